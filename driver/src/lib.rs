@@ -1,0 +1,5 @@
+//! Vulkan's meaning, carried out as Midgard jobs.
+
+pub mod api;
+mod meta;
+pub mod pipe;

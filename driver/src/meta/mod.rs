@@ -1,0 +1,1 @@
+//! Copies, blits and clears.

@@ -1,0 +1,1 @@
+//! Midgard state and jobs.

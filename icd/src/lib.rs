@@ -1,0 +1,1 @@
+//! Embla's Vulkan installable client driver.

@@ -1,0 +1,1 @@
+//! Vulkan programs that reach Embla through the Khronos loader.

@@ -1,0 +1,1 @@
+//! The model as a Panfrost render node, through LD_PRELOAD.

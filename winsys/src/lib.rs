@@ -1,0 +1,1 @@
+//! The Panfrost kernel interface, and presentation to window systems.
