@@ -1,0 +1,119 @@
+//! The record of which opcodes and descriptor values the model has met.
+//!
+//! When `EMBLA_SIM_USAGE` names a file, each new item is appended to it as `usage: NAME VALUE`.
+//! If anyone else has written to that file since the last chain, every item counts as new again.
+//! So a test runner that appends its own output there gets, under each test's name, the whole set
+//! which that test used.
+
+use std::collections::HashSet;
+use std::fmt::{Debug, Write as _};
+use std::fs::File;
+use std::hash::{BuildHasher, Hash};
+use std::io::{self, Write as _};
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+
+static RECORD: LazyLock<Option<Mutex<Record>>> = LazyLock::new(|| {
+    let path = std::env::var_os("EMBLA_SIM_USAGE")?;
+    let file = File::options().create(true).append(true).open(&path);
+    let file = file.inspect_err(|error| log::error!("cannot open {path:?}: {error}")).ok()?;
+    Some(Mutex::new(Record::new(file)))
+});
+
+struct Record {
+    file: File,
+    /// How long the file would be had nobody else written to it.
+    expected_len: u64,
+    epoch: u64,
+    seen: HashSet<u64>,
+    unsaved: String,
+}
+
+impl Record {
+    fn new(file: File) -> Self {
+        Self { file, expected_len: 0, epoch: 0, seen: HashSet::new(), unsaved: String::new() }
+    }
+
+    fn note(&mut self, name: &str, value: impl Debug + Hash) {
+        let key = self.seen.hasher().hash_one((name, &value));
+        if self.seen.insert(key) {
+            self.add_line(name, &value);
+        }
+    }
+
+    fn add_line(&mut self, name: &str, value: &dyn Debug) {
+        // Writing to a string cannot fail.
+        let _ = writeln!(self.unsaved, "usage: {name} {value:?}");
+    }
+
+    fn begin(&mut self) -> io::Result<()> {
+        let len = self.file.metadata()?.len();
+        if len != self.expected_len {
+            self.expected_len = len;
+            self.epoch += 1;
+            self.seen.clear();
+        }
+        Ok(())
+    }
+
+    fn save(&mut self) -> io::Result<()> {
+        let lines = std::mem::take(&mut self.unsaved);
+        self.expected_len += lines.len() as u64;
+        self.file.write_all(lines.as_bytes())
+    }
+}
+
+fn record() -> Option<MutexGuard<'static, Record>> {
+    RECORD.as_ref().map(|record| record.lock().unwrap_or_else(PoisonError::into_inner))
+}
+
+/// Records that `name` (one word, like `sampler.wrap_s`) had this value. Meant for decode time,
+/// not for each thread: it takes a lock while recording, and costs one branch otherwise.
+#[inline]
+pub(crate) fn note(name: &str, value: impl Debug + Hash) {
+    if let Some(mut record) = record() {
+        record.note(name, value);
+    }
+}
+
+/// `None` unless recording. Whoever caches decoded work notes it again when this changes.
+pub(crate) fn epoch() -> Option<u64> {
+    record().map(|record| record.epoch)
+}
+
+/// Runs one chain, and saves what it met.
+pub(crate) fn recording<T>(chain: impl FnOnce() -> T) -> T {
+    let report = |step: fn(&mut Record) -> io::Result<()>| {
+        if let Some(Err(error)) = record().map(|mut record| step(&mut record)) {
+            log::error!("cannot write the usage record: {error}");
+        }
+    };
+    report(Record::begin);
+    let outcome = chain();
+    report(Record::save);
+    outcome
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn items_repeat_only_after_someone_else_writes() {
+        let mut runner = tempfile::NamedTempFile::new().unwrap();
+        let mut record = Record::new(File::options().append(true).open(runner.path()).unwrap());
+        let mut chain = || {
+            record.begin().unwrap();
+            record.note("depth.write", true);
+            record.save().unwrap();
+        };
+        writeln!(runner, "first").unwrap();
+        chain();
+        chain();
+        File::options().append(true).open(runner.path()).unwrap().write_all(b"second\n").unwrap();
+        chain();
+        assert_eq!(
+            std::fs::read_to_string(runner.path()).unwrap(),
+            "first\nusage: depth.write true\nsecond\nusage: depth.write true\n"
+        );
+    }
+}
