@@ -1,1 +1,21 @@
-//! The Panfrost kernel interface, and presentation to window systems.
+//! The operating system, as the driver sees it.
+//!
+//! [`Kernel`] is a typed form of the Panfrost ioctls, with the real kernel ([`Panfrost`]) or the
+//! model behind it; the layers above cannot tell which. It checks nothing that the kernel does
+//! not, and reports the kernel's own error numbers. [`Bo`] and [`Syncobj`] free themselves on drop.
+//!
+//! This crate depends on no other part of Embla and knows nothing of job contents.
+
+mod bo;
+mod kernel;
+mod panfrost;
+mod syncobj;
+pub mod uapi;
+
+pub use bo::{Bo, Mapping};
+pub use kernel::{
+    BoFlags, BoHandle, Deadline, Errno, FenceStatus, Kernel, NewBo, Param, Requirements, Submit,
+    SyncHandle, Version, WaitFlags,
+};
+pub use panfrost::Panfrost;
+pub use syncobj::Syncobj;

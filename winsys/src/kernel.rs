@@ -1,0 +1,205 @@
+//! The contract between the driver and the kernel, or the model that stands in for it.
+//!
+//! Source: Linux 6.12, `include/uapi/drm/panfrost_drm.h`, `drivers/gpu/drm/panfrost/` and
+//! `drivers/gpu/drm/drm_syncobj.c`.
+
+use std::os::fd::BorrowedFd;
+use std::time::Duration;
+
+pub use nix::errno::Errno;
+use nix::time::{ClockId, clock_gettime};
+
+/// One open Panfrost render node: a GPU address space, its buffers and its sync objects.
+///
+/// Each method is one ioctl unless it says otherwise, and fails as that ioctl does. None returns
+/// `EINTR`.
+pub trait Kernel: Send + Sync {
+    /// The version of the Panfrost interface.
+    fn version(&self) -> Result<Version, Errno>;
+
+    /// Reads a property of the GPU. An unknown one is `EINVAL`.
+    fn param(&self, param: Param) -> Result<u64, Errno>;
+
+    /// Makes a zeroed buffer at a GPU address that the kernel picks, below 4 GiB.
+    ///
+    /// No size, an unknown flag, or `HEAP` without `NOEXEC` is `EINVAL`. Running out of memory is
+    /// `ENOMEM`, and out of addresses `ENOSPC`.
+    fn create_bo(&self, size: u32, flags: BoFlags) -> Result<NewBo, Errno>;
+
+    /// Drops a handle. The buffer outlives it only for pending submits that listed it.
+    /// An unknown handle is `EINVAL`.
+    fn close_bo(&self, bo: BoHandle) -> Result<(), Errno>;
+
+    /// A buffer's GPU address. An unknown handle is `ENOENT`, here and in the next three calls.
+    fn bo_address(&self, bo: BoHandle) -> Result<u64, Errno>;
+
+    /// The offset in [`Kernel::file`] at which `mmap` finds a buffer. A heap is `EINVAL`.
+    fn mmap_offset(&self, bo: BoHandle) -> Result<u64, Errno>;
+
+    /// Waits for every submit that listed a buffer.
+    ///
+    /// Gives `ETIMEDOUT`, or `EBUSY` if the deadline had passed before the call.
+    fn wait_bo(&self, bo: BoHandle, deadline: Deadline) -> Result<(), Errno>;
+
+    /// Lets the kernel purge a buffer, or takes that back. Says whether it still has its pages.
+    fn set_purgeable(&self, bo: BoHandle, purgeable: bool) -> Result<bool, Errno>;
+
+    /// The file that buffers are mapped from.
+    fn file(&self) -> BorrowedFd<'_>;
+
+    /// Queues a job chain, and gives `submit.signal` its fence.
+    ///
+    /// A null job, an unknown requirement or a wait on a sync object with no fence is `EINVAL`. An
+    /// unknown wait or buffer is `ENOENT`, and an unknown signal `ENODEV`. A chain that faults is
+    /// no error here: see [`Kernel::fence_status`].
+    fn submit(&self, submit: &Submit<'_>) -> Result<(), Errno>;
+
+    /// Makes a binary sync object, which holds either a signalled fence or none.
+    fn create_syncobj(&self, signalled: bool) -> Result<SyncHandle, Errno>;
+
+    /// Drops a sync object. An unknown handle is `EINVAL`.
+    fn destroy_syncobj(&self, syncobj: SyncHandle) -> Result<(), Errno>;
+
+    /// Waits for sync objects, and gives the index of the first that is signalled.
+    ///
+    /// An empty list is `EINVAL`, and so is an object with no fence unless `flags.for_submit`. An
+    /// unknown handle is `ENOENT`. The deadline gives `ETIME`. A failed job's fence signals too.
+    fn wait_syncobjs(
+        &self,
+        syncobjs: &[SyncHandle],
+        deadline: Deadline,
+        flags: WaitFlags,
+    ) -> Result<usize, Errno>;
+
+    /// Takes the fences out of sync objects. An empty list is `EINVAL`, an unknown handle `ENOENT`.
+    fn reset_syncobjs(&self, syncobjs: &[SyncHandle]) -> Result<(), Errno>;
+
+    /// Puts signalled fences in sync objects. Fails as [`Kernel::reset_syncobjs`] does.
+    fn signal_syncobjs(&self, syncobjs: &[SyncHandle]) -> Result<(), Errno>;
+
+    /// How a sync object's fence stands: a sync-file export, then `SYNC_IOC_FILE_INFO`.
+    ///
+    /// An unknown handle is `ENOENT`, and an object with no fence `EINVAL`.
+    fn fence_status(&self, syncobj: SyncHandle) -> Result<FenceStatus, Errno>;
+}
+
+/// The version of the Panfrost interface. 1.1 brought heaps and `NOEXEC`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Version {
+    pub major: u32,
+    pub minor: u32,
+}
+
+/// A property of the GPU, numbered as in `enum drm_panfrost_param`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Param(pub u32);
+
+impl Param {
+    pub const PRODUCT_ID: Self = Self(0);
+    pub const REVISION: Self = Self(1);
+    /// A bit for each shader core. It may have holes.
+    pub const CORE_MASK: Self = Self(2);
+    pub const TILER_FEATURES: Self = Self(10);
+    pub const THREAD_FEATURES: Self = Self(13);
+    /// May read zero, like the other thread values.
+    pub const MAX_THREADS: Self = Self(14);
+    pub const MAX_WORKGROUP_SIZE: Self = Self(15);
+    /// A bit for each compressed format.
+    pub const TEXTURE_FEATURES0: Self = Self(18);
+    /// Stack slots for each core.
+    pub const THREAD_TLS_ALLOC: Self = Self(39);
+    /// Zero where AFBC is present. Needs interface 1.2.
+    pub const AFBC_FEATURES: Self = Self(40);
+}
+
+/// A GEM handle. Never zero.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(transparent)]
+pub struct BoHandle(pub u32);
+
+/// A sync object's handle. Never zero.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(transparent)]
+pub struct SyncHandle(pub u32);
+
+/// The flags of `CREATE_BO`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct BoFlags(pub u32);
+
+impl BoFlags {
+    /// For shader code: the kernel aligns the buffer to its size.
+    pub const EXECUTABLE: Self = Self(0);
+    pub const NOEXEC: Self = Self(1);
+    /// Grows when the GPU faults on it and cannot be mapped. Includes `NOEXEC`, which it needs.
+    pub const HEAP: Self = Self(2 | Self::NOEXEC.0);
+}
+
+/// What `CREATE_BO` gives.
+#[derive(Clone, Copy, Debug)]
+pub struct NewBo {
+    pub handle: BoHandle,
+    pub address: u64,
+}
+
+/// Picks the job slot that runs a chain.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Requirements(pub u32);
+
+impl Requirements {
+    /// Slot 1: every kind of job but fragment.
+    pub const NONE: Self = Self(0);
+    /// Slot 0.
+    pub const FRAGMENT: Self = Self(1);
+}
+
+/// One job chain. A slot runs chains in order; between slots only `waits` and `bos` order them.
+#[derive(Clone, Copy, Debug)]
+pub struct Submit<'a> {
+    /// The GPU address of the first job.
+    pub first_job: u64,
+    pub requirements: Requirements,
+    pub waits: &'a [SyncHandle],
+    pub signal: Option<SyncHandle>,
+    /// Each counts as written, so it orders this chain after all that listed it. The GPU reaches
+    /// unlisted buffers too.
+    pub bos: &'a [BoHandle],
+}
+
+/// How [`Kernel::wait_syncobjs`] waits.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct WaitFlags {
+    /// For every object rather than any.
+    pub all: bool,
+    /// For an object with no fence to get one.
+    pub for_submit: bool,
+}
+
+/// How a fence stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FenceStatus {
+    Pending,
+    Succeeded,
+    /// `EINVAL` after a job fault, `ECANCELED` after a time-out and reset.
+    Failed(Errno),
+}
+
+/// Nanoseconds of `CLOCK_MONOTONIC`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Deadline(pub i64);
+
+impl Deadline {
+    /// Makes a wait into a poll.
+    pub const PAST: Self = Self(0);
+    pub const NEVER: Self = Self(i64::MAX);
+
+    /// The time left, which is zero once the deadline has passed.
+    pub fn remaining(self) -> Duration {
+        let now = clock_gettime(ClockId::CLOCK_MONOTONIC).expect("Linux has a monotonic clock");
+        Duration::from_nanos(self.0.try_into().unwrap_or(0)).saturating_sub(now.into())
+    }
+}
+
+/// The number behind an error that came from a system call.
+pub(crate) fn errno_of(error: std::io::Error) -> Errno {
+    error.raw_os_error().map_or(Errno::EINVAL, Errno::from_raw)
+}

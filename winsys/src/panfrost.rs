@@ -1,0 +1,219 @@
+//! [`Kernel`] on a real Panfrost render node.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{Ordering, fence};
+
+use drm::Device as _;
+use drm::control::{Device as _, RawResourceHandle, syncobj};
+
+use crate::kernel::{
+    BoFlags, BoHandle, Deadline, Errno, FenceStatus, Kernel, NewBo, Param, Submit, SyncHandle,
+    Version, WaitFlags, errno_of,
+};
+use crate::uapi::{self, Ioctl};
+
+const NODE_FOLDER: &str = "/dev/dri";
+
+/// An open render node of the Panfrost kernel driver.
+#[derive(Debug)]
+pub struct Panfrost {
+    node: Node,
+    path: PathBuf,
+}
+
+impl Panfrost {
+    /// Opens every Panfrost render node, in the order of their names. Why a node was passed over
+    /// goes to the log.
+    pub fn discover() -> Vec<Self> {
+        let mut paths = render_nodes().unwrap_or_else(|error| {
+            log::info!("cannot list {NODE_FOLDER}: {error}");
+            Vec::new()
+        });
+        paths.sort();
+        let open = |path: &PathBuf| {
+            Self::open(path).inspect_err(|error| log::info!("{}: {error}", path.display())).ok()
+        };
+        paths.iter().filter_map(open).collect()
+    }
+
+    /// Opens a render node, giving a new GPU address space. Fails on another driver's node.
+    pub fn open(path: &Path) -> io::Result<Self> {
+        let node = Node(File::options().read(true).write(true).open(path)?);
+        let driver = retry(|| node.get_driver())?;
+        if driver.name() != "panfrost" {
+            let message = format!("its driver is {}, not panfrost", driver.name().display());
+            return Err(io::Error::new(io::ErrorKind::Unsupported, message));
+        }
+        Ok(Self { node, path: path.to_owned() })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Makes an ioctl whose argument holds no pointer.
+    fn call<T: Ioctl>(&self, argument: T) -> Result<T, Errno> {
+        // SAFETY: the callers' arguments hold no pointer.
+        unsafe { ioctl(self.file(), argument) }
+    }
+}
+
+impl Kernel for Panfrost {
+    fn version(&self) -> Result<Version, Errno> {
+        let (major, minor, _patch) = retry(|| self.node.get_driver())?.version;
+        Ok(Version { major: major.cast_unsigned(), minor: minor.cast_unsigned() })
+    }
+
+    fn param(&self, param: Param) -> Result<u64, Errno> {
+        Ok(self.call(uapi::GetParam { param: param.0, ..Default::default() })?.value)
+    }
+
+    fn create_bo(&self, size: u32, flags: BoFlags) -> Result<NewBo, Errno> {
+        let created = self.call(uapi::CreateBo { size, flags: flags.0, ..Default::default() })?;
+        Ok(NewBo { handle: BoHandle(created.handle), address: created.address })
+    }
+
+    fn close_bo(&self, bo: BoHandle) -> Result<(), Errno> {
+        let handle = drm_handle(bo.0).ok_or(Errno::EINVAL)?;
+        retry(|| self.node.close_buffer(handle))
+    }
+
+    fn bo_address(&self, bo: BoHandle) -> Result<u64, Errno> {
+        Ok(self.call(uapi::GetBoOffset { handle: bo.0, ..Default::default() })?.address)
+    }
+
+    fn mmap_offset(&self, bo: BoHandle) -> Result<u64, Errno> {
+        Ok(self.call(uapi::MmapBo { handle: bo.0, ..Default::default() })?.offset)
+    }
+
+    fn wait_bo(&self, bo: BoHandle, deadline: Deadline) -> Result<(), Errno> {
+        self.call(uapi::WaitBo { handle: bo.0, pad: 0, deadline: deadline.0 }).map(drop)
+    }
+
+    fn set_purgeable(&self, bo: BoHandle, purgeable: bool) -> Result<bool, Errno> {
+        let advice = uapi::Madvise { handle: bo.0, advice: purgeable.into(), retained: 0 };
+        Ok(self.call(advice)?.retained != 0)
+    }
+
+    fn file(&self) -> BorrowedFd<'_> {
+        self.node.as_fd()
+    }
+
+    fn submit(&self, submit: &Submit<'_>) -> Result<(), Errno> {
+        let argument = uapi::Submit {
+            first_job: submit.first_job,
+            waits: submit.waits.as_ptr().expose_provenance() as u64,
+            wait_count: submit.waits.len().try_into().or(Err(Errno::EINVAL))?,
+            signal: submit.signal.map_or(0, |signal| signal.0),
+            bos: submit.bos.as_ptr().expose_provenance() as u64,
+            bo_count: submit.bos.len().try_into().or(Err(Errno::EINVAL))?,
+            requirements: submit.requirements.0,
+        };
+        // A kernel thread, maybe on another core, starts the job: our writes must be there first.
+        fence(Ordering::SeqCst);
+        // SAFETY: both pointers are to live arrays of that many 32-bit handles.
+        unsafe { ioctl(self.file(), argument) }.map(drop)
+    }
+
+    fn create_syncobj(&self, signalled: bool) -> Result<SyncHandle, Errno> {
+        Ok(SyncHandle(retry(|| self.node.create_syncobj(signalled))?.into()))
+    }
+
+    fn destroy_syncobj(&self, syncobj: SyncHandle) -> Result<(), Errno> {
+        let handle = drm_handle(syncobj.0).ok_or(Errno::EINVAL)?;
+        retry(|| self.node.destroy_syncobj(handle))
+    }
+
+    fn wait_syncobjs(
+        &self,
+        syncobjs: &[SyncHandle],
+        deadline: Deadline,
+        flags: WaitFlags,
+    ) -> Result<usize, Errno> {
+        let handles = drm_syncobjs(syncobjs)?;
+        let wait = || self.node.syncobj_wait(&handles, deadline.0, flags.all, flags.for_submit);
+        Ok(retry(wait)? as usize)
+    }
+
+    fn reset_syncobjs(&self, syncobjs: &[SyncHandle]) -> Result<(), Errno> {
+        let handles = drm_syncobjs(syncobjs)?;
+        retry(|| self.node.syncobj_reset(&handles))
+    }
+
+    fn signal_syncobjs(&self, syncobjs: &[SyncHandle]) -> Result<(), Errno> {
+        let handles = drm_syncobjs(syncobjs)?;
+        retry(|| self.node.syncobj_signal(&handles))
+    }
+
+    fn fence_status(&self, syncobj: SyncHandle) -> Result<FenceStatus, Errno> {
+        let handle = drm_handle(syncobj.0).ok_or(Errno::ENOENT)?;
+        let sync_file = retry(|| self.node.syncobj_to_fd(handle, true))?;
+        // SAFETY: with a fence count of zero the kernel does not follow `fences`.
+        let info = unsafe { ioctl(sync_file.as_fd(), uapi::SyncFileInfo::default()) }?;
+        Ok(match info.status {
+            0 => FenceStatus::Pending,
+            1.. => FenceStatus::Succeeded,
+            error => FenceStatus::Failed(Errno::from_raw(-error)),
+        })
+    }
+}
+
+/// Carries the `drm` crate's traits, which would otherwise be part of our interface.
+#[derive(Debug)]
+struct Node(File);
+
+impl AsFd for Node {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
+impl drm::Device for Node {}
+impl drm::control::Device for Node {}
+
+fn render_nodes() -> io::Result<Vec<PathBuf>> {
+    let mut paths = Vec::new();
+    for entry in fs::read_dir(NODE_FOLDER)? {
+        let entry = entry?;
+        if entry.file_name().as_encoded_bytes().starts_with(b"renderD") {
+            paths.push(entry.path());
+        }
+    }
+    Ok(paths)
+}
+
+fn drm_handle<T: From<RawResourceHandle>>(handle: u32) -> Option<T> {
+    RawResourceHandle::new(handle).map(T::from)
+}
+
+fn drm_syncobjs(syncobjs: &[SyncHandle]) -> Result<Vec<syncobj::Handle>, Errno> {
+    syncobjs.iter().map(|syncobj| drm_handle(syncobj.0).ok_or(Errno::ENOENT)).collect()
+}
+
+/// Makes an ioctl and gives back the argument as the kernel left it.
+///
+/// # Safety
+///
+/// Any pointer in `argument` must be valid for what that ioctl does with it.
+unsafe fn ioctl<T: Ioctl>(file: BorrowedFd<'_>, mut argument: T) -> Result<T, Errno> {
+    retry(|| {
+        // SAFETY: the request carries the size of `T`, and the caller vouches for its pointers.
+        let result = unsafe { libc::ioctl(file.as_raw_fd(), T::REQUEST, &raw mut argument) };
+        Ok(Errno::result(result)?)
+    })?;
+    Ok(argument)
+}
+
+/// Repeats a call that a signal cut short, as libdrm's `drmIoctl` does. Deadlines are absolute, so
+/// a repeated wait is no longer.
+fn retry<T>(mut call: impl FnMut() -> io::Result<T>) -> Result<T, Errno> {
+    loop {
+        match call().map_err(errno_of) {
+            Err(Errno::EINTR | Errno::EAGAIN) => {}
+            result => return result,
+        }
+    }
+}
