@@ -1,0 +1,108 @@
+//! The state, beside the shaders themselves, that compiled code depends on.
+
+use embla_hw::gpu::Gpu;
+
+use super::{ColorTarget, MAX_COLOR_TARGETS};
+
+/// What a device and a pipeline layout decide for every stage.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Options {
+    pub gpu: Gpu,
+    /// Keep every buffer access inside its [`SystemValue::Buffer`](super::SystemValue::Buffer)
+    /// range. An access that does not fit even an empty range touches its first 32 bytes, so those
+    /// must be mapped.
+    pub robust_buffers: bool,
+    /// Texel fetches outside an image give zero. Storage images are always checked.
+    pub robust_images: bool,
+    /// Samplers may ask for anisotropic filtering, which the shader then emulates.
+    pub anisotropy: bool,
+    /// The layout's array bindings. Only arrays that a shader declares without a size need one.
+    pub binding_sizes: Vec<BindingSize>,
+    pub debug: DebugOptions,
+}
+
+/// The number of descriptors in a binding.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct BindingSize {
+    pub set: u32,
+    pub binding: u32,
+    pub count: u32,
+}
+
+/// Switches that force rare paths or show the compiler's work. None changes a shader's results.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct DebugOptions {
+    /// Validate the IR after each pass, and check the register allocation. Builds with debug
+    /// assertions always do.
+    pub validate: bool,
+    /// Print the IR on standard error after each pass that changes it.
+    pub print_ir: bool,
+    /// Allocate as few registers as can be, so that nearly every shader spills.
+    pub force_spill: bool,
+    /// Run only the passes that correctness needs.
+    pub no_optimize: bool,
+}
+
+/// The state that a compute shader depends on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct ComputeKey {
+    /// Run four invocations a thread even if the shader cannot observe its subgroup.
+    pub force_subgroups: bool,
+}
+
+/// The state that a vertex and fragment pair depends on.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct GraphicsKey {
+    /// Shade one vertex for each index, instead of a contiguous range.
+    pub per_index: Option<PerIndexFetch>,
+    /// Points may be drawn. Otherwise the point size is dropped.
+    pub points: bool,
+    /// Clip against the near and far planes by discarding. The hardware clips window depth, so it
+    /// cannot when a viewport's minimum and maximum depth are equal.
+    pub clip_depth_in_shader: bool,
+    /// The targets by location. Outputs without one are dropped.
+    pub targets: [Option<ColorTarget>; MAX_COLOR_TARGETS],
+    /// Samples in a pixel: 1 or 4.
+    pub samples: u32,
+    /// The pipeline asks for an invocation for each sample.
+    pub sample_shading: bool,
+    /// The shader turns output 0's alpha into coverage. Leave the hardware's switch off.
+    pub alpha_to_coverage: bool,
+    /// The shader replaces each output's alpha with one. Leave the hardware's switch off.
+    pub alpha_to_one: bool,
+    /// The view index is a system value. Otherwise it is zero.
+    pub multiview: bool,
+}
+
+impl Default for GraphicsKey {
+    fn default() -> Self {
+        Self {
+            per_index: None,
+            points: false,
+            clip_depth_in_shader: false,
+            targets: [None; MAX_COLOR_TARGETS],
+            samples: 1,
+            sample_shading: false,
+            alpha_to_coverage: false,
+            alpha_to_one: false,
+            multiview: false,
+        }
+    }
+}
+
+/// A vertex shader that reads its own index.
+///
+/// The draw is issued as if it had no indices, with one vertex for each index and a start offset
+/// of zero. Vertex `n` reads element `n` of
+/// [`SystemValue::IndexBuffer`](super::SystemValue::IndexBuffer), adds
+/// [`SystemValue::BaseVertex`](super::SystemValue::BaseVertex), and fetches its inputs through
+/// [`Attribute::IndexedVertex`](super::Attribute::IndexedVertex).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct PerIndexFetch {
+    /// The size of an index: 1, 2 or 4.
+    pub index_bytes: u32,
+    /// An index of all ones names no vertex, and its invocation does nothing.
+    pub restart: bool,
+    /// A bit for each input location that advances by instance, and so is loaded as usual.
+    pub per_instance_locations: u32,
+}

@@ -1,0 +1,34 @@
+//! The contract between compiled shaders and the driver.
+//!
+//! The driver describes a pipeline in [`Options`] and a key, and gets a [`Program`] for each
+//! stage: machine code, and lists of everything that the code expects to find in the hardware's
+//! flat tables and in its uniforms. Nothing is implied: an entry's index in its list is its index
+//! in the hardware's table, and what is not listed is not read.
+
+mod code;
+mod key;
+mod program;
+mod resources;
+mod target;
+mod uniforms;
+mod varyings;
+
+pub use code::{Code, Stats};
+pub use key::{BindingSize, ComputeKey, DebugOptions, GraphicsKey, Options, PerIndexFetch};
+pub use program::{
+    ComputeProgram, FragmentProgram, GraphicsProgram, Program, TargetOutput, Workgroup,
+};
+pub use resources::{Attribute, Descriptor, Resources, SamplerSlot, UniformBuffer};
+pub use target::{
+    Blend, BlendEquation, BlendFactor, BlendOp, Channel, ColorFormat, ColorTarget, LogicOp,
+    Numeric, Operation,
+};
+pub use uniforms::{SystemValue, UniformRange, UniformSource, Uniforms};
+pub use varyings::{Varying, VaryingLayout, VaryingType};
+
+/// Colour targets of one fragment shader.
+pub const MAX_COLOR_TARGETS: usize = 8;
+/// Invocations in one workgroup.
+pub const MAX_WORKGROUP_INVOCATIONS: u32 = 512;
+/// Invocations in a subgroup.
+pub const SUBGROUP_SIZE: u32 = 4;

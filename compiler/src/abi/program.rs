@@ -1,0 +1,71 @@
+//! What compiling gives.
+
+use super::{Code, MAX_COLOR_TARGETS, Resources, Uniforms, VaryingLayout};
+
+/// What every stage has.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Program {
+    pub code: Code,
+    pub resources: Resources,
+    pub uniforms: Uniforms,
+    /// It stores to buffers or images: the renderer state's "has side effects".
+    pub writes_memory: bool,
+    /// It has barriers or needs helper invocations: the renderer state's "contains barrier".
+    pub contains_barrier: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ComputeProgram {
+    pub program: Program,
+    pub workgroup: Workgroup,
+}
+
+/// How the shader's workgroups map onto the hardware's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Workgroup {
+    /// The size in invocations, or `None` if each dispatch gives one, of at most
+    /// [`MAX_WORKGROUP_INVOCATIONS`](super::MAX_WORKGROUP_INVOCATIONS).
+    pub size: Option<[u32; 3]>,
+    /// The local size to put in the job. It always fits the code's registers, and each part is a
+    /// power of two if the code has barriers.
+    pub threads: [u32; 3],
+    /// The hardware groups that one workgroup is cut into: multiply the job's group counts by it.
+    pub split: [u32; 3],
+    /// Bytes of shared memory for each hardware group.
+    pub shared_bytes: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct GraphicsProgram {
+    pub vertex: Program,
+    /// Absent if none was given and the vertex shader needs none to clip or cull.
+    pub fragment: Option<FragmentProgram>,
+    pub varyings: VaryingLayout,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct FragmentProgram {
+    pub program: Program,
+    pub targets: [TargetOutput; MAX_COLOR_TARGETS],
+    pub discards: bool,
+    pub writes_depth: bool,
+    pub writes_stencil: bool,
+    pub reads_tile_buffer: bool,
+    /// It must run once for each sample.
+    pub per_sample: bool,
+    /// Depth and stencil must be tested before it runs.
+    pub early_fragment_tests: bool,
+}
+
+/// What a fragment shader does with one colour target.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum TargetOutput {
+    /// Nothing: mask every channel.
+    #[default]
+    Unwritten,
+    /// It hands a colour to the hardware's blender.
+    Color,
+    /// It hands over packed bits. Only a blend shader is known to write those, so this one, which
+    /// does nothing else, must be the target's. The fragment shader's register count covers it.
+    Raw { blend_shader: Code },
+}

@@ -1,0 +1,59 @@
+//! The hardware's flat tables, as lists of what to put in each entry.
+
+/// One descriptor of a pipeline layout.
+///
+/// Arrays of arrays count their elements row by row. A struct, which only shaders from outside
+/// Vulkan have, numbers all elements of its first member path, then all of the second, and so on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Descriptor {
+    pub set: u32,
+    pub binding: u32,
+    pub element: u32,
+}
+
+/// One stage's tables. Storage buffers have none: their addresses are system values.
+///
+/// An array that is indexed at run time is listed whole, so entries may name descriptors that were
+/// never written.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Resources {
+    /// Empty, or [`UniformBuffer::Uniforms`] and then the application's buffers.
+    pub uniform_buffers: Vec<UniformBuffer>,
+    /// Sampled images, input attachments and uniform texel buffers (as 1D textures).
+    pub textures: Vec<Descriptor>,
+    pub samplers: Vec<SamplerSlot>,
+    pub attributes: Vec<Attribute>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum UniformBuffer {
+    /// The stage's [`Uniforms`](super::Uniforms), whole.
+    Uniforms,
+    Descriptor(Descriptor),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum SamplerSlot {
+    Descriptor(Descriptor),
+    /// The sampler that the hardware wants even for a texel fetch: nearest filters, with every
+    /// level in range.
+    Fetch,
+}
+
+/// A record of the attribute table.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Attribute {
+    /// A vertex input, loaded as the type that the shader declares.
+    Vertex { location: u32 },
+    /// A vertex input under [`PerIndexFetch`](super::PerIndexFetch), read as an image whose texel
+    /// (x, y) is vertex `x + 65536 * y`: the texel stride is the binding's, and the row stride
+    /// 65536 times that.
+    IndexedVertex { location: u32 },
+    /// The hardware's vertex number, which counts from zero in each instance of a draw.
+    VertexId,
+    /// The hardware's instance number, which counts from zero.
+    InstanceId,
+    /// A storage image, with the layer (and cube face) as z, or a storage texel buffer, with the
+    /// element as x.
+    Image(Descriptor),
+}

@@ -1,0 +1,96 @@
+//! The words that the driver uploads for each draw or dispatch.
+
+use super::Descriptor;
+
+/// One stage's array of 32-bit uniforms.
+///
+/// The driver uploads it 16-byte aligned and points both the job's push uniforms and entry 0 of
+/// the uniform buffer table at it. Words that no range covers are never used.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Uniforms {
+    /// The array's length, a multiple of four.
+    pub words: u32,
+    /// In order of offset.
+    pub ranges: Vec<UniformRange>,
+}
+
+/// Words `offset..offset + words` of the array hold the first `words` words of `source`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct UniformRange {
+    pub offset: u32,
+    pub words: u32,
+    pub source: UniformSource,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum UniformSource {
+    /// The push constants from this word on.
+    PushConstants {
+        first_word: u32,
+    },
+    System(SystemValue),
+}
+
+/// Up to four words that the driver knows and the hardware does not tell. They are unsigned
+/// integers unless called floats.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum SystemValue {
+    /// Floats: half the width, half the height, maximum less minimum depth.
+    ViewportScale,
+    /// Floats: the centre's x and y, the minimum depth.
+    ViewportOffset,
+    /// The vertex index of the hardware's vertex number zero: the draw's start offset.
+    FirstVertex,
+    /// An indexed draw's vertex offset, or another draw's first vertex.
+    BaseVertex,
+    /// The draw's first instance, as the application gave it.
+    BaseInstance,
+    /// The instance index of the hardware's instance number zero.
+    FirstInstance,
+    DrawIndex,
+    ViewIndex,
+    /// The framebuffer layer being drawn, which input attachments are read from.
+    Layer,
+    /// The address of the draw's first index (low word, high word), and the bytes from there to
+    /// the end of the buffer.
+    IndexBuffer,
+    /// The highest vertex that an [`IndexedVertex`](super::Attribute::IndexedVertex) may fetch.
+    LastVertex {
+        location: u32,
+    },
+    /// Floats: red, green, blue and alpha, unclamped.
+    BlendConstants,
+    /// The whole dispatch's groups in x, y and z.
+    WorkgroupCount,
+    /// The id of this job's first group: not zero for a dispatch with a base, or one in parts.
+    BaseWorkgroup,
+    /// [`Self::BaseWorkgroup`] times the workgroup's size.
+    BaseInvocation,
+    /// The workgroup's size in x, y and z, where the dispatch gives it.
+    WorkgroupSize,
+    /// A buffer's address (low word, high word) and size in bytes, with its dynamic offset applied.
+    Buffer(Descriptor),
+    /// The width, height and depth of a texture view's first level, and its number of levels. The
+    /// depth of any image but a 3D one is its number of layers, counting each cube face. A texel
+    /// buffer's width is its number of elements.
+    TextureSize(Descriptor),
+    TextureSamples(Descriptor),
+    /// As [`Self::TextureSize`], for a storage image or storage texel buffer.
+    ImageSize(Descriptor),
+    /// Floats: a sampler's minimum LOD, maximum LOD and bias, and its maximum anisotropy, which is
+    /// 1 when that is off.
+    Sampler(Descriptor),
+    /// How a sampler filters and wraps. Word 0 has bit 0 set for linear magnification, bit 1 for
+    /// linear minification, bit 2 for linear filtering between levels and bit 3 for unnormalized
+    /// coordinates. Words 1 to 3 say how s, t and r wrap: 0 clamps, 1 repeats, 2 mirrors and
+    /// repeats, and 3 mirrors once.
+    SamplerModes(Descriptor),
+    /// The address of a texture's or storage image's residency map (low word, high word), or zero
+    /// if it is wholly resident; then the base-2 logarithms of a block's width, height and depth in
+    /// bytes 0 to 2 of one word.
+    ///
+    /// The map is an array of words. Word `n` is the index of the word where the bits of the view's
+    /// level `n` begin. A level has one bit for each block, lowest bit first, set if the block is
+    /// resident. Blocks are in x, y, z (or layer) order, and partial ones count.
+    Residency(Descriptor),
+}
