@@ -9,6 +9,7 @@
 mod bo;
 mod kernel;
 mod panfrost;
+pub mod present;
 mod syncobj;
 pub mod uapi;
 
