@@ -1,0 +1,100 @@
+//! Rebuilding a shader in one sweep, which is how passes insert, replace and remove instructions.
+
+use std::mem;
+
+use super::{Builder, Flags, Inst, Op, Shader, Src, Value};
+
+/// What becomes of an instruction in [`Shader::rewrite`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rewrite {
+    /// It is appended, with any changes made to it.
+    Keep,
+    /// It is dropped, and its readers read this instead.
+    Replace(Src),
+    /// It is dropped. Nothing that is kept may read it.
+    Remove,
+}
+
+/// What stands for each value of an old shader in a new one. For passes that copy or reorder
+/// instructions themselves; an entry may be set again for each copy of a loop's body.
+#[derive(Debug)]
+pub struct Remap(Vec<Option<Src>>);
+
+impl Remap {
+    /// An empty map for an old shader of `len` instructions.
+    pub fn new(len: usize) -> Self {
+        Self(vec![None; len])
+    }
+
+    pub fn set(&mut self, old: Value, new: Src) {
+        self.0[old.index()] = Some(new);
+    }
+
+    /// What an old source reads now.
+    pub fn src(&self, old: Src) -> Option<Src> {
+        self.0[old.value.index()].map(|new| old.through(new))
+    }
+
+    /// Points an old instruction's sources, and its target if it is a `break`, at the new shader.
+    /// A source whose value has no entry names [`Remap::REMOVED`].
+    pub fn apply(&self, inst: &mut Inst) {
+        for src in &mut inst.srcs {
+            *src = self.src(*src).unwrap_or(Src { value: Self::REMOVED, ..*src });
+        }
+        if let Op::Break(target) = &mut inst.op {
+            *target = self.0[target.index()].map_or(Self::REMOVED, |new| new.value);
+        }
+    }
+
+    /// Stands for a value that is gone. The validator refuses a shader that still reads it.
+    pub const REMOVED: Value = Value(u32::MAX);
+}
+
+impl Shader {
+    /// Rebuilds the shader, asking `visit` about each instruction in order. Returns whether any was
+    /// dropped or added.
+    ///
+    /// `visit` gets the new shader so far, the instruction's old name (for side tables made
+    /// beforehand) and the instruction, whose sources already name new values. What it appends
+    /// comes before the instruction, and is `exact` if that is. To append after it, push a clone
+    /// and return [`Rewrite::Replace`].
+    ///
+    /// Once the new shader ends in a `break`, instructions are dropped unseen up to the next marker
+    /// that closes a region, and that marker loses its sources.
+    pub fn rewrite(
+        &mut self,
+        mut visit: impl FnMut(&mut Builder, Value, &mut Inst) -> Rewrite,
+    ) -> bool {
+        let capacity = self.insts.len() + self.insts.len() / 4;
+        let old = mem::replace(&mut self.insts, Vec::with_capacity(capacity));
+        let shader = mem::replace(self, Shader::new(self.stage));
+        let mut b = Builder { shader, flags: Flags::default() };
+        let mut remap = Remap::new(old.len());
+        let (old_len, mut dropped, mut dead_depth) = (old.len(), false, 0u32);
+
+        for (index, mut inst) in old.into_iter().enumerate() {
+            if b.has_jumped() {
+                if dead_depth > 0 || !inst.op.closes_region() {
+                    dead_depth += u32::from(inst.op.opens_region());
+                    dead_depth -= u32::from(inst.op.closes_region());
+                    dropped = true;
+                    continue;
+                }
+                inst.srcs.clear();
+            }
+            let value = Value(index as u32);
+            remap.apply(&mut inst);
+            b.flags = Flags { exact: inst.flags.exact, ..Flags::default() };
+            match visit(&mut b, value, &mut inst) {
+                Rewrite::Keep => remap.set(value, b.push(inst)),
+                Rewrite::Replace(src) => {
+                    remap.set(value, src);
+                    dropped = true;
+                }
+                Rewrite::Remove => dropped = true,
+            }
+        }
+        *self = b.shader;
+        dropped || self.insts.len() != old_len
+    }
+}
