@@ -5,7 +5,9 @@
 
 #![forbid(unsafe_code)]
 
+mod declare;
 pub mod desc;
+pub mod format;
 pub mod gpu;
 pub mod isa;
 mod va;
