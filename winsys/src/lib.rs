@@ -8,6 +8,7 @@
 
 mod bo;
 mod kernel;
+pub mod logging;
 mod panfrost;
 pub mod present;
 mod syncobj;
