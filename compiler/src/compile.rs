@@ -2,11 +2,18 @@
 
 use crate::Error;
 use crate::abi::{ComputeKey, ComputeProgram, GraphicsKey, GraphicsProgram, Options};
+use crate::ir::Shader;
 
 /// One stage's shader.
 #[derive(Clone, Copy, Debug)]
 pub enum Source<'a> {
-    Spirv { words: &'a [u32], entry: &'a str, specialization: &'a [SpecConstant] },
+    Spirv {
+        words: &'a [u32],
+        entry: &'a str,
+        specialization: &'a [SpecConstant],
+    },
+    /// Made with [`Builder`](crate::ir::Builder), or parsed earlier.
+    Ir(&'a Shader),
 }
 
 /// The value of one specialization constant.
