@@ -47,6 +47,7 @@
 
 mod alu;
 mod builder;
+pub mod eval;
 mod inst;
 mod io;
 pub mod lowered;
@@ -54,8 +55,10 @@ mod memory;
 mod op;
 mod rewrite;
 mod shader;
+mod text;
 mod texture;
 mod types;
+mod validate;
 
 pub use alu::{Alu, Signature};
 pub use builder::Builder;
@@ -68,8 +71,10 @@ pub use shader::{
     DepthLayout, DerivativeGroup, FloatControls, GeometryModes, KernelArg, KernelArgKind, Modes,
     Primitive, SUBGROUP_SIZE, Shader, Spacing, Stage, TessellationModes,
 };
+pub use text::{ParseError, parse};
 pub use texture::{Dim, Image, ImageOp, ImageShape, Tex, TexOp, TexSrcs};
 pub use types::{NumClass, Scalar, Type};
+pub use validate::{Invalid, validate};
 
 /// Declares an enum of plain variants along with the words that stand for them in IR text.
 macro_rules! named_enum {
@@ -94,6 +99,16 @@ macro_rules! named_enum {
             /// The variant that `name` stands for.
             pub fn from_name(name: &str) -> Option<Self> {
                 Self::ALL.iter().copied().find(|variant| variant.name() == name)
+            }
+        }
+
+        impl $crate::ir::text::Field for $name {
+            fn show(&self) -> String {
+                self.name().into()
+            }
+
+            fn read(text: &str) -> Option<Self> {
+                Self::from_name(text)
             }
         }
     };

@@ -1,1 +1,1 @@
-//! SPIR-V.
+//! The SPIR-V front end.
