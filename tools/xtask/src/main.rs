@@ -1,1 +1,45 @@
-fn main() {}
+//! `cargo xtask`: set-up, tests and long runs for Embla's developers.
+//!
+//! Each command installs what it lacks and says so. What it downloads or builds for later runs
+//! stays in a cache outside the checkout.
+
+mod cross;
+mod cts;
+mod debian;
+mod demo;
+mod deqp;
+mod needs;
+mod process;
+mod test;
+mod workspace;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Set-up, tests and long runs for Embla's developers.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Build the driver and draw a scene with it
+    Demo(demo::Options),
+    /// Check formatting and lints, type-check 32-bit Arm, and run the tests
+    Test,
+    /// Run cases of Khronos's deqp-vk on the driver
+    Cts(cts::Options),
+}
+
+fn main() -> ExitCode {
+    let outcome = match Task::parse() {
+        Task::Demo(options) => demo::run(&options),
+        Task::Test => test::run(),
+        Task::Cts(options) => cts::run(&options),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("xtask: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}

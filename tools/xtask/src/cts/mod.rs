@@ -1,0 +1,122 @@
+//! `cargo xtask cts`: Khronos's deqp-vk, through the loader.
+
+mod cases;
+mod report;
+
+use std::fs;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{self, Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+use regex::bytes::Regex;
+
+use crate::deqp::Suite;
+use crate::needs;
+use crate::workspace::{self, Binaries};
+
+const SUITE_VERSION: &str = "vulkan-cts-1.4.6.1";
+
+#[derive(clap::Args)]
+pub(crate) struct Options {
+    /// The deqp-vk program, built from Khronos's VK-GL-CTS
+    #[arg(long, value_name = "PATH")]
+    deqp: PathBuf,
+    /// Case names, one a line; a name ending in .gz is gzipped [default: every case that
+    /// tests/cts/left-out.txt leaves]
+    list: Option<PathBuf>,
+    /// With no list, also run the cases that tests/cts/left-out.txt names
+    #[arg(long, conflicts_with = "list")]
+    all: bool,
+    /// Keep only the cases that this regular expression is found in
+    #[arg(long, value_name = "REGEX", value_parser = cases::pattern)]
+    filter: Option<Regex>,
+    /// Draw this many of the cases, from every group
+    #[arg(long, value_name = "COUNT")]
+    sample: Option<usize>,
+    /// Picks the sample
+    #[arg(long, default_value_t = 1, requires = "sample")]
+    seed: u64,
+    /// Print the cases instead of running them
+    #[arg(long)]
+    dry_run: bool,
+    /// The model to run on [default: the Mali if there is one, else t860]
+    #[arg(long)]
+    gpu: Option<String>,
+    /// Where results go; a run resumes from those already there [default: a folder in target/cts
+    /// for this build of the driver]
+    #[arg(long, value_name = "FOLDER")]
+    output: Option<PathBuf>,
+    /// Run the cases that failed before again
+    #[arg(long)]
+    retry_failures: bool,
+    /// Cases to run at once
+    #[arg(long, default_value_t = 2)]
+    jobs: usize,
+    /// Seconds that one case may take
+    #[arg(long, default_value_t = 120)]
+    timeout: u32,
+    #[command(flatten)]
+    binaries: Binaries,
+}
+
+pub(crate) fn run(options: &Options) -> Result<()> {
+    ensure!(
+        options.deqp.is_file(),
+        "{} is no file: --deqp needs the deqp-vk program, built from Khronos's VK-GL-CTS at the \
+         tag {SUITE_VERSION}",
+        options.deqp.display()
+    );
+    let program = path::absolute(&options.deqp)?;
+    let cases = choose_cases(options, &program)?;
+    if options.dry_run {
+        println!("{}", cases.join("\n"));
+        return Ok(());
+    }
+
+    needs::install(&[needs::LOADER])?;
+    let embla = options.binaries.get(workspace::EMBLA)?;
+    let output = match &options.output {
+        Some(folder) => path::absolute(folder)?,
+        None => folder_for_build(&embla.with_file_name(workspace::DRIVER), options.gpu.as_deref())?,
+    };
+    let suite = Suite {
+        program: &program,
+        arguments: &["--deqp-log-images=disable", "--deqp-shadercache=disable"],
+        output: &output,
+        jobs: options.jobs,
+        timeout: options.timeout,
+        retry_failures: options.retry_failures,
+    };
+    let results = suite.run(&cases, |runner| {
+        let mut command = Command::new(&embla);
+        command.arg("run").args(options.gpu.iter().flat_map(|gpu| ["--gpu", gpu]));
+        command.arg("--").arg(runner);
+        command
+    })?;
+    report::print(&results, &output)
+}
+
+fn choose_cases(options: &Options, program: &Path) -> Result<Vec<String>> {
+    let mut cases = match &options.list {
+        Some(list) => cases::read(list)?,
+        None if options.all => cases::list(program)?,
+        None => cases::without_left_out(cases::list(program)?)?,
+    };
+    if let Some(filter) = &options.filter {
+        cases.retain(|case| filter.is_match(case.as_bytes()));
+    }
+    if let Some(count) = options.sample {
+        cases = cases::sample(&cases, count, options.seed);
+    }
+    ensure!(!cases.is_empty(), "that leaves no case to run");
+    Ok(cases)
+}
+
+/// Keeps one build's results from passing for another's.
+fn folder_for_build(driver: &Path, gpu: Option<&str>) -> Result<PathBuf> {
+    let mut hasher = DefaultHasher::new();
+    let settings = ["EMBLA_SIM", "EMBLA_DEBUG"].map(std::env::var_os);
+    (fs::read(driver)?, gpu, settings).hash(&mut hasher);
+    Ok(workspace::target().join(format!("cts/{:016x}", hasher.finish())))
+}
