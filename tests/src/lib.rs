@@ -1,1 +1,33 @@
-//! Vulkan programs that reach Embla through the Khronos loader.
+//! A small Vulkan application, from which the tests and the demo are made.
+//!
+//! It reaches a driver only through the Khronos loader and knows nothing of Embla's insides, so the
+//! same code runs on lavapipe for comparison. Any Vulkan error panics. A [`Gpu`] owns every object
+//! made from it, images stay in the `GENERAL` layout, and every resource has every usage that its
+//! format allows. What the helpers do not cover, a test does with [`Gpu::device`] itself.
+//!
+//! Nearly every line here is a call into C whose contract is Vulkan's valid usage. The validation
+//! layer checks that on each call, and dropping a [`Gpu`] fails the test if it complained.
+
+#![allow(clippy::undocumented_unsafe_blocks, reason = "all are Vulkan calls, as explained above")]
+
+mod bindings;
+mod buffer;
+mod commands;
+pub mod drivers;
+mod gpu;
+mod image;
+mod pass;
+mod picture;
+mod pipeline;
+pub mod scene;
+pub mod shader;
+
+pub use ash::vk;
+pub use bindings::{Bindings, Resource};
+pub use buffer::Buffer;
+pub use commands::Commands;
+pub use gpu::{Config, Driver, Gpu};
+pub use image::{Image, ImageDesc};
+pub use pass::{Load, Pass};
+pub use picture::Picture;
+pub use pipeline::{GraphicsDesc, Pipeline};

@@ -1,0 +1,178 @@
+//! Images, their views and samplers.
+
+use ash::vk;
+use bytemuck::Pod;
+
+use crate::Gpu;
+
+#[derive(Clone, Copy, Debug)]
+pub struct ImageDesc {
+    pub format: vk::Format,
+    /// That of [`Image::view`]. The image's own type and flags follow from it.
+    pub view_type: vk::ImageViewType,
+    pub size: [u32; 3],
+    pub levels: u32,
+    pub layers: u32,
+    pub samples: vk::SampleCountFlags,
+    pub tiling: vk::ImageTiling,
+    pub flags: vk::ImageCreateFlags,
+}
+
+impl ImageDesc {
+    pub fn plain(format: vk::Format, width: u32, height: u32) -> Self {
+        Self {
+            format,
+            view_type: vk::ImageViewType::TYPE_2D,
+            size: [width, height, 1],
+            levels: 1,
+            layers: 1,
+            samples: vk::SampleCountFlags::TYPE_1,
+            tiling: vk::ImageTiling::OPTIMAL,
+            flags: vk::ImageCreateFlags::empty(),
+        }
+    }
+
+    pub fn aspects(&self) -> vk::ImageAspectFlags {
+        use vk::{Format as F, ImageAspectFlags as Aspect};
+        match self.format {
+            F::D16_UNORM | F::X8_D24_UNORM_PACK32 | F::D32_SFLOAT => Aspect::DEPTH,
+            F::S8_UINT => Aspect::STENCIL,
+            F::D16_UNORM_S8_UINT | F::D24_UNORM_S8_UINT | F::D32_SFLOAT_S8_UINT => {
+                Aspect::DEPTH | Aspect::STENCIL
+            }
+            _ => Aspect::COLOR,
+        }
+    }
+
+    /// Every aspect, level and layer.
+    pub fn range(&self) -> vk::ImageSubresourceRange {
+        let range = vk::ImageSubresourceRange::default().aspect_mask(self.aspects());
+        range.level_count(self.levels).layer_count(self.layers)
+    }
+
+    /// All layers of one level, packed tightly in a buffer. Of depth and stencil, it takes depth.
+    pub fn copy_region(&self, level: u32) -> vk::BufferImageCopy {
+        let first_aspect = 1 << self.aspects().as_raw().trailing_zeros();
+        let layers = vk::ImageSubresourceLayers::default()
+            .aspect_mask(vk::ImageAspectFlags::from_raw(first_aspect))
+            .mip_level(level)
+            .layer_count(self.layers);
+        vk::BufferImageCopy::default().image_subresource(layers).image_extent(self.extent(level))
+    }
+
+    pub fn extent(&self, level: u32) -> vk::Extent3D {
+        let [width, height, depth] = self.size.map(|size| (size >> level).max(1));
+        vk::Extent3D { width, height, depth }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Image {
+    pub raw: vk::Image,
+    /// The whole image.
+    pub view: vk::ImageView,
+    pub desc: ImageDesc,
+}
+
+impl Gpu {
+    /// Makes an image whose contents are undefined.
+    pub fn image(&self, desc: ImageDesc) -> Image {
+        use vk::ImageViewType as View;
+        let (image_type, flags) = match desc.view_type {
+            View::TYPE_1D | View::TYPE_1D_ARRAY => (vk::ImageType::TYPE_1D, desc.flags),
+            View::TYPE_3D => (vk::ImageType::TYPE_3D, desc.flags),
+            View::CUBE | View::CUBE_ARRAY => {
+                (vk::ImageType::TYPE_2D, desc.flags | vk::ImageCreateFlags::CUBE_COMPATIBLE)
+            }
+            _ => (vk::ImageType::TYPE_2D, desc.flags),
+        };
+        let info = vk::ImageCreateInfo::default()
+            .flags(flags)
+            .image_type(image_type)
+            .format(desc.format)
+            .extent(desc.extent(0))
+            .mip_levels(desc.levels)
+            .array_layers(desc.layers)
+            .samples(desc.samples)
+            .tiling(desc.tiling)
+            .usage(self.possible_usage(&desc));
+        let device = &self.device;
+        let raw = self.own(unsafe { device.create_image(&info, None) }, ash::Device::destroy_image);
+        let needs = unsafe { device.get_image_memory_requirements(raw) };
+        let memory = self.allocate(needs, vk::MemoryPropertyFlags::empty());
+        unsafe { device.bind_image_memory(raw, memory, 0) }.unwrap();
+        self.run(|commands| commands.discard_to_general(raw, desc.range()));
+
+        let view = vk::ImageViewCreateInfo::default().image(raw).view_type(desc.view_type);
+        Image {
+            raw,
+            view: self.view(&view.format(desc.format).subresource_range(desc.range())),
+            desc,
+        }
+    }
+
+    fn possible_usage(&self, desc: &ImageDesc) -> vk::ImageUsageFlags {
+        use vk::{FormatFeatureFlags as Feature, ImageUsageFlags as Usage};
+        let format = unsafe {
+            self.instance.get_physical_device_format_properties(self.physical, desc.format)
+        };
+        let mut features = match desc.tiling {
+            vk::ImageTiling::LINEAR => format.linear_tiling_features,
+            _ => format.optimal_tiling_features,
+        };
+        if desc.samples != vk::SampleCountFlags::TYPE_1 {
+            features &= !Feature::STORAGE_IMAGE;
+        }
+        let usages = [
+            (Feature::SAMPLED_IMAGE, Usage::SAMPLED),
+            (Feature::STORAGE_IMAGE, Usage::STORAGE),
+            (Feature::COLOR_ATTACHMENT, Usage::COLOR_ATTACHMENT | Usage::INPUT_ATTACHMENT),
+            (Feature::DEPTH_STENCIL_ATTACHMENT, Usage::DEPTH_STENCIL_ATTACHMENT),
+        ];
+        let allowed = usages.into_iter().filter(|&(feature, _)| features.contains(feature));
+        allowed.fold(Usage::TRANSFER_SRC | Usage::TRANSFER_DST, |all, (_, usage)| all | usage)
+    }
+
+    pub fn view(&self, info: &vk::ImageViewCreateInfo<'_>) -> vk::ImageView {
+        let created = unsafe { self.device.create_image_view(info, None) };
+        self.own(created, ash::Device::destroy_image_view)
+    }
+
+    pub fn sampler(&self, info: &vk::SamplerCreateInfo<'_>) -> vk::Sampler {
+        self.own(unsafe { self.device.create_sampler(info, None) }, ash::Device::destroy_sampler)
+    }
+
+    /// Fills all layers of one level.
+    pub fn upload<T: Pod>(&self, image: &Image, level: u32, texels: &[T]) {
+        let (buffer, region) = (self.buffer(texels), [image.desc.copy_region(level)]);
+        self.run(|commands| unsafe {
+            let layout = vk::ImageLayout::GENERAL;
+            self.device.cmd_copy_buffer_to_image(
+                commands.raw,
+                buffer.raw,
+                image.raw,
+                layout,
+                &region,
+            );
+        });
+    }
+
+    /// Reads all layers of one level. `T` has the size of a texel.
+    pub fn download<T: Pod>(&self, image: &Image, level: u32) -> Vec<T> {
+        let vk::Extent3D { width, height, depth } = image.desc.extent(level);
+        let texels = (width * height * depth * image.desc.layers) as usize;
+        let (buffer, region) =
+            (self.buffer(&vec![T::zeroed(); texels]), [image.desc.copy_region(level)]);
+        self.run(|commands| unsafe {
+            let layout = vk::ImageLayout::GENERAL;
+            self.device.cmd_copy_image_to_buffer(
+                commands.raw,
+                image.raw,
+                layout,
+                buffer.raw,
+                &region,
+            );
+        });
+        buffer.read()
+    }
+}

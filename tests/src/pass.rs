@@ -1,0 +1,92 @@
+//! Render passes of one subpass, each with its framebuffer.
+
+use ash::vk;
+
+use crate::{Gpu, Image};
+
+/// How an attachment starts a pass.
+#[derive(Clone, Copy, Debug)]
+pub enum Load {
+    Keep,
+    Color([f32; 4]),
+    /// For integer formats.
+    Bits([u32; 4]),
+    DepthStencil(f32, u32),
+}
+
+pub struct Pass {
+    pub raw: vk::RenderPass,
+    pub framebuffer: vk::Framebuffer,
+    /// The whole framebuffer, until a test narrows it.
+    pub area: vk::Rect2D,
+    pub(crate) clear_values: Vec<vk::ClearValue>,
+    pub(crate) color_count: usize,
+    pub(crate) samples: vk::SampleCountFlags,
+}
+
+impl Gpu {
+    /// Colour attachments take their locations in order. All attachments are stored.
+    pub fn pass(&self, attachments: &[(&Image, Load)]) -> Pass {
+        let layout = vk::ImageLayout::GENERAL;
+        let (mut colors, mut depth) = (Vec::new(), None);
+        for ((image, _), attachment) in attachments.iter().zip(0..) {
+            match image.desc.aspects() {
+                vk::ImageAspectFlags::COLOR => {
+                    colors.push(vk::AttachmentReference { attachment, layout })
+                }
+                _ => depth = Some(vk::AttachmentReference { attachment, layout }),
+            }
+        }
+        let mut subpass = [vk::SubpassDescription::default().color_attachments(&colors)];
+        if let Some(depth) = &depth {
+            subpass[0] = subpass[0].depth_stencil_attachment(depth);
+        }
+        let described: Vec<_> =
+            attachments.iter().map(|&(image, load)| describe(image, load)).collect();
+        let info = vk::RenderPassCreateInfo::default().attachments(&described).subpasses(&subpass);
+        let created = unsafe { self.device.create_render_pass(&info, None) };
+        let raw = self.own(created, ash::Device::destroy_render_pass);
+
+        let first = attachments[0].0.desc;
+        let [width, height, _] = first.size;
+        let views: Vec<_> = attachments.iter().map(|(image, _)| image.view).collect();
+        let info = vk::FramebufferCreateInfo::default().render_pass(raw).attachments(&views);
+        let info = info.width(width).height(height).layers(first.layers);
+        let created = unsafe { self.device.create_framebuffer(&info, None) };
+        Pass {
+            raw,
+            framebuffer: self.own(created, ash::Device::destroy_framebuffer),
+            area: vk::Extent2D { width, height }.into(),
+            clear_values: attachments.iter().map(|&(_, load)| clear_value(load)).collect(),
+            color_count: colors.len(),
+            samples: first.samples,
+        }
+    }
+}
+
+fn describe(image: &Image, load: Load) -> vk::AttachmentDescription {
+    let load_op = match load {
+        Load::Keep => vk::AttachmentLoadOp::LOAD,
+        _ => vk::AttachmentLoadOp::CLEAR,
+    };
+    vk::AttachmentDescription::default()
+        .format(image.desc.format)
+        .samples(image.desc.samples)
+        .load_op(load_op)
+        .stencil_load_op(load_op)
+        .store_op(vk::AttachmentStoreOp::STORE)
+        .stencil_store_op(vk::AttachmentStoreOp::STORE)
+        .initial_layout(vk::ImageLayout::GENERAL)
+        .final_layout(vk::ImageLayout::GENERAL)
+}
+
+fn clear_value(load: Load) -> vk::ClearValue {
+    match load {
+        Load::Keep => vk::ClearValue::default(),
+        Load::Color(float32) => vk::ClearValue { color: vk::ClearColorValue { float32 } },
+        Load::Bits(uint32) => vk::ClearValue { color: vk::ClearColorValue { uint32 } },
+        Load::DepthStencil(depth, stencil) => {
+            vk::ClearValue { depth_stencil: vk::ClearDepthStencilValue { depth, stencil } }
+        }
+    }
+}

@@ -1,0 +1,7 @@
+//! Vulkan programs that run on Embla through the loader, under the validation layer.
+
+#![allow(clippy::undocumented_unsafe_blocks, reason = "all are Vulkan calls that the layer checks")]
+
+mod compute;
+mod queue;
+mod scene;
