@@ -1,1 +1,40 @@
-fn main() {}
+//! The `embla` command.
+//!
+//! Bad input gets one message on standard error and exit status 1; bad usage gets status 2.
+
+mod choice;
+mod manifest;
+mod run;
+
+use std::io;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// A Vulkan driver for Arm Mali Midgard GPUs.
+#[derive(Parser)]
+#[command(name = "embla", version)]
+enum Command {
+    /// Run a Vulkan program on this driver alone
+    Run(run::Options),
+}
+
+fn main() -> ExitCode {
+    embla_winsys::logging::init();
+    let outcome = match Command::parse() {
+        Command::Run(options) => run::run(&options),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        // The reader has all that it wants, as with `| head`.
+        Err(error) if is_broken_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("embla: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn is_broken_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|e| e.kind() == io::ErrorKind::BrokenPipe)
+}
