@@ -1,1 +1,67 @@
-//! Vulkan objects.
+//! Vulkan's objects and what their commands mean, in terms of [`pipe`].
+//!
+//! The layer speaks Vulkan 1.3: render passes become dynamic rendering, and all state may be
+//! dynamic. It sees references and plain structures, never a handle or an application's pointer.
+//! Callers follow valid usage; where they do not, the worst outcome on the CPU is a panic.
+
+mod buffer;
+mod command_buffer;
+mod debug;
+mod descriptor;
+mod device;
+mod extensions;
+mod features;
+mod image;
+mod limits;
+mod memory;
+mod physical_device;
+mod pipeline;
+mod pipeline_cache;
+mod query;
+mod queue;
+mod render_pass;
+mod surface;
+mod swapchain;
+mod sync;
+
+use ash::vk;
+
+pub use buffer::Buffer;
+pub use command_buffer::CommandBuffer;
+pub use debug::DebugSwitches;
+pub use descriptor::{DescriptorSet, DescriptorWrite};
+pub use device::Device;
+pub use extensions::{Extension, Scope};
+pub use features::Features;
+pub use image::{Image, ImageView, border_color};
+pub use limits::MAX_ALLOCATION_BYTES;
+pub use memory::DeviceMemory;
+pub use physical_device::{API_VERSION, Adapter, OpenKernel, PhysicalDevice};
+pub use pipeline::{Pipeline, PipelineLayout, ShaderModule, ShaderStage};
+pub use pipeline_cache::PipelineCache;
+pub use query::QueryPool;
+pub use queue::{Queue, Submission};
+pub use render_pass::{
+    AttachmentDesc, Dependency, Framebuffer, PassInstance, RenderPass, Subpass, TargetFormats,
+};
+pub use surface::Surface;
+pub use swapchain::{Swapchain, SwapchainDesc};
+pub use sync::{Event, Fence, Semaphore, SyncPoint};
+
+use crate::pipe;
+
+/// A code says little, so the cause is logged here: by default only where the application can
+/// hardly go on.
+impl From<pipe::Error> for vk::Result {
+    fn from(error: pipe::Error) -> Self {
+        use log::Level::{Error, Info};
+        let (code, level) = match error {
+            pipe::Error::OutOfDeviceMemory => (Self::ERROR_OUT_OF_DEVICE_MEMORY, Info),
+            pipe::Error::MapFailed => (Self::ERROR_MEMORY_MAP_FAILED, Info),
+            pipe::Error::Compile(_) | pipe::Error::Unsupported(_) => (Self::ERROR_UNKNOWN, Error),
+            pipe::Error::DeviceLost(_) => (Self::ERROR_DEVICE_LOST, Error),
+        };
+        log::log!(level, "{error}");
+        code
+    }
+}

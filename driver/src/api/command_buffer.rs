@@ -1,0 +1,258 @@
+//! Command buffers: their life cycle, and the commands that need more than a [`Recorder`] knows.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use ash::{prelude::VkResult, vk};
+
+use super::{Buffer, DescriptorSet, Device, Event, Image, PassInstance, Pipeline, QueryPool};
+use crate::pipe::{self, BindPoint, CommandList, Recorder};
+
+/// What a command buffer holds once it has ended.
+#[derive(Clone)]
+pub(super) struct Commands {
+    pub(super) list: Arc<CommandList>,
+    /// Executing the list may block until the host sets an event.
+    pub(super) waits_for_host: bool,
+}
+
+struct Recording {
+    recorder: Recorder,
+    pass: Option<PassInstance>,
+    waits_for_host: bool,
+    /// The first failure, which waits for the end.
+    outcome: VkResult<()>,
+}
+
+#[derive(Default)]
+enum Stage {
+    #[default]
+    Initial,
+    Recording(Box<Recording>),
+    Executable(Commands),
+}
+
+pub struct CommandBuffer {
+    device: Arc<pipe::Device>,
+    is_secondary: bool,
+    stage: Stage,
+}
+
+impl CommandBuffer {
+    pub fn new(device: &Device, level: vk::CommandBufferLevel) -> Self {
+        let is_secondary = level == vk::CommandBufferLevel::SECONDARY;
+        Self { device: device.pipe.clone(), is_secondary, stage: Stage::Initial }
+    }
+
+    pub fn reset(&mut self) {
+        self.stage = Stage::Initial;
+    }
+
+    /// Every list may be submitted again and be pending many times, so most flags mean nothing.
+    pub fn begin(&mut self, flags: vk::CommandBufferUsageFlags) {
+        let continues = flags.contains(vk::CommandBufferUsageFlags::RENDER_PASS_CONTINUE);
+        let recorder = match self.is_secondary && continues {
+            true => Recorder::continuing_pass(&self.device),
+            false => Recorder::new(&self.device),
+        };
+        let recording = Recording { recorder, pass: None, waits_for_host: false, outcome: Ok(()) };
+        self.stage = Stage::Recording(Box::new(recording));
+    }
+
+    pub fn end(&mut self) -> VkResult<()> {
+        let Stage::Recording(recording) = std::mem::take(&mut self.stage) else {
+            return Err(misuse("vkEndCommandBuffer on a command buffer that is not recording"));
+        };
+        let Recording { recorder, waits_for_host, outcome, .. } = *recording;
+        outcome?;
+        self.stage = Stage::Executable(Commands { list: recorder.finish()?, waits_for_host });
+        Ok(())
+    }
+
+    /// Makes the recording end with `error`, unless something failed earlier.
+    pub fn fail(&mut self, error: vk::Result) {
+        if let Stage::Recording(recording) = &mut self.stage {
+            recording.outcome = recording.outcome.and(Err(error));
+        }
+    }
+
+    pub(super) fn commands(&self) -> VkResult<&Commands> {
+        match &self.stage {
+            Stage::Executable(commands) => Ok(commands),
+            _ => Err(misuse("a command buffer was used before it ended without error")),
+        }
+    }
+
+    fn recording(&mut self) -> &mut Recording {
+        match &mut self.stage {
+            Stage::Recording(recording) => recording,
+            _ => panic!("a command was recorded outside vkBeginCommandBuffer and its end"),
+        }
+    }
+
+    /// For commands that mean the same to Vulkan and to `pipe`.
+    pub fn recorder(&mut self) -> &mut Recorder {
+        &mut self.recording().recorder
+    }
+
+    pub fn execute(&mut self, secondary: &Self) {
+        match secondary.commands() {
+            Ok(commands) => {
+                self.recording().waits_for_host |= commands.waits_for_host;
+                self.recorder().call(&commands.list);
+            }
+            Err(error) => self.fail(error),
+        }
+    }
+
+    pub fn bind_pipeline(&mut self, pipeline: &Pipeline) {
+        match pipeline {
+            Pipeline::Graphics(program) => self.recorder().bind_graphics(program),
+            Pipeline::Compute(program) => self.recorder().bind_compute(program),
+        }
+    }
+
+    pub fn bind_descriptor_sets(
+        &mut self,
+        point: vk::PipelineBindPoint,
+        first: u32,
+        sets: &[&DescriptorSet],
+        mut dynamic_offsets: &[u32],
+    ) {
+        let point = match point {
+            vk::PipelineBindPoint::COMPUTE => BindPoint::Compute,
+            _ => BindPoint::Graphics,
+        };
+        for (index, set) in (first..).zip(sets) {
+            let set = set.lock();
+            let (offsets, rest) = dynamic_offsets.split_at(set.layout().dynamic_count());
+            self.recorder().bind_set(point, index, &set, offsets);
+            dynamic_offsets = rest;
+        }
+    }
+
+    pub fn begin_render_pass(&mut self, instance: PassInstance) {
+        let Recording { recorder, pass, .. } = self.recording();
+        pass.insert(instance).begin_subpass(recorder);
+    }
+
+    pub fn next_subpass(&mut self) {
+        let Recording { recorder, pass, .. } = self.recording();
+        pass.as_mut().expect("a render pass has begun").next_subpass(recorder);
+    }
+
+    pub fn end_render_pass(&mut self) {
+        let Recording { recorder, pass, .. } = self.recording();
+        pass.take().expect("a render pass has begun").end(recorder);
+    }
+
+    /// The GPU can neither store an arbitrary value nor wait, so the queue's thread does both.
+    pub fn set_event(&mut self, event: &Event, is_set: bool) {
+        let event = event.clone();
+        self.recorder().host_task(Arc::new(move || {
+            event.set(is_set);
+            Ok(())
+        }));
+    }
+
+    /// A host task orders everything before it against everything after, so no barrier follows.
+    pub fn wait_events(&mut self, events: &[&Event]) {
+        let events: Vec<Event> = events.iter().map(|&event| event.clone()).collect();
+        self.recording().waits_for_host = true;
+        self.recorder().host_task(Arc::new(move || {
+            let abandoned = |_| pipe::Error::DeviceLost("an event was never set".into());
+            events.iter().try_for_each(Event::wait).map_err(abandoned)
+        }));
+    }
+
+    pub fn reset_queries(&mut self, pool: &QueryPool, queries: Range<u32>) {
+        self.recorder().reset_queries(&pool.0, queries);
+    }
+
+    pub fn begin_query(&mut self, pool: &QueryPool, query: u32) {
+        self.recorder().begin_query(&pool.0, query);
+    }
+
+    pub fn end_query(&mut self, pool: &QueryPool, query: u32) {
+        self.recorder().end_query(&pool.0, query);
+    }
+
+    pub fn copy_query_results(
+        &mut self,
+        pool: &QueryPool,
+        queries: Range<u32>,
+        dst: pipe::BufferSlice,
+        stride: u64,
+        flags: vk::QueryResultFlags,
+    ) {
+        self.recorder().copy_query_results(&pool.0, queries, dst, stride, flags);
+    }
+
+    pub fn copy_buffer(&mut self, src: &Buffer, dst: &Buffer, regions: &[vk::BufferCopy]) {
+        for &vk::BufferCopy { src_offset, dst_offset, size } in regions {
+            self.recorder().copy_buffer(src.range(src_offset, size), &dst.slice(dst_offset, size));
+        }
+    }
+
+    pub fn copy_buffer_to_image(
+        &mut self,
+        src: &Buffer,
+        dst: &Image,
+        regions: &[vk::BufferImageCopy],
+    ) {
+        for region in regions {
+            self.recorder().copy_buffer_to_image(src.whole(), dst.pipe(), region);
+        }
+    }
+
+    pub fn copy_image_to_buffer(
+        &mut self,
+        src: &Image,
+        dst: &Buffer,
+        regions: &[vk::BufferImageCopy],
+    ) {
+        for region in regions {
+            self.recorder().copy_image_to_buffer(src.pipe(), dst.whole(), region);
+        }
+    }
+
+    pub fn copy_image(&mut self, src: &Image, dst: &Image, regions: &[vk::ImageCopy]) {
+        for region in regions {
+            self.recorder().copy_image(src.pipe(), dst.pipe(), region);
+        }
+    }
+
+    pub fn blit_image(
+        &mut self,
+        src: &Image,
+        dst: &Image,
+        regions: &[vk::ImageBlit],
+        filter: vk::Filter,
+    ) {
+        for region in regions {
+            self.recorder().blit_image(src.pipe(), dst.pipe(), region, filter);
+        }
+    }
+
+    pub fn resolve_image(&mut self, src: &Image, dst: &Image, regions: &[vk::ImageResolve]) {
+        for region in regions {
+            self.recorder().resolve_image(src.pipe(), dst.pipe(), region);
+        }
+    }
+
+    pub fn clear_image(
+        &mut self,
+        image: &Image,
+        ranges: &[vk::ImageSubresourceRange],
+        value: vk::ClearValue,
+    ) {
+        for range in ranges {
+            self.recorder().clear_image(image.pipe(), range, value);
+        }
+    }
+}
+
+fn misuse(what: &str) -> vk::Result {
+    log::error!("{what}");
+    vk::Result::ERROR_UNKNOWN
+}

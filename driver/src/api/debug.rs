@@ -1,0 +1,51 @@
+//! The switches of `EMBLA_DEBUG`.
+
+use embla_compiler::abi::DebugOptions;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct DebugSwitches {
+    pub(super) compiler: DebugOptions,
+    pub(super) synchronous: bool,
+}
+
+type Switch = (&'static str, fn(&mut DebugSwitches), &'static str);
+
+const SWITCHES: &[Switch] = &[
+    ("ir", |on| on.compiler.print_ir = true, "print each shader's IR after every pass"),
+    ("noopt", |on| on.compiler.no_optimize = true, "run only the passes that correctness needs"),
+    ("spill", |on| on.compiler.force_spill = true, "make nearly every shader spill"),
+    ("sync", |on| on.synchronous = true, "finish each submission before its call returns"),
+    ("validate", |on| on.compiler.validate = true, "check the IR and the register allocation"),
+];
+
+impl DebugSwitches {
+    /// Reads a list separated by commas or spaces. Also gives the words that name no switch.
+    pub fn parse(list: &str) -> (Self, Vec<&str>) {
+        let (mut switches, mut unknown) = (Self::default(), Vec::new());
+        for word in list.split([',', ' ']).filter(|word| !word.is_empty()) {
+            match SWITCHES.iter().find(|(name, ..)| *name == word) {
+                Some((_, turn_on, _)) => turn_on(&mut switches),
+                None => unknown.push(word),
+            }
+        }
+        (switches, unknown)
+    }
+
+    /// A line for each switch.
+    pub fn help() -> String {
+        SWITCHES.iter().map(|(name, _, meaning)| format!("  {name:<10}{meaning}\n")).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_unknown_word_does_not_hide_the_rest() {
+        let (switches, unknown) = DebugSwitches::parse("spill, spil,sync,");
+        assert!(switches.compiler.force_spill && switches.synchronous);
+        assert!(!switches.compiler.print_ir);
+        assert_eq!(unknown, ["spil"]);
+    }
+}

@@ -1,0 +1,68 @@
+//! A logical device: an address space on the GPU, and its queue.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use ash::{prelude::VkResult, vk};
+
+use super::memory::Heap;
+use super::sync::Monitor;
+use super::{Features, PhysicalDevice, Queue, SyncPoint, pipeline_cache};
+use crate::pipe;
+
+pub struct Device {
+    pub(super) pipe: Arc<pipe::Device>,
+    pub(super) monitor: Arc<Monitor>,
+    pub(super) heap: Arc<Heap>,
+    pub(super) cache_header: pipeline_cache::Header,
+    queue: Arc<Queue>,
+}
+
+impl Device {
+    pub fn new(physical: &PhysicalDevice, features: &Features) -> VkResult<Self> {
+        if let Some(name) = features.first_missing_from(&physical.features()) {
+            log::warn!("the device lacks the feature {name}");
+            return Err(vk::Result::ERROR_FEATURE_NOT_PRESENT);
+        }
+        let kernel = (physical.adapter.open)().map_err(|error| {
+            log::error!("cannot open the GPU: {error}");
+            vk::Result::ERROR_INITIALIZATION_FAILED
+        })?;
+        let options = pipe::DeviceOptions {
+            robust_buffer_access: features.robust_buffer_access != 0,
+            sampler_anisotropy: features.sampler_anisotropy != 0,
+            ..Default::default()
+        };
+        let pipe = pipe::Device::new(kernel, options)?;
+        let monitor = Arc::new(Monitor::default());
+        let queue = Arc::new(Queue::new(&pipe, &monitor, physical.debug.synchronous)?);
+        let cache_header = pipeline_cache::header(&physical.properties());
+        Ok(Self { pipe, monitor, heap: physical.heap.clone(), cache_header, queue })
+    }
+
+    pub fn pipe(&self) -> &Arc<pipe::Device> {
+        &self.pipe
+    }
+
+    pub fn queue(&self) -> &Arc<Queue> {
+        &self.queue
+    }
+
+    pub fn is_reached(&self, point: &SyncPoint) -> VkResult<bool> {
+        self.monitor.check().map(|()| point.is_reached())
+    }
+
+    /// Waits for all of `points`, or for any.
+    pub fn wait(&self, points: &[SyncPoint], all: bool, timeout: Duration) -> VkResult<()> {
+        self.monitor.wait(timeout, || {
+            let mut reached = points.iter().map(SyncPoint::is_reached);
+            if all { reached.all(|is| is) } else { reached.any(|is| is) }
+        })
+    }
+
+    /// Signals from the host.
+    pub fn signal(&self, point: &SyncPoint) {
+        point.reach();
+        self.monitor.notify();
+    }
+}

@@ -1,0 +1,120 @@
+//! A GPU that an instance offers: who it is and what it can do.
+
+use std::ffi::CStr;
+use std::io;
+use std::sync::Arc;
+
+use ash::{prelude::VkResult, vk};
+use embla_winsys::Kernel;
+
+use super::memory::Heap;
+use super::{DebugSwitches, Features, limits};
+use crate::pipe::{self, GpuInfo};
+
+/// The version of Vulkan that devices report.
+pub const API_VERSION: u32 = vk::make_api_version(0, 1, 0, vk::HEADER_VERSION);
+
+const ARM_VENDOR_ID: u32 = 0x13B5;
+
+/// Opens the GPU afresh, so that each logical device has its own address space.
+pub type OpenKernel = Box<dyn Fn() -> io::Result<Arc<dyn Kernel>> + Send + Sync>;
+
+/// A way to reach a GPU.
+pub struct Adapter {
+    pub open: OpenKernel,
+    /// Follows the GPU's name in the device's.
+    pub name_suffix: &'static str,
+}
+
+pub struct PhysicalDevice {
+    pub(super) adapter: Adapter,
+    pub(super) heap: Arc<Heap>,
+    pub(super) debug: DebugSwitches,
+    gpu: GpuInfo,
+}
+
+impl PhysicalDevice {
+    pub const DRIVER_NAME: &CStr = c"Embla";
+    pub const DRIVER_VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    /// Fails if the adapter cannot be opened or is no GPU that we drive.
+    pub fn new(adapter: Adapter, system_memory: u64, debug: DebugSwitches) -> pipe::Result<Self> {
+        let kernel = (adapter.open)()
+            .map_err(|error| pipe::Error::Unsupported(format!("cannot open the GPU: {error}")))?;
+        let gpu = GpuInfo::query(&*kernel)?;
+        Ok(Self { adapter, heap: Arc::new(Heap::new(system_memory)), debug, gpu })
+    }
+
+    pub fn features(&self) -> Features {
+        Features::supported(&self.gpu)
+    }
+
+    pub fn properties(&self) -> vk::PhysicalDeviceProperties {
+        let mut properties = vk::PhysicalDeviceProperties {
+            api_version: API_VERSION,
+            driver_version: driver_version(),
+            vendor_id: ARM_VENDOR_ID,
+            device_id: self.device_id(),
+            device_type: vk::PhysicalDeviceType::INTEGRATED_GPU,
+            pipeline_cache_uuid: Self::driver_uuid(),
+            limits: limits::device_limits(),
+            ..Default::default()
+        };
+        let name = self.gpu.name.bytes().chain(self.adapter.name_suffix.bytes());
+        for (slot, byte) in properties.device_name.iter_mut().zip(name) {
+            *slot = byte as _;
+        }
+        properties
+    }
+
+    /// The chip's `GPU_ID` register.
+    fn device_id(&self) -> u32 {
+        self.gpu.product_id << 16 | self.gpu.revision
+    }
+
+    pub fn driver_uuid() -> [u8; vk::UUID_SIZE] {
+        uuid(&format!("embla{}", Self::DRIVER_VERSION))
+    }
+
+    pub fn memory_properties(&self) -> vk::PhysicalDeviceMemoryProperties {
+        self.heap.properties()
+    }
+
+    /// There is one family, with one queue.
+    pub fn queue_family(&self) -> vk::QueueFamilyProperties {
+        use vk::QueueFlags as Can;
+        vk::QueueFamilyProperties {
+            queue_flags: Can::GRAPHICS | Can::COMPUTE | Can::TRANSFER,
+            queue_count: 1,
+            timestamp_valid_bits: 0,
+            min_image_transfer_granularity: vk::Extent3D { width: 1, height: 1, depth: 1 },
+        }
+    }
+
+    pub fn format_properties(&self, format: vk::Format) -> vk::FormatProperties {
+        self.gpu.format_properties(format)
+    }
+
+    pub fn image_properties(
+        &self,
+        format: vk::Format,
+        ty: vk::ImageType,
+        tiling: vk::ImageTiling,
+        usage: vk::ImageUsageFlags,
+        flags: vk::ImageCreateFlags,
+    ) -> VkResult<vk::ImageFormatProperties> {
+        let properties = self.gpu.image_properties(format, ty, tiling, usage, flags);
+        properties.ok_or(vk::Result::ERROR_FORMAT_NOT_SUPPORTED)
+    }
+}
+
+/// The patch stays zero: PPSSPP takes any other, with Arm's vendor id, for an old Arm driver.
+fn driver_version() -> u32 {
+    let number = |text: &str| text.parse().unwrap_or(0);
+    let (major, minor) = (env!("CARGO_PKG_VERSION_MAJOR"), env!("CARGO_PKG_VERSION_MINOR"));
+    vk::make_api_version(0, number(major), number(minor), 0)
+}
+
+fn uuid(text: &str) -> [u8; vk::UUID_SIZE] {
+    std::array::from_fn(|index| text.as_bytes().get(index).copied().unwrap_or(0))
+}

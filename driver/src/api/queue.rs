@@ -1,0 +1,195 @@
+//! The queue and its thread, which turns submissions into jobs and signals their ends.
+//!
+//! The thread runs ahead of the GPU: it builds a submission's jobs while earlier ones are still
+//! running, and signals in the order of submission.
+
+use std::collections::VecDeque;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use ash::{prelude::VkResult, vk};
+
+use super::command_buffer::Commands;
+use super::sync::Monitor;
+use super::{CommandBuffer, Fence, Semaphore, SyncPoint};
+use crate::pipe::{self, Executor, Ticket};
+
+/// How long a new submission may go unnoticed while the thread waits for the GPU.
+const GPU_WAIT_SLICE: Duration = Duration::from_millis(2);
+/// Each submission in flight holds job and varying memory, so the thread runs no further ahead.
+const MAX_IN_FLIGHT: usize = 3;
+
+/// One batch of `vkQueueSubmit2`, or a presentation.
+#[derive(Default)]
+pub struct Submission {
+    after_earlier_work: bool,
+    waits: Vec<SyncPoint>,
+    commands: Vec<Commands>,
+    completion: Completion,
+}
+
+/// What happens once a submission's work, and all before it, has ended.
+#[derive(Default)]
+struct Completion {
+    task: Option<Box<dyn FnOnce() + Send>>,
+    signals: Vec<SyncPoint>,
+}
+
+impl Submission {
+    pub fn wait_for(&mut self, semaphore: &Semaphore, value: u64) {
+        self.after_earlier_work = true;
+        self.waits.extend(semaphore.point(value));
+    }
+
+    pub fn execute(&mut self, command_buffer: &CommandBuffer) -> VkResult<()> {
+        self.commands.push(command_buffer.commands()?.clone());
+        Ok(())
+    }
+
+    pub fn signal(&mut self, semaphore: &Semaphore, value: u64) {
+        self.completion.signals.extend(semaphore.point(value));
+    }
+
+    /// Runs `task` on the queue's thread when the work has ended.
+    pub fn then(&mut self, task: impl FnOnce() + Send + 'static) {
+        self.completion.task = Some(Box::new(task));
+    }
+}
+
+pub struct Queue {
+    monitor: Arc<Monitor>,
+    synchronous: bool,
+    /// Taken on drop.
+    thread: Option<(Sender<Submission>, JoinHandle<()>)>,
+}
+
+impl Queue {
+    pub(super) fn new(
+        device: &Arc<pipe::Device>,
+        monitor: &Arc<Monitor>,
+        synchronous: bool,
+    ) -> VkResult<Self> {
+        let (sender, receiver) = mpsc::channel();
+        let mut worker = Worker {
+            executor: Executor::new(device)?,
+            monitor: monitor.clone(),
+            last: Ticket::default(),
+            in_flight: VecDeque::new(),
+        };
+        let body = move || {
+            match catch_unwind(AssertUnwindSafe(|| worker.run(&receiver))) {
+                Ok(Ok(())) => return,
+                Ok(Err(pipe::Error::DeviceLost(cause))) => log::error!("device lost: {cause}"),
+                Ok(Err(error)) => log::error!("device lost: {error}"),
+                Err(_) => log::error!("device lost: the queue's thread panicked"),
+            }
+            worker.monitor.lose_device();
+        };
+        let thread = thread::Builder::new().name("embla-queue".into()).spawn(body);
+        let thread = thread.or(Err(vk::Result::ERROR_OUT_OF_HOST_MEMORY))?;
+        Ok(Self { monitor: monitor.clone(), synchronous, thread: Some((sender, thread)) })
+    }
+
+    pub fn submit(&self, mut batches: Vec<Submission>, fence: Option<&Fence>) -> VkResult<()> {
+        if let Some(fence) = fence {
+            if batches.is_empty() {
+                batches.push(Submission::default());
+            }
+            let last = batches.last_mut().expect("there is a batch");
+            last.completion.signals.push(fence.point());
+        }
+        batches.into_iter().try_for_each(|batch| self.send(batch))?;
+        if self.synchronous { self.wait_idle() } else { Ok(()) }
+    }
+
+    pub fn wait_idle(&self) -> VkResult<()> {
+        let (mut marker, idle) = (Submission::default(), Fence::new(false).point());
+        marker.completion.signals.push(idle.clone());
+        self.send(marker)?;
+        self.monitor.wait(Duration::MAX, || idle.is_reached())
+    }
+
+    fn send(&self, submission: Submission) -> VkResult<()> {
+        self.monitor.check()?;
+        let (sender, _) = self.thread.as_ref().expect("the thread lasts as long as the queue");
+        sender.send(submission).or(Err(vk::Result::ERROR_DEVICE_LOST))
+    }
+}
+
+impl Drop for Queue {
+    fn drop(&mut self) {
+        // Nothing should be pending, but a wait that nobody will end must not keep the thread.
+        self.monitor.lose_device();
+        if let Some((sender, thread)) = self.thread.take() {
+            drop(sender);
+            // The thread catches its own panics.
+            let _ = thread.join();
+        }
+    }
+}
+
+struct Worker {
+    executor: Executor,
+    monitor: Arc<Monitor>,
+    /// The end of everything executed so far.
+    last: Ticket,
+    in_flight: VecDeque<(Ticket, Completion)>,
+}
+
+impl Worker {
+    fn run(&mut self, receiver: &Receiver<Submission>) -> pipe::Result<()> {
+        loop {
+            let next = if self.in_flight.is_empty() {
+                let Ok(submission) = receiver.recv() else { return Ok(()) };
+                Some(submission)
+            } else {
+                receiver.try_recv().ok()
+            };
+            match next {
+                Some(submission) => self.start(submission)?,
+                None => drop(self.retire_oldest(Some(GPU_WAIT_SLICE))?),
+            }
+            while self.retire_oldest(Some(Duration::ZERO))? {}
+        }
+    }
+
+    fn start(&mut self, submission: Submission) -> pipe::Result<()> {
+        let Submission { after_earlier_work, waits, commands, completion } = submission;
+        let is_ready = || waits.iter().all(SyncPoint::is_reached);
+        // The host may be waiting for an earlier signal before it lets this submission go on.
+        let may_block = !is_ready() || commands.iter().any(|commands| commands.waits_for_host);
+        while self.in_flight.len() >= if may_block { 1 } else { MAX_IN_FLIGHT } {
+            self.retire_oldest(None)?;
+        }
+        if self.monitor.wait(Duration::MAX, is_ready).is_err() {
+            return Ok(());
+        }
+        if after_earlier_work {
+            self.executor.barrier();
+        }
+        for commands in &commands {
+            self.last = self.last.max(self.executor.execute(&commands.list)?);
+        }
+        self.in_flight.push_back((self.last, completion));
+        Ok(())
+    }
+
+    /// Completes the oldest submission in flight if it ends in time, and says whether it did.
+    fn retire_oldest(&mut self, timeout: Option<Duration>) -> pipe::Result<bool> {
+        let Some(&(ticket, _)) = self.in_flight.front() else { return Ok(false) };
+        if !self.executor.wait(ticket, timeout)? {
+            return Ok(false);
+        }
+        if let Some((_, Completion { task, signals })) = self.in_flight.pop_front() {
+            if let Some(task) = task {
+                task();
+            }
+            signals.iter().for_each(SyncPoint::reach);
+            self.monitor.notify();
+        }
+        Ok(true)
+    }
+}

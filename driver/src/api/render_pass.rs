@@ -1,0 +1,308 @@
+//! Render passes and framebuffers, translated to dynamic rendering: one pass for each subpass.
+//!
+//! An attachment's load op applies in the first subpass that uses it and its store op in the
+//! last; in between it is stored and loaded. Input attachments are then ordinary textures.
+
+use std::sync::Arc;
+
+use ash::vk;
+
+use super::ImageView;
+use crate::pipe::{Attachment, Load, PassDesc, Recorder, Resolve, format_aspects, limits};
+
+type Aspects = vk::ImageAspectFlags;
+type Stages = vk::PipelineStageFlags2;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct AttachmentDesc {
+    pub format: vk::Format,
+    pub may_alias: bool,
+    /// For colour or depth.
+    pub load: vk::AttachmentLoadOp,
+    pub store: vk::AttachmentStoreOp,
+    pub stencil_load: vk::AttachmentLoadOp,
+    pub stencil_store: vk::AttachmentStoreOp,
+}
+
+/// Attachments are indices into the render pass's.
+#[derive(Clone, Debug, Default)]
+pub struct Subpass {
+    pub view_mask: u32,
+    pub inputs: Vec<Option<usize>>,
+    pub colors: Vec<Option<usize>>,
+    /// Empty, or one for each colour.
+    pub resolves: Vec<Option<usize>>,
+    pub depth_stencil: Option<usize>,
+    /// The attachment, and which of its aspects are resolved.
+    pub depth_stencil_resolve: Option<(usize, Aspects)>,
+}
+
+impl Subpass {
+    fn uses(&self, attachment: usize) -> bool {
+        let depth_stencil = [self.depth_stencil, self.depth_stencil_resolve.map(|(to, _)| to)];
+        [&self.inputs[..], &self.colors, &self.resolves, &depth_stencil]
+            .iter()
+            .any(|list| list.contains(&Some(attachment)))
+    }
+
+    /// Without multiview, every layer counts as the one view.
+    fn views(&self) -> u32 {
+        self.view_mask.max(1)
+    }
+}
+
+/// `None` is `VK_SUBPASS_EXTERNAL`.
+#[derive(Clone, Copy, Debug)]
+pub struct Dependency {
+    pub src_subpass: Option<usize>,
+    pub dst_subpass: Option<usize>,
+    pub src_stages: Stages,
+    pub dst_stages: Stages,
+}
+
+/// What a pipeline must know of the pass that it draws in. `UNDEFINED` marks an absent target.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct TargetFormats {
+    pub colors: [vk::Format; limits::COLOR_TARGETS],
+    pub depth: vk::Format,
+    pub stencil: vk::Format,
+    pub view_mask: u32,
+}
+
+pub struct RenderPass {
+    pub attachments: Vec<AttachmentDesc>,
+    pub subpasses: Vec<Subpass>,
+    pub dependencies: Vec<Dependency>,
+}
+
+impl RenderPass {
+    /// A render area that covers whole tiles needs no reload of what lies around it.
+    pub const GRANULARITY: vk::Extent2D = vk::Extent2D { width: 16, height: 16 };
+
+    pub fn formats(&self, subpass: usize) -> TargetFormats {
+        let subpass = &self.subpasses[subpass];
+        let format = |attachment: Option<usize>, aspect| {
+            let format = attachment.map(|index| self.attachments[index].format);
+            format.filter(|&format| format_aspects(format).contains(aspect)).unwrap_or_default()
+        };
+        TargetFormats {
+            colors: std::array::from_fn(|slot| {
+                format(entry(&subpass.colors, slot), Aspects::COLOR)
+            }),
+            depth: format(subpass.depth_stencil, Aspects::DEPTH),
+            stencil: format(subpass.depth_stencil, Aspects::STENCIL),
+            view_mask: subpass.view_mask,
+        }
+    }
+
+    /// The views of `attachment` that subpasses before `subpass` use.
+    fn views_used_before(&self, attachment: usize, subpass: usize) -> u32 {
+        let users = self.subpasses[..subpass].iter().filter(|earlier| earlier.uses(attachment));
+        users.fold(0, |views, earlier| views | earlier.views())
+    }
+
+    fn is_stored(&self, attachment: usize, aspect: Aspects, subpass: usize) -> bool {
+        let desc = &self.attachments[attachment];
+        let op = if aspect == Aspects::STENCIL { desc.stencil_store } else { desc.store };
+        // `NONE` keeps what no draw changed, which is what storing does too.
+        op != vk::AttachmentStoreOp::DONT_CARE
+            || desc.may_alias
+            || self.subpasses[subpass + 1..].iter().any(|later| later.uses(attachment))
+    }
+
+    /// The stages that `subpass`, or what follows the render pass, waits for and waits in.
+    fn barrier_before(&self, subpass: Option<usize>) -> (Stages, Stages) {
+        let attachments = Stages::EARLY_FRAGMENT_TESTS
+            | Stages::LATE_FRAGMENT_TESTS
+            | Stages::COLOR_ATTACHMENT_OUTPUT;
+        // Attachments pass through memory between subpasses, whatever the application declared.
+        let implied = match subpass {
+            Some(1..) => (attachments, attachments | Stages::FRAGMENT_SHADER),
+            _ => (Stages::NONE, Stages::NONE),
+        };
+        let incoming = |it: &&Dependency| it.dst_subpass == subpass && it.src_subpass != subpass;
+        (self.dependencies.iter().filter(incoming))
+            .fold(implied, |(src, dst), it| (src | it.src_stages, dst | it.dst_stages))
+    }
+}
+
+fn entry(list: &[Option<usize>], slot: usize) -> Option<usize> {
+    list.get(slot).copied().flatten()
+}
+
+pub struct Framebuffer {
+    pub views: Vec<ImageView>,
+    pub layers: u32,
+}
+
+/// A render pass between its begin and its end.
+pub struct PassInstance {
+    pass: Arc<RenderPass>,
+    views: Vec<ImageView>,
+    layers: u32,
+    area: vk::Rect2D,
+    /// The bits of each attachment's `VkClearValue`. It may end after the last one cleared.
+    clear_values: Vec<[u32; 4]>,
+    subpass: usize,
+}
+
+impl PassInstance {
+    pub fn new(
+        pass: &Arc<RenderPass>,
+        views: Vec<ImageView>,
+        layers: u32,
+        area: vk::Rect2D,
+        clear_values: Vec<[u32; 4]>,
+    ) -> Self {
+        Self { pass: pass.clone(), views, layers, area, clear_values, subpass: 0 }
+    }
+
+    pub(super) fn begin_subpass(&self, recorder: &mut Recorder) {
+        self.barrier(recorder, Some(self.subpass));
+        let subpass = &self.pass.subpasses[self.subpass];
+        // With multiview, a load op applies to each view when that view is first used.
+        for attachment in subpass.colors.iter().chain([&subpass.depth_stencil]).flatten() {
+            let used = self.pass.views_used_before(*attachment, self.subpass);
+            let fresh = subpass.views() & !used;
+            if fresh != 0 && fresh != subpass.views() {
+                self.load_views(recorder, *attachment, fresh);
+            }
+        }
+        recorder.begin_pass(self.desc(subpass));
+    }
+
+    pub(super) fn next_subpass(&mut self, recorder: &mut Recorder) {
+        recorder.end_pass();
+        self.subpass += 1;
+        self.begin_subpass(recorder);
+    }
+
+    pub(super) fn end(self, recorder: &mut Recorder) {
+        recorder.end_pass();
+        self.barrier(recorder, None);
+    }
+
+    fn barrier(&self, recorder: &mut Recorder, subpass: Option<usize>) {
+        let (src, dst) = self.pass.barrier_before(subpass);
+        if !src.is_empty() {
+            recorder.barrier(src, dst);
+        }
+    }
+
+    /// Applies the load op to some views of an attachment, in a pass with no draws.
+    fn load_views(&self, recorder: &mut Recorder, attachment: usize, view_mask: u32) {
+        let mut only = Subpass { view_mask, ..Default::default() };
+        if format_aspects(self.pass.attachments[attachment].format) == Aspects::COLOR {
+            only.colors.push(Some(attachment));
+        } else {
+            only.depth_stencil = Some(attachment);
+        }
+        let mut desc = self.desc(&only);
+        desc.colors.iter_mut().flatten().for_each(|color| color.store = true);
+        desc.depth.iter_mut().for_each(|depth| depth.store = true);
+        desc.stencil.iter_mut().for_each(|stencil| stencil.store = true);
+        recorder.begin_pass(desc);
+        recorder.end_pass();
+        recorder.barrier(Stages::ALL_GRAPHICS, Stages::ALL_GRAPHICS);
+    }
+
+    fn desc(&self, subpass: &Subpass) -> PassDesc {
+        let color = |slot| {
+            let (index, resolve) = (entry(&subpass.colors, slot)?, entry(&subpass.resolves, slot));
+            let clear = |uint32| vk::ClearColorValue { uint32 };
+            self.attachment(subpass, index, Aspects::COLOR, resolve, clear)
+        };
+        let resolve = |aspect| {
+            let resolve = subpass.depth_stencil_resolve;
+            resolve.and_then(|(to, aspects)| aspects.contains(aspect).then_some(to))
+        };
+        let (depth, stencil) = (Aspects::DEPTH, Aspects::STENCIL);
+        PassDesc {
+            area: self.area,
+            layers: self.layers,
+            view_mask: subpass.view_mask,
+            colors: std::array::from_fn(color),
+            depth: subpass.depth_stencil.and_then(|index| {
+                self.attachment(subpass, index, depth, resolve(depth), |bits| {
+                    f32::from_bits(bits[0])
+                })
+            }),
+            stencil: subpass.depth_stencil.and_then(|index| {
+                self.attachment(subpass, index, stencil, resolve(stencil), |bits| bits[1] as u8)
+            }),
+        }
+    }
+
+    /// `None` if the attachment's format lacks the aspect.
+    fn attachment<C>(
+        &self,
+        subpass: &Subpass,
+        index: usize,
+        aspect: Aspects,
+        resolve: Option<usize>,
+        clear_value: impl Fn([u32; 4]) -> C,
+    ) -> Option<Attachment<C>> {
+        let has_aspect =
+            |index: &usize| format_aspects(self.pass.attachments[*index].format).contains(aspect);
+        let desc = &self.pass.attachments[Some(index).filter(has_aspect)?];
+        let is_first_use = self.pass.views_used_before(index, self.subpass) & subpass.views() == 0;
+        let load = match if aspect == Aspects::STENCIL { desc.stencil_load } else { desc.load } {
+            vk::AttachmentLoadOp::CLEAR if is_first_use => {
+                Load::Clear(clear_value(self.clear_values[index]))
+            }
+            vk::AttachmentLoadOp::DONT_CARE if is_first_use => Load::DontCare,
+            _ => Load::Keep,
+        };
+        Some(Attachment {
+            view: self.views[index].0.clone(),
+            load,
+            store: self.pass.is_stored(index, aspect, self.subpass),
+            resolve: resolve
+                .filter(has_aspect)
+                .map(|to| Resolve { view: self.views[to].0.clone() }),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Subpass 0 draws to attachment 0, which subpass 1 reads while it draws to attachment 1.
+    fn deferred() -> RenderPass {
+        let transient =
+            AttachmentDesc { store: vk::AttachmentStoreOp::DONT_CARE, ..Default::default() };
+        RenderPass {
+            attachments: vec![transient; 2],
+            subpasses: vec![
+                Subpass { colors: vec![Some(0)], ..Default::default() },
+                Subpass { inputs: vec![Some(0)], colors: vec![Some(1)], ..Default::default() },
+            ],
+            dependencies: vec![Dependency {
+                src_subpass: Some(1),
+                dst_subpass: None,
+                src_stages: Stages::COLOR_ATTACHMENT_OUTPUT,
+                dst_stages: Stages::TRANSFER,
+            }],
+        }
+    }
+
+    #[test]
+    fn a_transient_attachment_is_stored_only_for_a_later_subpass() {
+        assert!(deferred().is_stored(0, Aspects::COLOR, 0));
+        assert!(!deferred().is_stored(1, Aspects::COLOR, 1));
+    }
+
+    #[test]
+    fn only_the_first_use_loads() {
+        assert_eq!([0, 1].map(|attachment| deferred().views_used_before(attachment, 1)), [1, 0]);
+    }
+
+    #[test]
+    fn dependencies_land_before_their_destination() {
+        let pass = deferred();
+        assert!(pass.barrier_before(Some(0)).0.is_empty());
+        assert!(pass.barrier_before(Some(1)).1.contains(Stages::FRAGMENT_SHADER));
+        assert_eq!(pass.barrier_before(None), (Stages::COLOR_ATTACHMENT_OUTPUT, Stages::TRANSFER));
+    }
+}

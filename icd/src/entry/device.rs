@@ -1,0 +1,74 @@
+//! Logical devices.
+
+use std::ffi::{CStr, c_char};
+use std::ops::Deref;
+use std::sync::Arc;
+
+use ash::{prelude::VkResult, vk};
+use embla_driver::api::{self, API_VERSION, Queue, Scope};
+
+use super::physical_device::PhysicalDevice;
+use super::{features, instance};
+use crate::ffi::{Callbacks, In, Object, Out, Owned, Parent, slice};
+use crate::table::{self, Enabled};
+
+pub(crate) struct Device {
+    enabled: Enabled,
+    queue: Owned<Arc<Queue>>,
+    device: api::Device,
+}
+
+impl Object for Device {
+    type Handle = vk::Device;
+    const SCOPE: vk::SystemAllocationScope = vk::SystemAllocationScope::DEVICE;
+}
+
+impl Object for Arc<Queue> {
+    type Handle = vk::Queue;
+    const SCOPE: vk::SystemAllocationScope = vk::SystemAllocationScope::DEVICE;
+}
+
+impl Deref for Device {
+    type Target = api::Device;
+    fn deref(&self) -> &api::Device {
+        &self.device
+    }
+}
+
+pub(crate) fn create(
+    physical: Parent<PhysicalDevice>,
+    info: In<vk::DeviceCreateInfo>,
+    callbacks: Callbacks,
+    out: Out<vk::Device>,
+) -> VkResult<()> {
+    let mut enabled = physical.instance.clone();
+    enabled.version = enabled.version.min(vk::api_version_minor(API_VERSION));
+    // SAFETY: valid usage.
+    let features = unsafe {
+        let names = slice(info.pp_enabled_extension_names, info.enabled_extension_count);
+        enabled.extensions.extend(instance::extensions_named(Scope::Device, names)?);
+        features::requested(info.p_enabled_features.as_ref(), info.p_next)?
+    };
+    let device = api::Device::new(&physical.gpu, &features)?;
+    let queue = physical.allocator(callbacks).own(device.queue().clone())?;
+    physical.create(Device { enabled, queue, device }, callbacks, out)
+}
+
+pub(crate) fn destroy(device: Option<Owned<Device>>, callbacks: Callbacks) {
+    if let Some(device) = device {
+        device.destroy(callbacks);
+    }
+}
+
+pub(crate) fn get_proc_addr(device: &Device, name: *const c_char) -> vk::PFN_vkVoidFunction {
+    // SAFETY: valid usage.
+    table::device_command(&device.enabled, unsafe { CStr::from_ptr(name) })
+}
+
+pub(crate) fn get_queue(device: &Device, _family: u32, _index: u32, out: Out<vk::Queue>) {
+    out.set(device.queue.handle());
+}
+
+pub(crate) fn wait_idle(device: &Device) -> VkResult<()> {
+    device.queue.wait_idle()
+}

@@ -1,0 +1,173 @@
+//! Reads the fixed-function state of a `VkGraphicsPipelineCreateInfo`.
+//!
+//! A pointer to state that Vulkan ignores may be anything at all, so none is followed until the
+//! state is known to count.
+
+use std::sync::Arc;
+
+use ash::vk;
+use embla_driver::api::{RenderPass, TargetFormats};
+use embla_driver::pipe::{GraphicsState, Multisample, State, VertexAttribute};
+
+use super::on;
+use crate::ffi::{Object, slice};
+
+/// # Safety
+/// `info` must follow valid usage.
+pub(super) unsafe fn decode(
+    info: &vk::GraphicsPipelineCreateInfo,
+    dynamic: &[vk::DynamicState],
+) -> GraphicsState {
+    let mut state = GraphicsState::default();
+    // SAFETY: the caller's promise; each pointer is followed only where Vulkan reads it.
+    unsafe {
+        let formats = target_formats(info);
+        for (target, format) in state.targets.iter_mut().zip(formats.colors) {
+            target.format = format;
+        }
+        (state.depth_format, state.stencil_format) = (formats.depth, formats.stencil);
+        state.view_mask = formats.view_mask;
+
+        vertex_input(&mut state, &*info.p_vertex_input_state);
+        input_assembly(&mut state, &*info.p_input_assembly_state);
+        let raster = &*info.p_rasterization_state;
+        rasterization(&mut state, raster);
+        if on(raster.rasterizer_discard_enable)
+            && !dynamic.contains(&vk::DynamicState::RASTERIZER_DISCARD_ENABLE)
+        {
+            return state;
+        }
+
+        viewport(&mut state, &*info.p_viewport_state, dynamic);
+        multisample(&mut state, &*info.p_multisample_state);
+        let present = |format| format != vk::Format::UNDEFINED;
+        let tests = match present(formats.depth) || present(formats.stencil) {
+            true => info.p_depth_stencil_state.as_ref().copied(),
+            false => None,
+        };
+        depth_stencil(&mut state, &tests.unwrap_or_default());
+        if formats.colors.into_iter().any(present) {
+            blend(&mut state, &*info.p_color_blend_state);
+        }
+    }
+    state
+}
+
+/// # Safety
+/// `info` must follow valid usage.
+unsafe fn target_formats(info: &vk::GraphicsPipelineCreateInfo) -> TargetFormats {
+    // SAFETY: the caller's promise.
+    unsafe { Arc::<RenderPass>::borrow(info.render_pass) }.formats(info.subpass as usize)
+}
+
+/// # Safety
+/// `info` must follow valid usage.
+unsafe fn vertex_input(state: &mut GraphicsState, info: &vk::PipelineVertexInputStateCreateInfo) {
+    // SAFETY: the caller's promise.
+    let (bindings, attributes) = unsafe {
+        (
+            slice(info.p_vertex_binding_descriptions, info.vertex_binding_description_count),
+            slice(info.p_vertex_attribute_descriptions, info.vertex_attribute_description_count),
+        )
+    };
+    for &vk::VertexInputBindingDescription { binding, stride, input_rate } in bindings {
+        state.fixed.push(State::VertexStride { binding, stride });
+        let divisor = (input_rate == vk::VertexInputRate::INSTANCE).then_some(1);
+        for it in attributes.iter().filter(|attribute| attribute.binding == binding) {
+            let (location, format, offset) = (it.location, it.format, it.offset);
+            state.attributes.push(VertexAttribute { location, binding, format, offset, divisor });
+        }
+    }
+}
+
+fn input_assembly(state: &mut GraphicsState, info: &vk::PipelineInputAssemblyStateCreateInfo) {
+    state.topology = info.topology;
+    let restart = on(info.primitive_restart_enable);
+    state.fixed.extend([State::Topology(info.topology), State::PrimitiveRestart(restart)]);
+}
+
+fn rasterization(state: &mut GraphicsState, info: &vk::PipelineRasterizationStateCreateInfo) {
+    state.depth_clamp = on(info.depth_clamp_enable);
+    state.fixed.extend([
+        State::RasterizerDiscard(on(info.rasterizer_discard_enable)),
+        State::CullMode(info.cull_mode),
+        State::FrontFace(info.front_face),
+        State::LineWidth(info.line_width),
+        State::DepthBiasEnable(on(info.depth_bias_enable)),
+        State::DepthBias {
+            constant: info.depth_bias_constant_factor,
+            clamp: info.depth_bias_clamp,
+            slope: info.depth_bias_slope_factor,
+        },
+    ]);
+}
+
+/// # Safety
+/// `info` must follow valid usage.
+unsafe fn viewport(
+    state: &mut GraphicsState,
+    info: &vk::PipelineViewportStateCreateInfo,
+    dynamic: &[vk::DynamicState],
+) {
+    use vk::DynamicState as Name;
+    let count = |count, name| if dynamic.contains(&name) { 0 } else { count };
+    // SAFETY: the caller's promise.
+    let (viewports, scissors) = unsafe {
+        (
+            slice(info.p_viewports, count(info.viewport_count, Name::VIEWPORT)),
+            slice(info.p_scissors, count(info.scissor_count, Name::SCISSOR)),
+        )
+    };
+    state.fixed.extend(viewports.first().copied().map(State::Viewport));
+    state.fixed.extend(scissors.first().copied().map(State::Scissor));
+}
+
+/// # Safety
+/// `info` must follow valid usage.
+unsafe fn multisample(state: &mut GraphicsState, info: &vk::PipelineMultisampleStateCreateInfo) {
+    state.multisample = Multisample {
+        samples: info.rasterization_samples.as_raw(),
+        // SAFETY: the caller's promise.
+        mask: unsafe { info.p_sample_mask.as_ref() }.copied().unwrap_or(u32::MAX),
+        min_shading: on(info.sample_shading_enable).then_some(info.min_sample_shading),
+        alpha_to_coverage: on(info.alpha_to_coverage_enable),
+        alpha_to_one: on(info.alpha_to_one_enable),
+    };
+}
+
+fn depth_stencil(state: &mut GraphicsState, info: &vk::PipelineDepthStencilStateCreateInfo) {
+    state.fixed.extend([
+        State::DepthTest(on(info.depth_test_enable)),
+        State::DepthWrite(on(info.depth_write_enable)),
+        State::DepthCompare(info.depth_compare_op),
+        State::StencilTest(on(info.stencil_test_enable)),
+    ]);
+    for (faces, it) in
+        [(vk::StencilFaceFlags::FRONT, info.front), (vk::StencilFaceFlags::BACK, info.back)]
+    {
+        state.fixed.extend([
+            State::StencilOps {
+                faces,
+                fail: it.fail_op,
+                pass: it.pass_op,
+                depth_fail: it.depth_fail_op,
+                compare: it.compare_op,
+            },
+            State::StencilCompareMask(faces, it.compare_mask),
+            State::StencilWriteMask(faces, it.write_mask),
+            State::StencilReference(faces, it.reference),
+        ]);
+    }
+}
+
+/// # Safety
+/// `info` must follow valid usage.
+unsafe fn blend(state: &mut GraphicsState, info: &vk::PipelineColorBlendStateCreateInfo) {
+    // SAFETY: the caller's promise.
+    let attachments = unsafe { slice(info.p_attachments, info.attachment_count) };
+    for (target, &blend) in state.targets.iter_mut().zip(attachments) {
+        target.blend = blend;
+    }
+    state.logic_op = on(info.logic_op_enable).then_some(info.logic_op);
+    state.fixed.push(State::BlendConstants(info.blend_constants));
+}

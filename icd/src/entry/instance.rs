@@ -1,0 +1,108 @@
+//! Instances, and the lists of extensions.
+
+use std::ffi::{CStr, c_char};
+
+use ash::{prelude::VkResult, vk};
+use embla_driver::api::{Extension, Scope};
+
+use super::physical_device::PhysicalDevice;
+use crate::environment;
+use crate::ffi::{Allocator, Callbacks, In, InOut, Object, Out, OutArray, Owned, slice};
+use crate::table::Enabled;
+
+pub(crate) struct Instance {
+    pub(crate) enabled: Enabled,
+    physical_devices: Vec<Owned<PhysicalDevice>>,
+}
+
+impl Object for Instance {
+    type Handle = vk::Instance;
+    const SCOPE: vk::SystemAllocationScope = vk::SystemAllocationScope::INSTANCE;
+}
+
+pub(crate) fn create(
+    info: In<vk::InstanceCreateInfo>,
+    callbacks: Callbacks,
+    out: Out<vk::Instance>,
+) -> VkResult<()> {
+    // SAFETY: valid usage.
+    let enabled = unsafe {
+        let names = slice(info.pp_enabled_extension_names, info.enabled_extension_count);
+        let version = info.p_application_info.as_ref().map_or(0, |it| it.api_version);
+        Enabled {
+            version: vk::api_version_minor(version),
+            extensions: extensions_named(Scope::Instance, names)?,
+        }
+    };
+    let allocator = Allocator::default().overridden_by(callbacks);
+    let physical_devices = environment::physical_devices()
+        .into_iter()
+        .map(|gpu| allocator.own(PhysicalDevice { gpu, instance: enabled.clone() }))
+        .collect::<VkResult<_>>()?;
+    out.set(allocator.own(Instance { enabled, physical_devices })?.into_handle());
+    Ok(())
+}
+
+pub(crate) fn destroy(instance: Option<Owned<Instance>>, callbacks: Callbacks) {
+    if let Some(mut instance) = instance {
+        instance.physical_devices.drain(..).for_each(|device| device.destroy(callbacks));
+        instance.destroy(callbacks);
+    }
+}
+
+pub(crate) fn enumerate_physical_devices(
+    instance: &Instance,
+    count: InOut<u32>,
+    out: OutArray<vk::PhysicalDevice>,
+) -> VkResult<()> {
+    let handles: Vec<_> = instance.physical_devices.iter().map(Owned::handle).collect();
+    out.enumerate(count, &handles)
+}
+
+pub(crate) fn enumerate_extensions(
+    layer: *const c_char,
+    count: InOut<u32>,
+    out: OutArray<vk::ExtensionProperties>,
+) -> VkResult<()> {
+    list_extensions(Scope::Instance, layer, count, out)
+}
+
+pub(crate) fn enumerate_layers(
+    count: InOut<u32>,
+    out: OutArray<vk::LayerProperties>,
+) -> VkResult<()> {
+    out.enumerate(count, &[])
+}
+
+pub(super) fn list_extensions(
+    scope: Scope,
+    layer: *const c_char,
+    count: InOut<u32>,
+    out: OutArray<vk::ExtensionProperties>,
+) -> VkResult<()> {
+    if !layer.is_null() {
+        return Err(vk::Result::ERROR_LAYER_NOT_PRESENT);
+    }
+    let describe = |extension: Extension| {
+        let properties = vk::ExtensionProperties::default().spec_version(extension.revision());
+        properties.extension_name(extension.name()).expect("registered names fit")
+    };
+    out.enumerate(count, &Extension::all(scope).map(describe).collect::<Vec<_>>())
+}
+
+/// # Safety
+/// Each name must be a C string.
+pub(super) unsafe fn extensions_named(
+    scope: Scope,
+    names: &[*const c_char],
+) -> VkResult<Vec<Extension>> {
+    let look_up = |&name| {
+        // SAFETY: the caller's promise.
+        let name = unsafe { CStr::from_ptr(name) };
+        Extension::named(scope, name).ok_or_else(|| {
+            log::warn!("the driver lacks the extension {name:?}");
+            vk::Result::ERROR_EXTENSION_NOT_PRESENT
+        })
+    };
+    names.iter().map(look_up).collect()
+}

@@ -1,0 +1,88 @@
+//! The entry points, by topic. Each decodes its arguments, calls the driver and returns.
+//!
+//! They are ordinary functions whose parameter types stand for the C ones (see [`crate::ffi`]),
+//! and only `table` calls them. "Valid usage" in a `SAFETY` comment is the application's promise
+//! that the pointers and handles in those arguments are live and cover their counts.
+
+#![expect(clippy::too_many_arguments, reason = "Vulkan fixes the parameters")]
+
+pub(crate) mod absent;
+pub(crate) mod buffer;
+pub(crate) mod command_buffer;
+pub(crate) mod descriptor;
+pub(crate) mod device;
+pub(crate) mod draw;
+pub(crate) mod features;
+mod graphics_state;
+pub(crate) mod image;
+pub(crate) mod instance;
+pub(crate) mod memory;
+pub(crate) mod physical_device;
+pub(crate) mod pipeline;
+pub(crate) mod properties;
+pub(crate) mod query;
+pub(crate) mod queue;
+pub(crate) mod render_pass;
+pub(crate) mod state;
+pub(crate) mod surface;
+pub(crate) mod swapchain;
+pub(crate) mod sync;
+pub(crate) mod transfer;
+
+use std::sync::Arc;
+
+use ash::vk;
+use embla_driver::{api, pipe};
+
+use crate::ffi::{Callbacks, Object, Owned};
+use device::Device;
+
+macro_rules! handles {
+    ($($handle:ident => $object:ty,)*) => {$(
+        impl Object for $object {
+            type Handle = vk::$handle;
+        }
+    )*};
+}
+
+handles! {
+    Buffer => api::Buffer,
+    BufferView => pipe::BufferView,
+    CommandPool => command_buffer::Pool,
+    DescriptorPool => descriptor::Pool,
+    DescriptorSet => api::DescriptorSet,
+    DescriptorSetLayout => Arc<pipe::SetLayout>,
+    DeviceMemory => api::DeviceMemory,
+    Event => api::Event,
+    Fence => api::Fence,
+    Framebuffer => api::Framebuffer,
+    Image => api::Image,
+    ImageView => api::ImageView,
+    Pipeline => api::Pipeline,
+    PipelineCache => api::PipelineCache,
+    PipelineLayout => api::PipelineLayout,
+    QueryPool => api::QueryPool,
+    RenderPass => Arc<api::RenderPass>,
+    Sampler => pipe::Sampler,
+    Semaphore => api::Semaphore,
+    ShaderModule => api::ShaderModule,
+    SurfaceKHR => api::Surface,
+    SwapchainKHR => swapchain::Swapchain,
+}
+
+/// `vkDestroy*` for any child of a device.
+pub(crate) fn destroy<T: Object>(_: &Device, object: Option<Owned<T>>, callbacks: Callbacks) {
+    if let Some(object) = object {
+        object.destroy(callbacks);
+    }
+}
+
+/// `VK_TRUE`, and any other value but `VK_FALSE`.
+fn on(value: vk::Bool32) -> bool {
+    value != vk::FALSE
+}
+
+/// The first 32 stage bits mean the same in both forms.
+fn stages(mask: vk::PipelineStageFlags) -> vk::PipelineStageFlags2 {
+    vk::PipelineStageFlags2::from_raw(mask.as_raw().into())
+}

@@ -1,0 +1,109 @@
+//! Queries of a physical device's formats, memory, queues and extensions.
+
+use std::ffi::c_char;
+
+use ash::{prelude::VkResult, vk};
+use embla_driver::api::{self, Scope};
+
+use super::instance;
+use crate::ffi::{In, InOut, Object, Out, OutArray};
+use crate::table::Enabled;
+
+pub(crate) struct PhysicalDevice {
+    pub(super) gpu: api::PhysicalDevice,
+    pub(super) instance: Enabled,
+}
+
+impl Object for PhysicalDevice {
+    type Handle = vk::PhysicalDevice;
+    const SCOPE: vk::SystemAllocationScope = vk::SystemAllocationScope::INSTANCE;
+}
+
+pub(crate) fn enumerate_extensions(
+    _: &PhysicalDevice,
+    layer: *const c_char,
+    count: InOut<u32>,
+    out: OutArray<vk::ExtensionProperties>,
+) -> VkResult<()> {
+    instance::list_extensions(Scope::Device, layer, count, out)
+}
+
+pub(crate) fn enumerate_layers(
+    _: &PhysicalDevice,
+    count: InOut<u32>,
+    out: OutArray<vk::LayerProperties>,
+) -> VkResult<()> {
+    instance::enumerate_layers(count, out)
+}
+
+pub(crate) fn get_format(
+    device: &PhysicalDevice,
+    format: vk::Format,
+    out: Out<vk::FormatProperties>,
+) {
+    out.set(device.gpu.format_properties(format));
+}
+
+pub(crate) fn get_format2(
+    device: &PhysicalDevice,
+    format: vk::Format,
+    mut out: InOut<vk::FormatProperties2>,
+) {
+    out.format_properties = device.gpu.format_properties(format);
+}
+
+/// The properties are zero if the format is not supported.
+pub(crate) fn get_image_format(
+    device: &PhysicalDevice,
+    format: vk::Format,
+    ty: vk::ImageType,
+    tiling: vk::ImageTiling,
+    usage: vk::ImageUsageFlags,
+    flags: vk::ImageCreateFlags,
+    out: Out<vk::ImageFormatProperties>,
+) -> VkResult<()> {
+    let properties = device.gpu.image_properties(format, ty, tiling, usage, flags);
+    out.set(properties.unwrap_or_default());
+    properties.map(drop)
+}
+
+pub(crate) fn get_image_format2(
+    device: &PhysicalDevice,
+    info: In<vk::PhysicalDeviceImageFormatInfo2>,
+    mut out: InOut<vk::ImageFormatProperties2>,
+) -> VkResult<()> {
+    let properties =
+        device.gpu.image_properties(info.format, info.ty, info.tiling, info.usage, info.flags);
+    out.image_format_properties = properties.unwrap_or_default();
+    properties.map(drop)
+}
+
+pub(crate) fn get_memory(device: &PhysicalDevice, out: Out<vk::PhysicalDeviceMemoryProperties>) {
+    out.set(device.gpu.memory_properties());
+}
+
+pub(crate) fn get_memory2(
+    device: &PhysicalDevice,
+    mut out: InOut<vk::PhysicalDeviceMemoryProperties2>,
+) {
+    out.memory_properties = device.gpu.memory_properties();
+}
+
+pub(crate) fn get_queue_families(
+    device: &PhysicalDevice,
+    count: InOut<u32>,
+    out: OutArray<vk::QueueFamilyProperties>,
+) {
+    // The command has no result with which to say `INCOMPLETE`.
+    let _ = out.enumerate(count, &[device.gpu.queue_family()]);
+}
+
+pub(crate) fn get_queue_families2(
+    device: &PhysicalDevice,
+    count: InOut<u32>,
+    out: OutArray<vk::QueueFamilyProperties2>,
+) {
+    let families = [device.gpu.queue_family()];
+    let _ =
+        out.enumerate_into(count, &families, |out, &family| out.queue_family_properties = family);
+}

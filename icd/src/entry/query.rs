@@ -1,0 +1,68 @@
+//! Queries.
+
+use std::ffi::c_void;
+
+use ash::{prelude::VkResult, vk};
+use embla_driver::api::{Buffer, CommandBuffer, QueryPool};
+
+use super::Device;
+use crate::ffi::{Callbacks, In, Out, Parent};
+
+pub(crate) fn create_pool(
+    device: Parent<Device>,
+    info: In<vk::QueryPoolCreateInfo>,
+    callbacks: Callbacks,
+    out: Out<vk::QueryPool>,
+) -> VkResult<()> {
+    device.create(QueryPool::new(&device, info.query_type, info.query_count)?, callbacks, out)
+}
+
+pub(crate) fn get_results(
+    device: &Device,
+    pool: &QueryPool,
+    first: u32,
+    count: u32,
+    size: usize,
+    data: *mut c_void,
+    stride: u64,
+    flags: vk::QueryResultFlags,
+) -> VkResult<()> {
+    pool.results(device, first..first + count, stride as usize, flags, |offset, word| {
+        if offset + word.len() <= size {
+            // SAFETY: valid usage makes `size` bytes writable at `data`.
+            unsafe { data.cast::<u8>().add(offset).copy_from(word.as_ptr(), word.len()) };
+        }
+    })
+}
+
+/// Every occlusion query is precise.
+pub(crate) fn cmd_begin(
+    commands: &mut CommandBuffer,
+    pool: &QueryPool,
+    query: u32,
+    _: vk::QueryControlFlags,
+) {
+    commands.begin_query(pool, query);
+}
+
+pub(crate) fn cmd_end(commands: &mut CommandBuffer, pool: &QueryPool, query: u32) {
+    commands.end_query(pool, query);
+}
+
+pub(crate) fn cmd_reset(commands: &mut CommandBuffer, pool: &QueryPool, first: u32, count: u32) {
+    commands.reset_queries(pool, first..first + count);
+}
+
+pub(crate) fn cmd_copy_results(
+    commands: &mut CommandBuffer,
+    pool: &QueryPool,
+    first: u32,
+    count: u32,
+    dst: &Buffer,
+    offset: u64,
+    stride: u64,
+    flags: vk::QueryResultFlags,
+) {
+    let dst = dst.slice(offset, vk::WHOLE_SIZE);
+    commands.copy_query_results(pool, first..first + count, dst, stride, flags);
+}

@@ -1,0 +1,58 @@
+//! Submission.
+
+use std::sync::Arc;
+
+use ash::{prelude::VkResult, vk};
+use embla_driver::api::{CommandBuffer, Fence, Queue, Semaphore, Submission};
+
+use crate::ffi::{Array, Object, find, slice};
+
+pub(crate) fn submit(
+    queue: &Arc<Queue>,
+    count: u32,
+    infos: Array<vk::SubmitInfo>,
+    fence: Option<&Fence>,
+) -> VkResult<()> {
+    // SAFETY: valid usage.
+    let batches = unsafe { infos.take(count).iter().map(|info| submission(info)) };
+    queue.submit(batches.collect::<VkResult<_>>()?, fence)
+}
+
+/// # Safety
+/// `info` must follow valid usage.
+unsafe fn submission(info: &vk::SubmitInfo) -> VkResult<Submission> {
+    let mut submission = Submission::default();
+    // SAFETY: the caller's promise.
+    unsafe {
+        let values =
+            find::<vk::TimelineSemaphoreSubmitInfo>(info.p_next).copied().unwrap_or_default();
+        let with_values = |semaphores, count, values, value_count| {
+            let values = slice(values, value_count).iter().copied().chain(std::iter::repeat(0));
+            slice(semaphores, count).iter().map(|&handle| Semaphore::borrow(handle)).zip(values)
+        };
+        for (semaphore, value) in with_values(
+            info.p_wait_semaphores,
+            info.wait_semaphore_count,
+            values.p_wait_semaphore_values,
+            values.wait_semaphore_value_count,
+        ) {
+            submission.wait_for(semaphore, value);
+        }
+        for &handle in slice(info.p_command_buffers, info.command_buffer_count) {
+            submission.execute(CommandBuffer::borrow(handle))?;
+        }
+        for (semaphore, value) in with_values(
+            info.p_signal_semaphores,
+            info.signal_semaphore_count,
+            values.p_signal_semaphore_values,
+            values.signal_semaphore_value_count,
+        ) {
+            submission.signal(semaphore, value);
+        }
+    }
+    Ok(submission)
+}
+
+pub(crate) fn wait_idle(queue: &Arc<Queue>) -> VkResult<()> {
+    queue.wait_idle()
+}

@@ -1,0 +1,130 @@
+//! Fences, semaphores, events and barriers.
+//!
+//! Image layouts mean nothing to Midgard and every barrier makes all writes visible, so only a
+//! barrier's stages are read.
+
+use std::time::Duration;
+
+use ash::{prelude::VkResult, vk};
+use embla_driver::api::{CommandBuffer, Event, Fence, Semaphore};
+
+use super::{Device, on, stages};
+use crate::ffi::{Array, Callbacks, In, Out, Parent, find};
+
+pub(crate) fn create_fence(
+    device: Parent<Device>,
+    info: In<vk::FenceCreateInfo>,
+    callbacks: Callbacks,
+    out: Out<vk::Fence>,
+) -> VkResult<()> {
+    device.create(Fence::new(info.flags.contains(vk::FenceCreateFlags::SIGNALED)), callbacks, out)
+}
+
+pub(crate) fn reset_fences(_: &Device, count: u32, fences: Array<vk::Fence>) -> VkResult<()> {
+    // SAFETY: valid usage.
+    unsafe { fences.objects(count) }.into_iter().for_each(Fence::reset);
+    Ok(())
+}
+
+pub(crate) fn get_fence_status(device: &Device, fence: &Fence) -> VkResult<()> {
+    device.is_reached(&fence.point())?.then_some(()).ok_or(vk::Result::NOT_READY)
+}
+
+pub(crate) fn wait_for_fences(
+    device: &Device,
+    count: u32,
+    fences: Array<vk::Fence>,
+    all: vk::Bool32,
+    timeout: u64,
+) -> VkResult<()> {
+    // SAFETY: valid usage.
+    let points: Vec<_> = unsafe { fences.objects(count) }.into_iter().map(Fence::point).collect();
+    device.wait(&points, on(all), Duration::from_nanos(timeout))
+}
+
+pub(crate) fn create_semaphore(
+    device: Parent<Device>,
+    info: In<vk::SemaphoreCreateInfo>,
+    callbacks: Callbacks,
+    out: Out<vk::Semaphore>,
+) -> VkResult<()> {
+    // SAFETY: valid usage.
+    let semaphore = match unsafe { find::<vk::SemaphoreTypeCreateInfo>(info.p_next) } {
+        Some(ty) if ty.semaphore_type == vk::SemaphoreType::TIMELINE => {
+            Semaphore::timeline(ty.initial_value)
+        }
+        _ => Semaphore::Binary,
+    };
+    device.create(semaphore, callbacks, out)
+}
+
+pub(crate) fn create_event(
+    device: Parent<Device>,
+    _: In<vk::EventCreateInfo>,
+    callbacks: Callbacks,
+    out: Out<vk::Event>,
+) -> VkResult<()> {
+    device.create(Event::new(&device), callbacks, out)
+}
+
+pub(crate) fn get_event_status(_: &Device, event: &Event) -> VkResult<()> {
+    Err(if event.status()? { vk::Result::EVENT_SET } else { vk::Result::EVENT_RESET })
+}
+
+pub(crate) fn set_event(_: &Device, event: &Event) -> VkResult<()> {
+    event.set(true);
+    Ok(())
+}
+
+pub(crate) fn reset_event(_: &Device, event: &Event) -> VkResult<()> {
+    event.set(false);
+    Ok(())
+}
+
+pub(crate) fn cmd_set_event(
+    commands: &mut CommandBuffer,
+    event: &Event,
+    _: vk::PipelineStageFlags,
+) {
+    commands.set_event(event, true);
+}
+
+pub(crate) fn cmd_reset_event(
+    commands: &mut CommandBuffer,
+    event: &Event,
+    _: vk::PipelineStageFlags,
+) {
+    commands.set_event(event, false);
+}
+
+pub(crate) fn cmd_wait_events(
+    commands: &mut CommandBuffer,
+    count: u32,
+    events: Array<vk::Event>,
+    _src: vk::PipelineStageFlags,
+    _dst: vk::PipelineStageFlags,
+    _: u32,
+    _: Array<vk::MemoryBarrier>,
+    _: u32,
+    _: Array<vk::BufferMemoryBarrier>,
+    _: u32,
+    _: Array<vk::ImageMemoryBarrier>,
+) {
+    // SAFETY: valid usage.
+    commands.wait_events(&unsafe { events.objects(count) });
+}
+
+pub(crate) fn cmd_pipeline_barrier(
+    commands: &mut CommandBuffer,
+    src: vk::PipelineStageFlags,
+    dst: vk::PipelineStageFlags,
+    _: vk::DependencyFlags,
+    _: u32,
+    _: Array<vk::MemoryBarrier>,
+    _: u32,
+    _: Array<vk::BufferMemoryBarrier>,
+    _: u32,
+    _: Array<vk::ImageMemoryBarrier>,
+) {
+    commands.recorder().barrier(stages(src), stages(dst));
+}

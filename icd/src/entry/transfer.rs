@@ -1,0 +1,147 @@
+//! Copies, blits, resolves and clears.
+
+use std::ffi::c_void;
+
+use ash::vk;
+use embla_driver::api::{Buffer, CommandBuffer, Image};
+
+use crate::ffi::{Array, In, bytes};
+
+pub(crate) fn copy_buffer(
+    commands: &mut CommandBuffer,
+    src: &Buffer,
+    dst: &Buffer,
+    count: u32,
+    regions: Array<vk::BufferCopy>,
+) {
+    // SAFETY: valid usage.
+    commands.copy_buffer(src, dst, unsafe { regions.take(count) });
+}
+
+pub(crate) fn copy_buffer_to_image(
+    commands: &mut CommandBuffer,
+    src: &Buffer,
+    dst: &Image,
+    _: vk::ImageLayout,
+    count: u32,
+    regions: Array<vk::BufferImageCopy>,
+) {
+    // SAFETY: valid usage.
+    commands.copy_buffer_to_image(src, dst, unsafe { regions.take(count) });
+}
+
+pub(crate) fn copy_image_to_buffer(
+    commands: &mut CommandBuffer,
+    src: &Image,
+    _: vk::ImageLayout,
+    dst: &Buffer,
+    count: u32,
+    regions: Array<vk::BufferImageCopy>,
+) {
+    // SAFETY: valid usage.
+    commands.copy_image_to_buffer(src, dst, unsafe { regions.take(count) });
+}
+
+pub(crate) fn copy_image(
+    commands: &mut CommandBuffer,
+    src: &Image,
+    _: vk::ImageLayout,
+    dst: &Image,
+    _: vk::ImageLayout,
+    count: u32,
+    regions: Array<vk::ImageCopy>,
+) {
+    // SAFETY: valid usage.
+    commands.copy_image(src, dst, unsafe { regions.take(count) });
+}
+
+pub(crate) fn resolve_image(
+    commands: &mut CommandBuffer,
+    src: &Image,
+    _: vk::ImageLayout,
+    dst: &Image,
+    _: vk::ImageLayout,
+    count: u32,
+    regions: Array<vk::ImageResolve>,
+) {
+    // SAFETY: valid usage.
+    commands.resolve_image(src, dst, unsafe { regions.take(count) });
+}
+
+pub(crate) fn blit_image(
+    commands: &mut CommandBuffer,
+    src: &Image,
+    _: vk::ImageLayout,
+    dst: &Image,
+    _: vk::ImageLayout,
+    count: u32,
+    regions: Array<vk::ImageBlit>,
+    filter: vk::Filter,
+) {
+    // SAFETY: valid usage.
+    commands.blit_image(src, dst, unsafe { regions.take(count) }, filter);
+}
+
+pub(crate) fn update_buffer(
+    commands: &mut CommandBuffer,
+    dst: &Buffer,
+    offset: u64,
+    size: u64,
+    data: *const c_void,
+) {
+    // SAFETY: valid usage.
+    let data = unsafe { bytes(data, size as usize) };
+    commands.recorder().update_buffer(&dst.slice(offset, size), data);
+}
+
+pub(crate) fn fill_buffer(
+    commands: &mut CommandBuffer,
+    dst: &Buffer,
+    offset: u64,
+    size: u64,
+    word: u32,
+) {
+    commands.recorder().fill_buffer(&dst.slice(offset, size), word);
+}
+
+pub(crate) fn clear_color_image(
+    commands: &mut CommandBuffer,
+    image: &Image,
+    _: vk::ImageLayout,
+    color: In<vk::ClearColorValue>,
+    count: u32,
+    ranges: Array<vk::ImageSubresourceRange>,
+) {
+    // SAFETY: valid usage.
+    commands.clear_image(image, unsafe { ranges.take(count) }, vk::ClearValue { color: *color });
+}
+
+pub(crate) fn clear_depth_stencil_image(
+    commands: &mut CommandBuffer,
+    image: &Image,
+    _: vk::ImageLayout,
+    value: In<vk::ClearDepthStencilValue>,
+    count: u32,
+    ranges: Array<vk::ImageSubresourceRange>,
+) {
+    let mut whole = vk::ClearValue::default();
+    whole.depth_stencil = *value;
+    // SAFETY: valid usage.
+    commands.clear_image(image, unsafe { ranges.take(count) }, whole);
+}
+
+pub(crate) fn clear_attachments(
+    commands: &mut CommandBuffer,
+    count: u32,
+    attachments: Array<vk::ClearAttachment>,
+    rect_count: u32,
+    rects: Array<vk::ClearRect>,
+) {
+    // SAFETY: valid usage.
+    let (attachments, rects) = unsafe { (attachments.take(count), rects.take(rect_count)) };
+    for attachment in attachments {
+        for rect in rects {
+            commands.recorder().clear_attachment(attachment, rect);
+        }
+    }
+}

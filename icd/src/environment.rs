@@ -1,0 +1,73 @@
+//! The GPUs that the machine and the environment variables put on offer.
+
+use std::io::Write;
+use std::sync::{Arc, OnceLock};
+
+use embla_driver::api::{Adapter, DebugSwitches, PhysicalDevice};
+use embla_winsys::Panfrost;
+
+pub(crate) fn physical_devices() -> Vec<PhysicalDevice> {
+    embla_winsys::logging::init();
+    let debug = debug_switches();
+    let (adapters, refusal) = match setting("EMBLA_SIM") {
+        Some(name) => (Vec::from_iter(model(name)), log::Level::Error),
+        // Another driver may want a Mali that we refuse.
+        None => (Panfrost::discover().iter().map(render_node).collect(), log::Level::Info),
+    };
+    let device = |adapter| {
+        let device = PhysicalDevice::new(adapter, system_memory(), debug);
+        device.inspect_err(|error| log::log!(refusal, "no device: {error}")).ok()
+    };
+    adapters.into_iter().filter_map(device).collect()
+}
+
+/// An empty variable counts as unset.
+fn setting(name: &str) -> Option<String> {
+    let value = std::env::var_os(name).filter(|value| !value.is_empty())?;
+    Some(value.to_string_lossy().into_owned())
+}
+
+fn debug_switches() -> DebugSwitches {
+    static SWITCHES: OnceLock<DebugSwitches> = OnceLock::new();
+    *SWITCHES.get_or_init(|| {
+        let list = setting("EMBLA_DEBUG").unwrap_or_default();
+        let (switches, unknown) = DebugSwitches::parse(&list);
+        for word in unknown {
+            if word == "help" {
+                let help = DebugSwitches::help();
+                // A failure has nowhere to go.
+                let _ = write!(std::io::stderr(), "EMBLA_DEBUG takes a list of:\n{help}");
+            } else {
+                log::error!("EMBLA_DEBUG has no switch {word:?}: EMBLA_DEBUG=help lists them");
+            }
+        }
+        switches
+    })
+}
+
+fn render_node(node: &Panfrost) -> Adapter {
+    let path = node.path().to_owned();
+    Adapter { open: Box::new(move || Ok(Arc::new(Panfrost::open(&path)?))), name_suffix: "" }
+}
+
+#[cfg(any())]
+fn model(name: String) -> Option<Adapter> {
+    let open = move || embla_sim::Model::new(&name);
+    open().inspect_err(|error| log::error!("EMBLA_SIM: {error}")).ok()?;
+    Some(Adapter {
+        open: Box::new(move || Ok(Arc::new(open().map_err(std::io::Error::other)?))),
+        name_suffix: " (model)",
+    })
+}
+
+#[cfg(all())]
+fn model(name: String) -> Option<Adapter> {
+    log::error!("EMBLA_SIM={name:?}: this build of the driver has no model");
+    None
+}
+
+fn system_memory() -> u64 {
+    // SAFETY: `sysconf` takes no pointer.
+    let value = |name| u64::try_from(unsafe { libc::sysconf(name) }).unwrap_or(0);
+    value(libc::_SC_PHYS_PAGES) * value(libc::_SC_PAGESIZE)
+}

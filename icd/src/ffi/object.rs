@@ -1,0 +1,236 @@
+//! Handles and the memory behind them, which comes from the application's allocation callbacks.
+
+use std::alloc::Layout;
+use std::ops::{Deref, DerefMut};
+use std::ptr::NonNull;
+
+use ash::prelude::VkResult;
+use ash::vk::{self, Handle};
+
+use super::Out;
+use super::call::Arg;
+
+/// The loader checks for this in a new dispatchable object, then puts its table there.
+const ICD_LOADER_MAGIC: usize = 0x01CD_C0DE;
+
+/// What a handle points to.
+#[repr(C)]
+struct Shell<T> {
+    loader_data: usize,
+    allocator: Allocator,
+    object: T,
+}
+
+fn shell<T: Object>(handle: T::Handle) -> *mut Shell<T> {
+    std::ptr::with_exposed_provenance_mut(handle.as_raw() as usize)
+}
+
+/// A type that Vulkan names by a handle.
+pub(crate) trait Object: Sized + 'static {
+    type Handle: Handle + Copy;
+    const SCOPE: vk::SystemAllocationScope = vk::SystemAllocationScope::OBJECT;
+
+    /// Notes that a call which had the object to itself panicked.
+    fn poison(&mut self) {}
+
+    /// # Safety
+    /// `handle` must be live for `'a`.
+    unsafe fn borrow<'a>(handle: Self::Handle) -> &'a Self {
+        // SAFETY: a live handle points to a shell of this type.
+        unsafe { &(*shell::<Self>(handle)).object }
+    }
+
+    /// # Safety
+    /// `handle` must be null, or live for `'a`.
+    unsafe fn borrow_optional<'a>(handle: Self::Handle) -> Option<&'a Self> {
+        // SAFETY: the caller's promise.
+        (!handle.is_null()).then(|| unsafe { Self::borrow(handle) })
+    }
+
+    /// # Safety
+    /// `handle` must be live and externally synchronized for `'a`.
+    unsafe fn borrow_mut<'a>(handle: Self::Handle) -> &'a mut Self {
+        // SAFETY: a live handle points to a shell of this type.
+        unsafe { &mut (*shell::<Self>(handle)).object }
+    }
+}
+
+impl<T: Object> Arg for &T {
+    type Raw = T::Handle;
+    unsafe fn decode(handle: T::Handle) -> Self {
+        // SAFETY: valid usage.
+        unsafe { T::borrow(handle) }
+    }
+}
+
+impl<T: Object> Arg for Option<&T> {
+    type Raw = T::Handle;
+    unsafe fn decode(handle: T::Handle) -> Self {
+        // SAFETY: valid usage.
+        unsafe { T::borrow_optional(handle) }
+    }
+}
+
+/// For parameters that the specification marks as externally synchronized.
+impl<T: Object> Arg for &mut T {
+    type Raw = T::Handle;
+    unsafe fn decode(handle: T::Handle) -> Self {
+        // SAFETY: valid usage gives the call this object to itself.
+        unsafe { T::borrow_mut(handle) }
+    }
+
+    unsafe fn poison(handle: T::Handle) {
+        // SAFETY: as for `decode`.
+        unsafe { Self::decode(handle) }.poison();
+    }
+}
+
+/// The `pAllocator` parameter.
+#[derive(Clone, Copy)]
+pub(crate) struct Callbacks(Option<vk::AllocationCallbacks<'static>>);
+
+impl Arg for Callbacks {
+    type Raw = *const vk::AllocationCallbacks<'static>;
+    unsafe fn decode(raw: Self::Raw) -> Self {
+        // SAFETY: valid usage.
+        Self(unsafe { raw.as_ref() }.copied())
+    }
+}
+
+/// Where shells come from: the nearest callbacks that the application gave, or else Rust's heap.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Allocator(Option<vk::AllocationCallbacks<'static>>);
+
+impl Allocator {
+    pub(crate) fn overridden_by(self, callbacks: Callbacks) -> Self {
+        Self(callbacks.0.or(self.0))
+    }
+
+    pub(crate) fn own<T: Object>(self, object: T) -> VkResult<Owned<T>> {
+        let memory = self.allocate(Layout::new::<Shell<T>>(), T::SCOPE)?.cast();
+        // SAFETY: the memory is new, and has a shell's layout.
+        unsafe { memory.write(Shell { loader_data: ICD_LOADER_MAGIC, allocator: self, object }) };
+        Ok(Owned(memory))
+    }
+
+    fn allocate(self, layout: Layout, scope: vk::SystemAllocationScope) -> VkResult<NonNull<u8>> {
+        // SAFETY: valid usage covers the callbacks, and no shell is empty.
+        let memory = unsafe {
+            match self.0 {
+                Some(vk::AllocationCallbacks { p_user_data, pfn_allocation: Some(f), .. }) => {
+                    f(p_user_data, layout.size(), layout.align(), scope).cast()
+                }
+                _ => std::alloc::alloc(layout),
+            }
+        };
+        NonNull::new(memory).ok_or(vk::Result::ERROR_OUT_OF_HOST_MEMORY)
+    }
+
+    /// # Safety
+    /// `memory` must come from a compatible allocator's `allocate`, with this layout.
+    unsafe fn free(self, memory: NonNull<u8>, layout: Layout) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match self.0 {
+                Some(vk::AllocationCallbacks { p_user_data, pfn_free: Some(f), .. }) => {
+                    f(p_user_data, memory.as_ptr().cast());
+                }
+                _ => std::alloc::dealloc(memory.as_ptr(), layout),
+            }
+        }
+    }
+}
+
+/// An object in its shell, freed on drop.
+pub(crate) struct Owned<T: Object>(NonNull<Shell<T>>);
+
+impl<T: Object> Owned<T> {
+    pub(crate) fn handle(&self) -> T::Handle {
+        T::Handle::from_raw(self.0.as_ptr().expose_provenance() as u64)
+    }
+
+    /// Hands the object to the application, which will destroy it.
+    pub(crate) fn into_handle(self) -> T::Handle {
+        std::mem::ManuallyDrop::new(self).handle()
+    }
+
+    /// Frees through the callbacks given at destruction, which need only be compatible with those
+    /// given at creation.
+    pub(crate) fn destroy(self, callbacks: Callbacks) {
+        // SAFETY: we own the shell.
+        let allocator = unsafe { &mut (*self.0.as_ptr()).allocator };
+        *allocator = allocator.overridden_by(callbacks);
+    }
+}
+
+/// For the object that a command destroys.
+impl<T: Object> Arg for Option<Owned<T>> {
+    type Raw = T::Handle;
+    unsafe fn decode(handle: T::Handle) -> Self {
+        NonNull::new(shell::<T>(handle)).map(Owned)
+    }
+}
+
+impl<T: Object> Deref for Owned<T> {
+    type Target = T;
+    fn deref(&self) -> &T {
+        // SAFETY: we own the shell.
+        unsafe { &(*self.0.as_ptr()).object }
+    }
+}
+
+impl<T: Object> DerefMut for Owned<T> {
+    fn deref_mut(&mut self) -> &mut T {
+        // SAFETY: we own the shell.
+        unsafe { &mut (*self.0.as_ptr()).object }
+    }
+}
+
+impl<T: Object> Drop for Owned<T> {
+    fn drop(&mut self) {
+        // SAFETY: we own the shell, which `own` made with this allocator or a compatible one.
+        unsafe {
+            let Shell { allocator, object, .. } = self.0.read();
+            allocator.free(self.0.cast(), Layout::new::<Shell<T>>());
+            drop(object);
+        }
+    }
+}
+
+/// An object that others are made from, and whose allocator they inherit.
+pub(crate) struct Parent<T: Object> {
+    object: &'static T,
+    allocator: Allocator,
+}
+
+impl<T: Object> Arg for Parent<T> {
+    type Raw = T::Handle;
+    unsafe fn decode(handle: T::Handle) -> Self {
+        // SAFETY: valid usage.
+        unsafe { Self { object: T::borrow(handle), allocator: (*shell::<T>(handle)).allocator } }
+    }
+}
+
+impl<T: Object> Deref for Parent<T> {
+    type Target = T;
+    fn deref(&self) -> &T {
+        self.object
+    }
+}
+
+impl<T: Object> Parent<T> {
+    pub(crate) fn allocator(&self, callbacks: Callbacks) -> Allocator {
+        self.allocator.overridden_by(callbacks)
+    }
+
+    /// Gives the application a handle to `child`.
+    pub(crate) fn create<Child: Object>(
+        &self,
+        child: Child,
+        callbacks: Callbacks,
+        out: Out<Child::Handle>,
+    ) -> VkResult<()> {
+        out.set(self.allocator(callbacks).own(child)?.into_handle());
+        Ok(())
+    }
+}
