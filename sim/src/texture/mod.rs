@@ -1,1 +1,127 @@
 //! The texture unit.
+//!
+//! Mesa's descriptors and instructions say what is asked; the arithmetic is that of the Vulkan
+//! specification's "Image Operations", with eight fractional bits in weights and levels. Where an
+//! API leaves a result undefined and Mesa never relies on it, the result is poison.
+
+mod cube;
+mod filter;
+mod lod;
+mod sampler;
+#[cfg(test)]
+mod tests;
+mod view;
+
+use std::sync::OnceLock;
+
+use embla_hw::GpuVa;
+use embla_hw::desc::{self, Draw, Packed, RendererState};
+
+use self::filter::Lookup;
+use self::sampler::Sampler;
+use self::view::{Reader, View};
+use crate::fault::{Fault, Result, known, require};
+use crate::format::Class;
+use crate::memory::Memory;
+use crate::shader::{Level, Mask, POISON, TextureRequest, ValueType, Vec4, lanes_of};
+
+/// The textures and samplers of one shader stage, each decoded when a thread first uses it.
+pub(crate) struct Textures<'m> {
+    memory: &'m Memory,
+    texture_table: u64,
+    sampler_table: u64,
+    views: Vec<OnceLock<Result<View<'m>>>>,
+    samplers: Vec<OnceLock<Result<Sampler>>>,
+}
+
+impl<'m> Textures<'m> {
+    pub(crate) fn new(memory: &'m Memory, draw: &Draw, state: &RendererState) -> Self {
+        Self {
+            memory,
+            texture_table: draw.textures.0,
+            sampler_table: draw.samplers.0,
+            views: (0..state.texture_count).map(|_| OnceLock::new()).collect(),
+            samplers: (0..state.sampler_count).map(|_| OnceLock::new()).collect(),
+        }
+    }
+
+    /// Runs one texture instruction, and fills `out` for `lanes`.
+    pub(crate) fn sample(
+        &self,
+        request: &TextureRequest<'_>,
+        lanes: Mask,
+        out: &mut Vec4,
+    ) -> Result<()> {
+        let view = self.view(request.texture)?;
+        known!(
+            view.dimension == request.dimension,
+            "a {:?} instruction on a {:?} texture",
+            request.dimension,
+            view.dimension
+        );
+        let mut reader = Reader::new(self.memory, view);
+        let mut deliver = |lane: usize, texel| {
+            let texel = if (request.ty == ValueType::Float) == (view.class == Class::Float) {
+                view.swizzle(texel)
+            } else {
+                [POISON; 4]
+            };
+            out.iter_mut().zip(texel).for_each(|(row, value)| row[lane] = value);
+        };
+        if request.level == Level::Fetch {
+            // A fetch needs a sampler to be there, but Mesa lets it hold anything.
+            self.memory.span(self.sampler_address(request.sampler)?, desc::Sampler::SIZE)?;
+            for lane in lanes_of(lanes) {
+                deliver(lane, reader.fetch(request, lane)?);
+            }
+            return Ok(());
+        }
+
+        let mut lookup = Lookup::new(reader, self.sampler(request.sampler)?, request)?;
+        if let Some(component) = lookup.gathered() {
+            for lane in lanes_of(lanes) {
+                let texels = lookup.gather(lane, component)?;
+                out.iter_mut().zip(texels).for_each(|(row, value)| row[lane] = value);
+            }
+            return Ok(());
+        }
+        let lods = lookup.lods(lanes);
+        for lane in lanes_of(lanes) {
+            deliver(lane, lookup.sample(lane, lods[lane])?);
+        }
+        Ok(())
+    }
+
+    fn view(&self, index: u32) -> Result<&View<'m>> {
+        let count = self.views.len();
+        require!((index as usize) < count, 20, "texture {index} of the {count} that the state has");
+        let decode = || {
+            let address =
+                self.memory.read(self.texture_table.wrapping_add(8 * u64::from(index)))?;
+            let texture = read(self.memory, GpuVa(address))?;
+            View::new(self.memory, address, &texture).map_err(|fault| fault.at(address))
+        };
+        self.views[index as usize].get_or_init(decode).as_ref().map_err(Fault::clone)
+    }
+
+    fn sampler_address(&self, index: u32) -> Result<u64> {
+        let count = self.samplers.len();
+        require!((index as usize) < count, 20, "sampler {index} of the {count} that the state has");
+        Ok(self.sampler_table.wrapping_add(u64::from(index) * desc::Sampler::SIZE as u64))
+    }
+
+    fn sampler(&self, index: u32) -> Result<&Sampler> {
+        let address = self.sampler_address(index)?;
+        let decode =
+            || Sampler::new(&read(self.memory, GpuVa(address))?).map_err(|fault| fault.at(address));
+        self.samplers[index as usize].get_or_init(decode).as_ref().map_err(Fault::clone)
+    }
+}
+
+fn read<T: desc::Descriptor>(memory: &Memory, GpuVa(address): GpuVa) -> Result<T> {
+    require!(address.is_multiple_of(T::ALIGN), 17, "a misaligned {} at {address:#x}", T::NAME);
+    let descriptor = T::read(&memory.read::<[u8; 32]>(address)?);
+    let checked = descriptor.check(&mut |setting| crate::usage::note(setting.field, setting.value));
+    checked.map_err(|flaw| Fault::unknown(flaw.to_string()).at(address))?;
+    Ok(descriptor)
+}

@@ -31,6 +31,21 @@ impl PrivateApt {
         Ok(apt)
     }
 
+    /// Reads the source packages of another Debian suite, from the system's mirror.
+    pub(crate) fn with_sources_of(suite: &str) -> Result<Self> {
+        let targets = ["indextargets", "--no-release-info", "--format", "$(REPO_URI)"];
+        let mirrors = Command::new("apt-get").args(targets).read()?;
+        let mirror = mirrors.lines().find(|mirror| mirror.ends_with("/debian/"));
+        let mirror = mirror.context("none of apt's sources is a mirror of Debian")?;
+        let mut apt = Self::new()?;
+        let list = apt.state.path().join("sources.list");
+        workspace::write(&list, format!("deb-src {mirror} {suite} main\n"))?;
+        apt.set("Dir::Etc::SourceList", list);
+        apt.set("Dir::Etc::SourceParts", "/dev/null");
+        apt.command().arg("update").run()?;
+        Ok(apt)
+    }
+
     fn new() -> Result<Self> {
         let mut apt = Self { state: TempDir::new_in(workspace::cache()?)?, options: Vec::new() };
         for folder in ["lists/partial", "archives/partial"] {

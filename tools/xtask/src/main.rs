@@ -9,6 +9,7 @@ mod debian;
 mod demo;
 mod deqp;
 mod needs;
+mod oracle;
 mod process;
 mod test;
 mod workspace;
@@ -27,6 +28,8 @@ enum Task {
     Test,
     /// Run cases of Khronos's deqp-vk on the driver
     Cts(cts::Options),
+    /// Run Mesa's Panfrost driver on the model, and compare with the expected failures
+    Oracle(oracle::Options),
 }
 
 fn main() -> ExitCode {
@@ -34,6 +37,7 @@ fn main() -> ExitCode {
         Task::Demo(options) => demo::run(&options),
         Task::Test => test::run(),
         Task::Cts(options) => cts::run(&options),
+        Task::Oracle(options) => oracle::run(&options),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

@@ -1,0 +1,120 @@
+//! Whole lookups, through descriptors in GPU memory.
+
+use embla_hw::desc::{
+    CompareFunc, Descriptor, MipmapMode, Surface, Texture, TextureDimension, Wrap,
+};
+use embla_hw::format::{Format, PixelFormat, Swizzle};
+
+use super::*;
+use crate::fault::Cause;
+use crate::shader::{Dimension, Filtering, LANES};
+
+/// A 2x2 texture of 1, 2, 3 and 4 over a level of 10.
+struct Rig {
+    texture: Texture,
+    sampler: desc::Sampler,
+    surface_offset: u64,
+}
+
+impl Rig {
+    fn new() -> Self {
+        let mut texture = Texture::default();
+        texture.extent = texture.extent.with_width(2).with_height(2);
+        texture.storage = (texture.storage.with_dimension(TextureDimension::D2).with_levels(2))
+            .with_format(PixelFormat::of(Format::R32Float, Swizzle::first(1)));
+        let mut sampler = desc::Sampler::default();
+        sampler.filter.set_max_lod(1024);
+        Self { texture, sampler, surface_offset: 0 }
+    }
+
+    /// Lane 0's result, in a quad whose coordinates are `step` apart.
+    fn run(&self, level: Level, filtering: Filtering, at: [u32; 3], step: f32) -> Result<[f32; 4]> {
+        let mut memory = Memory::new();
+        let mut bytes = self.texture.pack().to_vec();
+        for texels in [&[1.0f32, 2.0, 3.0, 4.0][..], &[10.0]] {
+            let pointer =
+                GpuVa(memory.add_buffer(bytemuck::cast_slice(texels))) + self.surface_offset;
+            bytes.extend(Surface { pointer, row_stride: 8, surface_stride: 0 }.pack());
+        }
+        let texture = memory.add_buffer(&bytes);
+        let draw = Draw {
+            textures: GpuVa(memory.add_buffer(&texture.to_le_bytes())),
+            samplers: GpuVa(memory.add_buffer(&self.sampler.pack())),
+            ..Default::default()
+        };
+        let state = RendererState { texture_count: 1, sampler_count: 1, ..Default::default() };
+
+        let mut coords = [at[0], at[1], at[2], 0].map(|value| [value; LANES]);
+        coords[0][1] = (f32::from_bits(at[0]) + step).to_bits();
+        let request = TextureRequest {
+            texture: 0,
+            sampler: 0,
+            dimension: Dimension::D2,
+            level,
+            filtering,
+            ty: ValueType::Float,
+            coords: coords.each_ref(),
+            direction: None,
+            lod: &[0; LANES],
+            offset: None,
+            present: 15,
+        };
+        let mut out = [[0; LANES]; 4];
+        Textures::new(&memory, &draw, &state).sample(&request, 1, &mut out)?;
+        Ok(out.map(|row| f32::from_bits(row[0])))
+    }
+
+    fn sample(&self, filtering: Filtering, at: [f32; 3], step: f32) -> [f32; 4] {
+        self.run(Level::Implicit, filtering, at.map(f32::to_bits), step).unwrap()
+    }
+}
+
+#[test]
+fn the_level_of_detail_chooses_the_filter_and_the_levels() {
+    let mut rig = Rig::new();
+    rig.sampler.filter.set_magnify_nearest(false);
+    let red = |rig: &Rig, step| rig.sample(Filtering::Normal, [0.375, 0.5, 0.0], step)[0];
+    assert_eq!([0.25, 0.6, 1.0].map(|step| red(&rig, step)), [2.25, 3.0, 10.0]);
+    rig.sampler.filter =
+        rig.sampler.filter.with_mipmap_mode(MipmapMode::Trilinear).with_lod_bias(64);
+    assert_eq!(red(&rig, 0.5), 0.75 * 3.0 + 0.25 * 10.0);
+}
+
+#[test]
+fn the_border_passes_through_the_views_swizzle() {
+    let mut rig = Rig::new();
+    rig.sampler.addressing.set_wrap_s(Wrap::ClampToBorder);
+    rig.sampler.border_color = [5.0, 6.0, 7.0, 8.0].map(f32::to_bits);
+    rig.texture.view.set_swizzle(Swizzle::parse(b"A1GR"));
+    assert_eq!(rig.sample(Filtering::Normal, [-0.1, 0.0, 0.0], 0.0), [8.0, 1.0, 6.0, 5.0]);
+}
+
+#[test]
+fn gathers_run_along_rows_and_compare_texel_first() {
+    let mut rig = Rig::new();
+    assert_eq!(rig.sample(Filtering::Gather(0), [0.5, 0.5, 0.0], 0.0), [1.0, 2.0, 3.0, 4.0]);
+    rig.sampler.addressing.set_compare(CompareFunc::Less);
+    assert_eq!(rig.sample(Filtering::GatherCompare, [0.5, 0.5, 1.5], 0.0), [1.0, 0.0, 0.0, 0.0]);
+}
+
+#[test]
+fn a_fetch_heeds_the_coordinates_that_its_dimension_lacks() {
+    let fetch = |at| Rig::new().run(Level::Fetch, Filtering::Normal, at, 0.0).unwrap();
+    assert_eq!(fetch([0, 1, 0]), [3.0, 0.0, 0.0, 1.0]);
+    assert_eq!(fetch([0, 1, 1]).map(f32::to_bits), [POISON; 4]);
+}
+
+#[test]
+fn bad_descriptors_are_refused() {
+    let cause = |spoil: fn(&mut Rig)| {
+        let mut rig = Rig::new();
+        spoil(&mut rig);
+        rig.run(Level::Explicit, Filtering::Normal, [0; 3], 0.0).unwrap_err().cause()
+    };
+    assert_eq!(cause(|rig| rig.surface_offset = 16), Cause::Rule(17));
+    assert_eq!(cause(|rig| rig.sampler.reserved.0 = 1), Cause::Unknown);
+    assert_eq!(
+        cause(|rig| rig.texture.storage.set_dimension(TextureDimension::D3)),
+        Cause::Unknown
+    );
+}

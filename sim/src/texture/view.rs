@@ -1,0 +1,217 @@
+//! A texture descriptor, and the reading of single texels through it.
+
+use embla_hw::desc::{Packed, Surface, SurfaceType, Texture, TextureDimension, TextureLayout};
+use embla_hw::format::{Channel, Swizzle};
+
+use crate::fault::{Fault, Result, known, require};
+use crate::format::{Class, Codec, Compression, Texel, interleave};
+use crate::memory::{Memory, Span};
+use crate::shader::{Dimension, Filtering, POISON, TextureRequest};
+
+/// The bits of a surface's pointer that its alignment leaves free for a tag.
+const TAG_MASK: u64 = 63;
+
+enum Storage {
+    Plain(Codec),
+    Compressed(Compression, [Channel; 4]),
+}
+
+pub(super) struct View<'m> {
+    pub dimension: Dimension,
+    pub class: Class,
+    pub levels: u32,
+    pub layers: u32,
+    pub samples: u32,
+    extent: [u32; 3],
+    /// Faces or samples: the surfaces of one level of one layer.
+    parts: u32,
+    storage: Storage,
+    tiled: bool,
+    tag: u64,
+    channels: Option<[Channel; 4]>,
+    surfaces: Span<'m>,
+}
+
+impl<'m> View<'m> {
+    pub(super) fn new(memory: &'m Memory, address: u64, texture: &Texture) -> Result<Self> {
+        let Texture { extent, storage, view, .. } = texture;
+        known!(storage.layout() != TextureLayout::Afbc, "an AFBC texture");
+        let surface_type = storage.surface_type();
+        known!(surface_type == SurfaceType::Wide64WithStrides, "{surface_type:?} surfaces");
+        let (width, height, depth) = (extent.width(), extent.height(), extent.depth());
+        let (levels, layers) = (storage.levels(), extent.array_size());
+        let (dimension, well_formed) = match storage.dimension() {
+            TextureDimension::D1 => (Dimension::D1, height == 1 && depth == 1),
+            TextureDimension::D2 => (Dimension::D2, depth == 1 || levels == 1),
+            TextureDimension::D3 => (Dimension::D3, layers == 1),
+            _ => (Dimension::Cube, width == height && depth == 1),
+        };
+        known!(well_formed, "a {dimension:?} texture of {levels} levels and {extent:?}");
+        let (depth, samples) = if dimension == Dimension::D3 { (depth, 1) } else { (1, depth) };
+        let parts = if dimension == Dimension::Cube { 6 } else { samples };
+        let count =
+            [layers, levels, parts].iter().fold(1usize, |n, &m| n.saturating_mul(m as usize));
+        let table = address + Texture::SIZE as u64;
+        let surfaces = memory.span(table, count.saturating_mul(Surface::SIZE))?;
+
+        let format = storage.format();
+        let (tag, class, stored) = if format.format().feature_bit().is_some() {
+            let tag = surfaces.read::<u64>(0)? & TAG_MASK;
+            let compression = Compression::new(format, tag as u16)?;
+            (tag, Class::Float, Storage::Compressed(compression, format.swizzle().channels()))
+        } else {
+            let codec = Codec::new(format)?;
+            (0, codec.class(), Storage::Plain(codec))
+        };
+        Ok(Self {
+            dimension,
+            class,
+            levels,
+            layers,
+            samples,
+            extent: [width, height, depth],
+            parts,
+            storage: stored,
+            tiled: storage.layout() == TextureLayout::Tiled,
+            tag,
+            channels: (view.swizzle() != Swizzle::RGBA).then(|| view.swizzle().channels()),
+            surfaces,
+        })
+    }
+
+    #[inline]
+    pub(super) fn extent(&self, level: u32) -> [i32; 3] {
+        self.extent.map(|side| (side >> level.min(31)).max(1) as i32)
+    }
+
+    /// The coordinates that lie within a surface.
+    #[inline]
+    pub(super) fn axes(&self) -> usize {
+        match self.dimension {
+            Dimension::D1 => 1,
+            Dimension::D2 | Dimension::Cube => 2,
+            Dimension::D3 => 3,
+        }
+    }
+
+    /// Applies the view's swizzle, the last step of any lookup.
+    #[inline]
+    pub(super) fn swizzle(&self, texel: Texel) -> Texel {
+        self.channels.map_or(texel, |channels| self.class.swizzle(texel, channels))
+    }
+
+    pub(super) fn is_unorm(&self) -> bool {
+        matches!(&self.storage, Storage::Plain(codec) if codec.is_unorm())
+    }
+
+    /// A border colour as a texel. Mesa corrects it for no swizzle on Midgard, so it must stand in
+    /// after the format's; and dEQP's `border_clamp.range_clamp` passes, so it must be clamped.
+    pub(super) fn border(&self, color: Texel) -> Texel {
+        match &self.storage {
+            Storage::Plain(codec) => codec.clamp(color),
+            Storage::Compressed(compression, _) => {
+                let (min, max) = compression.range();
+                color.map(|bits| f32::from_bits(bits).clamp(min, max).to_bits())
+            }
+        }
+    }
+}
+
+/// One surface, translated.
+#[derive(Clone, Copy)]
+pub(super) struct Plane<'m> {
+    bytes: Span<'m>,
+    row_stride: usize,
+    slice_stride: usize,
+}
+
+/// Reads texels for one batch, whose lanes mostly share their surfaces.
+pub(super) struct Reader<'a, 'm> {
+    pub view: &'a View<'m>,
+    memory: &'m Memory,
+    /// The last surface used of an even and of an odd level, with its index.
+    recent: [Option<(usize, Plane<'m>)>; 2],
+}
+
+impl<'a, 'm> Reader<'a, 'm> {
+    pub(super) fn new(memory: &'m Memory, view: &'a View<'m>) -> Self {
+        Self { view, memory, recent: [None; 2] }
+    }
+
+    #[inline]
+    pub(super) fn plane(&mut self, layer: u32, level: u32, part: u32) -> Result<Plane<'m>> {
+        let View { levels, parts, .. } = *self.view;
+        let index = (layer * levels + level) as usize * parts as usize + part as usize;
+        match self.recent[level as usize % 2] {
+            Some((cached, plane)) if cached == index => Ok(plane),
+            _ => {
+                let address = self.view.surfaces.address() + (index * Surface::SIZE) as u64;
+                let plane = self.open(index).map_err(|fault| fault.at(address).field("Surface"))?;
+                self.recent[level as usize % 2] = Some((index, plane));
+                Ok(plane)
+            }
+        }
+    }
+
+    fn open(&self, index: usize) -> Result<Plane<'m>> {
+        let bytes: [u8; Surface::SIZE] = self.view.surfaces.read(index * Surface::SIZE)?;
+        let Surface { pointer, row_stride, surface_stride } = Surface::read(&bytes);
+        require!(pointer.0 & TAG_MASK == self.view.tag, 17, "a misaligned surface at {pointer}");
+        let stride =
+            |bytes| usize::try_from(bytes).map_err(|_| Fault::unknown("a negative stride"));
+        Ok(Plane {
+            bytes: self.memory.rest_of_buffer(pointer.0 & !TAG_MASK)?,
+            row_stride: stride(row_stride)?,
+            slice_stride: stride(surface_stride)?,
+        })
+    }
+
+    /// A texel inside the plane, after the format's swizzle.
+    #[inline(always)]
+    pub(super) fn texel(&self, plane: &Plane<'_>, [x, y, z]: [u32; 3]) -> Result<Texel> {
+        let offset = |x: u32, y: u32, tile_log2, bytes: usize| {
+            let (row, index) = if self.view.tiled {
+                interleave(x, y, tile_log2)
+            } else {
+                (y as usize, x as usize)
+            };
+            z as usize * plane.slice_stride + row * plane.row_stride + index * bytes
+        };
+        match &self.view.storage {
+            Storage::Plain(codec) => codec.load(&plane.bytes, offset(x, y, 4, codec.bytes())),
+            Storage::Compressed(compression, swizzle) => {
+                let Compression { width, height, bytes, .. } = *compression;
+                let mut block = [0; 16];
+                plane
+                    .bytes
+                    .read_bytes(offset(x / width, y / height, 2, bytes), &mut block[..bytes])?;
+                let color = compression.texel(u128::from_le_bytes(block), x % width, y % height);
+                Ok(Class::Float.swizzle(color.map(f32::to_bits), *swizzle))
+            }
+        }
+    }
+
+    /// An unfiltered fetch. All four coordinates count, whatever the dimension (Mesa's
+    /// `set_tex_coord` zeroes the unused ones), and what lies out of range is not known.
+    #[inline]
+    pub(super) fn fetch(&mut self, request: &TextureRequest<'_>, lane: usize) -> Result<Texel> {
+        let view = self.view;
+        known!(view.dimension != Dimension::Cube, "a fetch from a cube");
+        known!(request.filtering == Filtering::Normal, "a fetch with {:?}", request.filtering);
+        let [x, y, z, layer] = request.coords.map(|row| row[lane]);
+        let (mut at, sample) =
+            if view.dimension == Dimension::D3 { ([x, y, z], 0) } else { ([x, y, 0], z) };
+        for (coordinate, offsets) in
+            at.iter_mut().zip(request.offset.iter().flatten()).take(view.axes())
+        {
+            *coordinate = coordinate.wrapping_add(offsets[lane]);
+        }
+        let level = request.lod[lane];
+        let inside = at.into_iter().zip(view.extent(level)).all(|(at, side)| at < side as u32);
+        if !inside || level >= view.levels || layer >= view.layers || sample >= view.samples {
+            return Ok([POISON; 4]);
+        }
+        let plane = self.plane(layer, level, sample)?;
+        self.texel(&plane, at)
+    }
+}

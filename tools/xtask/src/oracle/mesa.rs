@@ -1,0 +1,105 @@
+//! Mesa with Panfrost, unmodified, and the devices that an OpenGL program can be started on.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::Result;
+
+use super::source::Package;
+use crate::needs::{self, file, library, program};
+use crate::workspace;
+
+const PACKAGE: Package = Package {
+    name: "mesa",
+    needs: &[
+        program("bison", "bison"),
+        program("flex", "flex"),
+        file("libdrm-dev", "/usr/include", "xf86drm.h"),
+        file("libexpat1-dev", "/usr/include", "expat.h"),
+        file("zlib1g-dev", "/usr/include", "zlib.h"),
+        file("libglvnd-dev", "/usr/include", "glvnd"),
+    ],
+    options: &[
+        "-Db_ndebug=true",
+        "-Dgallium-drivers=panfrost",
+        "-Dvulkan-drivers=",
+        "-Dplatforms=",
+        "-Dglx=disabled",
+        "-Dllvm=disabled",
+        "-Degl=enabled",
+        "-Dgbm=enabled",
+        "-Dglvnd=enabled",
+        "-Dgles1=disabled",
+        "-Dtools=drm-shim",
+    ],
+    compiler_flags: "-O2 -fstack-protector-strong -D_FORTIFY_SOURCE=2",
+};
+
+pub(super) struct Mesa {
+    folder: PathBuf,
+}
+
+impl Mesa {
+    pub(super) fn install() -> Result<Self> {
+        needs::install(&[
+            library("libegl1", "libEGL.so.1"),
+            library("libgles2", "libGLESv2.so.2"),
+            library("libegl-mesa0", "libEGL_mesa.so.0"),
+            file("libgl1-mesa-dri", "/usr/share/drirc.d", "00-mesa-defaults"),
+        ])?;
+        Ok(Self { folder: PACKAGE.build()? })
+    }
+
+    /// The cases that Mesa's CI expects to fail on an RK3399.
+    pub(super) fn real_failures(&self) -> Result<BTreeSet<String>> {
+        let list = self.folder.join("source/src/panfrost/ci/panfrost-t860-fails.txt");
+        let case = |line: &str| Some(line.split_once(',')?.0.to_owned());
+        Ok(workspace::read_text(&list)?.lines().filter_map(case).collect())
+    }
+
+    fn load(&self, command: &mut Command, shim: &Path) {
+        let install = self.folder.join("install");
+        let vendor = install.join("share/glvnd/egl_vendor.d/50_mesa.json");
+        command.env("LD_LIBRARY_PATH", install.join("lib")).env("LD_PRELOAD", shim);
+        command.env("__EGL_VENDOR_LIBRARY_FILENAMES", vendor).env_remove("LIBGL_ALWAYS_SOFTWARE");
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Device<'a> {
+    Model {
+        mesa: &'a Mesa,
+        shim: &'a Path,
+    },
+    /// Mesa's own stand-in for a T860, which draws nothing.
+    NoOp(&'a Mesa),
+    /// The system's software renderer.
+    Llvmpipe,
+}
+
+impl Device<'_> {
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Model { .. } => "model",
+            Self::NoOp(_) => "no-op",
+            Self::Llvmpipe => "llvmpipe",
+        }
+    }
+
+    pub(super) fn select(self, command: &mut Command) {
+        command.env("MESA_SHADER_CACHE_DISABLE", "true");
+        match self {
+            Self::Model { mesa, shim } => {
+                mesa.load(command.env("EMBLA_SIM", "t860").env("EMBLA_LOG", "error"), shim);
+            }
+            Self::NoOp(mesa) => {
+                let shim = mesa.folder.join("install/lib/libpanfrost_noop_drm_shim.so");
+                mesa.load(command.env("PAN_GPU_ID", "860"), &shim);
+            }
+            Self::Llvmpipe => {
+                command.env("LIBGL_ALWAYS_SOFTWARE", "true").env("GALLIUM_DRIVER", "llvmpipe");
+            }
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! Judging a run against the expected failures, and saving what Mesa proved.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+
+use super::results::{Journal, Results, Status, with_status};
+use crate::workspace;
+
+const EXPECTED: &str = "tests/oracle/expected-failures.txt";
+const PROVEN: &str = "tests/oracle/proven.txt";
+
+pub(super) struct Report {
+    /// The cause of each expected failure.
+    expected: BTreeMap<String, String>,
+    figures: Vec<String>,
+    surprises: Vec<String>,
+    real_failures: Results,
+}
+
+impl Report {
+    pub(super) fn new() -> Result<Self> {
+        let expected = causes(&workspace::read_text(&workspace::root().join(EXPECTED))?)?;
+        Ok(Self {
+            expected,
+            figures: Vec::new(),
+            surprises: Vec::new(),
+            real_failures: Results::new(),
+        })
+    }
+
+    pub(super) fn add_suite(&mut self, name: &str, results: &Results) {
+        let [passed, failed, skipped] = [Status::Pass, Status::Fail, Status::Skip]
+            .map(|status| with_status(results, status).len());
+        let share = 100.0 * passed as f64 / (passed + failed).max(1) as f64;
+        self.figures.push(format!(
+            "{name}: {passed} pass, {failed} fail ({share:.2}% pass); {skipped} skipped"
+        ));
+        for (case, outcome) in results {
+            match (outcome.status, self.expected.get(case)) {
+                (Status::Fail, None) => {
+                    self.surprises.push(format!("FAILS {case}: {}", outcome.reason))
+                }
+                (Status::Pass | Status::Skip, Some(cause)) => {
+                    self.surprises.push(format!("NO LONGER FAILS {case}: was \"{cause}\""));
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// Results of cases that fail on the chip. A pass shows where the model is too kind.
+    pub(super) fn add_real_failures(&mut self, results: &Results) {
+        self.real_failures.extend(results.clone());
+    }
+
+    /// Prints the figures. A whole run without surprises also renews the list of what is proven.
+    pub(super) fn finish(&self, output: &Path, is_whole: bool) -> Result<()> {
+        for line in self.surprises.iter().chain(&self.figures) {
+            println!("{line}");
+        }
+        if !self.real_failures.is_empty() {
+            let (all, reproduced) =
+                (self.real_failures.len(), with_status(&self.real_failures, Status::Fail).len());
+            println!("Of {all} cases that fail on a real T860, {reproduced} fail on the model");
+        }
+        println!("Results and logs are in {}", output.display());
+        ensure!(
+            self.surprises.is_empty(),
+            "{} results disagree with {EXPECTED}",
+            self.surprises.len()
+        );
+        if is_whole {
+            let mut proven = BTreeSet::new();
+            for suite in fs::read_dir(output)? {
+                proven.extend(Journal::open(&suite?.path())?.usage);
+            }
+            let lines: String = proven.iter().map(|item| format!("{item}\n")).collect();
+            workspace::write(&workspace::root().join(PROVEN), lines)?;
+            println!("Saved the {} items that passing cases used in {PROVEN}", proven.len());
+        }
+        Ok(())
+    }
+}
+
+/// The list is paragraphs: a cause on lines that start with `#`, then the cases that have it.
+fn causes(list: &str) -> Result<BTreeMap<String, String>> {
+    let (mut causes, mut cause) = (BTreeMap::new(), None);
+    for line in list.lines().map(str::trim) {
+        if line.is_empty() {
+            cause = None;
+        } else if let Some(comment) = line.strip_prefix('#') {
+            cause.get_or_insert(comment.trim());
+        } else {
+            let cause = cause.with_context(|| format!("{EXPECTED} gives no cause for {line}"))?;
+            causes.insert(line.to_owned(), cause.to_owned());
+        }
+    }
+    Ok(causes)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::results::Outcome;
+    use super::*;
+
+    #[test]
+    fn every_expected_failure_needs_a_cause() {
+        assert_eq!(causes("# Why.\n# More.\na\n").unwrap()["a"], "Why.");
+        assert!(causes("# Why.\na\n\nb\n").is_err());
+    }
+
+    #[test]
+    fn new_failures_and_new_passes_are_both_surprises() {
+        let mut report = Report::new().unwrap();
+        report.expected = causes("# Known.\nold\nfixed").unwrap();
+        let results = [("old", Status::Fail), ("fixed", Status::Pass), ("new", Status::Fail)]
+            .map(|(case, status)| (case.to_owned(), Outcome { status, reason: "why".to_owned() }));
+        report.add_suite("suite", &results.into());
+        assert_eq!(report.surprises, ["NO LONGER FAILS fixed: was \"Known.\"", "FAILS new: why"]);
+    }
+}

@@ -1,0 +1,216 @@
+//! Runs a suite's cases in batches, and starts again after a crash.
+//!
+//! A program's output, the model's refusals and its usage record all go to one transcript, so that
+//! each lands under the case that caused it. `deqp-runner` keeps the output to itself.
+
+use std::fs::{self, File};
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::sync::Mutex;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+
+use super::Options;
+use super::mesa::Device;
+use super::results::{Finished, Journal, Outcome, Results, Status};
+
+/// What the model puts before an item of its record, and before a fault.
+const USAGE: &str = "usage: ";
+const REFUSAL: &str = "the model refuses a job: ";
+
+/// What a line of a program's output says.
+pub(super) enum Event<'a> {
+    /// Needed only where cases may run in another order than they were given in.
+    Begin(&'a str),
+    End(Status),
+}
+
+pub(super) trait Suite: Sync {
+    fn name(&self) -> &str;
+
+    /// Splits cases into the groups that one process can run.
+    fn batches<'a>(&self, cases: &'a [String]) -> Vec<&'a [String]>;
+
+    /// The program that runs a batch. It may keep files in `scratch`.
+    fn command(&self, device: Device<'_>, batch: &[&str], scratch: &Path) -> Result<Command>;
+
+    fn event<'a>(&self, line: &'a str) -> Option<Event<'a>>;
+}
+
+pub(super) struct Runner<'a> {
+    pub(super) suite: &'a dyn Suite,
+    pub(super) device: Device<'a>,
+    pub(super) folder: &'a Path,
+    pub(super) options: &'a Options,
+}
+
+impl Runner<'_> {
+    /// Runs the cases that the folder has no result for, and gives the results of all of `cases`.
+    pub(super) fn run(&self, cases: &[String]) -> Result<Results> {
+        let journal = Journal::open(self.folder)?;
+        let retry = self.options.retry_failures && matches!(self.device, Device::Model { .. });
+        let is_due = |case: &&String| {
+            journal.results.get(*case).is_none_or(|outcome| retry && outcome.status == Status::Fail)
+        };
+        let due: Vec<String> = cases.iter().filter(is_due).cloned().collect();
+        let queue = Mutex::new(self.suite.batches(&due).into_iter());
+        let (journal, progress, began) = (Mutex::new(journal), Mutex::new((0, 0)), Instant::now());
+        let work = || -> Result<()> {
+            let next = || queue.lock().unwrap().next();
+            while let Some(batch) = next() {
+                let failures = self.run_batch(batch, &journal)?;
+                let (done, failed) = &mut *progress.lock().unwrap();
+                (*done, *failed) = (*done + batch.len(), *failed + failures);
+                let (suite, device, seconds) =
+                    (self.suite.name(), self.device.name(), began.elapsed().as_secs());
+                eprintln!(
+                    "{suite} on {device}: {done}/{}, {failed} failed, {seconds} s",
+                    due.len()
+                );
+            }
+            Ok(())
+        };
+        thread::scope(|scope| {
+            let workers: Vec<_> = (0..self.options.jobs.get()).map(|_| scope.spawn(work)).collect();
+            workers.into_iter().try_for_each(|worker| worker.join().unwrap())
+        })?;
+        let all = journal.into_inner().unwrap().results;
+        Ok(cases.iter().map(|case| (case.clone(), all[case].clone())).collect())
+    }
+
+    /// Gives the number of failures.
+    fn run_batch(&self, batch: &[String], journal: &Mutex<Journal>) -> Result<usize> {
+        let mut pending: Vec<&str> = batch.iter().map(String::as_str).collect();
+        let mut failures = 0;
+        while !pending.is_empty() {
+            let (transcript, ending) = self.run_process(&pending)?;
+            let finished = read_transcript(self.suite, &transcript, &ending, &pending);
+            pending.retain(|case| finished.iter().all(|done| done.case != *case));
+            for case in finished {
+                failures += usize::from(case.outcome.status == Status::Fail);
+                journal.lock().unwrap().record(case)?;
+            }
+        }
+        Ok(failures)
+    }
+
+    /// Gives the transcript, and how the program ended.
+    fn run_process(&self, cases: &[&str]) -> Result<(String, Ending)> {
+        let scratch = tempfile::tempdir()?;
+        let path = scratch.path().join("transcript");
+        let transcript = File::options().create(true).append(true).open(&path)?;
+        let mut command = self.suite.command(self.device, cases, scratch.path())?;
+        self.device.select(command.env("EMBLA_SIM_USAGE", &path));
+        command
+            .stdin(Stdio::null())
+            .stdout(transcript.try_clone()?)
+            .stderr(transcript.try_clone()?);
+        let mut child = command.spawn().with_context(|| format!("cannot start {command:?}"))?;
+
+        let (mut length, mut last_output) = (0, Instant::now());
+        let ending = loop {
+            if let Some(status) = child.try_wait()? {
+                break Ending {
+                    text: format!("ended with {status}"),
+                    orderly: status.code().is_some(),
+                };
+            }
+            if std::mem::replace(&mut length, transcript.metadata()?.len()) != length {
+                last_output = Instant::now();
+            } else if last_output.elapsed().as_secs() >= self.options.timeout {
+                child.kill()?;
+                child.wait()?;
+                break Ending { text: "timed out".to_owned(), orderly: false };
+            }
+            thread::sleep(Duration::from_millis(20));
+        };
+        Ok((String::from_utf8_lossy(&fs::read(path)?).into_owned(), ending))
+    }
+}
+
+struct Ending {
+    text: String,
+    /// The program chose to stop, as piglit's does after some failures.
+    orderly: bool,
+}
+
+/// The cases that a transcript settles: always at least one. A case that the model refused a job
+/// of has failed, whatever the program made of it.
+fn read_transcript<'a>(
+    suite: &dyn Suite,
+    transcript: &'a str,
+    ending: &Ending,
+    cases: &[&'a str],
+) -> Vec<Finished<'a>> {
+    let begin = |case| Finished {
+        case,
+        outcome: Outcome::failure(&ending.text),
+        messages: vec![],
+        usage: vec![],
+    };
+    let mut finished: Vec<Finished<'_>> = Vec::new();
+    let mut current = begin(cases[0]);
+    for line in transcript.lines() {
+        // A program may leave its own line unfinished while it draws.
+        if let Some((_, item)) = line.split_once(USAGE) {
+            current.usage.push(item);
+            continue;
+        }
+        current.messages.push(line);
+        match suite.event(line) {
+            Some(Event::Begin(case)) if cases.contains(&case) => current.case = case,
+            Some(Event::End(status)) => {
+                current.outcome = Outcome { status, reason: line.trim().to_owned() };
+                finished.push(current);
+                let unfinished = |case: &&&str| finished.iter().all(|done| done.case != **case);
+                let Some(next) = cases.iter().find(unfinished) else {
+                    return with_refusals(finished);
+                };
+                current = begin(next);
+            }
+            _ => {}
+        }
+    }
+    if finished.is_empty() || !ending.orderly {
+        finished.push(current);
+    }
+    with_refusals(finished)
+}
+
+fn with_refusals(mut finished: Vec<Finished<'_>>) -> Vec<Finished<'_>> {
+    for case in &mut finished {
+        if let Some((_, refusal)) = case.messages.iter().find_map(|line| line.split_once(REFUSAL)) {
+            case.outcome = Outcome::failure(refusal);
+        }
+    }
+    finished
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::deqp::Module;
+    use super::*;
+
+    #[test]
+    fn a_transcript_is_shared_out_among_its_cases() {
+        let transcript = "Test case 'b'..\nusage: op fadd\n  Pass (Pass)\n\
+                          Test case 'a'..\nthe model refuses a job: rule 3: no\n  Pass (Pass)\n\
+                          Test case 'd'..\n";
+        let ending = Ending { text: "crashed".to_owned(), orderly: false };
+        let module = Module { name: "gles2", program: "deqp-gles2".into() };
+        let finished = read_transcript(&module, transcript, &ending, &["a", "b", "c", "d"]);
+        let summary: Vec<_> = finished
+            .iter()
+            .map(|done| (done.case, done.outcome.status, &*done.outcome.reason))
+            .collect();
+        let expected = [
+            ("b", Status::Pass, "Pass (Pass)"),
+            ("a", Status::Fail, "rule 3: no"),
+            ("d", Status::Fail, "crashed"),
+        ];
+        assert_eq!(summary, expected);
+        assert_eq!(finished[0].usage, ["op fadd"]);
+    }
+}

@@ -1,0 +1,80 @@
+//! Building a Debian 13 source package with Meson, into the cache.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+
+use crate::debian::PrivateApt;
+use crate::needs::{self, Need, program};
+use crate::process::Run;
+use crate::workspace;
+
+const SUITE: &str = "trixie";
+/// Debian 12's Meson is too old for Mesa, which also needs these modules.
+const PYTHON_PACKAGES: [&str; 4] = ["meson", "mako", "pyyaml", "packaging"];
+const TOOLS: &[Need] = &[
+    program("g++", "g++"),
+    program("ninja-build", "ninja"),
+    program("pkgconf", "pkg-config"),
+    program("dpkg-dev", "dpkg-source"),
+    needs::file("python3-venv", "/usr/share/doc", "python3-venv"),
+];
+
+pub(super) struct Package {
+    pub(super) name: &'static str,
+    pub(super) needs: &'static [Need],
+    pub(super) options: &'static [&'static str],
+    pub(super) compiler_flags: &'static str,
+}
+
+impl Package {
+    /// The package's folder in the cache, with `source` and `install` in it. An interrupted build
+    /// goes on from where it stopped.
+    pub(super) fn build(&self) -> Result<PathBuf> {
+        let folder = workspace::make_folder(workspace::cache()?.join(self.name))?;
+        let [source, build, done] = ["source", "build", "done"].map(|name| folder.join(name));
+        if done.exists() {
+            return Ok(folder);
+        }
+        needs::install(&[TOOLS, self.needs].concat())?;
+        eprintln!("Building Debian 13's {} in {}", self.name, folder.display());
+        if !source.exists() {
+            self.fetch(&source)?;
+        }
+        let meson = meson()?;
+        let tools = meson.parent().into_iter().map(Path::to_owned);
+        let inherited = std::env::var_os("PATH").unwrap_or_default();
+        let path = std::env::join_paths(tools.chain(std::env::split_paths(&inherited)))?;
+        let mut setup = Command::new(&meson);
+        setup.arg("setup").args([&build, &source]).arg("--prefix").arg(folder.join("install"));
+        setup.args(["--libdir=lib", "--buildtype=plain"]).args(self.options).env("PATH", &path);
+        setup.env("CFLAGS", self.compiler_flags).env("CXXFLAGS", self.compiler_flags).read()?;
+        Command::new("ninja").arg("-C").arg(&build).arg("install").env("PATH", &path).run()?;
+        fs::remove_dir_all(build)?;
+        workspace::write(&done, "")?;
+        Ok(folder)
+    }
+
+    fn fetch(&self, source: &Path) -> Result<()> {
+        let apt = PrivateApt::with_sources_of(SUITE)?;
+        apt.command().args(["source", self.name]).run()?;
+        let is_tree = |path: &PathBuf| path.join("debian").is_dir();
+        let unpacked =
+            fs::read_dir(apt.downloads())?.flatten().map(|entry| entry.path()).find(is_tree);
+        Ok(fs::rename(unpacked.context("apt unpacked no source")?, source)?)
+    }
+}
+
+fn meson() -> Result<PathBuf> {
+    let environment = workspace::cache()?.join("meson");
+    let meson = environment.join("bin/meson");
+    if !meson.is_file() {
+        eprintln!("Installing {} in {}", PYTHON_PACKAGES.join(", "), environment.display());
+        Command::new("python3").args(["-m", "venv"]).arg(&environment).run()?;
+        let mut pip = Command::new(environment.join("bin/pip"));
+        pip.args(["install", "--quiet"]).args(PYTHON_PACKAGES).run()?;
+    }
+    Ok(meson)
+}
