@@ -3,5 +3,9 @@
 #![allow(clippy::undocumented_unsafe_blocks, reason = "all are Vulkan calls that the layer checks")]
 
 mod compute;
+mod corpus;
+mod present;
+mod programs;
 mod queue;
 mod scene;
+mod xvfb;
