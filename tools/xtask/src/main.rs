@@ -25,7 +25,7 @@ enum Task {
     /// Build the driver and draw a scene with it
     Demo(demo::Options),
     /// Check formatting and lints, type-check 32-bit Arm, and run the tests
-    Test,
+    Test(test::Options),
     /// Run cases of Khronos's deqp-vk on the driver
     Cts(cts::Options),
     /// Run Mesa's Panfrost driver on the model, and compare with the expected failures
@@ -35,7 +35,7 @@ enum Task {
 fn main() -> ExitCode {
     let outcome = match Task::parse() {
         Task::Demo(options) => demo::run(&options),
-        Task::Test => test::run(),
+        Task::Test(options) => test::run(&options),
         Task::Cts(options) => cts::run(&options),
         Task::Oracle(options) => oracle::run(&options),
     };

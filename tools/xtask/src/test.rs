@@ -3,6 +3,7 @@
 use std::fs;
 
 use anyhow::Result;
+use clap::ValueEnum;
 
 use crate::cross;
 use crate::needs::{self, Need, file, library, program};
@@ -22,22 +23,42 @@ const NEEDS: &[Need] = &[
     library("libx11-xcb1", "libX11-xcb.so.1"),
 ];
 
-pub(crate) fn run() -> Result<()> {
-    needs::install(NEEDS)?;
-    step("Formatting");
-    cargo(&["fmt", "--all", "--check"]).run()?;
-    step("Lints");
-    cargo(&["clippy", "--workspace", "--all-targets", "--", "--deny", "warnings"]).run()?;
-    step("32-bit Arm");
-    cross::check()?;
-    step("Tests");
-    cargo(&["test", "--workspace", "--no-fail-fast"]).run()?;
-    step("The driver without the model, through the shim");
-    through_the_shim()
+#[derive(clap::Args)]
+pub(crate) struct Options {
+    /// Run only these steps
+    steps: Vec<Step>,
 }
 
-fn step(name: &str) {
-    eprintln!("\n== {name}");
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+enum Step {
+    /// rustfmt
+    Format,
+    /// clippy, with warnings denied
+    Lints,
+    /// A type-check for 32-bit Arm
+    Arm,
+    /// Every crate's tests
+    Tests,
+    /// The Vulkan tests again, on a driver without the model, through the shim
+    Shim,
+}
+
+pub(crate) fn run(options: &Options) -> Result<()> {
+    needs::install(NEEDS)?;
+    let steps = if options.steps.is_empty() { Step::value_variants() } else { &options.steps };
+    for step in steps {
+        eprintln!("\n== {step:?}");
+        match step {
+            Step::Format => cargo(&["fmt", "--all", "--check"]).run(),
+            Step::Lints => {
+                cargo(&["clippy", "--workspace", "--all-targets", "--", "--deny", "warnings"]).run()
+            }
+            Step::Arm => cross::check(),
+            Step::Tests => cargo(&["test", "--workspace", "--no-fail-fast"]).run(),
+            Step::Shim => through_the_shim(),
+        }?;
+    }
+    Ok(())
 }
 
 /// Runs the Vulkan tests again on the build that boards get, so that real ioctls carry them.
