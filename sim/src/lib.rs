@@ -1,10 +1,30 @@
 //! A strict model of a Midgard GPU and its kernel driver.
+//!
+//! [`Model`] implements the Panfrost kernel interface and runs the job chains submitted to it. It
+//! sees only what a Mali sees, ioctls and bytes in GPU memory, and it refuses with a [`Fault`]
+//! whatever breaks a rule of `docs/hardware.md` or has no known meaning. Results do not depend on
+//! the host or on how many cores it has.
+//!
+//! This crate may use `embla-hw` for encodings and `embla-winsys` for the interface. It never uses
+//! the compiler or the driver, and its facts come from Mesa's Panfrost driver, not from ours.
 
+mod chip;
+mod counters;
+mod descriptor;
 mod fault;
 mod format;
+mod fragment;
+mod job;
+mod kernel;
 mod memory;
+mod raster;
 mod shader;
+mod stage;
 mod texture;
+mod tiler;
 mod usage;
+mod workers;
 
+pub use counters::Counters;
 pub use fault::{Cause, Fault};
+pub use kernel::{Model, OpenError};

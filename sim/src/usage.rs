@@ -12,6 +12,8 @@ use std::hash::{BuildHasher, Hash};
 use std::io::{self, Write as _};
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
+use embla_hw::desc::Setting;
+
 static RECORD: LazyLock<Option<Mutex<Record>>> = LazyLock::new(|| {
     let path = std::env::var_os("EMBLA_SIM_USAGE")?;
     let file = File::options().create(true).append(true).open(&path);
@@ -72,6 +74,18 @@ fn record() -> Option<MutexGuard<'static, Record>> {
 pub(crate) fn note(name: &str, value: impl Debug + Hash) {
     if let Some(mut record) = record() {
         record.note(name, value);
+    }
+}
+
+/// Records a descriptor's flag or enum.
+#[inline]
+pub(crate) fn note_setting(setting: Setting) {
+    if let Some(mut record) = record() {
+        let key = record.seen.hasher().hash_one(setting.key());
+        if record.seen.insert(key) {
+            let Setting { descriptor, field, value } = setting;
+            record.add_line(&format!("{descriptor}/{field}"), &format_args!("{value}"));
+        }
     }
 }
 

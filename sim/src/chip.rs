@@ -1,0 +1,42 @@
+//! The configuration in which each GPU is modelled.
+
+use embla_hw::gpu::Gpu;
+
+/// A GPU as one system-on-chip might build it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Chip {
+    pub(crate) gpu: Gpu,
+    /// Most have a hole, so that per-core arrays sized by the count of cores overflow.
+    pub(crate) core_mask: u32,
+}
+
+impl Chip {
+    /// The clock that turns cycles into time. It is the model's own choice, typical of boards.
+    pub(crate) const HERTZ: u64 = 600_000_000;
+
+    pub(crate) fn new(gpu: Gpu) -> Self {
+        let core_mask = match gpu {
+            Gpu::T720 => 0b11,
+            Gpu::T830 => 0b101,
+            Gpu::T820 => 0b1011,
+            Gpu::T760 => 0b1111,
+            Gpu::T860 | Gpu::T880 => 0b1_1011,
+        };
+        Self { gpu, core_mask }
+    }
+
+    pub(crate) fn cores(self) -> u32 {
+        self.core_mask.count_ones()
+    }
+
+    /// The length of per-core arrays.
+    pub(crate) fn core_id_range(self) -> u32 {
+        self.core_mask.ilog2() + 1
+    }
+
+    /// The id of the `n`th core, counting round from the highest.
+    pub(crate) fn core_id(self, n: usize) -> u32 {
+        let present = (0..self.core_id_range()).rev().filter(|id| self.core_mask >> id & 1 != 0);
+        present.cycle().nth(n % self.cores() as usize).unwrap_or_default()
+    }
+}

@@ -1,0 +1,86 @@
+//! Counts of the work done, and the time that they add up to.
+
+use std::ops::AddAssign;
+use std::sync::{Mutex, PoisonError};
+
+use crate::chip::Chip;
+use crate::fault::{Fault, Result};
+use crate::shader::Counts;
+
+/// The kernel resets the GPU when a chain has run for this long.
+const TIME_LIMIT_MS: u64 = 500;
+
+/// Work that the model has done. The counts do not depend on the host.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Counters {
+    pub chains: u64,
+    pub jobs: u64,
+    pub vertices: u64,
+    /// As assembled, before culling.
+    pub primitives: u64,
+    /// Fragment threads with coverage.
+    pub fragments: u64,
+    pub vertex_bundles: Counts,
+    /// Blend shaders included.
+    pub fragment_bundles: Counts,
+    pub compute_bundles: Counts,
+    /// Loaded from vertex buffers.
+    pub attribute_bytes: u64,
+    /// Stored by vertex shaders.
+    pub varying_bytes: u64,
+    /// Written from the tile buffer to memory.
+    pub writeback_bytes: u64,
+    /// An estimate: for each chain, the bundles of its busiest pipe spread over all cores.
+    pub cycles: u64,
+}
+
+impl AddAssign for Counters {
+    fn add_assign(&mut self, other: Self) {
+        self.chains += other.chains;
+        self.jobs += other.jobs;
+        self.vertices += other.vertices;
+        self.primitives += other.primitives;
+        self.fragments += other.fragments;
+        self.vertex_bundles += other.vertex_bundles;
+        self.fragment_bundles += other.fragment_bundles;
+        self.compute_bundles += other.compute_bundles;
+        self.attribute_bytes += other.attribute_bytes;
+        self.varying_bytes += other.varying_bytes;
+        self.writeback_bytes += other.writeback_bytes;
+        self.cycles += other.cycles;
+    }
+}
+
+/// The counters of the chain that is running.
+pub(crate) struct Meter {
+    chip: Chip,
+    counters: Mutex<Counters>,
+}
+
+impl Meter {
+    pub(crate) fn new(chip: Chip) -> Self {
+        Self { chip, counters: Mutex::new(Counters { chains: 1, ..Counters::default() }) }
+    }
+
+    /// Adds work, and stops the chain once it has used up its time.
+    pub(crate) fn charge(&self, work: Counters) -> Result<()> {
+        let mut counters = self.counters.lock().unwrap_or_else(PoisonError::into_inner);
+        *counters += work;
+        let mut bundles = counters.vertex_bundles;
+        bundles += counters.fragment_bundles;
+        bundles += counters.compute_bundles;
+        // The one tiler takes at most a primitive a cycle.
+        let shading = bundles.cycles(self.chip.gpu).div_ceil(self.chip.cores().into());
+        counters.cycles = shading.max(counters.primitives);
+        if counters.cycles > Chip::HERTZ * TIME_LIMIT_MS / 1000 {
+            return Err(Fault::timeout(format!(
+                "the chain needs over {TIME_LIMIT_MS} ms (rule 21)"
+            )));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn read(&self) -> Counters {
+        *self.counters.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

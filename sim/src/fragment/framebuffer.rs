@@ -1,0 +1,219 @@
+//! A fragment job's framebuffer descriptor, checked and decoded.
+
+use embla_hw::GpuVa;
+use embla_hw::desc::{
+    FragmentJob, Framebuffer, Packed, RenderTarget, SamplePattern, TieBreakRule, ZsExtension,
+};
+use embla_hw::format::{DepthTileFormat, StencilFormat, ZsFormat};
+
+use super::colour::ColourFormat;
+use super::depth_stencil::DepthFormat;
+use super::writeback::{ColourOutput, Surface};
+use crate::descriptor::{self, unmodelled};
+use crate::fault::{Fault, Result, known, require};
+use crate::job::Context;
+use crate::raster::{PIXEL_CENTRE, ROTATED_GRID, Rect, SamplePosition};
+use crate::usage;
+
+/// The unit of a fragment job's bounds.
+pub(super) const TILE_SIZE: u32 = 16;
+pub(super) const MAX_SAMPLES: usize = 4;
+const MAX_TARGETS: u32 = 8;
+
+pub(super) struct Target<'m> {
+    pub(super) format: ColourFormat,
+    pub(super) srgb: bool,
+    pub(super) clear: [u32; 4],
+    pub(super) output: Option<ColourOutput<'m>>,
+}
+
+pub(super) struct Frame<'m> {
+    /// The pixels that the job renders.
+    pub(super) area: Rect,
+    pub(super) samples: usize,
+    pub(super) sample_positions: &'static [SamplePosition],
+    pub(super) targets: Vec<Target<'m>>,
+    pub(super) depth_format: DepthFormat,
+    pub(super) depth_clear: f32,
+    pub(super) stencil_clear: u8,
+    pub(super) depth_output: Option<(ZsFormat, Surface<'m>)>,
+    pub(super) stencil_output: Option<Surface<'m>>,
+}
+
+fn area(job: &FragmentJob, framebuffer: &Framebuffer) -> Result<Rect> {
+    let (bounds, p) = (job.bounds, &framebuffer.parameters);
+    unmodelled!(bounds: has_tile_enable_map);
+    let (width, height) = (p.extent.width(), p.extent.height());
+    let (first, last) = ([bounds.min_x(), bounds.min_y()], [bounds.max_x(), bounds.max_y()]);
+    require!(
+        first[0] <= last[0]
+            && first[1] <= last[1]
+            && last[0] * TILE_SIZE < width
+            && last[1] * TILE_SIZE < height,
+        18,
+        "tiles {first:?} to {last:?} do not lie inside a {width}x{height} framebuffer"
+    );
+    let whole = Rect { x0: 0, y0: 0, x1: width, y1: height };
+    let stated = Rect::inclusive(
+        [p.bound_min_x, p.bound_min_y].map(u32::from),
+        [p.bound_max_x, p.bound_max_y].map(u32::from),
+    );
+    known!(stated == whole, "bounds other than the whole framebuffer: {stated:?}");
+    let tiles =
+        Rect::inclusive(first.map(|t| t * TILE_SIZE), last.map(|t| (t + 1) * TILE_SIZE - 1));
+    Ok(tiles.intersect(whole))
+}
+
+impl<'m> Frame<'m> {
+    pub(super) fn new(
+        context: Context<'m>,
+        job: &FragmentJob,
+        framebuffer: &Framebuffer,
+    ) -> Result<Self> {
+        let (pointer, parameters) = (job.framebuffer, &framebuffer.parameters);
+        let (layout, zs) = (parameters.layout, parameters.zs);
+        let count = layout.render_target_count();
+        require!(
+            pointer.multi_target()
+                && pointer.has_zs_extension() == zs.has_zs_extension()
+                && pointer.render_target_count() == count,
+            18,
+            "the framebuffer pointer's tags do not match the descriptor"
+        );
+        known!(count <= MAX_TARGETS, "{count} render targets");
+        unmodelled!(layout: x_downsampling_scale, y_downsampling_scale);
+        unmodelled!(zs: stencil_preload, stencil_unload, depth_preload, depth_unload);
+        let tie_break = layout.tie_break_rule();
+        known!(tie_break == TieBreakRule::InMinus180Out0, "the tie-break rule {tie_break:?}");
+        let sample_positions: &[_] = match (layout.sample_count_log2(), layout.sample_pattern()) {
+            (0, SamplePattern::Single) => &[PIXEL_CENTRE],
+            (2, SamplePattern::Rotated4x) => &ROTATED_GRID,
+            (log2, pattern) => {
+                return Err(Fault::unknown(format!(
+                    "{} samples in the pattern {pattern:?}",
+                    1 << log2
+                )));
+            }
+        };
+        let depth_format = match zs.depth_format() {
+            DepthTileFormat::D16 => DepthFormat::Fixed(16),
+            DepthTileFormat::D24 => DepthFormat::Fixed(24),
+            _ => DepthFormat::Float,
+        };
+
+        let mut frame = Self {
+            area: area(job, framebuffer)?,
+            samples: sample_positions.len(),
+            sample_positions,
+            targets: Vec::new(),
+            depth_format,
+            depth_clear: depth_format.quantise(parameters.depth_clear),
+            stencil_clear: zs.stencil_clear(),
+            depth_output: None,
+            stencil_output: None,
+        };
+        let mut next = pointer.pointer().0 + Framebuffer::SIZE as u64;
+        if zs.has_zs_extension() {
+            let extension = descriptor::read(context.memory, GpuVa(next))?;
+            frame
+                .add_depth_stencil(context, framebuffer, &extension)
+                .map_err(|fault| fault.at(next))?;
+            next += ZsExtension::SIZE as u64;
+        } else {
+            require!(
+                !zs.depth_write() && !zs.stencil_write(),
+                18,
+                "depth or stencil has nowhere to go"
+            );
+        }
+        frame.add_targets(context, framebuffer, GpuVa(next))?;
+        Ok(frame)
+    }
+
+    fn add_depth_stencil(
+        &mut self,
+        context: Context<'m>,
+        framebuffer: &Framebuffer,
+        extension: &ZsExtension,
+    ) -> Result<()> {
+        let (zs, w) = (framebuffer.parameters.zs, extension.writeback);
+        unmodelled!(w: zs_big_endian);
+        let clean = w.zs_clean_pixel_write();
+        if zs.depth_write() {
+            let (tile_format, bytes) = match w.zs_format() {
+                ZsFormat::D16 => (DepthFormat::Fixed(16), 2),
+                ZsFormat::D24X8 | ZsFormat::D24S8 => (DepthFormat::Fixed(24), 4),
+                ZsFormat::D32 => (DepthFormat::Float, 4),
+                other => return Err(Fault::unknown(format!("depth written back as {other:?}"))),
+            };
+            known!(
+                tile_format == self.depth_format,
+                "{:?} from {:?}",
+                w.zs_format(),
+                zs.depth_format()
+            );
+            let surface = Surface::new(context.memory, &extension.zs, w.zs_block_format(), bytes)?;
+            self.depth_output =
+                Some((w.zs_format(), surface.taking(w.zs_msaa(), self.samples, clean)?));
+        }
+        if zs.stencil_write() {
+            known!(
+                w.stencil_format() == StencilFormat::S8,
+                "stencil written back as {:?}",
+                w.stencil_format()
+            );
+            let surface =
+                Surface::new(context.memory, &extension.stencil, w.stencil_block_format(), 1)?;
+            self.stencil_output = Some(surface.taking(w.stencil_msaa(), self.samples, clean)?);
+        }
+        Ok(())
+    }
+
+    fn add_targets(
+        &mut self,
+        context: Context<'m>,
+        framebuffer: &Framebuffer,
+        table: GpuVa,
+    ) -> Result<()> {
+        let layout = framebuffer.parameters.layout;
+        let (pixels, allocation) = (1 << layout.tile_size_log2(), layout.color_allocation());
+        usage::note("framebuffer.tile_pixels", pixels);
+        require!((16..=256).contains(&pixels), 18, "a tile of {pixels} pixels");
+        let capacity = context.chip.gpu.tile_buffer_bytes();
+        require!(allocation <= capacity, 18, "{allocation} bytes of a {capacity}-byte tile buffer");
+        usage::note("framebuffer.over_half_the_tile_buffer", allocation > capacity / 2);
+
+        let mut taken: Vec<std::ops::Range<u32>> = Vec::new();
+        for index in 0..layout.render_target_count() {
+            let record: RenderTarget = descriptor::read_entry(context.memory, table, index)?;
+            let name =
+                |fault: Fault| fault.at(table.0 + u64::from(index) * RenderTarget::SIZE as u64);
+            let (tile, enabled) = (record.tile, record.writeback.enable());
+            unmodelled!(tile: yuv);
+            let format = ColourFormat::new(tile.format()).map_err(name)?;
+            // Mesa gives a target that it does not write a format that need not fit.
+            if enabled {
+                let bytes = tile.offset()
+                    ..tile.offset() + format.bytes() as u32 * self.samples as u32 * pixels;
+                let clear =
+                    taken.iter().all(|other| other.end <= bytes.start || bytes.end <= other.start);
+                require!(
+                    clear && bytes.end <= allocation,
+                    18,
+                    "target {index} takes bytes {bytes:?}, which the {allocation}-byte allocation does not have free"
+                );
+                taken.push(bytes);
+            }
+            let output =
+                enabled.then(|| ColourOutput::new(context.memory, &record, format, self.samples));
+            let output = output.transpose().map_err(name)?;
+            self.targets.push(Target {
+                format,
+                srgb: record.writeback.srgb(),
+                clear: record.clear,
+                output,
+            });
+        }
+        Ok(())
+    }
+}

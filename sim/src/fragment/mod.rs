@@ -1,0 +1,81 @@
+//! Fragment jobs: they rasterise a pass's polygon list, shade it tile by tile and write it back.
+//!
+//! Sources: Mesa's `pan_desc.c`, `pan_cmdstream.c` and `pan_fb_preload.c`.
+
+mod bins;
+mod blend;
+mod block;
+mod colour;
+mod depth_stencil;
+mod draw;
+mod framebuffer;
+mod threads;
+mod tile;
+mod varyings;
+mod writeback;
+
+use std::sync::atomic::Ordering;
+
+use embla_hw::desc::{FragmentJob, OcclusionMode};
+
+use self::bins::Bins;
+use self::block::Renderer;
+use self::draw::DrawState;
+use self::framebuffer::Frame;
+use crate::descriptor;
+use crate::fault::{Fault, Result};
+use crate::job::Context;
+use crate::tiler::Tiler;
+use crate::workers::{self, Order};
+
+/// All that the workers of one fragment job share.
+struct Pass<'m> {
+    context: Context<'m>,
+    frame: Frame<'m>,
+    draws: Vec<DrawState<'m>>,
+    bins: Bins,
+}
+
+pub(crate) fn render(context: Context<'_>, tiler: &mut Tiler, job: &FragmentJob) -> Result<()> {
+    let address = job.framebuffer.pointer();
+    let framebuffer = descriptor::read(context.memory, address)?;
+    let tiled = tiler.take_draws(context, &framebuffer)?;
+    let frame = Frame::new(context, job, &framebuffer).map_err(|fault| fault.at(address.0))?;
+
+    let mut bins = Bins::new(frame.area);
+    let mut draws = Vec::with_capacity(tiled.len());
+    for draw in &tiled {
+        let name = |fault: Fault| fault.in_job(draw.job.0);
+        let state = DrawState::new(context, &frame, draw.job).map_err(name)?;
+        bins.add(context.memory, frame.depth_format, draws.len(), &state, draw).map_err(name)?;
+        draws.push(state);
+    }
+
+    let shaders = draws.iter().filter_map(|draw| draw.shader.as_ref());
+    let ordered = shaders.map(|shader| shader.order()).any(|order| order == Order::Fixed);
+    let pass = Pass { context, frame, draws, bins };
+    workers::run(pass.bins.len(), if ordered { Order::Fixed } else { Order::Free }, &|| {
+        let mut renderer = Renderer::new(&pass);
+        Box::new(move |block| renderer.render(block))
+    })
+}
+
+impl Pass<'_> {
+    /// Adds samples that passed in a block to the draw's query, in the slot of the core that
+    /// rendered it. Source: Mesa's `pan_context.c`.
+    fn count_samples(&self, draw: &DrawState<'_>, block: usize, samples: u64) -> Result<()> {
+        let (query, memory) = (draw.job.draw.occlusion.0, self.context.memory);
+        match draw.job.draw.flags.occlusion() {
+            _ if samples == 0 => {}
+            OcclusionMode::Predicate => memory.atomic_u64(query)?.store(1, Ordering::Relaxed),
+            OcclusionMode::Counter => {
+                let counter =
+                    memory.atomic_u64(query + 8 * u64::from(self.context.chip.core_id(block)))?;
+                // A pixel always counts four, however many samples it has.
+                counter.fetch_add(samples * 4 / self.frame.samples as u64, Ordering::Relaxed);
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,100 @@
+//! The tile buffer, for one block of pixels.
+//!
+//! Each attachment is a plane of pixels, row by row, for each sample in turn.
+
+use super::colour::ColourFormat;
+use super::framebuffer::{Frame, TILE_SIZE};
+use crate::raster::BLOCK_SIZE;
+
+pub(super) const BLOCK_PIXELS: usize = (BLOCK_SIZE * BLOCK_SIZE) as usize;
+
+/// A bit for each of a block's four tiles.
+pub(super) type Tiles = u8;
+
+/// The tile that a pixel of a block lies in.
+pub(super) fn tile_of(pixel: usize) -> Tiles {
+    let (x, y) = (pixel as u32 % BLOCK_SIZE, pixel as u32 / BLOCK_SIZE);
+    1 << (y / TILE_SIZE * 2 + x / TILE_SIZE)
+}
+
+#[inline]
+pub(super) fn sample_index(pixel: usize, sample: usize) -> usize {
+    sample * BLOCK_PIXELS + pixel
+}
+
+pub(super) struct ColourTile {
+    pub(super) format: ColourFormat,
+    pub(super) words: Vec<u32>,
+    pub(super) dirty: Tiles,
+}
+
+impl ColourTile {
+    /// One sample as a shader sees it, from word 0 up.
+    pub(super) fn raw(&self, pixel: usize, sample: usize) -> impl Iterator<Item = u32> {
+        let count = self.format.words();
+        let words = &self.words[sample_index(pixel, sample) * count..][..count];
+        words.iter().map(|&word| self.format.word_for_shader(word))
+    }
+
+    /// Takes one sample from `bits`, which are the `chunk`th 128 of all the pixel's samples.
+    #[inline]
+    pub(super) fn set_raw(&mut self, pixel: usize, sample: usize, chunk: usize, bits: [u32; 4]) {
+        let (bytes, count) = (self.format.bytes(), self.format.words());
+        let start = sample * bytes;
+        if start / 16 != chunk {
+            return;
+        }
+        let words = &mut self.words[sample_index(pixel, sample) * count..][..count];
+        let source = &bits[start % 16 / 4..][..count];
+        if let [word] = words {
+            let narrow = source[0] >> (start % 4 * 8) & u32::MAX >> (32 - 8 * bytes);
+            *word = self.format.word_from_shader(narrow);
+        } else {
+            words.copy_from_slice(source);
+        }
+    }
+}
+
+pub(super) struct TileBuffer {
+    pub(super) colours: Vec<ColourTile>,
+    /// As [`DepthFormat::quantise`](super::depth_stencil::DepthFormat::quantise) gives it.
+    pub(super) depth: Vec<f32>,
+    pub(super) stencil: Vec<u8>,
+    pub(super) depth_stencil_dirty: Tiles,
+}
+
+impl TileBuffer {
+    pub(super) fn new(frame: &Frame<'_>) -> Self {
+        let samples = BLOCK_PIXELS * frame.samples;
+        let colour = |format: ColourFormat| ColourTile {
+            format,
+            words: vec![0; samples * format.words()],
+            dirty: 0,
+        };
+        Self {
+            colours: frame.targets.iter().map(|target| colour(target.format)).collect(),
+            depth: vec![0.0; samples],
+            stencil: vec![0; samples],
+            depth_stencil_dirty: 0,
+        }
+    }
+
+    /// Every tile starts from the clear values, whether or not the pass meant to clear.
+    pub(super) fn clear(&mut self, frame: &Frame<'_>) {
+        for (tile, target) in self.colours.iter_mut().zip(&frame.targets) {
+            let (bytes, count) = (tile.format.bytes(), tile.format.words());
+            for (sample, plane) in tile.words.chunks_exact_mut(BLOCK_PIXELS * count).enumerate() {
+                let start = sample * bytes % 16;
+                match target.clear[start / 4..][..count] {
+                    [word] => plane.fill(word >> (start % 4 * 8) & u32::MAX >> (32 - 8 * bytes)),
+                    [a, b] => plane.as_chunks_mut().0.fill([a, b]),
+                    _ => plane.as_chunks_mut().0.fill(target.clear),
+                }
+            }
+            tile.dirty = 0;
+        }
+        self.depth.fill(frame.depth_clear);
+        self.stencil.fill(frame.stencil_clear);
+        self.depth_stencil_dirty = 0;
+    }
+}

@@ -1,0 +1,315 @@
+//! Writing the tile buffer to memory.
+//!
+//! Sources: Mesa's `pan_desc.c` and `pan_format.c`. Checksums are neither read nor written: they
+//! only spare the hardware writes that would change nothing.
+
+use embla_hw::desc::{BlockFormat, Msaa, RenderTarget, TargetBuffer};
+use embla_hw::format::{Channel, WritebackFormat, ZsFormat};
+
+use super::colour::{ColourFormat, Field};
+use super::framebuffer::{Frame, TILE_SIZE};
+use super::tile::{BLOCK_PIXELS, ColourTile, TileBuffer, Tiles, tile_of};
+use crate::descriptor::unmodelled;
+use crate::fault::{Fault, Result, known};
+use crate::format::{number, tiled_offset};
+use crate::memory::{Memory, Span};
+use crate::raster::{BLOCK_SIZE, Rect};
+use crate::usage;
+
+/// Where one attachment goes.
+pub(super) struct Surface<'m> {
+    span: Span<'m>,
+    row_stride: usize,
+    surface_stride: usize,
+    tiled: bool,
+    /// Of one pixel.
+    bytes: usize,
+    /// The samples that get a surface each.
+    layers: usize,
+    averages: bool,
+    writes_clean_tiles: bool,
+}
+
+impl<'m> Surface<'m> {
+    pub(super) fn new(
+        memory: &'m Memory,
+        buffer: &TargetBuffer,
+        block: BlockFormat,
+        bytes: usize,
+    ) -> Result<Self> {
+        let tiled = block == BlockFormat::TiledUInterleaved;
+        known!(tiled || block == BlockFormat::Linear, "write-back in the layout {block:?}");
+        let strides = u64::from(buffer.row_stride | buffer.surface_stride);
+        usage::note("writeback.aligned_to_64", (buffer.base.0 | strides).is_multiple_of(64));
+        Ok(Self {
+            span: memory
+                .rest_of_buffer(buffer.base.0)
+                .map_err(|fault| fault.field("TargetBuffer.base"))?,
+            row_stride: buffer.row_stride as usize,
+            surface_stride: buffer.surface_stride as usize,
+            tiled,
+            bytes,
+            layers: 1,
+            averages: false,
+            writes_clean_tiles: false,
+        })
+    }
+
+    /// Says what the surface takes from a tile buffer with this many samples.
+    pub(super) fn taking(
+        self,
+        msaa: Msaa,
+        samples: usize,
+        writes_clean_tiles: bool,
+    ) -> Result<Self> {
+        let layers = match (msaa, samples) {
+            (Msaa::Single, 1) | (Msaa::Average, 2..) => 1,
+            (Msaa::Layered, 2..) => samples,
+            _ => return Err(Fault::unknown(format!("{msaa:?} write-back of {samples} samples"))),
+        };
+        Ok(Self { layers, averages: msaa == Msaa::Average, writes_clean_tiles, ..self })
+    }
+
+    /// The parts of `area` to write. A tile goes out whole if any of its pixels was drawn.
+    fn tiles(&self, area: Rect, dirty: Tiles) -> impl Iterator<Item = Rect> {
+        let wanted = if self.writes_clean_tiles { !0 } else { dirty };
+        let starts = |from: u32, to: u32| (from..to).step_by(TILE_SIZE as usize);
+        starts(area.y0, area.y1)
+            .flat_map(move |y| starts(area.x0, area.x1).map(move |x| (x, y)))
+            .filter(move |&(x, y)| wanted & tile_of(pixel_of(x, y)) != 0)
+            .map(move |(x, y)| {
+                Rect { x0: x, y0: y, x1: x + TILE_SIZE, y1: y + TILE_SIZE }.intersect(area)
+            })
+    }
+
+    /// Writes each layer, whose pixels `encode` leaves in `plane` in their memory format and padded
+    /// to a word or a power of two. Gives the bytes written.
+    fn write(
+        &self,
+        area: Rect,
+        dirty: Tiles,
+        plane: &mut Plane,
+        encode: &dyn Fn(usize, &mut Plane),
+    ) -> Result<u64> {
+        let mut written = 0;
+        for layer in 0..self.layers * usize::from(self.writes_clean_tiles || dirty != 0) {
+            encode(layer, plane);
+            for tile in self.tiles(area, dirty) {
+                let store = match self.bytes {
+                    1 => Self::store::<1, 4>,
+                    2 => Self::store::<2, 4>,
+                    3 => Self::store::<3, 4>,
+                    4 => Self::store::<4, 4>,
+                    6 => Self::store::<6, 8>,
+                    8 => Self::store::<8, 8>,
+                    12 => Self::store::<12, 16>,
+                    _ => Self::store::<16, 16>,
+                };
+                store(self, layer * self.surface_stride, tile, bytemuck::cast_slice(&plane[..]))?;
+                written += u64::from((tile.x1 - tile.x0) * (tile.y1 - tile.y0)) * self.bytes as u64;
+            }
+        }
+        Ok(written)
+    }
+
+    fn store<const BYTES: usize, const PADDED: usize>(
+        &self,
+        start: usize,
+        tile: Rect,
+        plane: &[u8],
+    ) -> Result<()> {
+        const SIDE: usize = TILE_SIZE as usize;
+        let pixels = plane.as_chunks::<PADDED>().0;
+        let (width, height) = ((tile.x1 - tile.x0) as usize, (tile.y1 - tile.y0) as usize);
+        let whole = self.tiled && width * height == SIDE * SIDE;
+        let corner =
+            if self.tiled { tiled_offset(tile.x0, tile.y0, BYTES, self.row_stride) } else { 0 };
+        let mut staged = [[0; BYTES]; SIDE * SIDE];
+        for y in tile.y0..tile.y1 {
+            let row = pixels[pixel_of(tile.x0, y)..][..width].iter().map(|pixel| &pixel[..BYTES]);
+            let index = |x: usize| tiled_offset(x as u32, y % TILE_SIZE, 1, 0) % (SIDE * SIDE);
+            if whole {
+                row.enumerate().for_each(|(x, pixel)| staged[index(x)].copy_from_slice(pixel));
+            } else if self.tiled {
+                for (x, pixel) in row.enumerate() {
+                    self.span.write_bytes(start + corner + index(x) * BYTES, pixel)?;
+                }
+            } else {
+                staged.iter_mut().zip(row).for_each(|(to, pixel)| to.copy_from_slice(pixel));
+                let offset = y as usize * self.row_stride + tile.x0 as usize * BYTES;
+                self.span.write_bytes(start + offset, staged[..width].as_flattened())?;
+            }
+        }
+        if whole {
+            self.span.write_bytes(start + corner, staged.as_flattened())?;
+        }
+        Ok(())
+    }
+}
+
+/// Room for one sample of each pixel of a block, in the widest format.
+pub(super) type Plane = [u32; BLOCK_PIXELS * 4];
+
+fn pixel_of(x: u32, y: u32) -> usize {
+    (y % BLOCK_SIZE * BLOCK_SIZE + x % BLOCK_SIZE) as usize
+}
+
+/// A channel in memory, and what fills it.
+#[derive(Clone, Copy)]
+enum Packing {
+    From { field: Field, shift: u32, srgb: bool },
+    Constant(u32),
+}
+
+pub(super) struct ColourOutput<'m> {
+    surface: Surface<'m>,
+    /// Empty for a raw format, which is copied.
+    channels: Vec<Packing>,
+}
+
+impl<'m> ColourOutput<'m> {
+    pub(super) fn new(
+        memory: &'m Memory,
+        target: &RenderTarget,
+        format: ColourFormat,
+        samples: usize,
+    ) -> Result<Self> {
+        use WritebackFormat::*;
+        let writeback = target.writeback;
+        unmodelled!(writeback: endianness, downsampling);
+        let mismatch = || {
+            Fault::unknown(format!(
+                "{:?} written back as {:?}",
+                target.tile.format(),
+                writeback.format()
+            ))
+        };
+        let widths: &[u32] = match (format, writeback.format()) {
+            (ColourFormat::Raw(1), Raw8) => &[8],
+            (ColourFormat::Raw(2), Raw16) => &[16],
+            (ColourFormat::Raw(4), Raw24) => &[24],
+            (ColourFormat::Raw(4), Raw32) => &[32],
+            (ColourFormat::Raw(8), Raw48) => &[48],
+            (ColourFormat::Raw(8), Raw64) => &[64],
+            (ColourFormat::Raw(16), Raw96) => &[96],
+            (ColourFormat::Raw(16), Raw128) => &[128],
+            (ColourFormat::Raw(_), _) => return Err(mismatch()),
+            (_, R8) => &[8],
+            (_, R8G8) => &[8; 2],
+            (_, R8G8B8) => &[8; 3],
+            (_, R8G8B8A8) => &[8; 4],
+            (_, R4G4B4A4) => &[4; 4],
+            (_, R5G6B5) => &[5, 6, 5],
+            (_, R10G10B10A2) => &[10, 10, 10, 2],
+            (_, R5G5B5A1) => &[5, 5, 5, 1],
+            _ => return Err(mismatch()),
+        };
+        let mut channels = Vec::new();
+        if let ColourFormat::Blendable(fields) = format {
+            let mut shift = 0;
+            for (&width, channel) in widths.iter().zip(writeback.swizzle().channels()) {
+                channels.push(match fields.get(channel as usize) {
+                    Some(field) if field.bits != width => return Err(mismatch()),
+                    Some(&field) => Packing::From {
+                        field,
+                        shift,
+                        srgb: writeback.srgb() && channel != Channel::A,
+                    },
+                    None if channel == Channel::One => {
+                        Packing::Constant(((1 << width) - 1) << shift)
+                    }
+                    None => Packing::Constant(0),
+                });
+                shift += width;
+            }
+        }
+        let bytes = widths.iter().sum::<u32>() as usize / 8;
+        let surface = Surface::new(memory, &target.buffer, writeback.block_format(), bytes)?;
+        let surface = surface.taking(writeback.msaa(), samples, writeback.clean_pixel_write())?;
+        if surface.averages {
+            usage::note("writeback.averages_raw_bits", channels.is_empty());
+        }
+        Ok(Self { surface, channels })
+    }
+
+    /// Fractions are rounded, as if by a dither pattern that is the same everywhere. The average
+    /// of raw samples is the first.
+    fn encode(&self, tile: &ColourTile, sample: usize, plane: &mut Plane) {
+        let len = BLOCK_PIXELS * tile.format.words();
+        let (words, plane) = (&tile.words[sample * len..][..len], &mut plane[..len]);
+        if self.channels.is_empty() {
+            return plane.copy_from_slice(words);
+        }
+        plane.fill(0);
+        for &packing in &self.channels {
+            match packing {
+                Packing::Constant(bits) => plane.iter_mut().for_each(|out| *out |= bits),
+                Packing::From { field, shift, srgb } if self.surface.averages => {
+                    for (pixel, out) in plane.iter_mut().enumerate() {
+                        let samples =
+                            [0, 1, 2, 3].map(|s| field.extract(tile.words[s * len + pixel]));
+                        *out |= average(field, samples, srgb) << shift;
+                    }
+                }
+                Packing::From { field, shift, .. } => {
+                    let half = (1 << field.fraction) >> 1;
+                    for (out, &word) in plane.iter_mut().zip(words) {
+                        let rounded = (field.extract(word) + half) >> field.fraction;
+                        // Only the greatest value can round up into the next bit.
+                        *out |= (rounded - (rounded >> field.bits)) << shift;
+                    }
+                }
+            }
+        }
+    }
+}
+
+#[inline]
+fn average(field: Field, samples: [u32; 4], srgb: bool) -> u32 {
+    if srgb && samples != [samples[0]; 4] {
+        let linear: f32 = samples.iter().map(|&code| number::srgb8_to_linear(code as u8)).sum();
+        return field.encode(number::linear_to_srgb(linear / 4.0), false) >> field.shift;
+    }
+    ((samples.iter().sum::<u32>() + (2 << field.fraction)) >> (field.fraction + 2)).min(field.max())
+}
+
+/// Writes the part of a block that lies in `area`, and gives the bytes written.
+pub(super) fn write_block(
+    frame: &Frame<'_>,
+    tile: &TileBuffer,
+    area: Rect,
+    plane: &mut Plane,
+) -> Result<u64> {
+    let mut written = 0;
+    for (target, colour) in frame.targets.iter().zip(&tile.colours) {
+        if let Some(output) = &target.output {
+            let encode = |sample, plane: &mut Plane| output.encode(colour, sample, plane);
+            written += output.surface.write(area, colour.dirty, plane, &encode)?;
+        }
+    }
+    let samples = |sample: usize| {
+        let range = sample * BLOCK_PIXELS..(sample + 1) * BLOCK_PIXELS;
+        tile.depth[range.clone()].iter().zip(&tile.stencil[range])
+    };
+    if let Some((format, surface)) = &frame.depth_output {
+        let stencil_mask = if *format == ZsFormat::D24S8 { 0xff } else { 0 };
+        written += surface.write(area, tile.depth_stencil_dirty, plane, &|sample, plane| {
+            for (out, (&depth, &stencil)) in plane.iter_mut().zip(samples(sample)) {
+                *out = if *format == ZsFormat::D32 {
+                    depth.to_bits()
+                } else {
+                    depth as i32 as u32 | u32::from(stencil & stencil_mask) << 24
+                };
+            }
+        })?;
+    }
+    if let Some(surface) = &frame.stencil_output {
+        written += surface.write(area, tile.depth_stencil_dirty, plane, &|sample, plane| {
+            plane
+                .iter_mut()
+                .zip(samples(sample))
+                .for_each(|(out, (_, &stencil))| *out = stencil.into());
+        })?;
+    }
+    Ok(written)
+}

@@ -1,0 +1,185 @@
+//! Compute and vertex jobs, which share a layout.
+//!
+//! Sources: Mesa's `pan_jm.c` and `pan_encoder.h`.
+
+use std::collections::HashMap;
+
+use embla_hw::desc::{ComputeJob, RendererState};
+
+use super::Context;
+use super::chain::{Job, Payload};
+use crate::counters::Counters;
+use crate::descriptor;
+use crate::fault::{Fault, Result, require};
+use crate::memory::Memory;
+use crate::shader::{Io, LANES, Mask, Row, Slot, Stage, TextureRequest, Vec4, first_lanes};
+use crate::stage::{Grid, Shader, Uniforms, VertexIds};
+use crate::workers;
+
+/// The threads that a worker takes at a time.
+const ITEM_THREADS: u64 = 1024;
+
+pub(super) fn dispatch(context: Context<'_>, job: &ComputeJob) -> Result<()> {
+    let Grid { size, groups } = Grid::of(&job.invocation)?;
+    let state: RendererState = descriptor::read(context.memory, job.draw.state)?;
+    let shader = Shader::new(context, Stage::Compute, &job.draw, &state)?;
+
+    let threads: u64 = size.map(u64::from).iter().product();
+    let registers = state.properties.work_register_count();
+    let room = context.chip.gpu.max_threads(registers);
+    require!(
+        threads <= room.into(),
+        19,
+        "a workgroup has {threads} threads, but a core holds {room} with {registers} registers"
+    );
+    let (split, bits) =
+        (job.invocation.shifts.thread_group_split(), job.invocation.shifts.workgroups_x());
+    require!(
+        split == bits || !shader.behaviour().has_barrier,
+        19,
+        "with barriers the thread-group split must be {bits}, not {split}"
+    );
+
+    let [columns, rows, layers] = groups.map(u64::from);
+    let (total, per_item) = (columns * rows * layers, ITEM_THREADS / threads);
+    let id = |n: u64| [n % columns, n / columns % rows, n / (columns * rows)].map(|v| v as u32);
+    workers::run(total.div_ceil(per_item) as usize, shader.order(), &|| {
+        Box::new(|item| {
+            let first = item as u64 * per_item;
+            let ids: Vec<_> = (first..total.min(first + per_item)).map(id).collect();
+            let mut units = Units { shader: &shader, vertices: None, work: Counters::default() };
+            units.work.compute_bundles = shader.launch().run_workgroups(&mut units, size, &ids)?;
+            context.meter.charge(units.work)
+        })
+    })
+}
+
+pub(super) fn shade_vertices(context: Context<'_>, job: &ComputeJob) -> Result<()> {
+    let ids = VertexIds::of(&job.invocation, &job.draw)?;
+    let state: RendererState = descriptor::read(context.memory, job.draw.state)?;
+    let shader = Shader::new(context, Stage::Vertex, &job.draw, &state)?;
+
+    let vertices = u64::from(ids.vertices);
+    let total = vertices * u64::from(ids.instances);
+    workers::run(total.div_ceil(ITEM_THREADS) as usize, shader.order(), &|| {
+        Box::new(|item| {
+            let first = item as u64 * ITEM_THREADS;
+            let end = total.min(first + ITEM_THREADS);
+            let mut work = Counters { vertices: end - first, ..Counters::default() };
+            let (mut instance, mut vertex) = ((first / vertices) as u32, (first % vertices) as u32);
+            for start in (first..end).step_by(LANES) {
+                let count = LANES.min((end - start) as usize);
+                let mut linear = [0; LANES];
+                for id in &mut linear[..count] {
+                    *id = ids.linear(instance, vertex);
+                    vertex += 1;
+                    if vertex == ids.vertices {
+                        (instance, vertex) = (instance + 1, 0);
+                    }
+                }
+                let mut units = Units { shader: &shader, vertices: Some(&linear), work };
+                let bundles = shader.launch().run_vertices(&mut units, first_lanes(count))?;
+                work = units.work;
+                work.vertex_bundles += bundles;
+            }
+            context.meter.charge(work)
+        })
+    })
+}
+
+/// The units around a batch of compute or vertex threads.
+struct Units<'a, 'm> {
+    shader: &'a Shader<'m>,
+    /// The linear id of each vertex.
+    vertices: Option<&'a Row>,
+    work: Counters,
+}
+
+impl<'a> Units<'a, '_> {
+    fn vertices(&self) -> Result<&'a Row> {
+        self.vertices.ok_or_else(|| Fault::unknown("attributes or varyings in a compute job"))
+    }
+}
+
+impl Io for Units<'_, '_> {
+    fn texture(&mut self, request: &TextureRequest<'_>, lanes: Mask, out: &mut Vec4) -> Result<()> {
+        self.shader.textures.sample(request, lanes, out)
+    }
+
+    fn load_image(&mut self, slot: Slot, at: &[Row; 3], lanes: Mask, out: &mut Vec4) -> Result<()> {
+        self.shader.stream(slot)?.load_texels(slot.ty, at, lanes, out)
+    }
+
+    fn store_image(&mut self, slot: Slot, at: &[Row; 3], lanes: Mask, value: &Vec4) -> Result<()> {
+        self.shader.stream(slot)?.store_texels(slot.ty, at, lanes, value)
+    }
+
+    fn image_address(
+        &mut self,
+        slot: Slot,
+        at: &[Row; 3],
+        lanes: Mask,
+        out: &mut Vec4,
+    ) -> Result<()> {
+        self.shader.stream(slot)?.texel_addresses(at, lanes, out)
+    }
+
+    fn load_attribute(&mut self, slot: Slot, lanes: Mask, out: &mut Vec4) -> Result<()> {
+        let stream = self.shader.stream(slot)?;
+        self.work.attribute_bytes += stream.bytes(lanes);
+        stream.load_vertices(slot.ty, self.vertices()?, lanes, out)
+    }
+
+    fn store_varying(&mut self, slot: Slot, lanes: Mask, value: &Vec4) -> Result<()> {
+        let stream = self.shader.stream(slot)?;
+        self.work.varying_bytes += stream.bytes(lanes);
+        stream.store_vertices(slot.ty, self.vertices()?, lanes, value)
+    }
+}
+
+/// What each job's uniforms were before any job of the chain stored to memory.
+///
+/// Caches are only known to be flushed between chains, so a job may or may not see what an
+/// earlier one stored. The model refuses the case that it can see cheaply.
+pub(super) struct CachedUniforms(HashMap<usize, u64>);
+
+fn shader_job(job: &Job) -> Option<&ComputeJob> {
+    match &job.payload {
+        Payload::Compute(job) | Payload::Vertex(job) => Some(job),
+        _ => None,
+    }
+}
+
+fn fingerprint(memory: &Memory, job: &ComputeJob) -> Result<u64> {
+    let state: RendererState = descriptor::peek(memory, job.draw.state, 0)?;
+    Ok(Uniforms::read(memory, &job.draw, &state)?.fingerprint(memory))
+}
+
+impl CachedUniforms {
+    pub(super) fn of(memory: &Memory, jobs: &[Job]) -> Result<Self> {
+        let mut fingerprints = HashMap::new();
+        let mut after_stores = false;
+        for job in jobs {
+            let Some(payload) = shader_job(job) else { continue };
+            let name = |fault: Fault| fault.in_job(job.address.0);
+            if after_stores {
+                fingerprints.insert(job.position, fingerprint(memory, payload).map_err(name)?);
+            }
+            let state: RendererState =
+                descriptor::peek(memory, payload.draw.state, 0).map_err(name)?;
+            after_stores |= state.properties.has_side_effects();
+        }
+        Ok(Self(fingerprints))
+    }
+
+    pub(super) fn check(&self, memory: &Memory, job: &Job) -> Result<()> {
+        if let (Some(&before), Some(payload)) = (self.0.get(&job.position), shader_job(job)) {
+            require!(
+                fingerprint(memory, payload)? == before,
+                21,
+                "a job of the same chain wrote this job's uniforms, which a cache may hide"
+            );
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,128 @@
+//! The job manager: runs a chain of jobs and reports how each ended.
+//!
+//! Source: Mesa's `pan_jc.h`.
+
+mod chain;
+mod compute;
+
+use embla_hw::GpuVa;
+use embla_hw::desc::{JobHeader, WriteValueJob, WriteValueType};
+use embla_hw::gpu::{Arch, Gpu};
+
+use self::chain::{Job, Payload};
+use crate::chip::Chip;
+use crate::counters::{Counters, Meter};
+use crate::descriptor::require_aligned;
+use crate::fault::{Cause, Fault, Result, known};
+use crate::memory::Memory;
+use crate::shader::ProgramCache;
+use crate::tiler::Tiler;
+use crate::{fragment, usage};
+
+/// Exception codes. Source: Linux's `panfrost_device.h`.
+const DATA_INVALID_FAULT: u32 = 0x58;
+const TRANSLATION_FAULT: u32 = 0xc3;
+
+/// Where a chain runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Slot {
+    Fragment,
+    /// Every other kind of job.
+    VertexTiler,
+}
+
+/// What the jobs of one chain run with.
+#[derive(Clone, Copy)]
+pub(crate) struct Context<'a> {
+    pub(crate) chip: Chip,
+    pub(crate) memory: &'a Memory,
+    pub(crate) programs: &'a ProgramCache,
+    pub(crate) meter: &'a Meter,
+}
+
+pub(crate) struct JobManager {
+    chip: Chip,
+    programs: ProgramCache,
+    tiler: Tiler,
+    counters: Counters,
+}
+
+impl JobManager {
+    pub(crate) fn new(gpu: Gpu) -> Self {
+        Self {
+            chip: Chip::new(gpu),
+            programs: ProgramCache::default(),
+            tiler: Tiler::default(),
+            counters: Counters::default(),
+        }
+    }
+
+    pub(crate) fn counters(&self) -> Counters {
+        self.counters
+    }
+
+    pub(crate) fn run_chain(&mut self, memory: &Memory, first_job: u64, slot: Slot) -> Result<()> {
+        let meter = Meter::new(self.chip);
+        let context = Context { chip: self.chip, memory, programs: &self.programs, meter: &meter };
+        let mut run = Run { context, tiler: &mut self.tiler, start_cycle: self.counters.cycles };
+        let outcome = usage::recording(|| run.chain(GpuVa(first_job), slot));
+        self.tiler.end_chain(outcome.is_ok());
+        self.counters += meter.read();
+        outcome
+    }
+}
+
+struct Run<'a> {
+    context: Context<'a>,
+    tiler: &'a mut Tiler,
+    start_cycle: u64,
+}
+
+impl Run<'_> {
+    fn chain(&mut self, first_job: GpuVa, slot: Slot) -> Result<()> {
+        let memory = self.context.memory;
+        let mut reader = chain::Reader::new(memory, first_job, slot);
+        while let Some(jobs) = reader.prefetch()? {
+            let cached = compute::CachedUniforms::of(memory, &jobs)?;
+            for job in &jobs {
+                let outcome = cached.check(memory, job).and_then(|()| self.job(job));
+                let status = match outcome.as_ref().map_err(Fault::cause) {
+                    Ok(()) => JobHeader::DONE,
+                    Err(Cause::Page) => TRANSLATION_FAULT,
+                    Err(_) => DATA_INVALID_FAULT,
+                };
+                memory.write(job.address.0, [status, 0, 0, 0])?;
+                outcome.map_err(|fault| fault.in_job(job.address.0))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn job(&mut self, job: &Job) -> Result<()> {
+        let context = self.context;
+        context.meter.charge(Counters { jobs: 1, ..Counters::default() })?;
+        let draws = matches!(job.payload, Payload::Tiler(_) | Payload::Fragment(_));
+        known!(!draws || context.chip.gpu.arch() == Arch::V5, "v4's framebuffer descriptor");
+        match &job.payload {
+            Payload::Null => Ok(()),
+            Payload::WriteValue(write) => self.write_value(write),
+            Payload::Compute(dispatch) => compute::dispatch(context, dispatch),
+            Payload::Vertex(vertices) => compute::shade_vertices(context, vertices),
+            Payload::Tiler(draw) => self.tiler.add_draw(context, job.address, job.position, draw),
+            Payload::Fragment(tiles) => fragment::render(context, self.tiler, tiles),
+        }
+    }
+
+    fn write_value(&mut self, job: &WriteValueJob) -> Result<()> {
+        require_aligned(job.address, 8, "WriteValueJob.address")?;
+        let value = if job.control.value() == WriteValueType::Zero {
+            self.tiler.zeroed(job.address);
+            0
+        } else {
+            // The model has one clock. It starts at one, so that no time reads as zero.
+            let now = self.context.meter.read();
+            self.start_cycle + now.cycles + 1
+        };
+        self.context.memory.write(job.address.0, value)
+    }
+}

@@ -1,0 +1,263 @@
+//! The model of the Panfrost kernel driver: one open render node.
+//!
+//! Source: Linux 6.12, `drivers/gpu/drm/panfrost/` and `drivers/gpu/drm/drm_syncobj.c`.
+
+mod addresses;
+mod buffers;
+mod handles;
+mod params;
+mod scheduler;
+#[cfg(test)]
+mod tests;
+
+use std::fs::File;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+
+use embla_hw::gpu::{Gpu, UnknownGpu};
+use embla_winsys::{
+    BoFlags, BoHandle, Deadline, Errno, FenceStatus, Kernel, NewBo, Param, Requirements, Submit,
+    SyncHandle, Version, WaitFlags,
+};
+use nix::sys::memfd::{MFdFlags, memfd_create};
+
+use self::buffers::Buffers;
+use self::handles::Handles;
+use self::scheduler::{Chain, Fence, Scheduler};
+use crate::counters::Counters;
+use crate::fault::{Cause, Fault};
+use crate::job::{JobManager, Slot};
+
+/// Why a model could not be made.
+#[derive(Debug, thiserror::Error)]
+pub enum OpenError {
+    #[error(transparent)]
+    UnknownGpu(#[from] UnknownGpu),
+    #[error("cannot create the model's memory: {0}")]
+    Memory(#[from] Errno),
+}
+
+/// A modelled Mali behind a modelled kernel.
+///
+/// Chains run as late as they may: on the thread that first waits for or polls them. A program
+/// that reads results or frees memory without waiting therefore fails every time.
+pub struct Model {
+    gpu: Gpu,
+    /// The memfd that holds every buffer.
+    file: File,
+    state: Mutex<State>,
+    /// Notified when a sync object gets a fence.
+    fence_attached: Condvar,
+}
+
+struct State {
+    buffers: Buffers,
+    syncobjs: Handles<Option<Fence>>,
+    scheduler: Scheduler,
+    jobs: JobManager,
+    first_fault: Option<Fault>,
+}
+
+impl Model {
+    /// Opens a model of the GPU with this name, such as `t860`.
+    pub fn new(name: &str) -> Result<Self, OpenError> {
+        let gpu = name.parse()?;
+        let file = File::from(memfd_create(c"embla-sim", MFdFlags::MFD_CLOEXEC)?);
+        let state = State {
+            buffers: Buffers::new(),
+            syncobjs: Handles::default(),
+            scheduler: Scheduler::default(),
+            jobs: JobManager::new(gpu),
+            first_fault: None,
+        };
+        Ok(Self { gpu, file, state: Mutex::new(state), fence_attached: Condvar::new() })
+    }
+
+    /// The GPU that this models.
+    pub fn gpu(&self) -> Gpu {
+        self.gpu
+    }
+
+    /// The work of all chains that have run.
+    pub fn counters(&self) -> Counters {
+        self.state().jobs.counters()
+    }
+
+    /// The first refusal since the last call. Each one is also logged as an error.
+    pub fn take_fault(&self) -> Option<Fault> {
+        self.state().first_fault.take()
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn set_fences(&self, syncobjs: &[SyncHandle], fence: Option<Fence>) -> Result<(), Errno> {
+        let mut state = self.state();
+        state.fences(syncobjs)?;
+        for handle in syncobjs {
+            *state.syncobjs.get_mut(handle.0)? = fence.clone();
+        }
+        self.fence_attached.notify_all();
+        Ok(())
+    }
+}
+
+impl State {
+    fn fences(&self, syncobjs: &[SyncHandle]) -> Result<Vec<Option<Fence>>, Errno> {
+        if syncobjs.is_empty() {
+            return Err(Errno::EINVAL);
+        }
+        syncobjs.iter().map(|handle| self.syncobjs.get(handle.0).cloned()).collect()
+    }
+
+    /// Runs chains until `fence` signals.
+    fn finish(&mut self, fence: &Fence, file: &File) {
+        while fence.status() == FenceStatus::Pending && self.run_next_chain(file) {}
+    }
+
+    fn run_next_chain(&mut self, file: &File) -> bool {
+        let Some(chain) = self.scheduler.next() else { return false };
+        let outcome = self.jobs.run_chain(self.buffers.memory(), chain.first_job, chain.slot);
+        chain.fence.signal(match outcome {
+            Ok(()) => FenceStatus::Succeeded,
+            Err(fault) => {
+                log::error!("the model refuses a job: {fault}");
+                let timed_out = fault.cause() == Cause::Timeout;
+                self.first_fault.get_or_insert(fault);
+                FenceStatus::Failed(if timed_out { Errno::ECANCELED } else { Errno::EINVAL })
+            }
+        });
+        self.buffers.free_retired(file);
+        true
+    }
+}
+
+impl Kernel for Model {
+    fn version(&self) -> Result<Version, Errno> {
+        Ok(Version { major: 1, minor: 2 })
+    }
+
+    fn param(&self, param: Param) -> Result<u64, Errno> {
+        params::read(self.gpu, param)
+    }
+
+    fn create_bo(&self, size: u32, flags: BoFlags) -> Result<NewBo, Errno> {
+        self.state().buffers.create(&self.file, size, flags)
+    }
+
+    fn close_bo(&self, bo: BoHandle) -> Result<(), Errno> {
+        self.state().buffers.close(&self.file, bo)
+    }
+
+    fn bo_address(&self, bo: BoHandle) -> Result<u64, Errno> {
+        Ok(self.state().buffers.get(bo)?.address)
+    }
+
+    fn mmap_offset(&self, bo: BoHandle) -> Result<u64, Errno> {
+        self.state().buffers.get(bo)?.mmap_offset()
+    }
+
+    fn wait_bo(&self, bo: BoHandle, _deadline: Deadline) -> Result<(), Errno> {
+        let mut state = self.state();
+        let fence = state.buffers.get(bo)?.last_use.clone();
+        state.finish(&fence, &self.file);
+        Ok(())
+    }
+
+    fn set_purgeable(&self, bo: BoHandle, _purgeable: bool) -> Result<bool, Errno> {
+        // The model is never short of memory, so it never purges.
+        self.state().buffers.get(bo).map(|_| true)
+    }
+
+    fn file(&self) -> BorrowedFd<'_> {
+        self.file.as_fd()
+    }
+
+    fn submit(&self, submit: &Submit<'_>) -> Result<(), Errno> {
+        let slot = match submit.requirements {
+            _ if submit.first_job == 0 => return Err(Errno::EINVAL),
+            Requirements::NONE => Slot::VertexTiler,
+            Requirements::FRAGMENT => Slot::Fragment,
+            _ => return Err(Errno::EINVAL),
+        };
+        let mut state = self.state();
+        if let Some(signal) = submit.signal {
+            state.syncobjs.get(signal.0).map_err(|_| Errno::ENODEV)?;
+        }
+        let mut waits = Vec::new();
+        for wait in submit.waits {
+            waits.push(state.syncobjs.get(wait.0)?.clone().ok_or(Errno::EINVAL)?);
+        }
+        for &bo in submit.bos {
+            waits.push(state.buffers.get(bo)?.last_use.clone());
+        }
+
+        let fence = Fence::pending();
+        for &bo in submit.bos {
+            state.buffers.get_mut(bo)?.last_use = fence.clone();
+        }
+        if let Some(signal) = submit.signal {
+            *state.syncobjs.get_mut(signal.0)? = Some(fence.clone());
+            self.fence_attached.notify_all();
+        }
+        state.scheduler.push(Chain { first_job: submit.first_job, slot, waits, fence });
+        while state.scheduler.is_full() && state.run_next_chain(&self.file) {}
+        Ok(())
+    }
+
+    fn create_syncobj(&self, signalled: bool) -> Result<SyncHandle, Errno> {
+        Ok(SyncHandle(self.state().syncobjs.insert(signalled.then(Fence::signalled))))
+    }
+
+    fn destroy_syncobj(&self, syncobj: SyncHandle) -> Result<(), Errno> {
+        self.state().syncobjs.remove(syncobj.0).map(drop)
+    }
+
+    fn wait_syncobjs(
+        &self,
+        syncobjs: &[SyncHandle],
+        deadline: Deadline,
+        flags: WaitFlags,
+    ) -> Result<usize, Errno> {
+        let mut state = self.state();
+        let mut fences = state.fences(syncobjs)?;
+        if !flags.for_submit && fences.iter().any(Option::is_none) {
+            return Err(Errno::EINVAL);
+        }
+        let signalled = |fence: &Option<Fence>| fence.as_ref().is_some_and(Fence::is_signalled);
+        loop {
+            let enough = !flags.all || fences.iter().all(signalled);
+            if let Some(first) = fences.iter().position(signalled).filter(|_| enough) {
+                return Ok(first);
+            }
+            if state.run_next_chain(&self.file) {
+                continue;
+            }
+            let remaining = deadline.remaining();
+            if remaining.is_zero() {
+                return Err(Errno::ETIME);
+            }
+            let woken = self.fence_attached.wait_timeout(state, remaining);
+            state = woken.unwrap_or_else(PoisonError::into_inner).0;
+            for (fence, handle) in fences.iter_mut().zip(syncobjs).filter(|(f, _)| f.is_none()) {
+                *fence = state.syncobjs.get(handle.0).ok().cloned().flatten();
+            }
+        }
+    }
+
+    fn reset_syncobjs(&self, syncobjs: &[SyncHandle]) -> Result<(), Errno> {
+        self.set_fences(syncobjs, None)
+    }
+
+    fn signal_syncobjs(&self, syncobjs: &[SyncHandle]) -> Result<(), Errno> {
+        self.set_fences(syncobjs, Some(Fence::signalled()))
+    }
+
+    fn fence_status(&self, syncobj: SyncHandle) -> Result<FenceStatus, Errno> {
+        let mut state = self.state();
+        let fence = state.syncobjs.get(syncobj.0)?.clone().ok_or(Errno::EINVAL)?;
+        state.finish(&fence, &self.file);
+        Ok(fence.status())
+    }
+}

@@ -1,0 +1,30 @@
+//! What `GET_PARAM` reports.
+
+use embla_hw::gpu::{Arch, Gpu};
+use embla_winsys::{Errno, Param};
+
+use crate::chip::Chip;
+
+/// Bit n stands for the compressed format numbered n in Mesa's `v5.xml`.
+const ETC2_FORMATS: u64 = 0b1111 << 1 | 0b111 << 17;
+const ASTC_FORMATS: u64 = 0b1111 << 20;
+/// 512-byte bins (the low byte is their logarithm) and eight levels of hierarchy.
+const TILER_FEATURES: u64 = 8 << 8 | 9;
+const TASKS_PER_CORE: u64 = 4;
+
+pub(super) fn read(gpu: Gpu, param: Param) -> Result<u64, Errno> {
+    Ok(match param {
+        Param::PRODUCT_ID => gpu.id().into(),
+        Param::CORE_MASK => Chip::new(gpu).core_mask.into(),
+        Param::TILER_FEATURES => TILER_FEATURES,
+        Param::THREAD_FEATURES => TASKS_PER_CORE << 24 | u64::from(Gpu::REGISTERS_PER_CORE),
+        Param::MAX_THREADS | Param::MAX_WORKGROUP_SIZE => Gpu::MAX_THREADS.into(),
+        Param::TEXTURE_FEATURES0 if gpu.arch() == Arch::V4 => ETC2_FORMATS,
+        Param::TEXTURE_FEATURES0 => ETC2_FORMATS | ASTC_FORMATS,
+        // Anything but zero means that there is no AFBC.
+        Param::AFBC_FEATURES => 1,
+        // Among these is the number of stack slots, for which drivers must have a default.
+        Param(known) if known < Param::AFBC_FEATURES.0 => 0,
+        _ => return Err(Errno::EINVAL),
+    })
+}

@@ -1,0 +1,67 @@
+//! Fences, and the order in which queued chains run.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, OnceLock};
+
+use embla_winsys::FenceStatus;
+
+use crate::job::Slot;
+
+/// Chains that may wait unrun. It bounds the memory of a program that never waits.
+const QUEUE_DEPTH: usize = 16;
+
+#[derive(Clone)]
+pub(super) struct Fence(Arc<OnceLock<FenceStatus>>);
+
+impl Fence {
+    pub(super) fn pending() -> Self {
+        Self(Arc::default())
+    }
+
+    pub(super) fn signalled() -> Self {
+        Self(Arc::new(FenceStatus::Succeeded.into()))
+    }
+
+    pub(super) fn signal(&self, status: FenceStatus) {
+        self.0.get_or_init(|| status);
+    }
+
+    pub(super) fn status(&self) -> FenceStatus {
+        self.0.get().copied().unwrap_or(FenceStatus::Pending)
+    }
+
+    pub(super) fn is_signalled(&self) -> bool {
+        self.0.get().is_some()
+    }
+}
+
+pub(super) struct Chain {
+    pub(super) first_job: u64,
+    pub(super) slot: Slot,
+    pub(super) waits: Vec<Fence>,
+    pub(super) fence: Fence,
+}
+
+#[derive(Default)]
+pub(super) struct Scheduler {
+    queued: VecDeque<Chain>,
+}
+
+impl Scheduler {
+    pub(super) fn push(&mut self, chain: Chain) {
+        self.queued.push_back(chain);
+    }
+
+    pub(super) fn is_full(&self) -> bool {
+        self.queued.len() > QUEUE_DEPTH
+    }
+
+    /// Each slot keeps its order, but when both could run, the later submit overtakes: that is
+    /// the order which shows up a missing wait.
+    pub(super) fn next(&mut self) -> Option<Chain> {
+        let oldest = self.queued.front()?.slot;
+        let other = self.queued.iter().position(|chain| chain.slot != oldest);
+        let overtaker = other.filter(|&i| self.queued[i].waits.iter().all(Fence::is_signalled));
+        self.queued.remove(overtaker.unwrap_or(0))
+    }
+}

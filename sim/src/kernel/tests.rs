@@ -1,0 +1,1 @@
+//! The kernel interface, as a program sees it.

@@ -1,0 +1,184 @@
+//! Tiler jobs: they assemble primitives into the polygon list of a pass.
+//!
+//! The list's format is not known, so the model keeps its contents on the host. It does to the
+//! list, heap and context in memory only enough to catch a driver that misuses them.
+
+mod assemble;
+mod context;
+
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
+
+use embla_hw::GpuVa;
+use embla_hw::desc::{Framebuffer, FramebufferPointer, PointSizeFormat, TilerJob};
+
+pub(crate) use self::assemble::{Corners, Topology};
+use crate::counters::Counters;
+use crate::descriptor::{self, require_aligned, unmodelled};
+use crate::fault::{Fault, Result, require};
+use crate::job::Context;
+use crate::memory::{Memory, Span};
+use crate::raster::Vertex;
+use crate::stage::VertexIds;
+use crate::usage;
+
+/// What one tiler job leaves for the fragment job.
+pub(crate) struct TiledDraw {
+    /// The list only points at the job's state, which the fragment job reads for itself.
+    pub(crate) job: GpuVa,
+    pub(crate) topology: Topology,
+    /// Those of the first instance.
+    primitives: Vec<Corners>,
+    ids: VertexIds,
+    /// Of the positions that the tiler saw.
+    pub(crate) checksum: u64,
+}
+
+impl TiledDraw {
+    /// Every primitive of every instance, in order, with linear ids for corners.
+    pub(crate) fn primitives(&self) -> impl Iterator<Item = Corners> {
+        (0..self.ids.instances).flat_map(move |instance| {
+            let linear = move |vertex| self.ids.linear(instance, vertex);
+            self.primitives.iter().map(move |corners| Corners {
+                vertices: corners.vertices.map(linear),
+                provoking: linear(corners.provoking),
+            })
+        })
+    }
+}
+
+/// A draw's position buffer, with a running checksum of what was read from it.
+pub(crate) struct Positions<'m> {
+    span: Span<'m>,
+    pub(crate) checksum: u64,
+}
+
+impl<'m> Positions<'m> {
+    pub(crate) fn new(memory: &'m Memory, job: &TilerJob) -> Result<Self> {
+        require_aligned(job.draw.position, 64, "Draw.position")?;
+        let span = memory.rest_of_buffer(job.draw.position.0);
+        Ok(Self { span: span.map_err(|fault| fault.field("Draw.position"))?, checksum: 0 })
+    }
+
+    pub(crate) fn read(&mut self, id: u32) -> Result<Vertex> {
+        let words: [u64; 2] = self.span.read((id as usize).saturating_mul(16))?;
+        let mixed = self.checksum.rotate_left(5) ^ words[0] ^ words[1].rotate_left(17);
+        self.checksum = mixed.wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let [x, y, z, inverse_w] = bytemuck::cast(words);
+        Ok(Vertex { x, y, z, inverse_w })
+    }
+}
+
+/// A polygon list between its first tiler job and its fragment job.
+struct Pass {
+    framebuffer: GpuVa,
+    heap: Range<u64>,
+    /// The chain that builds it is still running.
+    open: bool,
+    draws: Vec<TiledDraw>,
+}
+
+#[derive(Default)]
+pub(crate) struct Tiler {
+    /// By the address of the polygon list.
+    passes: HashMap<GpuVa, Pass>,
+    /// What the running chain's write-value jobs have zeroed, and no tiler job has used since.
+    zeroed: HashSet<GpuVa>,
+    /// The position in the running chain of the last tiler job that ran.
+    last_position: Option<usize>,
+}
+
+impl Tiler {
+    /// A write-value job zeroed `address`, which empties a polygon list there.
+    pub(crate) fn zeroed(&mut self, address: GpuVa) {
+        self.zeroed.insert(address);
+        self.passes.remove(&address);
+    }
+
+    pub(crate) fn end_chain(&mut self, succeeded: bool) {
+        self.zeroed.clear();
+        self.last_position = None;
+        self.passes.retain(|_, pass| !std::mem::take(&mut pass.open) || succeeded);
+    }
+
+    pub(crate) fn add_draw(
+        &mut self,
+        context: Context<'_>,
+        address: GpuVa,
+        position: usize,
+        job: &TilerJob,
+    ) -> Result<()> {
+        let in_sequence = self.last_position.replace(position) < Some(position);
+        require!(in_sequence, 14, "a later tiler job does not depend on this one");
+        let flags = job.primitive.flags;
+        unmodelled!(flags: primitive_index_enable, primitive_index_writeback);
+        let pointer = FramebufferPointer::from_bits(job.draw.thread_storage.0);
+        require!(pointer.multi_target(), 18, "a draw's framebuffer pointer has no type tag");
+        usage::note(
+            "draw.framebuffer_tags",
+            (pointer.has_zs_extension(), pointer.render_target_count()),
+        );
+
+        let ids = VertexIds::of(&job.invocation, &job.draw)?;
+        ids.check_padding()?;
+        let (topology, primitives) = assemble::primitives(context.memory, job, ids.vertices)?;
+        if topology != Topology::Points && flags.point_size_format() != PointSizeFormat::None {
+            return Err(Fault::unknown("an array of sizes for anything but points"));
+        }
+        let total = primitives.len() as u64 * u64::from(ids.instances);
+        context.meter.charge(Counters { primitives: total, ..Counters::default() })?;
+
+        let mut draw = TiledDraw { job: address, topology, primitives, ids, checksum: 0 };
+        let mut positions = Positions::new(context.memory, job)?;
+        for id in draw.primitives().flat_map(|corners| corners.vertices) {
+            positions.read(id)?;
+        }
+        draw.checksum = positions.checksum;
+        self.pass(context, pointer.pointer())?.draws.push(draw);
+        Ok(())
+    }
+
+    /// The pass that draws to this framebuffer go in, which the first of them begins.
+    fn pass(&mut self, context: Context<'_>, address: GpuVa) -> Result<&mut Pass> {
+        let framebuffer: Framebuffer = descriptor::peek(context.memory, address, 0)?;
+        let list = framebuffer.tiler.polygon_list;
+        if self.zeroed.remove(&list) {
+            let heap =
+                context::begin(context, address, &framebuffer).map_err(|f| f.at(address.0))?;
+            let overlaps = |other: &Range<u64>| other.start < heap.end && heap.start < other.end;
+            require!(
+                !self.passes.values().any(|pass| overlaps(&pass.heap)),
+                16,
+                "the tiler heap at {:#x} serves a pass whose fragment job has yet to run",
+                heap.start
+            );
+            self.passes
+                .insert(list, Pass { framebuffer: address, heap, open: true, draws: Vec::new() });
+        }
+        match self.passes.get_mut(&list) {
+            Some(pass) if pass.open && pass.framebuffer == address => Ok(pass),
+            Some(pass) if pass.open => {
+                Err(Fault::rule(16, "two framebuffers share a polygon list"))
+            }
+            _ => Err(Fault::rule(
+                14,
+                "the tiler job does not follow a write-value job that zeroes its polygon list",
+            )),
+        }
+        .map_err(|fault| fault.at(list.0))
+    }
+
+    /// Ends a pass for its fragment job.
+    pub(crate) fn take_draws(
+        &mut self,
+        context: Context<'_>,
+        framebuffer: &Framebuffer,
+    ) -> Result<Vec<TiledDraw>> {
+        let list = framebuffer.tiler.polygon_list;
+        let draws = match self.passes.remove(&list) {
+            Some(pass) => context::check_built(context, framebuffer).map(|()| pass.draws),
+            None => context::check_empty(context, framebuffer).map(|()| Vec::new()),
+        };
+        draws.map_err(|fault| fault.at(list.0))
+    }
+}
