@@ -3,11 +3,10 @@
 use std::io::Write;
 use std::sync::{Arc, OnceLock};
 
-use embla_driver::api::{Adapter, DebugSwitches, PhysicalDevice};
+use embla_driver::api::{Adapter, DebugSwitches, Maturity, PhysicalDevice};
 use embla_winsys::Panfrost;
 
 pub(crate) fn physical_devices() -> Vec<PhysicalDevice> {
-    embla_winsys::logging::init();
     let debug = debug_switches();
     let (adapters, refusal) = match setting("EMBLA_SIM") {
         Some(name) => (Vec::from_iter(model(name)), log::Level::Error),
@@ -21,6 +20,10 @@ pub(crate) fn physical_devices() -> Vec<PhysicalDevice> {
     adapters.into_iter().filter_map(device).collect()
 }
 
+pub(crate) fn maturity() -> Maturity {
+    debug_switches().maturity
+}
+
 /// An empty variable counts as unset.
 fn setting(name: &str) -> Option<String> {
     let value = std::env::var_os(name).filter(|value| !value.is_empty())?;
@@ -30,6 +33,7 @@ fn setting(name: &str) -> Option<String> {
 fn debug_switches() -> DebugSwitches {
     static SWITCHES: OnceLock<DebugSwitches> = OnceLock::new();
     *SWITCHES.get_or_init(|| {
+        embla_winsys::logging::init();
         let list = setting("EMBLA_DEBUG").unwrap_or_default();
         let (switches, unknown) = DebugSwitches::parse(&list);
         for word in unknown {
@@ -50,7 +54,7 @@ fn render_node(node: &Panfrost) -> Adapter {
     Adapter { open: Box::new(move || Ok(Arc::new(Panfrost::open(&path)?))), name_suffix: "" }
 }
 
-#[cfg(any())]
+#[cfg(feature = "sim")]
 fn model(name: String) -> Option<Adapter> {
     let open = move || embla_sim::Model::new(&name);
     open().inspect_err(|error| log::error!("EMBLA_SIM: {error}")).ok()?;
@@ -60,7 +64,7 @@ fn model(name: String) -> Option<Adapter> {
     })
 }
 
-#[cfg(all())]
+#[cfg(not(feature = "sim"))]
 fn model(name: String) -> Option<Adapter> {
     log::error!("EMBLA_SIM={name:?}: this build of the driver has no model");
     None

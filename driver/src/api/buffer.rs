@@ -35,6 +35,10 @@ impl Buffer {
         self.bound.get_or_init(|| BufferSlice { memory, offset, size: self.size });
     }
 
+    pub fn address(&self) -> vk::DeviceAddress {
+        self.range(0, vk::WHOLE_SIZE).va.0
+    }
+
     pub(super) fn whole(&self) -> &BufferSlice {
         self.bound.get().expect("a buffer is bound before it is used")
     }

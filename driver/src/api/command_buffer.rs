@@ -5,7 +5,10 @@ use std::sync::Arc;
 
 use ash::{prelude::VkResult, vk};
 
-use super::{Buffer, DescriptorSet, Device, Event, Image, PassInstance, Pipeline, QueryPool};
+use super::{
+    Buffer, DescriptorSet, Device, Event, Image, PassInstance, Pipeline, PipelineLayout, QueryPool,
+    Rendering,
+};
 use crate::pipe::{self, BindPoint, CommandList, Recorder};
 
 /// What a command buffer holds once it has ended.
@@ -19,6 +22,10 @@ pub(super) struct Commands {
 struct Recording {
     recorder: Recorder,
     pass: Option<PassInstance>,
+    /// That of the pass that is open, here or in the primary command buffer.
+    view_mask: u32,
+    /// The set that was last pushed, at each bind point.
+    pushed: [Option<DescriptorSet>; 2],
     waits_for_host: bool,
     /// The first failure, which waits for the end.
     outcome: VkResult<()>,
@@ -49,13 +56,25 @@ impl CommandBuffer {
     }
 
     /// Every list may be submitted again and be pending many times, so most flags mean nothing.
-    pub fn begin(&mut self, flags: vk::CommandBufferUsageFlags) {
+    /// `inherited_views` gives the view mask of the pass that a secondary buffer continues.
+    pub fn begin(
+        &mut self,
+        flags: vk::CommandBufferUsageFlags,
+        inherited_views: impl FnOnce() -> u32,
+    ) {
         let continues = flags.contains(vk::CommandBufferUsageFlags::RENDER_PASS_CONTINUE);
-        let recorder = match self.is_secondary && continues {
-            true => Recorder::continuing_pass(&self.device),
-            false => Recorder::new(&self.device),
+        let (recorder, view_mask) = match self.is_secondary && continues {
+            true => (Recorder::continuing_pass(&self.device), inherited_views()),
+            false => (Recorder::new(&self.device), 0),
         };
-        let recording = Recording { recorder, pass: None, waits_for_host: false, outcome: Ok(()) };
+        let recording = Recording {
+            recorder,
+            pass: None,
+            view_mask,
+            pushed: [None, None],
+            waits_for_host: false,
+            outcome: Ok(()),
+        };
         self.stage = Stage::Recording(Box::new(recording));
     }
 
@@ -119,31 +138,63 @@ impl CommandBuffer {
         sets: &[&DescriptorSet],
         mut dynamic_offsets: &[u32],
     ) {
-        let point = match point {
-            vk::PipelineBindPoint::COMPUTE => BindPoint::Compute,
-            _ => BindPoint::Graphics,
-        };
         for (index, set) in (first..).zip(sets) {
             let set = set.lock();
             let (offsets, rest) = dynamic_offsets.split_at(set.layout().dynamic_count());
-            self.recorder().bind_set(point, index, &set, offsets);
+            self.recorder().bind_set(bind_point(point), index, &set, offsets);
             dynamic_offsets = rest;
         }
     }
 
+    /// Lets `update` write to a set of the command buffer's own, which keeps what earlier pushes
+    /// to the same bindings wrote, and binds it.
+    pub fn push_descriptors(
+        &mut self,
+        point: vk::PipelineBindPoint,
+        layout: &PipelineLayout,
+        index: u32,
+        update: impl FnOnce(&DescriptorSet),
+    ) {
+        let (point, layout) = (bind_point(point), &layout.sets[index as usize]);
+        let Recording { recorder, pushed, .. } = self.recording();
+        let pushed = &mut pushed[point as usize];
+        pushed.take_if(|set| !set.is_compatible_with(layout));
+        let set = pushed.get_or_insert_with(|| DescriptorSet::new(layout));
+        update(set);
+        recorder.bind_set(point, index, &set.lock(), &[]);
+    }
+
     pub fn begin_render_pass(&mut self, instance: PassInstance) {
-        let Recording { recorder, pass, .. } = self.recording();
+        let Recording { recorder, pass, view_mask, .. } = self.recording();
+        *view_mask = instance.view_mask();
         pass.insert(instance).begin_subpass(recorder);
     }
 
     pub fn next_subpass(&mut self) {
-        let Recording { recorder, pass, .. } = self.recording();
-        pass.as_mut().expect("a render pass has begun").next_subpass(recorder);
+        let Recording { recorder, pass, view_mask, .. } = self.recording();
+        let instance = pass.as_mut().expect("a render pass has begun");
+        instance.next_subpass(recorder);
+        *view_mask = instance.view_mask();
     }
 
-    pub fn end_render_pass(&mut self) {
-        let Recording { recorder, pass, .. } = self.recording();
-        pass.take().expect("a render pass has begun").end(recorder);
+    pub fn begin_rendering(&mut self, rendering: &Rendering) {
+        let Recording { recorder, view_mask, .. } = self.recording();
+        if rendering.flags.contains(vk::RenderingFlags::RESUMING) {
+            let graphics = vk::PipelineStageFlags2::ALL_GRAPHICS;
+            recorder.barrier(graphics, graphics);
+        }
+        *view_mask = rendering.view_mask;
+        recorder.begin_pass(rendering.desc());
+    }
+
+    /// Ends a render pass or dynamic rendering.
+    pub fn end_pass(&mut self) {
+        let Recording { recorder, pass, view_mask, .. } = self.recording();
+        *view_mask = 0;
+        match pass.take() {
+            Some(instance) => instance.end(recorder),
+            None => recorder.end_pass(),
+        }
     }
 
     /// The GPU can neither store an arbitrary value nor wait, so the queue's thread does both.
@@ -175,6 +226,11 @@ impl CommandBuffer {
 
     pub fn end_query(&mut self, pool: &QueryPool, query: u32) {
         self.recorder().end_query(&pool.0, query);
+        // With multiview a query spans one for each view. The first has the sum, and the rest zero.
+        for other in (query..).take(self.recording().view_mask.count_ones() as usize).skip(1) {
+            self.recorder().begin_query(&pool.0, other);
+            self.recorder().end_query(&pool.0, other);
+        }
     }
 
     pub fn copy_query_results(
@@ -250,6 +306,10 @@ impl CommandBuffer {
             self.recorder().clear_image(image.pipe(), range, value);
         }
     }
+}
+
+fn bind_point(point: vk::PipelineBindPoint) -> BindPoint {
+    if point == vk::PipelineBindPoint::COMPUTE { BindPoint::Compute } else { BindPoint::Graphics }
 }
 
 fn misuse(what: &str) -> vk::Result {

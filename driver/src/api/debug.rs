@@ -2,10 +2,13 @@
 
 use embla_compiler::abi::DebugOptions;
 
+use super::Maturity;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct DebugSwitches {
     pub(super) compiler: DebugOptions,
     pub(super) synchronous: bool,
+    pub maturity: Maturity,
 }
 
 type Switch = (&'static str, fn(&mut DebugSwitches), &'static str);
@@ -13,6 +16,11 @@ type Switch = (&'static str, fn(&mut DebugSwitches), &'static str);
 const SWITCHES: &[Switch] = &[
     ("ir", |on| on.compiler.print_ir = true, "print each shader's IR after every pass"),
     ("noopt", |on| on.compiler.no_optimize = true, "run only the passes that correctness needs"),
+    (
+        "preview",
+        |on| on.maturity = Maturity::Preview,
+        "offer Vulkan 1.2 and unconfirmed extensions",
+    ),
     ("spill", |on| on.compiler.force_spill = true, "make nearly every shader spill"),
     ("sync", |on| on.synchronous = true, "finish each submission before its call returns"),
     ("validate", |on| on.compiler.validate = true, "check the IR and the register allocation"),

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::{Buffer, ImageView};
-use crate::pipe::{self, BufferView, Sampler, SetLayout};
+use crate::pipe::{self, BindingDesc, BufferView, Sampler, SetLayout};
 
 /// The new contents of one descriptor.
 pub enum DescriptorWrite<'a> {
@@ -32,6 +32,18 @@ impl DescriptorSet {
 
     pub(super) fn lock(&self) -> MutexGuard<'_, pipe::DescriptorSet> {
         self.set.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Immutable samplers cannot be compared, so layouts that have any must be the same object.
+    pub(super) fn is_compatible_with(&self, layout: &Arc<SetLayout>) -> bool {
+        let (ours, theirs) = (self.layout.bindings(), layout.bindings());
+        let same = |(a, b): (&BindingDesc, &BindingDesc)| {
+            (a.binding, a.ty, a.count) == (b.binding, b.ty, b.count)
+                && a.immutable_samplers.is_empty()
+                && b.immutable_samplers.is_empty()
+        };
+        Arc::ptr_eq(&self.layout, layout)
+            || ours.len() == theirs.len() && ours.iter().zip(theirs).all(same)
     }
 
     /// Whether an update that starts at this element must leave the samplers alone. The element

@@ -48,6 +48,11 @@ impl Device {
         &self.queue
     }
 
+    /// Fails once the device is lost.
+    pub fn health(&self) -> VkResult<()> {
+        self.monitor.check()
+    }
+
     pub fn is_reached(&self, point: &SyncPoint) -> VkResult<bool> {
         self.monitor.check().map(|()| point.is_reached())
     }

@@ -1,8 +1,10 @@
-//! The extensions on offer. An extension is listed here only once it works.
+//! The extensions on offer.
 
 use std::ffi::CStr;
 
 use ash::{ext, khr};
+
+use super::unlisted;
 
 /// Whether an extension is enabled on an instance or on a device.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -11,53 +13,153 @@ pub enum Scope {
     Device,
 }
 
+/// How much is on offer.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Debug)]
+pub enum Maturity {
+    /// What the conformance suite has confirmed.
+    #[default]
+    Stable,
+    /// Also what is written but not yet confirmed.
+    Preview,
+}
+
+struct Row {
+    extension: Extension,
+    scope: Scope,
+    maturity: Maturity,
+    name: &'static CStr,
+    revision: u32,
+}
+
 macro_rules! extensions {
-    ($($scope:ident { $($variant:ident = $vendor:ident::$module:ident,)* })*) => {
+    ($($maturity:ident $scope:ident { $($variant:ident = $vendor:ident::$module:ident,)* })*) => {
         #[derive(Clone, Copy, PartialEq, Eq, Debug)]
         pub enum Extension {
             $($($variant,)*)*
         }
 
-        const TABLE: &[(Extension, Scope, &CStr, u32)] = &[$($(
-            (Extension::$variant, Scope::$scope, $vendor::$module::NAME, $vendor::$module::SPEC_VERSION),
-        )*)*];
+        const TABLE: &[Row] = &[$($(Row {
+            extension: Extension::$variant,
+            scope: Scope::$scope,
+            maturity: Maturity::$maturity,
+            name: $vendor::$module::NAME,
+            revision: $vendor::$module::SPEC_VERSION,
+        },)*)*];
     };
 }
 
 extensions! {
-    Instance {
+    Stable Instance {
         GetPhysicalDeviceProperties2 = khr::get_physical_device_properties2,
         HeadlessSurface = ext::headless_surface,
         Surface = khr::surface,
         XcbSurface = khr::xcb_surface,
         XlibSurface = khr::xlib_surface,
     }
-    Device {
+    Stable Device {
         DriverProperties = khr::driver_properties,
         Maintenance1 = khr::maintenance1,
         StorageBufferStorageClass = khr::storage_buffer_storage_class,
         Swapchain = khr::swapchain,
     }
+    Preview Instance {
+        DeviceGroupCreation = khr::device_group_creation,
+        ExternalFenceCapabilities = khr::external_fence_capabilities,
+        ExternalMemoryCapabilities = khr::external_memory_capabilities,
+        ExternalSemaphoreCapabilities = khr::external_semaphore_capabilities,
+    }
+    Preview Device {
+        BindMemory2 = khr::bind_memory2,
+        BufferDeviceAddress = khr::buffer_device_address,
+        ComputeShaderDerivatives = unlisted::compute_shader_derivatives,
+        CopyCommands2 = khr::copy_commands2,
+        CreateRenderpass2 = khr::create_renderpass2,
+        CustomBorderColor = ext::custom_border_color,
+        DedicatedAllocation = khr::dedicated_allocation,
+        DepthStencilResolve = khr::depth_stencil_resolve,
+        DescriptorUpdateTemplate = khr::descriptor_update_template,
+        DeviceGroup = khr::device_group,
+        DrawIndirectCount = khr::draw_indirect_count,
+        DynamicRendering = khr::dynamic_rendering,
+        ExtendedDynamicState = ext::extended_dynamic_state,
+        ExtendedDynamicState2 = ext::extended_dynamic_state2,
+        ExternalFence = khr::external_fence,
+        ExternalMemory = khr::external_memory,
+        ExternalSemaphore = khr::external_semaphore,
+        GetMemoryRequirements2 = khr::get_memory_requirements2,
+        HostQueryReset = ext::host_query_reset,
+        ImageFormatList = khr::image_format_list,
+        ImagelessFramebuffer = khr::imageless_framebuffer,
+        IndexTypeUint8 = ext::index_type_uint8,
+        Maintenance2 = khr::maintenance2,
+        Maintenance3 = khr::maintenance3,
+        Maintenance4 = khr::maintenance4,
+        MemoryBudget = ext::memory_budget,
+        Multiview = khr::multiview,
+        PipelineCreationCacheControl = ext::pipeline_creation_cache_control,
+        PipelineCreationFeedback = ext::pipeline_creation_feedback,
+        PrivateData = ext::private_data,
+        ProvokingVertex = ext::provoking_vertex,
+        PushDescriptor = khr::push_descriptor,
+        RelaxedBlockLayout = khr::relaxed_block_layout,
+        SamplerMirrorClampToEdge = khr::sampler_mirror_clamp_to_edge,
+        ScalarBlockLayout = ext::scalar_block_layout,
+        SeparateDepthStencilLayouts = khr::separate_depth_stencil_layouts,
+        SeparateStencilUsage = ext::separate_stencil_usage,
+        ShaderClock = khr::shader_clock,
+        ShaderDemoteToHelperInvocation = ext::shader_demote_to_helper_invocation,
+        ShaderDrawParameters = khr::shader_draw_parameters,
+        ShaderFloat16Int8 = khr::shader_float16_int8,
+        ShaderFloatControls = khr::shader_float_controls,
+        ShaderIntegerDotProduct = khr::shader_integer_dot_product,
+        ShaderNonSemanticInfo = khr::shader_non_semantic_info,
+        ShaderSubgroupExtendedTypes = khr::shader_subgroup_extended_types,
+        ShaderTerminateInvocation = khr::shader_terminate_invocation,
+        Spirv14 = khr::spirv_1_4,
+        Storage16Bit = khr::_16bit_storage,
+        Storage8Bit = khr::_8bit_storage,
+        SubgroupSizeControl = ext::subgroup_size_control,
+        SwapchainMutableFormat = khr::swapchain_mutable_format,
+        Synchronization2 = khr::synchronization2,
+        TexelBufferAlignment = ext::texel_buffer_alignment,
+        TimelineSemaphore = khr::timeline_semaphore,
+        ToolingInfo = ext::tooling_info,
+        UniformBufferStandardLayout = khr::uniform_buffer_standard_layout,
+        VariablePointers = khr::variable_pointers,
+        VertexAttributeDivisor = ext::vertex_attribute_divisor,
+        ZeroInitializeWorkgroupMemory = khr::zero_initialize_workgroup_memory,
+    }
+}
+
+impl Maturity {
+    /// The version of Vulkan that instances and devices report.
+    pub fn api_version(self) -> u32 {
+        let minor = if self == Self::Stable { 0 } else { 2 };
+        ash::vk::make_api_version(0, 1, minor, ash::vk::HEADER_VERSION)
+    }
+
+    pub fn offers(self, extension: Extension) -> bool {
+        TABLE[extension as usize].maturity <= self
+    }
+
+    pub fn extensions(self, scope: Scope) -> impl Iterator<Item = Extension> {
+        TABLE
+            .iter()
+            .filter(move |row| row.scope == scope && row.maturity <= self)
+            .map(|row| row.extension)
+    }
 }
 
 impl Extension {
-    pub fn all(scope: Scope) -> impl Iterator<Item = Self> {
-        TABLE.iter().filter(move |row| row.1 == scope).map(|row| row.0)
-    }
-
-    pub fn named(scope: Scope, name: &CStr) -> Option<Self> {
-        Self::all(scope).find(|extension| extension.name() == name)
-    }
-
     pub fn scope(self) -> Scope {
-        TABLE[self as usize].1
+        TABLE[self as usize].scope
     }
 
     pub fn name(self) -> &'static CStr {
-        TABLE[self as usize].2
+        TABLE[self as usize].name
     }
 
     pub fn revision(self) -> u32 {
-        TABLE[self as usize].3
+        TABLE[self as usize].revision
     }
 }

@@ -1,11 +1,13 @@
-//! The features on offer. A feature is listed here only once it works.
+//! The features on offer.
 
 use ash::vk;
 
+use super::Extension::*;
+use super::Maturity;
 use crate::pipe::GpuInfo;
 
 macro_rules! features {
-    (|$gpu:ident| $($name:ident: $supported:expr,)*) => {
+    (|$gpu:ident, $offer:ident| $($name:ident: $supported:expr,)*) => {
         /// Features that a device supports or that an application enables, by Vulkan's names.
         /// No device supports one that is missing here.
         #[derive(Clone, Copy, Debug, Default)]
@@ -14,7 +16,7 @@ macro_rules! features {
         }
 
         impl Features {
-            pub(super) fn supported($gpu: &GpuInfo) -> Self {
+            pub(super) fn supported($gpu: &GpuInfo, $offer: Maturity) -> Self {
                 Self { $($name: $supported.into(),)* }
             }
 
@@ -29,7 +31,7 @@ macro_rules! features {
 }
 
 features! {
-    |gpu|
+    |gpu, offer|
     // Vulkan 1.0
     alpha_to_one: true,
     depth_bias_clamp: true,
@@ -61,4 +63,55 @@ features! {
     texture_compression_etc2: gpu.etc2,
     vertex_pipeline_stores_and_atomics: true,
     wide_lines: true,
+
+    // Without an extension of their own
+    shader_int64: offer == Maturity::Preview,
+    shader_sampled_image_array_non_uniform_indexing: offer == Maturity::Preview,
+    subgroup_broadcast_dynamic_id: offer == Maturity::Preview,
+
+    // With an extension
+    buffer_device_address: offer.offers(BufferDeviceAddress),
+    compute_derivative_group_linear: offer.offers(ComputeShaderDerivatives),
+    compute_derivative_group_quads: offer.offers(ComputeShaderDerivatives),
+    compute_full_subgroups: offer.offers(SubgroupSizeControl),
+    custom_border_color_without_format: offer.offers(CustomBorderColor),
+    custom_border_colors: offer.offers(CustomBorderColor),
+    draw_indirect_count: offer.offers(DrawIndirectCount),
+    dynamic_rendering: offer.offers(DynamicRendering),
+    extended_dynamic_state2: offer.offers(ExtendedDynamicState2),
+    extended_dynamic_state: offer.offers(ExtendedDynamicState),
+    host_query_reset: offer.offers(HostQueryReset),
+    imageless_framebuffer: offer.offers(ImagelessFramebuffer),
+    index_type_uint8: offer.offers(IndexTypeUint8),
+    maintenance4: offer.offers(Maintenance4),
+    multiview: offer.offers(Multiview),
+    pipeline_creation_cache_control: offer.offers(PipelineCreationCacheControl),
+    private_data: offer.offers(PrivateData),
+    provoking_vertex_last: offer.offers(ProvokingVertex),
+    sampler_mirror_clamp_to_edge: offer.offers(SamplerMirrorClampToEdge),
+    scalar_block_layout: offer.offers(ScalarBlockLayout),
+    separate_depth_stencil_layouts: offer.offers(SeparateDepthStencilLayouts),
+    shader_demote_to_helper_invocation: offer.offers(ShaderDemoteToHelperInvocation),
+    shader_draw_parameters: offer.offers(ShaderDrawParameters),
+    shader_float16: offer.offers(ShaderFloat16Int8),
+    shader_int8: offer.offers(ShaderFloat16Int8),
+    shader_integer_dot_product: offer.offers(ShaderIntegerDotProduct),
+    shader_subgroup_clock: offer.offers(ShaderClock),
+    shader_subgroup_extended_types: offer.offers(ShaderSubgroupExtendedTypes),
+    shader_terminate_invocation: offer.offers(ShaderTerminateInvocation),
+    shader_zero_initialize_workgroup_memory: offer.offers(ZeroInitializeWorkgroupMemory),
+    storage_buffer16_bit_access: offer.offers(Storage16Bit),
+    storage_buffer8_bit_access: offer.offers(Storage8Bit),
+    storage_push_constant16: offer.offers(Storage16Bit),
+    storage_push_constant8: offer.offers(Storage8Bit),
+    subgroup_size_control: offer.offers(SubgroupSizeControl),
+    synchronization2: offer.offers(Synchronization2),
+    texel_buffer_alignment: offer.offers(TexelBufferAlignment),
+    timeline_semaphore: offer.offers(TimelineSemaphore),
+    uniform_and_storage_buffer16_bit_access: offer.offers(Storage16Bit),
+    uniform_and_storage_buffer8_bit_access: offer.offers(Storage8Bit),
+    uniform_buffer_standard_layout: offer.offers(UniformBufferStandardLayout),
+    variable_pointers: offer.offers(VariablePointers),
+    variable_pointers_storage_buffer: offer.offers(VariablePointers),
+    vertex_attribute_instance_rate_divisor: offer.offers(VertexAttributeDivisor),
 }

@@ -5,9 +5,9 @@ use ash::vk;
 use crate::pipe::limits;
 
 /// A quarter of the GPU's addresses, and the least that Vulkan 1.1 allows.
-pub const MAX_ALLOCATION_BYTES: u64 = 1 << 30;
+pub(super) const MAX_ALLOCATION_BYTES: u64 = 1 << 30;
 const CACHE_LINE: u64 = 64;
-const SAMPLE_COUNTS: vk::SampleCountFlags = vk::SampleCountFlags::from_raw(1 | 4);
+pub(super) const SAMPLE_COUNTS: vk::SampleCountFlags = vk::SampleCountFlags::from_raw(1 | 4);
 
 pub(super) fn device_limits() -> vk::PhysicalDeviceLimits {
     let (samplers, images, uniform_buffers, storage_buffers, storage_images) = (32, 64, 16, 16, 8);

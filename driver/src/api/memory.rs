@@ -45,6 +45,10 @@ impl Heap {
         vk::PhysicalDeviceMemoryProperties::default().memory_heaps(&[heap]).memory_types(&types)
     }
 
+    pub(super) fn used(&self) -> u64 {
+        self.used.load(Ordering::Relaxed)
+    }
+
     fn reserve(self: &Arc<Self>, size: u64) -> VkResult<Reservation> {
         let grow = |used: u64| used.checked_add(size).filter(|&used| used <= self.size);
         match self.used.fetch_update(Ordering::Relaxed, Ordering::Relaxed, grow) {

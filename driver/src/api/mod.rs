@@ -17,12 +17,15 @@ mod memory;
 mod physical_device;
 mod pipeline;
 mod pipeline_cache;
+mod properties;
 mod query;
 mod queue;
 mod render_pass;
+mod rendering;
 mod surface;
 mod swapchain;
 mod sync;
+pub mod unlisted;
 
 use ash::vk;
 
@@ -31,24 +34,27 @@ pub use command_buffer::CommandBuffer;
 pub use debug::DebugSwitches;
 pub use descriptor::{DescriptorSet, DescriptorWrite};
 pub use device::Device;
-pub use extensions::{Extension, Scope};
+pub use extensions::{Extension, Maturity, Scope};
 pub use features::Features;
 pub use image::{Image, ImageView, border_color};
-pub use limits::MAX_ALLOCATION_BYTES;
+
 pub use memory::DeviceMemory;
-pub use physical_device::{API_VERSION, Adapter, OpenKernel, PhysicalDevice};
+pub use physical_device::{Adapter, OpenKernel, PhysicalDevice};
 pub use pipeline::{Pipeline, PipelineLayout, ShaderModule, ShaderStage};
 pub use pipeline_cache::PipelineCache;
+pub use properties::ExtensionLimits;
 pub use query::QueryPool;
 pub use queue::{Queue, Submission};
 pub use render_pass::{
     AttachmentDesc, Dependency, Framebuffer, PassInstance, RenderPass, Subpass, TargetFormats,
 };
+pub use rendering::{Rendering, RenderingAttachment};
 pub use surface::Surface;
 pub use swapchain::{Swapchain, SwapchainDesc};
 pub use sync::{Event, Fence, Semaphore, SyncPoint};
 
 use crate::pipe;
+use limits::MAX_ALLOCATION_BYTES;
 
 /// A code says little, so the cause is logged here: by default only where the application can
 /// hardly go on.

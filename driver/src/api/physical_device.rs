@@ -1,6 +1,5 @@
 //! A GPU that an instance offers: who it is and what it can do.
 
-use std::ffi::CStr;
 use std::io;
 use std::sync::Arc;
 
@@ -8,11 +7,9 @@ use ash::{prelude::VkResult, vk};
 use embla_winsys::Kernel;
 
 use super::memory::Heap;
+use super::properties::{driver_uuid, text};
 use super::{DebugSwitches, Features, limits};
 use crate::pipe::{self, GpuInfo};
-
-/// The version of Vulkan that devices report.
-pub const API_VERSION: u32 = vk::make_api_version(0, 1, 0, vk::HEADER_VERSION);
 
 const ARM_VENDOR_ID: u32 = 0x13B5;
 
@@ -34,9 +31,6 @@ pub struct PhysicalDevice {
 }
 
 impl PhysicalDevice {
-    pub const DRIVER_NAME: &CStr = c"Embla";
-    pub const DRIVER_VERSION: &str = env!("CARGO_PKG_VERSION");
-
     /// Fails if the adapter cannot be opened or is no GPU that we drive.
     pub fn new(adapter: Adapter, system_memory: u64, debug: DebugSwitches) -> pipe::Result<Self> {
         let kernel = (adapter.open)()
@@ -46,34 +40,31 @@ impl PhysicalDevice {
     }
 
     pub fn features(&self) -> Features {
-        Features::supported(&self.gpu)
+        Features::supported(&self.gpu, self.debug.maturity)
     }
 
     pub fn properties(&self) -> vk::PhysicalDeviceProperties {
-        let mut properties = vk::PhysicalDeviceProperties {
-            api_version: API_VERSION,
+        vk::PhysicalDeviceProperties {
+            api_version: self.debug.maturity.api_version(),
             driver_version: driver_version(),
             vendor_id: ARM_VENDOR_ID,
             device_id: self.device_id(),
             device_type: vk::PhysicalDeviceType::INTEGRATED_GPU,
-            pipeline_cache_uuid: Self::driver_uuid(),
+            pipeline_cache_uuid: driver_uuid(),
             limits: limits::device_limits(),
+            device_name: text(&[&self.gpu.name, self.adapter.name_suffix].concat()),
             ..Default::default()
-        };
-        let name = self.gpu.name.bytes().chain(self.adapter.name_suffix.bytes());
-        for (slot, byte) in properties.device_name.iter_mut().zip(name) {
-            *slot = byte as _;
         }
-        properties
     }
 
     /// The chip's `GPU_ID` register.
-    fn device_id(&self) -> u32 {
+    pub(super) fn device_id(&self) -> u32 {
         self.gpu.product_id << 16 | self.gpu.revision
     }
 
-    pub fn driver_uuid() -> [u8; vk::UUID_SIZE] {
-        uuid(&format!("embla{}", Self::DRIVER_VERSION))
+    /// The bytes of the heap that this instance has allocated.
+    pub fn memory_in_use(&self) -> u64 {
+        self.heap.used()
     }
 
     pub fn memory_properties(&self) -> vk::PhysicalDeviceMemoryProperties {
@@ -113,8 +104,4 @@ fn driver_version() -> u32 {
     let number = |text: &str| text.parse().unwrap_or(0);
     let (major, minor) = (env!("CARGO_PKG_VERSION_MAJOR"), env!("CARGO_PKG_VERSION_MINOR"));
     vk::make_api_version(0, number(major), number(minor), 0)
-}
-
-fn uuid(text: &str) -> [u8; vk::UUID_SIZE] {
-    std::array::from_fn(|index| text.as_bytes().get(index).copied().unwrap_or(0))
 }

@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use ash::vk;
 
-use super::ImageView;
-use crate::pipe::{Attachment, Load, PassDesc, Recorder, Resolve, format_aspects, limits};
+use super::{ImageView, Rendering, RenderingAttachment};
+use crate::pipe::{Recorder, format_aspects, limits};
 
 type Aspects = vk::ImageAspectFlags;
 type Stages = vk::PipelineStageFlags2;
@@ -104,7 +104,7 @@ impl RenderPass {
     fn is_stored(&self, attachment: usize, aspect: Aspects, subpass: usize) -> bool {
         let desc = &self.attachments[attachment];
         let op = if aspect == Aspects::STENCIL { desc.stencil_store } else { desc.store };
-        // `NONE` keeps what no draw changed, which is what storing does too.
+
         op != vk::AttachmentStoreOp::DONT_CARE
             || desc.may_alias
             || self.subpasses[subpass + 1..].iter().any(|later| later.uses(attachment))
@@ -168,7 +168,11 @@ impl PassInstance {
                 self.load_views(recorder, *attachment, fresh);
             }
         }
-        recorder.begin_pass(self.desc(subpass));
+        recorder.begin_pass(self.rendering(subpass).desc());
+    }
+
+    pub(super) fn view_mask(&self) -> u32 {
+        self.pass.subpasses[self.subpass].view_mask
     }
 
     pub(super) fn next_subpass(&mut self, recorder: &mut Recorder) {
@@ -197,69 +201,54 @@ impl PassInstance {
         } else {
             only.depth_stencil = Some(attachment);
         }
-        let mut desc = self.desc(&only);
-        desc.colors.iter_mut().flatten().for_each(|color| color.store = true);
-        desc.depth.iter_mut().for_each(|depth| depth.store = true);
-        desc.stencil.iter_mut().for_each(|stencil| stencil.store = true);
-        recorder.begin_pass(desc);
+        let stored = Rendering { flags: vk::RenderingFlags::SUSPENDING, ..self.rendering(&only) };
+        recorder.begin_pass(stored.desc());
         recorder.end_pass();
         recorder.barrier(Stages::ALL_GRAPHICS, Stages::ALL_GRAPHICS);
     }
 
-    fn desc(&self, subpass: &Subpass) -> PassDesc {
+    fn rendering(&self, subpass: &Subpass) -> Rendering<'_> {
         let color = |slot| {
-            let (index, resolve) = (entry(&subpass.colors, slot)?, entry(&subpass.resolves, slot));
-            let clear = |uint32| vk::ClearColorValue { uint32 };
-            self.attachment(subpass, index, Aspects::COLOR, resolve, clear)
+            let (index, resolve) = (entry(&subpass.colors, slot), entry(&subpass.resolves, slot));
+            self.attachment(subpass, Aspects::COLOR, index, resolve)
         };
-        let resolve = |aspect| {
-            let resolve = subpass.depth_stencil_resolve;
-            resolve.and_then(|(to, aspects)| aspects.contains(aspect).then_some(to))
+        let plane = |aspect| {
+            let resolve = subpass.depth_stencil_resolve.filter(|it| it.1.contains(aspect));
+            self.attachment(subpass, aspect, subpass.depth_stencil, resolve.map(|it| it.0))
         };
-        let (depth, stencil) = (Aspects::DEPTH, Aspects::STENCIL);
-        PassDesc {
+        Rendering {
+            flags: vk::RenderingFlags::empty(),
             area: self.area,
             layers: self.layers,
             view_mask: subpass.view_mask,
             colors: std::array::from_fn(color),
-            depth: subpass.depth_stencil.and_then(|index| {
-                self.attachment(subpass, index, depth, resolve(depth), |bits| {
-                    f32::from_bits(bits[0])
-                })
-            }),
-            stencil: subpass.depth_stencil.and_then(|index| {
-                self.attachment(subpass, index, stencil, resolve(stencil), |bits| bits[1] as u8)
-            }),
+            depth: plane(Aspects::DEPTH),
+            stencil: plane(Aspects::STENCIL),
         }
     }
 
-    /// `None` if the attachment's format lacks the aspect.
-    fn attachment<C>(
+    /// `None` also if the attachment's format lacks the aspect.
+    fn attachment(
         &self,
         subpass: &Subpass,
-        index: usize,
         aspect: Aspects,
+        index: Option<usize>,
         resolve: Option<usize>,
-        clear_value: impl Fn([u32; 4]) -> C,
-    ) -> Option<Attachment<C>> {
+    ) -> Option<RenderingAttachment<'_>> {
+        use vk::{AttachmentLoadOp as Load, AttachmentStoreOp as Store};
         let has_aspect =
             |index: &usize| format_aspects(self.pass.attachments[*index].format).contains(aspect);
-        let desc = &self.pass.attachments[Some(index).filter(has_aspect)?];
+        let index = index.filter(has_aspect)?;
+        let desc = &self.pass.attachments[index];
+        let load = if aspect == Aspects::STENCIL { desc.stencil_load } else { desc.load };
         let is_first_use = self.pass.views_used_before(index, self.subpass) & subpass.views() == 0;
-        let load = match if aspect == Aspects::STENCIL { desc.stencil_load } else { desc.load } {
-            vk::AttachmentLoadOp::CLEAR if is_first_use => {
-                Load::Clear(clear_value(self.clear_values[index]))
-            }
-            vk::AttachmentLoadOp::DONT_CARE if is_first_use => Load::DontCare,
-            _ => Load::Keep,
-        };
-        Some(Attachment {
-            view: self.views[index].0.clone(),
-            load,
-            store: self.pass.is_stored(index, aspect, self.subpass),
-            resolve: resolve
-                .filter(has_aspect)
-                .map(|to| Resolve { view: self.views[to].0.clone() }),
+        let is_stored = self.pass.is_stored(index, aspect, self.subpass);
+        Some(RenderingAttachment {
+            view: &self.views[index],
+            resolve: resolve.filter(has_aspect).map(|to| &self.views[to]),
+            load: if is_first_use { load } else { Load::LOAD },
+            store: if is_stored { Store::STORE } else { Store::DONT_CARE },
+            clear: self.clear_values.get(index).copied().unwrap_or_default(),
         })
     }
 }

@@ -43,6 +43,8 @@ impl Status {
 }
 
 impl Swapchain {
+    pub const TILING: vk::ImageTiling = vk::ImageTiling::LINEAR;
+
     /// Also gives the swapchain's images, by index.
     pub fn new(
         device: &Device,
@@ -56,7 +58,7 @@ impl Swapchain {
             levels: 1,
             layers: 1,
             samples: 1,
-            tiling: vk::ImageTiling::LINEAR,
+            tiling: Self::TILING,
             usage: desc.usage,
             flags: desc.image_flags,
         };
@@ -81,6 +83,11 @@ impl Swapchain {
             }),
         };
         Ok((Self(Arc::new(shared)), images))
+    }
+
+    /// The memory of an image, for another that the application makes to alias it.
+    pub fn memory(&self, index: u32) -> &DeviceMemory {
+        &self.0.memories[index as usize]
     }
 
     /// Gives an image that is ready for use at once. See also `health`.

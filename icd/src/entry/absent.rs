@@ -1,4 +1,5 @@
-//! Core commands for features that the device lacks: sparse resources, depth bounds, timestamps.
+//! Commands for what the device lacks: sparse resources, depth bounds, timestamps, external
+//! handles, YCbCr conversion, address replay, tools, and other GPUs in its group.
 
 use std::sync::Arc;
 
@@ -8,7 +9,7 @@ use embla_driver::pipe::Error::Unsupported;
 
 use super::Device;
 use super::physical_device::PhysicalDevice;
-use crate::ffi::{Array, In, Out, OutArray};
+use crate::ffi::{Array, Callbacks, In, InOut, Out, OutArray};
 
 pub(crate) fn get_sparse_format(
     _: &PhysicalDevice,
@@ -53,11 +54,90 @@ pub(crate) fn bind_sparse(
 /// Legal, though no pipeline can enable the test that would read the bounds.
 pub(crate) fn set_depth_bounds(_: &mut CommandBuffer, _min: f32, _max: f32) {}
 
-pub(crate) fn write_timestamp(
+pub(crate) fn write_timestamp<Stage>(
     commands: &mut CommandBuffer,
-    _: vk::PipelineStageFlags,
+    _: Stage,
     _: &QueryPool,
     _query: u32,
 ) {
     commands.fail(Unsupported("timestamps".into()).into());
+}
+
+pub(crate) fn get_sparse_requirements2<Info>(
+    _: &Device,
+    _: In<Info>,
+    count: Out<u32>,
+    _: OutArray<vk::SparseImageMemoryRequirements2>,
+) {
+    count.set(0);
+}
+
+pub(crate) fn set_depth_bounds_test(_: &mut CommandBuffer, _enable: vk::Bool32) {}
+
+/// `vkCmdSetLogicOpEXT` and `vkCmdSetPatchControlPointsEXT`, whose features are off.
+pub(crate) fn set_unsupported_state<Value>(commands: &mut CommandBuffer, _: Value) {
+    commands.fail(Unsupported("dynamic logic ops and patch sizes".into()).into());
+}
+
+pub(crate) fn get_external_buffer(
+    _: &PhysicalDevice,
+    info: In<vk::PhysicalDeviceExternalBufferInfo>,
+    mut out: InOut<vk::ExternalBufferProperties>,
+) {
+    // A handle type must be compatible with itself, even where nothing can be done with it.
+    out.external_memory_properties =
+        vk::ExternalMemoryProperties::default().compatible_handle_types(info.handle_type);
+}
+
+pub(crate) fn get_external_fence(
+    _: &PhysicalDevice,
+    _: In<vk::PhysicalDeviceExternalFenceInfo>,
+    mut out: InOut<vk::ExternalFenceProperties>,
+) {
+    *out = vk::ExternalFenceProperties { p_next: out.p_next, ..Default::default() };
+}
+
+pub(crate) fn get_external_semaphore(
+    _: &PhysicalDevice,
+    _: In<vk::PhysicalDeviceExternalSemaphoreInfo>,
+    mut out: InOut<vk::ExternalSemaphoreProperties>,
+) {
+    *out = vk::ExternalSemaphoreProperties { p_next: out.p_next, ..Default::default() };
+}
+
+pub(crate) fn create_ycbcr_conversion(
+    _: &Device,
+    _: In<vk::SamplerYcbcrConversionCreateInfo>,
+    _: Callbacks,
+    _: Out<vk::SamplerYcbcrConversion>,
+) -> VkResult<()> {
+    Err(Unsupported("YCbCr conversion".into()).into())
+}
+
+pub(crate) fn destroy_ycbcr_conversion(_: &Device, _: vk::SamplerYcbcrConversion, _: Callbacks) {}
+
+/// The kernel picks addresses, so none can be asked for again.
+pub(crate) fn get_capture_address<Info>(_: &Device, _: In<Info>) -> u64 {
+    0
+}
+
+pub(crate) fn get_tools(
+    _: &PhysicalDevice,
+    count: InOut<u32>,
+    out: OutArray<vk::PhysicalDeviceToolProperties>,
+) -> VkResult<()> {
+    out.enumerate(count, &[])
+}
+
+pub(crate) fn set_device_mask(_: &mut CommandBuffer, _mask: u32) {}
+
+pub(crate) fn get_peer_memory_features(
+    _: &Device,
+    _heap: u32,
+    _local: u32,
+    _remote: u32,
+    out: Out<vk::PeerMemoryFeatureFlags>,
+) {
+    use vk::PeerMemoryFeatureFlags as Can;
+    out.set(Can::COPY_SRC | Can::COPY_DST | Can::GENERIC_SRC | Can::GENERIC_DST);
 }

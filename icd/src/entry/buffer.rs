@@ -4,8 +4,8 @@ use ash::{prelude::VkResult, vk};
 use embla_driver::api::{Buffer, DeviceMemory};
 use embla_driver::pipe::BufferView;
 
-use super::Device;
-use crate::ffi::{Callbacks, In, Object, Out, Parent};
+use super::{Device, memory};
+use crate::ffi::{Array, Callbacks, In, InOut, Object, Out, Parent};
 
 pub(crate) fn create(
     device: Parent<Device>,
@@ -28,6 +28,45 @@ pub(crate) fn bind(
 ) -> VkResult<()> {
     buffer.bind(memory, offset);
     Ok(())
+}
+
+pub(crate) fn get_requirements2(
+    _: &Device,
+    info: In<vk::BufferMemoryRequirementsInfo2>,
+    out: InOut<vk::MemoryRequirements2>,
+) {
+    // SAFETY: valid usage.
+    memory::report(unsafe { Buffer::borrow(info.buffer) }.requirements(), out);
+}
+
+pub(crate) fn predict_requirements(
+    _: &Device,
+    info: In<vk::DeviceBufferMemoryRequirements>,
+    out: InOut<vk::MemoryRequirements2>,
+) {
+    // SAFETY: valid usage.
+    let info = unsafe { &*info.p_create_info };
+    let buffer = Buffer::new(info.size, info.usage);
+    memory::report(buffer.map_or(memory::IMPOSSIBLE, |buffer| buffer.requirements()), out);
+}
+
+pub(crate) fn bind2(
+    _: &Device,
+    count: u32,
+    infos: Array<vk::BindBufferMemoryInfo>,
+) -> VkResult<()> {
+    // SAFETY: valid usage.
+    unsafe {
+        for info in infos.take(count) {
+            Buffer::borrow(info.buffer).bind(Object::borrow(info.memory), info.memory_offset);
+        }
+    }
+    Ok(())
+}
+
+pub(crate) fn get_address(_: &Device, info: In<vk::BufferDeviceAddressInfo>) -> vk::DeviceAddress {
+    // SAFETY: valid usage.
+    unsafe { Buffer::borrow(info.buffer) }.address()
 }
 
 pub(crate) fn create_view(

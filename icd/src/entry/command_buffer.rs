@@ -1,10 +1,12 @@
 //! Command pools, and the life cycle of command buffers.
 
+use std::sync::Arc;
+
 use ash::{prelude::VkResult, vk};
-use embla_driver::api::CommandBuffer;
+use embla_driver::api::{CommandBuffer, RenderPass};
 
 use super::Device;
-use crate::ffi::{Array, Callbacks, In, Members, Object, Out, OutArray, Parent};
+use crate::ffi::{Array, Callbacks, In, Members, Object, Out, OutArray, Parent, find};
 
 impl Object for CommandBuffer {
     type Handle = vk::CommandBuffer;
@@ -57,7 +59,15 @@ pub(crate) fn begin(
     commands: &mut CommandBuffer,
     info: In<vk::CommandBufferBeginInfo>,
 ) -> VkResult<()> {
-    commands.begin(info.flags);
+    // SAFETY: valid usage, since the closure runs only where the inheritance counts.
+    commands.begin(info.flags, || unsafe {
+        let inherited = &*info.p_inheritance_info;
+        match Arc::<RenderPass>::borrow_optional(inherited.render_pass) {
+            Some(pass) => pass.formats(inherited.subpass as usize).view_mask,
+            None => find::<vk::CommandBufferInheritanceRenderingInfo>(inherited.p_next)
+                .map_or(0, |it| it.view_mask),
+        }
+    });
     Ok(())
 }
 

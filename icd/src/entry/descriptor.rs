@@ -3,17 +3,17 @@
 use std::ffi::c_void;
 
 use ash::{prelude::VkResult, vk};
-use embla_driver::api::{
-    Buffer, CommandBuffer, DescriptorSet, DescriptorWrite, ImageView, PipelineLayout,
-};
-use embla_driver::pipe::{BindingDesc, BufferView, Sampler, SetLayout};
+use embla_driver::api::{CommandBuffer, DescriptorSet, PipelineLayout};
+use embla_driver::pipe::{BindingDesc, Sampler, SetLayout};
 
 use super::Device;
-use crate::ffi::{Array, Callbacks, In, Members, Object, Out, OutArray, Parent, bytes, slice};
+use crate::ffi::{
+    Array, Callbacks, In, InOut, Members, Object, Out, OutArray, Parent, bytes, find_mut, slice,
+};
 
 type Type = vk::DescriptorType;
 
-fn has_sampler(ty: Type) -> bool {
+pub(super) fn has_sampler(ty: Type) -> bool {
     matches!(ty, Type::SAMPLER | Type::COMBINED_IMAGE_SAMPLER)
 }
 
@@ -39,6 +39,21 @@ pub(crate) fn create_layout(
     // SAFETY: valid usage.
     let bindings = unsafe { slice(info.p_bindings, info.binding_count) };
     device.create(SetLayout::new(bindings.iter().map(binding).collect()), callbacks, out)
+}
+
+/// A set is an array on the heap, so any layout within the other limits will do.
+pub(crate) fn get_layout_support(
+    _: &Device,
+    _: In<vk::DescriptorSetLayoutCreateInfo>,
+    mut out: InOut<vk::DescriptorSetLayoutSupport>,
+) {
+    out.supported = vk::TRUE;
+    // SAFETY: valid usage.
+    let variable =
+        unsafe { find_mut::<vk::DescriptorSetVariableDescriptorCountLayoutSupport>(out.p_next) };
+    if let Some(variable) = variable {
+        variable.max_variable_descriptor_count = 0;
+    }
 }
 
 /// Descriptors live on the heap, so a pool runs out only of sets.
@@ -93,92 +108,6 @@ pub(crate) fn free_sets(
     // SAFETY: valid usage.
     pool.sets.remove(unsafe { sets.take(count) });
     Ok(())
-}
-
-pub(crate) fn update_sets(
-    _: &Device,
-    write_count: u32,
-    writes: Array<vk::WriteDescriptorSet>,
-    copy_count: u32,
-    copies: Array<vk::CopyDescriptorSet>,
-) {
-    // SAFETY: valid usage.
-    unsafe {
-        for write in writes.take(write_count) {
-            let (first, stride) = match write.descriptor_type {
-                Type::UNIFORM_TEXEL_BUFFER | Type::STORAGE_TEXEL_BUFFER => {
-                    untyped(write.p_texel_buffer_view)
-                }
-                ty if is_buffer(ty) => untyped(write.p_buffer_info),
-                _ => untyped(write.p_image_info),
-            };
-            let entry = vk::DescriptorUpdateTemplateEntry {
-                dst_binding: write.dst_binding,
-                dst_array_element: write.dst_array_element,
-                descriptor_count: write.descriptor_count,
-                descriptor_type: write.descriptor_type,
-                offset: 0,
-                stride,
-            };
-            apply(DescriptorSet::borrow(write.dst_set), &entry, first);
-        }
-        for copy in copies.take(copy_count) {
-            DescriptorSet::borrow(copy.dst_set).copy(
-                (copy.dst_binding, copy.dst_array_element),
-                DescriptorSet::borrow(copy.src_set),
-                (copy.src_binding, copy.src_array_element),
-                copy.descriptor_count,
-            );
-        }
-    }
-}
-
-fn untyped<T>(array: *const T) -> (*const c_void, usize) {
-    (array.cast(), size_of::<T>())
-}
-
-fn is_buffer(ty: Type) -> bool {
-    matches!(
-        ty,
-        Type::UNIFORM_BUFFER
-            | Type::STORAGE_BUFFER
-            | Type::UNIFORM_BUFFER_DYNAMIC
-            | Type::STORAGE_BUFFER_DYNAMIC
-    )
-}
-
-/// Writes descriptors from the application's structures, which `entry` finds in `data`.
-///
-/// # Safety
-/// The structures must be readable, and the handles in them live unless Vulkan ignores them.
-unsafe fn apply(
-    set: &DescriptorSet,
-    entry: &vk::DescriptorUpdateTemplateEntry,
-    data: *const c_void,
-) {
-    let (binding, element, ty) =
-        (entry.dst_binding, entry.dst_array_element, entry.descriptor_type);
-    let takes_sampler = has_sampler(ty) && !set.has_immutable_samplers(binding, element);
-    // SAFETY: the caller's promise.
-    let decode = |index| unsafe {
-        let at = data.byte_add(entry.offset + index * entry.stride);
-        if matches!(ty, Type::UNIFORM_TEXEL_BUFFER | Type::STORAGE_TEXEL_BUFFER) {
-            DescriptorWrite::TexelBuffer(BufferView::borrow(
-                at.cast::<vk::BufferView>().read_unaligned(),
-            ))
-        } else if is_buffer(ty) {
-            let info = at.cast::<vk::DescriptorBufferInfo>().read_unaligned();
-            let buffer = Buffer::borrow(info.buffer);
-            DescriptorWrite::Buffer { buffer, offset: info.offset, size: info.range }
-        } else {
-            let info = at.cast::<vk::DescriptorImageInfo>().read_unaligned();
-            DescriptorWrite::Image {
-                view: (ty != Type::SAMPLER).then(|| ImageView::borrow(info.image_view)),
-                sampler: takes_sampler.then(|| Sampler::borrow(info.sampler)),
-            }
-        }
-    };
-    set.write(binding, element, (0..entry.descriptor_count as usize).map(decode));
 }
 
 pub(crate) fn cmd_bind_sets(

@@ -5,7 +5,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use ash::{prelude::VkResult, vk};
-use embla_driver::api::{self, API_VERSION, Queue, Scope};
+use embla_driver::api::{self, Queue, Scope};
 
 use super::physical_device::PhysicalDevice;
 use super::{features, instance};
@@ -42,7 +42,8 @@ pub(crate) fn create(
     out: Out<vk::Device>,
 ) -> VkResult<()> {
     let mut enabled = physical.instance.clone();
-    enabled.version = enabled.version.min(vk::api_version_minor(API_VERSION));
+    enabled.version =
+        enabled.version.min(vk::api_version_minor(physical.gpu.properties().api_version));
     // SAFETY: valid usage.
     let features = unsafe {
         let names = slice(info.pp_enabled_extension_names, info.enabled_extension_count);
@@ -67,6 +68,11 @@ pub(crate) fn get_proc_addr(device: &Device, name: *const c_char) -> vk::PFN_vkV
 
 pub(crate) fn get_queue(device: &Device, _family: u32, _index: u32, out: Out<vk::Queue>) {
     out.set(device.queue.handle());
+}
+
+/// The one queue has no flags.
+pub(crate) fn get_queue2(device: &Device, info: In<vk::DeviceQueueInfo2>, out: Out<vk::Queue>) {
+    out.set(if info.flags.is_empty() { device.queue.handle() } else { vk::Queue::null() });
 }
 
 pub(crate) fn wait_idle(device: &Device) -> VkResult<()> {

@@ -2,7 +2,7 @@
 
 use ash::vk;
 use embla_driver::api::{Buffer, CommandBuffer};
-use embla_driver::pipe::Indirect;
+use embla_driver::pipe::{Indirect, State};
 
 use crate::ffi::Array;
 
@@ -26,6 +26,34 @@ pub(crate) fn bind_vertex_buffers(
     let (buffers, offsets) = unsafe { (buffers.objects::<Buffer>(count), offsets.take(count)) };
     for (binding, (buffer, &offset)) in (first..).zip(buffers.iter().zip(offsets)) {
         commands.recorder().bind_vertex_buffer(binding, buffer.range(offset, vk::WHOLE_SIZE));
+    }
+}
+
+/// `sizes` and `strides` may be null.
+pub(crate) fn bind_vertex_buffers2(
+    commands: &mut CommandBuffer,
+    first: u32,
+    count: u32,
+    buffers: Array<vk::Buffer>,
+    offsets: Array<u64>,
+    sizes: Array<u64>,
+    strides: Array<u64>,
+) {
+    // SAFETY: valid usage.
+    let (buffers, offsets, sizes, strides) = unsafe {
+        (
+            buffers.objects::<Buffer>(count),
+            offsets.take(count),
+            sizes.take(count),
+            strides.take(count),
+        )
+    };
+    for (binding, (index, buffer)) in (first..).zip(buffers.iter().enumerate()) {
+        let size = sizes.get(index).copied().unwrap_or(vk::WHOLE_SIZE);
+        commands.recorder().bind_vertex_buffer(binding, buffer.range(offsets[index], size));
+    }
+    for (binding, &stride) in (first..).zip(strides) {
+        commands.recorder().set_state(State::VertexStride { binding, stride: stride as u32 });
     }
 }
 
@@ -69,6 +97,32 @@ pub(crate) fn draw_indirect<const INDEXED: bool>(
     commands
         .recorder()
         .draw_indirect(Indirect { buffer, count, stride, count_buffer: None }, INDEXED);
+}
+
+pub(crate) fn draw_indirect_count<const INDEXED: bool>(
+    commands: &mut CommandBuffer,
+    buffer: &Buffer,
+    offset: u64,
+    count_buffer: &Buffer,
+    count_offset: u64,
+    count: u32,
+    stride: u32,
+) {
+    let buffer = buffer.slice(offset, vk::WHOLE_SIZE);
+    let count_buffer = Some(count_buffer.slice(count_offset, vk::WHOLE_SIZE));
+    commands.recorder().draw_indirect(Indirect { buffer, count, stride, count_buffer }, INDEXED);
+}
+
+pub(crate) fn dispatch_base(
+    commands: &mut CommandBuffer,
+    base_x: u32,
+    base_y: u32,
+    base_z: u32,
+    x: u32,
+    y: u32,
+    z: u32,
+) {
+    commands.recorder().dispatch([base_x, base_y, base_z], [x, y, z]);
 }
 
 pub(crate) fn dispatch(commands: &mut CommandBuffer, x: u32, y: u32, z: u32) {

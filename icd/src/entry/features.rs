@@ -77,10 +77,10 @@ fields! {
         shader_storage_buffer_array_dynamic_indexing shader_storage_image_array_dynamic_indexing
         shader_storage_image_extended_formats shader_uniform_buffer_array_dynamic_indexing
         texture_compression_astc_ldr texture_compression_bc texture_compression_etc2
-        vertex_pipeline_stores_and_atomics wide_lines
+        vertex_pipeline_stores_and_atomics wide_lines shader_int64
     } lacks {
         depth_bounds fill_mode_non_solid geometry_shader inherited_queries multi_viewport
-        pipeline_statistics_query shader_float64 shader_int64 shader_resource_min_lod
+        pipeline_statistics_query shader_float64 shader_resource_min_lod
         shader_resource_residency shader_storage_image_multisample
         shader_storage_image_read_without_format shader_storage_image_write_without_format
         shader_tessellation_and_geometry_point_size sparse_binding sparse_residency16_samples
@@ -91,7 +91,137 @@ fields! {
 }
 
 chained! {
+    PhysicalDeviceVulkan11Features {
+        storage_buffer16_bit_access uniform_and_storage_buffer16_bit_access storage_push_constant16
+        multiview variable_pointers_storage_buffer variable_pointers shader_draw_parameters
+    } lacks {
+        storage_input_output16 multiview_geometry_shader multiview_tessellation_shader
+        protected_memory sampler_ycbcr_conversion
+    },
+    PhysicalDeviceVulkan12Features {
+        storage_buffer8_bit_access uniform_and_storage_buffer8_bit_access storage_push_constant8
+        shader_float16 shader_int8 shader_sampled_image_array_non_uniform_indexing
+        scalar_block_layout imageless_framebuffer uniform_buffer_standard_layout
+        shader_subgroup_extended_types separate_depth_stencil_layouts host_query_reset
+        timeline_semaphore buffer_device_address sampler_mirror_clamp_to_edge draw_indirect_count
+        subgroup_broadcast_dynamic_id
+    } lacks {
+        shader_buffer_int64_atomics shader_shared_int64_atomics
+        shader_input_attachment_array_dynamic_indexing
+        shader_uniform_texel_buffer_array_dynamic_indexing
+        shader_storage_texel_buffer_array_dynamic_indexing
+        shader_uniform_buffer_array_non_uniform_indexing
+        shader_storage_buffer_array_non_uniform_indexing
+        shader_storage_image_array_non_uniform_indexing
+        shader_input_attachment_array_non_uniform_indexing
+        shader_uniform_texel_buffer_array_non_uniform_indexing
+        shader_storage_texel_buffer_array_non_uniform_indexing
+        descriptor_binding_uniform_buffer_update_after_bind
+        descriptor_binding_sampled_image_update_after_bind
+        descriptor_binding_storage_image_update_after_bind
+        descriptor_binding_storage_buffer_update_after_bind
+        descriptor_binding_uniform_texel_buffer_update_after_bind
+        descriptor_binding_storage_texel_buffer_update_after_bind
+        descriptor_binding_update_unused_while_pending descriptor_binding_partially_bound
+        descriptor_binding_variable_descriptor_count runtime_descriptor_array
+        buffer_device_address_capture_replay buffer_device_address_multi_device vulkan_memory_model
+        vulkan_memory_model_device_scope vulkan_memory_model_availability_visibility_chains
+        descriptor_indexing sampler_filter_minmax shader_output_viewport_index shader_output_layer
+    },
+
+    PhysicalDevice16BitStorageFeatures {
+        storage_buffer16_bit_access uniform_and_storage_buffer16_bit_access storage_push_constant16
+    } lacks {
+        storage_input_output16
+    },
+    PhysicalDeviceMultiviewFeatures {
+        multiview
+    } lacks {
+        multiview_geometry_shader multiview_tessellation_shader
+    },
+    PhysicalDeviceVariablePointersFeatures { variable_pointers_storage_buffer variable_pointers },
     PhysicalDeviceProtectedMemoryFeatures {} lacks { protected_memory },
+    PhysicalDeviceSamplerYcbcrConversionFeatures {} lacks { sampler_ycbcr_conversion },
+    PhysicalDeviceShaderDrawParametersFeatures { shader_draw_parameters },
+    PhysicalDevice8BitStorageFeatures {
+        storage_buffer8_bit_access uniform_and_storage_buffer8_bit_access storage_push_constant8
+    },
+    PhysicalDeviceShaderAtomicInt64Features {} lacks {
+        shader_buffer_int64_atomics shader_shared_int64_atomics
+    },
+    PhysicalDeviceShaderFloat16Int8Features { shader_float16 shader_int8 },
+    PhysicalDeviceDescriptorIndexingFeatures {
+        shader_sampled_image_array_non_uniform_indexing
+    } lacks {
+        shader_input_attachment_array_dynamic_indexing
+        shader_uniform_texel_buffer_array_dynamic_indexing
+        shader_storage_texel_buffer_array_dynamic_indexing
+        shader_uniform_buffer_array_non_uniform_indexing
+        shader_storage_buffer_array_non_uniform_indexing
+        shader_storage_image_array_non_uniform_indexing
+        shader_input_attachment_array_non_uniform_indexing
+        shader_uniform_texel_buffer_array_non_uniform_indexing
+        shader_storage_texel_buffer_array_non_uniform_indexing
+        descriptor_binding_uniform_buffer_update_after_bind
+        descriptor_binding_sampled_image_update_after_bind
+        descriptor_binding_storage_image_update_after_bind
+        descriptor_binding_storage_buffer_update_after_bind
+        descriptor_binding_uniform_texel_buffer_update_after_bind
+        descriptor_binding_storage_texel_buffer_update_after_bind
+        descriptor_binding_update_unused_while_pending descriptor_binding_partially_bound
+        descriptor_binding_variable_descriptor_count runtime_descriptor_array
+    },
+    PhysicalDeviceScalarBlockLayoutFeatures { scalar_block_layout },
+    PhysicalDeviceImagelessFramebufferFeatures { imageless_framebuffer },
+    PhysicalDeviceUniformBufferStandardLayoutFeatures { uniform_buffer_standard_layout },
+    PhysicalDeviceShaderSubgroupExtendedTypesFeatures { shader_subgroup_extended_types },
+    PhysicalDeviceSeparateDepthStencilLayoutsFeatures { separate_depth_stencil_layouts },
+    PhysicalDeviceHostQueryResetFeatures { host_query_reset },
+    PhysicalDeviceTimelineSemaphoreFeatures { timeline_semaphore },
+    PhysicalDeviceBufferDeviceAddressFeatures {
+        buffer_device_address
+    } lacks {
+        buffer_device_address_capture_replay buffer_device_address_multi_device
+    },
+    PhysicalDeviceVulkanMemoryModelFeatures {} lacks {
+        vulkan_memory_model vulkan_memory_model_device_scope
+        vulkan_memory_model_availability_visibility_chains
+    },
+    PhysicalDeviceDynamicRenderingFeatures { dynamic_rendering },
+    PhysicalDeviceMaintenance4Features { maintenance4 },
+    PhysicalDevicePipelineCreationCacheControlFeatures { pipeline_creation_cache_control },
+    PhysicalDevicePrivateDataFeatures { private_data },
+    PhysicalDeviceShaderDemoteToHelperInvocationFeatures { shader_demote_to_helper_invocation },
+    PhysicalDeviceShaderIntegerDotProductFeatures { shader_integer_dot_product },
+    PhysicalDeviceShaderTerminateInvocationFeatures { shader_terminate_invocation },
+    PhysicalDeviceSubgroupSizeControlFeatures { subgroup_size_control compute_full_subgroups },
+    PhysicalDeviceSynchronization2Features { synchronization2 },
+    PhysicalDeviceZeroInitializeWorkgroupMemoryFeatures { shader_zero_initialize_workgroup_memory },
+    PhysicalDeviceComputeShaderDerivativesFeaturesNV {
+        compute_derivative_group_quads compute_derivative_group_linear
+    },
+    PhysicalDeviceCustomBorderColorFeaturesEXT {
+        custom_border_colors custom_border_color_without_format
+    },
+    PhysicalDeviceExtendedDynamicStateFeaturesEXT { extended_dynamic_state },
+    PhysicalDeviceExtendedDynamicState2FeaturesEXT {
+        extended_dynamic_state2
+    } lacks {
+        extended_dynamic_state2_logic_op extended_dynamic_state2_patch_control_points
+    },
+    PhysicalDeviceIndexTypeUint8FeaturesKHR { index_type_uint8 },
+    PhysicalDeviceProvokingVertexFeaturesEXT {
+        provoking_vertex_last
+    } lacks {
+        transform_feedback_preserves_provoking_vertex
+    },
+    PhysicalDeviceShaderClockFeaturesKHR { shader_subgroup_clock } lacks { shader_device_clock },
+    PhysicalDeviceTexelBufferAlignmentFeaturesEXT { texel_buffer_alignment },
+    PhysicalDeviceVertexAttributeDivisorFeaturesKHR {
+        vertex_attribute_instance_rate_divisor
+    } lacks {
+        vertex_attribute_instance_rate_zero_divisor
+    },
 }
 
 pub(crate) fn get(device: &PhysicalDevice, out: Out<vk::PhysicalDeviceFeatures>) {

@@ -10,7 +10,7 @@ use embla_driver::api::{RenderPass, TargetFormats};
 use embla_driver::pipe::{GraphicsState, Multisample, State, VertexAttribute};
 
 use super::on;
-use crate::ffi::{Object, slice};
+use crate::ffi::{Object, find, slice};
 
 /// # Safety
 /// `info` must follow valid usage.
@@ -32,6 +32,10 @@ pub(super) unsafe fn decode(
         input_assembly(&mut state, &*info.p_input_assembly_state);
         let raster = &*info.p_rasterization_state;
         rasterization(&mut state, raster);
+        state.provoking_vertex_last = find::<
+            vk::PipelineRasterizationProvokingVertexStateCreateInfoEXT,
+        >(raster.p_next)
+        .is_some_and(|it| it.provoking_vertex_mode == vk::ProvokingVertexModeEXT::LAST_VERTEX);
         if on(raster.rasterizer_discard_enable)
             && !dynamic.contains(&vk::DynamicState::RASTERIZER_DISCARD_ENABLE)
         {
@@ -57,22 +61,39 @@ pub(super) unsafe fn decode(
 /// `info` must follow valid usage.
 unsafe fn target_formats(info: &vk::GraphicsPipelineCreateInfo) -> TargetFormats {
     // SAFETY: the caller's promise.
-    unsafe { Arc::<RenderPass>::borrow(info.render_pass) }.formats(info.subpass as usize)
+    unsafe {
+        if let Some(pass) = Arc::<RenderPass>::borrow_optional(info.render_pass) {
+            return pass.formats(info.subpass as usize);
+        }
+        let it = find::<vk::PipelineRenderingCreateInfo>(info.p_next).copied().unwrap_or_default();
+        let colors = slice(it.p_color_attachment_formats, it.color_attachment_count);
+        TargetFormats {
+            colors: std::array::from_fn(|slot| colors.get(slot).copied().unwrap_or_default()),
+            depth: it.depth_attachment_format,
+            stencil: it.stencil_attachment_format,
+            view_mask: it.view_mask,
+        }
+    }
 }
 
 /// # Safety
 /// `info` must follow valid usage.
 unsafe fn vertex_input(state: &mut GraphicsState, info: &vk::PipelineVertexInputStateCreateInfo) {
     // SAFETY: the caller's promise.
-    let (bindings, attributes) = unsafe {
+    let (divisors, bindings, attributes) = unsafe {
+        let divisors = find::<vk::PipelineVertexInputDivisorStateCreateInfoKHR>(info.p_next);
         (
+            divisors.map_or(&[][..], |it| {
+                slice(it.p_vertex_binding_divisors, it.vertex_binding_divisor_count)
+            }),
             slice(info.p_vertex_binding_descriptions, info.vertex_binding_description_count),
             slice(info.p_vertex_attribute_descriptions, info.vertex_attribute_description_count),
         )
     };
     for &vk::VertexInputBindingDescription { binding, stride, input_rate } in bindings {
         state.fixed.push(State::VertexStride { binding, stride });
-        let divisor = (input_rate == vk::VertexInputRate::INSTANCE).then_some(1);
+        let divisor = divisors.iter().find(|it| it.binding == binding).map_or(1, |it| it.divisor);
+        let divisor = (input_rate == vk::VertexInputRate::INSTANCE).then_some(divisor);
         for it in attributes.iter().filter(|attribute| attribute.binding == binding) {
             let (location, format, offset) = (it.location, it.format, it.offset);
             state.attributes.push(VertexAttribute { location, binding, format, offset, divisor });

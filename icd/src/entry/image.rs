@@ -1,11 +1,12 @@
 //! Images, their views, and samplers.
 
 use ash::{prelude::VkResult, vk};
-use embla_driver::api::{DeviceMemory, Image, ImageView, border_color};
+use embla_driver::api::{self, DeviceMemory, Image, ImageView, border_color};
 use embla_driver::pipe::{ImageDesc, Sampler, SamplerDesc, ViewDesc};
 
-use super::{Device, on};
-use crate::ffi::{Callbacks, In, Object, Out, Parent, find};
+use super::swapchain::Swapchain;
+use super::{Device, memory, on};
+use crate::ffi::{Array, Callbacks, In, InOut, Object, Out, Parent, find};
 
 pub(crate) fn create(
     device: Parent<Device>,
@@ -13,18 +14,32 @@ pub(crate) fn create(
     callbacks: Callbacks,
     out: Out<vk::Image>,
 ) -> VkResult<()> {
-    let desc = ImageDesc {
+    // SAFETY: valid usage.
+    device.create(Image::new(&unsafe { desc(&info) })?, callbacks, out)
+}
+
+/// # Safety
+/// `info` must follow valid usage.
+unsafe fn desc(info: &vk::ImageCreateInfo) -> ImageDesc {
+    // SAFETY: the caller's promise.
+    let (stencil, swapchain) = unsafe {
+        (
+            find::<vk::ImageStencilUsageCreateInfo>(info.p_next),
+            find::<vk::ImageSwapchainCreateInfoKHR>(info.p_next),
+        )
+    };
+    let aliases_swapchain = swapchain.is_some_and(|it| it.swapchain != vk::SwapchainKHR::null());
+    ImageDesc {
         ty: info.image_type,
         format: info.format,
         extent: info.extent,
         levels: info.mip_levels,
         layers: info.array_layers,
         samples: info.samples.as_raw(),
-        tiling: info.tiling,
-        usage: info.usage,
+        tiling: if aliases_swapchain { api::Swapchain::TILING } else { info.tiling },
+        usage: stencil.map_or(info.usage, |stencil| info.usage | stencil.stencil_usage),
         flags: info.flags,
-    };
-    device.create(Image::new(&desc)?, callbacks, out)
+    }
 }
 
 pub(crate) fn get_requirements(_: &Device, image: &Image, out: Out<vk::MemoryRequirements>) {
@@ -42,6 +57,40 @@ pub(crate) fn get_subresource_layout(
 
 pub(crate) fn bind(_: &Device, image: &Image, memory: &DeviceMemory, offset: u64) -> VkResult<()> {
     image.bind(memory, offset);
+    Ok(())
+}
+
+pub(crate) fn get_requirements2(
+    _: &Device,
+    info: In<vk::ImageMemoryRequirementsInfo2>,
+    out: InOut<vk::MemoryRequirements2>,
+) {
+    // SAFETY: valid usage.
+    memory::report(unsafe { Image::borrow(info.image) }.requirements(), out);
+}
+
+pub(crate) fn predict_requirements(
+    _: &Device,
+    info: In<vk::DeviceImageMemoryRequirements>,
+    out: InOut<vk::MemoryRequirements2>,
+) {
+    // SAFETY: valid usage.
+    let image = Image::new(&unsafe { desc(&*info.p_create_info) });
+    memory::report(image.map_or(memory::IMPOSSIBLE, |image| image.requirements()), out);
+}
+
+pub(crate) fn bind2(_: &Device, count: u32, infos: Array<vk::BindImageMemoryInfo>) -> VkResult<()> {
+    // SAFETY: valid usage.
+    unsafe {
+        for info in infos.take(count) {
+            let shared = find::<vk::BindImageMemorySwapchainInfoKHR>(info.p_next).and_then(|it| {
+                Some(Swapchain::borrow_optional(it.swapchain)?.chain.memory(it.image_index))
+            });
+            let memory = shared.unwrap_or_else(|| DeviceMemory::borrow(info.memory));
+            Image::borrow(info.image)
+                .bind(memory, if shared.is_some() { 0 } else { info.memory_offset });
+        }
+    }
     Ok(())
 }
 
@@ -70,6 +119,14 @@ pub(crate) fn create_sampler(
     callbacks: Callbacks,
     out: Out<vk::Sampler>,
 ) -> VkResult<()> {
+    let border = match info.border_color {
+        // SAFETY: valid usage. A colour is four words, whichever member the application set.
+        vk::BorderColor::FLOAT_CUSTOM_EXT | vk::BorderColor::INT_CUSTOM_EXT => unsafe {
+            let custom = find::<vk::SamplerCustomBorderColorCreateInfoEXT>(info.p_next);
+            custom.map_or([0; 4], |custom| custom.custom_border_color.uint32)
+        },
+        fixed => border_color(fixed),
+    };
     let desc = SamplerDesc {
         mag: info.mag_filter,
         min: info.min_filter,
@@ -80,7 +137,7 @@ pub(crate) fn create_sampler(
         max_lod: info.max_lod,
         max_anisotropy: on(info.anisotropy_enable).then_some(info.max_anisotropy),
         compare: on(info.compare_enable).then_some(info.compare_op),
-        border: border_color(info.border_color),
+        border,
         unnormalized: on(info.unnormalized_coordinates),
     };
     device.create(Sampler::new(&desc), callbacks, out)

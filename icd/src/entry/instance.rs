@@ -59,6 +59,24 @@ pub(crate) fn enumerate_physical_devices(
     out.enumerate(count, &handles)
 }
 
+/// Each device is a group of one.
+pub(crate) fn enumerate_groups(
+    instance: &Instance,
+    count: InOut<u32>,
+    out: OutArray<vk::PhysicalDeviceGroupProperties>,
+) -> VkResult<()> {
+    out.enumerate_into(count, &instance.physical_devices, |group, device| {
+        (group.physical_device_count, group.subset_allocation) = (1, vk::FALSE);
+        group.physical_devices = Default::default();
+        group.physical_devices[0] = device.handle();
+    })
+}
+
+pub(crate) fn enumerate_version(out: Out<u32>) -> VkResult<()> {
+    out.set(environment::maturity().api_version());
+    Ok(())
+}
+
 pub(crate) fn enumerate_extensions(
     layer: *const c_char,
     count: InOut<u32>,
@@ -87,7 +105,10 @@ pub(super) fn list_extensions(
         let properties = vk::ExtensionProperties::default().spec_version(extension.revision());
         properties.extension_name(extension.name()).expect("registered names fit")
     };
-    out.enumerate(count, &Extension::all(scope).map(describe).collect::<Vec<_>>())
+    out.enumerate(
+        count,
+        &environment::maturity().extensions(scope).map(describe).collect::<Vec<_>>(),
+    )
 }
 
 /// # Safety
@@ -99,7 +120,7 @@ pub(super) unsafe fn extensions_named(
     let look_up = |&name| {
         // SAFETY: the caller's promise.
         let name = unsafe { CStr::from_ptr(name) };
-        Extension::named(scope, name).ok_or_else(|| {
+        environment::maturity().extensions(scope).find(|it| it.name() == name).ok_or_else(|| {
             log::warn!("the driver lacks the extension {name:?}");
             vk::Result::ERROR_EXTENSION_NOT_PRESENT
         })

@@ -6,7 +6,7 @@ use ash::{prelude::VkResult, vk};
 use embla_driver::api::DeviceMemory;
 
 use super::Device;
-use crate::ffi::{Array, Callbacks, In, Out, Parent};
+use crate::ffi::{Array, Callbacks, In, InOut, Out, Parent, find_mut};
 
 pub(crate) fn allocate(
     device: Parent<Device>,
@@ -46,3 +46,20 @@ pub(crate) fn synchronize_ranges(
 pub(crate) fn get_commitment(_: &Device, memory: &DeviceMemory, out: Out<u64>) {
     out.set(memory.size());
 }
+
+/// No resource gains by an allocation of its own.
+pub(super) fn report(
+    requirements: vk::MemoryRequirements,
+    mut out: InOut<vk::MemoryRequirements2>,
+) {
+    out.memory_requirements = requirements;
+    // SAFETY: valid usage.
+    if let Some(it) = unsafe { find_mut::<vk::MemoryDedicatedRequirements>(out.p_next) } {
+        (it.prefers_dedicated_allocation, it.requires_dedicated_allocation) =
+            (vk::FALSE, vk::FALSE);
+    }
+}
+
+/// What a resource that cannot be created requires: more than any heap has.
+pub(super) const IMPOSSIBLE: vk::MemoryRequirements =
+    vk::MemoryRequirements { size: u64::MAX, alignment: 1, memory_type_bits: 1 };

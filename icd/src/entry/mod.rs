@@ -10,6 +10,7 @@ pub(crate) mod absent;
 pub(crate) mod buffer;
 pub(crate) mod command_buffer;
 pub(crate) mod descriptor;
+pub(crate) mod descriptor_update;
 pub(crate) mod device;
 pub(crate) mod draw;
 pub(crate) mod features;
@@ -19,10 +20,12 @@ pub(crate) mod instance;
 pub(crate) mod memory;
 pub(crate) mod physical_device;
 pub(crate) mod pipeline;
+pub(crate) mod private_data;
 pub(crate) mod properties;
 pub(crate) mod query;
 pub(crate) mod queue;
 pub(crate) mod render_pass;
+pub(crate) mod rendering;
 pub(crate) mod state;
 pub(crate) mod surface;
 pub(crate) mod swapchain;
@@ -52,6 +55,7 @@ handles! {
     DescriptorPool => descriptor::Pool,
     DescriptorSet => api::DescriptorSet,
     DescriptorSetLayout => Arc<pipe::SetLayout>,
+    DescriptorUpdateTemplate => descriptor_update::Template,
     DeviceMemory => api::DeviceMemory,
     Event => api::Event,
     Fence => api::Fence,
@@ -61,6 +65,7 @@ handles! {
     Pipeline => api::Pipeline,
     PipelineCache => api::PipelineCache,
     PipelineLayout => api::PipelineLayout,
+    PrivateDataSlot => private_data::Slot,
     QueryPool => api::QueryPool,
     RenderPass => Arc<api::RenderPass>,
     Sampler => pipe::Sampler,
@@ -85,4 +90,9 @@ fn on(value: vk::Bool32) -> bool {
 /// The first 32 stage bits mean the same in both forms.
 fn stages(mask: vk::PipelineStageFlags) -> vk::PipelineStageFlags2 {
     vk::PipelineStageFlags2::from_raw(mask.as_raw().into())
+}
+
+/// For commands that do several things: the first error, or else the last code that is no success.
+fn worse(earlier: vk::Result, later: vk::Result) -> vk::Result {
+    if earlier.as_raw() < 0 || later == vk::Result::SUCCESS { earlier } else { later }
 }

@@ -6,7 +6,7 @@ use ash::{prelude::VkResult, vk};
 use embla_driver::api::{self, Scope};
 
 use super::instance;
-use crate::ffi::{In, InOut, Object, Out, OutArray};
+use crate::ffi::{In, InOut, Object, Out, OutArray, find, find_mut};
 use crate::table::Enabled;
 
 pub(crate) struct PhysicalDevice {
@@ -72,8 +72,26 @@ pub(crate) fn get_image_format2(
     info: In<vk::PhysicalDeviceImageFormatInfo2>,
     mut out: InOut<vk::ImageFormatProperties2>,
 ) -> VkResult<()> {
-    let properties =
-        device.gpu.image_properties(info.format, info.ty, info.tiling, info.usage, info.flags);
+    // SAFETY: valid usage.
+    let (stencil, external, external_out, ycbcr_out) = unsafe {
+        (
+            find::<vk::ImageStencilUsageCreateInfo>(info.p_next),
+            find::<vk::PhysicalDeviceExternalImageFormatInfo>(info.p_next),
+            find_mut::<vk::ExternalImageFormatProperties>(out.p_next),
+            find_mut::<vk::SamplerYcbcrConversionImageFormatProperties>(out.p_next),
+        )
+    };
+    if let Some(external) = external_out {
+        external.external_memory_properties = Default::default();
+    }
+    if let Some(ycbcr) = ycbcr_out {
+        ycbcr.combined_image_sampler_descriptor_count = 1;
+    }
+    let usage = stencil.map_or(info.usage, |stencil| info.usage | stencil.stencil_usage);
+    let properties = match external.is_some_and(|external| !external.handle_type.is_empty()) {
+        true => Err(vk::Result::ERROR_FORMAT_NOT_SUPPORTED),
+        false => device.gpu.image_properties(info.format, info.ty, info.tiling, usage, info.flags),
+    };
     out.image_format_properties = properties.unwrap_or_default();
     properties.map(drop)
 }
@@ -87,6 +105,13 @@ pub(crate) fn get_memory2(
     mut out: InOut<vk::PhysicalDeviceMemoryProperties2>,
 ) {
     out.memory_properties = device.gpu.memory_properties();
+    // SAFETY: valid usage.
+    if let Some(it) = unsafe { find_mut::<vk::PhysicalDeviceMemoryBudgetPropertiesEXT>(out.p_next) }
+    {
+        it.heap_budget = out.memory_properties.memory_heaps.map(|heap| heap.size);
+        it.heap_usage = Default::default();
+        it.heap_usage[0] = device.gpu.memory_in_use();
+    }
 }
 
 pub(crate) fn get_queue_families(

@@ -2,6 +2,7 @@
 
 use std::ffi::{CStr, c_void};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use ash::{prelude::VkResult, vk};
 use embla_driver::api::{
@@ -9,9 +10,10 @@ use embla_driver::api::{
 };
 use embla_driver::pipe::{self, SetLayout};
 
-use super::{Device, graphics_state};
+use super::{Device, graphics_state, worse};
 use crate::ffi::{
-    Allocator, Array, Callbacks, In, InOut, Object, Out, OutArray, Parent, bytes, slice,
+    Allocator, Array, Callbacks, In, InOut, Object, Out, OutArray, Owned, Parent, bytes, find,
+    slice,
 };
 
 pub(crate) fn create_shader_module(
@@ -91,7 +93,8 @@ pub(crate) fn create_compute(
 ) -> VkResult<()> {
     // SAFETY: valid usage.
     unsafe {
-        create_each(infos.take(count), device.allocator(callbacks), out, |info| {
+        let common = |info: &vk::ComputePipelineCreateInfo| (info.flags, info.p_next);
+        create_each(infos.take(count), common, device.allocator(callbacks), out, |info| {
             Pipeline::compute(&device, cache, Object::borrow(info.layout), &shader(&info.stage)?)
         })
     }
@@ -107,7 +110,8 @@ pub(crate) fn create_graphics(
 ) -> VkResult<()> {
     // SAFETY: valid usage.
     unsafe {
-        create_each(infos.take(count), device.allocator(callbacks), out, |info| {
+        let common = |info: &vk::GraphicsPipelineCreateInfo| (info.flags, info.p_next);
+        create_each(infos.take(count), common, device.allocator(callbacks), out, |info| {
             let shaders = slice(info.p_stages, info.stage_count).iter().map(|info| shader(info));
             let shaders = shaders.collect::<VkResult<Vec<_>>>()?;
             let dynamic = info.p_dynamic_state.as_ref();
@@ -126,29 +130,61 @@ pub(crate) fn create_graphics(
     }
 }
 
-/// Tries every pipeline. One that fails gets a null handle, and the first failure is the result.
+/// Tries every pipeline. One that fails gets a null handle, and the first error is the result.
+/// `common` gives a description's flags and chain.
 ///
 /// # Safety
-/// `out` must have an element for each of `infos`.
+/// `out` must have an element for each of `infos`, and the chains must be valid.
 unsafe fn create_each<Info>(
     infos: &[Info],
+    common: impl Fn(&Info) -> (vk::PipelineCreateFlags, *const c_void),
     allocator: Allocator,
     out: OutArray<vk::Pipeline>,
     create: impl Fn(&Info) -> VkResult<Pipeline>,
 ) -> VkResult<()> {
-    // SAFETY: the caller's promise. A panic must leave no garbage for the application to destroy.
+    use vk::PipelineCreateFlags as Flags;
+    // SAFETY: the caller's promise.
     unsafe { out.store(infos.iter().map(|_| vk::Pipeline::null())) };
-    let mut outcome = Ok(());
-    let handles = infos.iter().map(|info| match create(info).and_then(|it| allocator.own(it)) {
-        Ok(pipeline) => pipeline.into_handle(),
-        Err(error) => {
-            outcome = outcome.and(Err(error));
-            vk::Pipeline::null()
+    let (mut outcome, mut pipelines) = (vk::Result::SUCCESS, Vec::new());
+    for info in infos {
+        let ((flags, next), start) = (common(info), Instant::now());
+        let pipeline = match flags.contains(Flags::FAIL_ON_PIPELINE_COMPILE_REQUIRED) {
+            true => Err(vk::Result::PIPELINE_COMPILE_REQUIRED),
+            false => create(info).and_then(|pipeline| allocator.own(pipeline)),
+        };
+        let failure = pipeline.as_ref().err().copied();
+        pipelines.push(pipeline.ok());
+        // SAFETY: the caller's promise.
+        unsafe { give_feedback(next, failure.is_none().then(|| start.elapsed())) };
+        outcome = failure.map_or(outcome, |failure| worse(outcome, failure));
+        if failure.is_some() && flags.contains(Flags::EARLY_RETURN_ON_FAILURE) {
+            break;
         }
+    }
+    let handle = |pipeline: Option<Owned<_>>| pipeline.map(Owned::into_handle).unwrap_or_default();
+    // SAFETY: the caller's promise.
+    unsafe { out.store(pipelines.into_iter().map(handle)) };
+    outcome.result()
+}
+
+/// The stages are compiled together, so only the whole has a duration.
+///
+/// # Safety
+/// `next` must be a valid chain.
+unsafe fn give_feedback(next: *const c_void, duration: Option<Duration>) {
+    let feedback = duration.map(|duration| vk::PipelineCreationFeedback {
+        flags: vk::PipelineCreationFeedbackFlags::VALID,
+        duration: duration.as_nanos() as u64,
     });
     // SAFETY: the caller's promise.
-    unsafe { out.store(handles) };
-    outcome
+    unsafe {
+        if let Some(it) = find::<vk::PipelineCreationFeedbackCreateInfo>(next) {
+            it.p_pipeline_creation_feedback.write(feedback.unwrap_or_default());
+            for stage in 0..it.pipeline_stage_creation_feedback_count as usize {
+                it.p_pipeline_stage_creation_feedbacks.add(stage).write(Default::default());
+            }
+        }
+    }
 }
 
 /// # Safety

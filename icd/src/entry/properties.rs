@@ -1,12 +1,10 @@
-//! Fills Vulkan's structures of properties.
-
-use std::ffi::c_char;
+//! Fills Vulkan's structures of properties, from the few that the driver has.
 
 use ash::vk;
-use embla_driver::api;
+use embla_driver::api::{self, unlisted};
 
 use super::physical_device::PhysicalDevice;
-use crate::ffi::{InOut, Out, find_mut};
+use crate::ffi::{InOut, Link, Out, links};
 
 pub(crate) fn get(device: &PhysicalDevice, out: Out<vk::PhysicalDeviceProperties>) {
     out.set(device.gpu.properties());
@@ -15,15 +13,134 @@ pub(crate) fn get(device: &PhysicalDevice, out: Out<vk::PhysicalDeviceProperties
 pub(crate) fn get2(device: &PhysicalDevice, mut out: InOut<vk::PhysicalDeviceProperties2>) {
     out.properties = device.gpu.properties();
     // SAFETY: valid usage.
-    if let Some(driver) = unsafe { find_mut::<vk::PhysicalDeviceDriverProperties>(out.p_next) } {
-        // Khronos has given us neither an id nor a conformance version.
-        driver.driver_id = vk::DriverId::from_raw(0);
-        driver.conformance_version = vk::ConformanceVersion::default();
-        driver.driver_name = text(api::PhysicalDevice::DRIVER_NAME.to_bytes());
-        driver.driver_info = text(api::PhysicalDevice::DRIVER_VERSION.as_bytes());
-    }
+    unsafe { links(out.p_next).for_each(|link| fill(link, &device.gpu)) };
 }
 
-fn text<const N: usize>(bytes: &[u8]) -> [c_char; N] {
-    std::array::from_fn(|index| bytes.get(index).map_or(0, |&byte| byte as c_char))
+/// # Safety
+/// As for [`Link::get_mut`].
+unsafe fn fill(link: Link, gpu: &api::PhysicalDevice) {
+    let (v11, v12, v13) = (gpu.properties_1_1(), gpu.properties_1_2(), gpu.properties_1_3());
+    let more = gpu.extension_limits();
+
+    macro_rules! copy_fields {
+        ($($structure:ty = $source:ident { $($field:ident)* })*) => {$(
+            // SAFETY: the caller's promise.
+            if let Some(it) = unsafe { link.get_mut::<$structure>() } {
+                $(it.$field = $source.$field;)*
+            }
+        )*};
+    }
+    copy_fields! {
+        vk::PhysicalDeviceIDProperties = v11 {
+            device_uuid driver_uuid device_luid device_node_mask device_luid_valid
+        }
+        vk::PhysicalDevicePointClippingProperties = v11 {
+            point_clipping_behavior
+        }
+        vk::PhysicalDeviceMultiviewProperties = v11 {
+            max_multiview_view_count max_multiview_instance_index
+        }
+        vk::PhysicalDeviceProtectedMemoryProperties = v11 {
+            protected_no_fault
+        }
+        vk::PhysicalDeviceMaintenance3Properties = v11 {
+            max_per_set_descriptors max_memory_allocation_size
+        }
+        vk::PhysicalDeviceDriverProperties = v12 {
+            driver_id driver_name driver_info conformance_version
+        }
+        vk::PhysicalDeviceFloatControlsProperties = v12 {
+            denorm_behavior_independence rounding_mode_independence
+            shader_signed_zero_inf_nan_preserve_float16 shader_signed_zero_inf_nan_preserve_float32
+            shader_signed_zero_inf_nan_preserve_float64 shader_denorm_preserve_float16
+            shader_denorm_preserve_float32 shader_denorm_preserve_float64
+            shader_denorm_flush_to_zero_float16 shader_denorm_flush_to_zero_float32
+            shader_denorm_flush_to_zero_float64 shader_rounding_mode_rte_float16
+            shader_rounding_mode_rte_float32 shader_rounding_mode_rte_float64
+            shader_rounding_mode_rtz_float16 shader_rounding_mode_rtz_float32
+            shader_rounding_mode_rtz_float64
+        }
+        vk::PhysicalDeviceDescriptorIndexingProperties = v12 {
+            max_update_after_bind_descriptors_in_all_pools
+            shader_uniform_buffer_array_non_uniform_indexing_native
+            shader_sampled_image_array_non_uniform_indexing_native
+            shader_storage_buffer_array_non_uniform_indexing_native
+            shader_storage_image_array_non_uniform_indexing_native
+            shader_input_attachment_array_non_uniform_indexing_native
+            robust_buffer_access_update_after_bind quad_divergent_implicit_lod
+            max_per_stage_descriptor_update_after_bind_samplers
+            max_per_stage_descriptor_update_after_bind_uniform_buffers
+            max_per_stage_descriptor_update_after_bind_storage_buffers
+            max_per_stage_descriptor_update_after_bind_sampled_images
+            max_per_stage_descriptor_update_after_bind_storage_images
+            max_per_stage_descriptor_update_after_bind_input_attachments
+            max_per_stage_update_after_bind_resources max_descriptor_set_update_after_bind_samplers
+            max_descriptor_set_update_after_bind_uniform_buffers
+            max_descriptor_set_update_after_bind_uniform_buffers_dynamic
+            max_descriptor_set_update_after_bind_storage_buffers
+            max_descriptor_set_update_after_bind_storage_buffers_dynamic
+            max_descriptor_set_update_after_bind_sampled_images
+            max_descriptor_set_update_after_bind_storage_images
+            max_descriptor_set_update_after_bind_input_attachments
+        }
+        vk::PhysicalDeviceDepthStencilResolveProperties = v12 {
+            supported_depth_resolve_modes supported_stencil_resolve_modes independent_resolve_none
+            independent_resolve
+        }
+        vk::PhysicalDeviceSamplerFilterMinmaxProperties = v12 {
+            filter_minmax_single_component_formats filter_minmax_image_component_mapping
+        }
+        vk::PhysicalDeviceTimelineSemaphoreProperties = v12 {
+            max_timeline_semaphore_value_difference
+        }
+        vk::PhysicalDeviceSubgroupSizeControlProperties = v13 {
+            min_subgroup_size max_subgroup_size max_compute_workgroup_subgroups
+            required_subgroup_size_stages
+        }
+        vk::PhysicalDeviceTexelBufferAlignmentProperties = v13 {
+            storage_texel_buffer_offset_alignment_bytes
+            storage_texel_buffer_offset_single_texel_alignment
+            uniform_texel_buffer_offset_alignment_bytes
+            uniform_texel_buffer_offset_single_texel_alignment
+        }
+        vk::PhysicalDeviceMaintenance4Properties = v13 {
+            max_buffer_size
+        }
+        vk::PhysicalDevicePushDescriptorPropertiesKHR = more {
+            max_push_descriptors
+        }
+        vk::PhysicalDeviceCustomBorderColorPropertiesEXT = more {
+            max_custom_border_color_samplers
+        }
+        vk::PhysicalDeviceVertexAttributeDivisorPropertiesEXT = more {
+            max_vertex_attrib_divisor
+        }
+        vk::PhysicalDeviceProvokingVertexPropertiesEXT = more {
+            provoking_vertex_mode_per_pipeline
+            transform_feedback_preserves_triangle_fan_provoking_vertex
+        }
+        unlisted::compute_shader_derivatives::Properties = more { mesh_and_task_shader_derivatives }
+    }
+
+    // SAFETY: the caller's promise.
+    unsafe {
+        if let Some(it) = link.get_mut::<vk::PhysicalDeviceVulkan11Properties>() {
+            *it = vk::PhysicalDeviceVulkan11Properties { p_next: it.p_next, ..v11 };
+        } else if let Some(it) = link.get_mut::<vk::PhysicalDeviceVulkan12Properties>() {
+            *it = vk::PhysicalDeviceVulkan12Properties { p_next: it.p_next, ..v12 };
+        } else if let Some(it) = link.get_mut::<vk::PhysicalDeviceSubgroupProperties>() {
+            it.subgroup_size = v11.subgroup_size;
+            it.supported_stages = v11.subgroup_supported_stages;
+            it.supported_operations = v11.subgroup_supported_operations;
+            it.quad_operations_in_all_stages = v11.subgroup_quad_operations_in_all_stages;
+        } else if let Some(it) =
+            link.get_mut::<vk::PhysicalDeviceShaderIntegerDotProductProperties>()
+        {
+            // No form is accelerated.
+            *it = vk::PhysicalDeviceShaderIntegerDotProductProperties {
+                p_next: it.p_next,
+                ..Default::default()
+            };
+        }
+    }
 }

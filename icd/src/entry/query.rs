@@ -35,6 +35,10 @@ pub(crate) fn get_results(
     })
 }
 
+pub(crate) fn reset(_: &Device, pool: &QueryPool, first: u32, count: u32) {
+    pool.reset(first..first + count);
+}
+
 /// Every occlusion query is precise.
 pub(crate) fn cmd_begin(
     commands: &mut CommandBuffer,

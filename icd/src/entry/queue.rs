@@ -56,3 +56,33 @@ unsafe fn submission(info: &vk::SubmitInfo) -> VkResult<Submission> {
 pub(crate) fn wait_idle(queue: &Arc<Queue>) -> VkResult<()> {
     queue.wait_idle()
 }
+
+pub(crate) fn submit2(
+    queue: &Arc<Queue>,
+    count: u32,
+    infos: Array<vk::SubmitInfo2>,
+    fence: Option<&Fence>,
+) -> VkResult<()> {
+    // SAFETY: valid usage.
+    let batches = unsafe { infos.take(count).iter().map(|info| submission2(info)) };
+    queue.submit(batches.collect::<VkResult<_>>()?, fence)
+}
+
+/// # Safety
+/// `info` must follow valid usage.
+unsafe fn submission2(info: &vk::SubmitInfo2) -> VkResult<Submission> {
+    let mut submission = Submission::default();
+    // SAFETY: the caller's promise.
+    unsafe {
+        for wait in slice(info.p_wait_semaphore_infos, info.wait_semaphore_info_count) {
+            submission.wait_for(Semaphore::borrow(wait.semaphore), wait.value);
+        }
+        for commands in slice(info.p_command_buffer_infos, info.command_buffer_info_count) {
+            submission.execute(CommandBuffer::borrow(commands.command_buffer))?;
+        }
+        for signal in slice(info.p_signal_semaphore_infos, info.signal_semaphore_info_count) {
+            submission.signal(Semaphore::borrow(signal.semaphore), signal.value);
+        }
+    }
+    Ok(submission)
+}

@@ -9,7 +9,7 @@ use embla_driver::api::{
 };
 
 use super::{Device, stages};
-use crate::ffi::{Callbacks, In, Object, Out, Parent, slice};
+use crate::ffi::{Callbacks, In, Object, Out, Parent, find, slice};
 
 /// `None` for `VK_ATTACHMENT_UNUSED` and `VK_SUBPASS_EXTERNAL`, which are the same number.
 fn index(number: u32) -> Option<usize> {
@@ -38,10 +38,13 @@ pub(crate) fn create(
     };
     // SAFETY: valid usage.
     let pass = unsafe {
+        let multiview = find::<vk::RenderPassMultiviewCreateInfo>(info.p_next);
+        let view_masks = multiview.map_or(&[][..], |it| slice(it.p_view_masks, it.subpass_count));
         let indices = |references: *const vk::AttachmentReference, count| {
             slice(references, count).iter().map(|it| index(it.attachment)).collect()
         };
-        let subpass = |it: &vk::SubpassDescription| Subpass {
+        let subpass = |(number, it): (usize, &vk::SubpassDescription)| Subpass {
+            view_mask: view_masks.get(number).copied().unwrap_or(0),
             inputs: indices(it.p_input_attachments, it.input_attachment_count),
             colors: indices(it.p_color_attachments, it.color_attachment_count),
             resolves: indices(it.p_resolve_attachments, it.color_attachment_count),
@@ -49,14 +52,18 @@ pub(crate) fn create(
                 .p_depth_stencil_attachment
                 .as_ref()
                 .and_then(|it| index(it.attachment)),
-            ..Default::default()
+            depth_stencil_resolve: None,
         };
         RenderPass {
             attachments: slice(info.p_attachments, info.attachment_count)
                 .iter()
                 .map(attachment)
                 .collect(),
-            subpasses: slice(info.p_subpasses, info.subpass_count).iter().map(subpass).collect(),
+            subpasses: slice(info.p_subpasses, info.subpass_count)
+                .iter()
+                .enumerate()
+                .map(subpass)
+                .collect(),
             dependencies: slice(info.p_dependencies, info.dependency_count)
                 .iter()
                 .map(dependency)
@@ -64,6 +71,79 @@ pub(crate) fn create(
         }
     };
     device.create(Arc::new(pass), callbacks, out)
+}
+
+pub(crate) fn create2(
+    device: Parent<Device>,
+    info: In<vk::RenderPassCreateInfo2>,
+    callbacks: Callbacks,
+    out: Out<vk::RenderPass>,
+) -> VkResult<()> {
+    let attachment = |it: &vk::AttachmentDescription2| AttachmentDesc {
+        format: it.format,
+        may_alias: it.flags.contains(vk::AttachmentDescriptionFlags::MAY_ALIAS),
+        load: it.load_op,
+        store: it.store_op,
+        stencil_load: it.stencil_load_op,
+        stencil_store: it.stencil_store_op,
+    };
+    // SAFETY: valid usage.
+    let pass = unsafe {
+        let dependency = |it: &vk::SubpassDependency2| {
+            let barrier = find::<vk::MemoryBarrier2>(it.p_next);
+            Dependency {
+                src_subpass: index(it.src_subpass),
+                dst_subpass: index(it.dst_subpass),
+                src_stages: barrier.map_or(stages(it.src_stage_mask), |it| it.src_stage_mask),
+                dst_stages: barrier.map_or(stages(it.dst_stage_mask), |it| it.dst_stage_mask),
+            }
+        };
+        RenderPass {
+            attachments: slice(info.p_attachments, info.attachment_count)
+                .iter()
+                .map(attachment)
+                .collect(),
+            subpasses: slice(info.p_subpasses, info.subpass_count)
+                .iter()
+                .map(|it| subpass2(it))
+                .collect(),
+            dependencies: slice(info.p_dependencies, info.dependency_count)
+                .iter()
+                .map(dependency)
+                .collect(),
+        }
+    };
+    device.create(Arc::new(pass), callbacks, out)
+}
+
+/// # Safety
+/// `info` must follow valid usage.
+unsafe fn subpass2(info: &vk::SubpassDescription2) -> Subpass {
+    use vk::ImageAspectFlags as Aspects;
+    let resolved =
+        |mode, aspect| if mode == vk::ResolveModeFlags::NONE { Aspects::empty() } else { aspect };
+    // SAFETY: the caller's promise.
+    unsafe {
+        let indices = |references: *const vk::AttachmentReference2, count| {
+            slice(references, count).iter().map(|it| index(it.attachment)).collect()
+        };
+        let resolve = |it: &vk::SubpassDescriptionDepthStencilResolve| {
+            let aspects = resolved(it.depth_resolve_mode, Aspects::DEPTH)
+                | resolved(it.stencil_resolve_mode, Aspects::STENCIL);
+            Some((index(it.p_depth_stencil_resolve_attachment.as_ref()?.attachment)?, aspects))
+        };
+        Subpass {
+            view_mask: info.view_mask,
+            inputs: indices(info.p_input_attachments, info.input_attachment_count),
+            colors: indices(info.p_color_attachments, info.color_attachment_count),
+            resolves: indices(info.p_resolve_attachments, info.color_attachment_count),
+            depth_stencil: info
+                .p_depth_stencil_attachment
+                .as_ref()
+                .and_then(|it| index(it.attachment)),
+            depth_stencil_resolve: find(info.p_next).and_then(resolve),
+        }
+    }
 }
 
 pub(crate) fn get_granularity(_: &Device, _: &Arc<RenderPass>, out: Out<vk::Extent2D>) {
@@ -76,8 +156,10 @@ pub(crate) fn create_framebuffer(
     callbacks: Callbacks,
     out: Out<vk::Framebuffer>,
 ) -> VkResult<()> {
+    let is_imageless = info.flags.contains(vk::FramebufferCreateFlags::IMAGELESS);
     // SAFETY: valid usage.
-    let views = unsafe { views(info.p_attachments, info.attachment_count) };
+    let views =
+        unsafe { views(info.p_attachments, if is_imageless { 0 } else { info.attachment_count }) };
     device.create(Framebuffer { views, layers: info.layers }, callbacks, out)
 }
 
@@ -98,10 +180,14 @@ pub(crate) fn cmd_begin(
     // SAFETY: valid usage. A clear value is four words, whichever member the application set.
     let instance = unsafe {
         let framebuffer = Framebuffer::borrow(info.framebuffer);
+        let views = match find::<vk::RenderPassAttachmentBeginInfo>(info.p_next) {
+            Some(it) if it.attachment_count > 0 => views(it.p_attachments, it.attachment_count),
+            _ => framebuffer.views.clone(),
+        };
         let clear_values = slice(info.p_clear_values, info.clear_value_count);
         PassInstance::new(
             Object::borrow(info.render_pass),
-            framebuffer.views.clone(),
+            views,
             framebuffer.layers,
             info.render_area,
             clear_values.iter().map(|value| value.color.uint32).collect(),
@@ -115,5 +201,25 @@ pub(crate) fn cmd_next_subpass(commands: &mut CommandBuffer, _: vk::SubpassConte
 }
 
 pub(crate) fn cmd_end(commands: &mut CommandBuffer) {
-    commands.end_render_pass();
+    commands.end_pass();
+}
+
+pub(crate) fn cmd_begin2(
+    commands: &mut CommandBuffer,
+    info: In<vk::RenderPassBeginInfo>,
+    subpass: In<vk::SubpassBeginInfo>,
+) {
+    cmd_begin(commands, info, subpass.contents);
+}
+
+pub(crate) fn cmd_next_subpass2(
+    commands: &mut CommandBuffer,
+    _: In<vk::SubpassBeginInfo>,
+    _: In<vk::SubpassEndInfo>,
+) {
+    commands.next_subpass();
+}
+
+pub(crate) fn cmd_end2(commands: &mut CommandBuffer, _: In<vk::SubpassEndInfo>) {
+    commands.end_pass();
 }

@@ -4,6 +4,7 @@ use ash::vk;
 use embla_driver::api::CommandBuffer;
 use embla_driver::pipe::State;
 
+use super::on;
 use crate::ffi::In;
 
 /// There is one viewport, so the array has one element.
@@ -59,4 +60,71 @@ pub(crate) fn set_stencil_reference(
     reference: u32,
 ) {
     commands.recorder().set_state(State::StencilReference(faces, reference));
+}
+
+pub(crate) fn set_viewport_with_count(
+    commands: &mut CommandBuffer,
+    count: u32,
+    viewport: In<vk::Viewport>,
+) {
+    set_viewport(commands, 0, count, viewport);
+}
+
+pub(crate) fn set_scissor_with_count(
+    commands: &mut CommandBuffer,
+    count: u32,
+    scissor: In<vk::Rect2D>,
+) {
+    set_scissor(commands, 0, count, scissor);
+}
+
+pub(crate) fn set_stencil_ops(
+    commands: &mut CommandBuffer,
+    faces: vk::StencilFaceFlags,
+    fail: vk::StencilOp,
+    pass: vk::StencilOp,
+    depth_fail: vk::StencilOp,
+    compare: vk::CompareOp,
+) {
+    commands.recorder().set_state(State::StencilOps { faces, fail, pass, depth_fail, compare });
+}
+
+pub(crate) fn set_cull_mode(commands: &mut CommandBuffer, mode: vk::CullModeFlags) {
+    commands.recorder().set_state(State::CullMode(mode));
+}
+
+pub(crate) fn set_front_face(commands: &mut CommandBuffer, face: vk::FrontFace) {
+    commands.recorder().set_state(State::FrontFace(face));
+}
+
+pub(crate) fn set_topology(commands: &mut CommandBuffer, topology: vk::PrimitiveTopology) {
+    commands.recorder().set_state(State::Topology(topology));
+}
+
+pub(crate) fn set_depth_compare(commands: &mut CommandBuffer, op: vk::CompareOp) {
+    commands.recorder().set_state(State::DepthCompare(op));
+}
+
+pub(crate) fn set_depth_test(commands: &mut CommandBuffer, enable: vk::Bool32) {
+    commands.recorder().set_state(State::DepthTest(on(enable)));
+}
+
+pub(crate) fn set_depth_write(commands: &mut CommandBuffer, enable: vk::Bool32) {
+    commands.recorder().set_state(State::DepthWrite(on(enable)));
+}
+
+pub(crate) fn set_stencil_test(commands: &mut CommandBuffer, enable: vk::Bool32) {
+    commands.recorder().set_state(State::StencilTest(on(enable)));
+}
+
+pub(crate) fn set_depth_bias_enable(commands: &mut CommandBuffer, enable: vk::Bool32) {
+    commands.recorder().set_state(State::DepthBiasEnable(on(enable)));
+}
+
+pub(crate) fn set_primitive_restart(commands: &mut CommandBuffer, enable: vk::Bool32) {
+    commands.recorder().set_state(State::PrimitiveRestart(on(enable)));
+}
+
+pub(crate) fn set_rasterizer_discard(commands: &mut CommandBuffer, enable: vk::Bool32) {
+    commands.recorder().set_state(State::RasterizerDiscard(on(enable)));
 }

@@ -113,3 +113,12 @@ pub(crate) fn get_present_modes(
 ) -> VkResult<()> {
     out.enumerate(count, &Surface::PRESENT_MODES)
 }
+
+pub(crate) fn get_present_rectangles(
+    device: &PhysicalDevice,
+    surface: &Surface,
+    count: InOut<u32>,
+    out: OutArray<vk::Rect2D>,
+) -> VkResult<()> {
+    out.enumerate(count, &[surface.capabilities(&device.gpu)?.current_extent.into()])
+}

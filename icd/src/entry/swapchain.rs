@@ -6,11 +6,11 @@ use std::time::Duration;
 use ash::{prelude::VkResult, vk};
 use embla_driver::api::{self, Fence, Image, Queue, Semaphore, Submission, Surface, SwapchainDesc};
 
-use super::Device;
+use super::{Device, worse};
 use crate::ffi::{Callbacks, In, InOut, Object, Out, OutArray, Owned, Parent, slice};
 
 pub(crate) struct Swapchain {
-    chain: api::Swapchain,
+    pub(super) chain: api::Swapchain,
     images: Vec<Owned<Image>>,
 }
 
@@ -25,7 +25,10 @@ pub(crate) fn create(
         format: info.image_format,
         extent: info.image_extent,
         usage: info.image_usage,
-        image_flags: vk::ImageCreateFlags::empty(),
+        image_flags: match info.flags.contains(vk::SwapchainCreateFlagsKHR::MUTABLE_FORMAT) {
+            true => vk::ImageCreateFlags::MUTABLE_FORMAT | vk::ImageCreateFlags::EXTENDED_USAGE,
+            false => vk::ImageCreateFlags::empty(),
+        },
     };
     // SAFETY: valid usage.
     let surface = unsafe { Surface::borrow(info.surface) };
@@ -60,6 +63,35 @@ pub(crate) fn acquire(
     swapchain.chain.health()
 }
 
+pub(crate) fn acquire2(
+    device: &Device,
+    info: In<vk::AcquireNextImageInfoKHR>,
+    out: Out<u32>,
+) -> VkResult<()> {
+    // SAFETY: valid usage.
+    let (swapchain, fence) =
+        unsafe { (Swapchain::borrow(info.swapchain), Fence::borrow_optional(info.fence)) };
+    acquire(device, swapchain, info.timeout, None, fence, out)
+}
+
+pub(crate) fn get_group_capabilities(
+    _: &Device,
+    mut out: InOut<vk::DeviceGroupPresentCapabilitiesKHR>,
+) -> VkResult<()> {
+    out.present_mask = std::array::from_fn(|device| u32::from(device == 0));
+    out.modes = vk::DeviceGroupPresentModeFlagsKHR::LOCAL;
+    Ok(())
+}
+
+pub(crate) fn get_group_modes(
+    _: &Device,
+    _: &Surface,
+    out: Out<vk::DeviceGroupPresentModeFlagsKHR>,
+) -> VkResult<()> {
+    out.set(vk::DeviceGroupPresentModeFlagsKHR::LOCAL);
+    Ok(())
+}
+
 /// An image is shown after all earlier work on the queue, which covers the wait semaphores.
 pub(crate) fn present(queue: &Arc<Queue>, info: In<vk::PresentInfoKHR>) -> VkResult<()> {
     let count = info.swapchain_count;
@@ -78,10 +110,7 @@ pub(crate) fn present(queue: &Arc<Queue>, info: In<vk::PresentInfoKHR>) -> VkRes
             // SAFETY: valid usage gives the array an element for each swapchain.
             unsafe { info.p_results.add(slot).write(result) };
         }
-        // Errors are negative, and outrank `SUBOPTIMAL`.
-        if worst.as_raw() >= 0 && result != vk::Result::SUCCESS {
-            worst = result;
-        }
+        worst = worse(worst, result);
     }
     worst.result()
 }

@@ -9,7 +9,7 @@ use ash::{prelude::VkResult, vk};
 use embla_driver::api::{CommandBuffer, Event, Fence, Semaphore};
 
 use super::{Device, on, stages};
-use crate::ffi::{Array, Callbacks, In, Out, Parent, find};
+use crate::ffi::{Array, Callbacks, In, Object, Out, Parent, find, slice};
 
 pub(crate) fn create_fence(
     device: Parent<Device>,
@@ -56,6 +56,38 @@ pub(crate) fn create_semaphore(
         _ => Semaphore::Binary,
     };
     device.create(semaphore, callbacks, out)
+}
+
+pub(crate) fn get_semaphore_value(
+    device: &Device,
+    semaphore: &Semaphore,
+    out: Out<u64>,
+) -> VkResult<()> {
+    out.set(semaphore.value());
+    device.health()
+}
+
+pub(crate) fn wait_semaphores(
+    device: &Device,
+    info: In<vk::SemaphoreWaitInfo>,
+    timeout: u64,
+) -> VkResult<()> {
+    // SAFETY: valid usage.
+    let points: Vec<_> = unsafe {
+        let count = info.semaphore_count;
+        let pairs = slice(info.p_semaphores, count).iter().zip(slice(info.p_values, count));
+        pairs.filter_map(|(&handle, &value)| Semaphore::borrow(handle).point(value)).collect()
+    };
+    let all = !info.flags.contains(vk::SemaphoreWaitFlags::ANY);
+    device.wait(&points, all, Duration::from_nanos(timeout))
+}
+
+pub(crate) fn signal_semaphore(device: &Device, info: In<vk::SemaphoreSignalInfo>) -> VkResult<()> {
+    // SAFETY: valid usage.
+    if let Some(point) = unsafe { Semaphore::borrow(info.semaphore) }.point(info.value) {
+        device.signal(&point);
+    }
+    Ok(())
 }
 
 pub(crate) fn create_event(
@@ -127,4 +159,49 @@ pub(crate) fn cmd_pipeline_barrier(
     _: Array<vk::ImageMemoryBarrier>,
 ) {
     commands.recorder().barrier(stages(src), stages(dst));
+}
+
+pub(crate) fn cmd_set_event2(
+    commands: &mut CommandBuffer,
+    event: &Event,
+    _: In<vk::DependencyInfo>,
+) {
+    commands.set_event(event, true);
+}
+
+pub(crate) fn cmd_reset_event2(
+    commands: &mut CommandBuffer,
+    event: &Event,
+    _: vk::PipelineStageFlags2,
+) {
+    commands.set_event(event, false);
+}
+
+pub(crate) fn cmd_wait_events2(
+    commands: &mut CommandBuffer,
+    count: u32,
+    events: Array<vk::Event>,
+    _: Array<vk::DependencyInfo>,
+) {
+    // SAFETY: valid usage.
+    commands.wait_events(&unsafe { events.objects(count) });
+}
+
+pub(crate) fn cmd_pipeline_barrier2(commands: &mut CommandBuffer, info: In<vk::DependencyInfo>) {
+    // SAFETY: valid usage.
+    let (memory, buffers, images) = unsafe {
+        (
+            slice(info.p_memory_barriers, info.memory_barrier_count),
+            slice(info.p_buffer_memory_barriers, info.buffer_memory_barrier_count),
+            slice(info.p_image_memory_barriers, info.image_memory_barrier_count),
+        )
+    };
+    let masks = memory
+        .iter()
+        .map(|it| (it.src_stage_mask, it.dst_stage_mask))
+        .chain(buffers.iter().map(|it| (it.src_stage_mask, it.dst_stage_mask)))
+        .chain(images.iter().map(|it| (it.src_stage_mask, it.dst_stage_mask)));
+    if let Some((src, dst)) = masks.reduce(|a, b| (a.0 | b.0, a.1 | b.1)) {
+        commands.recorder().barrier(src, dst);
+    }
 }

@@ -5,7 +5,7 @@ use std::ffi::c_void;
 use ash::vk;
 use embla_driver::api::{Buffer, CommandBuffer, Image};
 
-use crate::ffi::{Array, In, bytes};
+use crate::ffi::{Array, In, Object, bytes, slice};
 
 pub(crate) fn copy_buffer(
     commands: &mut CommandBuffer,
@@ -143,5 +143,122 @@ pub(crate) fn clear_attachments(
         for rect in rects {
             commands.recorder().clear_attachment(attachment, rect);
         }
+    }
+}
+
+/// The regions of a command's second form, which add only a chain, as those of its first.
+macro_rules! regions {
+    ($info:ident, $first:ident { $($field:ident),* }) => {
+        &Vec::from_iter(slice($info.p_regions, $info.region_count).iter().map(|it| {
+            vk::$first { $($field: it.$field),* }
+        }))
+    };
+}
+
+pub(crate) fn copy_buffer2(commands: &mut CommandBuffer, info: In<vk::CopyBufferInfo2>) {
+    // SAFETY: valid usage.
+    unsafe {
+        let regions = regions!(info, BufferCopy { src_offset, dst_offset, size });
+        commands.copy_buffer(
+            Object::borrow(info.src_buffer),
+            Object::borrow(info.dst_buffer),
+            regions,
+        );
+    }
+}
+
+pub(crate) fn copy_buffer_to_image2(
+    commands: &mut CommandBuffer,
+    info: In<vk::CopyBufferToImageInfo2>,
+) {
+    // SAFETY: valid usage.
+    unsafe {
+        let regions = regions!(
+            info,
+            BufferImageCopy {
+                buffer_offset,
+                buffer_row_length,
+                buffer_image_height,
+                image_subresource,
+                image_offset,
+                image_extent
+            }
+        );
+        commands.copy_buffer_to_image(
+            Object::borrow(info.src_buffer),
+            Object::borrow(info.dst_image),
+            regions,
+        );
+    }
+}
+
+pub(crate) fn copy_image_to_buffer2(
+    commands: &mut CommandBuffer,
+    info: In<vk::CopyImageToBufferInfo2>,
+) {
+    // SAFETY: valid usage.
+    unsafe {
+        let regions = regions!(
+            info,
+            BufferImageCopy {
+                buffer_offset,
+                buffer_row_length,
+                buffer_image_height,
+                image_subresource,
+                image_offset,
+                image_extent
+            }
+        );
+        commands.copy_image_to_buffer(
+            Object::borrow(info.src_image),
+            Object::borrow(info.dst_buffer),
+            regions,
+        );
+    }
+}
+
+pub(crate) fn copy_image2(commands: &mut CommandBuffer, info: In<vk::CopyImageInfo2>) {
+    // SAFETY: valid usage.
+    unsafe {
+        let regions = regions!(
+            info,
+            ImageCopy { src_subresource, src_offset, dst_subresource, dst_offset, extent }
+        );
+        commands.copy_image(
+            Object::borrow(info.src_image),
+            Object::borrow(info.dst_image),
+            regions,
+        );
+    }
+}
+
+pub(crate) fn resolve_image2(commands: &mut CommandBuffer, info: In<vk::ResolveImageInfo2>) {
+    // SAFETY: valid usage.
+    unsafe {
+        let regions = regions!(
+            info,
+            ImageResolve { src_subresource, src_offset, dst_subresource, dst_offset, extent }
+        );
+        commands.resolve_image(
+            Object::borrow(info.src_image),
+            Object::borrow(info.dst_image),
+            regions,
+        );
+    }
+}
+
+pub(crate) fn blit_image2(commands: &mut CommandBuffer, info: In<vk::BlitImageInfo2>) {
+    // SAFETY: valid usage.
+    unsafe {
+        let regions = regions!(
+            info,
+            ImageBlit { src_subresource, src_offsets, dst_subresource, dst_offsets }
+        );
+        commands.blit_image(
+            Object::borrow(info.src_image),
+            Object::borrow(info.dst_image),
+            regions,
+            info.filter,
+        );
     }
 }

@@ -42,6 +42,8 @@ passed_by_value! {
     vk::IndexType, vk::MemoryMapFlags, vk::PipelineBindPoint, vk::PipelineStageFlags,
     vk::QueryControlFlags, vk::QueryResultFlags, vk::SampleCountFlags, vk::ShaderStageFlags,
     vk::StencilFaceFlags, vk::SubpassContents,
+    vk::CompareOp, vk::LogicOp, vk::CullModeFlags, vk::FrontFace, vk::ObjectType, vk::PipelineStageFlags2,
+    vk::PrimitiveTopology, vk::SamplerYcbcrConversion, vk::StencilOp,
 }
 
 impl<T> Arg for *const T {
@@ -80,6 +82,14 @@ impl Outcome for () {
     type Raw = ();
     const PANICKED: () = ();
     fn encode(self) {}
+}
+
+impl Outcome for u64 {
+    type Raw = Self;
+    const PANICKED: Self = 0;
+    fn encode(self) -> Self {
+        self
+    }
 }
 
 impl Outcome for bool {

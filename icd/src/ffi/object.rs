@@ -1,8 +1,10 @@
 //! Handles and the memory behind them, which comes from the application's allocation callbacks.
 
 use std::alloc::Layout;
+use std::collections::BTreeMap;
 use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
+use std::sync::Mutex;
 
 use ash::prelude::VkResult;
 use ash::vk::{self, Handle};
@@ -17,12 +19,24 @@ const ICD_LOADER_MAGIC: usize = 0x01CD_C0DE;
 #[repr(C)]
 struct Shell<T> {
     loader_data: usize,
+    private_data: PrivateData,
     allocator: Allocator,
     object: T,
 }
 
 fn shell<T: Object>(handle: T::Handle) -> *mut Shell<T> {
     std::ptr::with_exposed_provenance_mut(handle.as_raw() as usize)
+}
+
+/// The application's values on an object, by slot.
+pub(crate) type PrivateData = Mutex<BTreeMap<u64, u64>>;
+
+/// # Safety
+/// `handle` must be live for `'a`, and may be of any type.
+pub(crate) unsafe fn private_data<'a>(handle: u64) -> &'a PrivateData {
+    let shell: *const Shell<()> = std::ptr::with_exposed_provenance(handle as usize);
+    // SAFETY: all shells start alike.
+    unsafe { &(*shell).private_data }
 }
 
 /// A type that Vulkan names by a handle.
@@ -109,7 +123,14 @@ impl Allocator {
     pub(crate) fn own<T: Object>(self, object: T) -> VkResult<Owned<T>> {
         let memory = self.allocate(Layout::new::<Shell<T>>(), T::SCOPE)?.cast();
         // SAFETY: the memory is new, and has a shell's layout.
-        unsafe { memory.write(Shell { loader_data: ICD_LOADER_MAGIC, allocator: self, object }) };
+        unsafe {
+            memory.write(Shell {
+                loader_data: ICD_LOADER_MAGIC,
+                private_data: PrivateData::default(),
+                allocator: self,
+                object,
+            })
+        };
         Ok(Owned(memory))
     }
 
@@ -190,9 +211,8 @@ impl<T: Object> Drop for Owned<T> {
     fn drop(&mut self) {
         // SAFETY: we own the shell, which `own` made with this allocator or a compatible one.
         unsafe {
-            let Shell { allocator, object, .. } = self.0.read();
-            allocator.free(self.0.cast(), Layout::new::<Shell<T>>());
-            drop(object);
+            let shell = self.0.read();
+            shell.allocator.free(self.0.cast(), Layout::new::<Shell<T>>());
         }
     }
 }

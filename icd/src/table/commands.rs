@@ -8,7 +8,7 @@ use ash::vk;
 use embla_driver::api::Extension::*;
 use embla_driver::{api, pipe};
 
-use super::Gate::{Core, Extended, Promoted};
+use super::Gate::{Core, Extended, Grouped, Promoted};
 use super::{Command, Function, Level};
 use crate::entry::*;
 use crate::ffi::call::wrap;
@@ -131,7 +131,7 @@ commands! {
         PFN_vkResetDescriptorPool => descriptor::reset_pool,
         PFN_vkAllocateDescriptorSets => descriptor::allocate_sets,
         PFN_vkFreeDescriptorSets => descriptor::free_sets,
-        PFN_vkUpdateDescriptorSets => descriptor::update_sets,
+        PFN_vkUpdateDescriptorSets => descriptor_update::update_sets,
         PFN_vkCmdBindDescriptorSets => descriptor::cmd_bind_sets,
         PFN_vkCmdPushConstants => descriptor::cmd_push_constants,
 
@@ -200,7 +200,7 @@ commands! {
         PFN_vkGetImageSparseMemoryRequirements => absent::get_sparse_requirements,
         PFN_vkQueueBindSparse => absent::bind_sparse,
         PFN_vkCmdSetDepthBounds => absent::set_depth_bounds,
-        PFN_vkCmdWriteTimestamp => absent::write_timestamp,
+        PFN_vkCmdWriteTimestamp => absent::write_timestamp::<vk::PipelineStageFlags>,
     }
 
     PhysicalDevice, Promoted(1, GetPhysicalDeviceProperties2) => {
@@ -214,6 +214,133 @@ commands! {
     }
     Device, Promoted(1, Maintenance1) => {
         PFN_vkTrimCommandPool => command_buffer::trim_pool,
+    }
+
+    Global, Core(1) => {
+        PFN_vkEnumerateInstanceVersion => instance::enumerate_version,
+    }
+    Device, Core(1) => {
+        PFN_vkGetDeviceQueue2 => device::get_queue2,
+        PFN_vkCreateSamplerYcbcrConversion => absent::create_ycbcr_conversion,
+        PFN_vkDestroySamplerYcbcrConversion => absent::destroy_ycbcr_conversion,
+    }
+    Instance, Promoted(1, DeviceGroupCreation) => {
+        PFN_vkEnumeratePhysicalDeviceGroups => instance::enumerate_groups,
+    }
+    PhysicalDevice, Promoted(1, ExternalMemoryCapabilities) => {
+        PFN_vkGetPhysicalDeviceExternalBufferProperties => absent::get_external_buffer,
+    }
+    PhysicalDevice, Promoted(1, ExternalFenceCapabilities) => {
+        PFN_vkGetPhysicalDeviceExternalFenceProperties => absent::get_external_fence,
+    }
+    PhysicalDevice, Promoted(1, ExternalSemaphoreCapabilities) => {
+        PFN_vkGetPhysicalDeviceExternalSemaphoreProperties => absent::get_external_semaphore,
+    }
+    Device, Promoted(1, BindMemory2) => {
+        PFN_vkBindBufferMemory2 => buffer::bind2,
+        PFN_vkBindImageMemory2 => image::bind2,
+    }
+    Device, Promoted(1, DescriptorUpdateTemplate) => {
+        PFN_vkCreateDescriptorUpdateTemplate => descriptor_update::create_template,
+        PFN_vkDestroyDescriptorUpdateTemplate => destroy::<descriptor_update::Template>,
+        PFN_vkUpdateDescriptorSetWithTemplate => descriptor_update::update_with_template,
+    }
+    Device, Promoted(1, DeviceGroup) => {
+        PFN_vkCmdDispatchBase => draw::dispatch_base,
+        PFN_vkCmdSetDeviceMask => absent::set_device_mask,
+        PFN_vkGetDeviceGroupPeerMemoryFeatures => absent::get_peer_memory_features,
+    }
+    Device, Promoted(1, GetMemoryRequirements2) => {
+        PFN_vkGetBufferMemoryRequirements2 => buffer::get_requirements2,
+        PFN_vkGetImageMemoryRequirements2 => image::get_requirements2,
+        PFN_vkGetImageSparseMemoryRequirements2 => absent::get_sparse_requirements2,
+    }
+    Device, Promoted(1, Maintenance3) => {
+        PFN_vkGetDescriptorSetLayoutSupport => descriptor::get_layout_support,
+    }
+    Device, Promoted(2, BufferDeviceAddress) => {
+        PFN_vkGetBufferDeviceAddress => buffer::get_address,
+        PFN_vkGetBufferOpaqueCaptureAddress => absent::get_capture_address,
+        PFN_vkGetDeviceMemoryOpaqueCaptureAddress => absent::get_capture_address,
+    }
+    Device, Promoted(2, CreateRenderpass2) => {
+        PFN_vkCreateRenderPass2 => render_pass::create2,
+        PFN_vkCmdBeginRenderPass2 => render_pass::cmd_begin2,
+        PFN_vkCmdNextSubpass2 => render_pass::cmd_next_subpass2,
+        PFN_vkCmdEndRenderPass2 => render_pass::cmd_end2,
+    }
+    Device, Promoted(2, DrawIndirectCount) => {
+        PFN_vkCmdDrawIndirectCount => draw::draw_indirect_count::<false>,
+        PFN_vkCmdDrawIndexedIndirectCount => draw::draw_indirect_count::<true>,
+    }
+    Device, Promoted(2, HostQueryReset) => {
+        PFN_vkResetQueryPool => query::reset,
+    }
+    Device, Promoted(2, TimelineSemaphore) => {
+        PFN_vkGetSemaphoreCounterValue => sync::get_semaphore_value,
+        PFN_vkSignalSemaphore => sync::signal_semaphore,
+        PFN_vkWaitSemaphores => sync::wait_semaphores,
+    }
+    Device, Promoted(3, CopyCommands2) => {
+        PFN_vkCmdBlitImage2 => transfer::blit_image2,
+        PFN_vkCmdCopyBuffer2 => transfer::copy_buffer2,
+        PFN_vkCmdCopyBufferToImage2 => transfer::copy_buffer_to_image2,
+        PFN_vkCmdCopyImage2 => transfer::copy_image2,
+        PFN_vkCmdCopyImageToBuffer2 => transfer::copy_image_to_buffer2,
+        PFN_vkCmdResolveImage2 => transfer::resolve_image2,
+    }
+    Device, Promoted(3, DynamicRendering) => {
+        PFN_vkCmdBeginRendering => rendering::cmd_begin,
+        PFN_vkCmdEndRendering => render_pass::cmd_end,
+    }
+    Device, Promoted(3, ExtendedDynamicState) => {
+        PFN_vkCmdBindVertexBuffers2 => draw::bind_vertex_buffers2,
+        PFN_vkCmdSetCullMode => state::set_cull_mode,
+        PFN_vkCmdSetDepthBoundsTestEnable => absent::set_depth_bounds_test,
+        PFN_vkCmdSetDepthCompareOp => state::set_depth_compare,
+        PFN_vkCmdSetDepthTestEnable => state::set_depth_test,
+        PFN_vkCmdSetDepthWriteEnable => state::set_depth_write,
+        PFN_vkCmdSetFrontFace => state::set_front_face,
+        PFN_vkCmdSetPrimitiveTopology => state::set_topology,
+        PFN_vkCmdSetScissorWithCount => state::set_scissor_with_count,
+        PFN_vkCmdSetStencilOp => state::set_stencil_ops,
+        PFN_vkCmdSetStencilTestEnable => state::set_stencil_test,
+        PFN_vkCmdSetViewportWithCount => state::set_viewport_with_count,
+    }
+    Device, Promoted(3, ExtendedDynamicState2) => {
+        PFN_vkCmdSetDepthBiasEnable => state::set_depth_bias_enable,
+        PFN_vkCmdSetPrimitiveRestartEnable => state::set_primitive_restart,
+        PFN_vkCmdSetRasterizerDiscardEnable => state::set_rasterizer_discard,
+    }
+    Device, Extended(ExtendedDynamicState2) => {
+        PFN_vkCmdSetLogicOpEXT => absent::set_unsupported_state::<vk::LogicOp>,
+        PFN_vkCmdSetPatchControlPointsEXT => absent::set_unsupported_state::<u32>,
+    }
+    Device, Promoted(3, Maintenance4) => {
+        PFN_vkGetDeviceBufferMemoryRequirements => buffer::predict_requirements,
+        PFN_vkGetDeviceImageMemoryRequirements => image::predict_requirements,
+        PFN_vkGetDeviceImageSparseMemoryRequirements => absent::get_sparse_requirements2,
+    }
+    Device, Promoted(3, PrivateData) => {
+        PFN_vkCreatePrivateDataSlot => private_data::create_slot,
+        PFN_vkDestroyPrivateDataSlot => destroy::<private_data::Slot>,
+        PFN_vkGetPrivateData => private_data::get,
+        PFN_vkSetPrivateData => private_data::set,
+    }
+    Device, Promoted(3, Synchronization2) => {
+        PFN_vkCmdPipelineBarrier2 => sync::cmd_pipeline_barrier2,
+        PFN_vkCmdResetEvent2 => sync::cmd_reset_event2,
+        PFN_vkCmdSetEvent2 => sync::cmd_set_event2,
+        PFN_vkCmdWaitEvents2 => sync::cmd_wait_events2,
+        PFN_vkCmdWriteTimestamp2 => absent::write_timestamp::<vk::PipelineStageFlags2>,
+        PFN_vkQueueSubmit2 => queue::submit2,
+    }
+    PhysicalDevice, Promoted(3, ToolingInfo) => {
+        PFN_vkGetPhysicalDeviceToolProperties => absent::get_tools,
+    }
+    Device, Extended(PushDescriptor) => {
+        PFN_vkCmdPushDescriptorSetKHR => descriptor_update::cmd_push,
+        PFN_vkCmdPushDescriptorSetWithTemplateKHR => descriptor_update::cmd_push_with_template,
     }
 
     Instance, Extended(Surface) => {
@@ -246,5 +373,13 @@ commands! {
         PFN_vkGetSwapchainImagesKHR => swapchain::get_images,
         PFN_vkAcquireNextImageKHR => swapchain::acquire,
         PFN_vkQueuePresentKHR => swapchain::present,
+    }
+    Device, Grouped(Swapchain) => {
+        PFN_vkAcquireNextImage2KHR => swapchain::acquire2,
+        PFN_vkGetDeviceGroupPresentCapabilitiesKHR => swapchain::get_group_capabilities,
+        PFN_vkGetDeviceGroupSurfacePresentModesKHR => swapchain::get_group_modes,
+    }
+    PhysicalDevice, Grouped(Swapchain) => {
+        PFN_vkGetPhysicalDevicePresentRectanglesKHR => surface::get_present_rectangles,
     }
 }

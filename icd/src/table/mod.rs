@@ -32,6 +32,8 @@ enum Level {
 enum Gate {
     Core(u32),
     Extended(Extension),
+    /// The extension together with device groups, which Vulkan 1.1 has too.
+    Grouped(Extension),
     /// The extension has the command under the same name, followed by its vendor's tag.
     Promoted(u32, Extension),
 }
@@ -51,6 +53,9 @@ impl Command {
         match self.gate {
             Gate::Core(since) | Gate::Promoted(since, _) if tag.is_empty() => version >= since,
             Gate::Extended(extension) if tag.is_empty() => has(extension),
+            Gate::Grouped(extension) if tag.is_empty() => {
+                has(extension) && (version >= 1 || has(Extension::DeviceGroup))
+            }
             Gate::Promoted(_, extension) => {
                 let vendor = extension.name().to_bytes().split(|&byte| byte == b'_').nth(1);
                 vendor == Some(tag) && has(extension)

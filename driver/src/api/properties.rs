@@ -1,0 +1,139 @@
+//! The properties that versions after 1.0 and extensions add.
+
+use std::ffi::c_char;
+
+use ash::vk;
+
+use super::PhysicalDevice;
+use super::limits::{self, MAX_ALLOCATION_BYTES, SAMPLE_COUNTS};
+use crate::pipe::limits::TEXEL_BUFFER_ALIGNMENT;
+
+const DRIVER_VERSION: &str = env!("CARGO_PKG_VERSION");
+/// One thread runs a subgroup, an invocation in each lane of its vectors.
+const SUBGROUP_SIZE: u32 = 4;
+
+/// Limits of extensions that no version we know has taken in.
+pub struct ExtensionLimits {
+    pub max_push_descriptors: u32,
+    pub max_custom_border_color_samplers: u32,
+    pub max_vertex_attrib_divisor: u32,
+    pub provoking_vertex_mode_per_pipeline: vk::Bool32,
+    pub transform_feedback_preserves_triangle_fan_provoking_vertex: vk::Bool32,
+    pub mesh_and_task_shader_derivatives: vk::Bool32,
+}
+
+impl PhysicalDevice {
+    pub fn properties_1_1(&self) -> vk::PhysicalDeviceVulkan11Properties<'static> {
+        vk::PhysicalDeviceVulkan11Properties {
+            device_uuid: uuid(&format!("mali{:08x}", self.device_id())),
+            driver_uuid: driver_uuid(),
+            subgroup_size: SUBGROUP_SIZE,
+            subgroup_supported_stages: vk::ShaderStageFlags::COMPUTE,
+            subgroup_supported_operations: vk::SubgroupFeatureFlags::BASIC,
+            point_clipping_behavior: vk::PointClippingBehavior::ALL_CLIP_PLANES,
+            max_multiview_view_count: 6,
+            max_multiview_instance_index: u32::MAX,
+            max_per_set_descriptors: 4096,
+            max_memory_allocation_size: MAX_ALLOCATION_BYTES,
+            ..Default::default()
+        }
+    }
+
+    pub fn properties_1_2(&self) -> vk::PhysicalDeviceVulkan12Properties<'static> {
+        let limits = limits::device_limits();
+        vk::PhysicalDeviceVulkan12Properties {
+            // Khronos has given us neither an id nor a conformance version.
+            driver_id: vk::DriverId::from_raw(0),
+            conformance_version: vk::ConformanceVersion::default(),
+            driver_name: text("Embla"),
+            driver_info: text(DRIVER_VERSION),
+
+            // Whether the chip keeps denormals is unknown, so that is not promised.
+            denorm_behavior_independence: vk::ShaderFloatControlsIndependence::ALL,
+            rounding_mode_independence: vk::ShaderFloatControlsIndependence::ALL,
+            shader_signed_zero_inf_nan_preserve_float16: vk::TRUE,
+            shader_signed_zero_inf_nan_preserve_float32: vk::TRUE,
+            shader_denorm_flush_to_zero_float16: vk::TRUE,
+            shader_denorm_flush_to_zero_float32: vk::TRUE,
+            shader_rounding_mode_rte_float16: vk::TRUE,
+            shader_rounding_mode_rte_float32: vk::TRUE,
+            shader_rounding_mode_rtz_float16: vk::TRUE,
+            shader_rounding_mode_rtz_float32: vk::TRUE,
+
+            // These count all descriptors, so they may not be below the ordinary limits.
+            max_per_stage_descriptor_update_after_bind_samplers: limits
+                .max_per_stage_descriptor_samplers,
+            max_per_stage_descriptor_update_after_bind_uniform_buffers: limits
+                .max_per_stage_descriptor_uniform_buffers,
+            max_per_stage_descriptor_update_after_bind_storage_buffers: limits
+                .max_per_stage_descriptor_storage_buffers,
+            max_per_stage_descriptor_update_after_bind_sampled_images: limits
+                .max_per_stage_descriptor_sampled_images,
+            max_per_stage_descriptor_update_after_bind_storage_images: limits
+                .max_per_stage_descriptor_storage_images,
+            max_per_stage_descriptor_update_after_bind_input_attachments: limits
+                .max_per_stage_descriptor_input_attachments,
+            max_per_stage_update_after_bind_resources: limits.max_per_stage_resources,
+            max_descriptor_set_update_after_bind_samplers: limits.max_descriptor_set_samplers,
+            max_descriptor_set_update_after_bind_uniform_buffers: limits
+                .max_descriptor_set_uniform_buffers,
+            max_descriptor_set_update_after_bind_uniform_buffers_dynamic: limits
+                .max_descriptor_set_uniform_buffers_dynamic,
+            max_descriptor_set_update_after_bind_storage_buffers: limits
+                .max_descriptor_set_storage_buffers,
+            max_descriptor_set_update_after_bind_storage_buffers_dynamic: limits
+                .max_descriptor_set_storage_buffers_dynamic,
+            max_descriptor_set_update_after_bind_sampled_images: limits
+                .max_descriptor_set_sampled_images,
+            max_descriptor_set_update_after_bind_storage_images: limits
+                .max_descriptor_set_storage_images,
+            max_descriptor_set_update_after_bind_input_attachments: limits
+                .max_descriptor_set_input_attachments,
+
+            supported_depth_resolve_modes: vk::ResolveModeFlags::SAMPLE_ZERO,
+            supported_stencil_resolve_modes: vk::ResolveModeFlags::SAMPLE_ZERO,
+            independent_resolve_none: vk::TRUE,
+            independent_resolve: vk::TRUE,
+            max_timeline_semaphore_value_difference: u64::MAX,
+            framebuffer_integer_color_sample_counts: SAMPLE_COUNTS,
+            ..Default::default()
+        }
+    }
+
+    pub fn properties_1_3(&self) -> vk::PhysicalDeviceVulkan13Properties<'static> {
+        let invocations = limits::device_limits().max_compute_work_group_invocations;
+        vk::PhysicalDeviceVulkan13Properties {
+            min_subgroup_size: SUBGROUP_SIZE,
+            max_subgroup_size: SUBGROUP_SIZE,
+            max_compute_workgroup_subgroups: invocations / SUBGROUP_SIZE,
+            storage_texel_buffer_offset_alignment_bytes: TEXEL_BUFFER_ALIGNMENT,
+            uniform_texel_buffer_offset_alignment_bytes: TEXEL_BUFFER_ALIGNMENT,
+            max_buffer_size: MAX_ALLOCATION_BYTES,
+            ..Default::default()
+        }
+    }
+
+    pub fn extension_limits(&self) -> ExtensionLimits {
+        ExtensionLimits {
+            max_push_descriptors: 32,
+            max_custom_border_color_samplers: limits::device_limits().max_sampler_allocation_count,
+            max_vertex_attrib_divisor: u32::MAX,
+            provoking_vertex_mode_per_pipeline: vk::TRUE,
+            transform_feedback_preserves_triangle_fan_provoking_vertex: vk::FALSE,
+            mesh_and_task_shader_derivatives: vk::FALSE,
+        }
+    }
+}
+
+pub(super) fn driver_uuid() -> [u8; vk::UUID_SIZE] {
+    uuid(&format!("embla{DRIVER_VERSION}"))
+}
+
+fn uuid(name: &str) -> [u8; vk::UUID_SIZE] {
+    std::array::from_fn(|index| name.as_bytes().get(index).copied().unwrap_or(0))
+}
+
+/// A C string in a field far longer than it.
+pub(super) fn text<const N: usize>(text: &str) -> [c_char; N] {
+    std::array::from_fn(|index| text.as_bytes().get(index).map_or(0, |&byte| byte as c_char))
+}

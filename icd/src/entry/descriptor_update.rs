@@ -1,0 +1,167 @@
+//! The ways to write descriptors: directly, through a template, and pushed in a command buffer.
+
+use std::ffi::c_void;
+
+use ash::{prelude::VkResult, vk};
+use embla_driver::api::{
+    Buffer, CommandBuffer, DescriptorSet, DescriptorWrite, ImageView, PipelineLayout,
+};
+use embla_driver::pipe::{BufferView, Sampler};
+
+use super::Device;
+use super::descriptor::has_sampler;
+use crate::ffi::{Array, Callbacks, In, Object, Out, Parent, slice};
+
+type Type = vk::DescriptorType;
+
+pub(crate) fn update_sets(
+    _: &Device,
+    write_count: u32,
+    writes: Array<vk::WriteDescriptorSet>,
+    copy_count: u32,
+    copies: Array<vk::CopyDescriptorSet>,
+) {
+    // SAFETY: valid usage.
+    unsafe {
+        for info in writes.take(write_count) {
+            write(DescriptorSet::borrow(info.dst_set), info);
+        }
+        for copy in copies.take(copy_count) {
+            DescriptorSet::borrow(copy.dst_set).copy(
+                (copy.dst_binding, copy.dst_array_element),
+                DescriptorSet::borrow(copy.src_set),
+                (copy.src_binding, copy.src_array_element),
+                copy.descriptor_count,
+            );
+        }
+    }
+}
+
+pub(crate) fn cmd_push(
+    commands: &mut CommandBuffer,
+    point: vk::PipelineBindPoint,
+    layout: &PipelineLayout,
+    index: u32,
+    count: u32,
+    writes: Array<vk::WriteDescriptorSet>,
+) {
+    // SAFETY: valid usage.
+    commands.push_descriptors(point, layout, index, |set| unsafe {
+        writes.take(count).iter().for_each(|info| write(set, info));
+    });
+}
+
+pub(crate) struct Template {
+    entries: Vec<vk::DescriptorUpdateTemplateEntry>,
+    /// Counts only if the template is pushed.
+    point: vk::PipelineBindPoint,
+}
+
+pub(crate) fn create_template(
+    device: Parent<Device>,
+    info: In<vk::DescriptorUpdateTemplateCreateInfo>,
+    callbacks: Callbacks,
+    out: Out<vk::DescriptorUpdateTemplate>,
+) -> VkResult<()> {
+    // SAFETY: valid usage.
+    let entries =
+        unsafe { slice(info.p_descriptor_update_entries, info.descriptor_update_entry_count) };
+    device.create(
+        Template { entries: entries.to_vec(), point: info.pipeline_bind_point },
+        callbacks,
+        out,
+    )
+}
+
+pub(crate) fn update_with_template(
+    _: &Device,
+    set: &DescriptorSet,
+    template: &Template,
+    data: *const c_void,
+) {
+    // SAFETY: valid usage.
+    template.entries.iter().for_each(|entry| unsafe { apply(set, entry, data) });
+}
+
+pub(crate) fn cmd_push_with_template(
+    commands: &mut CommandBuffer,
+    template: &Template,
+    layout: &PipelineLayout,
+    index: u32,
+    data: *const c_void,
+) {
+    commands.push_descriptors(template.point, layout, index, |set| {
+        // SAFETY: valid usage.
+        template.entries.iter().for_each(|entry| unsafe { apply(set, entry, data) });
+    });
+}
+
+/// # Safety
+/// `info` must follow valid usage, but for its set.
+unsafe fn write(set: &DescriptorSet, info: &vk::WriteDescriptorSet) {
+    let (first, stride) = match info.descriptor_type {
+        Type::UNIFORM_TEXEL_BUFFER | Type::STORAGE_TEXEL_BUFFER => {
+            untyped(info.p_texel_buffer_view)
+        }
+        ty if is_buffer(ty) => untyped(info.p_buffer_info),
+        _ => untyped(info.p_image_info),
+    };
+    let entry = vk::DescriptorUpdateTemplateEntry {
+        dst_binding: info.dst_binding,
+        dst_array_element: info.dst_array_element,
+        descriptor_count: info.descriptor_count,
+        descriptor_type: info.descriptor_type,
+        offset: 0,
+        stride,
+    };
+    // SAFETY: the caller's promise.
+    unsafe { apply(set, &entry, first) };
+}
+
+fn untyped<T>(array: *const T) -> (*const c_void, usize) {
+    (array.cast(), size_of::<T>())
+}
+
+fn is_buffer(ty: Type) -> bool {
+    matches!(
+        ty,
+        Type::UNIFORM_BUFFER
+            | Type::STORAGE_BUFFER
+            | Type::UNIFORM_BUFFER_DYNAMIC
+            | Type::STORAGE_BUFFER_DYNAMIC
+    )
+}
+
+/// Writes descriptors from the application's structures, which `entry` finds in `data`.
+///
+/// # Safety
+/// The structures must be readable, and the handles in them live unless Vulkan ignores them.
+unsafe fn apply(
+    set: &DescriptorSet,
+    entry: &vk::DescriptorUpdateTemplateEntry,
+    data: *const c_void,
+) {
+    let (binding, element, ty) =
+        (entry.dst_binding, entry.dst_array_element, entry.descriptor_type);
+    let takes_sampler = has_sampler(ty) && !set.has_immutable_samplers(binding, element);
+    // SAFETY: the caller's promise.
+    let decode = |index| unsafe {
+        let at = data.byte_add(entry.offset + index * entry.stride);
+        if matches!(ty, Type::UNIFORM_TEXEL_BUFFER | Type::STORAGE_TEXEL_BUFFER) {
+            DescriptorWrite::TexelBuffer(BufferView::borrow(
+                at.cast::<vk::BufferView>().read_unaligned(),
+            ))
+        } else if is_buffer(ty) {
+            let info = at.cast::<vk::DescriptorBufferInfo>().read_unaligned();
+            let buffer = Buffer::borrow(info.buffer);
+            DescriptorWrite::Buffer { buffer, offset: info.offset, size: info.range }
+        } else {
+            let info = at.cast::<vk::DescriptorImageInfo>().read_unaligned();
+            DescriptorWrite::Image {
+                view: (ty != Type::SAMPLER).then(|| ImageView::borrow(info.image_view)),
+                sampler: takes_sampler.then(|| Sampler::borrow(info.sampler)),
+            }
+        }
+    };
+    set.write(binding, element, (0..entry.descriptor_count as usize).map(decode));
+}
