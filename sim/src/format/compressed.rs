@@ -85,6 +85,16 @@ impl Compression {
         let bytes = block.to_le_bytes();
         let [first, second] = [0, 64].map(|at| etc::Block(((block >> at) as u64).swap_bytes()));
         let signed = self.range().0 < 0.0;
+        let bc = |decode: fn(&[u8], &mut [u8], usize)| {
+            let mut texels = [[0; 4]; 16];
+            decode(&bytes, texels.as_flattened_mut(), 16);
+            self.normalize(texels)
+        };
+        let bc4 = |half: usize| {
+            let mut channel = [0.0; 16];
+            bcdec_rs::bc4_float(&bytes[8 * half..], &mut channel, 4, signed);
+            channel
+        };
         let texels = match self.format {
             Etc2Rgb8 => self.normalize(first.color(false)),
             Etc2Rgb8a1 => self.normalize(first.color(true)),
@@ -96,6 +106,22 @@ impl Compression {
             Etc2R11Unorm | Etc2R11Snorm => red_green(first.eleven_bits(signed), [0.0; 16]),
             Etc2Rg11Unorm | Etc2Rg11Snorm => {
                 red_green(first.eleven_bits(signed), second.eleven_bits(signed))
+            }
+            Bc1Unorm => bc(bcdec_rs::bc1),
+            Bc2Unorm => bc(bcdec_rs::bc2),
+            Bc3Unorm => bc(bcdec_rs::bc3),
+            Bc7Unorm => bc(bcdec_rs::bc7),
+            Bc4Unorm | Bc4Snorm => red_green(bc4(0), [0.0; 16]),
+            Bc5Unorm | Bc5Snorm => red_green(bc4(0), bc4(1)),
+            Bc6hUf16 | Bc6hSf16 => {
+                let mut texels = [[0.0; 3]; 16];
+                bcdec_rs::bc6h_float(
+                    &bytes,
+                    texels.as_flattened_mut(),
+                    12,
+                    self.format == Bc6hSf16,
+                );
+                texels.map(|[r, g, b]| [r, g, b, 1.0])
             }
             _ => {
                 let profile = match self.format {

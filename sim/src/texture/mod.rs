@@ -13,6 +13,7 @@ mod tests;
 mod view;
 
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use embla_hw::GpuVa;
 use embla_hw::desc::{self, Draw, Packed, RendererState};
@@ -20,6 +21,7 @@ use embla_hw::desc::{self, Draw, Packed, RendererState};
 use self::filter::Lookup;
 use self::sampler::Sampler;
 use self::view::{Reader, View};
+use crate::descriptor;
 use crate::fault::{Fault, Result, known, require};
 use crate::format::Class;
 use crate::memory::Memory;
@@ -32,6 +34,7 @@ pub(crate) struct Textures<'m> {
     sampler_table: u64,
     views: Vec<OnceLock<Result<View<'m>>>>,
     samplers: Vec<OnceLock<Result<Sampler>>>,
+    bytes_read: AtomicU64,
 }
 
 impl<'m> Textures<'m> {
@@ -42,7 +45,13 @@ impl<'m> Textures<'m> {
             sampler_table: draw.samplers.0,
             views: (0..state.texture_count).map(|_| OnceLock::new()).collect(),
             samplers: (0..state.sampler_count).map(|_| OnceLock::new()).collect(),
+            bytes_read: AtomicU64::new(0),
         }
+    }
+
+    /// The size of all the texels read so far, as if there were no cache.
+    pub(crate) fn bytes_read(&self) -> u64 {
+        self.bytes_read.load(Ordering::Relaxed)
     }
 
     /// Runs one texture instruction, and fills `out` for `lanes`.
@@ -59,7 +68,7 @@ impl<'m> Textures<'m> {
             request.dimension,
             view.dimension
         );
-        let mut reader = Reader::new(self.memory, view);
+        let mut reader = Reader::new(self.memory, view, &self.bytes_read);
         let mut deliver = |lane: usize, texel| {
             let texel = if (request.ty == ValueType::Float) == (view.class == Class::Float) {
                 view.swizzle(texel)
@@ -98,7 +107,7 @@ impl<'m> Textures<'m> {
         let decode = || {
             let address =
                 self.memory.read(self.texture_table.wrapping_add(8 * u64::from(index)))?;
-            let texture = read(self.memory, GpuVa(address))?;
+            let texture = descriptor::read(self.memory, GpuVa(address))?;
             View::new(self.memory, address, &texture).map_err(|fault| fault.at(address))
         };
         self.views[index as usize].get_or_init(decode).as_ref().map_err(Fault::clone)
@@ -112,16 +121,10 @@ impl<'m> Textures<'m> {
 
     fn sampler(&self, index: u32) -> Result<&Sampler> {
         let address = self.sampler_address(index)?;
-        let decode =
-            || Sampler::new(&read(self.memory, GpuVa(address))?).map_err(|fault| fault.at(address));
+        let decode = || {
+            Sampler::new(&descriptor::read(self.memory, GpuVa(address))?)
+                .map_err(|fault| fault.at(address))
+        };
         self.samplers[index as usize].get_or_init(decode).as_ref().map_err(Fault::clone)
     }
-}
-
-fn read<T: desc::Descriptor>(memory: &Memory, GpuVa(address): GpuVa) -> Result<T> {
-    require!(address.is_multiple_of(T::ALIGN), 17, "a misaligned {} at {address:#x}", T::NAME);
-    let descriptor = T::read(&memory.read::<[u8; 32]>(address)?);
-    let checked = descriptor.check(&mut |setting| crate::usage::note(setting.field, setting.value));
-    checked.map_err(|flaw| Fault::unknown(flaw.to_string()).at(address))?;
-    Ok(descriptor)
 }

@@ -1,5 +1,7 @@
 //! A texture descriptor, and the reading of single texels through it.
 
+use std::sync::atomic::{AtomicU64, Ordering};
+
 use embla_hw::desc::{Packed, Surface, SurfaceType, Texture, TextureDimension, TextureLayout};
 use embla_hw::format::{Channel, Swizzle};
 
@@ -131,11 +133,24 @@ pub(super) struct Reader<'a, 'm> {
     memory: &'m Memory,
     /// The last surface used of an even and of an odd level, with its index.
     recent: [Option<(usize, Plane<'m>)>; 2],
+    texels_read: u64,
+    total_bytes: &'a AtomicU64,
+}
+
+impl Drop for Reader<'_, '_> {
+    fn drop(&mut self) {
+        let (bytes, texels) = match &self.view.storage {
+            Storage::Plain(codec) => (codec.bytes(), 1),
+            Storage::Compressed(block, _) => (block.bytes, block.width * block.height),
+        };
+        let read = (self.texels_read * bytes as u64).div_ceil(texels.into());
+        self.total_bytes.fetch_add(read, Ordering::Relaxed);
+    }
 }
 
 impl<'a, 'm> Reader<'a, 'm> {
-    pub(super) fn new(memory: &'m Memory, view: &'a View<'m>) -> Self {
-        Self { view, memory, recent: [None; 2] }
+    pub(super) fn new(memory: &'m Memory, view: &'a View<'m>, total_bytes: &'a AtomicU64) -> Self {
+        Self { view, memory, recent: [None; 2], texels_read: 0, total_bytes }
     }
 
     #[inline]
@@ -168,7 +183,8 @@ impl<'a, 'm> Reader<'a, 'm> {
 
     /// A texel inside the plane, after the format's swizzle.
     #[inline(always)]
-    pub(super) fn texel(&self, plane: &Plane<'_>, [x, y, z]: [u32; 3]) -> Result<Texel> {
+    pub(super) fn texel(&mut self, plane: &Plane<'_>, [x, y, z]: [u32; 3]) -> Result<Texel> {
+        self.texels_read += 1;
         let offset = |x: u32, y: u32, tile_log2, bytes: usize| {
             let (row, index) = if self.view.tiled {
                 interleave(x, y, tile_log2)

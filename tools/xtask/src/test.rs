@@ -7,6 +7,7 @@ use clap::ValueEnum;
 
 use crate::cross;
 use crate::needs::{self, Need, file, library, program};
+use crate::oracle::proven;
 use crate::process::Run;
 use crate::workspace::{self, cargo};
 
@@ -61,7 +62,8 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     Ok(())
 }
 
-/// Runs the Vulkan tests again on the build that boards get, so that real ioctls carry them.
+/// Runs the Vulkan tests again on the build that boards get, so that real ioctls carry them, and
+/// checks what they asked of the GPU.
 fn through_the_shim() -> Result<()> {
     let build = workspace::target().join("debug");
     let without_model =
@@ -71,8 +73,11 @@ fn through_the_shim() -> Result<()> {
     cargo(&["build", "--workspace", "--lib", "--no-default-features"]).run()?;
     fs::copy(build.join(workspace::DRIVER), &without_model)?;
     cargo(&["build", "--workspace", "--lib"]).run()?;
+    let usage = tempfile::NamedTempFile::new()?;
     cargo(&["test", "--workspace", "--test", "vulkan"])
+        .env("EMBLA_SIM_USAGE", usage.path())
         .env("EMBLA_TEST_DRIVER", without_model)
         .env("LD_PRELOAD", build.join(workspace::SHIM))
-        .run()
+        .run()?;
+    proven::check(usage.path())
 }

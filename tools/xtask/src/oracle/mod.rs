@@ -4,6 +4,7 @@ mod deqp;
 mod glmark2;
 mod mesa;
 mod piglit;
+pub(crate) mod proven;
 mod report;
 mod results;
 mod runner;

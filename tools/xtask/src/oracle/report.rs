@@ -6,11 +6,11 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
+use super::proven::PROVEN;
 use super::results::{Journal, Results, Status, with_status};
 use crate::workspace;
 
 const EXPECTED: &str = "tests/oracle/expected-failures.txt";
-const PROVEN: &str = "tests/oracle/proven.txt";
 
 pub(super) struct Report {
     /// The cause of each expected failure.

@@ -17,7 +17,7 @@ use super::mesa::Device;
 use super::results::{Finished, Journal, Outcome, Results, Status};
 
 /// What the model puts before an item of its record, and before a fault.
-const USAGE: &str = "usage: ";
+pub(super) const USAGE: &str = "usage: ";
 const REFUSAL: &str = "the model refuses a job: ";
 
 /// What a line of a program's output says.

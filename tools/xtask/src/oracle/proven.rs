@@ -1,0 +1,63 @@
+//! Holds Embla to the opcodes and descriptor values that Mesa proves, or that the docs own up to.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+
+use super::runner::USAGE;
+use crate::workspace::{self, read_text};
+
+/// What Mesa made the model do in passing cases, an item a line.
+pub(super) const PROVEN: &str = "tests/oracle/proven.txt";
+const HARDWARE: &str = "docs/hardware.md";
+
+/// Checks the record that the model left where `EMBLA_SIM_USAGE` pointed.
+pub(crate) fn check(record: &Path) -> Result<()> {
+    let record = read_text(record)?;
+    let used: BTreeSet<&str> = record.lines().filter_map(|line| line.strip_prefix(USAGE)).collect();
+    ensure!(!used.is_empty(), "the model recorded nothing");
+    let [proven, hardware] =
+        [PROVEN, HARDWARE].map(|name| read_text(&workspace::root().join(name)));
+    let unproven = unproven(&used, &proven?, &hardware?);
+    ensure!(
+        unproven.is_empty(),
+        "Embla uses these, which are neither in {PROVEN} nor under \"Assumptions\" in {HARDWARE}:\n  {}",
+        unproven.join("\n  ")
+    );
+    eprintln!("All {} items that Embla used are proven, or listed as assumptions", used.len());
+    Ok(())
+}
+
+fn unproven<'a>(used: &BTreeSet<&'a str>, proven: &str, hardware: &str) -> Vec<&'a str> {
+    let proven: BTreeSet<&str> = proven.lines().collect();
+    let assumptions = assumptions(hardware);
+    let is_assumed = |item: &str| {
+        assumptions.iter().any(|&pattern| match pattern.strip_suffix('*') {
+            Some(prefix) => item.starts_with(prefix),
+            None => item == pattern,
+        })
+    };
+    used.iter().copied().filter(|item| !proven.contains(item) && !is_assumed(item)).collect()
+}
+
+/// The backticked items in the first column of the tables under "Assumptions".
+fn assumptions(hardware: &str) -> Vec<&str> {
+    let section = hardware.lines().skip_while(|&line| line != "## Assumptions").skip(1);
+    let rows = section.take_while(|line| !line.starts_with("## "));
+    let cells = rows.filter_map(|row| row.strip_prefix('|')?.split('|').next());
+    cells.flat_map(|cell| cell.split('`').skip(1).step_by(2)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_first_column_of_the_assumptions_excuses_an_item() {
+        let hardware =
+            "| `op a` |\n## Assumptions\n| `op b`, `wrap *` | `op c` |\n## More\n| `op d` |";
+        let used = ["op a", "op b", "op bb", "op c", "op d", "op e", "wrap Clamp"].into();
+        assert_eq!(unproven(&used, "op e\n", hardware), ["op a", "op bb", "op c", "op d"]);
+    }
+}
