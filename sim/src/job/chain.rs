@@ -106,6 +106,17 @@ impl<'m> Reader<'m> {
     }
 }
 
+/// Marks a chain's jobs as done without running them.
+pub(super) fn complete(memory: &Memory, mut job: GpuVa) -> Result<()> {
+    while !job.is_null() {
+        let header: JobHeader = descriptor::peek(memory, job, 0)?;
+        require!(header.exception_status == 0, 15, "the job at {job:?} has run before");
+        memory.write(job.0, JobHeader::DONE)?;
+        job = header.next;
+    }
+    Ok(())
+}
+
 /// Between barriers, runs the last job as soon as its dependencies allow, then the one before it,
 /// and so on. Two jobs with no dependency between them therefore swap.
 fn latest_first(jobs: Vec<Job>) -> Vec<Job> {

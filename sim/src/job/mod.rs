@@ -4,6 +4,8 @@
 
 mod chain;
 mod compute;
+#[cfg(test)]
+pub(crate) mod tests;
 
 use embla_hw::GpuVa;
 use embla_hw::desc::{JobHeader, WriteValueJob, WriteValueType};
@@ -45,15 +47,19 @@ pub(crate) struct JobManager {
     programs: ProgramCache,
     tiler: Tiler,
     counters: Counters,
+    /// Cleared by `EMBLA_DEBUG=noexec`, so that a driver's own cost can be measured.
+    executes: bool,
 }
 
 impl JobManager {
     pub(crate) fn new(gpu: Gpu) -> Self {
+        let switches = std::env::var("EMBLA_DEBUG").unwrap_or_default();
         Self {
             chip: Chip::new(gpu),
             programs: ProgramCache::default(),
             tiler: Tiler::default(),
             counters: Counters::default(),
+            executes: !switches.split(',').any(|switch| switch.trim() == "noexec"),
         }
     }
 
@@ -62,12 +68,16 @@ impl JobManager {
     }
 
     pub(crate) fn run_chain(&mut self, memory: &Memory, first_job: u64, slot: Slot) -> Result<()> {
+        if !self.executes {
+            return chain::complete(memory, GpuVa(first_job));
+        }
         let meter = Meter::new(self.chip);
         let context = Context { chip: self.chip, memory, programs: &self.programs, meter: &meter };
         let mut run = Run { context, tiler: &mut self.tiler, start_cycle: self.counters.cycles };
         let outcome = usage::recording(|| run.chain(GpuVa(first_job), slot));
         self.tiler.end_chain(outcome.is_ok());
         self.counters += meter.read();
+        log::debug!("the model ran a chain: {:?}", meter.read());
         outcome
     }
 }
