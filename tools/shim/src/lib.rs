@@ -1,1 +1,21 @@
-//! The model as a Panfrost render node, through LD_PRELOAD.
+//! `libembla_shim.so`: with `LD_PRELOAD`, the model appears as a Panfrost render node.
+//!
+//! It stands in for the few libc functions through which libdrm, Mesa and Embla's own ICD find a
+//! node and talk to it, and hands everything else on. `EMBLA_SIM` picks the GPU, by default a T860.
+//! The node's file is the model's memory, so `mmap`, `dup` and `close` need no stand-in.
+//!
+//! It decodes ioctls and holds no state of the GPU or the kernel: that is all in `embla-sim`.
+
+mod hooks;
+mod ioctl;
+mod node;
+mod paths;
+mod sync_file;
+
+use std::io;
+
+use embla_winsys::Errno;
+
+fn errno_of(error: io::Error) -> Errno {
+    Errno::try_from(error).unwrap_or(Errno::EIO)
+}

@@ -1,0 +1,182 @@
+//! The libc functions that we stand in for.
+//!
+//! Each has the contract of its C namesake, which is what makes its pointer use sound. `open` and
+//! `ioctl` are variadic in C; on Linux's x86 and Arm ABIs, an integer or pointer travels the same
+//! way to a fixed parameter.
+
+use std::ffi::{CStr, c_char, c_int, c_ulong, c_void};
+use std::mem::{self, MaybeUninit};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::ptr;
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+
+use embla_winsys::Errno;
+use libc::{DIR, FILE, dirent64, mode_t, ssize_t, stat64 as Status};
+
+use crate::ioctl::{Call, dispatch, sync_file_info};
+use crate::{node, paths};
+
+/// Exports each function, also under a second name if one follows its type, and makes libc's own
+/// callable as `real::NAME`.
+macro_rules! hooks {
+    ($(fn $name:ident $parameters:tt -> $result:ty $(, $alias:ident)? $body:block)*) => {
+        mod real {
+            use super::*;
+            $(hooks!(@real $name $parameters -> $result);)*
+        }
+        $(
+            hooks!(@export $name $parameters -> $result $body);
+            $(hooks!(@alias $alias $name $parameters -> $result);)?
+        )*
+    };
+    (@real $name:ident ($($arg:ident: $type:ty),*) -> $result:ty) => {
+        pub(super) unsafe fn $name($($arg: $type),*) -> $result {
+            type Function = unsafe extern "C" fn($($type),*) -> $result;
+            static NEXT: OnceLock<Function> = OnceLock::new();
+            let name = concat!(stringify!($name), "\0");
+            // SAFETY: libc defines the symbol with this type, and the caller keeps its contract.
+            unsafe {
+                let find = || libc::dlsym(libc::RTLD_NEXT, name.as_ptr().cast());
+                NEXT.get_or_init(|| mem::transmute::<*mut c_void, Function>(find()))($($arg),*)
+            }
+        }
+    };
+    (@export $name:ident ($($arg:ident: $type:ty),*) -> $result:ty $body:block) => {
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $name($($arg: $type),*) -> $result {
+            // SAFETY: the caller keeps the contract of the C function.
+            unsafe { $body }
+        }
+    };
+    // Only where the plain and the large-file forms share their types.
+    (@alias $alias:ident $name:ident ($($arg:ident: $type:ty),*) -> $result:ty) => {
+        #[cfg(target_pointer_width = "64")]
+        hooks!(@export $alias ($($arg: $type),*) -> $result { $name($($arg),*) });
+    };
+}
+
+hooks! {
+    fn open64(path: *const c_char, flags: c_int, mode: mode_t) -> c_int, open {
+        if is(path, paths::NODE) {
+            return guard(|| node::open(flags));
+        }
+        real::open64(path, flags, mode)
+    }
+
+    fn ioctl(fd: c_int, request: c_ulong, argument: *mut c_void) -> c_int {
+        let call = Call::new(request, argument);
+        let mut status = MaybeUninit::uninit();
+        if call.is_for_drm()
+            && real::fstat64(fd, status.as_mut_ptr()) == 0
+            && let Some(model) = node::find(status.assume_init_ref())
+        {
+            return guard(|| dispatch(&*model, &call).map(|()| 0));
+        }
+        match sync_file_info(fd, &call) {
+            Some(outcome) => guard(|| outcome.map(|()| 0)),
+            None => real::ioctl(fd, request, argument),
+        }
+    }
+
+    fn stat64(path: *const c_char, status: *mut Status) -> c_int, stat {
+        let is_node = is(path, paths::NODE);
+        let is_ours = is_node || is(path, paths::NODE_FOLDER) || is(path, paths::DRM_FOLDER);
+        let result = real::stat64(if is_ours { ANY_FOLDER.as_ptr() } else { path }, status);
+        if result == 0 && is_node {
+            paths::show_as_node(&mut *status);
+        }
+        result
+    }
+
+    fn fstat64(fd: c_int, status: *mut Status) -> c_int, fstat {
+        let result = real::fstat64(fd, status);
+        if result == 0 && node::find(&*status).is_some() {
+            paths::show_as_node(&mut *status);
+        }
+        result
+    }
+
+    fn readlink(path: *const c_char, buffer: *mut c_char, room: usize) -> ssize_t {
+        if !is(path, paths::SUBSYSTEM_LINK) {
+            return real::readlink(path, buffer, room);
+        }
+        let length = paths::SUBSYSTEM.count_bytes().min(room);
+        buffer.copy_from(paths::SUBSYSTEM.as_ptr(), length);
+        length.cast_signed()
+    }
+
+    fn fopen64(path: *const c_char, mode: *const c_char) -> *mut FILE, fopen {
+        match (!path.is_null()).then(|| paths::contents(CStr::from_ptr(path))).flatten() {
+            Some(text) => libc::fmemopen(text.as_ptr() as _, text.count_bytes(), c"r".as_ptr()),
+            None => real::fopen64(path, mode),
+        }
+    }
+
+    fn opendir(path: *const c_char) -> *mut DIR {
+        if !is(path, paths::NODE_FOLDER) {
+            return real::opendir(path);
+        }
+        let stream = real::opendir(ANY_FOLDER.as_ptr());
+        if !stream.is_null() {
+            listings().push(Listing::new(stream));
+        }
+        stream
+    }
+
+    fn readdir64(stream: *mut DIR) -> *mut dirent64, readdir {
+        let entry = listings().iter_mut().find(|l| l.stream == stream.addr()).map(Listing::next);
+        entry.unwrap_or_else(|| real::readdir64(stream))
+    }
+
+    fn closedir(stream: *mut DIR) -> c_int {
+        listings().retain(|listing| listing.stream != stream.addr());
+        real::closedir(stream)
+    }
+}
+
+/// Gives our folders a real status and a real stream.
+const ANY_FOLDER: &CStr = c"/";
+
+/// # Safety
+///
+/// `path` must be null or a C string.
+unsafe fn is(path: *const c_char, ours: &CStr) -> bool {
+    // SAFETY: the caller's promise.
+    !path.is_null() && unsafe { CStr::from_ptr(path) } == ours
+}
+
+/// Reports in C's way. A bug of ours fails one call instead of aborting the program.
+fn guard(body: impl FnOnce() -> Result<c_int, Errno>) -> c_int {
+    catch_unwind(AssertUnwindSafe(body)).unwrap_or(Err(Errno::EIO)).unwrap_or_else(|error| {
+        error.set();
+        -1
+    })
+}
+
+/// An open stream on the node's folder.
+struct Listing {
+    stream: usize,
+    entry: Box<dirent64>,
+    is_read: bool,
+}
+
+impl Listing {
+    fn new(stream: *mut DIR) -> Self {
+        let mut d_name = [0; 256];
+        for (slot, byte) in d_name.iter_mut().zip(paths::NODE_NAME.to_bytes()) {
+            *slot = *byte as c_char;
+        }
+        let d_reclen = size_of::<dirent64>() as u16;
+        let entry = dirent64 { d_ino: 1, d_off: 1, d_reclen, d_type: libc::DT_CHR, d_name };
+        Self { stream: stream.addr(), entry: Box::new(entry), is_read: false }
+    }
+
+    fn next(&mut self) -> *mut dirent64 {
+        if mem::replace(&mut self.is_read, true) { ptr::null_mut() } else { &raw mut *self.entry }
+    }
+}
+
+fn listings() -> MutexGuard<'static, Vec<Listing>> {
+    static LISTINGS: Mutex<Vec<Listing>> = Mutex::new(Vec::new());
+    LISTINGS.lock().unwrap_or_else(PoisonError::into_inner)
+}
