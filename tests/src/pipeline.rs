@@ -28,6 +28,7 @@ pub struct GraphicsDesc<'a> {
     pub target: vk::PipelineColorBlendAttachmentState,
     pub blend: vk::PipelineColorBlendStateCreateInfo<'a>,
     pub more_dynamic: &'a [vk::DynamicState],
+    pub subpass: u32,
 }
 
 impl<'a> GraphicsDesc<'a> {
@@ -47,6 +48,7 @@ impl<'a> GraphicsDesc<'a> {
                 .color_write_mask(vk::ColorComponentFlags::RGBA),
             blend: Default::default(),
             more_dynamic: &[],
+            subpass: 0,
         }
     }
 
@@ -111,7 +113,8 @@ impl Gpu {
             .color_blend_state(&blend)
             .dynamic_state(&dynamic)
             .layout(bindings.layout)
-            .render_pass(pass.raw)];
+            .render_pass(pass.raw)
+            .subpass(desc.subpass)];
         let created =
             unsafe { self.device.create_graphics_pipelines(Default::default(), &info, None) };
         self.own_pipeline(created, vk::PipelineBindPoint::GRAPHICS, bindings)

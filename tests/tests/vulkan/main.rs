@@ -2,8 +2,11 @@
 
 #![allow(clippy::undocumented_unsafe_blocks, reason = "all are Vulkan calls that the layer checks")]
 
+mod commands;
 mod compute;
 mod corpus;
+mod extensions;
+mod objects;
 mod present;
 mod programs;
 mod queue;

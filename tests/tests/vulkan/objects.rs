@@ -1,0 +1,160 @@
+//! The lives of objects: allocation callbacks, pools, caches and the device's identity.
+
+use std::alloc::{self, Layout};
+use std::collections::HashMap;
+use std::ffi::c_void;
+use std::sync::Mutex;
+
+use embla_tests::{Config, Gpu, shader, vk};
+
+/// Hands out `budget` more blocks, and knows which are live.
+#[derive(Default)]
+struct Ledger {
+    budget: usize,
+    live: HashMap<usize, Layout>,
+}
+
+fn callbacks(ledger: &Mutex<Ledger>) -> vk::AllocationCallbacks<'_> {
+    type Scope = vk::SystemAllocationScope;
+    unsafe extern "system" fn allocate(
+        user: *mut c_void,
+        size: usize,
+        align: usize,
+        _: Scope,
+    ) -> *mut c_void {
+        let mut ledger = unsafe { &*user.cast::<Mutex<Ledger>>() }.lock().unwrap();
+        let Some(rest) = ledger.budget.checked_sub(1) else { return std::ptr::null_mut() };
+        let layout = Layout::from_size_align(size, align).unwrap();
+        let block = unsafe { alloc::alloc(layout) };
+        ledger.budget = rest;
+        ledger.live.insert(block.addr(), layout);
+        block.cast()
+    }
+    unsafe extern "system" fn refuse(
+        _: *mut c_void,
+        _: *mut c_void,
+        _: usize,
+        _: usize,
+        _: Scope,
+    ) -> *mut c_void {
+        std::ptr::null_mut()
+    }
+    unsafe extern "system" fn free(user: *mut c_void, block: *mut c_void) {
+        let mut ledger = unsafe { &*user.cast::<Mutex<Ledger>>() }.lock().unwrap();
+        if !block.is_null() {
+            unsafe { alloc::dealloc(block.cast(), ledger.live.remove(&block.addr()).unwrap()) };
+        }
+    }
+    vk::AllocationCallbacks::default()
+        .user_data(std::ptr::from_ref(ledger).cast_mut().cast())
+        .pfn_allocation(Some(allocate))
+        .pfn_reallocation(Some(refuse))
+        .pfn_free(Some(free))
+}
+
+#[test]
+fn a_failed_allocation_undoes_the_whole_call() {
+    let (gpu, ledger) = (Gpu::embla(), Mutex::new(Ledger { budget: 3, ..Ledger::default() }));
+    let (callbacks, live) = (callbacks(&ledger), || ledger.lock().unwrap().live.len());
+    unsafe {
+        let pool = gpu.device.create_command_pool(&Default::default(), Some(&callbacks)).unwrap();
+        let info = vk::CommandBufferAllocateInfo::default().command_pool(pool);
+        let outcome = gpu.device.allocate_command_buffers(&info.command_buffer_count(3));
+        assert_eq!((outcome, live()), (Err(vk::Result::ERROR_OUT_OF_HOST_MEMORY), 1));
+
+        ledger.lock().unwrap().budget = 3;
+        gpu.device.allocate_command_buffers(&info.command_buffer_count(3)).unwrap();
+        assert_eq!(live(), 4);
+        gpu.device.destroy_command_pool(pool, Some(&callbacks));
+    }
+    assert_eq!(live(), 0);
+}
+
+#[test]
+fn a_full_descriptor_pool_says_so_until_it_is_reset() {
+    let gpu =
+        Gpu::new(Config { device_extensions: &[vk::KHR_MAINTENANCE1_NAME], ..Config::default() });
+    let sizes = [vk::DescriptorPoolSize::default().descriptor_count(1)];
+    unsafe {
+        let info = vk::DescriptorPoolCreateInfo::default().max_sets(1).pool_sizes(&sizes);
+        let pool = gpu.own(
+            gpu.device.create_descriptor_pool(&info, None),
+            ash::Device::destroy_descriptor_pool,
+        );
+        let layout = gpu.device.create_descriptor_set_layout(&Default::default(), None);
+        let layouts = [gpu.own(layout, ash::Device::destroy_descriptor_set_layout)];
+        let info =
+            vk::DescriptorSetAllocateInfo::default().descriptor_pool(pool).set_layouts(&layouts);
+        let allocate = || gpu.device.allocate_descriptor_sets(&info).map(drop);
+        assert_eq!([allocate(), allocate()], [Ok(()), Err(vk::Result::ERROR_OUT_OF_POOL_MEMORY)]);
+        gpu.device.reset_descriptor_pool(pool, Default::default()).unwrap();
+        assert_eq!(allocate(), Ok(()));
+    }
+}
+
+#[test]
+fn a_pipeline_works_from_a_saved_a_foreign_or_a_truncated_cache() {
+    let spirv = shader::glsl(
+        "comp",
+        "#version 450
+        layout(binding = 0) buffer Count { uint count; };
+        void main() { count += 1u; }",
+    );
+    let gpu = Gpu::embla();
+    let count = gpu.buffer(&[0_u32]);
+    let bindings = gpu.bindings(&[embla_tests::Resource::Storage(count)]);
+    let run_with = |data: &[u8]| unsafe {
+        let info = vk::PipelineCacheCreateInfo::default().initial_data(data);
+        let cache = gpu.own(
+            gpu.device.create_pipeline_cache(&info, None),
+            ash::Device::destroy_pipeline_cache,
+        );
+        let stage = gpu.stage(vk::ShaderStageFlags::COMPUTE, &spirv);
+        let info = [vk::ComputePipelineCreateInfo::default().stage(stage).layout(bindings.layout)];
+        let raw = gpu.device.create_compute_pipelines(cache, &info, None).unwrap()[0];
+        let raw = gpu.own(Ok(raw), ash::Device::destroy_pipeline);
+        gpu.run(|commands| {
+            commands.bind(&embla_tests::Pipeline {
+                raw,
+                bind_point: vk::PipelineBindPoint::COMPUTE,
+                bindings,
+            });
+            commands.dispatch([1; 3]);
+        });
+        gpu.device.get_pipeline_cache_data(cache).unwrap()
+    };
+
+    let saved = run_with(&[]);
+    let device = unsafe { gpu.instance.get_physical_device_properties(gpu.physical) };
+    let header = [32, 1, device.vendor_id, device.device_id].map(u32::to_le_bytes);
+    assert_eq!(saved[..32], [header.as_flattened(), &device.pipeline_cache_uuid].concat());
+    let mut foreign = saved.clone();
+    foreign[16] ^= 1;
+    for data in [&saved[..], &foreign, &saved[..saved.len() - 1]] {
+        run_with(data);
+    }
+    assert_eq!(count.read::<u32>(), [4]);
+}
+
+#[test]
+fn the_identity_is_arms_chip_and_our_driver() {
+    let gpu = Gpu::new(Config { api_version: vk::API_VERSION_1_1, ..Config::default() });
+    let mut driver = vk::PhysicalDeviceDriverProperties::default();
+    let mut all = vk::PhysicalDeviceProperties2::default().push_next(&mut driver);
+    unsafe { gpu.instance.get_physical_device_properties2(gpu.physical, &mut all) };
+    assert_eq!(all.properties.vendor_id, 0x13B5);
+    assert_eq!(vk::api_version_patch(all.properties.driver_version), 0);
+    assert_eq!(driver.driver_name_as_c_str(), Ok(c"Embla"));
+    assert_eq!((driver.driver_id.as_raw(), driver.conformance_version.major), (0, 0));
+}
+
+#[test]
+fn an_allocation_beyond_the_heap_fails_cleanly() {
+    // The layer takes the request itself for a misuse.
+    let gpu = Gpu::new(Config { validation: false, ..Config::default() });
+    for size in [5 << 30, u64::MAX] {
+        let info = vk::MemoryAllocateInfo::default().allocation_size(size);
+        let outcome = unsafe { gpu.device.allocate_memory(&info, None) };
+        assert_eq!(outcome, Err(vk::Result::ERROR_OUT_OF_DEVICE_MEMORY));
+    }
+}
