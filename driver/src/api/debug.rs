@@ -15,6 +15,8 @@ type Switch = (&'static str, fn(&mut DebugSwitches), &'static str);
 
 const SWITCHES: &[Switch] = &[
     ("ir", |on| on.compiler.print_ir = true, "print each shader's IR after every pass"),
+    // The model reads this one itself.
+    ("noexec", |_| (), "make the model end jobs without running them"),
     ("noopt", |on| on.compiler.no_optimize = true, "run only the passes that correctness needs"),
     (
         "preview",
