@@ -31,11 +31,11 @@ impl DepthFormat {
         }
     }
 
-    /// The offset of a triangle whose greatest depth is `farthest`. A unit of fixed-point bias is
-    /// half a step, since Mesa doubles OpenGL's.
+    /// The offset of a triangle whose greatest depth is `farthest`. One fixed-point unit can be
+    /// lost to rounding, which is why Mesa doubles OpenGL's.
     pub(super) fn bias(self, state: &RendererState, depth: &Plane, farthest: f32) -> f32 {
         let unit = match self {
-            Self::Fixed(bits) => 0.5 / ((1 << bits) - 1) as f32,
+            Self::Fixed(bits) => 1.0 / (1 << bits) as f32,
             Self::Float => f32::from_bits(farthest.to_bits() & 0xff << 23) * f32::EPSILON,
         };
         let slope = depth.dx.abs().max(depth.dy.abs()) as f32;
