@@ -74,6 +74,7 @@ pub use shader::{
 pub use text::{ParseError, parse};
 pub use texture::{Dim, Image, ImageOp, ImageShape, Tex, TexOp, TexSrcs};
 pub use types::{NumClass, Scalar, Type};
+pub(crate) use validate::alu_types_fit;
 pub use validate::{Invalid, validate};
 
 /// Declares an enum of plain variants along with the words that stand for them in IR text.
