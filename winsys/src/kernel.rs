@@ -192,6 +192,12 @@ impl Deadline {
     pub const PAST: Self = Self(0);
     pub const NEVER: Self = Self(i64::MAX);
 
+    /// `timeout` from now.
+    pub fn after(timeout: Duration) -> Self {
+        let now = clock_gettime(ClockId::CLOCK_MONOTONIC).expect("Linux has a monotonic clock");
+        Self(Duration::from(now).saturating_add(timeout).as_nanos().try_into().unwrap_or(i64::MAX))
+    }
+
     /// The time left, which is zero once the deadline has passed.
     pub fn remaining(self) -> Duration {
         let now = clock_gettime(ClockId::CLOCK_MONOTONIC).expect("Linux has a monotonic clock");

@@ -225,11 +225,11 @@ impl CommandBuffer {
     }
 
     pub fn end_query(&mut self, pool: &QueryPool, query: u32) {
-        self.recorder().end_query(&pool.0, query);
+        self.recorder().end_query();
         // With multiview a query spans one for each view. The first has the sum, and the rest zero.
         for other in (query..).take(self.recording().view_mask.count_ones() as usize).skip(1) {
             self.recorder().begin_query(&pool.0, other);
-            self.recorder().end_query(&pool.0, other);
+            self.recorder().end_query();
         }
     }
 

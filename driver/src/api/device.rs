@@ -31,7 +31,7 @@ impl Device {
         let options = pipe::DeviceOptions {
             robust_buffer_access: features.robust_buffer_access != 0,
             sampler_anisotropy: features.sampler_anisotropy != 0,
-            ..Default::default()
+            debug: physical.debug.compiler,
         };
         let pipe = pipe::Device::new(kernel, options)?;
         let monitor = Arc::new(Monitor::default());

@@ -6,18 +6,16 @@ use std::sync::Arc;
 use ash::{prelude::VkResult, vk};
 
 use super::Device;
-use crate::pipe::{self, QueryKind};
+use crate::pipe;
 
 pub struct QueryPool(pub(super) Arc<pipe::QueryPool>);
 
 impl QueryPool {
     pub fn new(device: &Device, ty: vk::QueryType, count: u32) -> VkResult<Self> {
-        let kind = match ty {
-            vk::QueryType::OCCLUSION => QueryKind::Occlusion,
-            vk::QueryType::TIMESTAMP => QueryKind::Timestamp,
-            _ => return Err(pipe::Error::Unsupported(format!("queries of type {ty:?}")).into()),
-        };
-        Ok(Self(pipe::QueryPool::new(&device.pipe, kind, count)?))
+        if ty != vk::QueryType::OCCLUSION {
+            return Err(pipe::Error::Unsupported(format!("queries of type {ty:?}")).into());
+        }
+        Ok(Self(pipe::QueryPool::new(&device.pipe, count)))
     }
 
     /// Calls `store` with each word of the results and its offset in the application's data.

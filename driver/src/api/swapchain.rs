@@ -143,7 +143,7 @@ impl Shared {
 
     fn show(&self, index: u32) -> VkResult<()> {
         let frame = Frame {
-            memory: None.ok_or(vk::Result::ERROR_UNKNOWN)?, // PIPE: self.memories[index as usize].memory.mapping()?
+            memory: self.memories[index as usize].memory.mapping()?,
             offset: self.pixels.offset as usize,
             stride: self.pixels.row_pitch as usize,
         };

@@ -1,1 +1,83 @@
-//! Midgard state and jobs.
+//! Midgard as a rendering machine: it knows the hardware and no Vulkan handle.
+//!
+//! Objects pack their descriptors when they are created. A [`Recorder`] turns state and commands
+//! into an immutable [`CommandList`], and an [`Executor`] makes a list into job chains each time
+//! it runs, once indices and indirect arguments are final. Only what has changed since the last
+//! draw is written again.
+//!
+//! Arguments follow Vulkan's valid usage, with `REMAINING_*` and `WHOLE_SIZE` already resolved
+//! unless a function says otherwise. As in Vulkan, whatever a list reaches through a
+//! [`GpuRange`] or a [`Descriptor`] must outlive the list's execution.
+
+mod descriptor;
+mod device;
+mod error;
+mod exec;
+pub(crate) mod format;
+mod gpu;
+mod image;
+mod indices;
+mod layout;
+mod list;
+mod memory;
+mod pass;
+mod pool;
+mod program;
+mod query;
+mod recorder;
+mod rect;
+mod residency;
+mod sampler;
+mod state;
+mod view;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use descriptor::{BindingDesc, Descriptor, DescriptorSet, SetLayout};
+pub use device::{Device, DeviceOptions};
+pub use error::{Error, Result};
+pub use exec::{Executor, Ticket};
+pub use format::format_aspects;
+pub use gpu::GpuInfo;
+pub use image::Image;
+pub use layout::{ImageDesc, ImageLayout};
+pub use list::{BindPoint, CommandList, HostTask, Indirect};
+pub use memory::{BufferSlice, GpuRange, Memory};
+pub use pass::{Attachment, Load, PassDesc, Resolve};
+pub(crate) use pass::{Output, clear_words};
+pub use program::{
+    ColorTarget, ComputeDesc, ComputeProgram, GraphicsDesc, GraphicsProgram, GraphicsState,
+    Multisample, ShaderCache, ShaderSource, VertexAttribute,
+};
+pub use query::QueryPool;
+pub use recorder::Recorder;
+pub(crate) use rect::Rect;
+pub use residency::Residency;
+pub use sampler::{Sampler, SamplerDesc};
+pub use state::State;
+pub use view::{BufferView, ImageView, ViewDesc, ViewDescriptor};
+
+/// What the layer can do, for `VkPhysicalDeviceLimits`.
+pub mod limits {
+    pub const COLOR_TARGETS: usize = 4;
+    pub const DESCRIPTOR_SETS: usize = 8;
+    pub const VERTEX_BUFFERS: usize = 16;
+    pub const VERTEX_ATTRIBUTES: usize = 16;
+    pub const PUSH_CONSTANT_BYTES: usize = 256;
+    /// Of 1D, 2D and cube images, and of framebuffers.
+    pub const IMAGE_SIDE: u32 = 8192;
+    pub const IMAGE_SIDE_3D: u32 = 2048;
+    pub const IMAGE_LAYERS: u32 = 2048;
+    pub const TEXEL_BUFFER_ELEMENTS: u32 = 65536;
+    pub const UNIFORM_BUFFER_BYTES: u32 = 65536;
+    pub const UNIFORM_BUFFER_ALIGNMENT: u64 = 16;
+    pub const STORAGE_BUFFER_ALIGNMENT: u64 = 16;
+    pub const TEXEL_BUFFER_ALIGNMENT: u64 = 64;
+    /// Round each buffer's memory requirements (size and alignment) up to this.
+    pub const BUFFER_ALIGNMENT: u64 = 64;
+}
+
+/// Locks what stays consistent even if a thread panics while holding it.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

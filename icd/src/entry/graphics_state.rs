@@ -25,7 +25,6 @@ pub(super) unsafe fn decode(
         for (target, format) in state.targets.iter_mut().zip(formats.colors) {
             target.format = format;
         }
-        (state.depth_format, state.stencil_format) = (formats.depth, formats.stencil);
         state.view_mask = formats.view_mask;
 
         vertex_input(&mut state, &*info.p_vertex_input_state);

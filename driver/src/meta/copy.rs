@@ -1,0 +1,237 @@
+//! Copies and fills.
+
+use std::sync::Arc;
+
+use ash::vk::{self, ImageAspectFlags as Aspect};
+use embla_hw::GpuVa;
+
+use super::copy_shader::{self, Key, Order, SIDE_WORDS};
+use super::{Slices, cached};
+use crate::pipe::format::StencilPlace;
+use crate::pipe::{BufferSlice, ComputeProgram, GpuRange, Image, Recorder, Result};
+
+/// The corner of a box of elements in memory.
+#[derive(Clone, Copy)]
+pub(super) struct Side {
+    va: GpuVa,
+    order: Order,
+    row_stride: u32,
+    slice_stride: u32,
+    origin: [u32; 2],
+}
+
+impl Side {
+    fn linear(va: GpuVa, pitch: u32) -> Self {
+        Self {
+            va,
+            order: Order { pitch, tile_shift: 0 },
+            row_stride: 0,
+            slice_stride: 0,
+            origin: [0; 2],
+        }
+    }
+
+    /// Its slices are layers, of which only sample zero is reached.
+    pub(super) fn image(slices: &Slices, offset: [u32; 2]) -> Self {
+        let format = slices.image.layout().format;
+        let (va, level) = slices.image.surface(slices.aspect, slices.level, slices.layers.start);
+        let top_byte =
+            slices.aspect == Aspect::STENCIL && format.stencil == Some(StencilPlace::TopByte);
+        Self {
+            va: va + if top_byte { 3 } else { 0 },
+            order: Order { pitch: level.element_bytes, tile_shift: level.tile_shift },
+            row_stride: level.row_stride,
+            slice_stride: level.layer_stride as u32,
+            origin: [0, 1].map(|axis| offset[axis] / format.block[axis]),
+        }
+    }
+
+    fn words(self) -> [u32; SIDE_WORDS as usize] {
+        let [x, y] = self.origin;
+        [self.va.0 as u32, self.row_stride, self.slice_stride, 0, x, y, 0, 0]
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Source {
+    Memory(Side),
+    Fill(u32),
+}
+
+/// The bytes of each element that belong to the aspects of `slices`.
+pub(super) fn aspect_bytes(slices: &Slices) -> u32 {
+    let format = slices.image.layout().format;
+    match slices.aspect {
+        Aspect::STENCIL => 1,
+        Aspect::DEPTH if format.stencil == Some(StencilPlace::TopByte) => 3,
+        _ => format.bytes,
+    }
+}
+
+/// `aspects` in groups that each lie in one plane.
+pub(super) fn planes(image: &Image, aspects: Aspect) -> impl Iterator<Item = Aspect> + use<> {
+    let apart = image.layout().format.stencil == Some(StencilPlace::OwnPlane);
+    let second = if apart { aspects & Aspect::STENCIL } else { Aspect::empty() };
+    [aspects & !second, second].into_iter().filter(|aspects| !aspects.is_empty())
+}
+
+pub(super) fn corner(offset: vk::Offset3D) -> [u32; 2] {
+    [offset.x as u32, offset.y as u32]
+}
+
+/// A region's size in elements of `slices`.
+fn elements(slices: &Slices, extent: vk::Extent3D) -> [u32; 3] {
+    let layout = slices.image.layout();
+    let [across, down] = layout.format.block;
+    let depth = if layout.desc().ty == vk::ImageType::TYPE_3D {
+        extent.depth
+    } else {
+        slices.layers.len() as u32
+    };
+    [extent.width.div_ceil(across), extent.height.div_ceil(down), depth]
+}
+
+impl Recorder {
+    /// Copies `src.size` bytes.
+    pub fn copy_buffer(&mut self, src: GpuRange, dst: &BufferSlice) {
+        self.aside(|recorder| recorder.copy_bytes(Some(src.va), 0, &dst.slice(0, src.size)));
+    }
+
+    /// Fills whole words; a shorter tail is left alone.
+    pub fn fill_buffer(&mut self, dst: &BufferSlice, word: u32) {
+        self.aside(|recorder| recorder.copy_bytes(None, word, &dst.slice(0, dst.size & !3)));
+    }
+
+    pub fn update_buffer(&mut self, dst: &BufferSlice, bytes: &[u8]) {
+        self.aside(|recorder| {
+            let staged = recorder.device().data.upload(bytes)?;
+            recorder.copy_bytes(Some(staged.va()), 0, &dst.slice(0, bytes.len() as u64))?;
+            recorder.keep(staged);
+            Ok(())
+        });
+    }
+
+    pub fn copy_buffer_to_image(
+        &mut self,
+        src: &BufferSlice,
+        dst: &Arc<Image>,
+        region: &vk::BufferImageCopy,
+    ) {
+        let (buffer, image, bytes, extent) = buffer_and_image(src, dst, region);
+        self.aside(|recorder| recorder.copy_box(Source::Memory(buffer), image, bytes, extent));
+    }
+
+    pub fn copy_image_to_buffer(
+        &mut self,
+        src: &Arc<Image>,
+        dst: &BufferSlice,
+        region: &vk::BufferImageCopy,
+    ) {
+        // The spare byte beside 24 bits of depth may hold anything.
+        let (buffer, image, _, extent) = buffer_and_image(dst, src, region);
+        self.aside(|recorder| {
+            recorder.copy_box(Source::Memory(image), buffer, buffer.order.pitch, extent)
+        });
+        self.wrote(dst);
+    }
+
+    pub fn copy_image(&mut self, src: &Arc<Image>, dst: &Arc<Image>, region: &vk::ImageCopy) {
+        let samples = src.layout().desc().samples;
+        // A layer's samples follow one another, so they are copied as so many more slices.
+        let side = |slices: &Slices, offset| {
+            let side = Side::image(slices, corner(offset));
+            Side { slice_stride: side.slice_stride / samples, ..side }
+        };
+        self.aside(|recorder| {
+            planes(src, region.src_subresource.aspect_mask).try_for_each(|aspect| {
+                let from = Slices {
+                    aspect,
+                    ..Slices::of(src, &region.src_subresource, region.src_offset.z)
+                };
+                let to = Slices {
+                    aspect,
+                    ..Slices::of(dst, &region.dst_subresource, region.dst_offset.z)
+                };
+                let [width, height, depth] = elements(&from, region.extent);
+                let source = Source::Memory(side(&from, region.src_offset));
+                let extent = [width, height, depth.min(to.layers.len() as u32) * samples];
+                recorder.copy_box(source, side(&to, region.dst_offset), aspect_bytes(&from), extent)
+            })
+        });
+    }
+
+    /// Copies from `src`, or fills with `word`, in the widest elements that both sides allow.
+    fn copy_bytes(&mut self, src: Option<GpuVa>, word: u32, dst: &BufferSlice) -> Result<()> {
+        let (start, size) = (dst.va(), dst.size);
+        let skew = src.map_or(0, |src| src - start);
+        let wide = 1 << (skew | 16).trailing_zeros();
+        let head = (start.align_up(wide) - start).min(size);
+        let tail = (size - head) % wide;
+        for (offset, length) in [(0, head), (head, size - head - tail), (size - tail, tail)] {
+            let bytes = 1 << ((start + offset).0 | length | wide).trailing_zeros();
+            let side = |va: GpuVa| Side::linear(va + offset, bytes);
+            let source = src.map_or(Source::Fill(word), |src| Source::Memory(side(src)));
+            self.copy_box(source, side(start), bytes, [length as u32 / bytes, 1, 1])?;
+        }
+        self.wrote(dst);
+        Ok(())
+    }
+
+    pub(super) fn copy_box(
+        &mut self,
+        source: Source,
+        destination: Side,
+        bytes: u32,
+        extent: [u32; 3],
+    ) -> Result<()> {
+        if extent.contains(&0) {
+            return Ok(());
+        }
+        let (order, source) = match source {
+            Source::Memory(side) => (Some(side.order), side.words()),
+            Source::Fill(word) => (None, [word; _]),
+        };
+        let key = Key { bytes, source: order, destination: destination.order, row: extent[1] == 1 };
+        let device = self.device();
+        let program =
+            cached(&device.meta.copies, key, || ComputeProgram::internal(device, &key.shader()))?;
+        self.bind_compute(&program);
+        self.push_words(copy_shader::SOURCE, &source);
+        self.push_words(copy_shader::DESTINATION, &destination.words());
+        self.push_words(copy_shader::EXTENT, &extent[..2]);
+        self.dispatch([0; 3], [0, 1, 2].map(|axis| extent[axis].div_ceil(key.workgroup()[axis])));
+        Ok(())
+    }
+
+    pub(super) fn push_words(&mut self, first: u32, words: &[u32]) {
+        self.push_constants(4 * first, bytemuck::cast_slice(words));
+    }
+}
+
+/// Both sides of a region, the bytes that the image takes of each element, and the box's size.
+fn buffer_and_image(
+    buffer: &BufferSlice,
+    image: &Arc<Image>,
+    region: &vk::BufferImageCopy,
+) -> (Side, Side, u32, [u32; 3]) {
+    let slices = Slices::of(image, &region.image_subresource, region.image_offset.z);
+    let bytes = aspect_bytes(&slices);
+    let given_or = |given: u32, tight: u32| if given == 0 { tight } else { given };
+    let spacing = vk::Extent3D {
+        width: given_or(region.buffer_row_length, region.image_extent.width),
+        height: given_or(region.buffer_image_height, region.image_extent.height),
+        depth: 1,
+    };
+    let ([row_length, rows, _], pitch) = (elements(&slices, spacing), bytes.next_power_of_two());
+    let buffer = Side {
+        row_stride: row_length.wrapping_mul(pitch),
+        slice_stride: row_length.wrapping_mul(pitch).wrapping_mul(rows),
+        ..Side::linear(buffer.va() + region.buffer_offset, pitch)
+    };
+    (
+        buffer,
+        Side::image(&slices, corner(region.image_offset)),
+        bytes,
+        elements(&slices, region.image_extent),
+    )
+}

@@ -1,0 +1,111 @@
+//! Resolves that the tile buffer does not do on its own.
+
+use std::sync::Arc;
+
+use ash::vk::{self, ImageAspectFlags as Aspect, PipelineStageFlags2 as Stage};
+
+use super::Slices;
+use super::copy::{Side, Source, aspect_bytes, corner};
+use super::rectangle::Key;
+use super::rectangle_shader::Paint;
+use crate::pipe::format::FormatInfo;
+use crate::pipe::{
+    Attachment, Image, ImageView, Load, Output, PassDesc, Recorder, Rect, Result, Sampler,
+};
+
+/// Resolves to be done once a pass has stored its samples.
+pub(crate) struct Resolves {
+    /// Sources and destinations.
+    views: Vec<(Aspect, Arc<ImageView>, Arc<ImageView>)>,
+    area: Rect,
+    layers: Vec<u32>,
+}
+
+/// Takes from a pass the resolves that it cannot do itself, and has it store their sources.
+pub(crate) fn take_resolves(pass: &mut PassDesc) -> Option<Resolves> {
+    fn take<C>(
+        attachment: &mut Option<Attachment<C>>,
+        aspect: Aspect,
+    ) -> Option<(Aspect, Arc<ImageView>, Arc<ImageView>)> {
+        let attachment = attachment.as_mut()?;
+        let resolve = attachment.resolve.take()?;
+        attachment.store = true;
+        Some((aspect, Arc::clone(&attachment.view), resolve.view))
+    }
+    let in_tile = pass
+        .colors
+        .each_ref()
+        .map(|color| color.as_ref().is_some_and(|c| pass.resolves_in_tile(c)));
+    let colors = pass.colors.iter_mut().zip(in_tile).filter(|(_, in_tile)| !in_tile);
+    let mut views: Vec<_> = colors.filter_map(|(color, _)| take(color, Aspect::COLOR)).collect();
+    views.extend(take(&mut pass.depth, Aspect::DEPTH));
+    views.extend(take(&mut pass.stencil, Aspect::STENCIL));
+    (!views.is_empty()).then(|| Resolves {
+        views,
+        area: pass.area.into(),
+        layers: pass.layer_numbers().collect(),
+    })
+}
+
+impl Recorder {
+    pub fn resolve_image(&mut self, src: &Arc<Image>, dst: &Arc<Image>, region: &vk::ImageResolve) {
+        let from = Slices::of(src, &region.src_subresource, 0);
+        let to = Slices::of(dst, &region.dst_subresource, region.dst_offset.z);
+        let [x, y] = corner(region.dst_offset);
+        let rect = Rect { min: [x, y], max: [x + region.extent.width, y + region.extent.height] };
+        self.aside(|recorder| {
+            (0..from.layers.len() as u32).try_for_each(|layer| {
+                recorder.resolve_layer(
+                    &from.nth(layer),
+                    corner(region.src_offset),
+                    &to.nth(layer),
+                    rect,
+                )
+            })
+        });
+    }
+
+    pub(crate) fn resolve_attachments(&mut self, resolves: &Resolves) {
+        self.barrier(Stage::COLOR_ATTACHMENT_OUTPUT, Stage::ALL_TRANSFER);
+        self.aside(|recorder| {
+            for (aspect, src, dst) in &resolves.views {
+                for &layer in &resolves.layers {
+                    let [from, to] = [src, dst].map(|view| Slices::behind(view, *aspect, layer));
+                    recorder.resolve_layer(&from, resolves.area.min, &to, resolves.area)?;
+                }
+            }
+            Ok(())
+        });
+    }
+
+    fn resolve_layer(
+        &mut self,
+        from: &Slices,
+        origin: [u32; 2],
+        to: &Slices,
+        rect: Rect,
+    ) -> Result<()> {
+        if from.aspect != Aspect::COLOR || FormatInfo::of(from.format)?.is_integer() {
+            let ([width, height], source) =
+                (rect.size(), Source::Memory(Side::image(from, origin)));
+            return self.copy_box(
+                source,
+                Side::image(to, rect.min),
+                aspect_bytes(from),
+                [width, height, 1],
+            );
+        }
+        let (texture, target) = (from.texture(self.device())?, to.target(self.device())?);
+        let offset = [0, 1].map(|axis| origin[axis].wrapping_sub(rect.min[axis]));
+        self.begin_color_pass(&target, rect, Load::DontCare);
+        self.bind_texture(texture, Sampler::default());
+        self.draw_rectangle(
+            Key::new(Output::Color(0), &target, Paint::Average),
+            rect,
+            0.0,
+            &offset,
+        )?;
+        self.end_pass();
+        Ok(())
+    }
+}

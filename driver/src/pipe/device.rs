@@ -1,0 +1,86 @@
+//! An open GPU, and what all its objects share.
+
+use std::sync::{Arc, Condvar, Mutex};
+
+use embla_compiler::abi::DebugOptions;
+use embla_hw::GpuVa;
+use embla_winsys::Kernel;
+
+use super::pool::{Block, Pool, PoolKind};
+use super::{Error, GpuInfo, Result, lock};
+use crate::meta;
+
+/// Features that cost shader code, so that only a device that enables them pays.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct DeviceOptions {
+    pub robust_buffer_access: bool,
+    pub sampler_anisotropy: bool,
+    pub debug: DebugOptions,
+}
+
+pub struct Device {
+    pub(super) kernel: Arc<dyn Kernel>,
+    gpu: GpuInfo,
+    pub(super) options: DeviceOptions,
+    pub(super) code: Arc<Pool>,
+    pub(crate) data: Arc<Pool>,
+    pub(super) scratch: Arc<Pool>,
+    /// What empty buffers point at, since a clamped access still touches memory.
+    sink: Block,
+    lost: Mutex<Option<Error>>,
+    progress: Condvar,
+    pub(crate) meta: meta::Programs,
+}
+
+impl Device {
+    pub fn new(kernel: Arc<dyn Kernel>, options: DeviceOptions) -> Result<Arc<Self>> {
+        let gpu = GpuInfo::query(&*kernel)?;
+        let data = Pool::new(&kernel, PoolKind::Data);
+        Ok(Arc::new(Self {
+            gpu,
+            options,
+            code: Pool::new(&kernel, PoolKind::Code),
+            scratch: Pool::new(&kernel, PoolKind::Scratch),
+            sink: data.upload(&[0; 256])?,
+            data,
+            kernel,
+            lost: Mutex::new(None),
+            progress: Condvar::new(),
+            meta: meta::Programs::default(),
+        }))
+    }
+
+    pub fn gpu(&self) -> &GpuInfo {
+        &self.gpu
+    }
+
+    pub(super) fn sink(&self) -> GpuVa {
+        self.sink.va()
+    }
+
+    /// Fails every present and future [`Self::wait_for`].
+    pub(super) fn lose(&self, cause: &Error) {
+        lock(&self.lost).get_or_insert_with(|| cause.clone());
+        self.progress.notify_all();
+    }
+
+    /// Has every [`Self::wait_for`] look again.
+    pub(super) fn notify(&self) {
+        let _order = lock(&self.lost);
+        self.progress.notify_all();
+    }
+
+    /// Blocks until `ready` gives a value or the device is lost.
+    pub(super) fn wait_for<T>(&self, ready: impl Fn() -> Option<T>) -> Result<T> {
+        let mut lost = lock(&self.lost);
+        loop {
+            match (ready(), &*lost) {
+                (Some(value), _) => return Ok(value),
+                (None, Some(cause)) => return Err(cause.clone()),
+                (None, None) => {
+                    lost = self.progress.wait(lost).unwrap_or_else(|poison| poison.into_inner());
+                }
+            }
+        }
+    }
+}

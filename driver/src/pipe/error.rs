@@ -1,0 +1,24 @@
+//! The ways in which the layer fails.
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Error {
+    #[error("out of GPU memory")]
+    OutOfDeviceMemory,
+    #[error("cannot map GPU memory")]
+    MapFailed,
+    #[error("cannot compile the shader: {0}")]
+    Compile(String),
+    #[error("not supported: {0}")]
+    Unsupported(String),
+    /// A job faulted or timed out, or the kernel refused a request. Names the cause.
+    #[error("the GPU is lost: {0}")]
+    DeviceLost(String),
+}
+
+impl From<embla_compiler::Error> for Error {
+    fn from(error: embla_compiler::Error) -> Self {
+        Self::Compile(error.to_string())
+    }
+}

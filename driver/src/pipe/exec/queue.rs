@@ -1,0 +1,276 @@
+//! Chains in flight: submitting them, watching how they end, and what waits for that.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use embla_hw::GpuVa;
+use embla_hw::desc::{JobHeader, Packed};
+use embla_winsys::{Deadline, Errno, FenceStatus, Requirements, Submit, Syncobj};
+use smallvec::SmallVec;
+
+use super::arena::Arena;
+use super::occlusion::Counters;
+use super::pace::Pace;
+use crate::pipe::pool::Block;
+use crate::pipe::{CommandList, Device, Error, QueryPool, Result};
+
+/// How far the CPU may run ahead of the GPU.
+const CHAINS_IN_FLIGHT: usize = 64;
+const BYTES_IN_FLIGHT: u64 = 128 << 20;
+
+/// A point in an executor's work. Later points compare greater, and the default is before all.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Ticket(u64);
+
+/// What happens once the chains submitted so far have ended.
+pub(super) enum Deferred {
+    Free(Block),
+    Release { _list: Arc<CommandList> },
+    Reset(Arc<QueryPool>, Range<u32>),
+    Publish(Counters),
+}
+
+struct Submitted {
+    fence: Syncobj,
+    first_job: GpuVa,
+    cost: u64,
+    at: Instant,
+    then: Vec<Deferred>,
+}
+
+pub(super) struct Queue {
+    pub(super) device: Arc<Device>,
+    /// Jobs and descriptors.
+    pub(super) arena: Arena,
+    /// Varyings, which the CPU never sees.
+    pub(super) scratch: Arena,
+    pub(super) pace: Pace,
+    /// The chains after `retired`, in order.
+    in_flight: VecDeque<Submitted>,
+    retired: Ticket,
+    retired_at: Instant,
+    bytes_in_flight: u64,
+    last_fragment: Ticket,
+    last_other: Ticket,
+    /// The fragment job that the next vertex or compute chain must wait for.
+    hold: Ticket,
+    spare_fences: Vec<Syncobj>,
+    /// Counts the batches. What one batch emitted may be freed before the next has run.
+    pub(super) batch: u64,
+}
+
+impl Queue {
+    pub(super) fn new(device: &Arc<Device>) -> Self {
+        Self {
+            device: Arc::clone(device),
+            arena: Arena::new(&device.data),
+            scratch: Arena::new(&device.scratch),
+            pace: Pace::new(device.gpu().cores),
+            in_flight: VecDeque::new(),
+            retired: Ticket::default(),
+            retired_at: Instant::now(),
+            bytes_in_flight: 0,
+            last_fragment: Ticket::default(),
+            last_other: Ticket::default(),
+            hold: Ticket::default(),
+            spare_fences: Vec::new(),
+            batch: 1,
+        }
+    }
+
+    /// The last chain submitted.
+    pub(super) fn last(&self) -> Ticket {
+        Ticket(self.retired.0 + self.in_flight.len() as u64)
+    }
+
+    /// The chain that will be submitted next.
+    pub(super) fn next(&self) -> Ticket {
+        Ticket(self.last().0 + 1)
+    }
+
+    pub(super) fn retired(&self) -> Ticket {
+        self.retired
+    }
+
+    pub(super) fn last_fragment(&self) -> Ticket {
+        self.last_fragment
+    }
+
+    /// Makes later vertex and compute chains wait for a fragment job.
+    pub(super) fn hold_until(&mut self, fragment: Ticket) {
+        self.hold = self.hold.max(fragment);
+    }
+
+    /// Submits vertex, tiler or compute jobs.
+    pub(super) fn submit(&mut self, first_job: GpuVa, cost: u64) -> Result<()> {
+        let after = std::mem::take(&mut self.hold);
+        self.last_other = self.submit_to(Requirements::NONE, first_job, cost, after)?;
+        Ok(())
+    }
+
+    /// Submits a fragment job, which follows all earlier work.
+    pub(super) fn submit_fragment(&mut self, job: GpuVa, cost: u64) -> Result<()> {
+        self.last_fragment = self.submit_to(Requirements::FRAGMENT, job, cost, self.last_other)?;
+        Ok(())
+    }
+
+    fn submit_to(
+        &mut self,
+        slot: Requirements,
+        first_job: GpuVa,
+        cost: u64,
+        after: Ticket,
+    ) -> Result<Ticket> {
+        while self.in_flight.len() >= CHAINS_IN_FLIGHT || self.bytes_in_flight > BYTES_IN_FLIGHT {
+            self.retire_oldest(Deadline::NEVER)?;
+        }
+        let fence = match self.spare_fences.pop() {
+            Some(fence) => fence,
+            None => Syncobj::new(&self.device.kernel).map_err(refused("make a sync object"))?,
+        };
+        let pending = after.0.checked_sub(self.retired.0 + 1);
+        let waits: SmallVec<[_; 1]> =
+            pending.map(|nth| self.in_flight[nth as usize].fence.handle()).into_iter().collect();
+        let submit = Submit {
+            first_job: first_job.0,
+            requirements: slot,
+            waits: &waits,
+            signal: Some(fence.handle()),
+            bos: &[],
+        };
+        self.device.kernel.submit(&submit).map_err(refused("take a job chain"))?;
+        self.in_flight.push_back(Submitted {
+            fence,
+            first_job,
+            cost,
+            at: Instant::now(),
+            then: Vec::new(),
+        });
+        Ok(self.last())
+    }
+
+    /// Gives up the memory of a batch whose chains have all been submitted.
+    pub(super) fn end_batch(&mut self) {
+        let used: SmallVec<[_; 4]> =
+            self.arena.take_used().chain(self.scratch.take_used()).collect();
+        used.into_iter().for_each(|block| self.defer(Deferred::Free(block)));
+        self.batch += 1;
+    }
+
+    /// Keeps a list until the chains submitted so far have ended.
+    pub(super) fn release(&mut self, list: Arc<CommandList>) {
+        self.defer(Deferred::Release { _list: list });
+    }
+
+    /// Nothing that is still unsubmitted may need what `action` frees or reads.
+    pub(super) fn defer(&mut self, action: Deferred) {
+        if let Deferred::Free(block) = &action {
+            self.bytes_in_flight += u64::from(block.size());
+        }
+        match self.in_flight.back_mut() {
+            Some(last) => last.then.push(action),
+            None => self.perform(action),
+        }
+    }
+
+    fn perform(&mut self, action: Deferred) {
+        match action {
+            Deferred::Free(block) => self.bytes_in_flight -= u64::from(block.size()),
+            Deferred::Release { .. } => {}
+            Deferred::Reset(pool, queries) => pool.reset(queries),
+            Deferred::Publish(counters) => counters.publish(),
+        }
+    }
+
+    /// Whether every submitted chain up to `ticket` ended in time.
+    pub(super) fn wait(&mut self, ticket: Ticket, deadline: Deadline) -> Result<bool> {
+        while self.retired < ticket.min(self.last()) {
+            if !self.retire_oldest(deadline)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    fn retire_oldest(&mut self, deadline: Deadline) -> Result<bool> {
+        let Some(oldest) = self.in_flight.front() else { return Ok(true) };
+        let asked = Instant::now();
+        if !oldest.fence.wait(deadline).map_err(refused("wait for a chain"))? {
+            return Ok(false);
+        }
+        // The kernel signals the fence of a failed chain too. Asking it takes a file descriptor,
+        // and the jobs' own headers answer when there is none to be had.
+        match oldest.fence.status() {
+            Ok(FenceStatus::Failed(error)) => {
+                let what = if error == Errno::ECANCELED { "timed out" } else { "faulted" };
+                let job = self.unfinished_job(oldest.first_job).unwrap_or_default();
+                return Err(Error::DeviceLost(format!(
+                    "the chain at {} {what}{job}",
+                    oldest.first_job
+                )));
+            }
+            Ok(_) => {}
+            Err(_) => {
+                if let Some(job) = self.unfinished_job(oldest.first_job) {
+                    return Err(Error::DeviceLost(format!(
+                        "the chain at {} failed{job}",
+                        oldest.first_job
+                    )));
+                }
+            }
+        }
+
+        let now = Instant::now();
+        // A wait that returned at once says nothing about when the chain ended.
+        if now - asked > Duration::from_millis(1) {
+            self.pace.observe(oldest.cost, now - oldest.at.max(self.retired_at));
+        }
+        (self.retired.0, self.retired_at) = (self.retired.0 + 1, now);
+        if let Some(Submitted { fence, then, .. }) = self.in_flight.pop_front() {
+            self.spare_fences.push(fence);
+            then.into_iter().for_each(|action| self.perform(action));
+        }
+        Ok(true)
+    }
+
+    /// Describes the job of a chain that faulted, or else the first that did not finish.
+    fn unfinished_job(&self, first_job: GpuVa) -> Option<String> {
+        let deferred = self.in_flight.iter().flat_map(|chain| &chain.then);
+        let freed = deferred.filter_map(|action| match action {
+            Deferred::Free(block) => Some(block),
+            _ => None,
+        });
+        let blocks: Vec<_> = freed.chain(self.arena.blocks()).collect();
+        let read = |job: GpuVa| {
+            let block = blocks.iter().find(|block| job - block.va() < block.size().into())?;
+            let mut bytes = [0; JobHeader::SIZE];
+            block.read((job - block.va()) as u32, &mut bytes);
+            Some((job, JobHeader::read(&bytes)))
+        };
+        let (job, header) = std::iter::successors(read(first_job), |(_, header)| read(header.next))
+            .take(u16::MAX.into())
+            .filter(|(_, header)| header.exception_status != JobHeader::DONE)
+            .min_by_key(|(_, header)| header.exception_status == 0)?;
+        Some(format!(
+            ": {} job {} at {job} has status {:#x} and fault address {}",
+            header.control.job_type().name(),
+            header.control.index(),
+            header.exception_status,
+            header.fault_pointer,
+        ))
+    }
+
+    /// Waits until the GPU has let go of everything, however the chains end.
+    pub(super) fn abandon(&mut self) {
+        for chain in &self.in_flight {
+            // Nothing more can be done about a wait that fails.
+            _ = chain.fence.wait(Deadline::NEVER);
+        }
+    }
+}
+
+fn refused(what: &'static str) -> impl Fn(Errno) -> Error {
+    move |error| Error::DeviceLost(format!("the kernel did not {what}: {error}"))
+}

@@ -1,0 +1,170 @@
+//! Filling a stage's uniforms and its tables of uniform buffers, textures and samplers.
+//!
+//! Source: `panfrost_emit_const_buf` and its neighbours in Mesa's `pan_cmdstream.c`.
+
+use embla_compiler::abi::{SystemValue, UniformSource};
+use embla_hw::GpuVa;
+use embla_hw::desc::{self, Descriptor as _, Draw, Packed, UniformBuffer, UniformBufferRange};
+
+use super::arena::Arena;
+use super::attributes::last_vertex;
+use super::bound::{Bindings, Sets};
+use crate::pipe::program::{Stage, Uniform};
+use crate::pipe::state::Dirty;
+use crate::pipe::{BindPoint, GpuRange, Result};
+
+/// What one job knows that no bound state does. See the compiler's `SystemValue`.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Arguments {
+    pub(super) first_vertex: u32,
+    pub(super) base_vertex: u32,
+    pub(super) base_instance: u32,
+    pub(super) first_instance: u32,
+    pub(super) draw_index: u32,
+    pub(super) layer: u32,
+    pub(super) indices: GpuRange,
+    pub(super) groups: [u32; 3],
+    pub(super) base_group: [u32; 3],
+    pub(super) group_size: [u32; 3],
+}
+
+/// Everything that a stage's tables are filled from.
+pub(super) struct Sources<'a> {
+    pub(super) bound: &'a Bindings<'a>,
+    pub(super) sets: &'a Sets<'a>,
+    pub(super) arguments: &'a Arguments,
+    /// Where empty buffers lie.
+    pub(super) sink: GpuVa,
+}
+
+impl<'a> Sources<'a> {
+    pub(super) fn new(
+        bound: &'a Bindings<'a>,
+        point: BindPoint,
+        arguments: &'a Arguments,
+        sink: GpuVa,
+    ) -> Self {
+        Self { bound, sets: &bound.sets[point as usize], arguments, sink }
+    }
+
+    /// Points `draw` at new copies of the tables that `dirty` outdates.
+    #[inline]
+    pub(super) fn update(
+        &self,
+        arena: &mut Arena,
+        stage: &Stage,
+        dirty: Dirty,
+        draw: &mut Draw,
+    ) -> Result<()> {
+        if dirty.any(stage.uniforms_follow) {
+            draw.push_uniforms = self.uniforms(arena, stage)?;
+            draw.uniform_buffers = self.uniform_buffers(arena, stage, draw.push_uniforms)?;
+        }
+        if dirty.any(Dirty::PROGRAM | Dirty::SETS) {
+            draw.textures = table(arena, &stage.textures, 8, |&slot| {
+                self.sets.descriptor(slot).view.texture.0.to_le_bytes()
+            })?;
+            draw.samplers = table(arena, &stage.samplers, desc::Sampler::ALIGN, |&slot| {
+                self.sets.descriptor(slot).sampler.packed
+            })?;
+        }
+        Ok(())
+    }
+
+    fn uniforms(&self, arena: &mut Arena, stage: &Stage) -> Result<GpuVa> {
+        if stage.uniform_words == 0 {
+            return Ok(GpuVa::NULL);
+        }
+        let place = arena.alloc(4 * stage.uniform_words, 16)?;
+        for uniform @ &Uniform { offset, words, .. } in &stage.uniforms {
+            let write = |source: &[u32]| {
+                arena.write(
+                    place,
+                    4 * offset,
+                    bytemuck::cast_slice(&source[..words.min(source.len())]),
+                );
+            };
+            match uniform.source {
+                UniformSource::PushConstants { first_word } => {
+                    write(self.bound.push_constants.get(first_word as usize..).unwrap_or_default());
+                }
+                UniformSource::System(value) => write(&self.system_value(value, uniform)),
+            }
+        }
+        Ok(place.va)
+    }
+
+    fn uniform_buffers(&self, arena: &mut Arena, stage: &Stage, uniforms: GpuVa) -> Result<GpuVa> {
+        let own = match stage.uniform_words {
+            0 => GpuRange { va: self.sink, size: 0 },
+            words => GpuRange { va: uniforms, size: 4 * u64::from(words) },
+        };
+        table(arena, &stage.buffers, UniformBuffer::ALIGN, |buffer| -> [u8; UniformBuffer::SIZE] {
+            let GpuRange { va, size } =
+                buffer.map_or(own, |slot| self.sets.buffer(slot, self.sink));
+            let entries = size.clamp(1, UniformBuffer::MAX_BYTES.into()).div_ceil(16) as u32;
+            let range =
+                UniformBufferRange::new().with_entries(entries).with_pointer(va.align_down(16));
+            UniformBuffer { range }.pack()
+        })
+    }
+
+    fn system_value(&self, value: SystemValue, uniform: &Uniform) -> [u32; 4] {
+        let (state, arguments) = (&self.bound.state, self.arguments);
+        let descriptor = || self.sets.descriptor(uniform.slot);
+        let floats = |floats: [f32; 4]| floats.map(f32::to_bits);
+        let one = |word| [word, 0, 0, 0];
+        let three = |[x, y, z]: [u32; 3]| [x, y, z, 0];
+        let range = |GpuRange { va, size }| [va.0 as u32, (va.0 >> 32) as u32, size as u32, 0];
+        let view = &state.viewport;
+        match value {
+            SystemValue::ViewportScale => {
+                floats([view.width / 2.0, view.height / 2.0, view.max_depth - view.min_depth, 0.0])
+            }
+            SystemValue::ViewportOffset => {
+                floats([view.x + view.width / 2.0, view.y + view.height / 2.0, view.min_depth, 0.0])
+            }
+            SystemValue::FirstVertex => one(arguments.first_vertex),
+            SystemValue::BaseVertex => one(arguments.base_vertex),
+            SystemValue::BaseInstance => one(arguments.base_instance),
+            SystemValue::FirstInstance => one(arguments.first_instance),
+            SystemValue::DrawIndex => one(arguments.draw_index),
+            SystemValue::ViewIndex | SystemValue::Layer => one(arguments.layer),
+            SystemValue::IndexBuffer => range(arguments.indices),
+            SystemValue::LastVertex { location } => {
+                one(last_vertex(self.bound, location).unwrap_or(0))
+            }
+            SystemValue::BlendConstants => floats(state.blend_constants),
+            SystemValue::WorkgroupCount => three(arguments.groups),
+            SystemValue::BaseWorkgroup => three(arguments.base_group),
+            SystemValue::BaseInvocation => three(
+                [0, 1, 2].map(|i| arguments.base_group[i].wrapping_mul(arguments.group_size[i])),
+            ),
+            SystemValue::WorkgroupSize => three(arguments.group_size),
+            SystemValue::Buffer(_) => range(self.sets.buffer(uniform.slot, self.sink)),
+            SystemValue::TextureSize(_) | SystemValue::ImageSize(_) => descriptor().view.size,
+            SystemValue::TextureSamples(_) => one(descriptor().view.samples),
+            SystemValue::Sampler(_) => floats(descriptor().sampler.lod),
+            SystemValue::SamplerModes(_) => descriptor().sampler.modes.map(u32::from),
+            SystemValue::Residency(_) => three(descriptor().view.residency),
+        }
+    }
+}
+
+/// A record of `N` bytes for each of `items`; null if there are none.
+#[inline]
+pub(super) fn table<T, const N: usize>(
+    arena: &mut Arena,
+    items: &[T],
+    align: u64,
+    mut record: impl FnMut(&T) -> [u8; N],
+) -> Result<GpuVa> {
+    if items.is_empty() {
+        return Ok(GpuVa::NULL);
+    }
+    let place = arena.alloc((items.len() * N) as u32, align as u32)?;
+    for (nth, item) in items.iter().enumerate() {
+        arena.write(place, nth * N, &record(item));
+    }
+    Ok(place.va)
+}

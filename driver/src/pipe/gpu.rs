@@ -1,0 +1,95 @@
+//! What the kernel says about a GPU.
+
+use embla_hw::Gpu;
+use embla_hw::format::Format;
+use embla_hw::gpu::Arch;
+use embla_winsys::{Kernel, Param};
+
+use super::{Error, Result};
+
+/// What a GPU offers: all that a physical device needs.
+#[derive(Clone, Debug)]
+pub struct GpuInfo {
+    pub model: Gpu,
+    pub product_id: u32,
+    pub revision: u32,
+    /// Like `Mali-T860`.
+    pub name: String,
+    pub etc2: bool,
+    pub astc: bool,
+    pub bc: bool,
+    pub(super) cores: u32,
+    /// One more than the highest core's number, which is what per-core arrays are sized by.
+    pub(super) core_ids: u32,
+    pub(super) stacks_per_core: u32,
+}
+
+impl GpuInfo {
+    /// `Unsupported` if it is not a Midgard that we drive.
+    pub fn query(kernel: &dyn Kernel) -> Result<Self> {
+        let param = |param: Param| {
+            let value = kernel.param(param).map(|value| value as u32);
+            value.map_err(|error| Error::Unsupported(format!("GPU parameter {}: {error}", param.0)))
+        };
+        let product_id = param(Param::PRODUCT_ID)?;
+        let model = Gpu::from_id(product_id)
+            .ok_or_else(|| Error::Unsupported(format!("GPU {product_id:#x} is not a Midgard")))?;
+        if model.arch() != Arch::V5 {
+            return Err(Error::Unsupported(format!(
+                "the single-target framebuffer of the {model}"
+            )));
+        }
+        let textures = param(Param::TEXTURE_FEATURES0)?;
+        let has = |family: &[Format]| {
+            family.iter().all(|format| format.feature_bit().is_some_and(|bit| textures & bit != 0))
+        };
+        let core_mask = param(Param::CORE_MASK)?;
+        // Either may read zero. Source: Mesa's `panfrost_kmod.c`.
+        let stacks = [param(Param::THREAD_TLS_ALLOC)?, param(Param::MAX_THREADS)?];
+        Ok(Self {
+            model,
+            product_id,
+            revision: param(Param::REVISION)?,
+            name: model.to_string(),
+            etc2: has(ETC2),
+            astc: has(ASTC),
+            bc: has(BC),
+            cores: core_mask.count_ones().max(1),
+            core_ids: u32::BITS - core_mask.leading_zeros(),
+            stacks_per_core: stacks.into_iter().find(|&n| n != 0).unwrap_or(Gpu::MAX_THREADS),
+        })
+    }
+
+    /// Whether the family of a compressed format is whole. True for any other format.
+    pub(super) fn has_format(&self, format: Format) -> bool {
+        [(ETC2, self.etc2), (ASTC, self.astc), (BC, self.bc)]
+            .iter()
+            .all(|(family, whole)| *whole || !family.contains(&format))
+    }
+}
+
+const ETC2: &[Format] = &[
+    Format::Etc2Rgb8,
+    Format::Etc2Rgb8a1,
+    Format::Etc2Rgba8,
+    Format::Etc2R11Unorm,
+    Format::Etc2R11Snorm,
+    Format::Etc2Rg11Unorm,
+    Format::Etc2Rg11Snorm,
+];
+
+/// Mesa samples ASTC with the HDR decoder unless it is sRGB.
+const ASTC: &[Format] = &[Format::Astc2dLdr, Format::Astc2dHdr];
+
+const BC: &[Format] = &[
+    Format::Bc1Unorm,
+    Format::Bc2Unorm,
+    Format::Bc3Unorm,
+    Format::Bc4Unorm,
+    Format::Bc4Snorm,
+    Format::Bc5Unorm,
+    Format::Bc5Snorm,
+    Format::Bc6hUf16,
+    Format::Bc6hSf16,
+    Format::Bc7Unorm,
+];

@@ -1,0 +1,184 @@
+//! Where an image's texels lie: a pure function of its description.
+//!
+//! A plane holds its levels in order, a level its layers or slices, and each of those its samples.
+//! Textures point at every surface separately, so the order is ours to choose; this one gives a
+//! level's layers and slices a single stride. Strides are as in Mesa's `pan_layout.c`.
+
+use ash::vk;
+
+use super::Result;
+use super::format::{FormatInfo, StencilPlace};
+
+/// Of every surface and of every linear row.
+const ALIGNMENT: u64 = 64;
+
+#[derive(Clone, Copy, Debug)]
+pub struct ImageDesc {
+    pub ty: vk::ImageType,
+    pub format: vk::Format,
+    pub extent: vk::Extent3D,
+    pub levels: u32,
+    pub layers: u32,
+    pub samples: u32,
+    pub tiling: vk::ImageTiling,
+    pub usage: vk::ImageUsageFlags,
+    pub flags: vk::ImageCreateFlags,
+}
+
+#[derive(Clone, Debug)]
+pub struct ImageLayout {
+    desc: ImageDesc,
+    pub(crate) format: &'static FormatInfo,
+    /// The first plane's levels, then those of a stencil plane.
+    levels: Vec<Level>,
+    size: u64,
+}
+
+/// One level of one plane.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Level {
+    pub(crate) offset: u64,
+    /// Of a texel or compressed block.
+    pub(crate) element_bytes: u32,
+    /// A tile has `1 << tile_shift` elements a side, in u-interleaved order. Zero if linear.
+    pub(crate) tile_shift: u32,
+    /// Between rows of tiles.
+    pub(crate) row_stride: u32,
+    pub(crate) sample_stride: u32,
+    /// Between layers, or the slices of a 3D image.
+    pub(crate) layer_stride: u64,
+}
+
+impl Level {
+    pub(crate) fn is_tiled(&self) -> bool {
+        self.tile_shift != 0
+    }
+}
+
+impl ImageLayout {
+    pub fn new(desc: &ImageDesc) -> Result<Self> {
+        let format = FormatInfo::of(desc.format)?;
+        // A view that sees blocks as texels would look for tiles of another size.
+        let linear = desc.tiling != vk::ImageTiling::OPTIMAL
+            || desc.extent.height == 1
+            || desc.flags.contains(vk::ImageCreateFlags::BLOCK_TEXEL_VIEW_COMPATIBLE);
+        let tile_shift = match (linear, format.is_compressed()) {
+            (true, _) => 0,
+            (false, true) => 2,
+            (false, false) => 4,
+        };
+        let mut layout = Self { desc: *desc, format, levels: Vec::new(), size: 0 };
+        layout.add_plane(format.bytes, tile_shift);
+        if format.stencil == Some(StencilPlace::OwnPlane) {
+            layout.add_plane(1, tile_shift);
+        }
+        Ok(layout)
+    }
+
+    fn add_plane(&mut self, element_bytes: u32, tile_shift: u32) {
+        for level in 0..self.desc.levels {
+            let [across, down] = self.elements(level).map(|count| count.div_ceil(1 << tile_shift));
+            let tile_bytes = element_bytes << (2 * tile_shift);
+            let row_stride = (across * tile_bytes).next_multiple_of(ALIGNMENT as u32);
+            let sample_stride = row_stride * down;
+            let layer_stride = u64::from(sample_stride) * u64::from(self.desc.samples);
+            let offset = self.size;
+            self.levels.push(Level {
+                offset,
+                element_bytes,
+                tile_shift,
+                row_stride,
+                sample_stride,
+                layer_stride,
+            });
+            self.size += layer_stride * u64::from(self.depth(level));
+        }
+    }
+
+    pub fn desc(&self) -> &ImageDesc {
+        &self.desc
+    }
+
+    pub fn size(&self) -> u64 {
+        self.size
+    }
+
+    pub fn alignment(&self) -> u64 {
+        ALIGNMENT
+    }
+
+    pub fn subresource(&self, which: vk::ImageSubresource) -> vk::SubresourceLayout {
+        let level = self.level(which.aspect_mask, which.mip_level);
+        vk::SubresourceLayout {
+            offset: level.offset + level.layer_stride * u64::from(which.array_layer),
+            size: level.layer_stride * u64::from(self.extent(which.mip_level)[2]),
+            row_pitch: level.row_stride.into(),
+            array_pitch: level.layer_stride,
+            depth_pitch: level.layer_stride,
+        }
+    }
+
+    /// A level of the plane that holds `aspect`; of the first plane, given several aspects.
+    pub(crate) fn level(&self, aspect: vk::ImageAspectFlags, level: u32) -> Level {
+        let second = aspect == vk::ImageAspectFlags::STENCIL
+            && self.format.stencil == Some(StencilPlace::OwnPlane);
+        self.levels[(level + if second { self.desc.levels } else { 0 }) as usize]
+    }
+
+    /// A level's size in texels.
+    pub(crate) fn extent(&self, level: u32) -> [u32; 3] {
+        let vk::Extent3D { width, height, depth } = self.desc.extent;
+        [width, height, depth].map(|side| (side >> level).max(1))
+    }
+
+    /// A level's width and height in compressed blocks, or in texels if it has no blocks.
+    pub(crate) fn elements(&self, level: u32) -> [u32; 2] {
+        [0, 1].map(|axis| self.extent(level)[axis].div_ceil(self.format.block[axis]))
+    }
+
+    /// A level's layers or slices.
+    pub(crate) fn depth(&self, level: u32) -> u32 {
+        self.extent(level)[2] * self.desc.layers
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn layout(format: vk::Format, side: u32, levels: u32, tiling: vk::ImageTiling) -> ImageLayout {
+        let desc = ImageDesc {
+            ty: vk::ImageType::TYPE_2D,
+            format,
+            extent: vk::Extent3D { width: side, height: side, depth: 1 },
+            levels,
+            layers: 2,
+            samples: 1,
+            tiling,
+            usage: vk::ImageUsageFlags::SAMPLED,
+            flags: vk::ImageCreateFlags::empty(),
+        };
+        ImageLayout::new(&desc).unwrap()
+    }
+
+    #[test]
+    fn tiles_are_sixteen_texels_or_four_blocks_a_side() {
+        let first = |format| layout(format, 50, 1, vk::ImageTiling::OPTIMAL).levels[0];
+        assert_eq!(first(vk::Format::R8G8B8A8_UNORM).row_stride, 4 * 16 * 16 * 4);
+        assert_eq!(first(vk::Format::ASTC_5X5_UNORM_BLOCK).row_stride, 3 * 4 * 4 * 16);
+    }
+
+    #[test]
+    fn linear_rows_are_aligned() {
+        let layout = layout(vk::Format::R8_UNORM, 65, 2, vk::ImageTiling::LINEAR);
+        assert_eq!(layout.levels[0].row_stride, 128);
+        assert_eq!(layout.levels[1].offset, 2 * 65 * 128);
+    }
+
+    #[test]
+    fn stencil_follows_float_depth() {
+        let layout = layout(vk::Format::D32_SFLOAT_S8_UINT, 16, 1, vk::ImageTiling::OPTIMAL);
+        assert_eq!(layout.level(vk::ImageAspectFlags::STENCIL, 0).offset, 2 * 256 * 4);
+        assert_eq!(layout.size(), 2 * 256 * 5);
+    }
+}

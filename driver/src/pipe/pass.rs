@@ -1,0 +1,123 @@
+//! The description of a render pass, in the form of Vulkan's dynamic rendering.
+
+use std::sync::Arc;
+
+use ash::vk;
+
+use super::rect::Rect;
+use super::{ImageView, limits};
+
+/// A pass over some attachments. A depth and stencil view goes in both `depth` and `stencil`.
+#[derive(Clone, Default)]
+pub struct PassDesc {
+    pub area: vk::Rect2D,
+    /// Ignored unless `view_mask` is zero.
+    pub layers: u32,
+    pub view_mask: u32,
+    pub colors: [Option<Attachment<vk::ClearColorValue>>; limits::COLOR_TARGETS],
+    pub depth: Option<Attachment<f32>>,
+    pub stencil: Option<Attachment<u8>>,
+}
+
+/// One aspect that a pass renders to; `C` is its clear value.
+#[derive(Clone)]
+pub struct Attachment<C> {
+    pub view: Arc<ImageView>,
+    pub load: Load<C>,
+    /// If false, the render area holds either its old contents or garbage afterwards.
+    pub store: bool,
+    pub resolve: Option<Resolve>,
+}
+
+/// What the render area holds when a pass begins.
+#[derive(Clone, Copy)]
+pub enum Load<C> {
+    Keep,
+    Clear(C),
+    DontCare,
+}
+
+/// Where a multisampled attachment goes when its pass ends. Float and normalized colours are
+/// averaged; integers, depth and stencil give sample zero.
+#[derive(Clone)]
+pub struct Resolve {
+    pub view: Arc<ImageView>,
+}
+
+impl PassDesc {
+    /// The layers to draw, each of which is a pass of its own to the hardware.
+    pub(crate) fn layer_numbers(&self) -> impl Iterator<Item = u32> + use<> {
+        let mask = self.view_mask;
+        let count = if mask == 0 { self.layers } else { u32::BITS - mask.leading_zeros() };
+        (0..count).filter(move |layer| mask == 0 || mask >> layer & 1 != 0)
+    }
+
+    pub(crate) fn views(&self) -> impl Iterator<Item = &Arc<ImageView>> {
+        let colors = self.colors.iter().flatten().map(|color| &color.view);
+        let depth = self.depth.iter().map(|depth| &depth.view);
+        colors.chain(depth).chain(self.stencil.iter().map(|stencil| &stencil.view))
+    }
+
+    /// The pixels that the hardware loads and writes: the render area's tiles, as far as every
+    /// attachment reaches.
+    pub(crate) fn tiles(&self) -> Rect {
+        self.views().fold(Rect::from(self.area).whole_tiles(), |tiles, view| {
+            let [width, height, _] = view.extent();
+            tiles.intersection(Rect::sized([width, height]))
+        })
+    }
+
+    /// Whether a colour can be averaged as it leaves the tile buffer, which has one way out for
+    /// each target and sends whole tiles through it.
+    pub(crate) fn resolves_in_tile(&self, color: &Attachment<vk::ClearColorValue>) -> bool {
+        let same_format = |resolve: &Resolve| resolve.view.format() == color.view.format();
+        !color.store
+            && color.view.info.blendable.is_some()
+            && color.resolve.as_ref().is_some_and(same_format)
+            && self.tiles() == self.area.into()
+    }
+}
+
+/// What a pass renders to: a colour by its location, depth or stencil.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Output {
+    Color(usize),
+    Depth,
+    Stencil,
+}
+
+impl Output {
+    pub(crate) const COUNT: usize = limits::COLOR_TARGETS + 2;
+
+    pub(crate) fn all() -> impl Iterator<Item = Self> {
+        [Self::Depth, Self::Stencil].into_iter().chain((0..limits::COLOR_TARGETS).map(Self::Color))
+    }
+
+    pub(crate) fn index(self) -> usize {
+        match self {
+            Self::Color(location) => location,
+            Self::Depth => limits::COLOR_TARGETS,
+            Self::Stencil => limits::COLOR_TARGETS + 1,
+        }
+    }
+
+    pub(crate) fn aspect(self) -> vk::ImageAspectFlags {
+        match self {
+            Self::Color(_) => vk::ImageAspectFlags::COLOR,
+            Self::Depth => vk::ImageAspectFlags::DEPTH,
+            Self::Stencil => vk::ImageAspectFlags::STENCIL,
+        }
+    }
+}
+
+/// A clear value's bits: the four of a colour, or one of depth or stencil and then zeros.
+pub(crate) fn clear_words(value: vk::ClearValue, output: Output) -> [u32; 4] {
+    // SAFETY: the aspect names the member that the caller wrote, and any bits are valid numbers.
+    unsafe {
+        match output {
+            Output::Color(_) => value.color.uint32,
+            Output::Depth => [value.depth_stencil.depth.to_bits(), 0, 0, 0],
+            Output::Stencil => [value.depth_stencil.stencil & 0xff, 0, 0, 0],
+        }
+    }
+}

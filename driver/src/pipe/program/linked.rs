@@ -1,0 +1,229 @@
+//! A compiled vertex and fragment pair, with its varying tables and renderer states.
+//!
+//! Sources: `panfrost_emit_varying_descs` and `panfrost_prepare_fs_state` in Mesa's
+//! `pan_cmdstream.c`, and `pan_shader.h`.
+
+use std::sync::Arc;
+
+use embla_compiler::abi::{self, FragmentProgram, TargetOutput, Varying, VaryingType};
+use embla_hw::GpuVa;
+use embla_hw::desc::{
+    Attribute, AttributeSource, Blend, CompareFunc, DepthSource, Descriptor as _, MultisampleMisc,
+    Packed, RendererProperties, RendererState, SpecialAttribute, StencilMaskMisc,
+};
+use embla_hw::format::{Format, PixelFormat, Swizzle};
+
+use super::{GraphicsState, Stage, blend, stage};
+use crate::pipe::pool::Block;
+use crate::pipe::state::Dirty;
+use crate::pipe::{Device, Result, SetLayout, limits};
+
+pub(in crate::pipe) struct Linked {
+    pub(in crate::pipe) vertex: Stage,
+    /// Absent if it would have no effect.
+    pub(in crate::pipe) fragment: Option<Stage>,
+    pub(in crate::pipe) vertex_state: GpuVa,
+    /// Lacks only the depth and stencil tests and the depth bias.
+    pub(in crate::pipe) fragment_state: RendererState,
+    /// What follows the fragment state.
+    pub(in crate::pipe) blend: [[u8; Blend::SIZE]; limits::COLOR_TARGETS],
+    pub(in crate::pipe) vertex_varyings: GpuVa,
+    pub(in crate::pipe) fragment_varyings: GpuVa,
+    /// The table that both stages' varyings point into.
+    pub(in crate::pipe) varying_buffers: Vec<VaryingBuffer>,
+    /// Of all varyings together, for one vertex.
+    pub(in crate::pipe) varying_bytes: u32,
+    /// The greater of the two stages'.
+    pub(in crate::pipe) stack_bytes: u32,
+    /// A stage's uniforms change with every draw.
+    pub(in crate::pipe) reads_arguments: bool,
+    /// A guess at the cycles that shading one pixel takes.
+    pub(in crate::pipe) pixel_cost: u32,
+    /// What the addresses above point into.
+    blocks: Vec<Block>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(in crate::pipe) enum VaryingBuffer {
+    Position,
+    PointSize,
+    General { stride: u32 },
+    Special(SpecialAttribute),
+}
+
+impl VaryingBuffer {
+    pub(in crate::pipe) fn stride(self) -> u32 {
+        match self {
+            Self::Position => 16,
+            Self::PointSize => 2,
+            Self::General { stride } => stride,
+            Self::Special(_) => 0,
+        }
+    }
+}
+
+impl Linked {
+    pub(super) fn new(
+        device: &Device,
+        sets: &[Arc<SetLayout>],
+        state: &GraphicsState,
+        compiled: &abi::GraphicsProgram,
+    ) -> Result<Self> {
+        let layout = &compiled.varyings;
+        let mut vertex = Stage::new(device, sets, &compiled.vertex)?;
+        vertex.state.varying_count = layout.vertex.len() as u16;
+
+        let mut tables = vertex.state.pack().to_vec();
+        let mut varying_buffers = Vec::new();
+        for &varying in layout.vertex.iter().chain(&layout.fragment) {
+            tables.extend(varying_record(varying, layout.stride, &mut varying_buffers).pack());
+        }
+        let tables = device.data.upload(&tables)?;
+        let vertex_varyings = tables.va() + RendererState::SIZE as u64;
+        let fragment_varyings = vertex_varyings + (layout.vertex.len() * Attribute::SIZE) as u64;
+
+        let mut linked = Self {
+            stack_bytes: vertex.stack_bytes,
+            reads_arguments: vertex.uniforms_follow.any(Dirty::ARGUMENTS),
+            pixel_cost: 1,
+            vertex,
+            fragment: None,
+            vertex_state: tables.va(),
+            fragment_state: shaderless_state(state),
+            blend: [Blend::DISABLED.pack(); limits::COLOR_TARGETS],
+            vertex_varyings,
+            fragment_varyings: GpuVa::NULL,
+            varying_bytes: varying_buffers.iter().map(|buffer| buffer.stride()).sum(),
+            varying_buffers,
+            blocks: vec![tables],
+        };
+        if let Some(fragment) = compiled.fragment.as_ref().filter(|fragment| has_effect(fragment)) {
+            linked.add_fragment(device, sets, state, fragment)?;
+            linked.fragment_state.varying_count = layout.fragment.len() as u16;
+            if !layout.fragment.is_empty() {
+                linked.fragment_varyings = fragment_varyings;
+            }
+        }
+        Ok(linked)
+    }
+
+    fn add_fragment(
+        &mut self,
+        device: &Device,
+        sets: &[Arc<SetLayout>],
+        state: &GraphicsState,
+        fragment: &FragmentProgram,
+    ) -> Result<()> {
+        let stage = Stage::new(device, sets, &fragment.program)?;
+        let tests_need_shader =
+            fragment.discards || fragment.writes_depth || fragment.writes_stencil;
+        let early = fragment.early_fragment_tests || !(tests_need_shader || stage.writes_memory);
+        let depth_source =
+            if fragment.writes_depth { DepthSource::Shader } else { DepthSource::FixedFunction };
+        self.fragment_state = RendererState {
+            properties: (stage.state.properties)
+                .with_depth_source(depth_source)
+                .with_stencil_from_shader(fragment.writes_stencil)
+                .with_force_early_z(early)
+                .with_contains_discard(fragment.discards)
+                .with_reads_tile_buffer(fragment.reads_tile_buffer),
+            multisample: (self.fragment_state.multisample)
+                .with_evaluate_per_sample(fragment.per_sample && state.multisample.samples > 1),
+            stencil_misc: self.fragment_state.stencil_misc,
+            ..stage.state
+        };
+        self.stack_bytes = self.stack_bytes.max(stage.stack_bytes);
+        self.reads_arguments |= stage.uniforms_follow.any(Dirty::ARGUMENTS);
+        self.pixel_cost =
+            stage.cost * if fragment.per_sample { state.multisample.samples } else { 1 };
+        self.fragment = Some(stage);
+
+        for ((record, target), output) in
+            self.blend.iter_mut().zip(&state.targets).zip(&fragment.targets)
+        {
+            let Some(plan) = blend::plan(target, state.logic_op)? else { continue };
+            let blend = match output {
+                TargetOutput::Unwritten => continue,
+                TargetOutput::Color => Blend::fixed(plan.flags, plan.equation, 0.0),
+                TargetOutput::Raw { blend_shader } => {
+                    let (code, entry) = stage::upload(device, blend_shader)?;
+                    self.blocks.push(code);
+                    self.fragment_state.legacy_blend_shader = entry;
+                    Blend::shader(plan.flags, entry)
+                }
+            };
+            *record = blend.pack();
+        }
+        Ok(())
+    }
+}
+
+fn has_effect(fragment: &FragmentProgram) -> bool {
+    fragment.program.writes_memory
+        || fragment.discards
+        || fragment.writes_depth
+        || fragment.writes_stencil
+        || fragment.targets.iter().any(|target| *target != TargetOutput::Unwritten)
+}
+
+/// The state of a draw that only tests and writes depth and stencil.
+fn shaderless_state(state: &GraphicsState) -> RendererState {
+    /// No address, and the tag that ends a shader.
+    const NO_SHADER: GpuVa = GpuVa(1);
+    let multisampled = state.multisample.samples > 1;
+    let clips = !state.depth_clamp;
+    RendererState {
+        shader: NO_SHADER,
+        properties: RendererProperties::new()
+            .with_work_register_count(1)
+            .with_depth_source(DepthSource::FixedFunction)
+            .with_force_early_z(true),
+        multisample: MultisampleMisc::new()
+            .with_sample_mask(if multisampled { state.multisample.mask as u16 } else { !0 })
+            .with_multisample_enable(multisampled)
+            .with_fixed_function_depth_range_fixed(clips)
+            .with_shader_depth_range_fixed(true)
+            .with_fixed_function_near_discard(clips)
+            .with_fixed_function_far_discard(clips),
+        stencil_misc: StencilMaskMisc::new()
+            .with_alpha_test(CompareFunc::Always)
+            .with_single_sampled_lines(!multisampled),
+        ..Default::default()
+    }
+}
+
+/// Adds the varying's buffer to `buffers` if it is new.
+fn varying_record(varying: Varying, stride: u32, buffers: &mut Vec<VaryingBuffer>) -> Attribute {
+    use VaryingBuffer::Special;
+    let (buffer, format, components, offset) = match varying {
+        Varying::Position => (VaryingBuffer::Position, Format::Snap4, 4, 0),
+        Varying::PointSize => (VaryingBuffer::PointSize, Format::R16Float, 1, 0),
+        Varying::FragCoord => (Special(SpecialAttribute::FragCoord), Format::Rgba32Float, 4, 0),
+        Varying::PointCoord => {
+            (Special(SpecialAttribute::PointCoordMinY), Format::Rgba32Float, 4, 0)
+        }
+        Varying::FrontFacing => (Special(SpecialAttribute::FrontFacing), Format::R32Sint, 1, 0),
+        Varying::General { offset, kind, components } => {
+            use Format::*;
+            let formats = match kind {
+                VaryingType::F32 => [R32Float, Rg32Float, Rgb32Float, Rgba32Float],
+                VaryingType::F16 => [R16Float, Rg16Float, Rgb16Float, Rgba16Float],
+                VaryingType::U32 => [R32Uint, Rg32Uint, Rgb32Uint, Rgba32Uint],
+                VaryingType::S32 => [R32Sint, Rg32Sint, Rgb32Sint, Rgba32Sint],
+            };
+            (
+                VaryingBuffer::General { stride },
+                formats[components as usize - 1],
+                components,
+                offset,
+            )
+        }
+    };
+    let index = buffers.iter().position(|&known| known == buffer).unwrap_or_else(|| {
+        buffers.push(buffer);
+        buffers.len() - 1
+    });
+    let format = PixelFormat::of(format, Swizzle::first(components));
+    let source = AttributeSource::new().with_buffer_index(index as u32).with_format(format);
+    Attribute { source, offset: offset as i32 }
+}

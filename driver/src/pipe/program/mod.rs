@@ -1,0 +1,80 @@
+//! Compiled shaders with the state around them, packed once.
+
+mod blend;
+mod cache;
+mod compute;
+mod graphics;
+mod linked;
+mod stage;
+
+use std::sync::Arc;
+
+pub use cache::ShaderCache;
+pub use compute::{ComputeDesc, ComputeProgram};
+use embla_compiler::abi::{BindingSize, Options};
+use embla_compiler::{Source, SpecConstant};
+pub(super) use graphics::Variant;
+pub use graphics::{
+    ColorTarget, GraphicsDesc, GraphicsProgram, GraphicsState, Multisample, VertexAttribute,
+};
+pub(super) use linked::{Linked, VaryingBuffer};
+pub(super) use stage::{Input, Stage, Uniform};
+
+use super::{Device, SetLayout};
+
+#[derive(Clone, Copy)]
+pub struct ShaderSource<'a> {
+    pub spirv: &'a [u32],
+    pub entry: &'a str,
+    /// Constant ids with their values, zero-extended.
+    pub specialization: &'a [(u32, u64)],
+}
+
+/// A shader that outlives the module it came from.
+#[derive(Hash)]
+struct OwnedSource {
+    spirv: Vec<u32>,
+    entry: String,
+    specialization: Vec<SpecConstant>,
+}
+
+impl OwnedSource {
+    fn new(source: ShaderSource) -> Self {
+        let constants = source.specialization.iter().map(|&(id, bits)| SpecConstant { id, bits });
+        Self {
+            spirv: source.spirv.to_vec(),
+            entry: source.entry.to_owned(),
+            specialization: constants.collect(),
+        }
+    }
+
+    fn borrow(&self) -> Source<'_> {
+        Source::Spirv {
+            words: &self.spirv,
+            entry: &self.entry,
+            specialization: &self.specialization,
+        }
+    }
+}
+
+/// For the driver's own shaders, which stay in bounds by themselves.
+fn internal_options(device: &Device) -> Options {
+    Options { gpu: device.gpu().model, debug: device.options.debug, ..Default::default() }
+}
+
+fn application_options(device: &Device, sets: &[Arc<SetLayout>]) -> Options {
+    let binding_sizes = (0..).zip(sets).flat_map(|(set, layout)| {
+        let size = move |desc: &super::BindingDesc| BindingSize {
+            set,
+            binding: desc.binding,
+            count: desc.count,
+        };
+        layout.bindings().iter().map(size)
+    });
+    Options {
+        robust_buffers: device.options.robust_buffer_access,
+        anisotropy: device.options.sampler_anisotropy,
+        binding_sizes: binding_sizes.collect(),
+        ..internal_options(device)
+    }
+}

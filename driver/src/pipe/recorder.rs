@@ -1,0 +1,261 @@
+//! Building command lists. Copies, blits and the like are added in [`crate::meta`].
+
+use std::any::Any;
+use std::ops::Range;
+use std::sync::Arc;
+
+use ash::vk;
+
+use super::list::{Barrier, Bind, Clear, Command, Pass};
+use super::{
+    BindPoint, BufferSlice, CommandList, ComputeProgram, DescriptorSet, Device, Error, GpuRange,
+    GraphicsProgram, HostTask, Indirect, Output, PassDesc, QueryPool, Result, State, clear_words,
+};
+
+/// Builds a list. Commands return nothing: the first failure waits for [`Self::finish`].
+pub struct Recorder {
+    device: Arc<Device>,
+    list: CommandList,
+    /// While a pass is open: the pass, and the commands before it.
+    pass: Option<(PassDesc, Vec<Command>)>,
+    continues_pass: bool,
+    failure: Option<Error>,
+}
+
+impl Recorder {
+    pub fn new(device: &Arc<Device>) -> Self {
+        Self {
+            device: Arc::clone(device),
+            list: CommandList::default(),
+            pass: None,
+            continues_pass: false,
+            failure: None,
+        }
+    }
+
+    /// For a list that runs wholly inside another's pass. It inherits the pass and any query.
+    pub fn continuing_pass(device: &Arc<Device>) -> Self {
+        Self { continues_pass: true, ..Self::new(device) }
+    }
+
+    pub fn finish(mut self) -> Result<Arc<CommandList>> {
+        self.end_pass();
+        self.failure.map_or(Ok(Arc::new(self.list)), Err)
+    }
+
+    pub fn bind_graphics(&mut self, program: &Arc<GraphicsProgram>) {
+        self.bind(Bind::Graphics(Arc::clone(program)));
+    }
+
+    pub fn bind_compute(&mut self, program: &Arc<ComputeProgram>) {
+        self.bind(Bind::Compute(Arc::clone(program)));
+    }
+
+    pub fn bind_set(
+        &mut self,
+        point: BindPoint,
+        index: u32,
+        set: &DescriptorSet,
+        dynamic_offsets: &[u32],
+    ) {
+        let offsets = self.store(dynamic_offsets.iter().copied());
+        let descriptors = Arc::clone(&set.descriptors);
+        self.bind(Bind::Set { point, index: index as u8, descriptors, offsets });
+    }
+
+    /// Whole words, at a multiple of four.
+    pub fn push_constants(&mut self, offset: u32, bytes: &[u8]) {
+        let words = self.store(bytes.as_chunks().0.iter().map(|&word| u32::from_ne_bytes(word)));
+        self.bind(Bind::PushConstants { first_word: offset / 4, words });
+    }
+
+    pub fn set_state(&mut self, state: State) {
+        self.bind(Bind::State(state));
+    }
+
+    pub fn bind_vertex_buffer(&mut self, binding: u32, range: GpuRange) {
+        self.bind(Bind::VertexBuffer { binding, range });
+    }
+
+    pub fn bind_index_buffer(&mut self, buffer: BufferSlice, ty: vk::IndexType) {
+        let bytes = match ty {
+            vk::IndexType::UINT16 => 2,
+            vk::IndexType::UINT32 => 4,
+            _ => 1,
+        };
+        self.bind(Bind::IndexBuffer { buffer, bytes });
+    }
+
+    pub fn begin_pass(&mut self, pass: PassDesc) {
+        self.end_pass();
+        self.pass = Some((pass, std::mem::take(&mut self.list.commands)));
+    }
+
+    pub fn end_pass(&mut self) {
+        let Some((mut desc, before)) = self.pass.take() else { return };
+        let commands = std::mem::replace(&mut self.list.commands, before);
+        let resolves = crate::meta::take_resolves(&mut desc);
+        self.push(Command::Pass(Box::new(Pass { desc, commands })));
+        resolves.inspect(|resolves| self.resolve_attachments(resolves));
+    }
+
+    pub fn draw(&mut self, draw: vk::DrawIndirectCommand) {
+        self.push(Command::Draw([
+            draw.vertex_count,
+            draw.instance_count,
+            draw.first_vertex,
+            draw.first_instance,
+        ]));
+    }
+
+    pub fn draw_indexed(&mut self, draw: vk::DrawIndexedIndirectCommand) {
+        self.push(Command::DrawIndexed([
+            draw.index_count,
+            draw.instance_count,
+            draw.first_index,
+            draw.vertex_offset as u32,
+            draw.first_instance,
+        ]));
+    }
+
+    pub fn draw_indirect(&mut self, records: Indirect, indexed: bool) {
+        self.push(Command::DrawIndirect { records: Box::new(records), indexed });
+    }
+
+    /// Inside a pass, the caller's too.
+    pub fn clear_attachment(&mut self, attachment: &vk::ClearAttachment, rect: &vk::ClearRect) {
+        let outputs =
+            [Output::Color(attachment.color_attachment as usize), Output::Depth, Output::Stencil];
+        for output in outputs.into_iter().filter(|o| attachment.aspect_mask.contains(o.aspect())) {
+            if attachment.color_attachment == vk::ATTACHMENT_UNUSED
+                && matches!(output, Output::Color(_))
+            {
+                continue;
+            }
+            self.push(Command::Clear(Box::new(Clear {
+                output,
+                value: clear_words(attachment.clear_value, output),
+                rect: rect.rect.into(),
+                layers: rect.base_array_layer..rect.base_array_layer + rect.layer_count,
+            })));
+        }
+    }
+
+    pub fn dispatch(&mut self, base: [u32; 3], groups: [u32; 3]) {
+        self.push(Command::Dispatch { base, groups });
+    }
+
+    /// For a program whose workgroup size is given at dispatch.
+    pub fn set_local_size(&mut self, size: [u32; 3]) {
+        self.bind(Bind::LocalSize(size));
+    }
+
+    pub fn dispatch_indirect(&mut self, groups: BufferSlice) {
+        self.push(Command::DispatchIndirect(groups));
+    }
+
+    /// Runs another list here. Neither sees what the other binds.
+    pub fn call(&mut self, list: &Arc<CommandList>) {
+        list.before_pass.iter().for_each(|task| self.host_task(Arc::clone(task)));
+        self.push(Command::Call(Arc::clone(list)));
+    }
+
+    /// Earlier work in `src` ends, and its writes are visible, before later work in `dst`.
+    ///
+    /// Inside a pass it splits the pass, so that input attachments, which are ordinary textures,
+    /// see what was drawn. Nothing else orders passes, copies and dispatches.
+    pub fn barrier(&mut self, src: vk::PipelineStageFlags2, dst: vk::PipelineStageFlags2) {
+        self.push(Command::Barrier(Barrier::between(src, dst)));
+    }
+
+    /// Runs `task` once all earlier work has ended, and before any later work starts. Inside a
+    /// pass, it runs before the pass.
+    pub fn host_task(&mut self, task: HostTask) {
+        match &mut self.pass {
+            Some((_, before)) => before.push(Command::Host(task)),
+            None if self.continues_pass => self.list.before_pass.push(task),
+            None => self.push(Command::Host(task)),
+        }
+    }
+
+    pub fn reset_queries(&mut self, pool: &Arc<QueryPool>, queries: Range<u32>) {
+        self.push(Command::ResetQueries(Arc::clone(pool), queries));
+    }
+
+    pub fn begin_query(&mut self, pool: &Arc<QueryPool>, query: u32) {
+        self.push(Command::BeginQuery(Arc::clone(pool), query));
+    }
+
+    /// Ends the query that was begun last.
+    pub fn end_query(&mut self) {
+        self.push(Command::EndQuery);
+    }
+
+    /// The CPU sums the cores' counters, so it is also what stores the results.
+    pub fn copy_query_results(
+        &mut self,
+        pool: &Arc<QueryPool>,
+        queries: Range<u32>,
+        dst: BufferSlice,
+        stride: u64,
+        flags: vk::QueryResultFlags,
+    ) {
+        let pool = Arc::clone(pool);
+        let bytes = if flags.contains(vk::QueryResultFlags::TYPE_64) { 8 } else { 4 };
+        self.host_task(Arc::new(move || {
+            for (nth, query) in (0..).zip(queries.clone()) {
+                let store = |field: u64, value: u64| {
+                    let offset = dst.offset + nth * stride + field * bytes as u64;
+                    dst.memory.write(offset, &value.to_le_bytes()[..bytes])
+                };
+                let result = pool.result(query);
+                if result.is_some() || flags.contains(vk::QueryResultFlags::PARTIAL) {
+                    store(0, result.unwrap_or(0))?;
+                }
+                if flags.contains(vk::QueryResultFlags::WITH_AVAILABILITY) {
+                    store(1, result.is_some().into())?;
+                }
+            }
+            Ok(())
+        }));
+    }
+
+    pub(crate) fn device(&self) -> &Arc<Device> {
+        &self.device
+    }
+
+    /// Records commands that leave bound state as it is.
+    pub(crate) fn aside(&mut self, record: impl FnOnce(&mut Self) -> Result<()>) {
+        let mut inner = Self::new(&self.device);
+        match record(&mut inner).and_then(|()| inner.finish()) {
+            Ok(list) => self.push(Command::Call(list)),
+            Err(error) => _ = self.failure.get_or_insert(error),
+        }
+    }
+
+    /// Announces that the last command writes `buffer`, which may hold indices or arguments.
+    pub(crate) fn wrote(&mut self, buffer: &BufferSlice) {
+        self.push(Command::Wrote(Arc::clone(&buffer.memory)));
+    }
+
+    /// Keeps `object` alive for as long as the list.
+    pub(crate) fn keep(&mut self, object: impl Any + Send + Sync) {
+        self.list.kept.push(Box::new(object));
+    }
+
+    #[inline]
+    fn push(&mut self, command: Command) {
+        self.list.commands.push(command);
+    }
+
+    #[inline]
+    fn bind(&mut self, bind: Bind) {
+        self.push(Command::Bind(bind));
+    }
+
+    fn store(&mut self, words: impl Iterator<Item = u32>) -> Range<u32> {
+        let start = self.list.words.len() as u32;
+        self.list.words.extend(words);
+        start..self.list.words.len() as u32
+    }
+}
