@@ -22,8 +22,7 @@ pub(super) struct Commands {
 struct Recording {
     recorder: Recorder,
     pass: Option<PassInstance>,
-    /// That of the pass that is open, here or in the primary command buffer.
-    view_mask: u32,
+
     /// The set that was last pushed, at each bind point.
     pushed: [Option<DescriptorSet>; 2],
     waits_for_host: bool,
@@ -56,21 +55,15 @@ impl CommandBuffer {
     }
 
     /// Every list may be submitted again and be pending many times, so most flags mean nothing.
-    /// `inherited_views` gives the view mask of the pass that a secondary buffer continues.
-    pub fn begin(
-        &mut self,
-        flags: vk::CommandBufferUsageFlags,
-        inherited_views: impl FnOnce() -> u32,
-    ) {
+    pub fn begin(&mut self, flags: vk::CommandBufferUsageFlags) {
         let continues = flags.contains(vk::CommandBufferUsageFlags::RENDER_PASS_CONTINUE);
-        let (recorder, view_mask) = match self.is_secondary && continues {
-            true => (Recorder::continuing_pass(&self.device), inherited_views()),
-            false => (Recorder::new(&self.device), 0),
+        let recorder = match self.is_secondary && continues {
+            true => Recorder::continuing_pass(&self.device),
+            false => Recorder::new(&self.device),
         };
         let recording = Recording {
             recorder,
             pass: None,
-            view_mask,
             pushed: [None, None],
             waits_for_host: false,
             outcome: Ok(()),
@@ -165,32 +158,31 @@ impl CommandBuffer {
     }
 
     pub fn begin_render_pass(&mut self, instance: PassInstance) {
-        let Recording { recorder, pass, view_mask, .. } = self.recording();
-        *view_mask = instance.view_mask();
+        let Recording { recorder, pass, .. } = self.recording();
+
         pass.insert(instance).begin_subpass(recorder);
     }
 
     pub fn next_subpass(&mut self) {
-        let Recording { recorder, pass, view_mask, .. } = self.recording();
+        let Recording { recorder, pass, .. } = self.recording();
         let instance = pass.as_mut().expect("a render pass has begun");
         instance.next_subpass(recorder);
-        *view_mask = instance.view_mask();
     }
 
     pub fn begin_rendering(&mut self, rendering: &Rendering) {
-        let Recording { recorder, view_mask, .. } = self.recording();
+        let recorder = self.recorder();
         if rendering.flags.contains(vk::RenderingFlags::RESUMING) {
             let graphics = vk::PipelineStageFlags2::ALL_GRAPHICS;
             recorder.barrier(graphics, graphics);
         }
-        *view_mask = rendering.view_mask;
+
         recorder.begin_pass(rendering.desc());
     }
 
     /// Ends a render pass or dynamic rendering.
     pub fn end_pass(&mut self) {
-        let Recording { recorder, pass, view_mask, .. } = self.recording();
-        *view_mask = 0;
+        let Recording { recorder, pass, .. } = self.recording();
+
         match pass.take() {
             Some(instance) => instance.end(recorder),
             None => recorder.end_pass(),
@@ -222,15 +214,6 @@ impl CommandBuffer {
 
     pub fn begin_query(&mut self, pool: &QueryPool, query: u32) {
         self.recorder().begin_query(&pool.0, query);
-    }
-
-    pub fn end_query(&mut self, pool: &QueryPool, query: u32) {
-        self.recorder().end_query();
-        // With multiview a query spans one for each view. The first has the sum, and the rest zero.
-        for other in (query..).take(self.recording().view_mask.count_ones() as usize).skip(1) {
-            self.recorder().begin_query(&pool.0, other);
-            self.recorder().end_query();
-        }
     }
 
     pub fn copy_query_results(

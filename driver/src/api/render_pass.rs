@@ -171,10 +171,6 @@ impl PassInstance {
         recorder.begin_pass(self.rendering(subpass).desc());
     }
 
-    pub(super) fn view_mask(&self) -> u32 {
-        self.pass.subpasses[self.subpass].view_mask
-    }
-
     pub(super) fn next_subpass(&mut self, recorder: &mut Recorder) {
         recorder.end_pass();
         self.subpass += 1;

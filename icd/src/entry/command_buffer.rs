@@ -1,12 +1,10 @@
 //! Command pools, and the life cycle of command buffers.
 
-use std::sync::Arc;
-
 use ash::{prelude::VkResult, vk};
-use embla_driver::api::{CommandBuffer, RenderPass};
+use embla_driver::api::CommandBuffer;
 
 use super::Device;
-use crate::ffi::{Array, Callbacks, In, Members, Object, Out, OutArray, Parent, find};
+use crate::ffi::{Array, Callbacks, In, Members, Object, Out, OutArray, Parent};
 
 impl Object for CommandBuffer {
     type Handle = vk::CommandBuffer;
@@ -59,15 +57,7 @@ pub(crate) fn begin(
     commands: &mut CommandBuffer,
     info: In<vk::CommandBufferBeginInfo>,
 ) -> VkResult<()> {
-    // SAFETY: valid usage, since the closure runs only where the inheritance counts.
-    commands.begin(info.flags, || unsafe {
-        let inherited = &*info.p_inheritance_info;
-        match Arc::<RenderPass>::borrow_optional(inherited.render_pass) {
-            Some(pass) => pass.formats(inherited.subpass as usize).view_mask,
-            None => find::<vk::CommandBufferInheritanceRenderingInfo>(inherited.p_next)
-                .map_or(0, |it| it.view_mask),
-        }
-    });
+    commands.begin(info.flags);
     Ok(())
 }
 

@@ -49,8 +49,8 @@ pub(crate) fn cmd_begin(
     commands.begin_query(pool, query);
 }
 
-pub(crate) fn cmd_end(commands: &mut CommandBuffer, pool: &QueryPool, query: u32) {
-    commands.end_query(pool, query);
+pub(crate) fn cmd_end(commands: &mut CommandBuffer, _: &QueryPool, _query: u32) {
+    commands.recorder().end_query();
 }
 
 pub(crate) fn cmd_reset(commands: &mut CommandBuffer, pool: &QueryPool, first: u32, count: u32) {
