@@ -1,1 +1,136 @@
-//! The back end.
+//! The back end: from the lowered IR to Midgard machine code.
+//!
+//! [`compile`] lists the stages. The code is a [`mir::Program`] until it is put in bundles, then
+//! [`bundle::Scheduled`], then [`bundle::Allocated`], then bytes. Each stage takes time nearly in
+//! proportion to the shader, and runs a bounded number of times.
+
+mod allocate;
+mod bundle;
+mod check;
+mod coalesce;
+mod encode;
+mod fit;
+mod liveness;
+mod mir;
+mod prune;
+mod schedule;
+mod select;
+mod spill;
+mod tidy;
+mod view;
+
+use embla_hw::gpu::{Gpu, Quirks};
+use embla_hw::isa::{QUADWORD, reg};
+
+use self::bundle::Bundle;
+use self::fit::{Fitted, Ordered};
+use self::liveness::Liveness;
+use self::mir::{Inst, Order, Source, Space};
+use self::view::{UNITS_PER_REG, View};
+use crate::Error;
+use crate::abi::{Code, Stats};
+use crate::ir::lowered::Lowered;
+use crate::ir::{Op, Shader, Stage};
+
+/// The most uniform registers that Mesa ever uses.
+const MAX_UNIFORM_REGISTERS: u32 = 16;
+/// The uniform registers that are there even with every work register in use.
+const SURE_UNIFORM_REGISTERS: u32 = (reg::FILE_SIZE - reg::MAX_WORK) as u32;
+/// The units that stay in registers when spilling is forced.
+const FORCED_SPILL_UNITS: u32 = 8;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Target {
+    pub gpu: Gpu,
+    /// From 4 to 16. The shader spills rather than use more.
+    pub max_work_registers: u32,
+    pub force_spill: bool,
+    /// Check the register allocation.
+    pub check: bool,
+}
+
+/// Compiles a shader that holds only what [`crate::ir::lowered`] lists.
+pub(crate) fn compile(shader: &Shader, target: &Target) -> Result<Code, Error> {
+    let quirks = target.gpu.quirks();
+    let cap = |uniforms: u32| target.max_work_registers.min(u32::from(reg::FILE_SIZE) - uniforms);
+
+    // Uniforms and work registers share a file. Uniforms give way before anything spills.
+    let mut uniforms = uniform_vectors(shader, MAX_UNIFORM_REGISTERS);
+    let mut ordered = prepare(shader, quirks, uniforms)?;
+    let fit =
+        |ordered: &Ordered, cap| if target.force_spill { None } else { ordered.fit(quirks, cap) };
+    let mut fitted = fit(&ordered, cap(uniforms));
+    if fitted.is_none() && cap(uniforms) < target.max_work_registers {
+        uniforms = uniform_vectors(shader, SURE_UNIFORM_REGISTERS);
+        ordered = prepare(shader, quirks, uniforms)?;
+        fitted = fit(&ordered, cap(uniforms));
+    }
+    let most = if target.force_spill { FORCED_SPILL_UNITS } else { cap(uniforms) * UNITS_PER_REG };
+    let Fitted { scheduled, allocated, stack_bytes } = fitted
+        .or_else(|| ordered.fit_by_spilling(quirks, cap(uniforms), most))
+        .ok_or_else(|| Error::Internal("spilling everything left too few registers".into()))?;
+    if target.check {
+        check::check(&scheduled, &allocated, uniforms).map_err(Error::Internal)?;
+    }
+
+    let in_loop: Vec<_> = ordered.program.blocks.iter().map(|block| block.loop_depth > 0).collect();
+    let context =
+        encode::Context { quirks, is_fragment: shader.stage == Stage::Fragment, in_loop: &in_loop };
+    let mut code = finish(&allocated.blocks, allocated.work_registers, &context);
+    code.stats.loops = shader.insts.iter().filter(|inst| inst.op == Op::Loop).count() as u32;
+    Ok(Code { uniform_registers: uniforms, stack_bytes, ..code })
+}
+
+/// A blend shader that writes the fragment's colour to `target` as raw bits, once for each of the
+/// pixel's 128-bit `chunks`.
+pub(crate) fn raw_writeout_shader(gpu: Gpu, target: u8, chunks: u8) -> Code {
+    let bundle = |chunk| schedule::blend_writeout(u32::from(target) << 8 | u32::from(chunk));
+    let context = encode::Context { quirks: gpu.quirks(), is_fragment: true, in_loop: &[false] };
+    finish(&[(0..chunks).map(bundle).collect()], u32::from(reg::WRITEOUT_STATE) + 1, &context)
+}
+
+/// The leading vectors of the uniforms that cover all that the shader reads of the first `most`.
+fn uniform_vectors(shader: &Shader, most: u32) -> u32 {
+    let vectors = shader.insts.iter().filter_map(|inst| match inst.op {
+        Op::Lowered(Lowered::Uniform { word }) => Some(word / 4 + 1),
+        _ => None,
+    });
+    vectors.filter(|&vectors| vectors <= most).max().unwrap_or(0)
+}
+
+/// The stages that do not depend on how many work registers there are.
+fn prepare(shader: &Shader, quirks: Quirks, uniform_registers: u32) -> Result<Ordered, Error> {
+    let select::Selected { mut program, loop_carried } =
+        select::select(shader, quirks, uniform_registers)?;
+    prune::prune(&mut program, &loop_carried);
+    coalesce::coalesce(&mut program);
+    tidy::tidy(&mut program);
+    if program.insts().all(|inst| inst.kind == mir::Kind::Fence) {
+        // A job needs a bundle to point at.
+        let nothing = Inst::copy(View::word(program.new_reg(), 0), Source::splat(0, 1));
+        program.blocks[0].insts.push(nothing);
+    }
+    let liveness = Liveness::of(&program);
+    let pressure = schedule::order_for_pressure(&mut program, &liveness);
+    Ok(Ordered { program, liveness, pressure })
+}
+
+fn finish(blocks: &[Vec<Bundle>], work_registers: u32, context: &encode::Context) -> Code {
+    let bytes = encode::encode(blocks, context);
+    let insts = || blocks.iter().flatten().flat_map(Bundle::insts);
+    let stack_accesses = |stores| {
+        let is_one = |pipe: &&mir::Pipe| matches!(pipe.order, Order::Access { space: Space::Spill(_), writes, .. } if writes == stores);
+        insts().filter_map(Inst::as_pipe).filter(is_one).count() as u32
+    };
+    let stats = Stats {
+        instructions: insts().count() as u32,
+        bundles: blocks.iter().flatten().count() as u32,
+        quadwords: (bytes.len() / QUADWORD - 1) as u32,
+        registers: work_registers,
+        threads: Gpu::MAX_WORK_REGISTERS / work_registers.max(4).next_power_of_two(),
+        loops: 0,
+        spills: stack_accesses(true),
+        fills: stack_accesses(false),
+    };
+    Code { first_tag: bytes[0] & 0xf, bytes, work_registers, stats, ..Code::default() }
+}

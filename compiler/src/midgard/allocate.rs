@@ -1,0 +1,167 @@
+//! Gives each virtual register a work register, and lanes within it.
+//!
+//! The sixteen work registers have 128 units of 16 bits, so what is taken at one instruction is one
+//! `u128`. A register's lifetime is a list of spans, each with the units live there, and placing it
+//! is a few bit operations for each instruction that it spans. Values therefore share a register
+//! lane by lane, and a lane is free again as soon as it is dead.
+
+use std::ops::Range;
+
+use super::bundle::{Allocated, Bundle, Scheduled};
+use super::liveness::Liveness;
+use super::view::{Reg, RegMap, Shifts, UNITS_PER_REG, Units, View, members, shift_units};
+
+/// How often the register that found no room is moved to the front for another try.
+const RETRIES: usize = 6;
+/// What a blend shader may overwrite: r0 to r3.
+const BLEND_SHADER_UNITS: u128 = u32::MAX as u128;
+
+/// Units of a register that are live after each instruction in a range.
+struct Span {
+    reg: Reg,
+    positions: Range<usize>,
+    units: Units,
+}
+
+/// Fits `code` into as few work registers as it can find, or gives up if that is over `budget`.
+pub(super) fn allocate(
+    code: &Scheduled,
+    liveness: &Liveness,
+    regs: usize,
+    budget: u32,
+) -> Option<Allocated> {
+    let (mut spans, mut reserved) = lifetimes(code, liveness, regs);
+    let mut shifts = vec![Shifts::ANY; regs];
+    let insts = code.blocks.iter().flatten().flat_map(|bundle| bundle.insts());
+    insts.for_each(|inst| inst.restrict(&mut shifts));
+
+    let mut highest_pinned = 0;
+    for span in spans.extract_if(.., |span| !span.reg.is_virtual()) {
+        take(&mut reserved, &span, span.reg.0 as u8, 0);
+        highest_pinned = highest_pinned.max(span.reg.0);
+    }
+    spans.sort_unstable_by_key(|span| (span.reg, span.positions.start));
+    let mut order: Vec<&[Span]> = spans.chunk_by(|a, b| a.reg == b.reg).collect();
+    // Registers with the fewest ways to fit go first, and among equals the earliest, which is
+    // optimal for equals in straight code.
+    order.sort_by_key(|spans| (shifts[spans[0].reg.index()].count(), spans[0].positions.start));
+
+    let mut places = vec![(0, 0); regs];
+    for _ in 0..=RETRIES {
+        let mut taken = reserved.clone();
+        let unplaced = order.iter().position(|spans| {
+            let reg = spans[0].reg.index();
+            let Some(place) = find_place(&taken, spans, shifts[reg], budget) else { return true };
+            spans.iter().for_each(|span| take(&mut taken, span, place.0, place.1));
+            places[reg] = place;
+            false
+        });
+        match unplaced {
+            Some(position) => order[..=position].rotate_right(1),
+            None => {
+                let highest =
+                    places.iter().map(|place| u32::from(place.0)).fold(highest_pinned, u32::max);
+                return Some(Allocated {
+                    blocks: rename(code, &places),
+                    work_registers: highest + 1,
+                });
+            }
+        }
+    }
+    None
+}
+
+fn take(taken: &mut [u128], span: &Span, reg: u8, shift: i8) {
+    let units = u128::from(shift_units(span.units, shift)) << (u32::from(reg) * UNITS_PER_REG);
+    taken[span.positions.clone()].iter_mut().for_each(|taken| *taken |= units);
+}
+
+/// The lowest register, and the shift within it, where all of `spans` are free.
+fn find_place(taken: &[u128], spans: &[Span], shifts: Shifts, budget: u32) -> Option<(u8, i8)> {
+    // For each of the virtual register's units, the places that it cannot have.
+    let mut barred = [0u128; UNITS_PER_REG as usize];
+    for span in spans {
+        let busy = taken[span.positions.clone()].iter().fold(0, |busy, taken| busy | taken);
+        members(span.units).for_each(|unit| barred[usize::from(unit)] |= busy);
+    }
+    let every_reg = u128::MAX / 0xff;
+    let options = shifts.iter().map(|shift| {
+        let used = (0i8..).zip(barred).filter(|&(_, barred)| barred != 0);
+        let clashes = used.fold(0, |clashes, (unit, barred)| clashes | barred >> (unit + shift));
+        ((!clashes & every_reg).trailing_zeros() / UNITS_PER_REG, shift)
+    });
+    let (reg, shift) = options.min()?;
+    (reg < budget).then_some((reg as u8, shift))
+}
+
+/// Collects spans on the way from a block's end to its start.
+struct Walk {
+    spans: Vec<Span>,
+    /// The units of each register that are live, and the position before which that holds.
+    open: RegMap<(Units, usize)>,
+}
+
+impl Walk {
+    fn record(&mut self, reg: Reg, positions: Range<usize>, units: Units) {
+        self.spans.extend((units != 0).then_some(Span { reg, positions, units }));
+    }
+
+    /// Before `position`, the units `born` of `reg` are live and those `dead` are not.
+    fn change(&mut self, reg: Reg, position: usize, born: Units, dead: Units) {
+        let (units, end) = self.open[reg];
+        if (units | born) & !dead != units {
+            self.record(reg, position..end, units);
+            self.open[reg] = ((units | born) & !dead, position);
+        }
+    }
+}
+
+/// Every register's spans, and for each position the units that none may take.
+fn lifetimes(code: &Scheduled, liveness: &Liveness, regs: usize) -> (Vec<Span>, Vec<u128>) {
+    let mut walk = Walk { spans: Vec::new(), open: RegMap::new(regs) };
+    let mut reserved = Vec::new();
+    for (index, block) in code.blocks.iter().enumerate() {
+        let entry = reserved.len();
+        // Each bundle has a position for each instruction, and one for what follows them.
+        let mut position = entry + 1 + block.iter().map(|b| b.issued.len() + 1).sum::<usize>();
+        reserved.resize(position, 0);
+        liveness.live_out[index]
+            .iter()
+            .for_each(|&(reg, units)| walk.open[reg] = (units, position));
+        for bundle in block.iter().rev() {
+            position -= 1;
+            let end = position;
+            if bundle.writes_out() {
+                reserved[end] = BLEND_SHADER_UNITS;
+                for inst in bundle.insts() {
+                    inst.work_reads(|view| walk.change(view.reg, end, view.units(), 0));
+                }
+            }
+            for inst in bundle.insts().rev() {
+                position -= 1;
+                if let Some(dest) = inst.work_dest() {
+                    // A result that nothing reads still needs a place until its bundle ends.
+                    let units = dest.units() & !walk.open[dest.reg].0;
+                    walk.record(dest.reg, position..end, units);
+                    walk.change(dest.reg, position, 0, dest.units());
+                }
+                inst.work_reads(|view| walk.change(view.reg, position, view.units(), 0));
+            }
+        }
+        liveness.live_in[index].iter().for_each(|&(reg, _)| walk.change(reg, entry, 0, Units::MAX));
+        walk.open.clear();
+    }
+    (walk.spans, reserved)
+}
+
+fn rename(code: &Scheduled, places: &[(u8, i8)]) -> Vec<Vec<Bundle>> {
+    let place = |view: View| match places[view.reg.index()] {
+        (reg, shift) if view.reg.is_virtual() => view.moved(Reg::fixed(reg), shift),
+        _ => view,
+    };
+    let mut blocks = code.blocks.clone();
+    for issued in blocks.iter_mut().flatten().flat_map(|bundle| &mut bundle.issued) {
+        issued.inst.edit_views(place);
+    }
+    blocks
+}

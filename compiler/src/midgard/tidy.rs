@@ -1,0 +1,154 @@
+//! Straightens the control flow that selection and coalescing leave. Every block and every jump
+//! that goes saves at least a bundle.
+
+use super::liveness::{Liveness, live_units};
+use super::mir::{Block, Branch, Goal, Inst, Kind, Program};
+
+/// How many moves may run on both sides of a branch to spare one side its block.
+const MAX_HOISTED_MOVES: usize = 3;
+
+pub(super) fn tidy(program: &mut Program) {
+    straighten(program);
+    if hoist_moves(program) {
+        straighten(program);
+    }
+}
+
+fn straighten(program: &mut Program) {
+    thread_jumps(program);
+    compact(program);
+    skip_lone_branches(program);
+    compact(program);
+}
+
+fn branch_mut(block: &mut Block) -> Option<&mut Branch> {
+    match &mut block.insts.last_mut()?.kind {
+        Kind::Branch(branch) => Some(branch),
+        _ => None,
+    }
+}
+
+/// Points each jump past the empty blocks and bare jumps that it would reach.
+fn thread_jumps(program: &mut Program) {
+    let count = program.blocks.len();
+    let mut goals: Vec<usize> = (0..count).collect();
+    for (index, block) in program.blocks.iter().enumerate().rev().skip(1) {
+        match (block.insts.len(), block.jump()) {
+            (0, _) => goals[index] = goals[index + 1],
+            (1, Some((target, false))) => goals[index] = goals[target],
+            _ => {}
+        }
+    }
+    for block in &mut program.blocks {
+        if let Some(Branch { to: Goal::Block(target), .. }) = branch_mut(block) {
+            *target = goals[*target];
+        }
+    }
+}
+
+/// Turns a branch over a lone jump or discard into a conditional one.
+fn skip_lone_branches(program: &mut Program) {
+    let predecessors = program.predecessors();
+    for index in 1..program.blocks.len() {
+        let [before, lone] = &mut program.blocks[index - 1..=index] else { continue };
+        if lone.insts.len() == 1
+            && predecessors[index] == [index - 1]
+            && let Some(&mut Branch { to, when: None }) = branch_mut(lone)
+            && !matches!(to, Goal::Retry(_))
+            && let Some(over) = branch_mut(before)
+            && over.to == Goal::Block(index + 1)
+            && let Some((condition, when)) = over.when
+        {
+            *over = Branch { to, when: Some((condition, !when)) };
+            lone.insts.clear();
+        }
+    }
+}
+
+/// Drops unreachable blocks and jumps to the next block, and joins blocks that run into each other.
+fn compact(program: &mut Program) {
+    let count = program.blocks.len();
+    let mut reachable = vec![false; count];
+    let mut work = vec![0];
+    while let Some(block) = work.pop() {
+        if !std::mem::replace(&mut reachable[block], true) {
+            work.extend(program.successors(block));
+        }
+    }
+
+    let mut is_target = vec![false; count];
+    // The first block from each one on that has any code.
+    let mut landing = vec![count - 1; count + 1];
+    for (index, block) in program.blocks.iter_mut().enumerate().rev() {
+        if !reachable[index] {
+            block.insts.clear();
+        }
+        match block.jump() {
+            Some((target, _)) if target > index && landing[target] == landing[index + 1] => {
+                block.insts.pop();
+            }
+            Some((target, _)) => is_target[target] = true,
+            None => {}
+        }
+        landing[index] = if block.insts.is_empty() { landing[index + 1] } else { index };
+    }
+
+    let mut blocks: Vec<Block> = Vec::new();
+    let mut numbers = Vec::with_capacity(count);
+    for (index, mut block) in std::mem::take(&mut program.blocks).into_iter().enumerate() {
+        let stands_alone = matches!(block.insts[..], [Inst { kind: Kind::Branch(branch), .. }]
+            if matches!(branch.to, Goal::Retry(_)));
+        match blocks.last_mut() {
+            Some(last) if last.insts.is_empty() => *last = block,
+            Some(last)
+                if !is_target[index]
+                    && !stands_alone
+                    && !last.insts.last().is_some_and(Inst::ends_block) =>
+            {
+                last.insts.append(&mut block.insts);
+            }
+            _ => blocks.push(block),
+        }
+        numbers.push(blocks.len() - 1);
+    }
+    for block in &mut blocks {
+        if let Some(Branch { to: Goal::Block(target), .. }) = branch_mut(block) {
+            *target = numbers[*target];
+        }
+    }
+    program.blocks = blocks;
+}
+
+/// Where one side of a branch only makes a few moves that the other side would not notice, makes
+/// them before the branch. True if it did so anywhere.
+fn hoist_moves(program: &mut Program) -> bool {
+    let is_move = |inst: &Inst| inst.as_alu().is_some_and(|alu| alu.op.is_move());
+    let predecessors = program.predecessors();
+    let mut liveness = None;
+    // Hoisting makes the destinations live into the side, so each branch gives up only one.
+    let mut changed = vec![false; program.blocks.len()];
+    for side in 1..program.blocks.len() {
+        let [fork] = predecessors[side][..] else { continue };
+        let block = &program.blocks[side];
+        let moves = block.insts.len() - usize::from(block.jump().is_some_and(|jump| !jump.1));
+        let Some(other) = program.successors(fork).find(|&other| other != side) else { continue };
+        let only_moves = block.insts[..moves].iter().all(is_move);
+        if changed[fork] || !only_moves || !(1..=MAX_HOISTED_MOVES).contains(&moves) {
+            continue;
+        }
+        let live = &liveness.get_or_insert_with(|| Liveness::of(program)).live_in[other];
+        let mut unnoticed = true;
+        for dest in block.insts[..moves].iter().filter_map(|inst| inst.dest) {
+            unnoticed &= live_units(live, dest.reg) & dest.units() == 0;
+            let branch = program.blocks[fork].insts.last();
+            branch.iter().for_each(|inst| inst.reads(|view| unnoticed &= !view.overlaps(dest)));
+        }
+        if unnoticed {
+            let hoisted: Vec<_> = program.blocks[side].insts.drain(..moves).collect();
+            let insts = &mut program.blocks[fork].insts;
+            insts.splice(insts.len() - 1..insts.len() - 1, hoisted);
+            changed[fork] = true;
+        }
+    }
+    changed.contains(&true)
+}
