@@ -49,6 +49,7 @@ mod alu;
 mod builder;
 pub mod eval;
 mod inst;
+pub mod interp;
 mod io;
 pub mod lowered;
 mod memory;
