@@ -1,8 +1,15 @@
-//! The entry points.
+//! The entry points: each takes shaders through the front end, the passes and the back end.
 
-use crate::Error;
-use crate::abi::{ComputeKey, ComputeProgram, GraphicsKey, GraphicsProgram, Options};
-use crate::ir::Shader;
+use crate::abi::{
+    Code, ComputeKey, ComputeProgram, FragmentProgram, GraphicsKey, GraphicsProgram, Options,
+    Program, TargetOutput,
+};
+use crate::info::ShaderInfo;
+use crate::ir::lowered::Lowered;
+use crate::ir::{Op, Shader, Stage};
+use crate::passes::{self, LoweredFragment};
+use crate::{Error, midgard, spirv};
+use embla_hw::Gpu;
 
 /// One stage's shader.
 #[derive(Clone, Copy, Debug)]
@@ -24,21 +31,132 @@ pub struct SpecConstant {
     pub bits: u64,
 }
 
+impl Source<'_> {
+    /// The shader's IR. With a stage, only entry points of that stage are considered.
+    fn translate(self, stage: Option<Stage>) -> Result<Shader, Error> {
+        match self {
+            Self::Ir(shader) => Ok(shader.clone()),
+            Self::Spirv { words, entry, specialization } => {
+                let values: Vec<_> =
+                    specialization.iter().map(|spec| (spec.id, spec.bits)).collect();
+                let request = spirv::Request { entry: Some(entry), stage, specialization: &values };
+                spirv::translate(words, &request).map_err(|error| Error::Spirv(error.to_string()))
+            }
+        }
+    }
+}
+
+/// Optimises a shader of any stage and says what it does, without generating code.
+pub fn analyze(source: Source<'_>, options: &Options) -> Result<ShaderInfo, Error> {
+    passes::analyze(source.translate(None)?, options)
+}
+
 /// Compiles a compute shader or a kernel.
 pub fn compile_compute(
-    _source: Source<'_>,
-    _options: &Options,
-    _key: &ComputeKey,
+    source: Source<'_>,
+    options: &Options,
+    key: &ComputeKey,
 ) -> Result<ComputeProgram, Error> {
-    Err(Error::Unsupported("compiling".into()))
+    let compute = passes::Compute::new(source.translate(Some(Stage::Compute))?, options, key)?;
+    let compile = |workgroup| {
+        let program =
+            generate(compute.lower(workgroup)?, options, passes::register_limit(workgroup))?;
+        Ok(ComputeProgram { program, workgroup: *workgroup })
+    };
+    // A thread for each invocation is best, unless the registers that it leaves make the code spill.
+    let (roomiest, tighter) = compute.mappings.split_last().expect("every workgroup has a mapping");
+    for workgroup in tighter {
+        match compile(workgroup) {
+            Ok(compiled) if compiled.program.code.stats.spills > 0 => {}
+            Err(Error::Limit { .. }) => {}
+            outcome => return outcome,
+        }
+    }
+    compile(roomiest)
 }
 
 /// Compiles and links a vertex shader and the fragment shader, if any, that follows it.
 pub fn compile_graphics(
-    _vertex: Source<'_>,
-    _fragment: Option<Source<'_>>,
-    _options: &Options,
-    _key: &GraphicsKey,
+    vertex: Source<'_>,
+    fragment: Option<Source<'_>>,
+    options: &Options,
+    key: &GraphicsKey,
 ) -> Result<GraphicsProgram, Error> {
-    Err(Error::Unsupported("compiling".into()))
+    let vertex = vertex.translate(Some(Stage::Vertex))?;
+    let fragment = fragment.map(|source| source.translate(Some(Stage::Fragment))).transpose()?;
+    let (vertex, fragment, varyings) = passes::lower_graphics(vertex, fragment, options, key)?;
+    Ok(GraphicsProgram {
+        vertex: generate(vertex, options, Gpu::MAX_WORK_REGISTERS)?,
+        fragment: fragment.map(|fragment| generate_fragment(fragment, options, key)).transpose()?,
+        varyings,
+    })
+}
+
+fn generate(
+    lowered: passes::Lowered,
+    options: &Options,
+    max_work_registers: u32,
+) -> Result<Program, Error> {
+    let passes::Lowered { shader, resources, uniforms, info } = lowered;
+    let target = midgard::Target {
+        gpu: options.gpu,
+        max_work_registers,
+        force_spill: options.debug.force_spill,
+        check: options.debug.validate || cfg!(debug_assertions),
+    };
+    let code = midgard::compile(&shader, &target)?;
+    let contains_barrier = shader.insts.iter().any(|inst| matches!(inst.op, Op::Barrier(_)));
+    Ok(Program {
+        code,
+        resources,
+        uniforms,
+        writes_memory: info.writes_memory,
+        info,
+        contains_barrier,
+    })
+}
+
+fn generate_fragment(
+    fragment: LoweredFragment,
+    options: &Options,
+    key: &GraphicsKey,
+) -> Result<FragmentProgram, Error> {
+    let shader = &fragment.lowered.shader;
+    let mut program = FragmentProgram {
+        per_sample: fragment.per_sample,
+        early_fragment_tests: shader.modes.early_fragment_tests,
+        ..FragmentProgram::default()
+    };
+    for inst in &shader.insts {
+        match inst.op {
+            Op::Discard => program.discards = true,
+            Op::Lowered(Lowered::TileLoad { .. }) => program.reads_tile_buffer = true,
+            Op::Lowered(Lowered::Writeout { depth, stencil, .. }) => {
+                program.writes_depth |= depth;
+                program.writes_stencil |= stencil;
+            }
+            _ => {}
+        }
+    }
+    program.program = generate(fragment.lowered, options, Gpu::MAX_WORK_REGISTERS)?;
+    program.program.contains_barrier = fragment.needs_helpers;
+
+    for ((number, output), target) in (0..).zip(&mut program.targets).zip(key.targets) {
+        *output = match target.filter(|_| fragment.targets >> number & 1 != 0) {
+            None => TargetOutput::Unwritten,
+            Some(target) if !target.raw => TargetOutput::Color,
+            Some(target) => {
+                let chunks = (target.format.tile_bits() * key.samples).div_ceil(128) as u8;
+                let blend_shader = midgard::raw_writeout_shader(options.gpu, number, chunks);
+                cover(&mut program.program.code, &blend_shader);
+                TargetOutput::Raw { blend_shader }
+            }
+        };
+    }
+    Ok(program)
+}
+
+/// A blend shader runs in its caller's registers.
+fn cover(caller: &mut Code, blend_shader: &Code) {
+    caller.work_registers = caller.work_registers.max(blend_shader.work_registers);
 }

@@ -15,3 +15,14 @@ pub enum Error {
     #[error("internal compiler error: {0}")]
     Internal(String),
 }
+
+impl Error {
+    pub(crate) fn check_limit<T: Into<u64>>(
+        what: &'static str,
+        needed: T,
+        limit: T,
+    ) -> Result<(), Self> {
+        let (needed, limit) = (needed.into(), limit.into());
+        if needed > limit { Err(Self::Limit { what, needed, limit }) } else { Ok(()) }
+    }
+}

@@ -12,10 +12,11 @@
 pub mod abi;
 mod compile;
 mod error;
+pub mod info;
 pub mod ir;
 mod midgard;
 mod passes;
 pub mod spirv;
 
-pub use compile::{Source, SpecConstant, compile_compute, compile_graphics};
+pub use compile::{Source, SpecConstant, analyze, compile_compute, compile_graphics};
 pub use error::Error;

@@ -1,20 +1,22 @@
 //! What compiling gives.
 
 use super::{Code, MAX_COLOR_TARGETS, Resources, Uniforms, VaryingLayout};
+use crate::info::ShaderInfo;
 
 /// What every stage has.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Program {
     pub code: Code,
     pub resources: Resources,
     pub uniforms: Uniforms,
+    pub info: ShaderInfo,
     /// It stores to buffers or images: the renderer state's "has side effects".
     pub writes_memory: bool,
     /// It has barriers or needs helper invocations: the renderer state's "contains barrier".
     pub contains_barrier: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct ComputeProgram {
     pub program: Program,
     pub workgroup: Workgroup,
@@ -26,16 +28,26 @@ pub struct Workgroup {
     /// The size in invocations, or `None` if each dispatch gives one, of at most
     /// [`MAX_WORKGROUP_INVOCATIONS`](super::MAX_WORKGROUP_INVOCATIONS).
     pub size: Option<[u32; 3]>,
-    /// The local size to put in the job. It always fits the code's registers, and each part is a
-    /// power of two if the code has barriers.
+    /// The local size to put in the job. It always fits the code's registers. Where the dispatch
+    /// gives the size, use [`Self::threads_for`].
     pub threads: [u32; 3],
     /// The hardware groups that one workgroup is cut into: multiply the job's group counts by it.
     pub split: [u32; 3],
+    pub invocations_per_thread: u32,
     /// Bytes of shared memory for each hardware group.
     pub shared_bytes: u32,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+impl Workgroup {
+    /// The job's local size for a dispatch that gives this workgroup size.
+    pub fn threads_for(&self, size: [u32; 3]) -> [u32; 3] {
+        let invocations: u32 = size.iter().product();
+        let needed = [invocations.div_ceil(self.invocations_per_thread), 1, 1];
+        if self.size.is_some() { self.threads } else { needed }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
 pub struct GraphicsProgram {
     pub vertex: Program,
     /// Absent if none was given and the vertex shader needs none to clip or cull.
@@ -43,7 +55,7 @@ pub struct GraphicsProgram {
     pub varyings: VaryingLayout,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct FragmentProgram {
     pub program: Program,
     pub targets: [TargetOutput; MAX_COLOR_TARGETS],

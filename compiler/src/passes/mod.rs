@@ -1,1 +1,254 @@
-//! Passes.
+//! Lowers and optimises the IR, from what the front end emits to what the back end selects from.
+//!
+//! This file is the order of the passes. Each pass's own file says what it needs and leaves.
+
+mod copier;
+mod emit;
+mod flow;
+mod gather;
+mod lower;
+mod opt;
+mod runner;
+
+use gather::gather_info;
+use lower::alu::{expand_float_ops, lower_alu};
+use lower::anisotropy::emulate_anisotropy;
+use lower::arrays::lower_arrays;
+use lower::clip::{output_distances, test_distances};
+use lower::clock::lower_clock;
+use lower::denormals::flush_denormals;
+use lower::fragment_inputs::{Rate, lower_fragment_values};
+use lower::helpers::{lower_helpers, needs_helpers};
+use lower::image::lower_images;
+use lower::int8::lower_int8;
+use lower::int64::lower_int64;
+use lower::interpolation::lower_interpolation;
+use lower::invocations::weave_invocations;
+use lower::link::{FragmentTable, link_varyings};
+use lower::memory::lower_memory;
+use lower::outputs::{gather_outputs, take_outputs};
+use lower::sparse::lower_sparse;
+use lower::supported::{check_declarations, check_descriptors, check_instructions};
+use lower::tables::{Tables, flatten_descriptors};
+use lower::texture::{lower_textures, remove_implicit_lod};
+use lower::vertex::{keep_invariance, lower_vertex_inputs, store_position};
+use lower::workgroup::{lower_ids, mappings};
+use lower::writeout::{shading_rate, write_outputs};
+use opt::control_flow::simplify_control_flow;
+use opt::dead_code::remove_dead_code;
+use opt::if_convert::convert_ifs;
+use opt::simplify::simplify;
+use opt::ssa::{can_promote, locals_to_ssa};
+use opt::unroll::unroll_loops;
+use runner::{Runner, pass};
+
+use crate::Error;
+use crate::abi::{
+    ComputeKey, GraphicsKey, Options, Resources, SUBGROUP_SIZE, Uniforms, VaryingLayout, Workgroup,
+};
+use crate::info::ShaderInfo;
+use crate::ir::{Shader, Stage};
+
+pub(crate) use lower::workgroup::register_limit;
+
+/// A bound on rounds keeps compile time linear. Real shaders settle in three or four.
+const MAX_ROUNDS: usize = 8;
+
+/// A shader that is ready for the back end, and what it expects of the driver.
+pub(crate) struct Lowered {
+    pub(crate) shader: Shader,
+    pub(crate) resources: Resources,
+    pub(crate) uniforms: Uniforms,
+    pub(crate) info: ShaderInfo,
+}
+
+pub(crate) struct LoweredFragment {
+    pub(crate) lowered: Lowered,
+    /// A bit for each colour target that it writes.
+    pub(crate) targets: u8,
+    pub(crate) per_sample: bool,
+    pub(crate) needs_helpers: bool,
+}
+
+/// A compute shader, lowered as far as can be without choosing how its workgroups run.
+pub(crate) struct Compute<'a> {
+    unit: Unit<'a>,
+    /// The choices, best first.
+    pub(crate) mappings: Vec<Workgroup>,
+}
+
+/// One stage being lowered.
+#[derive(Clone)]
+struct Unit<'a> {
+    runner: Runner,
+    tables: Tables<'a>,
+    info: ShaderInfo,
+}
+
+/// The facts of a shader of any stage, even one that cannot be lowered.
+pub(crate) fn analyze(shader: Shader, options: &Options) -> Result<ShaderInfo, Error> {
+    Ok(Unit::optimized(shader, options, |_| Ok(()))?.info)
+}
+
+fn optimize(r: &mut Runner, unroll: bool) -> Result<(), Error> {
+    for _ in 0..MAX_ROUNDS {
+        pass!(r, locals_to_ssa);
+        pass!(r, simplify);
+        pass!(r, remove_dead_code);
+        let reshaped = pass!(r, simplify_control_flow)
+            || !r.debug.no_optimize && (pass!(r, convert_ifs) || unroll && pass!(r, unroll_loops));
+        if !reshaped && !can_promote(&r.shader) {
+            break;
+        }
+    }
+    Ok(())
+}
+
+impl<'a> Unit<'a> {
+    /// In SSA form, optimised and analysed. `check` may refuse it before its tables are made.
+    fn optimized(
+        shader: Shader,
+        options: &'a Options,
+        check: impl FnOnce(&Shader) -> Result<(), Error>,
+    ) -> Result<Self, Error> {
+        let (mut r, mut tables) = (Runner::new(shader, options.debug)?, Tables::new(options));
+        pass!(r, keep_invariance);
+        pass!(r, simplify);
+        optimize(&mut r, true)?;
+        check_descriptors(&r.shader, options)?;
+        check(&r.shader)?;
+        pass!(r, flatten_descriptors, &mut tables);
+        Ok(Self { info: gather_info(&r.shader, &tables), runner: r, tables })
+    }
+
+    /// The steps that every stage starts with.
+    fn new(shader: Shader, stage: Stage, options: &'a Options) -> Result<Self, Error> {
+        check_declarations(&shader, stage)?;
+        let mut unit =
+            Self::optimized(shader, options, |shader| check_instructions(shader, options))?;
+        let r = &mut unit.runner;
+        pass!(r, remove_implicit_lod);
+        pass!(r, gather_outputs);
+        pass!(r, lower_arrays);
+        pass!(r, locals_to_ssa);
+        Ok(unit)
+    }
+
+    fn lower_resources(&mut self) -> Result<(), Error> {
+        let Self { runner: r, tables, .. } = self;
+        pass!(r, lower_sparse, tables);
+        if tables.options.anisotropy {
+            pass!(r, emulate_anisotropy, tables);
+        }
+        pass!(r, lower_textures, tables);
+        pass!(r, lower_images, tables);
+        pass!(r, lower_memory, tables);
+        Ok(())
+    }
+
+    /// The steps that every stage ends with.
+    fn finish(self) -> Result<Lowered, Error> {
+        let Self { runner: mut r, tables, info } = self;
+        pass!(r, lower_clock);
+        pass!(r, locals_to_ssa);
+        pass!(r, expand_float_ops);
+        // Divisors and shift counts must be seen to be constant before they are lowered.
+        pass!(r, simplify);
+        pass!(r, remove_dead_code);
+        let lowered = pass!(r, lower_int64) | pass!(r, lower_int8);
+        if lowered {
+            pass!(r, simplify);
+        }
+        pass!(r, lower_alu);
+        pass!(r, flush_denormals);
+        optimize(&mut r, false)?;
+
+        let uniforms = tables.uniforms.pack(&mut r.shader);
+        r.check("packing uniforms")?;
+        pass!(r, remove_dead_code);
+        let resources = tables.resources(&uniforms)?;
+        Ok(Lowered { shader: r.shader, resources, uniforms, info })
+    }
+}
+
+impl<'a> Compute<'a> {
+    pub(crate) fn new(
+        shader: Shader,
+        options: &'a Options,
+        key: &ComputeKey,
+    ) -> Result<Self, Error> {
+        let mut unit = Unit::new(shader, Stage::Compute, options)?;
+        unit.lower_resources()?;
+        pass!(unit.runner, locals_to_ssa);
+        Ok(Self { mappings: mappings(&unit.runner.shader, &unit.info, key), unit })
+    }
+
+    pub(crate) fn lower(&self, workgroup: &Workgroup) -> Result<Lowered, Error> {
+        let mut unit = self.unit.clone();
+        let Unit { runner: r, tables, .. } = &mut unit;
+        match workgroup.invocations_per_thread {
+            1 => _ = pass!(r, lower_ids, tables, workgroup),
+            per_thread => {
+                pass!(r, simplify);
+                pass!(r, remove_dead_code);
+                pass!(r, weave_invocations, tables, per_thread);
+                optimize(r, per_thread <= SUBGROUP_SIZE)?;
+                pass!(r, lower_arrays);
+                pass!(r, lower_memory, tables);
+            }
+        }
+        unit.finish()
+    }
+}
+
+/// Lowers and links a vertex shader and its fragment shader.
+pub(crate) fn lower_graphics(
+    vertex: Shader,
+    fragment: Option<Shader>,
+    options: &Options,
+    key: &GraphicsKey,
+) -> Result<(Lowered, Option<LoweredFragment>, VaryingLayout), Error> {
+    let mut vertex = Unit::new(vertex, Stage::Vertex, options)?;
+    pass!(vertex.runner, lower_vertex_inputs, &mut vertex.tables, key);
+    vertex.lower_resources()?;
+    pass!(vertex.runner, locals_to_ssa);
+    pass!(vertex.runner, simplify);
+    let shader = &mut vertex.runner.shader;
+    let mut outputs = take_outputs(shader);
+    let tests = output_distances(shader, &mut outputs, key);
+    let vertex_table = store_position(shader, &outputs, &mut vertex.tables, key);
+
+    if fragment.is_none() && tests.is_empty() {
+        let varyings = VaryingLayout { vertex: vertex_table, ..VaryingLayout::default() };
+        return Ok((vertex.finish()?, None, varyings));
+    }
+    let mut fragment =
+        Unit::new(fragment.unwrap_or(Shader::new(Stage::Fragment)), Stage::Fragment, options)?;
+    let r = &mut fragment.runner;
+    let rate = shading_rate(&r.shader, key, !tests.is_empty());
+    let per_sample = rate != Rate::Pixel;
+    pass!(r, test_distances, &tests, per_sample);
+    pass!(r, lower_interpolation, key.samples, per_sample);
+    let colors = take_outputs(&mut r.shader);
+    let targets = write_outputs(&mut r.shader, &colors, &mut fragment.tables, key);
+    pass!(r, simplify);
+    pass!(r, remove_dead_code);
+    pass!(r, lower_helpers);
+    fragment.lower_resources()?;
+    let (r, mut fragment_table) = (&mut fragment.runner, FragmentTable::default());
+    pass!(r, lower_fragment_values, &mut fragment.tables, &mut fragment_table, (key, rate));
+
+    let varyings = link_varyings(
+        (&mut vertex.runner.shader, &outputs, vertex_table),
+        (&mut r.shader, fragment_table),
+    );
+    vertex.runner.check("linking")?;
+    r.check("linking")?;
+    let lowered = fragment.finish()?;
+    let needs_helpers = needs_helpers(&lowered.shader);
+    Ok((
+        vertex.finish()?,
+        Some(LoweredFragment { lowered, targets, per_sample, needs_helpers }),
+        varyings,
+    ))
+}

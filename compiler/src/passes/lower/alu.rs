@@ -1,0 +1,81 @@
+//! Arithmetic that the chip has no instruction for.
+
+use std::f64::consts::FRAC_1_PI;
+
+use super::divide;
+use crate::ir::lowered::Lowered;
+use crate::ir::{Alu, Builder, Inst, Op, Rewrite, Scalar, Shader, Src, Srcs};
+
+/// Splits divisions and fused operations early, so that their parts are optimised like any other.
+pub(crate) fn expand_float_ops(shader: &mut Shader) -> bool {
+    shader.rewrite(|b, _, inst| {
+        b.flags = inst.flags;
+        Rewrite::Replace(match (inst.alu(), &inst.srcs[..]) {
+            (Some(Alu::FFma), &[x, y, z]) => {
+                let product = b.fmul(x, y);
+                b.fadd(product, z)
+            }
+            (Some(Alu::FDiv), &[x, y]) => {
+                let inverse = b.alu(Alu::FRcp, &[y]);
+                b.fmul(x, inverse)
+            }
+            _ => return Rewrite::Keep,
+        })
+    })
+}
+
+/// Needs integers of 16 and 32 bits only.
+pub(crate) fn lower_alu(shader: &mut Shader) -> bool {
+    shader.rewrite(|b, _, inst| {
+        let Op::Alu(op) = inst.op else { return Rewrite::Keep };
+        Rewrite::Replace(match op {
+            Alu::FSin | Alu::FCos => {
+                // A large angle needs every bit until it has been reduced.
+                let turns = b.convert(Alu::F2F, inst.srcs[0], Scalar::F32);
+                let turns = b.alu_fimm(Alu::FMul, turns, FRAC_1_PI);
+                let op = if op == Alu::FSin { Lowered::SinPi } else { Lowered::CosPi };
+                let result = b.emit(op, turns.ty, &[turns]);
+                b.convert(Alu::F2F, result, inst.ty.scalar)
+            }
+            Alu::SDiv | Alu::SRem => {
+                widened(b, inst, Alu::S2S, |b, x| divide::signed(b, op, x[0], x[1]))
+            }
+            Alu::UDiv | Alu::URem => {
+                widened(b, inst, Alu::U2U, |b, x| divide::unsigned(b, op, x[0], x[1]))
+            }
+            Alu::BitReverse => reverse_bits(b, inst.srcs[0]),
+            Alu::SMulHigh | Alu::UMulHigh if inst.ty.scalar == Scalar::I16 => {
+                let extend = if op == Alu::SMulHigh { Alu::S2S } else { Alu::U2U };
+                widened(b, inst, extend, |b, x| {
+                    let product = b.imul(x[0], x[1]);
+                    b.alu_imm(Alu::UShr, product, 16)
+                })
+            }
+            _ => return Rewrite::Keep,
+        })
+    })
+}
+
+/// Computes an integer result at 32 bits.
+fn widened(
+    b: &mut Builder,
+    inst: &Inst,
+    extend: Alu,
+    compute: impl FnOnce(&mut Builder, &[Src]) -> Src,
+) -> Src {
+    let srcs: Srcs = inst.srcs.iter().map(|&src| b.convert(extend, src, Scalar::I32)).collect();
+    let result = compute(b, &srcs);
+    b.convert(Alu::U2U, result, inst.ty.scalar)
+}
+
+/// Swaps halves, then the halves of each half, and so on.
+fn reverse_bits(b: &mut Builder, value: Src) -> Src {
+    let steps = (0..value.scalar().bits().ilog2()).map(|step| 1u64 << step);
+    steps.fold(value, |value, width| {
+        let low_halves = u64::MAX / ((1 << width) + 1);
+        let (low, high) =
+            (b.alu_imm(Alu::And, value, low_halves), b.alu_imm(Alu::UShr, value, width));
+        let (low, high) = (b.alu_imm(Alu::Shl, low, width), b.alu_imm(Alu::And, high, low_halves));
+        b.or(low, high)
+    })
+}

@@ -1,0 +1,94 @@
+//! Finds a home for the locals that are indexed at run time, since registers cannot be.
+//!
+//! A short array stays in registers, behind selects. Others go to the stack. Indices are clamped, so
+//! a wrong one cannot reach spills or another thread's stack.
+
+use crate::ir::{Access, Alu, Builder, Inst, Local, Op, Rewrite, Scalar, Shader, Space};
+use crate::passes::emit::Emit;
+
+const MAX_SELECTED_ELEMENTS: u32 = 4;
+
+/// Leaves only locals with constant indices, for `locals_to_ssa`.
+pub(crate) fn lower_arrays(shader: &mut Shader) -> bool {
+    let mut indexed = vec![false; shader.locals.len()];
+    for inst in &shader.insts {
+        if let Op::LoadLocal(id) | Op::StoreLocal { local: id, .. } = inst.op {
+            indexed[id.index()] |= shader.constant(inst.srcs[0]).is_none();
+        }
+    }
+    if !indexed.contains(&true) {
+        return false;
+    }
+    let mut offsets = vec![None; shader.locals.len()];
+    shader.rewrite(|b, _, inst| {
+        let (Op::LoadLocal(id) | Op::StoreLocal { local: id, .. }) = inst.op else {
+            return Rewrite::Keep;
+        };
+        let local = b.shader.locals[id.index()];
+        if !indexed[id.index()] {
+            Rewrite::Keep
+        } else if local.len <= MAX_SELECTED_ELEMENTS {
+            select_element(b, local, inst)
+        } else {
+            let offset = *offsets[id.index()].get_or_insert_with(|| {
+                let offset = b.shader.private_size.next_multiple_of(16);
+                b.shader.private_size = offset + local.len * stride(local);
+                offset
+            });
+            access_stack(b, local, offset, inst)
+        }
+    })
+}
+
+fn select_element(b: &mut Builder, local: Local, inst: &Inst) -> Rewrite {
+    let index = inst.srcs[0];
+    let load = |b: &mut Builder, id, element| {
+        let element = b.u32(element);
+        b.emit(Op::LoadLocal(id), local.ty, &[element])
+    };
+    match inst.op {
+        _ if b.shader.constant(index).is_some() => Rewrite::Keep,
+        Op::StoreLocal { local: id, first_lane } => {
+            let value = inst.srcs[1];
+            for element in 0..local.len {
+                let old = load(b, id, element).pick(first_lane..first_lane + value.lanes());
+                let chosen = b.alu_imm(Alu::IEq, index, element.into());
+                let srcs = [b.u32(element), b.select(chosen, value, old)];
+                b.effect(inst.op, &srcs);
+            }
+            Rewrite::Remove
+        }
+        Op::LoadLocal(id) => Rewrite::Replace(b.choose(index, local.len, |b, i| load(b, id, i))),
+        _ => Rewrite::Keep,
+    }
+}
+
+fn stored_scalar(local: Local) -> Scalar {
+    if local.ty.scalar == Scalar::Bool { Scalar::I32 } else { local.ty.scalar }
+}
+
+fn stride(local: Local) -> u32 {
+    local.ty.with_scalar(stored_scalar(local)).bytes().next_power_of_two()
+}
+
+fn access_stack(b: &mut Builder, local: Local, start: u32, inst: &Inst) -> Rewrite {
+    let scalar = stored_scalar(local);
+    let skipped = match inst.op {
+        Op::StoreLocal { first_lane, .. } => u32::from(first_lane) * scalar.bytes(),
+        _ => 0,
+    };
+    let align = 1 << (stride(local) | skipped | 16).trailing_zeros();
+    let access = Access::new(Space::Private, align);
+    let index = b.alu_imm(Alu::UMin, inst.srcs[0], (local.len - 1).into());
+    let element = b.alu_imm(Alu::Shl, index, stride(local).ilog2().into());
+    let address = [b.alu_imm(Alu::IAdd, element, (start + skipped).into())];
+
+    let is_bool = scalar != local.ty.scalar;
+    if let Some(&value) = inst.srcs.get(1) {
+        let value = if is_bool { b.count(value) } else { value };
+        b.store(access, &address, value);
+        return Rewrite::Remove;
+    }
+    let value = b.load(access, local.ty.with_scalar(scalar), &address);
+    Rewrite::Replace(if is_bool { b.alu_imm(Alu::INe, value, 0) } else { value })
+}

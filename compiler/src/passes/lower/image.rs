@@ -1,0 +1,68 @@
+//! Lowers storage images to the attribute table.
+//!
+//! The chip takes 16-bit coordinates, and what it does outside an image is unknown, so every access
+//! is checked: there a load gives zero and a store does nothing.
+
+use super::lod::{all_below, queried_size};
+use super::tables::{Kind, Tables};
+use crate::abi::SystemValue;
+use crate::ir::lowered::{Lowered, Memory};
+use crate::ir::{Builder, Dim, ImageOp, ImageShape, Op, Rewrite, Scalar, Shader, Src, Srcs, Type};
+use crate::passes::emit::Emit;
+
+/// An integer coordinate as x, y and the depth or layer; zero for an axis that the image lacks.
+pub(super) fn texel_xyz(b: &mut Builder, shape: ImageShape, coord: Src) -> Src {
+    let zero = b.u32(0);
+    match (shape.dim, coord.lanes()) {
+        (_, 1) => b.vec(&[coord, zero, zero]),
+        (Dim::D1, _) => b.vec(&[coord.lane(0), zero, coord.lane(1)]),
+        (_, 2) => b.vec(&[coord, zero]),
+        _ => coord,
+    }
+}
+
+pub(crate) fn lower_images(shader: &mut Shader, tables: &mut Tables) -> bool {
+    shader.rewrite(|b, _, inst| {
+        let Op::Image(image) = inst.op else { return Rewrite::Keep };
+        let (handle, shape) = (inst.srcs[0], image.shape);
+        let size = tables.query(b, (Kind::Image, handle), SystemValue::ImageSize, Scalar::I32);
+        let coord = match image.op {
+            ImageOp::Size => return Rewrite::Replace(queried_size(b, shape, size, None)),
+            ImageOp::Samples => return Rewrite::Replace(b.u32(1)),
+            _ => inst.srcs[1],
+        };
+        let is_1d_array = shape.dim == Dim::D1 && shape.arrayed;
+        let extent = if is_1d_array { size.pick([0, 2]) } else { size.pick(0..coord.lanes()) };
+        let inside = all_below(b, coord, extent);
+        let lanes = if is_1d_array { 3 } else { coord.lanes().max(2) };
+
+        b.guarded(inside, inst.ty, |b| {
+            let coord = texel_xyz(b, shape, coord).pick(0..lanes);
+            let (slot, index) = tables.slot(b, Kind::Image, handle);
+            let (slot, class) = (slot as u8, shape.class);
+            let with_index = |srcs: &[Src]| srcs.iter().copied().chain(index).collect::<Srcs>();
+            match image.op {
+                ImageOp::Store => {
+                    let value = b.resize(inst.srcs[2], class, 32);
+                    b.emit(
+                        Lowered::ImageStore { slot, class },
+                        Type::VOID,
+                        &with_index(&[coord, value]),
+                    )
+                }
+                ImageOp::Atomic(op) => {
+                    let address =
+                        b.emit(Lowered::ImageAddress { slot }, Type::I64, &with_index(&[coord]));
+                    let srcs = [&[address, b.u32(0)], &inst.srcs[2..]].concat();
+                    b.emit(Lowered::Atomic(op, Memory::Global), inst.ty, &srcs)
+                }
+                _ => {
+                    let load = Lowered::ImageLoad { slot, class, volatile: image.volatile };
+                    let texel =
+                        b.emit(load, class.scalar().x(inst.ty.lanes), &with_index(&[coord]));
+                    b.resize(texel, class, inst.ty.scalar.bits())
+                }
+            }
+        })
+    })
+}

@@ -1,0 +1,267 @@
+//! Lowers loads, stores and atomics to the chip's kinds of memory and sizes of transfer.
+//!
+//! A uniform buffer with a known handle is read through the hardware's table. Every other buffer is
+//! an address and a size among the uniforms. Robust access clamps the offset, which Vulkan allows
+//! for stores too.
+
+use super::tables::{Kind, Tables};
+use crate::abi::SystemValue;
+use crate::ir::lowered::{Lowered, Memory, Transfer};
+use crate::ir::{Access, Alu, Builder, Op, Rewrite, Scalar, Shader, Space, Src, Srcs, Type};
+
+/// Constant terms up to this size are gathered where the load/store unit adds them for free.
+const MAX_DISPLACEMENT: i64 = 1 << 16;
+/// How deep into an offset's expression to look for them.
+const MAX_DEPTH: u32 = 4;
+
+/// A place in memory.
+#[derive(Clone, Copy)]
+struct Address {
+    memory: Memory,
+    base: Option<Src>,
+    offset: Src,
+    access: Access,
+}
+
+pub(crate) fn lower_memory(shader: &mut Shader, tables: &mut Tables) -> bool {
+    shader.rewrite(|b, _, inst| match inst.op {
+        Op::BufferSize => Rewrite::Replace(buffer(b, tables, inst.srcs[0]).lane(2)),
+        Op::Load(access) => {
+            let fixed = b.shader.splat_constant(inst.srcs[0]);
+            Rewrite::Replace(match fixed.filter(|_| access.space == Space::PushConstant) {
+                Some(offset) => push_constant(b, tables, offset as u32, inst.ty),
+                None => resolve(b, tables, access, &inst.srcs, inst.ty).load(b, inst.ty),
+            })
+        }
+        Op::Store(access) => {
+            let value = inst.srcs[access.space.address_srcs()];
+            resolve(b, tables, access, &inst.srcs, value.ty).store(b, value);
+            Rewrite::Remove
+        }
+        Op::Atomic(op, access) => {
+            let address = resolve(b, tables, access, &inst.srcs, inst.ty);
+            let mut srcs = address.srcs(b, 0);
+            srcs.extend_from_slice(&inst.srcs[access.space.address_srcs()..]);
+            Rewrite::Replace(b.emit(Lowered::Atomic(op, address.memory), inst.ty, &srcs))
+        }
+        _ => Rewrite::Keep,
+    })
+}
+
+fn buffer(b: &mut Builder, tables: &mut Tables, handle: Src) -> Src {
+    tables.query(b, (Kind::Buffer, handle), SystemValue::Buffer, Scalar::I32)
+}
+
+fn push_constant(b: &mut Builder, tables: &mut Tables, offset: u32, ty: Type) -> Src {
+    let size = ty.scalar.bytes();
+    let lanes = (0..u32::from(ty.lanes)).map(|lane| {
+        let byte = offset.wrapping_add(lane * size);
+        let mut word =
+            |b: &mut Builder, skip, scalar| tables.uniforms.push_word(b, byte / 4 + skip, scalar);
+        match size {
+            4 => word(b, 0, ty.scalar),
+            8 => {
+                let halves = [word(b, 0, Scalar::I32), word(b, 1, Scalar::I32)];
+                let halves = b.vec(&halves);
+                b.bitcast(halves, ty.scalar)
+            }
+            _ => {
+                let word = word(b, 0, Scalar::I32);
+                b.bitcast(word, ty.scalar).lane((byte % 4 / size) as u8)
+            }
+        }
+    });
+    let lanes: Srcs = lanes.collect();
+    b.vec(&lanes)
+}
+
+fn resolve(
+    b: &mut Builder,
+    tables: &mut Tables,
+    access: Access,
+    srcs: &[Src],
+    ty: Type,
+) -> Address {
+    let (memory, base, offset) = match access.space {
+        Space::Shared => (Memory::Shared, None, gather_constants(b, srcs[0])),
+        Space::Private => (Memory::Stack, None, gather_constants(b, srcs[0])),
+        Space::PushConstant => {
+            (Memory::UniformBuffer(0), None, tables.uniforms.push_offset(b, srcs[0]))
+        }
+        Space::Global => {
+            let (base, offset) = split_pointer(b, srcs[0]);
+            (Memory::Global, Some(base), offset)
+        }
+        Space::Uniform | Space::Storage => {
+            let offset = if tables.options.robust_buffers {
+                let size = buffer(b, tables, srcs[0]).lane(2);
+                clamp(b, srcs[1], size, ty.bytes(), access.align)
+            } else {
+                gather_constants(b, srcs[1])
+            };
+            let known = tables.descriptor(&b.shader, Kind::Buffer, srcs[0]);
+            let uniform = known.filter(|_| access.space == Space::Uniform);
+            match uniform.and_then(|descriptor| tables.uniform_buffer(descriptor)) {
+                Some(slot) => (Memory::UniformBuffer(slot), None, offset),
+                None => {
+                    let halves = buffer(b, tables, srcs[0]).pick(0..2);
+                    (Memory::Global, Some(b.bitcast(halves, Scalar::I64)), offset)
+                }
+            }
+        }
+    };
+    Address { memory, base, offset, access }
+}
+
+/// The nearest aligned offset at which `bytes` fit in `size`, or zero.
+fn clamp(b: &mut Builder, offset: Src, size: Src, bytes: u32, align: u8) -> Src {
+    let size = b.alu_imm(Alu::UMax, size, bytes.into());
+    let last = b.alu_imm(Alu::ISub, size, bytes.into());
+    let last = b.alu_imm(Alu::And, last, u64::from(align).wrapping_neg());
+    b.alu(Alu::UMin, &[offset, last])
+}
+
+/// A pointer as a base and a 32-bit offset, which saves a 64-bit addition where it is one.
+fn split_pointer(b: &mut Builder, pointer: Src) -> (Src, Src) {
+    let inst = &b.shader[pointer.value];
+    if inst.alu() == Some(Alu::IAdd) && inst.ty.lanes == 1 {
+        let (base, addend) = (inst.srcs[0], b.shader.splat_constant(inst.srcs[1]));
+        if let Some(addend) = addend.filter(|&addend| addend < MAX_DISPLACEMENT as u64) {
+            return (base, b.u32(addend as u32));
+        }
+    }
+    (pointer, b.u32(0))
+}
+
+/// `offset` with its constant terms added last, so that nearby accesses share all the rest.
+fn gather_constants(b: &mut Builder, offset: Src) -> Src {
+    match split_constant(b, offset, MAX_DEPTH) {
+        (Some(rest), constant) if constant != 0 => b.alu_imm(Alu::IAdd, rest, constant as u64),
+        _ => offset,
+    }
+}
+
+fn split_constant(b: &mut Builder, value: Src, depth: u32) -> (Option<Src>, i64) {
+    let small = |constant: &i64| constant.abs() < MAX_DISPLACEMENT;
+    let constant = |b: &Builder, src| {
+        b.shader.splat_constant(src).map(|bits| Scalar::I32.sign_extend(bits)).filter(small)
+    };
+    if let Some(constant) = constant(b, value) {
+        return (None, constant);
+    }
+    let inst = &b.shader[value.value];
+    let (Some(op @ (Alu::IAdd | Alu::Shl | Alu::IMul)), 1..) = (inst.alu(), depth) else {
+        return (Some(value), 0);
+    };
+    let [left, right] = [0, 1].map(|src| inst.srcs[src].pick(value.picks()));
+    let factor = match op {
+        Alu::IAdd => Some(1),
+        Alu::Shl => {
+            constant(b, right).filter(|count| (0..16).contains(count)).map(|count| 1 << count)
+        }
+        _ => constant(b, right),
+    };
+    let Some(factor) = factor else { return (Some(value), 0) };
+    let (left, first) = split_constant(b, left, depth - 1);
+    let (right, second) =
+        if op == Alu::IAdd { split_constant(b, right, depth - 1) } else { (Some(right), 0) };
+    match (left, right, first * factor + second) {
+        (_, _, total) if total == 0 || !small(&total) => (Some(value), 0),
+        (Some(left), Some(right), total) => (Some(b.alu(op, &[left, right])), total),
+        (left, right, total) if op == Alu::IAdd => (left.or(right), total),
+        _ => (Some(value), 0),
+    }
+}
+
+impl Address {
+    fn srcs(&self, b: &mut Builder, skipped: u32) -> Srcs {
+        let offset = match skipped {
+            0 => self.offset,
+            _ => b.alu_imm(Alu::IAdd, self.offset, skipped.into()),
+        };
+        self.base.into_iter().chain([offset]).collect()
+    }
+
+    fn transfer(&self, skipped: u32, ty: Type) -> Transfer {
+        let align = 1 << (u32::from(self.access.align) | skipped | 16).trailing_zeros();
+        let Access { constant, volatile, .. } = self.access;
+        Transfer { memory: self.memory, align, byte: ty.bytes() == 1, constant, volatile }
+    }
+
+    /// The type that a value moves as, piece by piece.
+    fn piece(&self, ty: Type) -> Type {
+        let (align, lane) = (u32::from(self.access.align), ty.scalar.bytes());
+        match (ty.bytes() | align | 4).trailing_zeros() {
+            0 => Type::I8,
+            1 if lane == 2 => ty.with_lanes(1),
+            1 if lane > 2 => Type::I16,
+            1 => Type::I8,
+            _ if lane == 1 => Type::I32,
+            _ if lane == 8 && ty.lanes <= 2 => Scalar::I32.x(2 * ty.lanes),
+            _ if lane == 8 => Scalar::I32.x(2),
+            _ => ty,
+        }
+    }
+
+    fn load(&self, b: &mut Builder, ty: Type) -> Src {
+        let piece = self.piece(ty);
+        let load = |b: &mut Builder, skipped| {
+            let (srcs, transfer) = (self.srcs(b, skipped), self.transfer(skipped, piece));
+            let value = b.emit(
+                Lowered::Load(transfer),
+                if transfer.byte { Type::I32 } else { piece },
+                &srcs,
+            );
+            b.convert(Alu::U2U, value, piece.scalar)
+        };
+        let mut parts = Srcs::new();
+        let step = piece.bytes().max(ty.scalar.bytes());
+        for start in (0..ty.bytes()).step_by(step as usize) {
+            let pieces = (start..start + step).step_by(piece.bytes() as usize);
+            let pieces: Vec<_> = pieces.map(|skipped| load(b, skipped)).collect();
+            parts.push(join(b, &pieces, ty.scalar));
+        }
+        b.vec(&parts)
+    }
+
+    fn store(&self, b: &mut Builder, value: Src) {
+        let piece = self.piece(value.ty);
+        let lanes = (piece.bytes() / value.scalar().bytes()).max(1) as u8;
+        let mut skipped = 0;
+        for first in (0..value.lanes()).step_by(lanes.into()) {
+            for part in split(b, value.pick(first..first + lanes), piece) {
+                let (mut srcs, transfer) = (self.srcs(b, skipped), self.transfer(skipped, piece));
+                srcs.push(if transfer.byte {
+                    b.convert(Alu::U2U, part, Scalar::I32)
+                } else {
+                    part
+                });
+                b.effect(Lowered::Store(transfer), &srcs);
+                skipped += piece.bytes();
+            }
+        }
+    }
+}
+
+/// The bits of `pieces` as lanes of type `to`. Eight bytes take two steps, to stay within four lanes.
+fn join(b: &mut Builder, pieces: &[Src], to: Scalar) -> Src {
+    let whole = match pieces.len() {
+        8 => {
+            let words = [join(b, &pieces[..4], Scalar::I32), join(b, &pieces[4..], Scalar::I32)];
+            b.vec(&words)
+        }
+        _ => b.vec(pieces),
+    };
+    b.bitcast(whole, to)
+}
+
+/// The opposite of [`join`].
+fn split(b: &mut Builder, value: Src, piece: Type) -> Vec<Src> {
+    if value.ty.bytes() / piece.scalar.bytes() > 4 {
+        let words = b.bitcast(value, Scalar::I32);
+        return [split(b, words.lane(0), piece), split(b, words.lane(1), piece)].concat();
+    }
+    let whole = b.bitcast(value, piece.scalar);
+    let firsts = (0..whole.lanes()).step_by(piece.lanes.into());
+    firsts.map(|first| whole.pick(first..first + piece.lanes)).collect()
+}

@@ -1,0 +1,30 @@
+//! Passes that replace what the chip lacks with what it has.
+
+pub(super) mod alu;
+pub(super) mod anisotropy;
+pub(super) mod arrays;
+mod blend;
+pub(super) mod clip;
+pub(super) mod clock;
+pub(super) mod denormals;
+mod divide;
+pub(super) mod fragment_inputs;
+pub(super) mod helpers;
+pub(super) mod image;
+pub(super) mod int64;
+pub(super) mod int8;
+pub(super) mod interpolation;
+pub(super) mod invocations;
+pub(super) mod link;
+mod lod;
+pub(super) mod memory;
+pub(super) mod outputs;
+mod pack;
+pub(super) mod sparse;
+pub(super) mod supported;
+pub(super) mod tables;
+pub(super) mod texture;
+mod uniforms;
+pub(super) mod vertex;
+pub(super) mod workgroup;
+pub(super) mod writeout;

@@ -1,0 +1,144 @@
+//! Refuses what no later pass can lower, so that lowering itself cannot fail.
+
+use super::tables::{indexed_resources, length};
+use crate::Error;
+use crate::abi::{MAX_WORKGROUP_INVOCATIONS, Options};
+use crate::ir::{Dim, Inst, Op, Resource, Scalar, Shader, Slot, Stage, SystemValue, TexOp};
+
+/// Bytes of an invocation's variables, and of a workgroup's.
+const MAX_PRIVATE_BYTES: u64 = 1 << 20;
+const MAX_SHARED_BYTES: u32 = 1 << 20;
+/// Descriptors that run-time indices may reach: their system values must fit one uniform buffer.
+const MAX_INDEXED_DESCRIPTORS: u64 = 4096;
+const MAX_LOCATIONS: u32 = 64;
+
+/// Checks what a shader declares, before any work is spent on it.
+pub(crate) fn check_declarations(shader: &Shader, stage: Stage) -> Result<(), Error> {
+    match shader.stage {
+        Stage::TessControl | Stage::TessEval | Stage::Geometry => {
+            let what =
+                "generating code for tessellation and geometry shaders, which are only analysed,";
+            return Err(Error::Unsupported(what.into()));
+        }
+        found if found != stage => {
+            let (found, stage) = (found.name(), stage.name());
+            return Err(Error::Unsupported(format!("a `{found}` shader in the `{stage}` stage")));
+        }
+        _ => {}
+    }
+    if let Some(size) = shader.modes.workgroup_size.filter(|_| stage == Stage::Compute) {
+        if size.contains(&0) {
+            return Err(Error::Unsupported("an empty workgroup".into()));
+        }
+        let invocations = size.into_iter().map(u64::from).fold(1, u64::saturating_mul);
+        Error::check_limit(
+            "invocations a workgroup",
+            invocations,
+            u64::from(MAX_WORKGROUP_INVOCATIONS),
+        )?;
+    }
+    Error::check_limit("bytes of shared memory", shader.shared_size, MAX_SHARED_BYTES)?;
+    let arrays = shader.locals.iter().filter(|local| local.len > 1);
+    let bytes: u64 =
+        arrays.map(|local| u64::from(local.len) * u64::from(local.ty.bytes().max(4))).sum();
+    Error::check_limit("bytes of arrays", bytes + u64::from(shader.private_size), MAX_PRIVATE_BYTES)
+}
+
+/// Checks the instructions that optimisation has left.
+pub(crate) fn check_instructions(shader: &Shader, options: &Options) -> Result<(), Error> {
+    if let Some(what) = shader.insts.iter().find_map(|inst| unsupported(shader.stage, inst)) {
+        return Err(Error::Unsupported(what));
+    }
+    if shader.modes.origin_lower_left {
+        return Err(Error::Unsupported("a lower-left fragment origin".into()));
+    }
+    match indexed(shader).find(|resource| length(resource, options).is_none()) {
+        Some(Resource { set, binding, .. }) => Err(Error::Unsupported(format!(
+            "an array of unknown size at set {set}, binding {binding}"
+        ))),
+        None => Ok(()),
+    }
+}
+
+pub(crate) fn check_descriptors(shader: &Shader, options: &Options) -> Result<(), Error> {
+    let lengths = indexed(shader).filter_map(|resource| length(resource, options));
+    Error::check_limit(
+        "descriptors indexed at run time",
+        lengths.map(u64::from).sum(),
+        MAX_INDEXED_DESCRIPTORS,
+    )
+}
+
+fn indexed(shader: &Shader) -> impl Iterator<Item = &Resource> {
+    let flagged = shader.resources.iter().zip(indexed_resources(shader));
+    flagged.filter_map(|(resource, indexed)| indexed.then_some(resource))
+}
+
+fn unsupported(stage: Stage, inst: &Inst) -> Option<String> {
+    let in_stage = |what: &str| Some(format!("`{what}` in a `{}` shader", stage.name()));
+    match inst.op {
+        _ if inst.ty.scalar == Scalar::F64 => Some("64-bit floating point".into()),
+        Op::Atomic(..) if inst.ty.scalar != Scalar::I32 => Some("an atomic not of 32 bits".into()),
+        Op::Image(image) if image.shape.multisampled => Some("a multisampled storage image".into()),
+        Op::Tex(tex) if tex.op == TexOp::Fetch && tex.shape.dim == Dim::Cube => {
+            Some("a texel fetch from a cube".into())
+        }
+        Op::Tex(tex) if tex.shape.dim == Dim::Subpass && stage != Stage::Fragment => {
+            in_stage("OpImageRead of an input attachment")
+        }
+        Op::Ballot | Op::Shuffle if stage != Stage::Compute => in_stage("OpGroupNonUniform"),
+        Op::Barrier(_) if stage != Stage::Compute => in_stage("OpControlBarrier"),
+        Op::Discard | Op::Demote | Op::IsHelper if stage != Stage::Fragment => in_stage("OpKill"),
+        Op::EmitVertex { .. } | Op::EndPrimitive { .. } => in_stage("OpEmitVertex"),
+        Op::System(value) if !has_system_value(stage, value) => in_stage(value.name()),
+        Op::LoadInput(io) | Op::InterpolateAtOffset(io) | Op::InterpolateAtSample(io) => {
+            let exists = match io.slot {
+                Slot::Generic => {
+                    stage == Stage::Fragment
+                        || stage == Stage::Vertex && inst.op == Op::LoadInput(io)
+                }
+                Slot::ClipDistance | Slot::CullDistance => stage == Stage::Fragment,
+                _ => false,
+            };
+            if !exists {
+                return in_stage(&format!("{} input", io.slot.name()));
+            }
+            too_far(io.location, io.count)
+        }
+        Op::LoadOutput(io) | Op::StoreOutput(io) => {
+            let exists = match io.slot {
+                Slot::Generic => stage != Stage::Compute,
+                Slot::Position | Slot::PointSize => stage == Stage::Vertex,
+                Slot::ClipDistance | Slot::CullDistance => stage == Stage::Vertex,
+                Slot::FragDepth | Slot::FragStencil | Slot::SampleMask => stage == Stage::Fragment,
+                _ => false,
+            };
+            if !exists {
+                return in_stage(&format!("{} output", io.slot.name()));
+            }
+            too_far(io.location, io.count)
+        }
+        _ => None,
+    }
+}
+
+fn too_far(location: u8, count: u8) -> Option<String> {
+    let end = u32::from(location) + u32::from(count);
+    (end > MAX_LOCATIONS).then(|| format!("an input or output past location {}", MAX_LOCATIONS - 1))
+}
+
+fn has_system_value(stage: Stage, value: SystemValue) -> bool {
+    use SystemValue::*;
+    match value {
+        ViewIndex => stage != Stage::Compute,
+        VertexIndex | InstanceIndex | BaseVertex | BaseInstance | DrawIndex => {
+            stage == Stage::Vertex
+        }
+        FragCoord | FrontFacing | PointCoord | Layer | ViewportIndex => stage == Stage::Fragment,
+        SampleId | SamplePosition | SampleMaskIn => stage == Stage::Fragment,
+        LocalInvocationId | LocalInvocationIndex | GlobalInvocationId => stage == Stage::Compute,
+        WorkgroupId | NumWorkgroups | WorkgroupSize => stage == Stage::Compute,
+        SubgroupId | SubgroupInvocation => stage == Stage::Compute,
+        PrimitiveId | InvocationId | PatchVertices | TessCoord => false,
+    }
+}

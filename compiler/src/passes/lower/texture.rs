@@ -1,0 +1,178 @@
+//! Lowers texture operations to the four that the chip has. Queries read system values, and
+//! gradients become a level.
+
+use super::lod::{self, SamplerState};
+use super::tables::{Kind, Tables};
+use crate::abi::SystemValue;
+use crate::ir::lowered::{Lowered, Sample, SampleOp, SampleSrcs};
+use crate::ir::{
+    self, Alu, Builder, Dim, Inst, Op, Rewrite, Scalar, Shader, Src, Srcs, Stage, Tex, TexOp,
+    TexSrcs,
+};
+use crate::passes::emit::Emit;
+
+/// Where there are no quads, sampling reads the first level.
+pub(crate) fn remove_implicit_lod(shader: &mut Shader) -> bool {
+    if shader.stage == Stage::Fragment || shader.modes.derivative_group.is_some() {
+        return false;
+    }
+    shader.rewrite(|b, _, inst| match inst.op {
+        Op::Derivative { .. } => Rewrite::Replace(b.splat(inst.ty, 0)),
+        Op::Tex(tex) if tex.op == TexOp::QueryLod => Rewrite::Replace(b.splat(inst.ty, 0)),
+        Op::Tex(tex) if tex.op == TexOp::Sample => {
+            let srcs = tex.srcs(&inst.srcs);
+            let lod = Some(srcs.bias.unwrap_or_else(|| b.f32(0.0)));
+            Rewrite::Replace(
+                b.tex(Tex { op: TexOp::SampleLod, ..tex }, TexSrcs { lod, bias: None, ..srcs }),
+            )
+        }
+        _ => Rewrite::Keep,
+    })
+}
+
+/// Needs sparse operations to be gone.
+pub(crate) fn lower_textures(shader: &mut Shader, tables: &mut Tables) -> bool {
+    shader.rewrite(|b, _, inst| {
+        let Op::Tex(tex) = inst.op else { return Rewrite::Keep };
+        let srcs = tex.srcs(&inst.srcs);
+        let texture = (Kind::Texture, srcs.texture);
+        Rewrite::Replace(match (tex.op, srcs.coord, srcs.sampler) {
+            (TexOp::Fetch, Some(coord), _) => fetch(b, tables, inst, (tex, srcs), coord),
+            (TexOp::QueryLod, Some(coord), Some(sampler)) => {
+                let level = lod::from_gradients(b, tables, tex.shape, &srcs, coord);
+                let state = SamplerState::new(b, tables, sampler);
+                let (computed, clamped) = (b.fadd(level, state.bias()), state.apply(b, level));
+                let levels =
+                    tables.query(b, texture, SystemValue::TextureSize, Scalar::I32).lane(3);
+                let modes = tables.query(
+                    b,
+                    (Kind::Sampler, sampler),
+                    SystemValue::SamplerModes,
+                    Scalar::I32,
+                );
+                let accessed = lod::accessed(b, clamped, levels, modes);
+                b.vec(&[accessed, computed])
+            }
+            (_, Some(coord), _) => sample(b, tables, inst, (tex, srcs), coord),
+            (TexOp::Samples, ..) => {
+                tables.query(b, texture, SystemValue::TextureSamples, Scalar::I32).lane(0)
+            }
+            (op, ..) => {
+                let size = tables.query(b, texture, SystemValue::TextureSize, Scalar::I32);
+                if op == TexOp::Levels {
+                    size.lane(3)
+                } else {
+                    lod::queried_size(b, tex.shape, size, srcs.lod)
+                }
+            }
+        })
+    })
+}
+
+fn sample(
+    b: &mut Builder,
+    tables: &mut Tables,
+    inst: &Inst,
+    (tex, srcs): (Tex, TexSrcs),
+    coord: Src,
+) -> Src {
+    let is_known = |handle: Src| b.shader.constant(handle).is_some();
+    let may_differ =
+        tex.non_uniform && !(is_known(srcs.texture) && srcs.sampler.is_none_or(is_known));
+    let native = b.shader.stage == Stage::Fragment && srcs.min_lod.is_none() && !may_differ;
+    let (op, mut level) = match (tex.op, srcs.lod) {
+        (TexOp::Gather, _) => (SampleOp::Gather(tex.component), None),
+        (TexOp::Sample, _) if native => (SampleOp::Implicit, srcs.bias),
+        (_, Some(level)) => (SampleOp::Explicit, Some(lod::adjust(b, tables, &srcs, level))),
+        (_, None) => {
+            (SampleOp::Explicit, Some(lod::from_gradients(b, tables, tex.shape, &srcs, coord)))
+        }
+    };
+    if op == SampleOp::Explicit && tables.options.gpu.quirks().explicit_lod_ignores_sampler {
+        let state = srcs.sampler.map(|sampler| SamplerState::new(b, tables, sampler));
+        level = state.zip(level).map(|(state, level)| state.apply(b, level));
+    }
+    let axes = tex.shape.axes();
+    let lowered = SampleSrcs {
+        layer: tex.shape.arrayed.then(|| coord.lane(axes)),
+        compare: srcs.compare,
+        lod: level,
+        offset: srcs.offset.filter(|&offset| b.shader.splat_constant(offset) != Some(0)),
+        ..SampleSrcs::new(coord.pick(0..axes))
+    };
+    emit(b, tables, inst, (op, tex, &srcs), lowered)
+}
+
+fn fetch(
+    b: &mut Builder,
+    tables: &mut Tables,
+    inst: &Inst,
+    (tex, srcs): (Tex, TexSrcs),
+    coord: Src,
+) -> Src {
+    let axes = tex.shape.axes();
+    let mut lowered = SampleSrcs {
+        layer: tex.shape.arrayed.then(|| coord.lane(axes)),
+        sample: srcs.sample,
+        lod: srcs.lod,
+        ..SampleSrcs::new(coord.pick(0..axes))
+    };
+    let checked = match tex.shape.dim {
+        Dim::Subpass => {
+            let center = b.system(ir::SystemValue::FragCoord).pick(0..2);
+            let pixel = b.convert(Alu::F2S, center, Scalar::I32);
+            lowered.coord = b.iadd(pixel, lowered.coord);
+            lowered.layer = Some(tables.uniforms.word(b, SystemValue::Layer));
+            false
+        }
+        Dim::Buffer => tables.options.robust_buffers,
+        _ => tables.options.robust_images,
+    };
+    if !checked {
+        return emit(b, tables, inst, (SampleOp::Fetch, tex, &srcs), lowered);
+    }
+
+    let size =
+        tables.query(b, (Kind::Texture, srcs.texture), SystemValue::TextureSize, Scalar::I32);
+    let extent = lod::queried_size(b, tex.shape, size, srcs.lod);
+    let mut inside = lod::all_below(b, coord, extent);
+    let samples = srcs.sample.map(|sample| {
+        (
+            sample,
+            tables
+                .query(b, (Kind::Texture, srcs.texture), SystemValue::TextureSamples, Scalar::I32)
+                .lane(0),
+        )
+    });
+    for (index, end) in srcs.lod.map(|level| (level, size.lane(3))).into_iter().chain(samples) {
+        let below = b.ult(index, end);
+        inside = b.and(inside, below);
+    }
+    let texel = |b: &mut Builder| emit(b, tables, inst, (SampleOp::Fetch, tex, &srcs), lowered);
+    b.if_else(inside, texel, |b| b.splat(inst.ty, 0))
+}
+
+fn emit(
+    b: &mut Builder,
+    tables: &mut Tables,
+    inst: &Inst,
+    (op, tex, handles): (SampleOp, Tex, &TexSrcs),
+    mut srcs: SampleSrcs,
+) -> Src {
+    let (texture, sampler);
+    (texture, srcs.texture) = tables.slot(b, Kind::Texture, handles.texture);
+    (sampler, srcs.sampler) = match handles.sampler.filter(|_| op != SampleOp::Fetch) {
+        Some(handle) => tables.slot(b, Kind::Sampler, handle),
+        None => (tables.fetch_sampler(), None),
+    };
+    let dim = match tex.shape.dim {
+        Dim::Buffer => Dim::D1,
+        Dim::Subpass => Dim::D2,
+        dim => dim,
+    };
+    let mut sample = Sample::new(op, dim, tex.shape.class, texture as u16, sampler as u16);
+    let srcs: Srcs = srcs.pack(&mut sample);
+    let ty = tex.shape.class.scalar().x(inst.ty.lanes);
+    let texel = b.push(Inst { flags: inst.flags, ..Inst::new(Lowered::Sample(sample), ty, &srcs) });
+    b.resize(texel, tex.shape.class, inst.ty.scalar.bits())
+}

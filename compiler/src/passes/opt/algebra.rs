@@ -1,0 +1,276 @@
+//! Algebraic rules. Constants go to the right, so each rule is written for one side.
+
+use super::simplify::Simplifier;
+use crate::ir::{Alu, Inst, Op, Scalar, Signature, Src, Srcs};
+
+/// A simpler form of arithmetic that is not constant, if there is one. May reorder the sources.
+pub(super) fn rewrite(s: &mut Simplifier, op: Alu, inst: &mut Inst) -> Option<Src> {
+    if op.commutes() {
+        let rank = |src: Src| (s.shader().constant(src).is_some(), src.value, src.swizzle);
+        if rank(inst.srcs[0]) > rank(inst.srcs[1]) {
+            inst.srcs.swap(0, 1);
+        }
+    }
+    match op.signature() {
+        Signature::Float | Signature::Dot => float(s, op, inst),
+        Signature::Int => integer(s, op, inst),
+        Signature::Logic => logic(s, op, inst),
+        Signature::IntCompare => compare(s, op, inst),
+        Signature::Select => select(s, inst),
+        Signature::Reduce => {
+            inst.srcs[0].read_mask().is_power_of_two().then(|| inst.srcs[0].lane(0))
+        }
+        Signature::FloatToFloat | Signature::IntToInt => resize(s, op, inst),
+        Signature::Bitcast => bitcast(s, inst),
+        Signature::FloatCompare | Signature::FloatToInt | Signature::IntToFloat => None,
+    }
+}
+
+/// The sources of `src` if `op` defines it.
+fn sources(s: &Simplifier, op: Alu, src: Src) -> Option<Srcs> {
+    s.def(src).filter(|def| def.0 == op).map(|def| def.1)
+}
+
+/// `x` and the constant, if `src` is `op(x, constant)`.
+fn with_constant(s: &Simplifier, op: Alu, src: Src) -> Option<(Src, Src)> {
+    let srcs = sources(s, op, src)?;
+    s.shader().constant(srcs[1]).map(|_| (srcs[0], srcs[1]))
+}
+
+fn float_constant(s: &Simplifier, src: Src) -> Option<f64> {
+    s.shader().splat_constant(src).map(|bits| src.scalar().float_value(bits))
+}
+
+fn float(s: &mut Simplifier, op: Alu, inst: &Inst) -> Option<Src> {
+    let a = inst.srcs[0];
+    let inner = s.def(a);
+    match (op, &inner) {
+        (Alu::FNeg, Some((Alu::FNeg, x, _))) => return Some(x[0]),
+        (Alu::FAbs, Some((Alu::FNeg | Alu::FAbs, x, _))) => return Some(s.alu(op, &[x[0]])),
+        (Alu::FSat, Some((Alu::FSat, ..))) => return Some(a),
+        (Alu::FDot, _) if a.lanes() == 1 => return Some(s.alu(Alu::FMul, &inst.srcs)),
+        _ => {}
+    }
+    if !s.may_approximate(inst.flags, a.scalar()) {
+        return None;
+    }
+    let inner = inner.filter(|def| s.may_approximate(def.2, a.scalar()));
+    let b = inst.srcs.get(1).copied().unwrap_or(a);
+    let constant = float_constant(s, b);
+    let is_constant = |s: &Simplifier, src| s.shader().constant(src).is_some();
+    Some(match (op, constant, inner) {
+        (Alu::FAdd, Some(0.0), _) | (Alu::FMul, Some(1.0), _) => a,
+        (Alu::FMul, Some(0.0), _) => b,
+        (Alu::FMul, Some(-1.0), _) => s.alu(Alu::FNeg, &[a]),
+        (Alu::FMin | Alu::FMax, ..) if a == b => a,
+        (Alu::FMin, Some(1.0), Some((Alu::FMax, x, _))) if float_constant(s, x[1]) == Some(0.0) => {
+            s.alu(Alu::FSat, &[x[0]])
+        }
+        (Alu::FMax, Some(0.0), Some((Alu::FMin, x, _))) if float_constant(s, x[1]) == Some(1.0) => {
+            s.alu(Alu::FSat, &[x[0]])
+        }
+        (Alu::FMin, Some(1.0), Some((Alu::FSat, ..))) => a,
+        (Alu::FMax, Some(0.0), Some((Alu::FSat | Alu::FAbs, ..))) => a,
+        (Alu::FSat, _, Some((Alu::FMax, x, _))) if float_constant(s, x[1]) == Some(0.0) => {
+            s.alu(Alu::FSat, &[x[0]])
+        }
+        (Alu::FRcp, _, Some((Alu::FSqrt, x, _))) => s.alu(Alu::FRsq, &[x[0]]),
+        (Alu::FRcp, _, Some((Alu::FRsq, x, _))) => s.alu(Alu::FSqrt, &[x[0]]),
+        (Alu::FRcp, _, Some((Alu::FRcp, x, _))) => x[0],
+        (Alu::FExp2, _, Some((Alu::FLog2, x, _))) => x[0],
+        (Alu::FExp2, _, Some((Alu::FMul, x, _))) => {
+            let base = sources(s, Alu::FLog2, x[0])?[0];
+            let exponent = float_constant(s, x[1])?;
+            small_power(s, base, exponent)?
+        }
+        (Alu::FMul, _, Some((Alu::FNeg, x, _))) if is_constant(s, b) => {
+            let negated = s.alu(Alu::FNeg, &[b]);
+            s.alu(op, &[x[0], negated])
+        }
+        (Alu::FAdd | Alu::FMul, _, Some((first, x, flags)))
+            if first == op
+                && flags.relaxed == inst.flags.relaxed
+                && is_constant(s, b)
+                && is_constant(s, x[1]) =>
+        {
+            let merged = s.alu(op, &[x[1], b]);
+            let lanes = s.shader().constant(merged)?.map(|bits| a.scalar().float_value(bits));
+            // Merging must not overflow or vanish where the steps would not.
+            let tame =
+                |lane: &f64| (1e-4..6e4).contains(&lane.abs()) || op == Alu::FAdd && *lane == 0.0;
+            lanes[..usize::from(a.lanes())].iter().all(tame).then(|| s.alu(op, &[x[0], merged]))?
+        }
+        _ => return None,
+    })
+}
+
+/// `base` to a power that takes no more steps than a logarithm, a product and an exponential.
+fn small_power(s: &mut Simplifier, base: Src, exponent: f64) -> Option<Src> {
+    let (left, right) = match exponent {
+        0.5 => return Some(s.alu(Alu::FSqrt, &[base])),
+        1.0 => return Some(base),
+        2.0 | 4.0 | 8.0 => (exponent / 2.0, exponent / 2.0),
+        3.0 | 5.0 => (exponent - 1.0, 1.0),
+        _ => return None,
+    };
+    let factors = [small_power(s, base, left)?, small_power(s, base, right)?];
+    Some(s.alu(Alu::FMul, &factors))
+}
+
+fn integer(s: &mut Simplifier, op: Alu, inst: &Inst) -> Option<Src> {
+    let (a, b) = (inst.srcs[0], *inst.srcs.get(1)?);
+    let ty = inst.ty;
+    match op {
+        Alu::ISub if a == b => return Some(s.splat(ty, 0)),
+        Alu::SMin | Alu::SMax | Alu::UMin | Alu::UMax if a == b => return Some(a),
+        _ => {}
+    }
+    let lanes = s.shader().constant(b)?;
+    let constant = s.shader().splat_constant(b);
+    let powers = lanes[..usize::from(ty.lanes)].iter().all(|lane| lane.is_power_of_two());
+    let logarithms = lanes.map(|lane| lane.trailing_zeros().into());
+    Some(match (op, constant) {
+        (Alu::IAdd | Alu::Shl | Alu::SShr | Alu::UShr | Alu::UMax, Some(0)) => a,
+        (Alu::IMul | Alu::SDiv | Alu::UDiv, Some(1)) => a,
+        (Alu::IMul | Alu::UMin | Alu::UMulHigh | Alu::SMulHigh, Some(0)) => b,
+        (Alu::ISub, _) => {
+            let negated = s.constant(ty, lanes.map(u64::wrapping_neg));
+            s.alu(Alu::IAdd, &[a, negated])
+        }
+        (Alu::IMul | Alu::UDiv, _) if powers => {
+            let count = s.constant(ty, logarithms);
+            s.alu(if op == Alu::IMul { Alu::Shl } else { Alu::UShr }, &[a, count])
+        }
+        (Alu::URem, _) if powers => {
+            let mask = s.constant(ty, lanes.map(|lane| lane.wrapping_sub(1)));
+            s.alu(Alu::And, &[a, mask])
+        }
+        (Alu::IAdd | Alu::IMul | Alu::SMin | Alu::SMax | Alu::UMin | Alu::UMax, _) => {
+            return merge_constants(s, op, a, b);
+        }
+        (Alu::Shl | Alu::UShr | Alu::SShr, Some(second)) => {
+            let (x, first) = with_constant(s, op, a)?;
+            let total = s.shader().splat_constant(first)?.checked_add(second)?;
+            let count = (total < ty.scalar.bits().into()).then(|| s.splat(ty, total))?;
+            s.alu(op, &[x, count])
+        }
+        _ => return None,
+    })
+}
+
+/// `op(op(x, first), second)` as `op(x, op(first, second))`, for an associative `op`.
+fn merge_constants(s: &mut Simplifier, op: Alu, a: Src, second: Src) -> Option<Src> {
+    let (x, first) = with_constant(s, op, a)?;
+    let merged = s.alu(op, &[first, second]);
+    Some(s.alu(op, &[x, merged]))
+}
+
+fn logic(s: &mut Simplifier, op: Alu, inst: &Inst) -> Option<Src> {
+    let a = inst.srcs[0];
+    if op == Alu::Not {
+        let (inner, x, flags) = s.def(a)?;
+        let (opposite, srcs) = match inner {
+            Alu::Not => return Some(x[0]),
+            Alu::IEq => (Alu::INe, [x[0], x[1]]),
+            Alu::INe => (Alu::IEq, [x[0], x[1]]),
+            Alu::FEq => (Alu::FNe, [x[0], x[1]]),
+            Alu::FNe => (Alu::FEq, [x[0], x[1]]),
+            Alu::SLt => (Alu::SLe, [x[1], x[0]]),
+            Alu::SLe => (Alu::SLt, [x[1], x[0]]),
+            Alu::ULt => (Alu::ULe, [x[1], x[0]]),
+            Alu::ULe => (Alu::ULt, [x[1], x[0]]),
+            _ => return None,
+        };
+        return (!flags.relaxed).then(|| s.typed(opposite, inst.ty, &srcs));
+    }
+    let b = inst.srcs[1];
+    if a == b {
+        return Some(if op == Alu::Xor { s.splat(inst.ty, 0) } else { a });
+    }
+    s.shader().constant(b)?;
+    let constant = s.shader().splat_constant(b);
+    let (zero, ones) = (constant == Some(0), constant == Some(inst.ty.scalar.mask()));
+    match op {
+        Alu::And if ones => Some(a),
+        Alu::Or | Alu::Xor if zero => Some(a),
+        Alu::And if zero => Some(b),
+        Alu::Or if ones => Some(b),
+        Alu::Xor if ones => Some(s.alu(Alu::Not, &[a])),
+        _ => merge_constants(s, op, a, b),
+    }
+}
+
+fn compare(s: &mut Simplifier, op: Alu, inst: &Inst) -> Option<Src> {
+    let (a, b) = (inst.srcs[0], inst.srcs[1]);
+    let is_zero = |src| s.shader().splat_constant(src) == Some(0);
+    if a == b || (op == Alu::ULt && is_zero(b)) || (op == Alu::ULe && is_zero(a)) {
+        return Some(s.splat(inst.ty, matches!(op, Alu::IEq | Alu::SLe | Alu::ULe).into()));
+    }
+    // A boolean that went through memory or a flag variable as an integer.
+    s.shader().constant(b)?;
+    let x = sources(s, Alu::Select, a)?;
+    s.shader().constant(x[1]).and(s.shader().constant(x[2]))?;
+    let (first, second) = (s.typed(op, inst.ty, &[x[1], b]), s.typed(op, inst.ty, &[x[2], b]));
+    Some(s.alu(Alu::Select, &[x[0], first, second]))
+}
+
+fn select(s: &mut Simplifier, inst: &Inst) -> Option<Src> {
+    let (condition, a, b) = (inst.srcs[0], inst.srcs[1], inst.srcs[2]);
+    let is_undef = |src: Src| s.shader()[src.value].op == Op::Undef;
+    match s.shader().splat_constant(condition) {
+        Some(0) => return Some(b),
+        Some(_) => return Some(a),
+        None if a == b || is_undef(b) => return Some(a),
+        None if is_undef(a) => return Some(b),
+        None => {}
+    }
+    if let Some(x) = sources(s, Alu::Not, condition) {
+        return Some(s.alu(Alu::Select, &[x[0], b, a]));
+    }
+    let chosen = |src, arm: usize| {
+        sources(s, Alu::Select, src).filter(|x| x[0] == condition).map(|x| x[arm])
+    };
+    if let (first, second) = (chosen(a, 1), chosen(b, 2))
+        && (first.is_some() || second.is_some())
+    {
+        return Some(s.alu(Alu::Select, &[condition, first.unwrap_or(a), second.unwrap_or(b)]));
+    }
+    if inst.ty.scalar != Scalar::Bool {
+        return None;
+    }
+    let known =
+        |src: Src, same| s.shader().splat_constant(src).or((src == condition).then_some(same));
+    let (op, negate, other) = match (known(a, 1), known(b, 0)) {
+        (Some(1), _) => (Alu::Or, false, b),
+        (_, Some(0)) => (Alu::And, false, a),
+        (Some(_), _) => (Alu::And, true, b),
+        (_, Some(_)) => (Alu::Or, true, a),
+        (None, None) => return None,
+    };
+    let condition = if negate { s.alu(Alu::Not, &[condition]) } else { condition };
+    Some(s.alu(op, &[condition, other]))
+}
+
+/// Narrowing what was widened.
+fn resize(s: &mut Simplifier, op: Alu, inst: &Inst) -> Option<Src> {
+    let a = inst.srcs[0];
+    if a.ty == inst.ty {
+        return Some(a);
+    }
+    let (inner, x, _) = s.def(a)?;
+    let widened = inner.signature() == op.signature() && x[0].scalar().bits() < a.scalar().bits();
+    let flushes = op == Alu::F2F && s.shader().modes.float(inst.ty.scalar).flush_denormals;
+    (widened && x[0].ty == inst.ty && !flushes).then(|| x[0])
+}
+
+fn bitcast(s: &mut Simplifier, inst: &Inst) -> Option<Src> {
+    let a = inst.srcs[0];
+    if a.ty == inst.ty {
+        return Some(a);
+    }
+    let inner = &s.shader()[a.value];
+    let whole =
+        (inner.alu() == Some(Alu::Bitcast) && a == s.shader().src(a.value)).then(|| inner.srcs[0]);
+    let x = whole.or_else(|| Some(sources(s, Alu::Bitcast, a)?[0]))?;
+    Some(s.typed(Alu::Bitcast, inst.ty, &[x]))
+}

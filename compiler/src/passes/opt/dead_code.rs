@@ -1,0 +1,151 @@
+//! Removes instructions, parameters, lanes and whole constructs that no effect depends on.
+//!
+//! Liveness starts from the effects and spreads to their sources and to the constructs around them,
+//! so dead cycles go too. A loop without effects is assumed to end.
+
+use crate::ir::{Alu, Effect, Inst, Op, Rewrite, Shader, Src, Srcs, Value};
+use crate::passes::flow::Flow;
+
+/// The mask of a live instruction without a result.
+const LIVE: u8 = 1;
+
+struct Liveness<'a> {
+    shader: &'a Shader,
+    flow: Flow,
+    /// For each parameter, the marker that it follows.
+    markers: Vec<Value>,
+    /// A bit for each lane that is read. A construct is live if its first marker is.
+    lanes: Vec<u8>,
+    pending: Vec<Value>,
+}
+
+pub(crate) fn remove_dead_code(shader: &mut Shader) -> bool {
+    let Liveness { flow, lanes, .. } = Liveness::new(shader);
+    let mut changed = false;
+
+    // Jumps shrink in place first, while their destinations' parameters can still be found.
+    for value in (0..shader.insts.len() as u32).map(Value) {
+        let Some(destination) = flow.destination(shader, value) else { continue };
+        let masks = &lanes[destination.index() + 1..];
+        let live = shader[value].srcs.iter().zip(masks).filter(|(_, mask)| **mask != 0);
+        shader[value].srcs = live.map(|(src, &mask)| src.pick(set_bits(mask))).collect();
+    }
+    let dropped = shader.rewrite(|b, value, inst| {
+        let owner = if inst.op.closes_region() { flow.parent(value) } else { None };
+        let mask = lanes[owner.unwrap_or(value).index()];
+        if mask == 0 {
+            return Rewrite::Remove;
+        }
+        let old_lanes = inst.ty.lanes;
+        if mask.count_ones() >= old_lanes.into() || !shrink(inst, mask) {
+            return Rewrite::Keep;
+        }
+        changed = true;
+        let position = |lane: u8| match mask >> lane & 1 {
+            0 => 0,
+            _ => (mask & ((1 << lane) - 1)).count_ones() as u8,
+        };
+        Rewrite::Replace(b.push(inst.clone()).pick((0..old_lanes).map(position)))
+    });
+    dropped || changed
+}
+
+fn set_bits(mask: u8) -> impl Iterator<Item = u8> {
+    (0..u8::BITS as u8).filter(move |lane| mask >> lane & 1 != 0)
+}
+
+/// Whether each lane of the result depends on that lane of the sources alone.
+pub(crate) fn is_per_lane(inst: &Inst) -> bool {
+    match inst.op {
+        Op::Alu(Alu::Bitcast) => inst.srcs[0].lanes() == inst.ty.lanes,
+        Op::Alu(alu) => alu.is_per_lane(),
+        Op::Derivative { .. } => true,
+        _ => false,
+    }
+}
+
+/// Makes `inst` compute just the lanes of `mask`, packed together, if it can.
+fn shrink(inst: &mut Inst, mask: u8) -> bool {
+    match inst.op {
+        Op::Const(old) => {
+            let mut bits = [0; 4];
+            bits.iter_mut().zip(set_bits(mask)).for_each(|(new, lane)| *new = old[lane as usize]);
+            inst.op = Op::Const(bits);
+        }
+        Op::Undef | Op::Param => {}
+        Op::Vec => inst.srcs = set_bits(mask).map(|lane| inst.srcs[lane as usize]).collect(),
+        _ if is_per_lane(inst) => {
+            inst.srcs = inst.srcs.iter().map(|src| src.pick(set_bits(mask))).collect::<Srcs>();
+        }
+        _ => return false,
+    }
+    inst.ty.lanes = mask.count_ones() as u8;
+    true
+}
+
+impl<'a> Liveness<'a> {
+    fn new(shader: &'a Shader) -> Self {
+        let mut marker = Value(0);
+        let markers = shader.iter().map(|(value, inst)| {
+            marker = if inst.op == Op::Param { marker } else { value };
+            marker
+        });
+        let mut liveness = Self {
+            shader,
+            flow: Flow::new(shader),
+            markers: markers.collect(),
+            lanes: vec![0; shader.insts.len()],
+            pending: Vec::new(),
+        };
+        for (value, inst) in shader.iter() {
+            if inst.op.effect() == Effect::Writes {
+                liveness.mark(value, LIVE);
+            }
+        }
+        while let Some(value) = liveness.pending.pop() {
+            liveness.spread(value);
+        }
+        liveness
+    }
+
+    fn mark(&mut self, value: Value, mask: u8) {
+        let lanes = &mut self.lanes[value.index()];
+        if mask & !*lanes != 0 {
+            *lanes |= mask;
+            self.pending.push(value);
+        }
+    }
+
+    fn read(&mut self, src: Src, mask: u8) {
+        self.mark(src.value, src.pick(set_bits(mask)).read_mask());
+    }
+
+    fn spread(&mut self, value: Value) {
+        let (inst, mask) = (&self.shader[value], self.lanes[value.index()]);
+        if let Some(parent) = self.flow.parent(value) {
+            self.mark(parent, LIVE);
+        }
+        match inst.op {
+            Op::Param => {
+                let marker = self.markers[value.index()];
+                if self.shader[marker].op != Op::Loop {
+                    self.mark(self.flow.next(marker), LIVE);
+                }
+                let position = value.index() - marker.index() - 1;
+                for jump in 0..self.flow.jumps_to(marker).len() {
+                    self.read(self.shader[self.flow.jumps_to(marker)[jump]].srcs[position], mask);
+                }
+            }
+            Op::Loop | Op::Block => {
+                let end = self.flow.end(value);
+                for jump in 0..self.flow.jumps_to(end).len() {
+                    self.mark(self.flow.jumps_to(end)[jump], LIVE);
+                }
+            }
+            Op::Break(_) | Op::EndBlock => {}
+            Op::Vec => set_bits(mask).for_each(|lane| self.read(inst.srcs[lane as usize], 1)),
+            _ if is_per_lane(inst) => inst.srcs.iter().for_each(|&src| self.read(src, mask)),
+            _ => inst.srcs.iter().for_each(|src| self.mark(src.value, src.read_mask())),
+        }
+    }
+}

@@ -1,0 +1,240 @@
+//! Copy propagation, constant folding, algebraic rules and value numbering, in one sweep.
+//!
+//! Every use follows its definition, so an instruction's sources are final by the time that it is
+//! seen, and whatever a rule builds goes through the same steps. Dead code is left behind.
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::algebra;
+use super::dead_code::is_per_lane;
+use super::numbering::Numbering;
+use crate::ir::{
+    Alu, Builder, Effect, Flags, Inst, Op, Rewrite, Scalar, Shader, Src, Srcs, Type, Value, eval,
+};
+use crate::passes::flow::Flow;
+
+/// What a parameter is known to be.
+#[derive(Clone, Copy, PartialEq)]
+enum Same {
+    Undef,
+    Constant([u64; 4]),
+    Value(Src),
+}
+
+/// An open construct of the new shader.
+struct Open {
+    start: Value,
+    /// The jumps to its end.
+    jumps: SmallVec<[Value; 2]>,
+}
+
+pub(crate) fn simplify(shader: &mut Shader) -> bool {
+    let invariant = invariant_params(shader);
+    let mut numbering = Numbering::default();
+    let mut same: FxHashMap<Value, Same> = FxHashMap::default();
+    let mut open: Vec<Open> = Vec::new();
+    // The last marker, and its construct's jumps if it ended one.
+    let mut arrival: (Value, Option<Open>) = (Value(0), None);
+
+    shader.rewrite(|b, old, inst| {
+        let mut s = Simplifier { b, numbering: &mut numbering, flags: inst.flags };
+        for src in &mut inst.srcs {
+            if s.b.shader[src.value].op == Op::Param
+                && let Some(&same) = same.get(&src.value)
+            {
+                *src = src.through(s.materialize(same, s.b.shader[src.value].ty));
+            }
+        }
+        if inst.op.effect() != Effect::Control {
+            return Rewrite::Replace(s.add(inst.clone()));
+        }
+        inst.srcs.iter_mut().for_each(|src| *src = s.forward(*src));
+
+        let (new, reached) = (Value(b.shader.insts.len() as u32), !b.has_jumped());
+        numbering.follow(&inst.op, new);
+        match inst.op {
+            Op::If | Op::Loop | Op::Block => {
+                open.push(Open { start: new, jumps: SmallVec::new() });
+                arrival = (new, None);
+            }
+            Op::Break(target) => {
+                let depth = open.partition_point(|construct| construct.start < target);
+                open[depth].jumps.push(new);
+            }
+            Op::Param => {
+                let position = new.index() - arrival.0.index() - 1;
+                let passed = |jump: Value| b.shader[jump].srcs[position];
+                let known = match &arrival.1 {
+                    Some(ended) => common(&b.shader, ended, ended.jumps.iter().map(|&j| passed(j))),
+                    None => invariant[old.index()].then(|| Same::Value(passed(arrival.0))),
+                };
+                same.extend(known.map(|known| (new, known)));
+            }
+            _ => {
+                let construct = open.last_mut().expect("markers are balanced");
+                if reached && inst.op != Op::EndLoop {
+                    construct.jumps.push(new);
+                }
+                if inst.op != Op::Else {
+                    arrival = (new, open.pop());
+                }
+            }
+        }
+        Rewrite::Keep
+    })
+}
+
+/// Flags the parameters of loops that go round unchanged.
+fn invariant_params(shader: &Shader) -> Vec<bool> {
+    let mut invariant = vec![false; shader.insts.len()];
+    if shader.insts.iter().any(|inst| inst.op == Op::Loop) {
+        let flow = Flow::new(shader);
+        for (head, inst) in shader.iter().filter(|(_, inst)| inst.op == Op::Loop) {
+            let next = &shader[flow.end(head)].srcs;
+            for ((param, first), next) in shader.params(head).zip(&inst.srcs).zip(next) {
+                invariant[param.index()] = *next == shader.src(param) || next == first;
+            }
+        }
+    }
+    invariant
+}
+
+/// What all the sources that leave a construct are, if that can be named after it.
+fn common(shader: &Shader, ended: &Open, passed: impl Iterator<Item = Src>) -> Option<Same> {
+    let mut common = Same::Undef;
+    for src in passed.filter(|src| shader[src.value].op != Op::Undef) {
+        let this = match shader.constant(src) {
+            Some(bits) => Same::Constant(bits),
+            None if src.value < ended.start => Same::Value(src),
+            None => return None,
+        };
+        if common != Same::Undef && common != this {
+            return None;
+        }
+        common = this;
+    }
+    Some(common)
+}
+
+/// A builder that simplifies what it is given.
+pub(super) struct Simplifier<'a> {
+    b: &'a mut Builder,
+    numbering: &'a mut Numbering,
+    /// The flags of the instruction being simplified, which its replacements inherit.
+    flags: Flags,
+}
+
+impl Simplifier<'_> {
+    pub(super) fn shader(&self) -> &Shader {
+        &self.b.shader
+    }
+
+    fn add(&mut self, mut inst: Inst) -> Src {
+        inst.srcs.iter_mut().for_each(|src| *src = self.forward(*src));
+        let simpler = match inst.op {
+            Op::Vec => self.simplify_vec(&inst),
+            Op::Alu(alu) => (self.fold(alu, &inst))
+                .or_else(|| self.scalarize(&inst))
+                .or_else(|| algebra::rewrite(self, alu, &mut inst)),
+            _ => None,
+        };
+        simpler.unwrap_or_else(|| self.numbering.add(self.b, inst))
+    }
+
+    /// Arithmetic with a result of type `ty`.
+    pub(super) fn typed(&mut self, op: Alu, ty: Type, srcs: &[Src]) -> Src {
+        self.add(Inst { flags: self.flags, ..Inst::new(op, ty, srcs) })
+    }
+
+    /// Arithmetic whose result has the type of its last source.
+    pub(super) fn alu(&mut self, op: Alu, srcs: &[Src]) -> Src {
+        self.typed(op, srcs[srcs.len() - 1].ty, srcs)
+    }
+
+    pub(super) fn constant(&mut self, ty: Type, bits: [u64; 4]) -> Src {
+        let lanes = &bits[..usize::from(ty.lanes)];
+        if lanes.iter().all(|&lane| lane == bits[0]) {
+            return self.splat(ty, bits[0]);
+        }
+        let bits = std::array::from_fn(|i| lanes.get(i).map_or(0, |lane| lane & ty.scalar.mask()));
+        self.numbering.add(self.b, Inst::new(Op::Const(bits), ty, &[]))
+    }
+
+    pub(super) fn splat(&mut self, ty: Type, bits: u64) -> Src {
+        let constant = Op::Const([bits & ty.scalar.mask(), 0, 0, 0]);
+        self.numbering.add(self.b, Inst::new(constant, ty.with_lanes(1), &[])).splat(ty.lanes)
+    }
+
+    /// The operation and sources that give the lanes of `src`, if it is lane-by-lane arithmetic.
+    pub(super) fn def(&self, src: Src) -> Option<(Alu, Srcs, Flags)> {
+        let inst = &self.b.shader[src.value];
+        let alu = inst.alu().filter(|_| is_per_lane(inst))?;
+        Some((alu, inst.srcs.iter().map(|inner| inner.pick(src.picks())).collect(), inst.flags))
+    }
+
+    fn materialize(&mut self, same: Same, ty: Type) -> Src {
+        match same {
+            Same::Undef => self.numbering.add(self.b, Inst::new(Op::Undef, ty, &[])),
+            Same::Constant(bits) => self.constant(ty, bits),
+            Same::Value(src) => src,
+        }
+    }
+
+    /// Looks through a `vec` whose lanes that `src` reads are of one value, or all constant.
+    fn forward(&mut self, src: Src) -> Src {
+        let inst = &self.b.shader[src.value];
+        if inst.op != Op::Vec {
+            return src;
+        }
+        let lanes: Srcs = src.picks().map(|lane| inst.srcs[usize::from(lane)]).collect();
+        self.join(src.ty, &lanes).unwrap_or(src)
+    }
+
+    fn simplify_vec(&mut self, inst: &Inst) -> Option<Src> {
+        self.join(inst.ty, &inst.srcs)
+    }
+
+    /// One source for single lanes, where that takes no instruction. Undefined lanes take any value.
+    fn join(&mut self, ty: Type, lanes: &[Src]) -> Option<Src> {
+        let shader = &self.b.shader;
+        let is_defined = |lane: &Src| shader[lane.value].op != Op::Undef;
+        let first = *lanes.iter().find(|lane| is_defined(lane)).unwrap_or(&lanes[0]);
+        let lanes = lanes.iter().map(|lane| if is_defined(lane) { *lane } else { first });
+        if lanes.clone().all(|lane| lane.value == first.value) {
+            return Some(shader.src(first.value).pick(lanes.map(|lane| lane.swizzle.get(0))));
+        }
+        let mut bits = [0; 4];
+        for (bits, lane) in bits.iter_mut().zip(lanes) {
+            *bits = shader.splat_constant(lane)?;
+        }
+        Some(self.constant(ty, bits))
+    }
+
+    fn fold(&mut self, alu: Alu, inst: &Inst) -> Option<Src> {
+        let shader = &self.b.shader;
+        let srcs = inst.srcs.iter().map(|&src| Some((src.ty, shader.constant(src)?)));
+        let srcs: SmallVec<[_; 3]> = srcs.collect::<Option<_>>()?;
+        let bits = eval::alu(alu, inst.flags, inst.ty, &srcs, &shader.modes);
+        Some(self.constant(inst.ty, bits))
+    }
+
+    /// Computes one lane where all would be equal, which frees a vector unit.
+    fn scalarize(&mut self, inst: &Inst) -> Option<Src> {
+        let repeats = |&src: &Src| {
+            src.read_mask().is_power_of_two() || self.b.shader.splat_constant(src).is_some()
+        };
+        if inst.ty.lanes == 1 || !is_per_lane(inst) || !inst.srcs.iter().all(repeats) {
+            return None;
+        }
+        let srcs = inst.srcs.iter().map(|src| src.lane(0)).collect();
+        Some(self.add(Inst { ty: inst.ty.with_lanes(1), srcs, ..*inst }).splat(inst.ty.lanes))
+    }
+
+    /// Whether a float result of this type may change by rounding, or for zeros, Inf and NaN.
+    pub(super) fn may_approximate(&self, flags: Flags, scalar: Scalar) -> bool {
+        let controls = self.b.shader.modes.float(scalar);
+        let directed = flags.rounding != Default::default() || controls.rounding.is_some();
+        !(flags.exact || directed || controls.preserve_specials || controls.flush_denormals)
+    }
+}

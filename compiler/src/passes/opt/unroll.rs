@@ -1,0 +1,126 @@
+//! Unrolls innermost loops whose trip count is known.
+//!
+//! The count comes from running the loop on its constants, so any counter and any comparison will
+//! do. The copies go in a block that takes over the loop's `break`s, and folding removes the tests.
+
+use rustc_hash::FxHashMap;
+
+use super::control_flow::is_exit;
+use crate::ir::{Inst, Op, Shader, Src, Srcs, Type, Value, eval};
+use crate::passes::copier::Copier;
+use crate::passes::flow::{Flow, after_params};
+
+const MAX_TRIPS: u32 = 32;
+/// Instructions that unrolling may leave in a loop's place.
+const MAX_SIZE: u32 = 640;
+/// The same where it may turn an array on the stack into registers.
+const MAX_SIZE_WITH_ARRAYS: u32 = 2048;
+
+/// How a loop ends.
+#[derive(Clone, Copy)]
+struct Trips {
+    /// The times that it goes round.
+    count: u32,
+    /// The `if` that then leaves it.
+    exit: Value,
+}
+
+pub(crate) fn unroll_loops(shader: &mut Shader) -> bool {
+    let loops = innermost_loops(shader);
+    if loops.is_empty() {
+        return false;
+    }
+    let flow = Flow::new(shader);
+    let counted = |&head| Some((head, count_trips(shader, &flow, head)?));
+    let loops: Vec<_> = loops.iter().filter_map(counted).collect();
+    if loops.is_empty() {
+        return false;
+    }
+
+    let mut copier = Copier::new(shader);
+    let mut position = 0;
+    for (head, trips) in loops {
+        copier.copy_range(position..head.0);
+        let (body, end) = (after_params(&copier.old, head), flow.end(head));
+        copier.bind(head, head);
+        copier.append_as(head, Inst::new(Op::Block, Type::VOID, &[]));
+        for _ in 0..trips.count {
+            copier.copy_range(body..end.0);
+            copier.bind(head, end);
+        }
+        copier.copy_range(body..trips.exit.0);
+        copier.copy_range(trips.exit.0 + 1..flow.next(trips.exit).0);
+        copier.append(Inst::new(Op::EndBlock, Type::VOID, &[]));
+        position = end.0 + 1;
+    }
+    copier.copy_range(position..copier.old.insts.len() as u32);
+    *shader = copier.finish();
+    true
+}
+
+fn innermost_loops(shader: &Shader) -> Vec<Value> {
+    let (mut loops, mut latest) = (Vec::new(), None);
+    for (value, inst) in shader.iter() {
+        match inst.op {
+            Op::Loop => latest = Some(value),
+            Op::EndLoop => loops.extend(latest.take()),
+            _ => {}
+        }
+    }
+    loops
+}
+
+/// Runs the arithmetic of a loop that depends on constants alone, until an exit is certain.
+fn count_trips(shader: &Shader, flow: &Flow, head: Value) -> Option<Trips> {
+    let end = flow.end(head);
+    let body = &shader.insts[head.index()..end.index()];
+    let size = body.iter().filter(|inst| !matches!(inst.op, Op::Const(_) | Op::Param)).count();
+    let has_arrays =
+        body.iter().any(|inst| matches!(inst.op, Op::LoadLocal(_) | Op::StoreLocal { .. }));
+    let budget = if has_arrays { MAX_SIZE_WITH_ARRAYS } else { MAX_SIZE };
+
+    let mut known = Known { shader, values: FxHashMap::default() };
+    let mut passed: &Srcs = &shader[head].srcs;
+    for count in 0..=MAX_TRIPS.min(budget / size as u32) {
+        let params = shader.params(head).zip(passed);
+        known.values = params.filter_map(|(param, &src)| Some((param, known.get(src)?))).collect();
+        if known.values.is_empty() {
+            return None;
+        }
+        for value in (head.0 + 1..end.0).map(Value).filter(|&v| flow.parent(v) == Some(head)) {
+            if is_exit(shader, flow, value)
+                && known.get(shader[value].srcs[0]) == Some([1, 0, 0, 0])
+            {
+                return Some(Trips { count, exit: value });
+            }
+            known.evaluate(value);
+        }
+        passed = &shader[end].srcs;
+    }
+    None
+}
+
+/// The values that are known in one trip.
+struct Known<'a> {
+    shader: &'a Shader,
+    values: FxHashMap<Value, [u64; 4]>,
+}
+
+impl Known<'_> {
+    fn get(&self, src: Src) -> Option<[u64; 4]> {
+        self.shader.constant(src).or_else(|| {
+            let (bits, mut lanes) = (self.values.get(&src.value)?, [0; 4]);
+            lanes.iter_mut().zip(src.picks()).for_each(|(lane, pick)| *lane = bits[pick as usize]);
+            Some(lanes)
+        })
+    }
+
+    fn evaluate(&mut self, value: Value) -> Option<()> {
+        let inst = &self.shader[value];
+        let alu = inst.alu()?;
+        let srcs = inst.srcs.iter().map(|&src| Some((src.ty, self.get(src)?)));
+        let srcs: smallvec::SmallVec<[_; 3]> = srcs.collect::<Option<_>>()?;
+        self.values.insert(value, eval::alu(alu, inst.flags, inst.ty, &srcs, &self.shader.modes));
+        Some(())
+    }
+}

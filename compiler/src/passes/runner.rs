@@ -1,0 +1,44 @@
+//! Runs passes, checking and showing the shader after each where that is asked for.
+
+use crate::Error;
+use crate::abi::DebugOptions;
+use crate::ir::{self, Shader};
+
+/// A shader on its way through the passes.
+#[derive(Clone)]
+pub(super) struct Runner {
+    pub(super) shader: Shader,
+    pub(super) debug: DebugOptions,
+}
+
+impl Runner {
+    pub(super) fn new(shader: Shader, mut debug: DebugOptions) -> Result<Self, Error> {
+        debug.validate |= cfg!(debug_assertions);
+        let runner = Self { shader, debug };
+        runner.check("the front end")?;
+        Ok(runner)
+    }
+
+    pub(super) fn check(&self, pass: &str) -> Result<(), Error> {
+        if self.debug.print_ir {
+            eprintln!("After {pass}:\n{}", self.shader);
+        }
+        if self.debug.validate {
+            let blame = |invalid| Error::Internal(format!("after {pass}: {invalid}"));
+            ir::validate(&self.shader).map_err(blame)?;
+        }
+        Ok(())
+    }
+}
+
+/// Runs a pass that says whether it changed the shader, and says so too.
+macro_rules! pass {
+    ($runner:expr, $pass:ident $(, $argument:expr)*) => {{
+        let changed = $pass(&mut $runner.shader $(, $argument)*);
+        if changed {
+            $runner.check(stringify!($pass))?;
+        }
+        changed
+    }};
+}
+pub(super) use pass;
