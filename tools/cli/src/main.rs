@@ -3,7 +3,9 @@
 //! Bad input gets one message on standard error and exit status 1; bad usage gets status 2.
 
 mod choice;
+mod compile;
 mod manifest;
+mod module;
 mod run;
 
 use std::io;
@@ -17,12 +19,15 @@ use clap::Parser;
 enum Command {
     /// Run a Vulkan program on this driver alone
     Run(run::Options),
+    /// Compile shaders as a pipeline would, and print the code
+    Compile(compile::Options),
 }
 
 fn main() -> ExitCode {
     embla_winsys::logging::init();
     let outcome = match Command::parse() {
         Command::Run(options) => run::run(&options),
+        Command::Compile(options) => compile::run(&options),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
