@@ -81,7 +81,9 @@ impl Suite for Piglit {
 
     fn event<'a>(&self, line: &'a str) -> Option<Event<'a>> {
         // Such as `PIGLIT: {"subtest": {"NAME" : "pass"}}` or `PIGLIT: {"result": "skip" }`.
-        Some(Event::End(match line.strip_prefix("PIGLIT: {")?.rsplit('"').nth(1)? {
+        let report = line.strip_prefix("PIGLIT: {")?;
+        let event = if report.starts_with("\"subtest\"") { Event::End } else { Event::Stop };
+        Some(event(match report.rsplit('"').nth(1)? {
             "pass" => Status::Pass,
             "skip" => Status::Skip,
             "fail" | "warn" => Status::Fail,

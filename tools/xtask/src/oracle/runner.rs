@@ -25,6 +25,8 @@ pub(super) enum Event<'a> {
     /// Needed only where cases may run in another order than they were given in.
     Begin(&'a str),
     End(Status),
+    /// The program gives up. The cause may lie in the cases before, so this settles only a first case.
+    Stop(Status),
 }
 
 pub(super) trait Suite: Sync {
@@ -161,7 +163,8 @@ fn read_transcript<'a>(
         current.messages.push(line);
         match suite.event(line) {
             Some(Event::Begin(case)) if cases.contains(&case) => current.case = case,
-            Some(Event::End(status)) => {
+            Some(Event::Stop(_)) if !finished.is_empty() => break,
+            Some(Event::End(status) | Event::Stop(status)) => {
                 current.outcome = Outcome { status, reason: line.trim().to_owned() };
                 finished.push(current);
                 let unfinished = |case: &&&str| finished.iter().all(|done| done.case != **case);
