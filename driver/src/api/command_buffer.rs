@@ -152,7 +152,7 @@ impl CommandBuffer {
         let Recording { recorder, pushed, .. } = self.recording();
         let pushed = &mut pushed[point as usize];
         pushed.take_if(|set| !set.is_compatible_with(layout));
-        let set = pushed.get_or_insert_with(|| DescriptorSet::new(layout));
+        let set = pushed.get_or_insert_with(|| DescriptorSet::for_pushes(layout));
         update(set);
         recorder.bind_set(point, index, &set.lock(), &[]);
     }

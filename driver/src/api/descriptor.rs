@@ -1,9 +1,12 @@
 //! Descriptor sets, and the writes and copies that update them.
 
+use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use ash::prelude::VkResult;
+
 use super::{Buffer, ImageView};
-use crate::pipe::{self, BindingDesc, BufferView, Sampler, SetLayout};
+use crate::pipe::{self, BindingDesc, Block, BufferView, GpuRange, Sampler, SetLayout};
 
 /// The new contents of one descriptor.
 pub enum DescriptorWrite<'a> {
@@ -23,11 +26,27 @@ pub enum DescriptorWrite<'a> {
 pub struct DescriptorSet {
     layout: Arc<SetLayout>,
     set: Mutex<pipe::DescriptorSet>,
+    /// The memory of each inline uniform block, with its binding and size, in order.
+    inline_blocks: Vec<(u32, usize, Block)>,
 }
 
 impl DescriptorSet {
-    pub fn new(layout: &Arc<SetLayout>) -> Self {
-        Self { layout: layout.clone(), set: Mutex::new(pipe::DescriptorSet::new(layout)) }
+    /// Such a layout has no inline uniform blocks.
+    pub(super) fn for_pushes(layout: &Arc<SetLayout>) -> Self {
+        let set = Mutex::new(pipe::DescriptorSet::new(layout));
+        Self { layout: layout.clone(), set, inline_blocks: Vec::new() }
+    }
+
+    pub fn new(device: &pipe::Device, layout: &Arc<SetLayout>) -> VkResult<Self> {
+        let mut set = Self::for_pushes(layout);
+        for desc in layout.bindings().iter().filter(|it| it.is_inline_block() && it.count > 0) {
+            let size = u64::from(desc.count);
+            let block = device.data.alloc(size)?;
+            set.lock().descriptors_mut(desc.binding, 0)[0].buffer =
+                GpuRange { va: block.va(), size };
+            set.inline_blocks.push((desc.binding, size as usize, block));
+        }
+        Ok(set)
     }
 
     pub(super) fn lock(&self) -> MutexGuard<'_, pipe::DescriptorSet> {
@@ -81,8 +100,41 @@ impl DescriptorSet {
         }
     }
 
+    /// Writes to inline uniform blocks, which no pending work may be reading.
+    pub fn write_inline(&self, binding: u32, offset: u32, bytes: &[u8]) {
+        for (block, at, piece) in self.inline_pieces(binding, offset, bytes.len()) {
+            block.write(at, &bytes[piece]);
+        }
+    }
+
+    /// Splits `length` bytes among the blocks that they run through: each block, the offset in it,
+    /// and its share of the bytes.
+    fn inline_pieces(
+        &self,
+        binding: u32,
+        offset: u32,
+        length: usize,
+    ) -> Vec<(&Block, u32, Range<usize>)> {
+        let (mut pieces, mut skip, mut done) = (Vec::new(), offset as usize, 0);
+        for (_, size, block) in self.inline_blocks.iter().filter(|block| block.0 >= binding) {
+            let share = size.saturating_sub(skip).min(length - done);
+            if share > 0 {
+                pieces.push((block, skip as u32, done..done + share));
+            }
+            (skip, done) = (skip.saturating_sub(*size), done + share);
+        }
+        pieces
+    }
+
     /// Copies `count` descriptors between two `(binding, element)` places. `source` may be this set.
     pub fn copy(&self, to: (u32, u32), source: &Self, from: (u32, u32), count: u32) {
+        if self.layout.binding(to.0).is_some_and(BindingDesc::is_inline_block) {
+            let mut bytes = vec![0; count as usize];
+            for (block, at, piece) in source.inline_pieces(from.0, from.1, bytes.len()) {
+                block.read(at, &mut bytes[piece]);
+            }
+            return self.write_inline(to.0, to.1, &bytes);
+        }
         let copied = source.lock().descriptors(from.0, from.1)[..count as usize].to_vec();
         let keep_samplers = self.has_immutable_samplers(to.0, to.1);
         for (descriptor, new) in self.lock().descriptors_mut(to.0, to.1).iter_mut().zip(copied) {

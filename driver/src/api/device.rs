@@ -30,6 +30,7 @@ impl Device {
         })?;
         let options = pipe::DeviceOptions {
             robust_buffer_access: features.robust_buffer_access != 0,
+            robust_image_access: features.robust_image_access != 0,
             sampler_anisotropy: features.sampler_anisotropy != 0,
             debug: physical.debug.compiler,
         };

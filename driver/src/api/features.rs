@@ -20,14 +20,20 @@ macro_rules! features {
                 Self { $($name: $supported.into(),)* }
             }
 
-            /// The name of the first feature that is on here and off in `supported`.
-            pub(super) fn first_missing_from(&self, supported: &Self) -> Option<&'static str> {
-                [$((stringify!($name), self.$name != 0 && supported.$name == 0)),*]
-                    .into_iter()
-                    .find_map(|(name, missing)| missing.then_some(name))
+            /// Each feature's name, and whether it is on.
+            pub(super) fn list(&self) -> Vec<(&'static str, bool)> {
+                vec![$((stringify!($name), self.$name != 0)),*]
             }
         }
     };
+}
+
+impl Features {
+    /// The name of the first feature that is on here and off in `supported`.
+    pub(super) fn first_missing_from(&self, supported: &Self) -> Option<&'static str> {
+        let mut pairs = self.list().into_iter().zip(supported.list());
+        pairs.find_map(|((name, wanted), (_, there))| (wanted && !there).then_some(name))
+    }
 }
 
 features! {
@@ -83,11 +89,13 @@ features! {
     host_query_reset: offer.offers(HostQueryReset),
     imageless_framebuffer: offer.offers(ImagelessFramebuffer),
     index_type_uint8: offer.offers(IndexTypeUint8),
+    inline_uniform_block: offer.offers(InlineUniformBlock),
     maintenance4: offer.offers(Maintenance4),
     multiview: offer.offers(Multiview),
     pipeline_creation_cache_control: offer.offers(PipelineCreationCacheControl),
     private_data: offer.offers(PrivateData),
     provoking_vertex_last: offer.offers(ProvokingVertex),
+    robust_image_access: offer.offers(ImageRobustness),
     sampler_mirror_clamp_to_edge: offer.offers(SamplerMirrorClampToEdge),
     scalar_block_layout: offer.offers(ScalarBlockLayout),
     separate_depth_stencil_layouts: offer.offers(SeparateDepthStencilLayouts),

@@ -86,6 +86,20 @@ impl PhysicalDevice {
         self.gpu.format_properties(format)
     }
 
+    /// Adds to a format's features those that only the 64-bit flags can name.
+    pub fn widen_features(
+        format: vk::Format,
+        features: vk::FormatFeatureFlags,
+    ) -> vk::FormatFeatureFlags2 {
+        let mut wide = vk::FormatFeatureFlags2::from_raw(features.as_raw().into());
+        if features.contains(vk::FormatFeatureFlags::SAMPLED_IMAGE)
+            && pipe::format_aspects(format).contains(vk::ImageAspectFlags::DEPTH)
+        {
+            wide |= vk::FormatFeatureFlags2::SAMPLED_IMAGE_DEPTH_COMPARISON;
+        }
+        wide
+    }
+
     pub fn image_properties(
         &self,
         format: vk::Format,

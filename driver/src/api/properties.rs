@@ -108,6 +108,11 @@ impl PhysicalDevice {
             max_compute_workgroup_subgroups: invocations / SUBGROUP_SIZE,
             storage_texel_buffer_offset_alignment_bytes: TEXEL_BUFFER_ALIGNMENT,
             uniform_texel_buffer_offset_alignment_bytes: TEXEL_BUFFER_ALIGNMENT,
+            max_inline_uniform_block_size: 4096,
+            max_per_stage_descriptor_inline_uniform_blocks: 8,
+            max_per_stage_descriptor_update_after_bind_inline_uniform_blocks: 8,
+            max_descriptor_set_inline_uniform_blocks: 8,
+            max_descriptor_set_update_after_bind_inline_uniform_blocks: 8,
             max_buffer_size: MAX_ALLOCATION_BYTES,
             ..Default::default()
         }

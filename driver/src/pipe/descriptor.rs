@@ -27,12 +27,22 @@ impl Descriptor {
 pub struct BindingDesc {
     pub binding: u32,
     pub ty: vk::DescriptorType,
+    /// Of an inline uniform block, its bytes.
     pub count: u32,
     /// Empty, or `count` samplers.
     pub immutable_samplers: Vec<Sampler>,
 }
 
 impl BindingDesc {
+    pub fn is_inline_block(&self) -> bool {
+        self.ty == vk::DescriptorType::INLINE_UNIFORM_BLOCK
+    }
+
+    /// An inline uniform block takes one, as a uniform buffer whose memory the set's owner keeps.
+    fn descriptor_count(&self) -> u32 {
+        if self.is_inline_block() { self.count.min(1) } else { self.count }
+    }
+
     fn is_dynamic(&self) -> bool {
         use vk::DescriptorType as Type;
         matches!(self.ty, Type::UNIFORM_BUFFER_DYNAMIC | Type::STORAGE_BUFFER_DYNAMIC)
@@ -60,7 +70,7 @@ impl SetLayout {
         let (mut starts, mut total) = (Vec::new(), Counts::default());
         for desc in &bindings {
             starts.push(total);
-            total.all += desc.count;
+            total.all += desc.descriptor_count();
             total.dynamic += if desc.is_dynamic() { desc.count } else { 0 };
         }
         Arc::new(Self { bindings, starts, total })
@@ -144,7 +154,7 @@ impl Slot {
         let (desc, start) = found.ok_or_else(|| {
             Error::Compile(format!("it uses set {set}, binding {binding}, which the layout lacks"))
         })?;
-        if element >= desc.count {
+        if element >= desc.descriptor_count() {
             return Ok(Self::NONE);
         }
         let dynamic = if desc.is_dynamic() { start.dynamic + element } else { u32::MAX };

@@ -14,6 +14,7 @@ use crate::meta;
 #[derive(Clone, Copy, Debug, Default)]
 pub struct DeviceOptions {
     pub robust_buffer_access: bool,
+    pub robust_image_access: bool,
     pub sampler_anisotropy: bool,
     pub debug: DebugOptions,
 }

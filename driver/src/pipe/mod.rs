@@ -45,6 +45,7 @@ pub use list::{BindPoint, CommandList, HostTask, Indirect};
 pub use memory::{BufferSlice, GpuRange, Memory};
 pub use pass::{Attachment, Load, PassDesc, Resolve};
 pub(crate) use pass::{Output, clear_words};
+pub(crate) use pool::Block;
 pub use program::{
     ColorTarget, ComputeDesc, ComputeProgram, GraphicsDesc, GraphicsProgram, GraphicsState,
     Multisample, ShaderCache, ShaderSource, VertexAttribute,

@@ -82,7 +82,7 @@ pub(crate) fn reset_pool(
 }
 
 pub(crate) fn allocate_sets(
-    _: &Device,
+    device: &Device,
     info: In<vk::DescriptorSetAllocateInfo>,
     out: OutArray<vk::DescriptorSet>,
 ) -> VkResult<()> {
@@ -92,7 +92,7 @@ pub(crate) fn allocate_sets(
         let layouts = slice(info.p_set_layouts, info.descriptor_set_count);
         let fits = pool.sets.len() + layouts.len() <= pool.max_sets;
         let set = |&layout| match fits {
-            true => Ok(DescriptorSet::new(Object::borrow(layout))),
+            true => DescriptorSet::new(device.pipe(), Object::borrow(layout)),
             false => Err(vk::Result::ERROR_OUT_OF_POOL_MEMORY),
         };
         pool.sets.add(layouts.iter().map(set), out)

@@ -10,7 +10,7 @@ use embla_driver::pipe::{BufferView, Sampler};
 
 use super::Device;
 use super::descriptor::has_sampler;
-use crate::ffi::{Array, Callbacks, In, Object, Out, Parent, slice};
+use crate::ffi::{Array, Callbacks, In, Object, Out, Parent, bytes, find, slice};
 
 type Type = vk::DescriptorType;
 
@@ -103,6 +103,11 @@ unsafe fn write(set: &DescriptorSet, info: &vk::WriteDescriptorSet) {
         Type::UNIFORM_TEXEL_BUFFER | Type::STORAGE_TEXEL_BUFFER => {
             untyped(info.p_texel_buffer_view)
         }
+        Type::INLINE_UNIFORM_BLOCK => {
+            // SAFETY: the caller's promise.
+            let block = unsafe { find::<vk::WriteDescriptorSetInlineUniformBlock>(info.p_next) };
+            (block.map_or(std::ptr::null(), |block| block.p_data), 1)
+        }
         ty if is_buffer(ty) => untyped(info.p_buffer_info),
         _ => untyped(info.p_image_info),
     };
@@ -143,6 +148,11 @@ unsafe fn apply(
 ) {
     let (binding, element, ty) =
         (entry.dst_binding, entry.dst_array_element, entry.descriptor_type);
+    if ty == Type::INLINE_UNIFORM_BLOCK {
+        // SAFETY: the caller's promise.
+        let bytes = unsafe { bytes(data.byte_add(entry.offset), entry.descriptor_count as usize) };
+        return set.write_inline(binding, element, bytes);
+    }
     let takes_sampler = has_sampler(ty) && !set.has_immutable_samplers(binding, element);
     // SAFETY: the caller's promise.
     let decode = |index| unsafe {

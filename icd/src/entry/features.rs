@@ -188,6 +188,10 @@ chained! {
         vulkan_memory_model_availability_visibility_chains
     },
     PhysicalDeviceDynamicRenderingFeatures { dynamic_rendering },
+    PhysicalDeviceImageRobustnessFeatures { robust_image_access },
+    PhysicalDeviceInlineUniformBlockFeatures { inline_uniform_block } lacks {
+        descriptor_binding_inline_uniform_block_update_after_bind
+    },
     PhysicalDeviceMaintenance4Features { maintenance4 },
     PhysicalDevicePipelineCreationCacheControlFeatures { pipeline_creation_cache_control },
     PhysicalDevicePrivateDataFeatures { private_data },

@@ -49,7 +49,15 @@ pub(crate) fn get_format2(
     format: vk::Format,
     mut out: InOut<vk::FormatProperties2>,
 ) {
-    out.format_properties = device.gpu.format_properties(format);
+    let properties = device.gpu.format_properties(format);
+    out.format_properties = properties;
+    // SAFETY: valid usage.
+    if let Some(wide) = unsafe { find_mut::<vk::FormatProperties3>(out.p_next) } {
+        let widen = |features| api::PhysicalDevice::widen_features(format, features);
+        wide.linear_tiling_features = widen(properties.linear_tiling_features);
+        wide.optimal_tiling_features = widen(properties.optimal_tiling_features);
+        wide.buffer_features = widen(properties.buffer_features);
+    }
 }
 
 /// The properties are zero if the format is not supported.

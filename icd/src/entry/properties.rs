@@ -103,6 +103,13 @@ unsafe fn fill(link: Link, gpu: &api::PhysicalDevice) {
             uniform_texel_buffer_offset_alignment_bytes
             uniform_texel_buffer_offset_single_texel_alignment
         }
+        vk::PhysicalDeviceInlineUniformBlockProperties = v13 {
+            max_inline_uniform_block_size
+            max_per_stage_descriptor_inline_uniform_blocks
+            max_per_stage_descriptor_update_after_bind_inline_uniform_blocks
+            max_descriptor_set_inline_uniform_blocks
+            max_descriptor_set_update_after_bind_inline_uniform_blocks
+        }
         vk::PhysicalDeviceMaintenance4Properties = v13 {
             max_buffer_size
         }

@@ -73,6 +73,7 @@ fn application_options(device: &Device, sets: &[Arc<SetLayout>]) -> Options {
     });
     Options {
         robust_buffers: device.options.robust_buffer_access,
+        robust_images: device.options.robust_image_access,
         anisotropy: device.options.sampler_anisotropy,
         binding_sizes: binding_sizes.collect(),
         ..internal_options(device)
