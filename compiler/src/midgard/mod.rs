@@ -134,3 +134,6 @@ fn finish(blocks: &[Vec<Bundle>], work_registers: u32, context: &encode::Context
     };
     Code { first_tag: bytes[0] & 0xf, bytes, work_registers, stats, ..Code::default() }
 }
+
+#[cfg(test)]
+mod tests;

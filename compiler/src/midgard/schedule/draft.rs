@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::units::{FIRST_STAGE, SECOND_STAGE, UnitSet, assign, form_for, units_for};
 use crate::midgard::bundle::{Bundle, Issued, Pool};
 use crate::midgard::mir::{Alu, Goal, Inst, Kind, Source};
-use crate::midgard::view::{Reg, Units, View};
+use crate::midgard::view::{Reg, Units, View, Width};
 
 const UNITS: usize = Unit::ALL.len();
 
@@ -107,6 +107,11 @@ fn forward(issued: &mut [Issued], live_after: impl Fn(Reg) -> Units) {
         };
         let units = written(first, dest.reg);
         let mut forwardable = units & live_after(dest.reg) & !written(second, dest.reg) == 0;
+        // A word is never put together from two units' halves.
+        let is_half = |issued: &Issued| {
+            issued.inst.dest.is_some_and(|view| view.reg == dest.reg && view.width == Width::B16)
+        };
+        forwardable &= first.len() == 1 || !first.iter().all(is_half);
         let is_reader = |view: View| view.reg == dest.reg && view.units() & units != 0;
         for issued in &*second {
             issued.inst.reads(|view| forwardable &= !is_reader(view) || view.units() & !units == 0);
