@@ -126,9 +126,15 @@ impl ImageLayout {
     }
 
     /// A level's size in texels.
-    pub(crate) fn extent(&self, level: u32) -> [u32; 3] {
+    pub fn extent(&self, level: u32) -> [u32; 3] {
         let vk::Extent3D { width, height, depth } = self.desc.extent;
         [width, height, depth].map(|side| (side >> level).max(1))
+    }
+
+    /// The bytes of a level's first plane in a buffer, with no gaps between rows or layers.
+    pub fn packed_size(&self, level: u32) -> u64 {
+        let [across, down] = self.elements(level);
+        [across, down, self.depth(level), self.format.bytes].map(u64::from).iter().product()
     }
 
     /// A level's width and height in compressed blocks, or in texels if it has no blocks.

@@ -31,7 +31,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     let gpu: Gpu = options.gpu.parse().context("--gpu")?;
     let mut entries = Vec::new();
     for path in &options.files {
-        entries.extend(module::load(path, options.entry.as_deref())?);
+        entries.extend(module::load(path, options.entry.as_deref(), &[])?);
     }
     entries.sort_by_key(|entry| entry.stage as u8);
     let names = || entries.iter().map(Entry::to_string).collect::<Vec<_>>().join(", ");

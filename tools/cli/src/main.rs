@@ -4,6 +4,7 @@
 
 mod choice;
 mod compile;
+mod dispatch;
 mod manifest;
 mod module;
 mod run;
@@ -21,6 +22,9 @@ enum Command {
     Run(run::Options),
     /// Compile shaders as a pipeline would, and print the code
     Compile(compile::Options),
+    /// Run one compute shader or kernel, without Vulkan
+    #[command(after_help = dispatch::EXAMPLE)]
+    Dispatch(Box<dispatch::Options>),
 }
 
 fn main() -> ExitCode {
@@ -28,6 +32,7 @@ fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Run(options) => run::run(&options),
         Command::Compile(options) => compile::run(&options),
+        Command::Dispatch(options) => dispatch::run(&options),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

@@ -24,7 +24,11 @@ impl fmt::Display for Entry {
 }
 
 /// Translates a file's entry points: all of them, or those with this name.
-pub(crate) fn load(path: &Path, name: Option<&str>) -> Result<Vec<Entry>> {
+pub(crate) fn load(
+    path: &Path,
+    name: Option<&str>,
+    specialization: &[(u32, u64)],
+) -> Result<Vec<Entry>> {
     let load = || {
         let words = read(path)?;
         let mut entries = spirv::entry_points(&words)?;
@@ -34,7 +38,7 @@ pub(crate) fn load(path: &Path, name: Option<&str>) -> Result<Vec<Entry>> {
             ensure!(!entries.is_empty(), "it has no entry point named {name:?}");
         }
         let translate = |EntryPoint { name, stage }| {
-            let request = Request { entry: Some(&name), stage: Some(stage), specialization: &[] };
+            let request = Request { entry: Some(&name), stage: Some(stage), specialization };
             let shader = spirv::translate(&words, &request)?;
             Ok(Entry { path: path.to_owned(), name, stage, shader })
         };

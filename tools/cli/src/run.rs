@@ -33,9 +33,11 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     {
         command.env_remove(other_choice);
     }
-    match options.gpu.choose()? {
+    let choice = options.gpu.choose()?;
+    choice.announce();
+    match choice {
         Choice::Mali(_) => command.env_remove("EMBLA_SIM"),
-        Choice::Model(gpu) => command.env("EMBLA_SIM", gpu.name()),
+        Choice::Model { gpu, .. } => command.env("EMBLA_SIM", gpu.name()),
     };
     Err(command.exec()).with_context(|| format!("cannot run {}", options.program[0].display()))
 }

@@ -1,0 +1,183 @@
+//! `embla dispatch`: one compute shader or kernel, run through the driver's `pipe` layer. It reaches
+//! what Vulkan has no words for: kernels, samplers in structs, and images with absent blocks.
+
+mod bound;
+mod given;
+mod image;
+mod kernel;
+mod numbers;
+mod slot;
+mod uses;
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail, ensure};
+use ash::vk;
+use embla_compiler::abi::{self, BindingSize, ComputeKey, MAX_WORKGROUP_INVOCATIONS, Workgroup};
+use embla_compiler::ir::{Shader, Stage};
+use embla_compiler::{Source, compile_compute};
+use embla_driver::pipe::{ComputeProgram, Device, Executor, Recorder, limits};
+use embla_winsys::Kernel;
+
+use self::bound::Bound;
+use self::given::{Data, DataOptions, Given};
+use self::kernel::Arguments;
+use self::slot::Slot;
+use crate::choice::{Choice, GpuOption};
+use crate::module;
+
+pub(crate) const EXAMPLE: &str = "Example:
+  embla dispatch double.spv --groups 4 --values 0=f32:1,2,3,4 --zeros 1=16 --print 1=f32";
+
+/// Vulkan's least `maxComputeWorkGroupCount`.
+const MAX_GROUPS: u32 = 65535;
+
+#[derive(clap::Args)]
+pub(crate) struct Options {
+    /// A SPIR-V module with a compute shader or a kernel
+    #[arg(value_name = "FILE.spv")]
+    file: PathBuf,
+    #[command(flatten)]
+    gpu: GpuOption,
+    /// The entry point, if there are several
+    #[arg(long, value_name = "NAME")]
+    entry: Option<String>,
+    /// How many workgroups to run
+    #[arg(long, value_name = "X[,Y[,Z]]", default_value = "1")]
+    groups: String,
+    /// The size of a workgroup, for a kernel that leaves it open [default: 1]
+    #[arg(long, value_name = "X[,Y[,Z]]")]
+    local_size: Option<String>,
+    /// Set a specialization constant, as in 0=u32:64
+    #[arg(long, value_name = "ID=TYPE:NUMBER")]
+    spec: Vec<String>,
+    #[command(flatten)]
+    data: DataOptions,
+}
+
+pub(crate) fn run(options: &Options) -> Result<()> {
+    let groups = numbers::counts(&options.groups, ',').context("--groups")?;
+    ensure!(
+        groups.iter().all(|&count| count <= MAX_GROUPS),
+        "--groups: at most {MAX_GROUPS} along each axis"
+    );
+    let mut shader = load(options)?;
+    let Data { mut slots, outputs, prints } = options.data.read()?;
+    let arguments = Arguments::take(&mut shader, &mut slots)?;
+    for slot in outputs.iter().map(|(slot, _)| slot).chain(prints.iter().map(|(slot, _)| slot)) {
+        ensure!(slots.contains_key(slot), "slot {slot} has no buffer or image to read back");
+    }
+
+    let choice = options.gpu.choose()?;
+    let device = Device::new(open(&choice)?, Default::default())?;
+    let compiled =
+        compile(&device, &shader, &slots).with_context(|| options.file.display().to_string())?;
+    let local_size = local_size(options, &compiled.workgroup).context("--local-size")?;
+    let slots = create(&device, &slots, &compiled.program)?;
+    let push_constants = arguments.finish(&slots);
+    let most = limits::PUSH_CONSTANT_BYTES;
+    ensure!(push_constants.len() <= most, "push constants and parameters take over {most} bytes");
+    choice.announce();
+
+    let mut recorder = Recorder::new(&device);
+    let everything = vk::PipelineStageFlags2::ALL_COMMANDS;
+    let images = || slots.values().filter_map(Bound::image);
+    images().for_each(|(image, packed)| image.upload(&mut recorder, &packed));
+    recorder.barrier(everything, everything);
+    let layouts = bound::bind_sets(&mut recorder, &slots);
+    recorder.bind_compute(&ComputeProgram::from_compiled(&device, &layouts, &compiled)?);
+    recorder.push_constants(0, &push_constants);
+    recorder.set_local_size(local_size);
+    recorder.dispatch([0; 3], groups);
+    recorder.barrier(everything, everything);
+    images().for_each(|(image, packed)| image.download(&mut recorder, &packed));
+    Executor::new(&device)?.run(&recorder.finish()?)?;
+
+    let read = |slot: &Slot| slots[slot].read().with_context(|| format!("slot {slot}"));
+    for (slot, path) in &outputs {
+        fs::write(path, read(slot)?).with_context(|| format!("cannot write {}", path.display()))?;
+    }
+    for (slot, ty) in &prints {
+        writeln!(io::stdout(), "{}", ty.format(&read(slot)?))?;
+    }
+    Ok(())
+}
+
+fn load(options: &Options) -> Result<Shader> {
+    let constant = |text: &String| {
+        let parse = || {
+            let (id, value) = text.split_once('=').context("expected ID=TYPE:NUMBER")?;
+            ensure!(!value.contains(','), "a constant is one number");
+            Ok((id.parse()?, numbers::little_endian(&numbers::pack(value)?)))
+        };
+        parse().with_context(|| format!("--spec {text}"))
+    };
+    let constants = options.spec.iter().map(constant).collect::<Result<Vec<_>>>()?;
+    let mut entries = module::load(&options.file, options.entry.as_deref(), &constants)?;
+    entries.retain(|entry| entry.stage == Stage::Compute);
+    match entries.len() {
+        0 => bail!("{} has no compute shader or kernel", options.file.display()),
+        1 => Ok(entries.remove(0).shader),
+        _ => bail!("{} has several entry points: pick one with --entry", options.file.display()),
+    }
+}
+
+fn open(choice: &Choice) -> Result<Arc<dyn Kernel>> {
+    Ok(match choice {
+        Choice::Mali(path) => Arc::new(embla_winsys::Panfrost::open(path)?),
+        Choice::Model { gpu, .. } => Arc::new(embla_sim::Model::new(gpu.name())?),
+    })
+}
+
+fn compile(
+    device: &Device,
+    shader: &Shader,
+    slots: &BTreeMap<Slot, Given>,
+) -> Result<abi::ComputeProgram> {
+    let mut counts = BTreeMap::new();
+    for slot in slots.keys() {
+        if let Slot::Descriptor(place) = slot {
+            counts.insert((place.set, place.binding), place.element + 1);
+        }
+    }
+    let size = |((set, binding), count)| BindingSize { set, binding, count };
+    let options = abi::Options {
+        gpu: device.gpu().model,
+        // A buffer of the wrong size is an easy mistake here, and should not fault the GPU.
+        robust_buffers: true,
+        binding_sizes: counts.into_iter().map(size).collect(),
+        ..Default::default()
+    };
+    Ok(compile_compute(Source::Ir(shader), &options, &ComputeKey::default())?)
+}
+
+fn local_size(options: &Options, workgroup: &Workgroup) -> Result<[u32; 3]> {
+    let Some(text) = &options.local_size else { return Ok(workgroup.size.unwrap_or([1; 3])) };
+    let size = numbers::counts(text, ',')?;
+    if let Some(fixed) = workgroup.size {
+        ensure!(fixed == size, "the shader fixes its size at {fixed:?}");
+    }
+    let invocations = size.into_iter().fold(1, u32::saturating_mul);
+    let most = MAX_WORKGROUP_INVOCATIONS;
+    ensure!((1..=most).contains(&invocations), "a workgroup has from 1 to {most} invocations");
+    Ok(size)
+}
+
+/// Makes the objects of every slot that is given or used.
+fn create(
+    device: &Arc<Device>,
+    slots: &BTreeMap<Slot, Given>,
+    program: &abi::Program,
+) -> Result<BTreeMap<Slot, Bound>> {
+    let (mut uses, nothing) = (uses::of(program), Given::default());
+    slots.keys().for_each(|&slot| _ = uses.entry(slot).or_default());
+    let create = |(slot, uses)| {
+        let bound = Bound::new(device, slots.get(&slot).unwrap_or(&nothing), uses);
+        Ok((slot, bound.with_context(|| format!("slot {slot}"))?))
+    };
+    uses.into_iter().map(create).collect()
+}
