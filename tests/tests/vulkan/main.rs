@@ -5,10 +5,13 @@
 mod commands;
 mod compute;
 mod corpus;
+mod draws;
 mod extensions;
 mod objects;
+mod passes;
 mod present;
 mod programs;
 mod queue;
 mod scene;
+mod transfer;
 mod xvfb;

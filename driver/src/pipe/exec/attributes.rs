@@ -13,6 +13,7 @@ use smallvec::SmallVec;
 use super::arena::Arena;
 use super::bound::Bindings;
 use super::instancing::{self, Magic};
+use super::split::Request;
 use super::tables::{Sources, table};
 use crate::pipe::program::{Input, Stage};
 use crate::pipe::{GpuRange, Result, limits};
@@ -38,6 +39,38 @@ pub(super) fn last_vertex(bound: &Bindings, location: u32) -> Option<u32> {
     let size = bound.vertex_buffers[fetch.binding].size as u32;
     let room = size.checked_sub(fetch.offset + fetch.bytes)?;
     Some(room.checked_div(bound.state.strides[fetch.binding]).unwrap_or(u32::MAX))
+}
+
+/// The vertex inputs that the shader reads: each one's divisor, and its last whole element.
+fn extents<'a>(bound: &'a Bindings) -> impl Iterator<Item = (Option<u32>, u32)> + 'a {
+    let inputs = bound.graphics.iter().flat_map(|program| &program.usual().vertex.inputs);
+    inputs.filter_map(|input| {
+        let Input::Vertex { location } = *input else { return None };
+        let last = last_vertex(bound, location)?;
+        Some((bound.graphics?.fetches[location as usize]?.divisor, last))
+    })
+}
+
+/// How many vertices can be fetched. What lies beyond a buffer's size is unknown.
+pub(super) fn vertices_in_bounds(bound: &Bindings) -> u64 {
+    let by_vertex = extents(bound).filter(|(divisor, _)| divisor.is_none());
+    by_vertex.map(|(_, last)| u64::from(last) + 1).min().unwrap_or(u64::MAX)
+}
+
+/// The instances after which some input runs off its buffer, if one does. An input that starts
+/// beyond its buffer reads zeros.
+pub(super) fn instances_in_bounds(bound: &Bindings, request: &Request) -> Option<u32> {
+    if request.instances == 1 {
+        return None;
+    }
+    let counts = extents(bound).filter_map(|(divisor, last)| {
+        let elements = u64::from(last.checked_sub(request.base_instance)?) + 1;
+        (elements * u64::from(divisor?)).checked_sub(request.instances_done.into())
+    });
+    counts
+        .filter(|count| (1..request.instances.into()).contains(count))
+        .min()
+        .map(|count| count as u32)
 }
 
 pub(super) fn emit(
@@ -91,12 +124,25 @@ impl Buffers<'_> {
     fn vertex_input(&mut self, location: u32) -> Option<(u16, PixelFormat, u32)> {
         let bound = self.sources.bound;
         let fetch = (*bound.graphics?.fetches.get(location as usize)?)?;
+        let Stepping { first_vertex, base_instance, instances_done, .. } = self.stepping;
+        let first = fetch.divisor.map_or(first_vertex, |divisor| {
+            base_instance.wrapping_add(instances_done.checked_div(divisor).unwrap_or(0))
+        });
+        let (range, stride) =
+            (bound.vertex_buffers[fetch.binding], bound.state.strides[fetch.binding]);
+        let skipped = u64::from(first) * u64::from(stride);
+        let size = range
+            .size
+            .checked_sub(skipped)
+            .filter(|&size| size >= (fetch.offset + fetch.bytes).into())?;
         let (index, misalignment) = match self.bindings[fetch.binding] {
             Some(known) => known,
             None => {
-                let (range, stride) =
-                    (bound.vertex_buffers[fetch.binding], bound.state.strides[fetch.binding]);
-                let added = self.vertex_buffer(range, stride, fetch.divisor)?;
+                let added = self.vertex_buffer(
+                    GpuRange { va: range.va + skipped, size },
+                    stride,
+                    fetch.divisor,
+                );
                 *self.bindings[fetch.binding].insert(added)
             }
         };
@@ -105,19 +151,12 @@ impl Buffers<'_> {
 
     fn vertex_buffer(
         &mut self,
-        range: GpuRange,
+        GpuRange { va, size }: GpuRange,
         stride: u32,
         divisor: Option<u32>,
-    ) -> Option<(u16, u8)> {
-        let Stepping { padded, first_vertex, base_instance, instances_done } = self.stepping;
-        let first = divisor.map_or(first_vertex, |divisor| {
-            base_instance.wrapping_add(instances_done.checked_div(divisor).unwrap_or(0))
-        });
-        let skipped = u64::from(first) * u64::from(stride);
-        let size = range.size.checked_sub(skipped).filter(|&size| size > 0)?;
-        let pointer = (range.va + skipped).align_down(64);
-        let misalignment = (range.va + skipped) - pointer;
-
+    ) -> (u16, u8) {
+        let (padded, pointer) = (self.stepping.padded, va.align_down(64));
+        let misalignment = va - pointer;
         let addressing = BufferAddressing::new().with_pointer(pointer);
         let record = |kind, mode, stride| {
             let addressing = addressing.with_kind(kind).with_divisor(mode);
@@ -145,7 +184,7 @@ impl Buffers<'_> {
                 ])
             }
         };
-        Some((index, misalignment as u8))
+        (index, misalignment as u8)
     }
 
     fn indexed_input(&mut self, location: u32) -> Option<(u16, PixelFormat, u32)> {

@@ -17,6 +17,8 @@ pub(super) struct Bound<'a> {
     /// What has changed since `emitted` was brought up to date.
     pub(super) dirty: Dirty,
     pub(super) emitted: Emitted<'a>,
+    /// How many vertices every input's buffer holds. Kept only for robust access.
+    pub(super) vertices_in_bounds: u64,
 }
 
 impl Bound<'_> {
@@ -31,7 +33,7 @@ impl Bound<'_> {
             index_buffer: None,
             local_size: [1; 3],
         };
-        Self { bindings, dirty: Dirty::ALL, emitted: Emitted::default() }
+        Self { bindings, dirty: Dirty::ALL, emitted: Emitted::default(), vertices_in_bounds: 0 }
     }
 }
 
@@ -56,12 +58,14 @@ impl<'a> Bindings<'a> {
     pub(super) fn apply(&mut self, list: &'a CommandList, bind: &'a Bind) -> Dirty {
         match bind {
             Bind::Graphics(program) => {
-                self.graphics = Some(program);
+                let old = self.graphics.replace(program);
+                let same = old.is_some_and(|old| std::ptr::eq(old, &**program));
+                let dirty = if same { Dirty::NONE } else { Dirty::PROGRAM };
                 return program
                     .state
                     .fixed
                     .iter()
-                    .fold(Dirty::NONE, |dirty, state| dirty | self.state.set(state));
+                    .fold(dirty, |dirty, state| dirty | self.state.set(state));
             }
             Bind::Set { point, index, descriptors, offsets } => {
                 let set = Set { descriptors, dynamic_offsets: list.words(offsets) };

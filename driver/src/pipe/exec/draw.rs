@@ -15,10 +15,10 @@ use super::chain::draw_invocation;
 use super::instancing::padded_count;
 use super::queue::Queue;
 use super::raster::{self, Tests};
-use super::split::Request;
+use super::split::{IndexSource, Request};
 use super::tables::{Arguments, Sources};
 use crate::pipe::indices::Indices;
-use crate::pipe::program::{Linked, VaryingBuffer};
+use crate::pipe::program::{Linked, Variant, VaryingBuffer};
 use crate::pipe::state::Dirty;
 use crate::pipe::{BindPoint, GpuRange, GraphicsProgram, Memory, Rect, Result};
 
@@ -27,15 +27,8 @@ pub(super) const VARYING_BUDGET: u64 = 32 << 20;
 /// The vertex jobs' task split, which Mesa never varies.
 const VERTEX_TASK_SPLIT: u32 = 5;
 
-/// A guess at the cycles that shading `vertices` and tiling `count` of them take. There is one
-/// tiler however many cores there are, and each primitive also takes room in its heap.
-pub(super) fn primitive_cost(linked: &Linked, vertices: u32, count: u32) -> u64 {
-    const TILER_COST: u64 = 16;
-    u64::from(vertices) * u64::from(linked.vertex.cost) + u64::from(count) * TILER_COST
-}
-
 /// A draw, or a part of one, that fits a batch.
-pub(super) struct Part {
+pub(super) struct Part<'a> {
     pub(super) request: Request,
     /// The range to shade.
     pub(super) first_vertex: u32,
@@ -45,6 +38,35 @@ pub(super) struct Part {
     pub(super) least_index: u32,
     /// What the vertex shader reads, if it runs for each index.
     pub(super) shader_indices: GpuRange,
+    /// Those indices again, if some may restart.
+    pub(super) restarts: Option<IndexSource<'a>>,
+}
+
+impl Part<'_> {
+    pub(super) fn range(request: Request, first_vertex: u32, vertices: u32) -> Self {
+        let shader_indices = GpuRange::default();
+        Self {
+            request,
+            first_vertex,
+            vertices,
+            indices: None,
+            least_index: 0,
+            shader_indices,
+            restarts: None,
+        }
+    }
+
+    /// A guess at the cycles that one instance takes to shade and tile, and the bytes of its
+    /// varyings.
+    pub(super) fn demands(&self, linked: &Linked) -> (u64, u64) {
+        /// There is one tiler however many cores there are, and primitives also fill its heap.
+        const TILER_COST: u64 = 16;
+        let (vertices, count) = (u64::from(self.vertices), u64::from(self.request.count));
+        (
+            vertices * u64::from(linked.vertex.cost) + count * TILER_COST,
+            vertices * u64::from(linked.varying_bytes),
+        )
+    }
 }
 
 /// What earlier draws have left in GPU memory for the next to point at.
@@ -61,16 +83,19 @@ pub(super) struct Emitted<'a> {
 }
 
 impl Executor {
-    /// `restarts` are the indices of a part that is shaded index by index and may restart.
-    pub(super) fn draw_part<'a>(
+    /// `per_index` is as in [`Variant`].
+    pub(super) fn draw_part(
         &mut self,
-        bound: &mut Bound<'a>,
-        program: &GraphicsProgram,
-        linked: &'a Linked,
+        bound: &mut Bound,
         part: &Part,
-        restarts: Option<(&Memory, Indices)>,
+        per_index: Option<(u8, bool)>,
     ) -> Result<()> {
-        let Some(layer) = &self.layer else { return Ok(()) };
+        let (Some(layer), Some(program)) = (&self.layer, bound.bindings.graphics) else {
+            return Ok(());
+        };
+        let viewport = &bound.bindings.state.viewport;
+        let flat_depth = viewport.min_depth == viewport.max_depth && !program.state.depth_clamp;
+        let linked = program.variant(&self.queue.device, Variant { per_index, flat_depth })?;
         let (request, multisample) = (&part.request, &program.state.multisample);
         if bound.dirty.any(Dirty::VIEWPORT | Dirty::SCISSOR)
             || bound.emitted.batch != self.queue.batch
@@ -87,8 +112,7 @@ impl Executor {
         let slots = if instanced { padded_count(part.vertices) } else { part.vertices };
         let padded = Padded::new(slots).filter(|_| instanced);
         let slots = slots * request.instances;
-        let cost =
-            primitive_cost(linked, part.vertices, request.count) * u64::from(request.instances);
+        let cost = part.demands(linked).0 * u64::from(request.instances);
         let varying_bytes = u64::from(slots) * u64::from(linked.varying_bytes);
         self.make_room(multisample.samples, cost, varying_bytes)?;
 
@@ -144,7 +168,7 @@ impl Executor {
             job.primitive.flags.set_point_size_format(PointSizeFormat::F16);
             job.primitive_size = sizes.0;
         }
-        let indices = match restarts {
+        let indices = match part.restarts {
             Some((memory, indices)) => Some((number_vertices(arena, memory, indices)?, 4)),
             None => part.indices,
         };

@@ -77,7 +77,7 @@ impl Executor {
             this.readback.start_epoch();
             let outcome = this.run_commands(list, &list.commands, &mut Bound::new());
             let outcome = outcome.and_then(|()| this.flush_dispatches());
-            this.queue.release(Arc::clone(list));
+            this.queue.defer(Deferred::Release { _list: Arc::clone(list) });
             outcome.map(|()| this.queue.last())
         })
     }

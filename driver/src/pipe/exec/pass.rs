@@ -16,6 +16,7 @@ use super::arena::Place;
 use super::bound::Bound;
 use super::chain::Chain;
 use super::framebuffer::{self, FramebufferDesc, Surface};
+use super::queue::Deferred;
 use super::raster::Tests;
 use super::{storage, tiler};
 use crate::meta;
@@ -80,8 +81,8 @@ pub(super) struct Batch {
     pub(super) stack_bytes: u32,
     /// Of one fragment of each draw, summed, and of the dearest.
     fragment_costs: (u64, u64),
-    /// The draws of loads and clears.
-    lists: Vec<Arc<CommandList>>,
+    /// For when it has ended.
+    then: Vec<Deferred>,
 }
 
 impl Batch {
@@ -209,10 +210,16 @@ impl Executor {
         self.queries.stop();
         self.run_commands(&list, &list.commands, &mut Bound::new())?;
         self.queries.position = position;
-        if let Some(batch) = self.batch() {
-            batch.lists.push(list);
-        }
+        self.after_batch(Deferred::Release { _list: list });
         Ok(())
+    }
+
+    /// Defers `action` until the open batch, if there is one, has ended.
+    pub(super) fn after_batch(&mut self, action: Deferred) {
+        match self.batch() {
+            Some(batch) => batch.then.push(action),
+            None => self.queue.defer(action),
+        }
     }
 
     #[inline]
@@ -236,7 +243,7 @@ impl Executor {
             varying_bytes: 0,
             stack_bytes: 0,
             fragment_costs: (0, 0),
-            lists: Vec::new(),
+            then: Vec::new(),
         });
 
         let (device, area, tiles) = (&self.queue.device, layer.area, layer.tiles);
@@ -327,7 +334,7 @@ impl Executor {
         }
         memory.busy_until = queue.last_fragment();
         queue.end_batch();
-        batch.lists.into_iter().for_each(|list| queue.release(list));
+        batch.then.into_iter().for_each(|action| queue.defer(action));
         layer.targets.iter_mut().flatten().for_each(|target| target.load = Load::Keep);
         Ok(())
     }

@@ -159,11 +159,6 @@ impl Queue {
         self.batch += 1;
     }
 
-    /// Keeps a list until the chains submitted so far have ended.
-    pub(super) fn release(&mut self, list: Arc<CommandList>) {
-        self.defer(Deferred::Release { _list: list });
-    }
-
     /// Nothing that is still unsubmitted may need what `action` frees or reads.
     pub(super) fn defer(&mut self, action: Deferred) {
         if let Deferred::Free(block) = &action {

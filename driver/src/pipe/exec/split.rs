@@ -3,18 +3,20 @@
 
 use ash::vk::PrimitiveTopology as Topology;
 
-use super::Executor;
-use super::bound::Bound;
-use super::draw::{Part, VARYING_BUDGET, primitive_cost};
-use super::instancing::padded_count;
+use super::bound::{Bindings, Bound};
+use super::draw::{Part, VARYING_BUDGET};
+use super::queue::Deferred;
+use super::{Executor, attributes};
 use crate::pipe::indices::Indices;
-use crate::pipe::program::Variant;
-use crate::pipe::{GpuRange, GraphicsProgram, Memory, Result};
+use crate::pipe::state::Dirty;
+use crate::pipe::{GpuRange, Memory, Result};
 
 /// A range this many times larger than its count of indices is shaded index by index instead,
 /// unless it is below [`SMALL_RANGE`].
-const SPARSE: u64 = 8;
-const SMALL_RANGE: u64 = 1 << 16;
+const SPARSE: u32 = 8;
+const SMALL_RANGE: u32 = 1 << 16;
+/// A draw of fewer vertices or indices is never cut.
+const LEAST_TO_CUT: u32 = 12;
 
 /// A draw's arguments.
 #[derive(Clone, Copy, Debug, Default)]
@@ -63,11 +65,14 @@ fn primitive_vertices(topology: Topology) -> (u32, u32) {
     }
 }
 
+/// A draw's indices, and the memory that they lie in.
+pub(super) type IndexSource<'a> = (&'a Memory, Indices);
+
 impl Executor {
-    pub(super) fn draw<'a>(&mut self, bound: &mut Bound<'a>, mut request: Request) -> Result<()> {
-        let Some(program) = bound.bindings.graphics else { return Ok(()) };
-        let state = &bound.bindings.state;
-        let index_buffer = bound.bindings.index_buffer.filter(|_| request.indexed);
+    pub(super) fn draw(&mut self, bound: &mut Bound, mut request: Request) -> Result<()> {
+        let Bindings { graphics, state, index_buffer, .. } = &bound.bindings;
+        let Some(program) = *graphics else { return Ok(()) };
+        let index_buffer = index_buffer.filter(|_| request.indexed);
         if request.indexed {
             let present = index_buffer.map_or(0, |(buffer, bytes)| buffer.size >> bytes.ilog2());
             request.count = request.count.min((present as u32).saturating_sub(request.first));
@@ -76,74 +81,68 @@ impl Executor {
             return Ok(());
         }
 
-        let flat_depth =
-            state.viewport.min_depth == state.viewport.max_depth && !program.state.depth_clamp;
-        let mut variant = Variant { per_index: None, flat_depth };
-        let mut part = Part {
-            request,
-            first_vertex: request.first,
-            vertices: request.count,
-            indices: None,
-            least_index: 0,
-            shader_indices: GpuRange::default(),
-        };
-        let mut source = None;
+        let mut part = Part::range(request, request.first, request.count);
+        let (mut source, mut by_index) = (None, false);
         if let Some((buffer, bytes)) = index_buffer {
-            let skipped = u64::from(request.first) * u64::from(bytes);
-            let offset = (buffer.offset + skipped) as u32;
+            let offset = buffer.offset as u32 + request.first * u32::from(bytes);
             let indices = Indices { offset, count: request.count, bytes, restart: state.restart };
             let range = self.readback.index_range(&mut self.queue, &buffer.memory, indices)?;
             let Some((least, greatest)) = range else { return Ok(()) };
-            let span = u64::from(greatest - least) + 1;
-            // Shading a range also runs vertices that no index names.
-            if program.usual().vertex.writes_memory
-                || span > SMALL_RANGE.max(SPARSE * u64::from(request.count))
-            {
-                variant.per_index = Some((bytes, state.restart));
-                (part.first_vertex, part.shader_indices) = (0, buffer.range(skipped, u64::MAX));
-            } else {
-                (part.first_vertex, part.vertices) =
-                    (least.wrapping_add(request.base_vertex), span as u32);
-                (part.indices, part.least_index) =
-                    (Some((indices.va(&buffer.memory), bytes)), least);
-            }
+            let span = (greatest - least).saturating_add(1);
+            part = Part::range(request, least.wrapping_add(request.base_vertex), span);
+            (part.indices, part.least_index) = (Some((indices.va(&buffer.memory), bytes)), least);
             source = Some((&*buffer.memory, indices));
+            // Shading a range also runs vertices that no index names.
+            by_index = program.usual().vertex.writes_memory
+                || span > SMALL_RANGE.max(request.count.saturating_mul(SPARSE));
+        }
+        if self.queue.device.options.robust_buffer_access {
+            if let Some(instances) = attributes::instances_in_bounds(&bound.bindings, &request) {
+                return self.draw_instances_apart(bound, request, instances);
+            }
+            if bound.dirty.any(Dirty::PROGRAM | Dirty::VERTEX_BUFFERS) {
+                bound.vertices_in_bounds = attributes::vertices_in_bounds(&bound.bindings);
+            }
+            // Only a shader that fetches for itself can clamp.
+            by_index |=
+                u64::from(part.first_vertex) + u64::from(part.vertices) > bound.vertices_in_bounds;
+        }
+        if by_index {
+            part = Part::range(request, 0, request.count);
         }
 
-        let linked = program.variant(&self.queue.device, variant)?;
-        let instance_cost = primitive_cost(linked, part.vertices, request.count);
-        let instance_bytes = u64::from(part.vertices) * u64::from(linked.varying_bytes);
+        let (cost, bytes) = part.demands(program.usual());
         let budget = self.queue.pace.budget();
         if request.instances > 1 {
             // Padding adds a quarter at most.
-            let fit = (budget / instance_cost)
-                .min(VARYING_BUDGET / (instance_bytes + instance_bytes / 4));
-            if fit < request.instances.into() {
-                return self.draw_instances_apart(bound, program, request, fit as u32);
+            let fit = (budget / cost).min(VARYING_BUDGET / (bytes + bytes / 4)) as u32;
+            if fit < request.instances {
+                return self.draw_instances_apart(bound, request, fit);
             }
-            debug_assert!(
-                u64::from(padded_count(part.vertices)) * u64::from(request.instances) < 1 << 31
-            );
-        } else if (instance_cost > budget || instance_bytes > VARYING_BUDGET)
-            && let Some(halves) = halve(request, state.topology, source)?
-        {
-            return halves.into_iter().try_for_each(|half| self.draw(bound, half));
+        } else if (cost > budget || bytes > VARYING_BUDGET) && request.count >= LEAST_TO_CUT {
+            return self.draw_in_halves(bound, request, source);
         }
-        let restarts = source.filter(|_| variant.per_index.is_some_and(|(_, restart)| restart));
-        self.draw_part(bound, program, linked, &part, restarts)
+        match (by_index, source) {
+            (false, _) => self.draw_part(bound, &part, None),
+            (true, Some((memory, indices))) => {
+                let size = u64::from(indices.count) * u64::from(indices.bytes);
+                part.shader_indices = GpuRange { va: indices.va(memory), size };
+                part.restarts = source.filter(|_| indices.restart);
+                self.draw_part(bound, &part, Some((indices.bytes, indices.restart)))
+            }
+            (true, None) => self.draw_listed(bound, request, &list_indices(request, None)?),
+        }
     }
 
+    /// Draws at most `fit` instances at a time.
     #[cold]
-    fn draw_instances_apart(
-        &mut self,
-        bound: &mut Bound,
-        program: &GraphicsProgram,
-        whole: Request,
-        fit: u32,
-    ) -> Result<()> {
+    fn draw_instances_apart(&mut self, bound: &mut Bound, whole: Request, fit: u32) -> Result<()> {
         // A part must start where every per-instance input moves on.
-        let divisors = program.fetches.iter().flatten().filter_map(|fetch| fetch.divisor);
-        let period = divisors.fold(1u32, |period, divisor| period.saturating_mul(divisor.max(1)));
+        let fetches =
+            bound.bindings.graphics.iter().flat_map(|program| program.fetches.iter().flatten());
+        let period = fetches
+            .filter_map(|fetch| fetch.divisor)
+            .fold(1u32, |all, one| all.saturating_mul(one.max(1)));
         let step = (fit - fit % period).max(1);
         (0..whole.instances).step_by(step as usize).try_for_each(|done| {
             let instances = step.min(whole.instances - done);
@@ -153,32 +152,70 @@ impl Executor {
             )
         })
     }
+
+    #[cold]
+    fn draw_in_halves(
+        &mut self,
+        bound: &mut Bound,
+        whole: Request,
+        source: Option<IndexSource>,
+    ) -> Result<()> {
+        let restart = match source {
+            Some(source) => middle_restart(source)?,
+            None => None,
+        };
+        let Some((end, start)) = cut(whole.count, bound.bindings.state.topology, restart) else {
+            return self.draw_long_fan(bound, whole, &list_indices(whole, source)?);
+        };
+        self.draw(bound, Request { count: end, ..whole })?;
+        self.draw(
+            bound,
+            Request { first: whole.first.wrapping_add(start), count: whole.count - start, ..whole },
+        )
+    }
+
+    /// Each piece starts with the hub, which no range of vertices could hold.
+    fn draw_long_fan(&mut self, bound: &mut Bound, whole: Request, indices: &[u32]) -> Result<()> {
+        const TRIANGLES: usize = 1 << 12;
+        (1..indices.len() - 1).step_by(TRIANGLES).try_for_each(|start| {
+            let rim = &indices[start..indices.len().min(start + TRIANGLES + 1)];
+            self.draw_listed(bound, whole, &[&indices[..1], rim].concat())
+        })
+    }
+
+    /// Draws from indices of the driver's own.
+    #[cold]
+    fn draw_listed(&mut self, bound: &mut Bound, request: Request, indices: &[u32]) -> Result<()> {
+        let (block, count) =
+            (self.queue.device.data.upload(bytemuck::cast_slice(indices))?, indices.len() as u32);
+        let mut part = Part::range(Request { count, ..request }, 0, count);
+        part.shader_indices = GpuRange { va: block.va(), size: 4 * u64::from(count) };
+        self.draw_part(bound, &part, Some((4, false)))?;
+        self.after_batch(Deferred::Free(block));
+        Ok(())
+    }
 }
 
-/// Two draws that make the same primitives as `whole`. A single fan cannot be cut.
-#[cold]
-fn halve(
-    whole: Request,
-    topology: Topology,
-    source: Option<(&Memory, Indices)>,
-) -> Result<Option<[Request; 2]>> {
-    let mut restarts = Vec::new();
-    if let Some((memory, indices)) = source.filter(|(_, indices)| indices.restart) {
-        let mut position = 0..;
-        indices.read(memory, |piece| {
-            let numbered = piece.iter().zip(&mut position);
-            restarts.extend(
-                numbered
-                    .filter(|&(&index, _)| Some(index) == indices.restart_index())
-                    .map(|(_, at)| at),
-            );
-        })?;
+/// What a draw adds its base vertex to, for each of its vertices.
+fn list_indices(request: Request, source: Option<IndexSource>) -> Result<Vec<u32>> {
+    let mut list = Vec::with_capacity(request.count as usize);
+    let first = request.first.wrapping_sub(request.base_vertex);
+    match source {
+        Some((memory, indices)) => indices.read(memory, |piece| list.extend(piece))?,
+        None => list.extend((0..request.count).map(|nth| first.wrapping_add(nth))),
     }
-    Ok(cut(whole.count, topology, restarts.get(restarts.len() / 2).copied()).map(|(end, start)| {
-        let second =
-            Request { first: whole.first.wrapping_add(start), count: whole.count - start, ..whole };
-        [Request { count: end, ..whole }, second]
-    }))
+    Ok(list)
+}
+
+/// The position of the middle one of the indices that restart.
+fn middle_restart((memory, indices): IndexSource) -> Result<Option<u32>> {
+    let Some(restart) = indices.restart_index() else { return Ok(None) };
+    let (mut restarts, mut positions) = (Vec::new(), 0..);
+    indices.read(memory, |piece| {
+        let numbered = piece.iter().zip(&mut positions);
+        restarts.extend(numbered.filter(|&(&index, _)| index == restart).map(|(_, at)| at));
+    })?;
+    Ok(restarts.get(restarts.len() / 2).copied())
 }
 
 /// Where the first half of `count` vertices ends and where the second starts.
@@ -189,7 +226,7 @@ fn cut(count: u32, topology: Topology, restart: Option<u32>) -> Option<(u32, u32
     // A multiple of six keeps lists whole and a strip's winding as it is.
     let start = count / 12 * 6;
     let (first, further) = primitive_vertices(topology);
-    (start != 0 && topology != Topology::TRIANGLE_FAN).then_some((start + first - further, start))
+    (topology != Topology::TRIANGLE_FAN).then_some((start + first - further, start))
 }
 
 #[cfg(test)]

@@ -161,8 +161,9 @@ fn depth(format: Vk) -> Option<FormatInfo> {
 
 fn compressed(format: Vk) -> Option<FormatInfo> {
     use Numeric::{Float, Snorm, Srgb, Unorm};
+    type Pair = [(Format, Numeric); 2];
     /// From `BC1_RGB_UNORM_BLOCK` on, Vulkan numbers compressed formats in pairs.
-    const PAIRS: [([(Format, Numeric); 2], &[u8; 4], u32); 13] = [
+    const PAIRS: [(Pair, &[u8; 4], u32); 13] = [
         ([(Format::Bc1Unorm, Unorm), (Format::Bc1Unorm, Srgb)], b"RGB1", 8),
         ([(Format::Bc1Unorm, Unorm), (Format::Bc1Unorm, Srgb)], b"RGBA", 8),
         ([(Format::Bc2Unorm, Unorm), (Format::Bc2Unorm, Srgb)], b"RGBA", 16),
@@ -182,7 +183,7 @@ fn compressed(format: Vk) -> Option<FormatInfo> {
         [4, 4], [5, 4], [5, 5], [6, 5], [6, 6], [8, 5], [8, 6],
         [8, 8], [10, 5], [10, 6], [10, 8], [10, 10], [12, 10], [12, 12],
     ];
-    const ASTC: [(Format, Numeric); 2] = [(Format::Astc2dHdr, Unorm), (Format::Astc2dLdr, Srgb)];
+    const ASTC: Pair = [(Format::Astc2dHdr, Unorm), (Format::Astc2dLdr, Srgb)];
 
     let nth = usize::try_from(format.as_raw() - Vk::BC1_RGB_UNORM_BLOCK.as_raw()).ok()?;
     let ((pair, swizzle, bytes), block) = match PAIRS.get(nth / 2) {
