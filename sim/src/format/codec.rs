@@ -26,7 +26,8 @@ impl Class {
     #[inline]
     pub(crate) fn swizzle(self, [r, g, b, a]: Texel, channels: [Channel; 4]) -> Texel {
         let sources = [r, g, b, a, 0, self.one(), 0, 0];
-        channels.map(|channel| sources[channel as usize & 7])
+        let pick = |index: usize| sources[channels[index] as usize & 7];
+        [pick(0), pick(1), pick(2), pick(3)]
     }
 }
 
@@ -136,6 +137,17 @@ impl Codec {
         matches!(self.encoding, Encoding::Unorm8 | Encoding::Srgb8 | Encoding::Unorm)
     }
 
+    /// Whether a value is four bytes of plain unorm, which can be blended before they are decoded.
+    pub(crate) fn is_rgba8(&self) -> bool {
+        self.encoding == Encoding::Unorm8 && self.bytes == 4
+    }
+
+    /// Applies the format's swizzle to channels in their stored order.
+    #[inline(always)]
+    pub(crate) fn swizzle(&self, stored: Texel) -> Texel {
+        if self.swizzles { self.class.swizzle(stored, self.swizzle) } else { stored }
+    }
+
     /// Decodes and swizzles the value at the start of `bytes`.
     #[inline]
     pub(crate) fn decode(&self, bytes: &[u8]) -> Texel {
@@ -166,11 +178,13 @@ impl Codec {
     fn decode_bits(&self, bits: u128) -> Texel {
         let stored = if self.encoding == Encoding::Unorm8 {
             let opaque = if self.bytes < 4 { 0xff00_0000 } else { 0 };
-            (bits as u32 | opaque).to_le_bytes().map(|byte| (f32::from(byte) / 255.0).to_bits())
+            let [r, g, b, a] = (bits as u32 | opaque).to_le_bytes();
+            let unit = |byte: u8| (f32::from(byte) / 255.0).to_bits();
+            [unit(r), unit(g), unit(b), unit(a)]
         } else {
             self.decode_channels(bits)
         };
-        if self.swizzles { self.class.swizzle(stored, self.swizzle) } else { stored }
+        self.swizzle(stored)
     }
 
     fn decode_channels(&self, mut bits: u128) -> Texel {

@@ -38,8 +38,11 @@ struct Footprint<'m> {
 
 #[inline(always)]
 fn blend(first: Texel, second: Texel, weight: f32) -> Texel {
-    let [first, second] = [first, second].map(|texel| texel.map(f32::from_bits));
-    std::array::from_fn(|c| (first[c] * (1.0 - weight) + second[c] * weight).to_bits())
+    let [mut mixed, second]: [[f32; 4]; 2] = bytemuck::cast([first, second]);
+    for (first, second) in mixed.iter_mut().zip(second) {
+        *first = *first * (1.0 - weight) + second * weight;
+    }
+    bytemuck::cast(mixed)
 }
 
 impl<'a, 'm> Lookup<'a, 'm> {
@@ -111,7 +114,8 @@ impl<'a, 'm> Lookup<'a, 'm> {
     #[inline(always)]
     fn point(&self, lane: usize) -> Point {
         let view = self.reader.view;
-        let [x, y, z, w] = self.request.coords.map(|row| f32::from_bits(row[lane]));
+        let coordinate = |index: usize| f32::from_bits(self.request.coords[index][lane]);
+        let (x, y, z, w) = (coordinate(0), coordinate(1), coordinate(2), coordinate(3));
         let (face, coordinates) = match self.request.direction {
             Some(rows) => {
                 let direction = rows.each_ref().map(|row| f32::from_bits(row[lane]));
@@ -153,12 +157,28 @@ impl<'a, 'm> Lookup<'a, 'm> {
         Ok(Footprint { level, plane, extent, pairs })
     }
 
-    /// Texels without weight are not read, so an infinity among them spoils nothing.
+    #[inline(always)]
     fn at_level(&mut self, point: &Point, level: u32, linear: bool) -> Result<Texel> {
         let footprint = self.footprint(point, level, linear)?;
         if !linear {
             return self.corner(point, &footprint, [0; 3]);
         }
+        let [x, y, _] = footprint.pairs;
+        let inside =
+            |pair: Pair, size: i32| pair.texels.iter().all(|&at| (at as u32) < size as u32);
+        let flat = !self.compares && self.reader.view.axes() == 2;
+        if flat
+            && inside(x, footprint.extent[0])
+            && inside(y, footprint.extent[1])
+            && let Some(texel) = self.reader.bilinear(&footprint.plane, x, y)?
+        {
+            return Ok(texel);
+        }
+        self.blend_corners(point, &footprint)
+    }
+
+    /// Texels without weight are not read, so an infinity among them spoils nothing.
+    fn blend_corners(&mut self, point: &Point, footprint: &Footprint<'m>) -> Result<Texel> {
         let weights = footprint.pairs.map(|pair| pair.weight);
         let [columns, rows, slices] = weights.map(|weight| 1 + usize::from(weight > 0.0));
         let mut along_z = [[0; 4]; 2];
@@ -167,7 +187,7 @@ impl<'a, 'm> Lookup<'a, 'm> {
             for (y, row) in along_y.iter_mut().enumerate().take(rows) {
                 let mut along_x = [[0; 4]; 2];
                 for (x, texel) in along_x.iter_mut().enumerate().take(columns) {
-                    *texel = self.corner(point, &footprint, [x, y, z])?;
+                    *texel = self.corner(point, footprint, [x, y, z])?;
                 }
                 *row = blend(along_x[0], along_x[1], weights[0]);
             }
@@ -184,10 +204,11 @@ impl<'a, 'm> Lookup<'a, 'm> {
         footprint: &Footprint<'m>,
         which: [usize; 3],
     ) -> Result<Texel> {
-        let at = [0, 1, 2].map(|axis| footprint.pairs[axis].texels[which[axis]]);
+        let along = |axis: usize| footprint.pairs[axis].texels[which[axis]];
+        let at = [along(0), along(1), along(2)];
         let inside = (0..3).all(|axis| (at[axis] as u32) < footprint.extent[axis] as u32);
         let texel = if inside {
-            self.reader.texel(&footprint.plane, at.map(|index| index as u32))?
+            self.reader.texel(&footprint.plane, bytemuck::cast(at))?
         } else if self.seamless {
             self.beyond_face(point, footprint, [at[0], at[1]])?
         } else {

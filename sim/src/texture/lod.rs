@@ -3,7 +3,7 @@
 use super::cube;
 use super::sampler::{ONE, Sampler};
 use super::view::View;
-use crate::shader::{LANES, Level, Mask, TextureRequest, lanes_of};
+use crate::shader::{LANES, Level, Mask, Row, TextureRequest, lanes_of};
 
 pub(super) fn select(
     view: &View<'_>,
@@ -29,30 +29,40 @@ pub(super) fn select(
     lods
 }
 
-/// One value for the quad that starts at lane `first`. A quad that lacks the threads for a
-/// difference gets the coarsest level, so that a shader without its helpers shows.
+/// One value for the quad that starts at lane `first`, from the mean of its two differences each
+/// way: one corner's alone fail dEQP's `texture.mipmap.2d.projected`, which the chip passes. A quad
+/// that lacks the threads for a difference gets the coarsest level, so that missing helpers show.
 fn implicit(view: &View<'_>, sampler: &Sampler, request: &TextureRequest<'_>, first: usize) -> f32 {
-    let scale = if sampler.normalized { view.extent(0) } else { [1; 3] };
-    let difference = |pairs: [(usize, usize); 2]| {
-        let present = |lane: usize| request.present >> (first + lane) & 1 == 1;
-        let (from, to) = pairs.into_iter().find(|&(from, to)| present(from) && present(to))?;
-        let [from, to] = match request.direction {
-            Some(rows) => {
-                let directions = [from, to]
-                    .map(|lane| rows.each_ref().map(|row| f32::from_bits(row[first + lane])));
-                let face = cube::face_of(directions[0]);
-                directions.map(|direction| cube::project(face, direction)).map(|[s, t]| [s, t, 0.0])
-            }
-            None => [from, to].map(|lane| {
-                [0, 1, 2].map(|axis| f32::from_bits(request.coords[axis][first + lane]))
-            }),
-        };
-        let squares =
-            (0..view.axes()).map(|axis| ((to[axis] - from[axis]) * scale[axis] as f32).powi(2));
-        Some(squares.sum::<f32>())
-    };
-    match (difference([(0, 1), (2, 3)]), difference([(0, 2), (1, 3)])) {
-        (Some(across), Some(down)) => 0.5 * across.max(down).log2(),
-        _ => f32::INFINITY,
+    let present = request.present >> first & 15;
+    let quad = |row: &Row| -> [f32; 4] { bytemuck::cast(row.as_chunks::<4>().0[first / 4]) };
+    let mut coordinates =
+        [quad(request.coords[0]), quad(request.coords[1]), quad(request.coords[2])];
+    if let Some([x, y, z]) = request.direction {
+        let (x, y, z) = (quad(x), quad(y), quad(z));
+        let leader = present.trailing_zeros() as usize % 4;
+        let face = cube::face_of([x[leader], y[leader], z[leader]]);
+        for lane in 0..4 {
+            [coordinates[0][lane], coordinates[1][lane]] =
+                cube::project(face, [x[lane], y[lane], z[lane]]);
+        }
     }
+    let scale = if sampler.normalized { view.extent(0) } else { [1; 3] };
+    // The lanes of a pair are `step` apart, and the second pair starts at the other step.
+    let squared_length = |step: usize| {
+        let (pair, other): (Mask, _) = (1 | 1 << step, 3 - step);
+        let starts = match (present & pair == pair, present >> other & pair == pair) {
+            (true, true) => [0, other],
+            (true, false) => [0; 2],
+            (false, true) => [other; 2],
+            (false, false) => return f32::INFINITY,
+        };
+        let mut sum = 0.0;
+        for (values, size) in coordinates.iter().zip(scale).take(view.axes()) {
+            let difference = |start: usize| values[start + step] - values[start];
+            let mean = (difference(starts[0]) + difference(starts[1])) * 0.5 * size as f32;
+            sum += mean * mean;
+        }
+        sum
+    };
+    0.5 * squared_length(1).max(squared_length(2)).log2()
 }

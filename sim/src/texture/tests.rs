@@ -46,6 +46,7 @@ impl Rig {
 
         let mut coords = [at[0], at[1], at[2], 0].map(|value| [value; LANES]);
         coords[0][1] = (f32::from_bits(at[0]) + step).to_bits();
+        coords[0][3] = coords[0][1];
         let request = TextureRequest {
             texture: 0,
             sampler: 0,

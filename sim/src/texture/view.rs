@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use embla_hw::desc::{Packed, Surface, SurfaceType, Texture, TextureDimension, TextureLayout};
 use embla_hw::format::{Channel, Swizzle};
 
+use super::sampler::Pair;
 use crate::fault::{Fault, Result, known, require};
 use crate::format::{Class, Codec, Compression, Texel, interleave};
 use crate::memory::{Memory, Span};
@@ -83,7 +84,8 @@ impl<'m> View<'m> {
 
     #[inline]
     pub(super) fn extent(&self, level: u32) -> [i32; 3] {
-        self.extent.map(|side| (side >> level.min(31)).max(1) as i32)
+        let side = |axis: usize| (self.extent[axis] >> level.min(31)).max(1) as i32;
+        [side(0), side(1), side(2)]
     }
 
     /// The coordinates that lie within a surface.
@@ -125,6 +127,18 @@ pub(super) struct Plane<'m> {
     bytes: Span<'m>,
     row_stride: usize,
     slice_stride: usize,
+}
+
+impl Plane<'_> {
+    /// Where an element of `bytes` bytes lies, in rows or in tiles of `1 << tile_log2` a side.
+    #[inline(always)]
+    fn offset(&self, [x, y, z]: [u32; 3], tiled: bool, tile_log2: u32, bytes: usize) -> usize {
+        let (row, index) =
+            if tiled { interleave(x, y, tile_log2) } else { (y as usize, x as usize) };
+        // Where `usize` is narrow, a wild stride must still end in a page fault.
+        let slice = (z as usize).saturating_mul(self.slice_stride);
+        slice.saturating_add(row.saturating_mul(self.row_stride)).saturating_add(index * bytes)
+    }
 }
 
 /// Reads texels for one batch, whose lanes mostly share their surfaces.
@@ -185,14 +199,8 @@ impl<'a, 'm> Reader<'a, 'm> {
     #[inline(always)]
     pub(super) fn texel(&mut self, plane: &Plane<'_>, [x, y, z]: [u32; 3]) -> Result<Texel> {
         self.texels_read += 1;
-        let offset = |x: u32, y: u32, tile_log2, bytes: usize| {
-            let (row, index) = if self.view.tiled {
-                interleave(x, y, tile_log2)
-            } else {
-                (y as usize, x as usize)
-            };
-            z as usize * plane.slice_stride + row * plane.row_stride + index * bytes
-        };
+        let tiled = self.view.tiled;
+        let offset = |x, y, tile_log2, bytes| plane.offset([x, y, z], tiled, tile_log2, bytes);
         match &self.view.storage {
             Storage::Plain(codec) => codec.load(&plane.bytes, offset(x, y, 4, codec.bytes())),
             Storage::Compressed(compression, swizzle) => {
@@ -205,6 +213,34 @@ impl<'a, 'm> Reader<'a, 'm> {
                 Ok(Class::Float.swizzle(color.map(f32::to_bits), *swizzle))
             }
         }
+    }
+
+    /// The bilinear blend of four texels inside a 2D plane, if the format has a quick way to it.
+    /// The sums are exact, since weights and channels have eight bits each.
+    #[inline(always)]
+    pub(super) fn bilinear(
+        &mut self,
+        plane: &Plane<'_>,
+        x: Pair,
+        y: Pair,
+    ) -> Result<Option<Texel>> {
+        let Storage::Plain(codec) = &self.view.storage else { return Ok(None) };
+        if !codec.is_rgba8() {
+            return Ok(None);
+        }
+        self.texels_read += 4;
+        let mut sum = [0.0f32; 4];
+        for (row, row_weight) in [(y.texels[0], 1.0 - y.weight), (y.texels[1], y.weight)] {
+            for (column, weight) in [(x.texels[0], 1.0 - x.weight), (x.texels[1], x.weight)] {
+                let offset = plane.offset([column as u32, row as u32, 0], self.view.tiled, 4, 4);
+                let bytes: [u8; 4] = plane.bytes.read(offset)?;
+                for (sum, byte) in sum.iter_mut().zip(bytes) {
+                    *sum += f32::from(byte) * (weight * row_weight);
+                }
+            }
+        }
+        sum.iter_mut().for_each(|channel| *channel /= 255.0);
+        Ok(Some(codec.swizzle(bytemuck::cast(sum))))
     }
 
     /// An unfiltered fetch. All four coordinates count, whatever the dimension (Mesa's
