@@ -22,10 +22,12 @@ pub(super) struct Primitive {
 }
 
 impl Primitive {
-    /// Before clamping.
+    /// At `position` and the same place in the other pixels of its quad, before bias and clamping.
     #[inline]
-    pub(super) fn depth(&self, position: [f64; 2]) -> f32 {
-        self.shape.depth.at(position) as f32 + self.depth_bias
+    pub(super) fn depths(&self, position: [f64; 2]) -> [f32; 4] {
+        let plane = &self.shape.depth;
+        let first = plane.at(position);
+        [first, first + plane.dx, first + plane.dy, first + plane.dx + plane.dy].map(|z| z as f32)
     }
 }
 
@@ -114,7 +116,7 @@ impl Bins {
             let biased =
                 triangle && if front { masks.front_depth_bias() } else { masks.back_depth_bias() };
             let farthest = vertices.iter().fold(0.0, |z, v| v.z.abs().max(z));
-            let [near, far] = draw.tests.clip;
+            let [near, far] = draw.tests.clip_range;
             self.insert(Primitive {
                 corners,
                 draw: index as u32,
@@ -163,13 +165,15 @@ fn is_beyond_depth_range(draw: &DrawState<'_>, vertices: &[Vertex; 3]) -> bool {
         || (flags.high_depth_cull() && all(&|z| z > viewport.max_z))
 }
 
-/// A point's size or a line's width.
+/// A point's size or a line's width, in the 12.4 bits that Mesa's `pan_screen.c` advertises.
 fn size(memory: &Memory, draw: &DrawState<'_>, vertex: u32) -> Result<f32> {
+    const STEPS: f32 = 16.0;
     let field = draw.job.primitive_size;
     let entry = |bytes: u64| field.wrapping_add(bytes * u64::from(vertex));
-    match draw.job.primitive.flags.point_size_format() {
-        PointSizeFormat::F16 => Ok(f16::from_bits(memory.read(entry(2))?).to_f32()),
-        PointSizeFormat::F32 => memory.read(entry(4)),
-        _ => Ok(f32::from_bits(field as u32)),
-    }
+    let size = match draw.job.primitive.flags.point_size_format() {
+        PointSizeFormat::F16 => f16::from_bits(memory.read(entry(2))?).to_f32(),
+        PointSizeFormat::F32 => memory.read(entry(4))?,
+        _ => f32::from_bits(field as u32),
+    };
+    Ok(f32::from((size * STEPS + 0.5) as u16) / STEPS)
 }

@@ -11,6 +11,9 @@ pub(super) struct FixedBlend {
     equation: BlendEquation,
     constant: f32,
     alpha_to_one: bool,
+    /// The equation only passes the source on.
+    replaces: bool,
+    pub(super) reads_destination: bool,
     /// The bits of a sample that the colour mask leaves alone.
     pub(super) kept_bits: u32,
 }
@@ -34,6 +37,7 @@ impl FixedBlend {
             "sRGB with other than 8 bits"
         );
         let masked = fields.iter().enumerate().filter(|(i, _)| equation.color_mask() >> i & 1 == 0);
+        let functions = [equation.rgb(), equation.alpha()];
         let blend = Self {
             conversion: Conversion {
                 fields,
@@ -43,26 +47,22 @@ impl FixedBlend {
             equation,
             constant: saturate(constant),
             alpha_to_one: flags.alpha_to_one(),
+            replaces: functions == [BlendFunction::new(); 2] && !flags.alpha_to_one(),
+            reads_destination: functions.into_iter().any(reads_destination),
             kept_bits: masked.fold(0, |bits, (_, field)| bits | field.mask()),
         };
         let partial = !matches!(equation.color_mask(), 0 | 0xf);
         require!(
-            flags.load_destination() || !(partial || blend.reads_destination()),
+            flags.load_destination() || !(partial || blend.reads_destination),
             20,
             "the blend equation or colour mask needs the destination, but it is not loaded"
         );
         Ok(blend)
     }
 
-    pub(super) fn reads_destination(&self) -> bool {
-        reads_destination(self.equation.rgb()) || reads_destination(self.equation.alpha())
-    }
-
     /// The new word of each lane, before the colour mask.
     pub(super) fn apply(&self, colour: &Vec4, old: &Row) -> Row {
-        let replace = BlendFunction::new();
-        if self.equation.rgb() == replace && self.equation.alpha() == replace && !self.alpha_to_one
-        {
+        if self.replaces {
             return self.conversion.encode(bytemuck::cast_ref(colour));
         }
         let mut source: Colours = bytemuck::cast(*colour);

@@ -51,6 +51,7 @@ pub(super) struct DrawState<'m> {
     pub(super) multisampled: bool,
     pub(super) per_sample: bool,
     pub(super) sample_mask: u8,
+    pub(super) counts_samples: bool,
 }
 
 impl<'m> DrawState<'m> {
@@ -60,7 +61,8 @@ impl<'m> DrawState<'m> {
         let state: RendererState = descriptor::read(memory, job.draw.state)?;
         let viewport: Viewport = descriptor::read(memory, job.draw.viewport)?;
         refuse_unmodelled(&job, &state, &viewport)?;
-        if job.draw.flags.occlusion() != OcclusionMode::Disabled {
+        let counts_samples = job.draw.flags.occlusion() != OcclusionMode::Disabled;
+        if counts_samples {
             require_aligned(job.draw.occlusion, 8, "Draw.occlusion")?;
         }
 
@@ -90,6 +92,7 @@ impl<'m> DrawState<'m> {
         );
         Ok(Self {
             address,
+            counts_samples,
             scissor: scissor.intersect(frame.area),
             blenders: if has_shader {
                 blenders(context, frame, job.draw.state, &state)?

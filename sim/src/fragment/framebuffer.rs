@@ -107,7 +107,7 @@ impl<'m> Frame<'m> {
             sample_positions,
             targets: Vec::new(),
             depth_format,
-            depth_clear: depth_format.quantise(parameters.depth_clear),
+            depth_clear: depth_format.quantise([parameters.depth_clear; 4])[0],
             stencil_clear: zs.stencil_clear(),
             depth_output: None,
             stencil_output: None,

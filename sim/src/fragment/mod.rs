@@ -2,6 +2,7 @@
 //!
 //! Sources: Mesa's `pan_desc.c`, `pan_cmdstream.c` and `pan_fb_preload.c`.
 
+mod batch;
 mod bins;
 mod blend;
 mod block;

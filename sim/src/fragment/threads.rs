@@ -3,12 +3,13 @@
 use embla_hw::desc::CompareFunc;
 
 use super::Pass;
+use super::batch::{Batch, corner_words, corners_in};
 use super::blend::FixedBlend;
-use super::block::{Batch, bits_of};
 use super::colour::{ColourFormat, Conversion, saturate};
-use super::depth_stencil::{Incoming, passes};
+use super::depth_stencil::{Incoming, passing};
 use super::draw::{Blender, DrawState, TestTiming, exports_depth};
-use super::tile::{TileBuffer, sample_index};
+use super::framebuffer::MAX_SAMPLES;
+use super::tile::{TileBuffer, quad_index};
 use super::varyings::Interpolator;
 use crate::counters::Counters;
 use crate::fault::{Fault, Result, known, require};
@@ -26,9 +27,8 @@ pub(super) struct Threads<'a, 'm> {
     batch: &'a Batch,
     tile: &'a mut TileBuffer,
     interpolator: Interpolator<'a, 'm>,
-    pixels: [u16; LANES],
-    /// Each lane's samples that have failed no test.
-    live: [u8; LANES],
+    /// For each sample, the lanes in which it is covered and has failed no test.
+    live: [Mask; MAX_SAMPLES],
     /// The lanes whose late tests are still to run.
     untested: Mask,
     passed: u64,
@@ -45,11 +45,13 @@ impl<'a, 'm> Threads<'a, 'm> {
         batch: &'a Batch,
         tile: &'a mut TileBuffer,
     ) -> Self {
-        let (mut pixels, mut live) = ([0; LANES], [0; LANES]);
-        let lanes = pixels.as_chunks_mut().0.iter_mut().zip(live.as_chunks_mut().0);
-        for ((pixels, live), quad) in lanes.zip(batch.quads()) {
-            *pixels = [0, 1, 2, 3].map(|corner| quad.pixel(corner) as u16);
-            *live = quad.coverage;
+        let mut live = [0; MAX_SAMPLES];
+        for (sample, lanes) in live[..pass.frame.samples].iter_mut().enumerate() {
+            *lanes = batch
+                .slots
+                .iter()
+                .rev()
+                .fold(0, |lanes, quad| lanes << 4 | Mask::from(quad.corners(sample)));
         }
         let interpolator = Interpolator::new(pass, draw, batch);
         let (untested, passed, blending, blend_bundles) = (0, 0, None, Counts::default());
@@ -60,7 +62,6 @@ impl<'a, 'm> Threads<'a, 'm> {
             batch,
             tile,
             interpolator,
-            pixels,
             live,
             untested,
             passed,
@@ -70,16 +71,15 @@ impl<'a, 'm> Threads<'a, 'm> {
     }
 
     /// Runs the shader, and gives the number of samples that passed late tests.
-    pub(super) fn run(mut self, work: &mut Counters) -> Result<u64> {
-        let covered = self.lanes_with(!0);
+    pub(super) fn run(&mut self, contended: bool, work: &mut Counters) -> Result<u64> {
+        let covered = self.live_lanes();
         if self.draw.timing != TestTiming::Early {
             self.untested = covered;
         }
         let helpers = self.draw.state.properties.contains_barrier();
-        // The first quad of a block always meets a busy tile buffer, so that every shader does.
-        let contended = self.tile.colours.iter().all(|colour| colour.dirty == 0);
+
         let shaded =
-            self.shader.launch().run_fragments(&mut self, Quads { covered, helpers, contended })?;
+            self.shader.launch().run_fragments(self, Quads { covered, helpers, contended })?;
         // A thread need not write out, as when only depth is drawn.
         self.test(self.untested & !shaded.discarded, None, None);
         work.fragments += u64::from(covered.count_ones());
@@ -88,65 +88,63 @@ impl<'a, 'm> Threads<'a, 'm> {
         Ok(self.passed)
     }
 
-    /// The lanes in which any of these samples is live.
-    fn lanes_with(&self, samples: u8) -> Mask {
-        self.live.as_chunks::<8>().0.iter().enumerate().fold(0, |lanes, (i, bytes)| {
-            const EACH: u64 = u64::MAX / 0xff;
-            // Carries each byte's samples into its bit 4, then gathers those bits in the top byte.
-            let any = ((u64::from_le_bytes(*bytes) & (EACH * u64::from(samples))) + EACH * 0xf)
-                >> 4
-                & EACH;
-            lanes | (any.wrapping_mul(0x0102_0408_1020_4080) >> 56) << (8 * i)
-        })
+    fn live_lanes(&self) -> Mask {
+        self.live.iter().fold(0, |any, lanes| any | lanes)
+    }
+
+    /// A lane's pixel in the tile buffer.
+    fn pixel(&self, lane: usize) -> usize {
+        4 * usize::from(self.batch.slots[lane / 4].place) + lane % 4
     }
 
     /// The late depth and stencil tests, with the shader's own values if it has any.
     fn test(&mut self, lanes: Mask, depths: Option<&Row>, references: Option<&Row>) {
         self.untested &= !lanes;
-        let tests = &self.draw.tests;
+        let (tests, batch, tile) = (&self.draw.tests, self.batch, &mut *self.tile);
         if tests.can_write() {
-            self.tile.depth_stencil_dirty |= self.batch.tiles(lanes);
+            tile.depth_stencil_dirty |= batch.tiles(lanes);
         }
-        let trivial = !tests.can_fail() && !tests.can_write();
-        for lane in lanes_of(lanes) {
-            let primitive =
-                &self.pass.bins.primitives[self.batch.quads[lane / 4].primitive as usize];
-            let pixel = usize::from(self.pixels[lane]);
-            for sample in bits_of(if trivial { 0 } else { self.live[lane] }) {
-                let depth = match depths {
-                    Some(depths) => tests.exported(f32::from_bits(depths[lane])),
-                    None => {
-                        let within = self.pass.sample_position(self.draw, sample);
-                        tests.interpolated(primitive.depth(self.batch.position(pixel, within)))
-                    }
+        let matters = tests.can_fail() || tests.can_write();
+        for (sample, live) in
+            self.live.iter_mut().enumerate().filter(|(_, live)| **live & lanes != 0)
+        {
+            let within = self.pass.sample_position(self.draw, sample);
+            for (i, quad, corners) in batch.among(if matters { *live & lanes } else { 0 }) {
+                let primitive = &self.pass.bins.primitives[quad.primitive as usize];
+                let of_quad = |row: &Row| row.as_chunks::<4>().0[i];
+                let depths = match depths {
+                    Some(depths) => tests.exported(of_quad(depths).map(f32::from_bits)),
+                    None => tests.interpolated(
+                        primitive.depths(batch.position(quad.place, within)),
+                        primitive.depth_bias,
+                    ),
                 };
-                let reference = references.map(|row| row[lane] as u8);
-                let incoming = Incoming { depth, reference, front: primitive.front };
-                let index = sample_index(pixel, sample);
-                if !tests.run(incoming, &mut self.tile.depth[index], &mut self.tile.stencil[index])
-                {
-                    self.live[lane] &= !(1 << sample);
-                }
+                let references = references.map(|row| of_quad(row).map(|value| value as u8));
+                let incoming = Incoming { depths, references, front: primitive.front };
+                let index = quad_index(quad.place, sample);
+                let passed =
+                    tests.run(&incoming, corners, &mut tile.depth[index], &mut tile.stencil[index]);
+                *live ^= Mask::from(corners ^ passed) << (4 * i);
             }
-            self.passed += u64::from(self.live[lane].count_ones());
+            self.passed += u64::from((*live & lanes).count_ones());
         }
     }
 
     /// The alpha test and alpha to coverage.
     fn test_alpha(&mut self, lanes: Mask, alphas: &Row) {
-        let (state, samples) = (&self.draw.state, self.pass.frame.samples);
+        let (state, samples) = (&self.draw.state, self.pass.frame.samples as f32);
         let (func, to_coverage) =
             (state.stencil_misc.alpha_test(), state.stencil_misc.alpha_to_coverage());
         if func == CompareFunc::Always && !to_coverage {
             return;
         }
-        for lane in lanes_of(lanes) {
-            let alpha = saturate(f32::from_bits(alphas[lane]));
-            if to_coverage {
-                self.live[lane] &= (1 << (alpha * samples as f32 + 0.5) as u32) - 1;
-            }
-            if !passes(func, alpha, state.alpha_reference) {
-                self.live[lane] = 0;
+        for (i, _, corners) in self.batch.among(lanes) {
+            let alphas = alphas.as_chunks::<4>().0[i].map(|bits| saturate(f32::from_bits(bits)));
+            let passed = passing(func, alphas, [state.alpha_reference; 4]);
+            for (sample, live) in self.live.iter_mut().enumerate() {
+                let needed = if to_coverage { (sample as f32 + 0.5) / samples } else { 0.0 };
+                let kept = passed & passing(CompareFunc::GreaterEqual, alphas, [needed; 4]);
+                *live &= !(Mask::from(corners & !kept) << (4 * i));
             }
         }
     }
@@ -172,39 +170,44 @@ impl<'a, 'm> Threads<'a, 'm> {
     }
 
     fn blend(&mut self, target: usize, blend: &FixedBlend, colour: &Vec4, lanes: Mask) {
-        let mut old = [0; LANES];
-        let blends = blend.reads_destination();
-        let mut new = if blends { old } else { blend.apply(colour, &old) };
-        for sample in 0..self.pass.frame.samples {
-            let lanes = lanes & self.lanes_with(1 << sample);
-            let words = &mut self.tile.colours[target].words;
-            let index = |lane: usize| sample_index(self.pixels[lane].into(), sample);
-            if blends && lanes != 0 {
-                old = std::array::from_fn(|lane| words[index(lane)]);
-                new = blend.apply(colour, &old);
+        let (slots, quads) =
+            (&self.batch.slots, self.tile.colours[target].words.as_chunks_mut::<4>().0);
+        let mut new = [0; LANES];
+        if !blend.reads_destination {
+            new = blend.apply(colour, &new);
+        }
+        for (sample, live) in
+            self.live.iter().map(|live| live & lanes).enumerate().filter(|&(_, live)| live != 0)
+        {
+            if blend.reads_destination {
+                let old = slots.each_ref().map(|quad| quads[quad_index(quad.place, sample)]);
+                new = blend.apply(colour, bytemuck::cast_ref(&old));
             }
-            for lane in lanes_of(lanes) {
-                let word = &mut words[index(lane)];
-                *word = *word & blend.kept_bits | new[lane] & !blend.kept_bits;
+            for (i, (quad, new)) in slots.iter().zip(new.as_chunks::<4>().0).enumerate() {
+                let (old, chosen) =
+                    (&mut quads[quad_index(quad.place, sample)], corner_words(corners_in(live, i)));
+                *old = std::array::from_fn(|c| {
+                    old[c] ^ (old[c] ^ new[c]) & chosen[c] & !blend.kept_bits
+                });
             }
         }
     }
 
     fn write_raw(&mut self, target: usize, writeout: &Writeout<'_>, lanes: Mask) {
-        let tile = &mut self.tile.colours[target];
-        for lane in lanes_of(lanes) {
-            let bits = writeout.colour.each_ref().map(|row| row[lane]);
-            for sample in bits_of(self.live[lane]) {
-                tile.set_raw(self.pixels[lane].into(), sample, writeout.chunk.into(), bits);
+        for (sample, live) in self.live.into_iter().enumerate() {
+            for lane in lanes_of(live & lanes) {
+                let (pixel, bits) =
+                    (self.pixel(lane), writeout.colour.each_ref().map(|row| row[lane]));
+                self.tile.colours[target].set_raw(pixel, sample, writeout.chunk.into(), bits);
             }
         }
     }
 
-    /// Where the tile buffer keeps a lane's own sample: its first, if it has several.
-    fn own_sample(&self, lane: usize) -> usize {
-        let coverage = self.batch.quads[lane / 4].coverage[lane % 4];
-        let sample = if coverage == 0 { 0 } else { coverage.trailing_zeros() as usize };
-        sample_index(self.pixels[lane].into(), sample)
+    /// The quad of the tile buffer that holds a lane's own sample: its first, if it has several.
+    fn own_quad(&self, lane: usize) -> usize {
+        let quad = &self.batch.slots[lane / 4];
+        let covered = quad.coverage >> (lane % 4) & 0x1111;
+        quad_index(quad.place, covered.trailing_zeros() as usize / 4 % MAX_SAMPLES)
     }
 
     fn load_colour(
@@ -226,7 +229,8 @@ impl<'a, 'm> Threads<'a, 'm> {
                     srgb: self.pass.frame.targets[target].srgb,
                     dither: false,
                 };
-                let words = std::array::from_fn(|lane| tile.words[self.own_sample(lane)]);
+                let words =
+                    std::array::from_fn(|lane| tile.words[4 * self.own_quad(lane) + lane % 4]);
                 *out = bytemuck::cast(conversion.decode(&words));
             }
             (TileRead::Converted, ColourFormat::Raw(_)) => {
@@ -235,7 +239,7 @@ impl<'a, 'm> Threads<'a, 'm> {
             (TileRead::Raw { sample }, _) => {
                 for lane in lanes_of(lanes) {
                     let sample = self.named_sample(sample[lane])?;
-                    let words = tile.raw(self.pixels[lane].into(), sample).chain([POISON; 3]);
+                    let words = tile.raw(self.pixel(lane), sample).chain([POISON; 3]);
                     out.iter_mut().zip(words).for_each(|(row, word)| row[lane] = word);
                 }
             }
@@ -284,12 +288,12 @@ impl Io for Threads<'_, '_> {
     }
 
     fn coverage(&mut self, out: &mut Row) -> Result<()> {
-        *out = std::array::from_fn(|lane| self.batch.quads[lane / 4].coverage[lane % 4].into());
+        *out = std::array::from_fn(|lane| self.batch.slots[lane / 4].samples(lane % 4));
         Ok(())
     }
 
     fn sample_id(&mut self, out: &mut Row) -> Result<()> {
-        *out = std::array::from_fn(|lane| self.batch.quads[lane / 4].sample.into());
+        *out = std::array::from_fn(|lane| self.batch.slots[lane / 4].sample.into());
         Ok(())
     }
 
@@ -304,12 +308,12 @@ impl Io for Threads<'_, '_> {
             return self.load_colour(target.into(), read, lanes, out);
         }
         for lane in lanes_of(lanes) {
-            let index = self.own_sample(lane);
+            let (quad, corner) = (self.own_quad(lane), lane % 4);
             let value = match target {
                 TileTarget::Depth => {
-                    self.pass.frame.depth_format.dequantise(self.tile.depth[index]).to_bits()
+                    self.pass.frame.depth_format.dequantise(self.tile.depth[quad][corner]).to_bits()
                 }
-                _ => self.tile.stencil[index].into(),
+                _ => self.tile.stencil[quad][corner].into(),
             };
             out.iter_mut()
                 .zip([value, POISON, POISON, POISON])
@@ -324,7 +328,7 @@ impl Io for Threads<'_, '_> {
             return Ok(());
         }
         self.test_at_writeout(writeout, lanes)?;
-        let lanes = lanes & self.lanes_with(!0);
+        let lanes = lanes & self.live_lanes();
         let Some(target) = writeout.target.map(usize::from).filter(|_| lanes != 0) else {
             return Ok(());
         };

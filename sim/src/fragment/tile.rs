@@ -1,6 +1,7 @@
 //! The tile buffer, for one block of pixels.
 //!
-//! Each attachment is a plane of pixels, row by row, for each sample in turn.
+//! Each attachment has a plane for each sample. A plane is rows of quads, and a quad is its four
+//! pixels in the order of their lanes.
 
 use super::colour::ColourFormat;
 use super::framebuffer::{Frame, TILE_SIZE};
@@ -8,17 +9,33 @@ use crate::raster::BLOCK_SIZE;
 
 pub(super) const BLOCK_PIXELS: usize = (BLOCK_SIZE * BLOCK_SIZE) as usize;
 
+pub(super) const BLOCK_QUADS: usize = BLOCK_PIXELS / 4;
+pub(super) const QUADS_ACROSS: u32 = BLOCK_SIZE / 2;
+
 /// A bit for each of a block's four tiles.
 pub(super) type Tiles = u8;
 
-/// The tile that a pixel of a block lies in.
-pub(super) fn tile_of(pixel: usize) -> Tiles {
-    let (x, y) = (pixel as u32 % BLOCK_SIZE, pixel as u32 / BLOCK_SIZE);
-    1 << (y / TILE_SIZE * 2 + x / TILE_SIZE)
+/// The place in its block of the quad that holds a pixel of the framebuffer.
+#[inline]
+pub(super) fn place_of(x: u32, y: u32) -> u8 {
+    (y % BLOCK_SIZE / 2 * QUADS_ACROSS + x % BLOCK_SIZE / 2) as u8
+}
+
+/// The tile that a quad lies in.
+#[inline]
+pub(super) fn tile_of(place: u8) -> Tiles {
+    let (column, row) = (u32::from(place) % QUADS_ACROSS, u32::from(place) / QUADS_ACROSS);
+    1 << (2 * row / TILE_SIZE * 2 + 2 * column / TILE_SIZE)
 }
 
 #[inline]
-pub(super) fn sample_index(pixel: usize, sample: usize) -> usize {
+pub(super) fn quad_index(place: u8, sample: usize) -> usize {
+    sample * BLOCK_QUADS + usize::from(place)
+}
+
+/// `pixel` is four times a quad's place, plus a corner.
+#[inline]
+fn sample_index(pixel: usize, sample: usize) -> usize {
     sample * BLOCK_PIXELS + pixel
 }
 
@@ -58,8 +75,8 @@ impl ColourTile {
 pub(super) struct TileBuffer {
     pub(super) colours: Vec<ColourTile>,
     /// As [`DepthFormat::quantise`](super::depth_stencil::DepthFormat::quantise) gives it.
-    pub(super) depth: Vec<f32>,
-    pub(super) stencil: Vec<u8>,
+    pub(super) depth: Vec<[f32; 4]>,
+    pub(super) stencil: Vec<[u8; 4]>,
     pub(super) depth_stencil_dirty: Tiles,
 }
 
@@ -73,8 +90,8 @@ impl TileBuffer {
         };
         Self {
             colours: frame.targets.iter().map(|target| colour(target.format)).collect(),
-            depth: vec![0.0; samples],
-            stencil: vec![0; samples],
+            depth: vec![[0.0; 4]; samples / 4],
+            stencil: vec![[0; 4]; samples / 4],
             depth_stencil_dirty: 0,
         }
     }
@@ -93,8 +110,8 @@ impl TileBuffer {
             }
             tile.dirty = 0;
         }
-        self.depth.fill(frame.depth_clear);
-        self.stencil.fill(frame.stencil_clear);
+        self.depth.as_flattened_mut().fill(frame.depth_clear);
+        self.stencil.as_flattened_mut().fill(frame.stencil_clear);
         self.depth_stencil_dirty = 0;
     }
 }

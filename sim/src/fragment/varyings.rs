@@ -3,12 +3,12 @@
 use embla_hw::desc::SpecialAttribute;
 
 use super::Pass;
+use super::batch::{Batch, Quad};
 use super::bins::Primitive;
-use super::block::{Batch, Quad};
 use super::draw::DrawState;
 use crate::fault::{Fault, Result, known};
-use crate::format::{Class, Texel};
-use crate::raster::{PIXEL_CENTRE, SamplePosition};
+use crate::format::Class;
+use crate::raster::{PIXEL_CENTRE, Plane, SUBPIXELS};
 use crate::shader::{Interpolation, LANES, Mask, POISON, Slot, Vec4};
 use crate::stage::{Source, Stream};
 use crate::tiler::Topology;
@@ -36,12 +36,29 @@ pub(super) struct Interpolator<'a, 'm> {
     weights: Option<Weights>,
 }
 
-/// Each vertex's weight over its w. Their sum is the sample's 1/w.
+/// Where a quad's threads are evaluated.
+struct Positions {
+    /// The quad's top left corner, in window coordinates.
+    origin: [f64; 2],
+    /// From there, in x and in y.
+    offsets: [[f32; 4]; 2],
+}
+
+impl Positions {
+    /// Floats are precise enough within a quad, but not for the way there.
+    #[inline]
+    fn evaluate(&self, plane: &Plane) -> [f32; 4] {
+        let (at_origin, [x, y]) = (plane.at(self.origin) as f32, self.offsets);
+        std::array::from_fn(|i| at_origin + (plane.dx as f32 * x[i] + plane.dy as f32 * y[i]))
+    }
+}
+
+/// The weights of the second and third vertex over their w, and then 1/w itself.
 #[inline]
-fn over_w(primitive: &Primitive, position: [f64; 2]) -> [f64; 3] {
-    let [second, third] = primitive.shape.weights.each_ref().map(|plane| plane.at(position));
+fn over_w(primitive: &Primitive) -> [Plane; 3] {
+    let [second, third] = primitive.shape.weights;
     let [a, b, c] = primitive.shape.inverse_w.map(f64::from);
-    [(1.0 - second - third) * a, second * b, third * c]
+    [second * b, third * c, Plane::flat(a) + second * (b - a) + third * (c - a)]
 }
 
 impl<'a, 'm> Interpolator<'a, 'm> {
@@ -54,16 +71,23 @@ impl<'a, 'm> Interpolator<'a, 'm> {
     }
 
     #[inline]
-    fn position(&self, quad: &Quad, corner: usize, location: Location) -> [f64; 2] {
-        let (samples, coverage) = (self.pass.frame.sample_positions, quad.coverage[corner]);
-        let within: SamplePosition = match location {
-            Location::Sample => samples[usize::from(quad.sample)],
-            Location::Centroid if !matches!(coverage, 0 | 0xf) => {
-                samples[coverage.trailing_zeros() as usize]
-            }
-            _ => PIXEL_CENTRE,
+    fn positions(&self, quad: &Quad, location: Location) -> Positions {
+        let samples = self.pass.frame.sample_positions;
+        let within = match location {
+            Location::Centre => [PIXEL_CENTRE; 4],
+            Location::Sample => [samples[usize::from(quad.sample)]; 4],
+            Location::Centroid => std::array::from_fn(|corner| match quad.samples(corner) {
+                0 | 0xf => PIXEL_CENTRE,
+                covered => samples[covered.trailing_zeros() as usize],
+            }),
         };
-        self.batch.position(quad.pixel(corner), within)
+        let offsets = |axis: usize, pixels: [f32; 4]| {
+            std::array::from_fn(|i| pixels[i] + within[i][axis] as i32 as f32 / SUBPIXELS as f32)
+        };
+        Positions {
+            origin: self.batch.position(quad.place, [0; 2]),
+            offsets: [offsets(0, [0.0, 1.0, 0.0, 1.0]), offsets(1, [0.0, 0.0, 1.0, 1.0])],
+        }
     }
 
     pub(super) fn load(
@@ -133,19 +157,21 @@ impl<'a, 'm> Interpolator<'a, 'm> {
         {
             return;
         }
-        let mut rows = [[0.0; LANES]; 2];
-        for (i, quad) in self.batch.quads().iter().enumerate() {
-            let primitive = self.primitive(quad);
-            for corner in 0..4 {
-                let position = self.position(quad, corner, location);
-                let [second, third] = if perspective {
-                    let [a, b, c] = over_w(primitive, position);
-                    let w = (a + b + c).recip();
-                    [b * w, c * w]
-                } else {
-                    primitive.shape.weights.each_ref().map(|plane| plane.at(position))
-                };
-                (rows[0][4 * i + corner], rows[1][4 * i + corner]) = (second as f32, third as f32);
+        let (mut rows, mut lane) = ([[0.0; LANES]; 2], 0);
+        for quads in self.batch.quads().chunk_by(|a, b| a.primitive == b.primitive) {
+            let primitive = self.primitive(&quads[0]);
+            let [second, third] = primitive.shape.weights;
+            let planes =
+                if perspective { over_w(primitive) } else { [second, third, Plane::flat(1.0)] };
+            for quad in quads {
+                let positions = self.positions(quad, location);
+                let total = positions.evaluate(&planes[2]);
+                for (row, plane) in rows.iter_mut().zip(&planes) {
+                    let share = positions.evaluate(plane);
+                    row[lane..lane + 4]
+                        .copy_from_slice(&std::array::from_fn::<_, 4, _>(|i| share[i] / total[i]));
+                }
+                lane += 4;
             }
         }
         self.weights = Some(Weights { location, perspective, rows });
@@ -158,37 +184,37 @@ impl<'a, 'm> Interpolator<'a, 'm> {
         location: Location,
         out: &mut Vec4,
     ) -> Result<()> {
-        let integer = kind == SpecialAttribute::FrontFacing;
-        if integer == (class == Class::Float) {
+        if (kind == SpecialAttribute::FrontFacing) == (class == Class::Float) {
             return Err(Fault::unknown(format!("{kind:?} loaded as {class:?}")));
         }
+        let bits = |values: [[f32; 4]; 4]| values.map(|corners| corners.map(f32::to_bits));
         for (i, quad) in self.batch.quads().iter().enumerate() {
-            let primitive = self.primitive(quad);
-            for corner in 0..4 {
-                let position = self.position(quad, corner, location);
-                let value: Texel = match kind {
-                    SpecialAttribute::FrontFacing => {
-                        [if primitive.front { !0 } else { 0 }, 0, 0, 1]
-                    }
-                    SpecialAttribute::FragCoord => {
-                        let depth = self.draw.tests.clamp(primitive.depth(position));
-                        let inverse_w: f64 = over_w(primitive, position).iter().sum();
-                        [position[0] as f32, position[1] as f32, depth, inverse_w as f32]
-                            .map(f32::to_bits)
-                    }
-                    _ if primitive.topology != Topology::Points => [POISON; 4],
-                    _ => {
-                        let [s, t] = primitive
-                            .shape
-                            .weights
-                            .each_ref()
-                            .map(|plane| plane.at(position) as f32);
-                        let t = if kind == SpecialAttribute::PointCoordMaxY { 1.0 - t } else { t };
-                        [s, t, 0.0, 1.0].map(f32::to_bits)
-                    }
-                };
-                out.iter_mut().zip(value).for_each(|(row, value)| row[4 * i + corner] = value);
-            }
+            let (primitive, at) = (self.primitive(quad), self.positions(quad, location));
+            let components = match kind {
+                SpecialAttribute::FrontFacing => {
+                    [if primitive.front { !0 } else { 0 }, 0, 0, 1].map(|v| [v; 4])
+                }
+                SpecialAttribute::FragCoord => {
+                    let [x, y] = [0, 1]
+                        .map(|axis| at.offsets[axis].map(|offset| at.origin[axis] as f32 + offset));
+                    let depths = primitive.depths([x[0].into(), y[0].into()]);
+                    let depths = self.draw.tests.biased(depths, primitive.depth_bias);
+                    bits([x, y, depths, at.evaluate(&over_w(primitive)[2])])
+                }
+                _ if primitive.topology != Topology::Points => [[POISON; 4]; 4],
+                _ => {
+                    let [s, t] = primitive.shape.weights.each_ref().map(|plane| at.evaluate(plane));
+                    let t = if kind == SpecialAttribute::PointCoordMaxY {
+                        t.map(|t| 1.0 - t)
+                    } else {
+                        t
+                    };
+                    bits([s, t, [0.0; 4], [1.0; 4]])
+                }
+            };
+            out.iter_mut()
+                .zip(components)
+                .for_each(|(row, values)| row.as_chunks_mut().0[i] = values);
         }
         Ok(())
     }

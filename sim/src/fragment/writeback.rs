@@ -8,12 +8,12 @@ use embla_hw::format::{Channel, WritebackFormat, ZsFormat};
 
 use super::colour::{ColourFormat, Field};
 use super::framebuffer::{Frame, TILE_SIZE};
-use super::tile::{BLOCK_PIXELS, ColourTile, TileBuffer, Tiles, tile_of};
+use super::tile::{BLOCK_PIXELS, ColourTile, TileBuffer, Tiles, place_of, tile_of};
 use crate::descriptor::unmodelled;
 use crate::fault::{Fault, Result, known};
-use crate::format::{number, tiled_offset};
+use crate::format::{interleave, number, tiled_offset};
 use crate::memory::{Memory, Span};
-use crate::raster::{BLOCK_SIZE, Rect};
+use crate::raster::Rect;
 use crate::usage;
 
 /// Where one attachment goes.
@@ -76,7 +76,7 @@ impl<'m> Surface<'m> {
         let starts = |from: u32, to: u32| (from..to).step_by(TILE_SIZE as usize);
         starts(area.y0, area.y1)
             .flat_map(move |y| starts(area.x0, area.x1).map(move |x| (x, y)))
-            .filter(move |&(x, y)| wanted & tile_of(pixel_of(x, y)) != 0)
+            .filter(move |&(x, y)| wanted & tile_of(place_of(x, y)) != 0)
             .map(move |(x, y)| {
                 Rect { x0: x, y0: y, x1: x + TILE_SIZE, y1: y + TILE_SIZE }.intersect(area)
             })
@@ -118,30 +118,38 @@ impl<'m> Surface<'m> {
         tile: Rect,
         plane: &[u8],
     ) -> Result<()> {
-        const SIDE: usize = TILE_SIZE as usize;
-        let pixels = plane.as_chunks::<PADDED>().0;
+        const HALF: usize = TILE_SIZE as usize / 2;
+        let quads = plane.as_chunks::<PADDED>().0.as_chunks::<4>().0;
+        let quad_row = |y: u32| &quads[usize::from(place_of(tile.x0, y))..][..HALF];
+        let trim = |pixel: &[u8; PADDED]| -> [u8; BYTES] { std::array::from_fn(|i| pixel[i]) };
         let (width, height) = ((tile.x1 - tile.x0) as usize, (tile.y1 - tile.y0) as usize);
-        let whole = self.tiled && width * height == SIDE * SIDE;
-        let corner =
-            if self.tiled { tiled_offset(tile.x0, tile.y0, BYTES, self.row_stride) } else { 0 };
-        let mut staged = [[0; BYTES]; SIDE * SIDE];
+
+        if self.tiled && width * height == 4 * HALF * HALF {
+            let mut staged = [[[0; BYTES]; 4]; HALF * HALF];
+            for y in 0..HALF as u32 {
+                for (x, quad) in quad_row(tile.y0 + 2 * y).iter().enumerate() {
+                    let (_, index) = interleave(x as u32, y, HALF.ilog2());
+                    staged[index] =
+                        [trim(&quad[0]), trim(&quad[1]), trim(&quad[3]), trim(&quad[2])];
+                }
+            }
+            let offset = start + tiled_offset(tile.x0, tile.y0, BYTES, self.row_stride);
+            return self.span.write_bytes(offset, staged.as_flattened().as_flattened());
+        }
         for y in tile.y0..tile.y1 {
-            let row = pixels[pixel_of(tile.x0, y)..][..width].iter().map(|pixel| &pixel[..BYTES]);
-            let index = |x: usize| tiled_offset(x as u32, y % TILE_SIZE, 1, 0) % (SIDE * SIDE);
-            if whole {
-                row.enumerate().for_each(|(x, pixel)| staged[index(x)].copy_from_slice(pixel));
-            } else if self.tiled {
-                for (x, pixel) in row.enumerate() {
-                    self.span.write_bytes(start + corner + index(x) * BYTES, pixel)?;
+            let (quads, left) = (quad_row(y), y as usize % 2 * 2);
+            let pairs: [_; HALF] =
+                std::array::from_fn(|x| [trim(&quads[x][left]), trim(&quads[x][left + 1])]);
+            let row = &pairs.as_flattened()[..width];
+            if self.tiled {
+                for (x, pixel) in (tile.x0..).zip(row) {
+                    self.span
+                        .write_bytes(start + tiled_offset(x, y, BYTES, self.row_stride), pixel)?;
                 }
             } else {
-                staged.iter_mut().zip(row).for_each(|(to, pixel)| to.copy_from_slice(pixel));
                 let offset = y as usize * self.row_stride + tile.x0 as usize * BYTES;
-                self.span.write_bytes(start + offset, staged[..width].as_flattened())?;
+                self.span.write_bytes(start + offset, row.as_flattened())?;
             }
-        }
-        if whole {
-            self.span.write_bytes(start + corner, staged.as_flattened())?;
         }
         Ok(())
     }
@@ -149,10 +157,6 @@ impl<'m> Surface<'m> {
 
 /// Room for one sample of each pixel of a block, in the widest format.
 pub(super) type Plane = [u32; BLOCK_PIXELS * 4];
-
-fn pixel_of(x: u32, y: u32) -> usize {
-    (y % BLOCK_SIZE * BLOCK_SIZE + x % BLOCK_SIZE) as usize
-}
 
 /// A channel in memory, and what fills it.
 #[derive(Clone, Copy)]
@@ -163,7 +167,7 @@ enum Packing {
 
 pub(super) struct ColourOutput<'m> {
     surface: Surface<'m>,
-    /// Empty for a raw format, which is copied.
+    /// Empty if the bits are only copied.
     channels: Vec<Packing>,
 }
 
@@ -226,8 +230,11 @@ impl<'m> ColourOutput<'m> {
         let bytes = widths.iter().sum::<u32>() as usize / 8;
         let surface = Surface::new(memory, &target.buffer, writeback.block_format(), bytes)?;
         let surface = surface.taking(writeback.msaa(), samples, writeback.clean_pixel_write())?;
+        let in_place = |packing: &Packing| matches!(*packing, Packing::From { field, shift, .. } if field.shift == shift && field.fraction == 0);
         if surface.averages {
             usage::note("writeback.averages_raw_bits", channels.is_empty());
+        } else if channels.iter().all(in_place) {
+            channels.clear();
         }
         Ok(Self { surface, channels })
     }
@@ -273,6 +280,14 @@ fn average(field: Field, samples: [u32; 4], srgb: bool) -> u32 {
     ((samples.iter().sum::<u32>() + (2 << field.fraction)) >> (field.fraction + 2)).min(field.max())
 }
 
+/// A whole float below 2^24 as an integer. Unlike a cast, this runs in SIMD on every host.
+#[inline]
+fn integer(whole: f32) -> u32 {
+    const WHOLE: f32 = (1 << 23) as f32;
+    let low_bits = |value: f32| value.to_bits() - WHOLE.to_bits();
+    if whole < WHOLE { low_bits(whole + WHOLE) } else { low_bits(whole) + (1 << 23) }
+}
+
 /// Writes the part of a block that lies in `area`, and gives the bytes written.
 pub(super) fn write_block(
     frame: &Frame<'_>,
@@ -289,7 +304,7 @@ pub(super) fn write_block(
     }
     let samples = |sample: usize| {
         let range = sample * BLOCK_PIXELS..(sample + 1) * BLOCK_PIXELS;
-        tile.depth[range.clone()].iter().zip(&tile.stencil[range])
+        tile.depth.as_flattened()[range.clone()].iter().zip(&tile.stencil.as_flattened()[range])
     };
     if let Some((format, surface)) = &frame.depth_output {
         let stencil_mask = if *format == ZsFormat::D24S8 { 0xff } else { 0 };
@@ -298,7 +313,7 @@ pub(super) fn write_block(
                 *out = if *format == ZsFormat::D32 {
                     depth.to_bits()
                 } else {
-                    depth as i32 as u32 | u32::from(stencil & stencil_mask) << 24
+                    integer(depth) | u32::from(stencil & stencil_mask) << 24
                 };
             }
         })?;

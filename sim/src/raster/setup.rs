@@ -1,5 +1,7 @@
 //! Turns triangles and points into edges for coverage and planes for interpolation.
 
+use std::ops::{Add, Mul};
+
 use super::{Rect, SUBPIXELS};
 
 /// A position as a vertex shader writes it.
@@ -84,9 +86,35 @@ impl Plane {
         Self { dx, dy, constant: value - dx * x - dy * y }
     }
 
+    pub(crate) fn flat(constant: f64) -> Self {
+        Self { dx: 0.0, dy: 0.0, constant }
+    }
+
     #[inline]
     pub(crate) fn at(&self, [x, y]: [f64; 2]) -> f64 {
         self.constant + self.dx * x + self.dy * y
+    }
+}
+
+impl Add for Plane {
+    type Output = Self;
+
+    #[inline]
+    fn add(self, other: Self) -> Self {
+        Self {
+            dx: self.dx + other.dx,
+            dy: self.dy + other.dy,
+            constant: self.constant + other.constant,
+        }
+    }
+}
+
+impl Mul<f64> for Plane {
+    type Output = Self;
+
+    #[inline]
+    fn mul(self, factor: f64) -> Self {
+        Self { dx: self.dx * factor, dy: self.dy * factor, constant: self.constant * factor }
     }
 }
 
@@ -181,7 +209,7 @@ impl Shape {
             edges: parallelogram(corners)?,
             weights: [coordinate([size.recip(), 0.0]), coordinate([0.0, size.recip()])],
             inverse_w: [vertex.inverse_w; 3],
-            depth: Plane::through(centre, vertex.z.into(), [0.0; 2]),
+            depth: Plane::flat(vertex.z.into()),
             counter_clockwise: true,
         })
     }
