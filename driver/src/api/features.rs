@@ -4,10 +4,9 @@ use ash::vk;
 
 use super::Extension::*;
 use super::Maturity;
-use crate::pipe::GpuInfo;
 
 macro_rules! features {
-    (|$gpu:ident, $offer:ident| $($name:ident: $supported:expr,)*) => {
+    (|$offer:ident| $($name:ident: $supported:expr,)*) => {
         /// Features that a device supports or that an application enables, by Vulkan's names.
         /// No device supports one that is missing here.
         #[derive(Clone, Copy, Debug, Default)]
@@ -16,7 +15,8 @@ macro_rules! features {
         }
 
         impl Features {
-            pub(super) fn supported($gpu: &GpuInfo, $offer: Maturity) -> Self {
+            /// On a GPU that has every family of compressed textures.
+            pub(super) fn supported($offer: Maturity) -> Self {
                 Self { $($name: $supported.into(),)* }
             }
 
@@ -37,7 +37,7 @@ impl Features {
 }
 
 features! {
-    |gpu, offer|
+    |offer|
     // Vulkan 1.0
     alpha_to_one: true,
     depth_bias_clamp: true,
@@ -64,9 +64,9 @@ features! {
     shader_storage_image_array_dynamic_indexing: true,
     shader_storage_image_extended_formats: true,
     shader_uniform_buffer_array_dynamic_indexing: true,
-    texture_compression_astc_ldr: gpu.astc,
-    texture_compression_bc: gpu.bc,
-    texture_compression_etc2: gpu.etc2,
+    texture_compression_astc_ldr: true,
+    texture_compression_bc: true,
+    texture_compression_etc2: true,
     vertex_pipeline_stores_and_atomics: true,
     wide_lines: true,
 

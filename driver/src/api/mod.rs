@@ -11,6 +11,8 @@ mod descriptor;
 mod device;
 mod extensions;
 mod features;
+#[cfg(test)]
+mod features_page;
 mod image;
 mod limits;
 mod memory;

@@ -40,7 +40,12 @@ impl PhysicalDevice {
     }
 
     pub fn features(&self) -> Features {
-        Features::supported(&self.gpu, self.debug.maturity)
+        Features {
+            texture_compression_astc_ldr: self.gpu.astc.into(),
+            texture_compression_bc: self.gpu.bc.into(),
+            texture_compression_etc2: self.gpu.etc2.into(),
+            ..Features::supported(self.debug.maturity)
+        }
     }
 
     pub fn properties(&self) -> vk::PhysicalDeviceProperties {

@@ -71,10 +71,12 @@ impl<'a> Swapchain<'a> {
     /// Shows a frame, and says whether the swapchain still suits its surface.
     fn show(&self, pixels: &[[u8; 4]]) -> VkResult<bool> {
         let (gpu, acquired, filled) = (self.gpu, [self.gpu.semaphore()], [self.gpu.semaphore()]);
+        // The layer tracks only images that it has seen listed.
+        let images = unsafe { self.functions.get_swapchain_images(self.raw) }?;
         let (index, suboptimal) = unsafe {
             self.functions.acquire_next_image(self.raw, u64::MAX, acquired[0], vk::Fence::null())
         }?;
-        let image = unsafe { self.functions.get_swapchain_images(self.raw) }?[index as usize];
+        let image = images[index as usize];
         let desc =
             embla_tests::ImageDesc::plain(vk::Format::B8G8R8A8_UNORM, SIZE.width, SIZE.height);
         let (source, general) = (gpu.buffer(pixels).raw, vk::ImageLayout::GENERAL);
