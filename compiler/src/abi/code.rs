@@ -1,7 +1,9 @@
 //! Machine code, and what running it takes.
 
+use serde::{Deserialize, Serialize};
+
 /// A shader's machine code.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Code {
     /// Position-independent bundles, with the padding that the prefetcher reads past the end.
     pub bytes: Vec<u8>,
@@ -17,7 +19,7 @@ pub struct Code {
 }
 
 /// Static figures of a shader, counted as Mesa's shader-db report counts them.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Stats {
     pub instructions: u32,
     pub bundles: u32,

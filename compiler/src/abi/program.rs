@@ -1,14 +1,18 @@
 //! What compiling gives.
 
+use serde::{Deserialize, Serialize};
+
 use super::{Code, MAX_COLOR_TARGETS, Resources, Uniforms, VaryingLayout};
 use crate::info::ShaderInfo;
 
 /// What every stage has.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Program {
     pub code: Code,
     pub resources: Resources,
     pub uniforms: Uniforms,
+    /// Not serialized: running the code takes none of it.
+    #[serde(skip)]
     pub info: ShaderInfo,
     /// It stores to buffers or images: the renderer state's "has side effects".
     pub writes_memory: bool,
@@ -16,14 +20,14 @@ pub struct Program {
     pub contains_barrier: bool,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ComputeProgram {
     pub program: Program,
     pub workgroup: Workgroup,
 }
 
 /// How the shader's workgroups map onto the hardware's.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Workgroup {
     /// The size in invocations, or `None` if each dispatch gives one, of at most
     /// [`MAX_WORKGROUP_INVOCATIONS`](super::MAX_WORKGROUP_INVOCATIONS).
@@ -47,7 +51,7 @@ impl Workgroup {
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct GraphicsProgram {
     pub vertex: Program,
     /// Absent if none was given and the vertex shader needs none to clip or cull.
@@ -55,7 +59,7 @@ pub struct GraphicsProgram {
     pub varyings: VaryingLayout,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct FragmentProgram {
     pub program: Program,
     pub targets: [TargetOutput; MAX_COLOR_TARGETS],
@@ -70,7 +74,7 @@ pub struct FragmentProgram {
 }
 
 /// What a fragment shader does with one colour target.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum TargetOutput {
     /// Nothing: mask every channel.
     #[default]

@@ -1,10 +1,14 @@
 //! The hardware's flat tables, as lists of what to put in each entry.
 
+use serde::{Deserialize, Serialize};
+
 /// One descriptor of a pipeline layout.
 ///
 /// Arrays of arrays count their elements row by row. A struct, which only shaders from outside
 /// Vulkan have, numbers all elements of its first member path, then all of the second, and so on.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 pub struct Descriptor {
     pub set: u32,
     pub binding: u32,
@@ -15,7 +19,7 @@ pub struct Descriptor {
 ///
 /// An array that is indexed at run time is listed whole, so entries may name descriptors that were
 /// never written.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Resources {
     /// Empty, or [`UniformBuffer::Uniforms`] and then the application's buffers.
     pub uniform_buffers: Vec<UniformBuffer>,
@@ -25,14 +29,14 @@ pub struct Resources {
     pub attributes: Vec<Attribute>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum UniformBuffer {
     /// The stage's [`Uniforms`](super::Uniforms), whole.
     Uniforms,
     Descriptor(Descriptor),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum SamplerSlot {
     Descriptor(Descriptor),
     /// The sampler that the hardware wants even for a texel fetch: nearest filters, with every
@@ -41,7 +45,7 @@ pub enum SamplerSlot {
 }
 
 /// A record of the attribute table.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Attribute {
     /// A vertex input, loaded as the type that the shader declares.
     Vertex { location: u32 },

@@ -1,12 +1,14 @@
 //! The words that the driver uploads for each draw or dispatch.
 
+use serde::{Deserialize, Serialize};
+
 use super::Descriptor;
 
 /// One stage's array of 32-bit uniforms.
 ///
 /// The driver uploads it 16-byte aligned and points both the job's push uniforms and entry 0 of
 /// the uniform buffer table at it. Words that no range covers are never used.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Uniforms {
     /// The array's length, a multiple of four.
     pub words: u32,
@@ -15,14 +17,14 @@ pub struct Uniforms {
 }
 
 /// Words `offset..offset + words` of the array hold the first `words` words of `source`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct UniformRange {
     pub offset: u32,
     pub words: u32,
     pub source: UniformSource,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum UniformSource {
     /// The push constants from this word on.
     PushConstants {
@@ -33,7 +35,7 @@ pub enum UniformSource {
 
 /// Up to four words that the driver knows and the hardware does not tell. They are unsigned
 /// integers unless called floats.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum SystemValue {
     /// Floats: half the width, half the height, maximum less minimum depth.
     ViewportScale,

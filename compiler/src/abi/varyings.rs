@@ -1,7 +1,9 @@
 //! The varyings that a linked vertex and fragment pair agrees on.
 
+use serde::{Deserialize, Serialize};
+
 /// Both stages' varying tables.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct VaryingLayout {
     /// Bytes for each vertex in the buffer of [`Varying::General`] records.
     pub stride: u32,
@@ -10,7 +12,7 @@ pub struct VaryingLayout {
 }
 
 /// A record of a varying table.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Varying {
     /// Window x, y, z and 1/w, in the buffer that the tiler reads. Always entry 0 for vertices.
     Position,
@@ -27,7 +29,7 @@ pub enum Varying {
 }
 
 /// How a varying's components are stored.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum VaryingType {
     F32,
     U32,

@@ -155,9 +155,9 @@ fn a_blit_mirrors_scales_and_converts_inside_its_rectangle() {
     gpu.upload(&dst, 0, &[[1_u8; 4]; 400]);
     let region = [vk::ImageBlit {
         src_subresource: layers(Aspect::COLOR),
-        src_offsets: [at(0, 0), at(4, 4)],
+        src_offsets: [at(0, 0), vk::Offset3D { z: 1, ..at(4, 4) }],
         dst_subresource: layers(Aspect::COLOR),
-        dst_offsets: [at(19, 3), at(11, 15)],
+        dst_offsets: [at(19, 3), vk::Offset3D { z: 1, ..at(11, 15) }],
     }];
     gpu.run(|c| unsafe {
         c.device.cmd_blit_image(

@@ -165,7 +165,9 @@ impl Executor {
                     self.queue.defer(Deferred::Reset(Arc::clone(pool), queries.clone()));
                 }
                 Command::BeginQuery(pool, query) => {
-                    self.queries.begin(|| Counters::new(&self.queue.device, pool, *query))?;
+                    let views = self.layer.as_ref().map_or(1, |layer| layer.views);
+                    self.queries
+                        .begin(|| Counters::new(&self.queue.device, pool, *query, views))?;
                     bound.dirty |= Dirty::PRIMITIVE | Dirty::TESTS;
                 }
                 Command::EndQuery => {

@@ -16,13 +16,20 @@ pub(super) struct Counters {
     row_bytes: u32,
     pool: Arc<QueryPool>,
     query: u32,
+    /// A multiview pass takes a query for each view, and may put the whole count in the first.
+    views: u32,
 }
 
 impl Counters {
-    pub(super) fn new(device: &Device, pool: &Arc<QueryPool>, query: u32) -> Result<Self> {
+    pub(super) fn new(
+        device: &Device,
+        pool: &Arc<QueryPool>,
+        query: u32,
+        views: u32,
+    ) -> Result<Self> {
         let row_bytes = (8 * device.gpu().core_ids).next_multiple_of(64);
         let block = device.data.upload(&vec![0; 2 * row_bytes as usize])?;
-        Ok(Self { block, row_bytes, pool: Arc::clone(pool), query })
+        Ok(Self { block, row_bytes, pool: Arc::clone(pool), query, views })
     }
 
     pub(super) fn row(&self, samples: u32) -> GpuVa {
@@ -34,7 +41,9 @@ impl Counters {
         self.block.read(0, bytemuck::cast_slice_mut(&mut counts));
         let (single, multiple) = counts.split_at(counts.len() / 2);
         let samples = single.iter().sum::<u64>() / 4 + multiple.iter().sum::<u64>();
-        self.pool.publish(self.query, samples);
+        for view in 0..self.views {
+            self.pool.publish(self.query + view, if view == 0 { samples } else { 0 });
+        }
     }
 }
 

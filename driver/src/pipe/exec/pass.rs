@@ -59,6 +59,7 @@ impl Target {
 pub(super) struct Layer {
     targets: [Option<Target>; Output::COUNT],
     pub(super) number: u32,
+    pub(super) views: u32,
     /// What draws are confined to: the render area, or its tiles while those are loaded.
     pub(super) area: Rect,
     tiles: Rect,
@@ -120,6 +121,7 @@ impl Layer {
         Self {
             targets,
             number,
+            views: desc.view_mask.count_ones().max(1),
             area: tiles.intersection(desc.area.into()),
             tiles,
             samples: desc.views().next().map(|view| view.samples()),
@@ -257,11 +259,13 @@ impl Executor {
                 }
             }
         }
-        layer.area = tiles;
+        // Loads also reach an aspect that the pass merely keeps.
+        let tests = layer.tests;
+        (layer.area, layer.tests) = (tiles, Tests { has_depth: true, has_stencil: true, ..tests });
         self.loading = true;
         loads.into_iter().try_for_each(|list| self.draw_unseen(list))?;
         if let Some(layer) = &mut self.layer {
-            layer.area = area;
+            (layer.area, layer.tests) = (area, tests);
             // A tile that was only loaded need not be drawn at all.
             layer.batch.iter_mut().for_each(|batch| batch.touched = Rect::default());
         }

@@ -36,7 +36,7 @@ impl ComputeProgram {
         Self::from_compiled(
             device,
             desc.sets,
-            &cache::compute(cache, &(&source, &options), compile)?,
+            &cache::cached(cache, &(&source, &options), compile)?,
         )
     }
 

@@ -133,7 +133,7 @@ impl Sources {
     ) -> Result<Linked> {
         let Self { vertex, fragment, options, .. } = self;
         let key = key(state, variant)?;
-        let compiled = cache::graphics(cache, &(vertex, fragment, options, &key), || {
+        let compiled = cache::cached(cache, &(vertex, fragment, options, &key), || {
             compile_graphics(
                 vertex.borrow(),
                 fragment.as_ref().map(OwnedSource::borrow),
