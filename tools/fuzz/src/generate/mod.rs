@@ -1,0 +1,251 @@
+//! Random compute shaders with exactly one right answer.
+//!
+//! Nothing in them is undefined, invocations meet only at barriers and in atomics that commute, and
+//! floats are kept where arithmetic is exact. Every value that nothing else reads goes into a
+//! checksum. Each seed turns on a few features and picks a size, so the smallest of a run's
+//! failures is usually small enough to read.
+
+mod control;
+mod float;
+mod integer;
+mod memory;
+mod together;
+mod value;
+
+use std::collections::HashMap;
+use std::fmt;
+
+use embla_compiler::ir::{Scalar, Type};
+use fastrand::Rng;
+use spirv::{Op, StorageClass};
+
+use crate::assembler::{Assembler, Id};
+use control::{Callee, Target};
+use memory::Variable;
+use value::Value;
+
+/// Bindings 0 to 3 of set 0. All but the constants are storage buffers.
+pub(crate) const BINDINGS: usize = 4;
+const INPUT: u32 = 0;
+const OUTPUT: u32 = 1;
+const COUNTERS: u32 = 2;
+pub(crate) const CONSTANTS: u32 = 3;
+
+const INPUT_BYTES: u32 = 1024;
+/// The part of the output that each invocation has to itself.
+const OWN_BYTES: u32 = 128;
+const CONSTANT_BYTES: u32 = 256;
+const CHECKSUM: Type = Scalar::I32.x(4);
+
+pub(crate) struct Program {
+    pub spirv: Vec<u32>,
+    /// Along x.
+    pub groups: u32,
+    pub buffers: [Vec<u8>; BINDINGS],
+    pub features: Features,
+}
+
+/// What a program may use.
+#[derive(Clone, Debug)]
+pub(crate) struct Features {
+    scalars: Vec<Scalar>,
+    workgroup_size: [u32; 3],
+    control_flow: bool,
+    variables: bool,
+    barriers: bool,
+    subgroups: bool,
+    pressure: bool,
+}
+
+impl Features {
+    fn new(rng: &mut Rng, portable: bool) -> Self {
+        let optional = [Scalar::I8, Scalar::I16, Scalar::I64, Scalar::F16, Scalar::F32];
+        let allowed = |scalar: &Scalar| rng.u8(..3) == 0 && !(portable && scalar.is_float());
+        let scalars = optional.into_iter().filter(allowed).chain([Scalar::I32]).collect();
+        let subgroups = !portable && rng.u8(..8) == 0;
+        let workgroup_size = match rng.u8(..32) {
+            0 => [[512, 1, 1], [8, 8, 8], [256, 1, 1], [10, 10, 3], [64, 2, 1]][rng.usize(..5)],
+            _ if subgroups => [4 * rng.u32(1..3), 1, 1],
+            1..8 => [rng.u32(1..5), rng.u32(1..4), rng.u32(1..3)],
+            _ => [rng.u32(1..7), 1, 1],
+        };
+        let [control_flow, variables] = [rng.u8(..4) != 0, rng.bool()];
+        let barriers = rng.u8(..4) == 0 || (workgroup_size[0] >= 8 && rng.bool());
+        Self {
+            scalars,
+            workgroup_size,
+            control_flow,
+            variables,
+            barriers,
+            subgroups,
+            pressure: rng.u8(..10) == 0,
+        }
+    }
+
+    fn invocations(&self) -> u32 {
+        self.workgroup_size.iter().product()
+    }
+}
+
+impl fmt::Display for Features {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let switches = [
+            (self.control_flow, "control flow"),
+            (self.variables, "variables"),
+            (self.barriers, "barriers"),
+            (self.subgroups, "subgroups"),
+            (self.pressure, "pressure"),
+        ];
+        write!(f, "{:?}", self.workgroup_size)?;
+        self.scalars.iter().try_for_each(|scalar| write!(f, " {}", scalar.name()))?;
+        switches.iter().filter(|switch| switch.0).try_for_each(|switch| write!(f, ", {}", switch.1))
+    }
+}
+
+struct Generator {
+    rng: Rng,
+    asm: Assembler,
+    features: Features,
+    /// The statements still to be made.
+    budget: u32,
+    /// The values that dominate the current block.
+    pool: Vec<Value>,
+    variables: Vec<Variable>,
+    /// Views of buffers by binding and type, shared arrays by type, and built-ins.
+    views: HashMap<(u32, Type), Id>,
+    shared: HashMap<Type, Id>,
+    builtins: HashMap<spirv::BuiltIn, Id>,
+    checksum: Id,
+    callees: Vec<Callee>,
+    /// Where a jump may lead, innermost last.
+    targets: Vec<Target>,
+    /// The whole workgroup runs the current block together.
+    uniform: bool,
+    /// How many times the current block may run.
+    rounds: u32,
+}
+
+/// The program for a seed. A `portable` one has only integers and no subgroup operations, so that
+/// every Vulkan driver must give the same results.
+pub(crate) fn program(seed: u64, portable: bool) -> Program {
+    let mut rng = Rng::with_seed(seed.wrapping_mul(0x9e37_79b9_7f4a_7c15));
+    let features = Features::new(&mut rng, portable);
+    let groups = if features.invocations() > 64 && rng.bool() { 1 } else { rng.u32(1..3) };
+    let sizes = [INPUT_BYTES, groups * features.invocations() * OWN_BYTES, 64, CONSTANT_BYTES];
+    let buffers = sizes.map(|size| {
+        let words =
+            (0..size / 8).flat_map(|_| value::interesting(&mut rng, Scalar::I64).to_le_bytes());
+        words.collect()
+    });
+
+    let mut asm = Assembler::default();
+    let checksum = asm.ty(CHECKSUM);
+    let mut generator = Generator {
+        checksum: asm.variable(StorageClass::Private, checksum, true),
+        asm,
+        rng,
+        features: features.clone(),
+        budget: 0,
+        pool: Vec::new(),
+        variables: Vec::new(),
+        views: HashMap::new(),
+        shared: HashMap::new(),
+        builtins: HashMap::new(),
+        callees: Vec::new(),
+        targets: Vec::new(),
+        uniform: false,
+        rounds: 1,
+    };
+    let main = generator.main();
+    Program {
+        spirv: generator.asm.finish(main, features.workgroup_size),
+        groups,
+        buffers,
+        features,
+    }
+}
+
+impl Generator {
+    fn main(&mut self) -> Id {
+        let largest = [4, 12, 24, 48][self.rng.usize(..4)];
+        let size = self.rng.u32(1..=largest);
+        for _ in 0..if self.features.control_flow && size > 8 { self.rng.u8(..3) } else { 0 } {
+            let params: Vec<_> = (0..self.rng.u8(..4)).map(|_| self.any_type()).collect();
+            let result = self.any_type();
+            let callee = self.function(result, params, size / 4, false);
+            self.callees.push(callee);
+        }
+        let uniform = self.features.barriers || self.features.subgroups;
+        let body = self.function(Type::I32, Vec::new(), size, uniform);
+
+        let (main, _) = self.asm.function(Type::VOID, &[]);
+        let result = self.call(&body);
+        self.consume(result);
+        self.write_checksum();
+        self.asm.statement(Op::Return, &[]);
+        self.asm.statement(Op::FunctionEnd, &[]);
+        main
+    }
+
+    fn one_in(&mut self, n: u32) -> bool {
+        self.rng.u32(..n) == 0
+    }
+
+    fn choose<T: Copy>(&mut self, choices: &[T]) -> T {
+        choices[self.rng.usize(..choices.len())]
+    }
+
+    /// Up to `count` statements, as far as the budget goes.
+    fn statements(&mut self, count: u32) {
+        for _ in 0..count {
+            let Some(left) = self.budget.checked_sub(1) else { return };
+            self.budget = left;
+            self.statement();
+        }
+    }
+
+    fn statement(&mut self) {
+        let Features { control_flow, variables, barriers, subgroups, pressure, .. } = self.features;
+        match self.rng.u8(..40) {
+            0..3 if control_flow => self.selection(),
+            3..5 if control_flow => self.looping(),
+            5 if control_flow => self.switch(),
+            6..8 if control_flow => self.jump(),
+            8..10 if !self.callees.is_empty() => {
+                let callee = self.callees[self.rng.usize(..self.callees.len())].clone();
+                let result = self.call(&callee);
+                self.pool.push(result);
+            }
+            10..16 if variables => self.variable_access(),
+            16..19 => self.own_access(),
+            19 => self.counter(),
+            20..24 if barriers && self.uniform => self.exchange(),
+            24..28 if subgroups && self.uniform => self.subgroup(),
+            28..31 if pressure => self.pressure(),
+            _ => {
+                let ty = self.any_type();
+                let value = match ty.scalar {
+                    Scalar::Bool => self.boolean(ty),
+                    scalar if scalar.is_float() => self.float(ty),
+                    _ => self.integer(ty),
+                };
+                self.pool.push(value);
+            }
+        }
+    }
+
+    /// Keeps many values alive across other statements.
+    fn pressure(&mut self) {
+        self.features.pressure = false;
+        let held: Vec<_> = (0..self.rng.u8(4..28))
+            .map(|_| {
+                let ty = self.any_int().x(self.choose(&[1, 2, 3, 4, 4, 4]));
+                self.load_own(ty)
+            })
+            .collect();
+        // The loads cannot sink past a store that may alias them.
+        self.store_own();
+        self.statements(6);
+        held.into_iter().rev().for_each(|value| self.consume(value));
+    }
+}

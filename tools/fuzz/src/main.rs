@@ -1,0 +1,49 @@
+//! Made-up shaders that test the compiler's results, robustness and scaling.
+//!
+//! `cargo xtask fuzz` builds and runs this, and its tests are short runs of the same checks. Every
+//! case follows from its seed, so `--first SEED --count 1` repeats a failure.
+
+mod assembler;
+mod damage;
+mod generate;
+mod random;
+mod run;
+mod scaling;
+mod trial;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Tests the compiler with made-up shaders.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask fuzz")]
+enum Check {
+    /// Run random programs in the IR interpreter and, compiled, on the T860, T760 and T820 models
+    Random(random::OnModel),
+    /// Run random integer programs in the IR interpreter and on lavapipe
+    Lavapipe(trial::Seeds),
+    /// Compile damaged modules
+    Damage(damage::Damage),
+    /// Measure what ten times the shader costs to compile
+    Scaling(scaling::Scaling),
+    /// Compile one of the shaders that `scaling` measures, for a profiler to watch
+    CompileShape { shape: scaling::Shape, size: u32 },
+}
+
+fn main() -> ExitCode {
+    let outcome = match Check::parse() {
+        Check::Random(args) => random::on_model(&args),
+        Check::Lavapipe(seeds) => random::on_lavapipe(&seeds),
+        Check::Damage(args) => damage::run(&args),
+        Check::Scaling(args) => scaling::run(&args),
+        Check::CompileShape { shape, size } => scaling::compile(shape, size),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("embla-fuzz: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
