@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail};
 use embla_compiler::abi::{self, Code, ColorTarget, ComputeKey, GraphicsKey, Stats};
 use embla_compiler::ir::Stage;
-use embla_compiler::{Source, compile_compute, compile_graphics};
+use embla_compiler::{Source, analyze, compile_compute, compile_graphics};
 use embla_hw::{Gpu, isa};
 
 use crate::module::{self, Entry};
@@ -19,6 +19,9 @@ pub(crate) struct Options {
     /// Print each stage's figures as tab-separated values, instead of its code
     #[arg(long)]
     stats: bool,
+    /// Print what each shader reads, writes and relies on, instead of its code. Takes any stage
+    #[arg(long)]
+    info: bool,
     /// Use only the entry points with this name
     #[arg(long, value_name = "NAME")]
     entry: Option<String>,
@@ -34,10 +37,19 @@ pub(crate) fn run(options: &Options) -> Result<()> {
         entries.extend(module::load(path, options.entry.as_deref(), &[])?);
     }
     entries.sort_by_key(|entry| entry.stage as u8);
+    let (target, out) = (abi::Options { gpu, ..Default::default() }, &mut io::stdout().lock());
+    if options.info {
+        for entry in &entries {
+            let info =
+                analyze(Source::Ir(&entry.shader), &target).with_context(|| entry.to_string())?;
+            writeln!(out, "{info}")?;
+        }
+        if !options.stats {
+            return Ok(());
+        }
+    }
     let names = || entries.iter().map(Entry::to_string).collect::<Vec<_>>().join(", ");
-    let stages =
-        compile(&entries, &abi::Options { gpu, ..Default::default() }).with_context(names)?;
-    let out = &mut io::stdout().lock();
+    let stages = compile(&entries, &target).with_context(names)?;
     if options.stats { print_stats(out, &stages) } else { print_code(out, &stages) }?;
     Ok(())
 }

@@ -87,3 +87,33 @@ fn stages_that_make_no_pipeline_are_refused() {
         .assert_refusal(&["no entry point named \"other\""]);
     embla.embla("compile --gpu g52 comp.spv").assert_refusal(&["g52"]);
 }
+
+#[test]
+fn info_describes_a_tessellation_control_shader() {
+    let embla = Installation::new();
+    embla.write_glsl(
+        "tesc.spv",
+        "#version 450
+        layout(vertices = 3) out;
+        layout(location = 0) in vec4 own[];
+        layout(location = 1) in vec4 shared_with_others[];
+        layout(location = 2) in vec4 unused[];
+        layout(location = 0) out vec4 sum[];
+        layout(location = 4) patch out float weights[3];
+        void main() {
+            sum[gl_InvocationID] = own[gl_InvocationID] + shared_with_others[0];
+            weights[gl_InvocationID] = 1.0;
+        }",
+    );
+    let info = embla.embla("compile --info tesc.spv").success();
+    for line in [
+        "stage: tesc",
+        "inputs_read: 0 1",
+        "outputs_written: 0",
+        "patch_outputs_written: 4 5 6",
+        "patch_outputs_accessed_indirectly: 4 5 6",
+        "cross_invocation_inputs_read: 1",
+    ] {
+        assert!(info.lines().any(|printed| printed == line), "no {line:?} in:\n{info}");
+    }
+}

@@ -1,6 +1,8 @@
 //! The `embla` command, as a user runs it.
 
 mod compile;
+mod dispatch;
+mod kernels;
 mod run;
 
 use std::fs;
@@ -37,6 +39,11 @@ impl Installation {
         self.write(name, bytemuck::cast_slice(&shader::glsl(&name[..4], source)));
     }
 
+    /// Assembles SPIR-V text into a file.
+    fn write_assembly(&self, name: &str, source: &str) {
+        self.write(name, bytemuck::cast_slice(&shader::assemble("spv1.3", source)));
+    }
+
     /// Runs `embla` with arguments that spaces separate.
     fn embla(&self, arguments: &str) -> Outcome {
         self.embla_with(arguments, &[])
@@ -46,7 +53,7 @@ impl Installation {
         let output = Command::new(self.0.path().join("embla"))
             .args(arguments.split(' '))
             .current_dir(&self.0)
-            .env("XDG_CACHE_HOME", self.0.path())
+            .env("XDG_CACHE_HOME", self.0.path().join("cache"))
             .env_remove("EMBLA_SIM")
             .env_remove("DISPLAY")
             .envs(variables.iter().copied())
