@@ -8,11 +8,12 @@ pub(crate) struct Chip {
     pub(crate) gpu: Gpu,
     /// Most have a hole, so that per-core arrays sized by the count of cores overflow.
     pub(crate) core_mask: u32,
+    /// The clock that turns cycles into time.
+    pub(crate) megahertz: u32,
 }
 
 impl Chip {
-    /// The clock that turns cycles into time. It is the model's own choice, typical of boards.
-    pub(crate) const HERTZ: u64 = 600_000_000;
+    const DEFAULT_MEGAHERTZ: u32 = 600;
 
     pub(crate) fn new(gpu: Gpu) -> Self {
         let core_mask = match gpu {
@@ -22,7 +23,7 @@ impl Chip {
             Gpu::T760 => 0b1111,
             Gpu::T860 | Gpu::T880 => 0b1_1011,
         };
-        Self { gpu, core_mask }
+        Self { gpu, core_mask, megahertz: Self::DEFAULT_MEGAHERTZ }
     }
 
     pub(crate) fn cores(self) -> u32 {

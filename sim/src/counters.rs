@@ -28,6 +28,8 @@ pub struct Counters {
     pub attribute_bytes: u64,
     /// Stored by vertex shaders.
     pub varying_bytes: u64,
+    /// Fetched by the texture unit, before any cache.
+    pub texture_bytes: u64,
     /// Written from the tile buffer to memory.
     pub writeback_bytes: u64,
     /// An estimate: for each chain, the bundles of its busiest pipe spread over all cores.
@@ -46,6 +48,7 @@ impl AddAssign for Counters {
         self.compute_bundles += other.compute_bundles;
         self.attribute_bytes += other.attribute_bytes;
         self.varying_bytes += other.varying_bytes;
+        self.texture_bytes += other.texture_bytes;
         self.writeback_bytes += other.writeback_bytes;
         self.cycles += other.cycles;
     }
@@ -72,7 +75,7 @@ impl Meter {
         // The one tiler takes at most a primitive a cycle.
         let shading = bundles.cycles(self.chip.gpu).div_ceil(self.chip.cores().into());
         counters.cycles = shading.max(counters.primitives);
-        if counters.cycles > Chip::HERTZ * TIME_LIMIT_MS / 1000 {
+        if counters.cycles > u64::from(self.chip.megahertz) * 1000 * TIME_LIMIT_MS {
             return Err(Fault::timeout(format!(
                 "the chain needs over {TIME_LIMIT_MS} ms (rule 21)"
             )));

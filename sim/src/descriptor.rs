@@ -1,7 +1,7 @@
 //! Reading descriptors from GPU memory: checked for alignment and meaning, and recorded.
 
 use embla_hw::GpuVa;
-use embla_hw::desc::Descriptor;
+use embla_hw::desc::{Descriptor, Flaw, Packed, SingleFramebuffer};
 
 use crate::fault::{Fault, Result};
 use crate::memory::Memory;
@@ -13,17 +13,19 @@ pub(crate) fn read<T: Descriptor>(memory: &Memory, address: GpuVa) -> Result<T> 
 
 /// One entry of a table.
 pub(crate) fn read_entry<T: Descriptor>(memory: &Memory, table: GpuVa, index: u32) -> Result<T> {
-    let descriptor: T = peek(memory, table, index)?;
-    let refuse =
-        |flaw| Fault::unknown(format!("{flaw}")).field(T::NAME).at(entry::<T>(table, index));
+    check(peek(memory, table, index)?, GpuVa(entry::<T>(table, index)))
+}
+
+/// Records a descriptor's settings, and refuses bits that mean nothing.
+pub(crate) fn check<T: Descriptor>(descriptor: T, address: GpuVa) -> Result<T> {
+    let refuse = |flaw: Flaw| Fault::unknown(flaw.to_string()).field(T::NAME).at(address.0);
     descriptor.check(&mut usage::note_setting).map_err(refuse)?;
     Ok(descriptor)
 }
 
 /// An entry of a table, whatever its fields hold.
 pub(crate) fn peek<T: Descriptor>(memory: &Memory, table: GpuVa, index: u32) -> Result<T> {
-    /// No descriptor is larger than a tiler job.
-    const LARGEST: usize = 192;
+    const LARGEST: usize = SingleFramebuffer::SIZE;
     require_aligned(table, T::ALIGN, T::NAME)?;
     let bytes = &mut [0; LARGEST][..T::SIZE];
     memory.read_bytes(entry::<T>(table, index), bytes).map_err(|fault| fault.field(T::NAME))?;

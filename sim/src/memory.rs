@@ -106,7 +106,7 @@ impl Memory {
         self.rest_of_buffer(address)?.read_bytes(0, out)
     }
 
-    #[inline]
+    #[cfg(test)]
     pub(crate) fn write_bytes(&self, address: u64, bytes: &[u8]) -> Result<()> {
         self.rest_of_buffer(address)?.write_bytes(0, bytes)
     }
@@ -214,11 +214,6 @@ impl Span<'_> {
         // SAFETY: `slice` checked the bounds, and `bytes` cannot lie in GPU memory.
         unsafe { target.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
         Ok(())
-    }
-
-    pub(crate) fn fill(&self, byte: u8) {
-        // SAFETY: the whole span is mapped, and no reference points into GPU memory.
-        unsafe { self.host.write_bytes(byte, self.len) };
     }
 }
 

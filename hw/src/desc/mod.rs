@@ -24,6 +24,7 @@ mod renderer;
 #[cfg(test)]
 mod tests;
 mod texture;
+mod v4;
 
 pub use attribute::*;
 pub use blend::*;
@@ -36,3 +37,4 @@ pub use packed::{Descriptor, Packed};
 pub(crate) use packed::{read_next, write_next};
 pub use renderer::*;
 pub use texture::*;
+pub use v4::*;

@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use embla_hw::GpuVa;
 use embla_hw::desc::{
-    Blend, BlendMode, CompareFunc, DepthSource, OcclusionMode, Packed, RendererState, TilerJob,
-    Viewport,
+    Blend, BlendMode, CompareFunc, DepthSource, OcclusionMode, RendererState, TilerJob, Viewport,
 };
 
 use super::blend::FixedBlend;
@@ -14,6 +13,7 @@ use super::depth_stencil::Tests;
 use super::framebuffer::Frame;
 use crate::descriptor::{self, require_aligned, unmodelled};
 use crate::fault::{Fault, Result, known, require};
+use crate::generation;
 use crate::job::Context;
 use crate::raster::Rect;
 use crate::shader::{Behaviour, Program, Stage};
@@ -58,7 +58,8 @@ impl<'m> DrawState<'m> {
     pub(super) fn new(context: Context<'m>, frame: &Frame<'_>, address: GpuVa) -> Result<Self> {
         let memory = context.memory;
         let job: TilerJob = descriptor::peek(memory, address, 0)?;
-        let state: RendererState = descriptor::read(memory, job.draw.state)?;
+        let (state, blends) =
+            generation::fragment_state(context, job.draw.state, frame.targets.len())?;
         let viewport: Viewport = descriptor::read(memory, job.draw.viewport)?;
         refuse_unmodelled(&job, &state, &viewport)?;
         let counts_samples = job.draw.flags.occlusion() != OcclusionMode::Disabled;
@@ -95,7 +96,8 @@ impl<'m> DrawState<'m> {
             counts_samples,
             scissor: scissor.intersect(frame.area),
             blenders: if has_shader {
-                blenders(context, frame, job.draw.state, &state)?
+                blenders(context, frame, &state, &blends)
+                    .map_err(|fault| fault.at(job.draw.state.0))?
             } else {
                 Vec::new()
             },
@@ -170,16 +172,13 @@ fn check_flags(
 fn blenders(
     context: Context<'_>,
     frame: &Frame<'_>,
-    address: GpuVa,
     state: &RendererState,
+    blends: &[Blend],
 ) -> Result<Vec<Blender>> {
-    let table = GpuVa(address.0 + RendererState::SIZE as u64);
+    let name = |fault: Fault| fault.field("Blend");
     let mut last_shader = GpuVa::NULL;
-    let mut blenders = Vec::with_capacity(frame.targets.len());
-    for (index, target) in frame.targets.iter().enumerate() {
-        let Blend { flags, mode, .. } =
-            descriptor::read_entry(context.memory, table, index as u32)?;
-        let name = |fault: Fault| fault.field("Blend").at(table.0 + (index * Blend::SIZE) as u64);
+    let mut blenders = Vec::with_capacity(blends.len());
+    for (&Blend { flags, mode, .. }, target) in blends.iter().zip(&frame.targets) {
         unmodelled!(flags: shader_contains_discard);
         blenders.push(match (mode, target.format) {
             _ if !flags.enable() => Blender::Disabled,

@@ -1,24 +1,23 @@
 //! A fragment job's framebuffer descriptor, checked and decoded.
 
-use embla_hw::GpuVa;
 use embla_hw::desc::{
-    FragmentJob, Framebuffer, Packed, RenderTarget, SamplePattern, TieBreakRule, ZsExtension,
+    FragmentJob, Framebuffer, RenderTarget, SamplePattern, TieBreakRule, ZsExtension,
 };
 use embla_hw::format::{DepthTileFormat, StencilFormat, ZsFormat};
 
 use super::colour::ColourFormat;
 use super::depth_stencil::DepthFormat;
 use super::writeback::{ColourOutput, Surface};
-use crate::descriptor::{self, unmodelled};
+use crate::descriptor::unmodelled;
 use crate::fault::{Fault, Result, known, require};
+use crate::generation::Attachments;
 use crate::job::Context;
-use crate::raster::{PIXEL_CENTRE, ROTATED_GRID, Rect, SamplePosition};
+use crate::raster::{ORDERED_GRID, PIXEL_CENTRE, ROTATED_GRID, Rect, SamplePosition};
 use crate::usage;
 
 /// The unit of a fragment job's bounds.
 pub(super) const TILE_SIZE: u32 = 16;
 pub(super) const MAX_SAMPLES: usize = 4;
-const MAX_TARGETS: u32 = 8;
 
 pub(super) struct Target<'m> {
     pub(super) format: ColourFormat,
@@ -68,25 +67,18 @@ impl<'m> Frame<'m> {
     pub(super) fn new(
         context: Context<'m>,
         job: &FragmentJob,
-        framebuffer: &Framebuffer,
+        attachments: &Attachments,
     ) -> Result<Self> {
-        let (pointer, parameters) = (job.framebuffer, &framebuffer.parameters);
+        let (framebuffer, parameters) =
+            (&attachments.framebuffer, &attachments.framebuffer.parameters);
         let (layout, zs) = (parameters.layout, parameters.zs);
-        let count = layout.render_target_count();
-        require!(
-            pointer.multi_target()
-                && pointer.has_zs_extension() == zs.has_zs_extension()
-                && pointer.render_target_count() == count,
-            18,
-            "the framebuffer pointer's tags do not match the descriptor"
-        );
-        known!(count <= MAX_TARGETS, "{count} render targets");
         unmodelled!(layout: x_downsampling_scale, y_downsampling_scale);
         unmodelled!(zs: stencil_preload, stencil_unload, depth_preload, depth_unload);
         let tie_break = layout.tie_break_rule();
         known!(tie_break == TieBreakRule::InMinus180Out0, "the tie-break rule {tie_break:?}");
         let sample_positions: &[_] = match (layout.sample_count_log2(), layout.sample_pattern()) {
             (0, SamplePattern::Single) => &[PIXEL_CENTRE],
+            (2, SamplePattern::Ordered4x) => &ORDERED_GRID,
             (2, SamplePattern::Rotated4x) => &ROTATED_GRID,
             (log2, pattern) => {
                 return Err(Fault::unknown(format!(
@@ -112,13 +104,8 @@ impl<'m> Frame<'m> {
             depth_output: None,
             stencil_output: None,
         };
-        let mut next = pointer.pointer().0 + Framebuffer::SIZE as u64;
-        if zs.has_zs_extension() {
-            let extension = descriptor::read(context.memory, GpuVa(next))?;
-            frame
-                .add_depth_stencil(context, framebuffer, &extension)
-                .map_err(|fault| fault.at(next))?;
-            next += ZsExtension::SIZE as u64;
+        if let Some(extension) = &attachments.zs {
+            frame.add_depth_stencil(context, framebuffer, extension)?;
         } else {
             require!(
                 !zs.depth_write() && !zs.stencil_write(),
@@ -126,7 +113,7 @@ impl<'m> Frame<'m> {
                 "depth or stencil has nowhere to go"
             );
         }
-        frame.add_targets(context, framebuffer, GpuVa(next))?;
+        frame.add_targets(context, framebuffer, &attachments.targets)?;
         Ok(frame)
     }
 
@@ -173,7 +160,7 @@ impl<'m> Frame<'m> {
         &mut self,
         context: Context<'m>,
         framebuffer: &Framebuffer,
-        table: GpuVa,
+        records: &[RenderTarget],
     ) -> Result<()> {
         let layout = framebuffer.parameters.layout;
         let (pixels, allocation) = (1 << layout.tile_size_log2(), layout.color_allocation());
@@ -181,13 +168,11 @@ impl<'m> Frame<'m> {
         require!((16..=256).contains(&pixels), 18, "a tile of {pixels} pixels");
         let capacity = context.chip.gpu.tile_buffer_bytes();
         require!(allocation <= capacity, 18, "{allocation} bytes of a {capacity}-byte tile buffer");
-        usage::note("framebuffer.over_half_the_tile_buffer", allocation > capacity / 2);
+        usage::note("framebuffer.color_allocation", allocation.next_power_of_two());
 
         let mut taken: Vec<std::ops::Range<u32>> = Vec::new();
-        for index in 0..layout.render_target_count() {
-            let record: RenderTarget = descriptor::read_entry(context.memory, table, index)?;
-            let name =
-                |fault: Fault| fault.at(table.0 + u64::from(index) * RenderTarget::SIZE as u64);
+        for (index, record) in records.iter().enumerate() {
+            let name = |fault: Fault| fault.field("RenderTarget");
             let (tile, enabled) = (record.tile, record.writeback.enable());
             unmodelled!(tile: yuv);
             let format = ColourFormat::new(tile.format()).map_err(name)?;
@@ -205,7 +190,7 @@ impl<'m> Frame<'m> {
                 taken.push(bytes);
             }
             let output =
-                enabled.then(|| ColourOutput::new(context.memory, &record, format, self.samples));
+                enabled.then(|| ColourOutput::new(context.memory, record, format, self.samples));
             let output = output.transpose().map_err(name)?;
             self.targets.push(Target {
                 format,

@@ -23,8 +23,9 @@ use self::bins::Bins;
 use self::block::Renderer;
 use self::draw::DrawState;
 use self::framebuffer::Frame;
-use crate::descriptor;
+use crate::counters::Counters;
 use crate::fault::{Fault, Result};
+use crate::generation;
 use crate::job::Context;
 use crate::tiler::Tiler;
 use crate::workers::{self, Order};
@@ -39,13 +40,14 @@ struct Pass<'m> {
 
 pub(crate) fn render(context: Context<'_>, tiler: &mut Tiler, job: &FragmentJob) -> Result<()> {
     let address = job.framebuffer.pointer();
-    let framebuffer = descriptor::read(context.memory, address)?;
-    let tiled = tiler.take_draws(context, &framebuffer)?;
-    let frame = Frame::new(context, job, &framebuffer).map_err(|fault| fault.at(address.0))?;
+    let attachments =
+        generation::attachments(context, job.framebuffer).map_err(|fault| fault.at(address.0))?;
+    let tiled = tiler.draws(context, &attachments.framebuffer)?;
+    let frame = Frame::new(context, job, &attachments).map_err(|fault| fault.at(address.0))?;
 
     let mut bins = Bins::new(frame.area);
     let mut draws = Vec::with_capacity(tiled.len());
-    for draw in &tiled {
+    for draw in tiled {
         let name = |fault: Fault| fault.in_job(draw.job.0);
         let state = DrawState::new(context, &frame, draw.job).map_err(name)?;
         bins.add(context.memory, frame.depth_format, draws.len(), &state, draw).map_err(name)?;
@@ -58,7 +60,10 @@ pub(crate) fn render(context: Context<'_>, tiler: &mut Tiler, job: &FragmentJob)
     workers::run(pass.bins.len(), if ordered { Order::Fixed } else { Order::Free }, &|| {
         let mut renderer = Renderer::new(&pass);
         Box::new(move |block| renderer.render(block))
-    })
+    })?;
+    let shaders = pass.draws.iter().filter_map(|draw| draw.shader.as_ref());
+    let texture_bytes = shaders.map(|shader| shader.textures.bytes_read()).sum();
+    context.meter.charge(Counters { texture_bytes, ..Counters::default() })
 }
 
 impl Pass<'_> {

@@ -7,9 +7,10 @@ use embla_hw::desc::{
     ComputeJob, FragmentJob, JobControl, JobHeader, JobType, TilerJob, WriteValueJob,
 };
 
-use super::Slot;
+use super::{Context, Slot};
 use crate::descriptor::{self, unmodelled};
 use crate::fault::{Fault, Result, require};
+use crate::generation;
 use crate::memory::Memory;
 
 pub(super) enum Payload {
@@ -32,7 +33,7 @@ pub(super) struct Job {
 }
 
 pub(super) struct Reader<'m> {
-    memory: &'m Memory,
+    context: Context<'m>,
     slot: Slot,
     next: GpuVa,
     /// By job index.
@@ -40,8 +41,8 @@ pub(super) struct Reader<'m> {
 }
 
 impl<'m> Reader<'m> {
-    pub(super) fn new(memory: &'m Memory, first_job: GpuVa, slot: Slot) -> Self {
-        Self { memory, slot, next: first_job, positions: HashMap::new() }
+    pub(super) fn new(context: Context<'m>, first_job: GpuVa, slot: Slot) -> Self {
+        Self { context, slot, next: first_job, positions: HashMap::new() }
     }
 
     /// Reads as far ahead as the chain allows, and gives those jobs in the order to run them.
@@ -59,7 +60,7 @@ impl<'m> Reader<'m> {
     }
 
     fn read(&mut self, address: GpuVa) -> Result<(Job, JobControl)> {
-        let memory = self.memory;
+        let memory = self.context.memory;
         let header: JobHeader = descriptor::peek(memory, address, 0)?;
         let control = header.control;
         let status = header.exception_status;
@@ -80,7 +81,9 @@ impl<'m> Reader<'m> {
             JobType::Compute => Payload::Compute(descriptor::read(memory, address)?),
             JobType::Vertex => Payload::Vertex(descriptor::read(memory, address)?),
             JobType::Tiler => Payload::Tiler(descriptor::read(memory, address)?),
-            JobType::Fragment => Payload::Fragment(descriptor::read(memory, address)?),
+            JobType::Fragment => {
+                Payload::Fragment(generation::fragment_job(self.context, address)?)
+            }
             _ => return Err(Fault::unknown(format!("a job of type {kind:?}"))),
         };
         require!(

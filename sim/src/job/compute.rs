@@ -51,7 +51,8 @@ pub(super) fn dispatch(context: Context<'_>, job: &ComputeJob) -> Result<()> {
             units.work.compute_bundles = shader.launch().run_workgroups(&mut units, size, &ids)?;
             context.meter.charge(units.work)
         })
-    })
+    })?;
+    charge_textures(context, &shader)
 }
 
 pub(super) fn shade_vertices(context: Context<'_>, job: &ComputeJob) -> Result<()> {
@@ -84,7 +85,14 @@ pub(super) fn shade_vertices(context: Context<'_>, job: &ComputeJob) -> Result<(
             }
             context.meter.charge(work)
         })
-    })
+    })?;
+    charge_textures(context, &shader)
+}
+
+fn charge_textures(context: Context<'_>, shader: &Shader<'_>) -> Result<()> {
+    context
+        .meter
+        .charge(Counters { texture_bytes: shader.textures.bytes_read(), ..Counters::default() })
 }
 
 /// The units around a batch of compute or vertex threads.

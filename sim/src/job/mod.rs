@@ -9,13 +9,12 @@ pub(crate) mod tests;
 
 use embla_hw::GpuVa;
 use embla_hw::desc::{JobHeader, WriteValueJob, WriteValueType};
-use embla_hw::gpu::{Arch, Gpu};
 
 use self::chain::{Job, Payload};
 use crate::chip::Chip;
 use crate::counters::{Counters, Meter};
 use crate::descriptor::require_aligned;
-use crate::fault::{Cause, Fault, Result, known};
+use crate::fault::{Cause, Fault, Result};
 use crate::memory::Memory;
 use crate::shader::ProgramCache;
 use crate::tiler::Tiler;
@@ -52,10 +51,10 @@ pub(crate) struct JobManager {
 }
 
 impl JobManager {
-    pub(crate) fn new(gpu: Gpu) -> Self {
+    pub(crate) fn new(chip: Chip) -> Self {
         let switches = std::env::var("EMBLA_DEBUG").unwrap_or_default();
         Self {
-            chip: Chip::new(gpu),
+            chip,
             programs: ProgramCache::default(),
             tiler: Tiler::default(),
             counters: Counters::default(),
@@ -91,7 +90,7 @@ struct Run<'a> {
 impl Run<'_> {
     fn chain(&mut self, first_job: GpuVa, slot: Slot) -> Result<()> {
         let memory = self.context.memory;
-        let mut reader = chain::Reader::new(memory, first_job, slot);
+        let mut reader = chain::Reader::new(self.context, first_job, slot);
         while let Some(jobs) = reader.prefetch()? {
             let cached = compute::CachedUniforms::of(memory, &jobs)?;
             for job in &jobs {
@@ -111,8 +110,7 @@ impl Run<'_> {
     fn job(&mut self, job: &Job) -> Result<()> {
         let context = self.context;
         context.meter.charge(Counters { jobs: 1, ..Counters::default() })?;
-        let draws = matches!(job.payload, Payload::Tiler(_) | Payload::Fragment(_));
-        known!(!draws || context.chip.gpu.arch() == Arch::V5, "v4's framebuffer descriptor");
+
         match &job.payload {
             Payload::Null => Ok(()),
             Payload::WriteValue(write) => self.write_value(write),

@@ -10,7 +10,9 @@ mod scheduler;
 #[cfg(test)]
 mod tests;
 
+use std::ffi::OsString;
 use std::fs::File;
+use std::num::NonZeroU32;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
@@ -24,6 +26,7 @@ use nix::sys::memfd::{MFdFlags, memfd_create};
 use self::buffers::Buffers;
 use self::handles::Handles;
 use self::scheduler::{Chain, Fence, Scheduler};
+use crate::chip::Chip;
 use crate::counters::Counters;
 use crate::fault::{Cause, Fault};
 use crate::job::{JobManager, Slot};
@@ -33,6 +36,8 @@ use crate::job::{JobManager, Slot};
 pub enum OpenError {
     #[error(transparent)]
     UnknownGpu(#[from] UnknownGpu),
+    #[error("EMBLA_SIM_MHZ is {0:?}, not a whole number of megahertz above zero")]
+    Clock(OsString),
     #[error("cannot create the model's memory: {0}")]
     Memory(#[from] Errno),
 }
@@ -59,15 +64,20 @@ struct State {
 }
 
 impl Model {
-    /// Opens a model of the GPU with this name, such as `t860`.
+    /// Opens a model of the GPU with this name, such as `t860`. `EMBLA_SIM_MHZ` sets its clock.
     pub fn new(name: &str) -> Result<Self, OpenError> {
         let gpu = name.parse()?;
+        let mut chip = Chip::new(gpu);
+        if let Some(text) = std::env::var_os("EMBLA_SIM_MHZ") {
+            let clock = text.to_str().and_then(|text| text.parse::<NonZeroU32>().ok());
+            chip.megahertz = clock.ok_or(OpenError::Clock(text))?.get();
+        }
         let file = File::from(memfd_create(c"embla-sim", MFdFlags::MFD_CLOEXEC)?);
         let state = State {
             buffers: Buffers::new(),
             syncobjs: Handles::default(),
             scheduler: Scheduler::default(),
-            jobs: JobManager::new(gpu),
+            jobs: JobManager::new(chip),
             first_fault: None,
         };
         Ok(Self { gpu, file, state: Mutex::new(state), fence_attached: Condvar::new() })

@@ -21,7 +21,8 @@ pub(crate) const SUBPIXELS: i64 = 256;
 pub(crate) type SamplePosition = [i64; 2];
 
 pub(crate) const PIXEL_CENTRE: SamplePosition = [128, 128];
-/// Source: Mesa's `pan_samples.c`.
+/// The source of both grids is Mesa's `pan_samples.c`.
+pub(crate) const ORDERED_GRID: [SamplePosition; 4] = [[64, 64], [192, 64], [64, 192], [192, 192]];
 pub(crate) const ROTATED_GRID: [SamplePosition; 4] = [[96, 32], [224, 96], [32, 160], [160, 224]];
 
 /// The pixels from `(x0, y0)` up to but not including `(x1, y1)`.

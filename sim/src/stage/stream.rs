@@ -8,6 +8,8 @@ use embla_hw::desc::{
     NpotContinuation, Padded, SpecialAttribute, SpecialBuffer,
 };
 
+use embla_hw::format::{Numeric, PixelFormat, Swizzle};
+
 use super::StreamTable;
 use crate::descriptor::{self, unmodelled};
 use crate::fault::{Fault, Result, known, require};
@@ -43,7 +45,7 @@ impl Indexing {
     fn apply(self, id: u32) -> u32 {
         match self {
             Self::Identity => id,
-            Self::Modulo(modulus) => (u64::from(id) % modulus) as u32,
+            Self::Modulo(modulus) => u32::try_from(modulus).map_or(id, |modulus| id % modulus),
             Self::Divide { increment, multiplier, shift } => {
                 (((u64::from(id) + u64::from(increment)) * u64::from(multiplier)) >> shift) as u32
             }
@@ -86,6 +88,8 @@ struct Storage<'m> {
 pub(crate) struct Stream<'m> {
     pub(crate) source: Source,
     codec: Codec,
+    /// The channels of a format that is only 32-bit words in their own order, or else zero.
+    plain_words: usize,
     storage: Option<Storage<'m>>,
 }
 
@@ -135,6 +139,15 @@ fn memory_source(
     Ok(Source::Vertices { indexing, first: table.first_index })
 }
 
+fn plain_words(format: PixelFormat) -> usize {
+    let words = format.format().regular().filter(|regular| {
+        let unconverted = matches!(regular.numeric, Numeric::Float | Numeric::Uint | Numeric::Sint);
+        regular.bits == 32 && unconverted && format.swizzle() == Swizzle::first(regular.channels)
+    });
+    words.map_or(0, |regular| regular.channels as usize)
+}
+
+#[inline]
 fn convert(texel: Texel, from: Class, to: Class) -> Texel {
     match (from, to) {
         (Class::Unsigned, Class::Float) => texel.map(|v| (v as f32).to_bits()),
@@ -159,14 +172,19 @@ impl<'m> Stream<'m> {
         unmodelled!(record: offset_enable);
         let codec = Codec::new(record.format()).map_err(name)?;
         if codec.bytes() == 0 {
-            return Ok(Self { source: Source::Nothing, codec, storage: None });
+            return Ok(Self { source: Source::Nothing, codec, plain_words: 0, storage: None });
         }
 
         let index = record.buffer_index();
         let buffer = match descriptor::read_entry(memory, table.buffers, index)? {
             BufferRecord::Memory(buffer) => buffer,
             BufferRecord::Special(special) => {
-                return Ok(Self { source: special_source(&special), codec, storage: None });
+                return Ok(Self {
+                    source: special_source(&special),
+                    codec,
+                    plain_words: 0,
+                    storage: None,
+                });
             }
         };
         let source = memory_source(memory, table, index, &buffer).map_err(name)?;
@@ -179,7 +197,12 @@ impl<'m> Stream<'m> {
         }
         let span = memory.rest_of_buffer(buffer.addressing.pointer().0).map_err(name)?;
         let storage = Storage { span, size: buffer.size, stride: buffer.stride, offset };
-        Ok(Self { source, codec, storage: Some(storage) })
+        Ok(Self {
+            source,
+            codec,
+            plain_words: plain_words(record.format()),
+            storage: Some(storage),
+        })
     }
 
     /// The memory traffic of one access by these lanes.
@@ -228,7 +251,15 @@ impl<'m> Stream<'m> {
             usage::note("attribute.out_of_range", "load");
             return Ok([POISON; 4]);
         };
-        Ok(convert(self.codec.load(&span, offset)?, self.codec.class(), class))
+        let one = self.codec.class().one();
+        let texel = match self.plain_words {
+            1 => [span.read(offset)?, 0, 0, one],
+            2 => span.read(offset).map(|[x, y]: [u32; 2]| [x, y, 0, one])?,
+            3 => span.read(offset).map(|[x, y, z]: [u32; 3]| [x, y, z, one])?,
+            4 => span.read(offset)?,
+            _ => self.codec.load(&span, offset)?,
+        };
+        Ok(convert(texel, self.codec.class(), class))
     }
 
     #[inline]
@@ -243,12 +274,17 @@ impl<'m> Stream<'m> {
             usage::note("attribute.out_of_range", "store");
             return Ok(());
         };
-        let mut bytes = [0; 16];
         let texel = convert(value.each_ref().map(|row| row[lane]), class, self.codec.class());
-        self.codec.encode(texel, &mut bytes);
-        match self.codec.bytes() {
-            16 => span.write(offset, bytes),
-            size => span.write_bytes(offset, &bytes[..size]),
+        match (self.plain_words, texel) {
+            (1, [x, ..]) => span.write(offset, x),
+            (2, [x, y, ..]) => span.write(offset, [x, y]),
+            (3, [x, y, z, _]) => span.write(offset, [x, y, z]),
+            (4, _) => span.write(offset, texel),
+            _ => {
+                let mut bytes = [0; 16];
+                self.codec.encode(texel, &mut bytes);
+                span.write_bytes(offset, &bytes[..self.codec.bytes()])
+            }
         }
     }
 

@@ -5,7 +5,7 @@
 use std::ops::Range;
 
 use embla_hw::GpuVa;
-use embla_hw::desc::{Framebuffer, FramebufferParameters, LocalStorage, Packed, TilerContext};
+use embla_hw::desc::{Framebuffer, TilerContext};
 
 use crate::fault::{Result, known, require};
 use crate::job::Context;
@@ -16,7 +16,7 @@ const BUILT: u64 = 0x7473_696c_796c_6f70;
 const FLAT_END_MARKER: u32 = 0xa000_0000;
 /// The tiler allocates by moving the context's heap start. The model moves it by this odd amount.
 const HEAP_USED: u64 = 1;
-const HEAP_START_OFFSET: usize = LocalStorage::SIZE + FramebufferParameters::SIZE + 24;
+const HEAP_START_OFFSET: u64 = 24;
 
 const HEADER_BYTES_PER_BIN: u64 = 8;
 const BODY_BYTES_PER_BIN: u64 = 512;
@@ -39,7 +39,7 @@ fn list_bytes(framebuffer: &Framebuffer, flat: bool, per_bin: u64) -> u64 {
     (PROLOGUE_BYTES + total * per_bin).next_multiple_of(GRANULE)
 }
 
-/// Starts a polygon list, and gives the heap that it occupies.
+/// Starts the polygon list of the tiler context at `address`, and gives the heap that it occupies.
 pub(super) fn begin(
     context: Context<'_>,
     address: GpuVa,
@@ -77,7 +77,7 @@ pub(super) fn begin(
     memory.span(heap.start, len).map_err(|fault| fault.field("TilerContext.heap_start"))?;
 
     memory.write(list, BUILT)?;
-    memory.write(address.0 + HEAP_START_OFFSET as u64, heap.start + HEAP_USED)?;
+    memory.write(address.0 + HEAP_START_OFFSET, heap.start + HEAP_USED)?;
     Ok(heap)
 }
 
@@ -87,16 +87,16 @@ pub(super) fn check_built(context: Context<'_>, framebuffer: &Framebuffer) -> Re
     Ok(())
 }
 
+pub(super) fn is_disabled(context: Context<'_>, framebuffer: &Framebuffer) -> bool {
+    let flat = context.chip.gpu.quirks().flat_tiler;
+    framebuffer.tiler.hierarchy.mask()
+        == if flat { TilerContext::USER } else { TilerContext::DISABLED }
+}
+
 /// Checks the list that the CPU sets up for a pass without draws.
 pub(super) fn check_empty(context: Context<'_>, framebuffer: &Framebuffer) -> Result<()> {
     let (memory, tiler) = (context.memory, &framebuffer.tiler);
     let flat = context.chip.gpu.quirks().flat_tiler;
-    let disabled = if flat { TilerContext::USER } else { TilerContext::DISABLED };
-    require!(
-        tiler.hierarchy.mask() == disabled,
-        14,
-        "no tiler job has built the polygon list, yet the tiler is not disabled"
-    );
     let least = TilerContext::MIN_HEADER_SIZE + if flat { 4 } else { 0 };
     require!(tiler.polygon_list_size >= least, 18, "an empty polygon list needs {least} bytes");
     if flat {

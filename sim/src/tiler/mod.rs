@@ -10,17 +10,17 @@ use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use embla_hw::GpuVa;
-use embla_hw::desc::{Framebuffer, FramebufferPointer, PointSizeFormat, TilerJob};
+use embla_hw::desc::{Framebuffer, PointSizeFormat, TilerJob};
 
 pub(crate) use self::assemble::{Corners, Topology};
 use crate::counters::Counters;
-use crate::descriptor::{self, require_aligned, unmodelled};
+use crate::descriptor::{require_aligned, unmodelled};
 use crate::fault::{Fault, Result, require};
 use crate::job::Context;
 use crate::memory::{Memory, Span};
 use crate::raster::Vertex;
 use crate::stage::VertexIds;
-use crate::usage;
+use crate::{generation, usage};
 
 /// What one tiler job leaves for the fragment job.
 pub(crate) struct TiledDraw {
@@ -69,12 +69,20 @@ impl<'m> Positions<'m> {
     }
 }
 
-/// A polygon list between its first tiler job and its fragment job.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Progress {
+    /// The chain that builds it is still running.
+    Building,
+    Built,
+    /// A fragment job has run. More may, until another pass takes the list or the heap.
+    Rendered,
+}
+
+/// A polygon list, from its first tiler job on.
 struct Pass {
     framebuffer: GpuVa,
     heap: Range<u64>,
-    /// The chain that builds it is still running.
-    open: bool,
+    progress: Progress,
     draws: Vec<TiledDraw>,
 }
 
@@ -98,7 +106,10 @@ impl Tiler {
     pub(crate) fn end_chain(&mut self, succeeded: bool) {
         self.zeroed.clear();
         self.last_position = None;
-        self.passes.retain(|_, pass| !std::mem::take(&mut pass.open) || succeeded);
+        self.passes.retain(|_, pass| succeeded || pass.progress != Progress::Building);
+        for pass in self.passes.values_mut().filter(|pass| pass.progress == Progress::Building) {
+            pass.progress = Progress::Built;
+        }
     }
 
     pub(crate) fn add_draw(
@@ -112,13 +123,7 @@ impl Tiler {
         require!(in_sequence, 14, "a later tiler job does not depend on this one");
         let flags = job.primitive.flags;
         unmodelled!(flags: primitive_index_enable, primitive_index_writeback);
-        let pointer = FramebufferPointer::from_bits(job.draw.thread_storage.0);
-        require!(pointer.multi_target(), 18, "a draw's framebuffer pointer has no type tag");
-        usage::note(
-            "draw.framebuffer_tags",
-            (pointer.has_zs_extension(), pointer.render_target_count()),
-        );
-
+        let framebuffer = generation::draw_framebuffer(context, &job.draw)?;
         let ids = VertexIds::of(&job.invocation, &job.draw)?;
         ids.check_padding()?;
         let (topology, primitives) = assemble::primitives(context.memory, job, ids.vertices)?;
@@ -134,32 +139,39 @@ impl Tiler {
             positions.read(id)?;
         }
         draw.checksum = positions.checksum;
-        self.pass(context, pointer.pointer())?.draws.push(draw);
+        self.pass(context, framebuffer)?.draws.push(draw);
         Ok(())
     }
 
     /// The pass that draws to this framebuffer go in, which the first of them begins.
     fn pass(&mut self, context: Context<'_>, address: GpuVa) -> Result<&mut Pass> {
-        let framebuffer: Framebuffer = descriptor::peek(context.memory, address, 0)?;
+        let (framebuffer, tiler_context) = generation::for_tiler(context, address)?;
         let list = framebuffer.tiler.polygon_list;
         if self.zeroed.remove(&list) {
-            let heap =
-                context::begin(context, address, &framebuffer).map_err(|f| f.at(address.0))?;
+            let heap = context::begin(context, tiler_context, &framebuffer)
+                .map_err(|f| f.at(address.0))?;
             let overlaps = |other: &Range<u64>| other.start < heap.end && heap.start < other.end;
+            self.passes
+                .retain(|_, pass| pass.progress != Progress::Rendered || !overlaps(&pass.heap));
             require!(
                 !self.passes.values().any(|pass| overlaps(&pass.heap)),
                 16,
                 "the tiler heap at {:#x} serves a pass whose fragment job has yet to run",
                 heap.start
             );
-            self.passes
-                .insert(list, Pass { framebuffer: address, heap, open: true, draws: Vec::new() });
+            self.passes.insert(
+                list,
+                Pass {
+                    framebuffer: address,
+                    heap,
+                    progress: Progress::Building,
+                    draws: Vec::new(),
+                },
+            );
         }
-        match self.passes.get_mut(&list) {
-            Some(pass) if pass.open && pass.framebuffer == address => Ok(pass),
-            Some(pass) if pass.open => {
-                Err(Fault::rule(16, "two framebuffers share a polygon list"))
-            }
+        match self.passes.get_mut(&list).filter(|pass| pass.progress == Progress::Building) {
+            Some(pass) if pass.framebuffer == address => Ok(pass),
+            Some(_) => Err(Fault::rule(16, "two framebuffers share a polygon list")),
             _ => Err(Fault::rule(
                 14,
                 "the tiler job does not follow a write-value job that zeroes its polygon list",
@@ -168,17 +180,25 @@ impl Tiler {
         .map_err(|fault| fault.at(list.0))
     }
 
-    /// Ends a pass for its fragment job.
-    pub(crate) fn take_draws(
+    /// What a fragment job is to render.
+    pub(crate) fn draws(
         &mut self,
         context: Context<'_>,
         framebuffer: &Framebuffer,
-    ) -> Result<Vec<TiledDraw>> {
+    ) -> Result<&[TiledDraw]> {
         let list = framebuffer.tiler.polygon_list;
-        let draws = match self.passes.remove(&list) {
-            Some(pass) => context::check_built(context, framebuffer).map(|()| pass.draws),
-            None => context::check_empty(context, framebuffer).map(|()| Vec::new()),
+        let name = |fault: Fault| fault.at(list.0);
+        if context::is_disabled(context, framebuffer) {
+            return context::check_empty(context, framebuffer).map(|()| &[][..]).map_err(name);
+        }
+        let Some(pass) = self.passes.get_mut(&list) else {
+            let message = "the tiler is not disabled, but no tiler job built the polygon list, \
+                           or another pass has since taken its heap";
+            return Err(name(Fault::rule(14, message)));
         };
-        draws.map_err(|fault| fault.at(list.0))
+        let again = std::mem::replace(&mut pass.progress, Progress::Rendered) == Progress::Rendered;
+        usage::note("fragment.rereads_polygon_list", again);
+        context::check_built(context, framebuffer).map_err(name)?;
+        Ok(&pass.draws)
     }
 }

@@ -70,6 +70,22 @@ fn state_is_read_by_the_fragment_job_not_the_tiler() {
 }
 
 #[test]
+fn a_polygon_list_can_be_read_until_its_heap_is_taken() {
+    let (mut bench, mut scene) = setup();
+    scene.fragment.bounds.set_max_x(0);
+    scene.render(&mut bench).unwrap();
+    assert_eq!([8, 16].map(|x| scene.depth(&bench, x, 8)), [0.25, 0.0]);
+    scene.fragment.bounds = scene.fragment.bounds.with_min_x(1).with_max_x(2);
+    scene.shade(&mut bench).unwrap();
+    assert_eq!(scene.depth(&bench, 16, 8), 0.25);
+
+    let mut next = Scene::new(&mut bench);
+    next.framebuffer.tiler.heap_start = scene.framebuffer.tiler.heap_start;
+    next.tile(&mut bench).unwrap();
+    assert_eq!(scene.shade(&mut bench).unwrap_err().cause(), crate::Cause::Rule(14));
+}
+
+#[test]
 fn jobs_without_a_dependency_swap() {
     for (dependency, zero_is_last) in [(0, true), (1, false)] {
         let mut bench = Bench::new("t860");
