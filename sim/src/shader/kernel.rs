@@ -16,13 +16,15 @@ impl Kernel {
     /// also built for AVX2. Both builds give the same bits.
     ///
     /// # Safety
-    /// `avx2` may need no more of its caller than a processor with AVX2 and FMA.
+    /// `avx2` may need no more of its caller than a processor with AVX2, FMA and F16C.
     #[cfg(target_arch = "x86_64")]
     pub(super) unsafe fn new(
         portable: fn(&mut Row, &Row, &Row, &Row),
         avx2: unsafe fn(&mut Row, &Row, &Row, &Row),
     ) -> Self {
-        let has_avx2 = is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma");
+        let has_avx2 = is_x86_feature_detected!("avx2")
+            && is_x86_feature_detected!("fma")
+            && is_x86_feature_detected!("f16c");
         Self(if has_avx2 { avx2 } else { portable })
     }
 

@@ -8,31 +8,6 @@ use std::f32::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E, PI};
 use embla_hw::isa::Rounding;
 
 const SIGN: u32 = 1 << 31;
-const INFINITY: u32 = 0xff << 23;
-
-/// The fp16 in the low half of `word`.
-#[inline(always)]
-pub(super) fn from_half(word: u32) -> f32 {
-    let magnitude = word & 0x7fff;
-    let normal = (magnitude << 13) + (112 << 23);
-    let denormal = (magnitude as i32 as f32 * (1.0 / 16_777_216.0)).to_bits();
-    let finite = if magnitude < 0x400 { denormal } else { normal };
-    let bits = if magnitude >= 0x7c00 { normal | INFINITY } else { finite };
-    f32::from_bits(bits | word << 16 & SIGN)
-}
-
-/// The nearest fp16, ties to even.
-#[inline(always)]
-pub(super) fn to_half(x: f32) -> u32 {
-    let magnitude = x.to_bits() & !SIGN;
-    // Adding a half pushes out every bit below fp16's smallest denormal, and rounds.
-    let denormal = (x.abs() + 0.5).to_bits().wrapping_sub(0.5f32.to_bits());
-    let rounded = magnitude + 0xfff + (magnitude >> 13 & 1);
-    let normal = (rounded.wrapping_sub(112 << 23) >> 13).min(0x7c00);
-    let number = if magnitude < 113 << 23 { denormal } else { normal };
-    let bits = if magnitude > INFINITY { 0x7e00 | magnitude >> 13 & 0x1ff } else { number };
-    bits | x.to_bits() >> 16 & 0x8000
-}
 
 /// `x as u32`, in a form that vectorises.
 #[inline(always)]
@@ -215,26 +190,12 @@ pub(super) fn cube_axis(first: u32, second: u32, axis: u32) -> u32 {
 
 #[cfg(test)]
 mod tests {
-    use half::f16;
-
     use super::*;
 
     /// Floats of every exponent and sign, NaNs among them.
     fn floats() -> impl Iterator<Item = f32> {
-        let edges = [0.0, -0.0, 1.0, -1.0, 65519.99, 65520.0, f32::INFINITY, f32::NEG_INFINITY];
+        let edges = [0.0, -0.0, 1.0, -1.0, f32::INFINITY, f32::NEG_INFINITY];
         (0..=u32::MAX).step_by(40_503).map(f32::from_bits).chain(edges)
-    }
-
-    #[test]
-    fn halves_agree_with_the_half_crate() {
-        for bits in 0..=u16::MAX {
-            let (ours, theirs) = (from_half(bits.into()), f16::from_bits(bits).to_f32());
-            assert!(ours.to_bits() == theirs.to_bits() || ours.is_nan() && theirs.is_nan());
-        }
-        let ties = (0..1 << 20).map(|high| f32::from_bits(high << 12));
-        for x in floats().chain(ties) {
-            assert_eq!(to_half(x), f16::from_f32(x).to_bits().into(), "{x:e}");
-        }
     }
 
     #[test]

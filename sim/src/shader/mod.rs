@@ -5,6 +5,7 @@
 //! one lane a thread, and reaches the units around the core through [`Io`].
 
 mod decode;
+mod fp16;
 mod io;
 mod kernel;
 mod launch;

@@ -89,6 +89,11 @@ impl Program {
         self.bytes_in(memory, self.bytes.len()).is_ok_and(|bytes| bytes == self.bytes)
     }
 
+    /// Whether the model is recording what it meets.
+    pub(super) fn is_recorded(&self) -> bool {
+        self.usage.is_kept()
+    }
+
     fn note_usage(&self) {
         if let Some(epoch) = usage::epoch()
             && self.noted_in_epoch.swap(epoch, Ordering::Relaxed) != epoch

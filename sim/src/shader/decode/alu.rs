@@ -2,9 +2,7 @@
 //!
 //! Source: `mir_schedule_alu` in Mesa's `midgard_schedule.c`, and `midgard_ra_pipeline.c`.
 
-use embla_hw::isa::{
-    AluBundle, AluOp, BranchOp, FloatOutMod, IntOutMod, IntSrcMod, SRC_ABS, SRC_NEG, Unit, reg,
-};
+use embla_hw::isa::{AluBundle, AluOp, BranchOp, Unit, reg};
 
 use super::builder::{Part, Value};
 use super::operands::{Operation, Origin, Source, sources_read};
@@ -77,50 +75,6 @@ impl Decoder {
         }
         Ok(stages.written)
     }
-
-    fn note_operation(&mut self, operation: &Operation) {
-        let Operation { unit, op, width, .. } = *operation;
-        let (name, bits) = (op.name(), 8 * width);
-        self.usage.add("alu.op", format_args!("{name} {} {bits}", unit.name()));
-        let mut modifier = |text: &dyn std::fmt::Debug| {
-            self.usage.add("alu.modifier", format_args!("{name} {text:?}"))
-        };
-        if operation.shrinks {
-            modifier(&format_args!("Shrink{bits}"));
-        }
-        match (op.writes_int(), operation.outmod) {
-            (false, 0) | (true, 2) => {}
-            (false, outmod) => modifier(&format_args!("Clamp{:?}", FloatOutMod::from_bits(outmod))),
-            (true, outmod) => modifier(&IntOutMod::from_bits(outmod)),
-        }
-        let sources = operation.sources.iter().zip(sources_read(op)).filter(|(_, read)| *read);
-        for (source, _) in sources.clone() {
-            match (source.widens, op.reads_int()) {
-                (true, true) => {
-                    modifier(&format_args!("{:?}{bits}", IntSrcMod::from_bits(source.modifier)))
-                }
-                (true, false) => modifier(&format_args!("Widen{bits}")),
-                (false, _) => {}
-            }
-            for (flag, text) in [(SRC_ABS, "Abs"), (SRC_NEG, "Neg")] {
-                if !op.reads_int() && source.modifier & flag != 0 {
-                    modifier(&format_args!("{text}"));
-                }
-            }
-        }
-        for (source, _) in sources {
-            if let Origin::Inline(_) = source.origin {
-                let kind = if op.reads_int() { "int" } else { "float" };
-                self.usage.add("alu.inline", format_args!("{kind} {bits}"));
-            } else if let Some(expand) = source.expand {
-                self.usage.add("alu.expand", format_args!("{expand:?} {bits}"));
-            }
-        }
-        let in_half = |half| operation.lanes.iter().any(|(lane, _)| lane * width / 8 == half);
-        if width != 4 && in_half(0) && in_half(1) {
-            self.usage.add("alu.both_halves", bits);
-        }
-    }
 }
 
 impl Stages<'_> {
@@ -133,7 +87,8 @@ impl Stages<'_> {
                 operation.lanes.windows(2).all(|pair| offset(&pair[0]) == offset(&pair[1]));
             require!(is_scalar, 2, "{} computes one lane at a time", op.name());
         }
-        self.decoder.note_operation(operation);
+        self.check_unused_source(operation)?;
+        self.decoder.usage.add_operation(operation);
 
         let size = operation.result_bytes();
         let bytes =
@@ -172,6 +127,35 @@ impl Stages<'_> {
             });
         }
         self.written.by_unit[unit as usize] = Some((dest, bytes));
+        Ok(())
+    }
+
+    /// Mesa always gives an operation of one source a zero as its second, or r24 as a move's
+    /// first. That the chip ignores anything else is not known.
+    fn check_unused_source(&self, operation: &Operation) -> Result<()> {
+        let Operation { op, width, sources: [first, second], .. } = *operation;
+        if op.is_move() {
+            known!(
+                matches!(first.origin, Origin::Register(reg::UNUSED)),
+                "a move whose first source is not r24"
+            );
+        } else if op.is_unary() {
+            let size = if second.widens { width / 2 } else { width }.min(4);
+            let is_zero = match (second.origin, self.bundle.constants) {
+                (Origin::Inline(bits), _) => bits == 0,
+                (Origin::Register(reg::CONSTANT), Some(block)) => {
+                    operation.lanes.iter().all(|&(lane, _)| {
+                        block
+                            .iter()
+                            .skip(second.offsets[lane].into())
+                            .take(size)
+                            .all(|&byte| byte == 0)
+                    })
+                }
+                _ => false,
+            };
+            known!(is_zero, "{} with a second source other than zero", op.name());
+        }
         Ok(())
     }
 
@@ -310,6 +294,18 @@ impl Stages<'_> {
                     8,
                     "a write to r1 in a writeout bundle does not reach the second stage"
                 );
+                let is_written =
+                    |units: &dyn Fn(Unit) -> bool| wanted & self.written.bytes(number, units) != 0;
+                if is_written(&|other| other.is_second_stage() == unit.is_second_stage()) {
+                    decoder.usage.add("alu.reads", "what an earlier unit of its stage overwrites");
+                }
+                if writes_out
+                    && number == reg::WRITEOUT_COLOUR
+                    && unit.is_second_stage()
+                    && is_written(&is_first_stage)
+                {
+                    decoder.usage.add("alu.reads", "the colour that its bundle writes out");
+                }
                 decoder.read(decoder.work_register(number)?, component)
             }
             24 | 25 => {

@@ -121,6 +121,25 @@ impl Decoder {
             !(self.is_stage(Stage::Blend) && (depth || stencil)),
             "depth or stencil from a blend shader"
         );
+        for unit in Unit::ALL {
+            let [colour, state] = [reg::WRITEOUT_COLOUR, reg::WRITEOUT_STATE]
+                .map(|number| written.bytes(number, |other| other == unit));
+            // Mesa keeps VLUT from writing any w in a writeout's bundle.
+            let parts = [
+                ("colour", colour & 0xfff),
+                ("alpha", colour >> 12),
+                ("depth", state & 0xf),
+                ("stencil", state & 0xf0),
+                ("target", state & 0xf00),
+                ("return", state >> 12),
+            ];
+            for (part, _) in parts.into_iter().filter(|&(_, bytes)| bytes != 0) {
+                self.usage.add("writeout.unit", format_args!("{part} {}", unit.name()));
+            }
+        }
+        if written.bytes(reg::CONDITION, |_| true) != 0 {
+            self.usage.add("writeout.beside", "select");
+        }
         // A blend shader may read r2, and a retry rewrites r0 with itself: neither may be stale.
         for register in [Register::Work(0), Register::Work(2)] {
             self.builder.sources(register.words().map(Value::Row));

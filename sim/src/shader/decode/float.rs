@@ -12,20 +12,16 @@ use super::operands::Operation;
 use super::wide::wide;
 use crate::fault::{Fault, Result, known};
 use crate::shader::kernel::kernel;
-use crate::shader::math;
 use crate::shader::ops::WideKernel;
+use crate::shader::{fp16, math};
 
 /// The fp16 at byte `offset` of `word`, as an fp32.
 pub(super) fn from_half(builder: &mut Builder, word: Value, offset: usize) -> Value {
-    let kernel = match offset {
-        0 => kernel!(|a: u32| math::from_half(a)),
-        _ => kernel!(|a: u32| math::from_half(a >> 16)),
-    };
-    builder.apply(kernel, &[word])
+    builder.apply(fp16::to_single(offset != 0), &[word])
 }
 
 pub(super) fn to_half(builder: &mut Builder, value: Value) -> Value {
-    builder.apply(kernel!(|a: f32| math::to_half(a)), &[value])
+    builder.apply(fp16::from_single(), &[value])
 }
 
 /// A source lane of `size` bytes at `offset` in `raw`, brought to the width and modified.

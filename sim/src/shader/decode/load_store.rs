@@ -49,6 +49,13 @@ impl Decoder {
         }
         self.usage
             .add("load_store.pair", format_args!("{:?} {:?}", ops[0].class(), ops[1].class()));
+        let has_result = |op: LdStOp| op != LdStOp::Nop && !op.is_store();
+        if ops.into_iter().all(has_result)
+            && words[0].reg() == words[1].reg()
+            && words[0].mask() & words[1].mask() != 0
+        {
+            self.usage.add("load_store.pair", "with one destination");
+        }
         let mut clobbered = 0;
         for (op, word) in ops.into_iter().zip(words).filter(|(op, _)| *op != LdStOp::Nop) {
             self.usage.add("load_store.op", op.name());

@@ -4,6 +4,8 @@
 //! furthest behind run first, so that those which parted at a branch meet again after it.
 
 mod file;
+mod global;
+mod local;
 mod memory;
 mod units;
 mod writeout;
@@ -11,7 +13,7 @@ mod writeout;
 use smallvec::SmallVec;
 
 use self::file::File;
-pub(super) use self::memory::Shared;
+pub(super) use self::local::Shared;
 use super::ops::{Block, BlockId, END, Exit, Register, Step, Test, Word};
 use super::{Counts, Io, LANES, Launch, Mask, POISON, Quads, Row, Vec4, lanes_of};
 use crate::fault::{Fault, Result, require};

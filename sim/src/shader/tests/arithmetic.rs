@@ -167,3 +167,12 @@ fn an_opcode_that_nobody_has_described_is_refused() {
     let outcome = Bench::new(Stage::Vertex).run(&[alu!(vlut: vector(AluOp::FPowPt1, 0, X, 1, 2))]);
     assert_eq!(outcome.unwrap_err().cause(), Cause::Unknown);
 }
+
+#[test]
+fn an_unused_source_must_be_what_mesa_gives() {
+    let (floor, copy) = (vector(AluOp::FFloor, 0, X, 1, 0), mov(0, 1));
+    for inst in [floor.with_inline(0x3c00), VectorInst { regs: copy.regs.with_src1(2), ..copy }] {
+        let outcome = Bench::new(Stage::Vertex).run(&[alu!(vadd: inst)]);
+        assert_eq!(outcome.unwrap_err().cause(), Cause::Unknown);
+    }
+}

@@ -31,10 +31,12 @@ fn vector(op: AluOp, dest: u8, mask: u8, src1: u8, src2: u8) -> VectorInst {
         .with_mode(RegMode::B32)
         .with_src1(source)
         .with_src2(source);
-    VectorInst {
+    let src1 = if op.is_move() { reg::UNUSED } else { src1 };
+    let inst = VectorInst {
         regs: AluRegs::new().with_dest(dest).with_src1(src1).with_src2(src2),
         word: word.with_shrink(Shrink::None).with_outmod(outmod(op)).with_mask(mask),
-    }
+    };
+    if op.is_unary() { inst.with_inline(0) } else { inst }
 }
 
 fn mov(dest: u8, source: u8) -> VectorInst {
