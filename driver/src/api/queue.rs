@@ -19,6 +19,8 @@ use crate::pipe::{self, Executor, Ticket};
 
 /// How long a new submission may go unnoticed while the thread waits for the GPU.
 const GPU_WAIT_SLICE: Duration = Duration::from_millis(2);
+/// A queue with no work for this long frees its working memory, and then sleeps for good.
+const IDLE_AFTER: Duration = Duration::from_secs(1);
 /// Each submission in flight holds job and varying memory, so the thread runs no further ahead.
 const MAX_IN_FLIGHT: usize = 3;
 
@@ -143,7 +145,8 @@ impl Worker {
     fn run(&mut self, receiver: &Receiver<Submission>) -> pipe::Result<()> {
         loop {
             let next = if self.in_flight.is_empty() {
-                let Ok(submission) = receiver.recv() else { return Ok(()) };
+                let soon = receiver.recv_timeout(IDLE_AFTER).inspect_err(|_| self.executor.rest());
+                let Ok(submission) = soon.or_else(|_| receiver.recv()) else { return Ok(()) };
                 Some(submission)
             } else {
                 receiver.try_recv().ok()

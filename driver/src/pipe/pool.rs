@@ -17,6 +17,9 @@ const SHARED: u32 = 64 << 10;
 /// The kernel aligns code to its size, and a shader must not cross a multiple of this.
 const LARGEST_CODE: u32 = 16 << 20;
 
+/// Of large blocks: enough that a frame like the last makes no call to the kernel.
+const SPARE_BYTES: u64 = 48 << 20;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum PoolKind {
     Code,
@@ -24,17 +27,6 @@ pub(crate) enum PoolKind {
     Data,
     /// Never mapped.
     Scratch,
-}
-
-impl PoolKind {
-    /// The bytes of large blocks to keep. Together they let an idle device stay small.
-    fn spare_budget(self) -> u64 {
-        match self {
-            Self::Code => 0,
-            Self::Data => 6 << 20,
-            Self::Scratch => 6 << 20,
-        }
-    }
 }
 
 pub(crate) struct Pool {
@@ -70,9 +62,15 @@ impl Pool {
                 block
             }
             None => {
-                let bo = Arc::new(self.new_buffer(size.max(SHARED))?);
+                drop(spare);
+                // Spare blocks of other sizes may be what holds the memory.
+                let bo = self.new_buffer(size.max(SHARED)).or_else(|_| {
+                    self.trim();
+                    self.new_buffer(size.max(SHARED))
+                });
+                let bo = Arc::new(bo?);
                 let others = (1..SHARED / size).rev().map(|nth| (Arc::clone(&bo), nth * size));
-                spare.blocks[class].extend(others);
+                lock(&self.spare).blocks[class].extend(others);
                 (bo, 0)
             }
         };
@@ -85,6 +83,13 @@ impl Pool {
         let block = self.alloc(bytes.len() as u64)?;
         block.write(0, bytes);
         Ok(block)
+    }
+
+    /// Gives the spare large blocks back to the kernel.
+    pub(crate) fn trim(&self) {
+        let mut spare = lock(&self.spare);
+        spare.blocks[SHARED.ilog2() as usize..].fill_with(Vec::new);
+        spare.large_bytes = 0;
     }
 
     fn new_buffer(&self, size: u32) -> Result<Bo> {
@@ -132,7 +137,7 @@ impl Drop for Block {
     fn drop(&mut self) {
         let mut spare = lock(&self.pool.spare);
         if self.size >= SHARED {
-            if spare.large_bytes + u64::from(self.size) > self.pool.kind.spare_budget() {
+            if spare.large_bytes + u64::from(self.size) > SPARE_BYTES {
                 return;
             }
             spare.large_bytes += u64::from(self.size);

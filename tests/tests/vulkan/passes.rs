@@ -15,7 +15,7 @@ const PATCH: vk::Rect2D = vk::Rect2D {
 };
 
 /// One triangle over everything, at a depth of one half.
-const COVER: &str = "#version 450
+pub(crate) const COVER: &str = "#version 450
     void main() { gl_Position = vec4(vec2(gl_VertexIndex & 1, gl_VertexIndex >> 1) * 4.0 - 1.0, 0.5, 1.0); }";
 
 /// An image that holds `inside` in [`PATCH`] and `outside` elsewhere.

@@ -104,6 +104,15 @@ impl Executor {
         self.wait(ticket, None).map(|_| ())
     }
 
+    /// Gives back the memory that is kept for the next frame, if all work has been waited for.
+    pub fn rest(&mut self) {
+        if self.queue.retired() == self.queue.last() {
+            (self.dispatches, self.tiler_memory) = (Dispatches::new(), Default::default());
+            let Device { code, data, scratch, .. } = &*self.queue.device;
+            [code, data, scratch].into_iter().for_each(|pool| pool.trim());
+        }
+    }
+
     fn guarded<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         if let Some(cause) = &self.lost {
             return Err(cause.clone());

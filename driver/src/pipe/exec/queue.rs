@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::{self, Ordering};
 use std::time::{Duration, Instant};
 
 use embla_hw::GpuVa;
@@ -37,6 +38,8 @@ struct Submitted {
     first_job: GpuVa,
     cost: u64,
     at: Instant,
+    /// When a wait last found it unfinished.
+    seen_busy: Option<Instant>,
     then: Vec<Deferred>,
 }
 
@@ -140,12 +143,15 @@ impl Queue {
             signal: Some(fence.handle()),
             bos: &[],
         };
+        // The CPU's writes are combined and may be late; none may follow the submit.
+        atomic::fence(Ordering::SeqCst);
         self.device.kernel.submit(&submit).map_err(refused("take a job chain"))?;
         self.in_flight.push_back(Submitted {
             fence,
             first_job,
             cost,
             at: Instant::now(),
+            seen_busy: None,
             then: Vec::new(),
         });
         Ok(self.last())
@@ -190,44 +196,45 @@ impl Queue {
     }
 
     fn retire_oldest(&mut self, deadline: Deadline) -> Result<bool> {
-        let Some(oldest) = self.in_flight.front() else { return Ok(true) };
+        let Some(oldest) = self.in_flight.front_mut() else { return Ok(true) };
         let asked = Instant::now();
-        if !oldest.fence.wait(deadline).map_err(refused("wait for a chain"))? {
-            return Ok(false);
-        }
-        // The kernel signals the fence of a failed chain too. Asking it takes a file descriptor,
-        // and the jobs' own headers answer when there is none to be had.
-        match oldest.fence.status() {
-            Ok(FenceStatus::Failed(error)) => {
-                let what = if error == Errno::ECANCELED { "timed out" } else { "faulted" };
-                let job = self.unfinished_job(oldest.first_job).unwrap_or_default();
-                return Err(Error::DeviceLost(format!(
-                    "the chain at {} {what}{job}",
-                    oldest.first_job
-                )));
-            }
-            Ok(_) => {}
-            Err(_) => {
-                if let Some(job) = self.unfinished_job(oldest.first_job) {
-                    return Err(Error::DeviceLost(format!(
-                        "the chain at {} failed{job}",
-                        oldest.first_job
-                    )));
-                }
-            }
-        }
-
+        let ended = oldest.fence.wait(deadline).map_err(refused("wait for a chain"))?;
         let now = Instant::now();
         // A wait that returned at once says nothing about when the chain ended.
-        if now - asked > Duration::from_millis(1) {
-            self.pace.observe(oldest.cost, now - oldest.at.max(self.retired_at));
+        if !ended || now - asked > Duration::from_millis(1) {
+            oldest.seen_busy = Some(now);
+        }
+        if !ended {
+            return Ok(false);
+        }
+        self.check(&self.in_flight[0])?;
+
+        if let Some(chain) = self.in_flight.pop_front() {
+            if let Some(busy) = chain.seen_busy {
+                self.pace.observe(chain.cost, busy - chain.at.max(self.retired_at));
+            }
+            self.spare_fences.push(chain.fence);
+            chain.then.into_iter().for_each(|action| self.perform(action));
         }
         (self.retired.0, self.retired_at) = (self.retired.0 + 1, now);
-        if let Some(Submitted { fence, then, .. }) = self.in_flight.pop_front() {
-            self.spare_fences.push(fence);
-            then.into_iter().for_each(|action| self.perform(action));
-        }
         Ok(true)
+    }
+
+    /// The kernel signals the fence of a failed chain too. Asking it takes a file descriptor, and
+    /// the jobs' own headers answer when there is none to be had.
+    fn check(&self, chain: &Submitted) -> Result<()> {
+        let job = || self.unfinished_job(chain.first_job);
+        let failure = match chain.fence.status() {
+            Ok(FenceStatus::Failed(Errno::ECANCELED)) => {
+                Some(("timed out", job().unwrap_or_default()))
+            }
+            Ok(FenceStatus::Failed(_)) => Some(("faulted", job().unwrap_or_default())),
+            Ok(_) => None,
+            Err(_) => job().map(|job| ("failed", job)),
+        };
+        failure.map_or(Ok(()), |(what, job)| {
+            Err(Error::DeviceLost(format!("the chain at {} {what}{job}", chain.first_job)))
+        })
     }
 
     /// Describes the job of a chain that faulted, or else the first that did not finish.

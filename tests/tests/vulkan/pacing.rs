@@ -1,0 +1,78 @@
+//! Work that outlasts the kernel's 500 ms is cut into chains that do not.
+
+use std::env;
+use std::process::Command;
+
+use embla_tests::Resource::Storage;
+use embla_tests::{Gpu, GraphicsDesc, ImageDesc, Load, shader, vk};
+
+use crate::passes::COVER;
+
+const CLOCK: &str = "EMBLA_SIM_MHZ";
+const TURNS: u32 = 300;
+
+const CHURN: &str = "#version 450
+    layout(push_constant) uniform Push { uint turns; };
+    uint churn(uint x) {
+        for (uint n = 0u; n < turns; n++) x = (x ^ x >> 7) * 2654435761u + n;
+        return x;
+    }\n";
+
+fn churn(x: u32) -> u32 {
+    (0..TURNS).fold(x, |x, n| (x ^ x >> 7).wrapping_mul(2_654_435_761).wrapping_add(n))
+}
+
+/// The model reads its clock from the environment, so the test runs itself again.
+fn on_a_slow_model(name: &str, body: impl FnOnce(&Gpu)) {
+    if env::var_os(CLOCK).is_some() {
+        return body(&Gpu::embla());
+    }
+    let mut command = Command::new(env::current_exe().unwrap());
+    let output = command.args(["--exact", name]).env(CLOCK, "60").output().unwrap();
+    let log = String::from_utf8_lossy(&output.stdout);
+    assert!(log.contains("ok. 1 passed"), "{log}{}", String::from_utf8_lossy(&output.stderr));
+}
+
+fn assert_churned(words: &[u32]) {
+    assert!((0..).zip(words).step_by(97).all(|(n, &word)| word == churn(n)));
+}
+
+#[test]
+fn a_long_dispatch_ends_on_a_model_ten_times_slower() {
+    on_a_slow_model("pacing::a_long_dispatch_ends_on_a_model_ten_times_slower", |gpu| {
+        let main = "layout(local_size_x = 64) in;
+            layout(binding = 0) buffer Words { uint words[]; };
+            void main() { words[gl_GlobalInvocationID.x] = churn(gl_GlobalInvocationID.x); }";
+        let words = gpu.buffer(&vec![0_u32; 1 << 19]);
+        let code = shader::glsl("comp", &format!("{CHURN}{main}"));
+        let pipeline = gpu.compute_pipeline(&code, gpu.bindings(&[Storage(words)]));
+        gpu.run(|commands| {
+            commands.bind(&pipeline);
+            commands.push(&pipeline, &[TURNS]);
+            commands.dispatch([1 << 13, 1, 1]);
+        });
+        assert_churned(&words.read());
+    });
+}
+
+#[test]
+fn a_long_pass_ends_on_a_model_ten_times_slower() {
+    on_a_slow_model("pacing::a_long_pass_ends_on_a_model_ten_times_slower", |gpu| {
+        let main = "layout(location = 0) out uint word;
+            void main() { word = churn(uint(gl_FragCoord.x) + 1024u * uint(gl_FragCoord.y)); }";
+        let (vertex, fragment) =
+            (shader::glsl("vert", COVER), shader::glsl("frag", &format!("{CHURN}{main}")));
+        let target = gpu.image(ImageDesc::plain(vk::Format::R32_UINT, 1024, 512));
+        let pass = gpu.pass(&[(&target, Load::Bits([0; 4]))]);
+        let pipeline =
+            gpu.graphics_pipeline(&pass, gpu.bindings(&[]), GraphicsDesc::new(&vertex, &fragment));
+        gpu.run(|commands| {
+            commands.render(&pass, || {
+                commands.bind(&pipeline);
+                commands.push(&pipeline, &[TURNS]);
+                commands.draw(3);
+            });
+        });
+        assert_churned(&gpu.download(&target, 0));
+    });
+}
