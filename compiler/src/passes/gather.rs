@@ -98,3 +98,41 @@ fn note_output(info: &mut ShaderInfo, shader: &Shader, io: Io, address: &[Src], 
         add(&mut info.cross_invocation_outputs, io, index);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::abi::Options;
+    use crate::{Source, analyze, ir};
+
+    #[test]
+    fn only_live_textures_count_and_a_run_time_index_reaches_its_whole_range() {
+        let text = "
+            shader.frag
+            resource.texture[count=2]
+            resource.texture[first=2, count=3]
+            resource.texture[binding=1]
+            resource.sampler[binding=2]
+            %0: i32 = const 0
+            %1: i32 = const 1
+            %uv: f32x2 = load_input.generic[location=3] %0
+            %index: i32x2 = f2s %uv
+            %second: i32 = descriptor.0 %1
+            %any: i32 = descriptor.1 %index.x
+            %dead: i32 = descriptor.2 %0
+            %sampler: i32 = descriptor.3 %0
+            %a: f32x4 = tex.sample.2d %second, sampler: %sampler, coord: %uv
+            %b: f32x4 = tex.fetch.2d %any, coord: %index, lod: %0
+            %c: f32x4 = tex.fetch.2d %dead, coord: %index, lod: %0
+            %sum: f32x4 = fadd %a, %b
+            store_output.generic %sum, %0";
+        let info = analyze(Source::Ir(&ir::parse(text).unwrap()), &Options::default()).unwrap();
+        let expected = "stage: frag\n\
+            inputs_read: 3\n\
+            outputs_written: 0\n\
+            textures_used: 0.0[1] 0.0[2] 0.0[3] 0.0[4]\n\
+            textures_used_by_txf: 0.0[2] 0.0[3] 0.0[4]\n\
+            samplers_used: 0.2[0]\n\
+            flags: origin_upper_left uses_derivatives\n";
+        assert_eq!(info.to_string(), expected);
+    }
+}

@@ -9,6 +9,8 @@ mod gather;
 mod lower;
 mod opt;
 mod runner;
+#[cfg(test)]
+mod testing;
 
 use gather::gather_info;
 use lower::alu::{expand_float_ops, lower_alu};
@@ -37,9 +39,14 @@ use lower::writeout::{shading_rate, write_outputs};
 use opt::control_flow::simplify_control_flow;
 use opt::dead_code::remove_dead_code;
 use opt::if_convert::convert_ifs;
+use opt::precision::relax_precision;
+use opt::reassociate::reassociate;
+use opt::rotate::rotate_loops;
 use opt::simplify::simplify;
 use opt::ssa::{can_promote, locals_to_ssa};
+use opt::transfers::{merge_loads, merge_stores};
 use opt::unroll::unroll_loops;
+use opt::vectorize::vectorize;
 use runner::{Runner, pass};
 
 use crate::Error;
@@ -104,6 +111,22 @@ fn optimize(r: &mut Runner, unroll: bool) -> Result<(), Error> {
     Ok(())
 }
 
+/// Fits lowered code to the chip's units. What this makes would hide patterns from earlier passes.
+fn tune(r: &mut Runner) -> Result<(), Error> {
+    if pass!(r, rotate_loops) {
+        optimize(r, false)?;
+    }
+    if pass!(r, merge_loads) | pass!(r, merge_stores) | pass!(r, reassociate) {
+        pass!(r, simplify);
+        pass!(r, remove_dead_code);
+    }
+    pass!(r, vectorize);
+    pass!(r, simplify);
+    pass!(r, remove_dead_code);
+    pass!(r, relax_precision);
+    Ok(())
+}
+
 impl<'a> Unit<'a> {
     /// In SSA form, optimised and analysed. `check` may refuse it before its tables are made.
     fn optimized(
@@ -162,6 +185,9 @@ impl<'a> Unit<'a> {
         pass!(r, lower_alu);
         pass!(r, flush_denormals);
         optimize(&mut r, false)?;
+        if !r.debug.no_optimize {
+            tune(&mut r)?;
+        }
 
         let uniforms = tables.uniforms.pack(&mut r.shader);
         r.check("packing uniforms")?;
@@ -229,11 +255,12 @@ pub(crate) fn lower_graphics(
     let per_sample = rate != Rate::Pixel;
     pass!(r, test_distances, &tests, per_sample);
     pass!(r, lower_interpolation, key.samples, per_sample);
+    pass!(r, remove_dead_code);
+    pass!(r, lower_helpers);
     let colors = take_outputs(&mut r.shader);
     let targets = write_outputs(&mut r.shader, &colors, &mut fragment.tables, key);
     pass!(r, simplify);
     pass!(r, remove_dead_code);
-    pass!(r, lower_helpers);
     fragment.lower_resources()?;
     let (r, mut fragment_table) = (&mut fragment.runner, FragmentTable::default());
     pass!(r, lower_fragment_values, &mut fragment.tables, &mut fragment_table, (key, rate));

@@ -13,5 +13,6 @@ mod present;
 mod programs;
 mod queue;
 mod scene;
+mod shaders;
 mod transfer;
 mod xvfb;

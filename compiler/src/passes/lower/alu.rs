@@ -79,3 +79,37 @@ fn reverse_bits(b: &mut Builder, value: Src) -> Src {
         b.or(low, high)
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::passes::testing::{awkward_inputs, transform};
+
+    fn assert_lowered(op: Alu, body: &str) {
+        let shader = transform(lower_alu, body, &awkward_inputs());
+        assert!(shader.insts.iter().all(|inst| inst.alu() != Some(op)));
+    }
+
+    #[test]
+    fn division_is_exact_for_variables_and_constants() {
+        for op in [Alu::UDiv, Alu::URem, Alu::SDiv, Alu::SRem] {
+            let name = op.name();
+            assert_lowered(
+                op,
+                &format!("%d: i32x4 = umax %in.zwxy, %1.xxxx\n%out: i32x4 = {name} %in, %d"),
+            );
+            for divisor in [1_u32, 3, 7, 8, 10, 641, 0x7fff_ffff, 0x8000_0000, 0xffff_fff9] {
+                assert_lowered(
+                    op,
+                    &format!("%d: i32 = const {divisor:#x}\n%out: i32x4 = {name} %in, %d.xxxx"),
+                );
+            }
+        }
+    }
+
+    #[test]
+    fn bits_reverse_at_both_widths() {
+        assert_lowered(Alu::BitReverse, "%out: i32x4 = bitreverse %in");
+        assert_lowered(Alu::BitReverse, "%h: i16x4 = bitcast %in.xy\n%out: i16x4 = bitreverse %h");
+    }
+}

@@ -92,3 +92,24 @@ fn access_stack(b: &mut Builder, local: Local, start: u32, inst: &Inst) -> Rewri
     let value = b.load(access, local.ty.with_scalar(scalar), &address);
     Rewrite::Replace(if is_bool { b.alu_imm(Alu::INe, value, 0) } else { value })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::passes::testing::after;
+
+    #[test]
+    fn short_arrays_use_selects_and_long_ones_the_stack() {
+        for (len, stack_bytes) in [(4, 0), (8, 8 * 16)] {
+            let body = format!(
+                "local.i32x3[len={len}]
+                %index: i32x2 = and %in.xz, %3.xx
+                store_local.0 %index.y, %in.wzy
+                store_local.0 %index.x, %in.xyz
+                store_local.0[first_lane=1] %index.y, %4
+                %out: i32x3 = load_local.0 %index.x"
+            );
+            assert_eq!(after(lower_arrays, &body).private_size, stack_bytes);
+        }
+    }
+}

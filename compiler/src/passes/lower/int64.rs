@@ -319,3 +319,59 @@ impl Wide {
         .negate_by(b, sign)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ir::Signature;
+    use crate::passes::testing::{awkward_inputs, check_unchanged, transform};
+
+    const OPERANDS: &str = "
+        %x: i64x2 = bitcast %in
+        %mask: i64 = const 63
+        %count: i64x2 = and %x.yx, %mask.xx
+        %product: i64 = imul %x.x, %x.y\n";
+
+    fn assert_split(body: &str) {
+        let shader = transform(lower_int64, &format!("{OPERANDS}{body}"), &awkward_inputs());
+        let mut wide = shader.insts.iter().filter(|inst| is_wide(inst.ty));
+        assert!(wide.all(|inst| inst.alu() == Some(Alu::Bitcast)), "{shader}");
+    }
+
+    #[test]
+    fn every_operation_gives_the_same_bits() {
+        for op in Alu::ALL {
+            let (name, srcs) = (op.name(), ["%x", "%x, %x.yx"][usize::from(op.arity() > 1)]);
+            match op.signature() {
+                _ if matches!(op, Alu::Shl | Alu::SShr | Alu::UShr) => {
+                    assert_split(&format!("%out: i64x2 = {name} %x, %count"))
+                }
+                Signature::Int | Signature::Logic => {
+                    assert_split(&format!("%out: i64x2 = {name} {srcs}"))
+                }
+                Signature::IntCompare => assert_split(&format!(
+                    "%c: boolx2 = {name} {srcs}\n%out: i64x2 = select %c, %x, %count"
+                )),
+                Signature::IntToInt => {
+                    assert_split(&format!("%h: i16x2 = {name} %x\n%out: i64x2 = {name} %h"))
+                }
+                _ => {}
+            }
+        }
+    }
+
+    #[test]
+    fn conversions_to_float_round_once() {
+        for rounding in ["rte", "rtz", "rtn", "rtp"] {
+            assert_split(&format!("%out: f32x2 = u2f[round={rounding}] %x"));
+            assert_split(&format!("%out: f32x2 = s2f[round={rounding}] %x"));
+        }
+        assert_split("%g: f32x2 = s2f[round=rtz] %x\n%out: i64x2 = f2s %g");
+        assert_split("%g: f32x2 = u2f[round=rtz] %x\n%out: i64x2 = f2u %g");
+    }
+
+    #[test]
+    fn address_arithmetic_stays_whole() {
+        check_unchanged(lower_int64, "%x: i64x2 = bitcast %in\n%out: i64 = iadd %x.x, %x.y");
+    }
+}

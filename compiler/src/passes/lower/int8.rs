@@ -66,3 +66,38 @@ fn extend(b: &mut Builder, op: Alu, byte: Src) -> Src {
         _ => b.alu_imm(And, byte, 0xff),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ir::Signature;
+    use crate::passes::testing::{awkward_inputs, transform};
+
+    #[test]
+    fn every_operation_gives_the_same_bits() {
+        let operands = "
+            %x: i8x4 = bitcast %in.x
+            %other: i8x4 = bitcast %in.z
+            %masks: i8x2 = const 2, 7
+            %y: i8x4 = or %other, %masks.xxxx
+            %count: i8x4 = and %other, %masks.yyyy";
+        for op in Alu::ALL {
+            let (name, srcs) = (op.name(), ["%x", "%x, %y"][usize::from(op.arity() > 1)]);
+            let result = match op.signature() {
+                _ if matches!(op, Alu::Shl | Alu::SShr | Alu::UShr) => {
+                    format!("%r: i8x4 = {name} %x, %count")
+                }
+                Signature::Int | Signature::Logic => format!("%r: i8x4 = {name} {srcs}"),
+                Signature::IntCompare => {
+                    format!("%c: boolx4 = {name} {srcs}\n%r: i8x4 = select %c, %x, %y")
+                }
+                Signature::IntToFloat => format!("%g: f32x4 = {name} %x\n%r: i8x4 = bitcast %g.w"),
+                Signature::IntToInt => format!("%h: i16x2 = {name} %x.wx\n%r: i8x4 = bitcast %h"),
+                _ => continue,
+            };
+            let body = format!("{operands}\n{result}\n%out: i32 = bitcast %r");
+            let shader = transform(lower_int8, &body, &awkward_inputs());
+            assert!(shader.insts.iter().all(|inst| inst.ty.scalar != Scalar::I8));
+        }
+    }
+}

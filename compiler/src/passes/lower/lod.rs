@@ -171,6 +171,7 @@ pub(super) fn queried_size(
     level: Option<Src>,
 ) -> Src {
     let extent = size.pick(0..shape.size_lanes() - u8::from(shape.arrayed));
+    let level = level.filter(|&level| b.shader.splat_constant(level) != Some(0));
     let extent = level.map_or(extent, |level| minify(b, extent, level));
     if !shape.arrayed {
         return extent;

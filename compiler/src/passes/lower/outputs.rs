@@ -118,7 +118,7 @@ pub(crate) fn take_outputs(shader: &mut Shader) -> Outputs {
 }
 
 /// Where one lane comes from, past any `vec`.
-fn source_lane(shader: &Shader, mut lane: Src) -> Src {
+pub(super) fn source_lane(shader: &Shader, mut lane: Src) -> Src {
     while shader[lane.value].op == Op::Vec {
         lane = shader[lane.value].srcs[usize::from(lane.swizzle.get(0))];
     }

@@ -2,7 +2,7 @@
 
 use super::fragment_inputs::view_index;
 use super::helpers::guard_writes;
-use super::outputs::{Name, Outputs};
+use super::outputs::{Name, Outputs, source_lane};
 use super::tables::Tables;
 use crate::abi::{self, Attribute, GraphicsKey, PerIndexFetch, Varying};
 use crate::ir::lowered::{Lowered, Memory, Transfer};
@@ -147,11 +147,20 @@ fn to_window(b: &mut Builder, tables: &mut Tables, position: Src) -> Src {
     b.flags.exact = b.shader.modes.invariant_position;
     let [scale, offset] = [abi::SystemValue::ViewportScale, abi::SystemValue::ViewportOffset]
         .map(|value| tables.uniforms.system(b, value, Scalar::F32).pick(0..3));
-    let inverse_w = b.alu(Alu::FRcp, &[position.lane(3)]);
+    // In units of its limit, 1/w is clamped for free by the instruction that computes it.
+    let scaled_w = b.alu_fimm(Alu::FMul, position.lane(3), MAX_INVERSE_W);
+    let fraction = b.alu(Alu::FRcp, &[scaled_w]);
+    let fraction = b.fclamp(fraction, -1.0, 1.0);
+    let inverse_w = b.alu_fimm(Alu::FMul, fraction, MAX_INVERSE_W);
     // The scale goes first, since it need not wait for the reciprocal.
+    let (scale, factor) = if b.shader.constant(source_lane(&b.shader, position.lane(3))).is_some() {
+        (scale, inverse_w)
+    } else {
+        b.flags.exact = true;
+        (b.alu_fimm(Alu::FMul, scale, MAX_INVERSE_W), fraction)
+    };
     let scaled = b.fmul(position.pick(0..3), scale);
-    let inverse_w = b.fclamp(inverse_w, -MAX_INVERSE_W, MAX_INVERSE_W);
-    let window = b.fmad(scaled, inverse_w, offset);
+    let window = b.fmad(scaled, factor, offset);
     b.vec(&[window, inverse_w])
 }
 

@@ -1,6 +1,6 @@
 //! Algebraic rules. Constants go to the right, so each rule is written for one side.
 
-use super::simplify::Simplifier;
+use super::simplify::{Simplifier, may_approximate};
 use crate::ir::{Alu, Inst, Op, Scalar, Signature, Src, Srcs};
 
 /// A simpler form of arithmetic that is not constant, if there is one. May reorder the sources.
@@ -51,10 +51,17 @@ fn float(s: &mut Simplifier, op: Alu, inst: &Inst) -> Option<Src> {
         (Alu::FDot, _) if a.lanes() == 1 => return Some(s.alu(Alu::FMul, &inst.srcs)),
         _ => {}
     }
-    if !s.may_approximate(inst.flags, a.scalar()) {
+    if !may_approximate(s.shader(), inst.flags, a.scalar()) {
         return None;
     }
-    let inner = inner.filter(|def| s.may_approximate(def.2, a.scalar()));
+    if let Alu::FAdd | Alu::FMul = op
+        && let Some(result) = [(0, 1), (1, 0)]
+            .into_iter()
+            .find_map(|(x, y)| skip_padding(s, op, inst.srcs[x], inst.srcs[y]))
+    {
+        return Some(result);
+    }
+    let inner = inner.filter(|def| may_approximate(s.shader(), def.2, a.scalar()));
     let b = inst.srcs.get(1).copied().unwrap_or(a);
     let constant = float_constant(s, b);
     let is_constant = |s: &Simplifier, src| s.shader().constant(src).is_some();
@@ -102,6 +109,29 @@ fn float(s: &mut Simplifier, op: Alu, inst: &Inst) -> Option<Src> {
         }
         _ => return None,
     })
+}
+
+/// Leaves out the last lanes of a `vec`, as in `vec4(xy, 0, 1)`, where they make `op` trivial.
+fn skip_padding(s: &mut Simplifier, op: Alu, padded: Src, other: Src) -> Option<Src> {
+    let lanes = s.gathered(padded)?;
+    let is_trivial = |lane: &Src| match float_constant(s, *lane) {
+        Some(constant) => constant == 0.0 || (op, constant) == (Alu::FMul, 1.0),
+        None => false,
+    };
+    let needed = lanes.iter().rposition(|lane| !is_trivial(lane))? as u8 + 1;
+    if needed == padded.lanes() {
+        return None;
+    }
+    let start = s.alu(op, &[padded.pick(0..needed), other.pick(0..needed)]);
+    let lane = |lane| {
+        if lane < needed {
+            start.lane(lane)
+        } else {
+            s.alu(op, &[padded.lane(lane), other.lane(lane)])
+        }
+    };
+    let lanes: Srcs = (0..padded.lanes()).map(lane).collect();
+    Some(s.vec(&lanes))
 }
 
 /// `base` to a power that takes no more steps than a logarithm, a product and an exponential.
@@ -273,4 +303,58 @@ fn bitcast(s: &mut Simplifier, inst: &Inst) -> Option<Src> {
         (inner.alu() == Some(Alu::Bitcast) && a == s.shader().src(a.value)).then(|| inner.srcs[0]);
     let x = whole.or_else(|| Some(sources(s, Alu::Bitcast, a)?[0]))?;
     Some(s.typed(Alu::Bitcast, inst.ty, &[x]))
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::passes::opt::simplify::simplify;
+    use crate::passes::testing::{check, check_unchanged};
+
+    const FLOATS: &str = "%zero: f32 = const 0.0\n%one: f32 = const 1.0\n";
+
+    #[test]
+    fn integer_steps_merge_and_weaken() {
+        check(
+            simplify,
+            "%a: i32 = imul %4, %in.x\n%out: i32 = shl %a, %1",
+            "%out: i32 = shl %in.x, %3",
+        );
+        check(
+            simplify,
+            "%a: i32 = iadd %in.x, %4\n%out: i32 = isub %a, %1",
+            "%out: i32 = iadd %in.x, %3",
+        );
+        check(simplify, "%out: i32 = urem %in.x, %4", "%out: i32 = and %in.x, %3");
+        check_unchanged(simplify, "%out: i32 = srem %in.x, %4");
+    }
+
+    #[test]
+    fn a_flag_kept_as_an_integer_is_its_condition() {
+        let before = "
+            %flag: i32 = select %p, %1, %0
+            %clear: bool = ieq %flag, %0
+            %out: i32 = select %clear, %in.z, %in.w";
+        let after = "
+            %clear: bool = sle %in.y, %in.x
+            %out: i32 = select %clear, %in.z, %in.w";
+        check(simplify, before, after);
+    }
+
+    #[test]
+    fn a_clamp_saturates_unless_it_must_be_exact() {
+        let clamp =
+            |flags| format!("{FLOATS}%a: f32 = fmax %f.x, %zero\n%out: f32 = fmin{flags} %a, %one");
+        check(simplify, &clamp(""), "%out: f32 = fsat %f.x");
+        check_unchanged(simplify, &clamp("[exact]"));
+    }
+
+    #[test]
+    fn a_negated_float_comparison_stays_for_the_sake_of_nan() {
+        let body = "
+            %less: bool = flt %f.x, %f.y
+            %other: bool = not %less
+            %both: bool = and %p, %other
+            %out: i32 = select %both, %1, %2";
+        check_unchanged(simplify, body);
+    }
 }

@@ -173,3 +173,81 @@ fn plan_block(shader: &Shader, flow: &Flow, start: Value) -> Option<Vec<Step>> {
     }
     Some(steps)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::passes::opt::simplify::simplify;
+    use crate::passes::testing::{check, check_unchanged};
+
+    #[test]
+    fn a_constant_condition_leaves_its_arm() {
+        let before = "
+            %never: bool = ult %1, %0
+            if %never
+            else %1
+              %y: i32 = not %in.y
+            endif %y
+            %x: i32 = param
+            %out: i32 = iadd %x, %2";
+        let fold_first = |shader: &mut Shader| simplify(shader) & simplify_control_flow(shader);
+        check(fold_first, before, "%y: i32 = not %in.y\n%out: i32 = iadd %y, %2");
+    }
+
+    #[test]
+    fn early_returns_become_nested_ifs() {
+        let before = "
+            %call = block
+              if %p
+                break %call, %1
+              else
+              endif
+              if %q
+                break %call, %2
+              else
+              endif
+              break %call, %3
+            endblock
+            %out: i32 = param";
+        let after = "
+            if %p
+            else %1
+              if %q
+              else %2
+              endif %3
+              %rest: i32 = param
+            endif %rest
+            %out: i32 = param";
+        check(simplify_control_flow, before, after);
+    }
+
+    #[test]
+    fn the_arm_that_breaks_comes_first_and_the_other_follows() {
+        let before = "
+            %loop = loop %0
+              %i: i32 = param
+              %more: bool = ult %i, %in.x
+              if %more
+                %sum: i32 = iadd %i, %2
+              else %sum
+                break %loop, %i
+              endif
+              %next: i32 = param
+            endloop %next
+            %out: i32 = param";
+        let after = "
+            %loop = loop %0
+              %i: i32 = param
+              %more: bool = ult %i, %in.x
+              %done: bool = not %more
+              if %done
+                break %loop, %i
+              else
+              endif
+              %sum: i32 = iadd %i, %2
+            endloop %sum
+            %out: i32 = param";
+        check(simplify_control_flow, before, after);
+        check_unchanged(simplify_control_flow, after);
+    }
+}

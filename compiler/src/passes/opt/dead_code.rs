@@ -149,3 +149,50 @@ impl<'a> Liveness<'a> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::passes::testing::after;
+
+    fn count(shader: &Shader, op: Op) -> usize {
+        shader.insts.iter().filter(|inst| inst.op == op).count()
+    }
+
+    const LOOP: &str = "
+        %loop = loop %0, %1
+          %i: i32 = param
+          %product: i32 = param
+          %done: bool = ule %in.x, %i
+          if %done
+            break %loop, %i, %product
+          else
+          endif
+          %next: i32 = iadd %i, %1
+          %tripled: i32 = imul %product, %3
+        endloop %next, %tripled
+        %trips: i32 = param
+        %power: i32 = param";
+
+    #[test]
+    fn a_cycle_that_nothing_reads_goes_and_so_does_a_whole_loop() {
+        let counted = after(remove_dead_code, &format!("{LOOP}\n%out: i32 = not %trips"));
+        assert_eq!([count(&counted, Alu::IMul.into()), count(&counted, Op::Param)], [0, 2]);
+        let unread = after(remove_dead_code, &format!("{LOOP}\n%out: i32 = not %in.x"));
+        assert_eq!([count(&unread, Op::Loop), count(&unread, Op::If)], [0, 0]);
+    }
+
+    #[test]
+    fn unread_lanes_go_from_arithmetic_and_parameters() {
+        let body = "
+            %sum: i32x4 = iadd %in, %in.wzyx
+            if %p
+            else %sum
+            endif %in
+            %chosen: i32x4 = param
+            %out: i32x2 = not %chosen.wy";
+        let shader = after(remove_dead_code, body);
+        let lanes = |op| shader.insts.iter().find(|inst| inst.op == op).unwrap().ty.lanes;
+        assert_eq!([lanes(Alu::IAdd.into()), lanes(Op::Param)], [2, 2]);
+    }
+}

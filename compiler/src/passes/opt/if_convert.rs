@@ -71,3 +71,35 @@ fn speculation_cost(inst: &Inst) -> Option<u32> {
         _ => (inst.op.effect() == Effect::Pure).then_some(1),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::passes::testing::{check, check_unchanged};
+
+    #[test]
+    fn short_arms_become_a_select() {
+        let before = "
+            if %p
+              %x: i32x2 = not %in.xy
+            else %x
+            endif %in.zw
+            %out: i32x2 = param";
+        check(
+            convert_ifs,
+            before,
+            "%x: i32x2 = not %in.xy\n%out: i32x2 = select %p.xx, %x, %in.zw",
+        );
+    }
+
+    #[test]
+    fn a_load_that_could_fault_stays_in_its_arm() {
+        let body = "
+            if %p
+              %x: i32 = load.storage[constant] %buffer, %4
+            else %x
+            endif %0
+            %out: i32 = param";
+        check_unchanged(convert_ifs, body);
+    }
+}

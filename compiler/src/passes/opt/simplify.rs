@@ -10,7 +10,8 @@ use super::algebra;
 use super::dead_code::is_per_lane;
 use super::numbering::Numbering;
 use crate::ir::{
-    Alu, Builder, Effect, Flags, Inst, Op, Rewrite, Scalar, Shader, Src, Srcs, Type, Value, eval,
+    Alu, Builder, Effect, Flags, Inst, Op, Rewrite, Rounding, Scalar, Shader, Src, Srcs, Type,
+    Value, eval,
 };
 use crate::passes::flow::Flow;
 
@@ -133,7 +134,7 @@ impl Simplifier<'_> {
     fn add(&mut self, mut inst: Inst) -> Src {
         inst.srcs.iter_mut().for_each(|src| *src = self.forward(*src));
         let simpler = match inst.op {
-            Op::Vec => self.simplify_vec(&inst),
+            Op::Vec => self.join(inst.ty, &inst.srcs),
             Op::Alu(alu) => (self.fold(alu, &inst))
                 .or_else(|| self.scalarize(&inst))
                 .or_else(|| algebra::rewrite(self, alu, &mut inst)),
@@ -166,6 +167,16 @@ impl Simplifier<'_> {
         self.numbering.add(self.b, Inst::new(constant, ty.with_lanes(1), &[])).splat(ty.lanes)
     }
 
+    /// The single lanes that `src` reads, if a `vec` gathers them.
+    pub(super) fn gathered(&self, src: Src) -> Option<Srcs> {
+        let inst = &self.b.shader[src.value];
+        (inst.op == Op::Vec).then(|| src.picks().map(|lane| inst.srcs[usize::from(lane)]).collect())
+    }
+
+    pub(super) fn vec(&mut self, lanes: &[Src]) -> Src {
+        self.add(Inst::new(Op::Vec, lanes[0].ty.with_lanes(lanes.len() as u8), lanes))
+    }
+
     /// The operation and sources that give the lanes of `src`, if it is lane-by-lane arithmetic.
     pub(super) fn def(&self, src: Src) -> Option<(Alu, Srcs, Flags)> {
         let inst = &self.b.shader[src.value];
@@ -183,16 +194,7 @@ impl Simplifier<'_> {
 
     /// Looks through a `vec` whose lanes that `src` reads are of one value, or all constant.
     fn forward(&mut self, src: Src) -> Src {
-        let inst = &self.b.shader[src.value];
-        if inst.op != Op::Vec {
-            return src;
-        }
-        let lanes: Srcs = src.picks().map(|lane| inst.srcs[usize::from(lane)]).collect();
-        self.join(src.ty, &lanes).unwrap_or(src)
-    }
-
-    fn simplify_vec(&mut self, inst: &Inst) -> Option<Src> {
-        self.join(inst.ty, &inst.srcs)
+        self.gathered(src).and_then(|lanes| self.join(src.ty, &lanes)).unwrap_or(src)
     }
 
     /// One source for single lanes, where that takes no instruction. Undefined lanes take any value.
@@ -230,11 +232,71 @@ impl Simplifier<'_> {
         let srcs = inst.srcs.iter().map(|src| src.lane(0)).collect();
         Some(self.add(Inst { ty: inst.ty.with_lanes(1), srcs, ..*inst }).splat(inst.ty.lanes))
     }
+}
 
-    /// Whether a float result of this type may change by rounding, or for zeros, Inf and NaN.
-    pub(super) fn may_approximate(&self, flags: Flags, scalar: Scalar) -> bool {
-        let controls = self.b.shader.modes.float(scalar);
-        let directed = flags.rounding != Default::default() || controls.rounding.is_some();
-        !(flags.exact || directed || controls.preserve_specials || controls.flush_denormals)
+/// Whether a float result of this type may change by rounding, or for zeros, Inf and NaN.
+pub(super) fn may_approximate(shader: &Shader, flags: Flags, scalar: Scalar) -> bool {
+    let controls = shader.modes.float(scalar);
+    let directed = flags.rounding != Rounding::Even || controls.rounding.is_some();
+    !(flags.exact || directed || controls.preserve_specials || controls.flush_denormals)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::passes::testing::{check, check_unchanged};
+
+    #[test]
+    fn constants_fold_and_copies_are_seen_through() {
+        let before = "
+            %six: i32 = imul %2, %3
+            %mixed: i32x4 = vec %in.w, %six, %in.y, %1
+            %out: i32x2 = xor %mixed.zx, %mixed.yw";
+        check(simplify, before, "%c: i32x2 = const 6, 1\n%out: i32x2 = xor %in.yw, %c");
+    }
+
+    #[test]
+    fn an_equal_instruction_is_reused_only_where_it_is_visible() {
+        let before = "
+            %outer: i32 = iadd %in.x, %in.y
+            if %p
+              %again: i32 = iadd %in.y, %in.x
+              %first: i32 = not %again
+            else %first
+              %second: i32 = not %outer
+            endif %second
+            %out: i32 = param";
+        let after = "
+            %outer: i32 = iadd %in.x, %in.y
+            if %p
+              %first: i32 = not %outer
+            else %first
+              %second: i32 = not %outer
+            endif %second
+            %out: i32 = param";
+        check(simplify, before, after);
+    }
+
+    #[test]
+    fn a_load_is_repeated_after_a_store() {
+        let body = "
+            %before: i32 = load.storage %buffer, %4
+            store.storage %buffer, %4, %3
+            %after: i32 = load.storage %buffer, %4
+            %out: i32 = iadd %before, %after";
+        check_unchanged(simplify, body);
+    }
+
+    #[test]
+    fn a_parameter_with_one_possible_value_is_that_value() {
+        let before = "
+            if %p
+              %two: i32 = iadd %1, %1
+            else %two, %in.x
+            endif %2, %in.x
+            %a: i32 = param
+            %b: i32 = param
+            %out: i32 = xor %a, %b";
+        check(simplify, before, "%out: i32 = xor %in.x, %2");
     }
 }

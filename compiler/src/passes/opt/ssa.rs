@@ -238,3 +238,76 @@ fn find_stores(shader: &Shader, flow: &Flow, plan: &mut Plan) {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::passes::testing::{check, check_unchanged};
+
+    #[test]
+    fn an_arm_that_does_not_store_passes_the_old_value() {
+        let before = "
+            local.i32
+            store_local.0 %0, %in.x
+            if %p
+              store_local.0 %0, %in.y
+            else
+            endif
+            %out: i32 = load_local.0 %0";
+        let after = "
+            if %p
+            else %in.y
+            endif %in.x
+            %out: i32 = param";
+        check(locals_to_ssa, before, after);
+    }
+
+    #[test]
+    fn a_loop_carries_what_it_stores_and_breaks_pass_it_on() {
+        let before = "
+            local.i32[len=2]
+            store_local.0 %1, %0
+            %loop = loop
+              %i: i32 = load_local.0 %1
+              %next: i32 = iadd %i, %2
+              store_local.0 %1, %next
+              %done: bool = ult %in.x, %next
+              if %done
+                break %loop
+              else
+              endif
+            endloop
+            %out: i32 = load_local.0 %1";
+        let after = "
+            %loop = loop %0
+              %i: i32 = param
+              %next: i32 = iadd %i, %2
+              %done: bool = ult %in.x, %next
+              if %done
+                break %loop, %next
+              else
+              endif
+            endloop %next
+            %out: i32 = param";
+        check(locals_to_ssa, before, after);
+    }
+
+    #[test]
+    fn a_partial_store_keeps_the_other_lanes() {
+        let before = "
+            local.i32x3
+            store_local.0 %0, %in.xyz
+            store_local.0[first_lane=1] %0, %4
+            %out: i32x3 = load_local.0 %0";
+        check(locals_to_ssa, before, "%out: i32x3 = vec %in.x, %4, %in.z");
+    }
+
+    #[test]
+    fn an_array_with_a_run_time_index_stays() {
+        let body = "
+            local.i32[len=8]
+            store_local.0 %in.x, %4
+            %out: i32 = load_local.0 %in.x";
+        check_unchanged(locals_to_ssa, body);
+    }
+}

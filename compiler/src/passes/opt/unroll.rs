@@ -124,3 +124,45 @@ impl Known<'_> {
         Some(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ir::Alu;
+    use crate::passes::testing::{after, check_unchanged};
+
+    fn counting_to(end: &str) -> String {
+        format!(
+            "%loop = loop %1, %in.x, %in.y
+              %i: i32 = param
+              %x: i32 = param
+              %y: i32 = param
+              %done: bool = ult {end}, %i
+              if %done
+                break %loop, %x
+              else
+              endif
+              %early: bool = ieq %x, %3
+              if %early
+                break %loop, %0
+              else
+              endif
+              %next: i32 = shl %i, %1
+              %sum: i32 = iadd %x, %i
+            endloop %next, %y, %sum
+            %out: i32 = param"
+        )
+    }
+
+    #[test]
+    fn any_counter_will_do_and_other_exits_survive() {
+        let shader = after(unroll_loops, &counting_to("%4"));
+        let count = |op| shader.insts.iter().filter(|inst| inst.op == op).count();
+        assert_eq!([count(Op::Loop), count(Alu::IAdd.into())], [0, 3]);
+    }
+
+    #[test]
+    fn an_unknown_count_stays_a_loop() {
+        check_unchanged(unroll_loops, &counting_to("%in.z"));
+    }
+}
