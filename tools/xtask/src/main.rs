@@ -8,6 +8,7 @@ mod cts;
 mod debian;
 mod demo;
 mod deqp;
+mod fuzz;
 mod needs;
 mod oracle;
 mod process;
@@ -28,6 +29,8 @@ enum Task {
     Test(test::Options),
     /// Run cases of Khronos's deqp-vk on the driver
     Cts(cts::Options),
+    /// Test the compiler with random programs, damaged modules and ever larger shaders
+    Fuzz(fuzz::Options),
     /// Run Mesa's Panfrost driver on the model, and compare with the expected failures
     Oracle(oracle::Options),
 }
@@ -37,6 +40,7 @@ fn main() -> ExitCode {
         Task::Demo(options) => demo::run(&options),
         Task::Test(options) => test::run(&options),
         Task::Cts(options) => cts::run(&options),
+        Task::Fuzz(options) => fuzz::run(&options),
         Task::Oracle(options) => oracle::run(&options),
     };
     match outcome {
