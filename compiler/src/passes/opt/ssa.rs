@@ -90,6 +90,7 @@ pub(crate) fn locals_to_ssa(shader: &mut Shader) -> bool {
             let construct = open.pop().unwrap_or(&nothing);
             let passed = if inst.op == Op::EndLoop { &construct.all } else { &construct.results };
             state.pass(b, passed, inst);
+            construct.all.iter().for_each(|&variable| state.current[variable] = None);
             Rewrite::Replace(state.receive(b, &construct.results, inst))
         }
         _ => Rewrite::Keep,
@@ -290,6 +291,25 @@ mod tests {
             endloop %next
             %out: i32 = param";
         check(locals_to_ssa, before, after);
+    }
+
+    #[test]
+    fn a_value_that_nothing_loads_does_not_leave_its_region() {
+        let before = "
+            local.i32
+            store_local.0 %0, %in.x
+            %old: i32 = load_local.0 %0
+            %out: i32 = not %old
+            if %p
+              %x: i32 = not %in.y
+              store_local.0 %0, %x
+            else
+            endif
+            %loop = loop
+              store_local.0 %0, %1
+              break %loop
+            endloop";
+        check(locals_to_ssa, before, "%out: i32 = not %in.x");
     }
 
     #[test]
