@@ -98,6 +98,8 @@ pub(super) enum Action {
         byte_mask: u16,
     },
     Atomic(Atomic),
+    /// Refuses a pair of accesses that share a byte; each has a mask of those from its address.
+    Disjoint([(Address, u16); 2]),
     /// The slot is `slot.index` plus `index`.
     Typed {
         access: Typed,

@@ -9,7 +9,7 @@ use super::Decoder;
 use super::builder::Value;
 use crate::fault::{Fault, Result, known, require};
 use crate::shader::kernel::kernel;
-use crate::shader::ops::Register;
+use crate::shader::ops::{Action, Register};
 use crate::shader::{Stage, math};
 
 /// Lowers one operation of a pair.
@@ -56,6 +56,7 @@ impl Decoder {
         {
             self.usage.add("load_store.pair", "with one destination");
         }
+        self.keep_apart(ops, words)?;
         let mut clobbered = 0;
         for (op, word) in ops.into_iter().zip(words).filter(|(op, _)| *op != LdStOp::Nop) {
             self.usage.add("load_store.op", op.name());
@@ -66,6 +67,28 @@ impl Decoder {
             if !op.is_store() && matches!(word.reg(), 26 | 27) {
                 clobbered = word.mask() << (4 * (word.reg() - reg::LDST));
             }
+        }
+        Ok(())
+    }
+
+    /// The order within a pair is unknown, so one may not write memory that the other uses.
+    fn keep_apart(&mut self, ops: [LdStOp; 2], words: [LdStWord; 2]) -> Result<()> {
+        use LdStClass::{Atomic, Load, Store};
+        let classes = ops.map(LdStOp::class);
+        if classes == [Load; 2]
+            || !classes.iter().all(|class| matches!(class, Atomic | Load | Store))
+        {
+            return Ok(());
+        }
+        let mut footprint = |n: usize| {
+            Access { decoder: self, op: ops[n], word: words[n], clobbered: 0 }.footprint()
+        };
+        let ((first, first_bytes), (second, second_bytes)) = (footprint(0)?, footprint(1)?);
+        if first.space == second.space {
+            let builder = &mut self.builder;
+            let pair =
+                [(first.address(builder)?, first_bytes), (second.address(builder)?, second_bytes)];
+            builder.request(Action::Disjoint(pair), 0);
         }
         Ok(())
     }

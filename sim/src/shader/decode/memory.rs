@@ -5,7 +5,7 @@
 
 use embla_hw::isa::{IndexFormat, LdStClass, LdStOp, LdStReg};
 
-use super::builder::Value;
+use super::builder::{Builder, Value};
 use super::integer;
 use super::load_store::Access;
 use super::registers::byte_mask;
@@ -14,11 +14,23 @@ use crate::shader::Stage;
 use crate::shader::ops::{Action, Address, Atomic, Space};
 
 /// An [`Address`] whose values are not yet tied to a step.
-struct Terms {
-    space: Space,
+pub(super) struct Terms {
+    pub space: Space,
     base: [Value; 2],
     index: [Value; 2],
+    shift: u8,
     offset: i32,
+}
+
+impl Terms {
+    /// Call this last before the request, which reads the address.
+    pub(super) fn address(self, builder: &mut Builder) -> Result<Address> {
+        let Self { space, base, index, shift, offset } = self;
+        known!(shift < 8, "an index shifted by {shift}");
+        let uniform = base.iter().chain(&index).all(|value| matches!(value, Value::Constant(_)));
+        let (base, index) = (builder.sources(base), builder.sources(index));
+        Ok(Address { space, base, index, shift, offset, uniform })
+    }
 }
 
 fn update_of(op: LdStOp) -> fn(u64, u64, u64) -> u64 {
@@ -84,7 +96,7 @@ impl Access<'_> {
         if self.word.offset() != 0 {
             self.note(if self.word.offset() < 0 { "negative offset" } else { "offset" });
         }
-        Ok(Terms { space, base, index, offset: self.word.offset() })
+        Ok(Terms { space, base, index, shift: self.word.index_shift(), offset: self.word.offset() })
     }
 
     /// Mesa fills all 16 bits of the offset for a buffer of 64 KB, so they carry no sign.
@@ -95,29 +107,19 @@ impl Access<'_> {
             self.note("offset above 32 KB");
         }
         let space = Space::UniformBuffer(self.word.ubo_index());
-        Ok(Terms { space, base: [Value::ZERO; 2], index: [self.index(0)?, Value::ZERO], offset })
-    }
-
-    /// Call this last before the request, which reads the address.
-    fn address(&mut self, Terms { space, base, index, offset }: Terms) -> Result<Address> {
-        let shift = self.word.index_shift();
-        known!(shift < 8, "an index shifted by {shift}");
-        let uniform = base.iter().chain(&index).all(|value| matches!(value, Value::Constant(_)));
-        let builder = &mut self.decoder.builder;
-        Ok(Address {
+        Ok(Terms {
             space,
-            base: builder.sources(base),
-            index: builder.sources(index),
-            shift,
+            base: [Value::ZERO; 2],
+            index: [self.index(0)?, Value::ZERO],
+            shift: self.word.index_shift(),
             offset,
-            uniform,
         })
     }
 
     pub(super) fn effective_address(&mut self) -> Result<[Value; 4]> {
         let terms = self.terms()?;
         known!(terms.space == Space::Global, "the address of the stack or of shared memory");
-        let address = self.address(terms)?;
+        let address = terms.address(&mut self.decoder.builder)?;
         Ok(self.decoder.builder.request(Action::Address(address), 0b11))
     }
 
@@ -127,7 +129,7 @@ impl Access<'_> {
         } else {
             self.terms()?
         };
-        let (address, bytes) = (self.address(terms)?, self.op.bytes());
+        let (address, bytes) = (terms.address(&mut self.decoder.builder)?, self.op.bytes());
         let used = self.used_words() & ((1 << bytes.div_ceil(4)) - 1);
         let builder = &mut self.decoder.builder;
         let mut loaded = builder.request(Action::Load { address, bytes: bytes as u8 }, used);
@@ -137,11 +139,29 @@ impl Access<'_> {
         Ok(loaded)
     }
 
+    /// The bytes that matter to an access, as a mask from its address.
+    fn bytes_touched(&self) -> u16 {
+        let bytes = self.op.bytes();
+        let spread = |parts: u8, size: usize| {
+            (0..4)
+                .filter(|n| parts >> n & 1 != 0)
+                .fold(0, |mask, n| mask | byte_mask(n * size, size))
+        };
+        match self.op.class() {
+            LdStClass::Store => spread(self.word.mask(), bytes.div_ceil(4)),
+            LdStClass::Load => spread(self.used_words(), 4) & byte_mask(0, bytes),
+            _ => byte_mask(0, bytes),
+        }
+    }
+
+    /// Where a load, a store or an atomic goes, for holding it against the other of its pair.
+    pub(super) fn footprint(&mut self) -> Result<(Terms, u16)> {
+        Ok((self.terms()?, self.bytes_touched()))
+    }
+
     pub(super) fn store(&mut self) -> Result<()> {
         let bytes = self.op.bytes();
-        let quarter = bytes.div_ceil(4);
-        let quarters = (0..4).filter(|n| self.word.mask() >> n & 1 != 0);
-        let mask = quarters.fold(0, |mask, n| mask | byte_mask(n * quarter, quarter));
+        let mask = self.bytes_touched();
         known!(mask & !byte_mask(0, bytes) == 0, "a mask wider than the store");
         if mask != byte_mask(0, bytes) {
             self.note(format_args!("part of {} bits", 8 * bytes));
@@ -150,7 +170,7 @@ impl Access<'_> {
             (0..4).filter(|n| mask >> (4 * n) & 0xf != 0).fold(0, |words, n| words | 1 << n);
         let (value, terms) = (self.stored(words)?, self.terms()?);
         self.decoder.behaviour.writes_memory |= terms.space == Space::Global;
-        let address = self.address(terms)?;
+        let address = terms.address(&mut self.decoder.builder)?;
         let value = self.decoder.builder.sources(value);
         self.decoder.builder.request(Action::Store { address, value, byte_mask: mask }, 0);
         Ok(())
@@ -170,7 +190,7 @@ impl Access<'_> {
                 compared[n] = self.index(n)?;
             }
         }
-        let address = self.address(terms)?;
+        let address = terms.address(&mut self.decoder.builder)?;
         let builder = &mut self.decoder.builder;
         let (operand, compared) = (builder.sources(operand), builder.sources(compared));
         let atomic = Atomic { address, wide, update: update_of(self.op), operand, compared };

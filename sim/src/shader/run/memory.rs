@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use super::local::{Local, Shared};
 use super::{Batch, global};
-use crate::fault::{Fault, Result, known};
+use crate::fault::{Fault, Result, known, require};
 use crate::shader::ops::{Address, Atomic, Space, Word};
 use crate::shader::{LANES, Mask, POISON, Vec4, lanes_of};
 use crate::usage;
@@ -158,6 +158,25 @@ impl Batch<'_> {
             for lane in lanes_of(lanes) {
                 local.write(lane, at[lane].wrapping_add(offset), row[lane], bits)?;
             }
+        }
+        Ok(())
+    }
+
+    pub(super) fn check_disjoint(
+        &self,
+        [(first, first_bytes), (second, second_bytes)]: &[(Address, u16); 2],
+    ) -> Result<()> {
+        let (first, second) = (self.addresses(first), self.addresses(second));
+        for lane in lanes_of(self.active) {
+            // With the first access in the middle of 48 bytes, the second must start among them.
+            let start = second[lane].wrapping_sub(first[lane]).wrapping_add(16);
+            require!(
+                start > 32
+                    || u64::from(*first_bytes) << 16 & u64::from(*second_bytes) << start == 0,
+                7,
+                "one operation of a pair writes memory that the other uses, at {:#x}",
+                second[lane]
+            );
         }
         Ok(())
     }

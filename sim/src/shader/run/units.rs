@@ -68,6 +68,7 @@ impl Batch<'_> {
             Action::Store { address, value, byte_mask } => {
                 self.store(address, *value, *byte_mask, shared)?
             }
+            Action::Disjoint(pair) => self.check_disjoint(pair)?,
             Action::Atomic(atomic) => self.atomic(atomic, shared, out)?,
             Action::Typed { access, slot, index: None } => {
                 self.typed(access, *slot, self.active, io, out)?

@@ -144,6 +144,20 @@ fn rule_7_paired_accesses_are_independent_and_alike() {
     assert_breaks(7, run(Stage::Vertex, &[Body::LoadStore([store, load.with_reg(0)])]));
     let dependent = access(LdStOp::Mov, 0).with_arg_reg(LdStReg::R26);
     assert_breaks(7, run(Stage::Vertex, &[Body::LoadStore([load, dependent])]));
+
+    let stack = |op| access(op, 0).with_arg_reg(LdStReg::LocalStorage).with_wide(true);
+    let pair = |offset| {
+        [Body::LoadStore([
+            stack(LdStOp::St64).with_offset(8),
+            stack(LdStOp::Ld32).with_offset(offset),
+        ])]
+    };
+    for offset in [4, 16] {
+        run(Stage::Vertex, &pair(offset)).unwrap();
+    }
+    for offset in [5, 12] {
+        assert_breaks(7, run(Stage::Vertex, &pair(offset)));
+    }
 }
 
 #[test]
