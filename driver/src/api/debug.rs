@@ -8,6 +8,7 @@ use super::Maturity;
 pub struct DebugSwitches {
     pub(super) compiler: DebugOptions,
     pub(super) synchronous: bool,
+    pub(super) single_target: bool,
     pub maturity: Maturity,
 }
 
@@ -25,6 +26,7 @@ const SWITCHES: &[Switch] = &[
     ),
     ("spill", |on| on.compiler.force_spill = true, "make nearly every shader spill"),
     ("sync", |on| on.synchronous = true, "finish each submission before its call returns"),
+    ("t720", |on| on.single_target = true, "offer the Mali-T720, which falls short of Vulkan"),
     ("validate", |on| on.compiler.validate = true, "check the IR and the register allocation"),
 ];
 

@@ -2,13 +2,31 @@
 
 use ash::vk;
 
-use crate::pipe::limits;
+use crate::pipe::{GpuInfo, limits};
 
 /// A quarter of the GPU's addresses, and the least that Vulkan 1.1 allows.
 pub(super) const MAX_ALLOCATION_BYTES: u64 = 1 << 30;
 const CACHE_LINE: u64 = 64;
 pub(super) const SAMPLE_COUNTS: vk::SampleCountFlags = vk::SampleCountFlags::from_raw(1 | 4);
 
+pub(super) fn for_gpu(gpu: &GpuInfo) -> vk::PhysicalDeviceLimits {
+    let samples = if gpu.multisampling { SAMPLE_COUNTS } else { vk::SampleCountFlags::TYPE_1 };
+    vk::PhysicalDeviceLimits {
+        max_color_attachments: gpu.color_targets,
+        max_fragment_output_attachments: gpu.color_targets,
+        framebuffer_color_sample_counts: samples,
+        framebuffer_depth_sample_counts: samples,
+        framebuffer_stencil_sample_counts: samples,
+        framebuffer_no_attachments_sample_counts: samples,
+        sampled_image_color_sample_counts: samples,
+        sampled_image_integer_sample_counts: samples,
+        sampled_image_depth_sample_counts: samples,
+        sampled_image_stencil_sample_counts: samples,
+        ..device_limits()
+    }
+}
+
+/// Those that are the same on every GPU.
 pub(super) fn device_limits() -> vk::PhysicalDeviceLimits {
     let (samplers, images, uniform_buffers, storage_buffers, storage_images) = (32, 64, 16, 16, 8);
     // Vulkan's minimum for a set counts all six stages, whether or not a device has them.
@@ -50,7 +68,6 @@ pub(super) fn device_limits() -> vk::PhysicalDeviceLimits {
         max_vertex_input_binding_stride: 2048,
         max_vertex_output_components: 64,
         max_fragment_input_components: 64,
-        max_fragment_output_attachments: limits::COLOR_TARGETS as u32,
         max_fragment_dual_src_attachments: 1,
         max_fragment_combined_output_resources: limits::COLOR_TARGETS as u32
             + storage_buffers
@@ -90,15 +107,6 @@ pub(super) fn device_limits() -> vk::PhysicalDeviceLimits {
         max_framebuffer_width: limits::IMAGE_SIDE,
         max_framebuffer_height: limits::IMAGE_SIDE,
         max_framebuffer_layers: limits::IMAGE_LAYERS,
-        framebuffer_color_sample_counts: SAMPLE_COUNTS,
-        framebuffer_depth_sample_counts: SAMPLE_COUNTS,
-        framebuffer_stencil_sample_counts: SAMPLE_COUNTS,
-        framebuffer_no_attachments_sample_counts: SAMPLE_COUNTS,
-        max_color_attachments: limits::COLOR_TARGETS as u32,
-        sampled_image_color_sample_counts: SAMPLE_COUNTS,
-        sampled_image_integer_sample_counts: SAMPLE_COUNTS,
-        sampled_image_depth_sample_counts: SAMPLE_COUNTS,
-        sampled_image_stencil_sample_counts: SAMPLE_COUNTS,
         storage_image_sample_counts: vk::SampleCountFlags::TYPE_1,
         max_sample_mask_words: 1,
         timestamp_period: 1.0,

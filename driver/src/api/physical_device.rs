@@ -36,6 +36,13 @@ impl PhysicalDevice {
         let kernel = (adapter.open)()
             .map_err(|error| pipe::Error::Unsupported(format!("cannot open the GPU: {error}")))?;
         let gpu = GpuInfo::query(&*kernel)?;
+        if gpu.color_targets == 1 && !debug.single_target {
+            return Err(pipe::Error::Unsupported(format!(
+                "the {} falls short of Vulkan: it has one colour target, and no multisampling, \
+                 16-bit depth, D32S8 or 8-bit integer targets; EMBLA_DEBUG=t720 offers it anyway",
+                gpu.name
+            )));
+        }
         Ok(Self { adapter, heap: Arc::new(Heap::new(system_memory)), debug, gpu })
     }
 
@@ -56,7 +63,7 @@ impl PhysicalDevice {
             device_id: self.device_id(),
             device_type: vk::PhysicalDeviceType::INTEGRATED_GPU,
             pipeline_cache_uuid: driver_uuid(),
-            limits: limits::device_limits(),
+            limits: limits::for_gpu(&self.gpu),
             device_name: text(&[&self.gpu.name, self.adapter.name_suffix].concat()),
             ..Default::default()
         }

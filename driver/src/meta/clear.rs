@@ -66,9 +66,13 @@ impl Recorder {
         let area = Rect::sized(layout.elements(slices.level));
         if slices.aspect == Aspect::COLOR {
             // As raw bits, so that formats which cannot be rendered to can be cleared.
-            let view = Slices { format: raw_format(layout.format.bytes), ..slices }
-                .target(self.device())?;
-            let uint32 = layout.format.pack_texel(clear_words(value, Output::Color(0)));
+            let mut format = raw_format(layout.format.bytes);
+            let mut uint32 = layout.format.pack_texel(clear_words(value, Output::Color(0)));
+            // The T720 has no raw format of one byte.
+            if format == vk::Format::R8_UINT {
+                (format, uint32[0]) = (vk::Format::R8_UNORM, (uint32[0] as f32 / 255.0).to_bits());
+            }
+            let view = Slices { format, ..slices }.target(self.device())?;
             self.begin_color_pass(&view, area, Load::Clear(vk::ClearColorValue { uint32 }));
         } else {
             let view = slices.target(self.device())?;

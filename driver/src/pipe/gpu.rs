@@ -5,7 +5,7 @@ use embla_hw::format::Format;
 use embla_hw::gpu::Arch;
 use embla_winsys::{Kernel, Param};
 
-use super::{Error, Result};
+use super::{Error, Result, limits};
 
 /// What a GPU offers: all that a physical device needs.
 #[derive(Clone, Debug)]
@@ -18,6 +18,9 @@ pub struct GpuInfo {
     pub etc2: bool,
     pub astc: bool,
     pub bc: bool,
+    /// These two fall short of Vulkan on the T720.
+    pub color_targets: u32,
+    pub multisampling: bool,
     pub(super) cores: u32,
     /// One more than the highest core's number, which is what per-core arrays are sized by.
     pub(super) core_ids: u32,
@@ -34,11 +37,7 @@ impl GpuInfo {
         let product_id = param(Param::PRODUCT_ID)?;
         let model = Gpu::from_id(product_id)
             .ok_or_else(|| Error::Unsupported(format!("GPU {product_id:#x} is not a Midgard")))?;
-        if model.arch() != Arch::V5 {
-            return Err(Error::Unsupported(format!(
-                "the single-target framebuffer of the {model}"
-            )));
-        }
+        let v5 = model.arch() == Arch::V5;
         let textures = param(Param::TEXTURE_FEATURES0)?;
         let has = |family: &[Format]| {
             family.iter().all(|format| format.feature_bit().is_some_and(|bit| textures & bit != 0))
@@ -52,7 +51,9 @@ impl GpuInfo {
             revision: param(Param::REVISION)?,
             name: model.to_string(),
             etc2: has(ETC2),
-            astc: has(ASTC),
+            astc: v5 && has(ASTC),
+            color_targets: if v5 { limits::COLOR_TARGETS as u32 } else { 1 },
+            multisampling: v5,
             bc: has(BC),
             cores: core_mask.count_ones().max(1),
             core_ids: u32::BITS - core_mask.leading_zeros(),

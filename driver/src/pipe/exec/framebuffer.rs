@@ -12,6 +12,7 @@ use embla_hw::desc::{
 use embla_hw::format::{
     Channel, DepthTileFormat, StencilFormat, Swizzle, TileFormat, WritebackFormat,
 };
+use embla_hw::gpu::Arch;
 
 use super::arena::{Arena, Place};
 use super::chain::count_bits;
@@ -33,6 +34,11 @@ pub(super) struct Surface<'a> {
     pub(super) write: Option<&'a Arc<ImageView>>,
 }
 
+/// What draws point at. Mesa tags it as one target without depth, whatever it has.
+pub(super) fn draw_pointer(arch: Arch, place: Place) -> FramebufferPointer {
+    FramebufferPointer::new().with_multi_target(arch != Arch::V4).with_pointer(place.va)
+}
+
 pub(super) struct FramebufferDesc<'a> {
     pub(super) surfaces: [Option<Surface<'a>>; Output::COUNT],
     pub(super) size: [u32; 2],
@@ -44,7 +50,11 @@ pub(super) struct FramebufferDesc<'a> {
 
 impl FramebufferDesc<'_> {
     /// Fills [`MAX_BYTES`] at most, and gives the pointer for fragment jobs.
-    pub(super) fn write(&self, arena: &Arena, place: Place) -> FramebufferPointer {
+    pub(super) fn write(&self, arch: Arch, arena: &Arena, place: Place) -> FramebufferPointer {
+        if arch == Arch::V4 {
+            arena.write(place, 0, &self.single_target().pack());
+            return draw_pointer(arch, place);
+        }
         let colors = &self.surfaces[..limits::COLOR_TARGETS];
         let colors = &colors[..colors.iter().rposition(Option::is_some).unwrap_or(0) + 1];
         let pixel_bytes =
@@ -93,10 +103,7 @@ impl FramebufferDesc<'_> {
 
     fn render_target(&self, color: Option<Surface>, offset: u32) -> RenderTarget {
         let Some(color) = color else {
-            // An unused target takes no room, so it may lie past the end of the others.
-            let tile = TargetTile::new()
-                .with_offset(offset % TILE_BUDGET)
-                .with_format(TileFormat::R8G8B8A8);
+            let tile = TargetTile::new().with_offset(offset).with_format(TileFormat::R8G8B8A8);
             return RenderTarget { tile, ..Default::default() };
         };
         let info = color.view.info;
@@ -164,7 +171,11 @@ impl FramebufferDesc<'_> {
         (zs, clear, Some(extension))
     }
 
-    fn destination(&self, view: &ImageView, output: Output) -> (TargetBuffer, BlockFormat, Msaa) {
+    pub(super) fn destination(
+        &self,
+        view: &ImageView,
+        output: Output,
+    ) -> (TargetBuffer, BlockFormat, Msaa) {
         let (base, level) = view.image.surface(
             view.plane(output.aspect()),
             view.levels.start,
@@ -181,7 +192,7 @@ impl FramebufferDesc<'_> {
     }
 }
 
-fn target_format(info: &FormatInfo) -> (TileFormat, WritebackFormat, Swizzle) {
+pub(super) fn target_format(info: &FormatInfo) -> (TileFormat, WritebackFormat, Swizzle) {
     use {TileFormat as Tile, WritebackFormat as Back};
     if let Some((tile, writeback)) = info.blendable {
         // The reverse of the swizzle that sampling applies.

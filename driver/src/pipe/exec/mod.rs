@@ -17,6 +17,7 @@ mod pass;
 mod queue;
 mod raster;
 mod readback;
+mod single_target;
 mod split;
 mod storage;
 mod tables;

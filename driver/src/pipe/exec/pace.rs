@@ -10,16 +10,18 @@ const AIM: Duration = Duration::from_millis(40);
 const TOO_LONG: Duration = Duration::from_millis(125);
 /// How far the budget may fall. Below that, the cost of splitting would outgrow the work.
 const DEEPEST_CUT: u64 = 32;
+/// How far it may rise: work whose cost was guessed right still ends in time at the lowest clock.
+const HIGHEST_RISE: u64 = 8;
 
 pub(super) struct Pace {
-    full: u64,
+    first: u64,
     budget: u64,
 }
 
 impl Pace {
     pub(super) fn new(cores: u32) -> Self {
-        let full = SLOWEST_HERTZ / 1000 * AIM.as_millis() as u64 * u64::from(cores);
-        Self { full, budget: full }
+        let first = SLOWEST_HERTZ / 1000 * AIM.as_millis() as u64 * u64::from(cores);
+        Self { first, budget: first }
     }
 
     /// In cycles, summed over the cores.
@@ -30,10 +32,11 @@ impl Pace {
     /// Learns from a chain of an estimated `cost` that was seen to take `time`.
     pub(super) fn observe(&mut self, cost: u64, time: Duration) {
         let affordable = (cost as f64 * TOO_LONG.div_duration_f64(time)) as u64;
-        if time > TOO_LONG {
-            self.budget = self.budget.min(affordable).max(self.full / DEEPEST_CUT);
-        } else {
-            self.budget = (affordable / 2).clamp(self.budget, self.full.min(2 * self.budget));
+        let (least, most) = (self.first / DEEPEST_CUT, self.first * HIGHEST_RISE);
+        if time <= TOO_LONG {
+            self.budget = (affordable / 2).clamp(self.budget, most.min(2 * self.budget));
+        } else if cost > least {
+            self.budget = self.budget.min(affordable).max(least);
         }
     }
 }
@@ -51,6 +54,8 @@ mod tests {
         pace.observe(full / 4, TOO_LONG / 100);
         assert_eq!(pace.budget(), full / 2);
         pace.observe(1, Duration::from_secs(1));
+        assert_eq!(pace.budget(), full / 2, "no budget would have cut so cheap a chain");
+        pace.observe(full / 2, Duration::from_secs(100));
         assert_eq!(pace.budget(), full / DEEPEST_CUT);
     }
 }

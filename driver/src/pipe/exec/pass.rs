@@ -9,7 +9,7 @@ use std::sync::Arc;
 use ash::vk;
 use embla_compiler::abi::Numeric;
 use embla_hw::GpuVa;
-use embla_hw::desc::{FragmentJob, FramebufferPointer, JobControl, JobHeader, JobType, TileBounds};
+use embla_hw::desc::{FragmentJob, JobControl, JobHeader, JobType, TileBounds};
 
 use super::Executor;
 use super::arena::Place;
@@ -28,7 +28,7 @@ use crate::pipe::{
 };
 
 /// How many times a pixel is guessed to be shaded at most, however many draws a batch has.
-const OVERDRAW: u64 = 8;
+const OVERDRAW: u64 = 4;
 /// The cycles that a sample takes to pass through the tile buffer.
 const SAMPLE_COST: u64 = 1;
 
@@ -72,7 +72,6 @@ pub(super) struct Layer {
 pub(super) struct Batch {
     pub(super) chain: Chain,
     framebuffer: Place,
-    /// What draws point at. Mesa tags it as one target without depth, whatever it has.
     pub(super) thread_storage: GpuVa,
     pub(super) samples: u32,
     /// Where anything was drawn.
@@ -237,7 +236,8 @@ impl Executor {
             chain: Chain::new(),
             framebuffer,
             thread_storage: GpuVa(
-                FramebufferPointer::new().with_pointer(framebuffer.va).into_bits(),
+                framebuffer::draw_pointer(self.queue.device.gpu().model.arch(), framebuffer)
+                    .into_bits(),
             ),
             samples: layer.samples.unwrap_or(samples),
             touched: Rect::default(),
@@ -310,7 +310,8 @@ impl Executor {
             local_storage: storage::with_stacks(queue, &mut memory.stacks, batch.stack_bytes)?,
             tiler,
         };
-        let framebuffer = desc.write(&queue.arena, batch.framebuffer);
+        let framebuffer =
+            desc.write(queue.device.gpu().model.arch(), &queue.arena, batch.framebuffer);
 
         if let Some(first_job) = batch.chain.first_job() {
             queue.hold_until(memory.busy_until);

@@ -1,8 +1,9 @@
 //! What each format may be used for.
 
 use ash::vk::{self, FormatFeatureFlags as Feature, ImageUsageFlags as Usage};
+use embla_hw::gpu::Arch;
 
-use super::FormatInfo;
+use super::{FormatInfo, StencilPlace};
 use crate::pipe::{GpuInfo, limits};
 
 impl FormatInfo {
@@ -12,12 +13,18 @@ impl FormatInfo {
 
     /// Mesa renders to no signed normalized format on Midgard, but to the hardware those are raw
     /// bits like any other.
-    fn color_target(&self) -> bool {
-        self.image && self.color.is_some()
+    fn color_target(&self, arch: Arch) -> bool {
+        self.image && self.color.is_some() && (arch != Arch::V4 || self.tile_bytes() > 1)
     }
 
-    fn image_features(&self, atomic: bool) -> Feature {
-        let target = self.color_target();
+    /// Mesa uses neither 16-bit depth nor a stencil plane on the T720.
+    fn exists_on(&self, arch: Arch) -> bool {
+        let narrow_depth = self.depth.is_some() && self.bytes == 2;
+        arch != Arch::V4 || !(narrow_depth || self.stencil == Some(StencilPlace::OwnPlane))
+    }
+
+    fn image_features(&self, arch: Arch, atomic: bool) -> Feature {
+        let target = self.color_target(arch);
         let all = Feature::SAMPLED_IMAGE
             | Feature::BLIT_SRC
             | Feature::TRANSFER_SRC
@@ -40,10 +47,13 @@ fn features(list: &[(bool, Feature)]) -> Feature {
 
 impl GpuInfo {
     pub fn format_properties(&self, format: vk::Format) -> vk::FormatProperties {
-        let known = FormatInfo::of(format).ok().filter(|info| self.has_format(info.pixel.format()));
+        let arch = self.model.arch();
+        let known = FormatInfo::of(format)
+            .ok()
+            .filter(|info| info.exists_on(arch) && self.has_format(info.pixel.format()));
         let Some(info) = known else { return vk::FormatProperties::default() };
         let atomic = matches!(format, vk::Format::R32_UINT | vk::Format::R32_SINT);
-        let optimal = info.image_features(atomic);
+        let optimal = info.image_features(arch, atomic);
         let linear = info.depth.is_none() && !info.is_compressed();
         vk::FormatProperties {
             optimal_tiling_features: optimal,
@@ -103,7 +113,8 @@ impl GpuInfo {
             vk::ImageType::TYPE_2D => ([side, side, 1], limits::IMAGE_LAYERS),
             _ => ([deep; 3], 1),
         };
-        let multisampled = ty == vk::ImageType::TYPE_2D
+        let multisampled = self.multisampling
+            && ty == vk::ImageType::TYPE_2D
             && tiling == vk::ImageTiling::OPTIMAL
             && features.intersects(ATTACHMENT)
             && !flags.contains(vk::ImageCreateFlags::CUBE_COMPATIBLE)

@@ -8,10 +8,11 @@ use std::sync::Arc;
 use embla_compiler::abi::{self, FragmentProgram, TargetOutput, Varying, VaryingType};
 use embla_hw::GpuVa;
 use embla_hw::desc::{
-    Attribute, AttributeSource, Blend, CompareFunc, DepthSource, Descriptor as _, MultisampleMisc,
-    Packed, RendererProperties, RendererState, SpecialAttribute, StencilMaskMisc,
+    Attribute, AttributeSource, Blend, BlendEquation, CompareFunc, DepthSource, Descriptor as _,
+    MultisampleMisc, Packed, RendererProperties, RendererState, SpecialAttribute, StencilMaskMisc,
 };
 use embla_hw::format::{Format, PixelFormat, Swizzle};
+use embla_hw::gpu::Arch;
 
 use super::{GraphicsState, Stage, blend, stage};
 use crate::pipe::pool::Block;
@@ -104,7 +105,19 @@ impl Linked {
                 linked.fragment_varyings = fragment_varyings;
             }
         }
+        if device.gpu().model.arch() == Arch::V4 {
+            linked.move_blend_into_state();
+        }
         Ok(linked)
+    }
+
+    /// The T720 has no blend records, and wants an equation even where nothing is written.
+    fn move_blend_into_state(&mut self) {
+        let mut blend = Blend::read(&self.blend[0]);
+        if !blend.flags.enable() {
+            blend = Blend::fixed(blend.flags, BlendEquation::new().with_color_mask(0xf), 0.0);
+        }
+        self.fragment_state = self.fragment_state.with_v4_blend(blend);
     }
 
     fn add_fragment(
