@@ -23,7 +23,7 @@ impl Class {
     }
 
     /// Applies a swizzle's channels, none of which may be `Invalid`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn swizzle(self, [r, g, b, a]: Texel, channels: [Channel; 4]) -> Texel {
         let sources = [r, g, b, a, 0, self.one(), 0, 0];
         let pick = |index: usize| sources[channels[index] as usize & 7];
@@ -137,15 +137,15 @@ impl Codec {
         matches!(self.encoding, Encoding::Unorm8 | Encoding::Srgb8 | Encoding::Unorm)
     }
 
-    /// Whether a value is four bytes of plain unorm, which can be blended before they are decoded.
+    /// Whether a value is four bytes of plain unorm, the commonest texel by far.
     pub(crate) fn is_rgba8(&self) -> bool {
         self.encoding == Encoding::Unorm8 && self.bytes == 4
     }
 
-    /// Applies the format's swizzle to channels in their stored order.
-    #[inline(always)]
-    pub(crate) fn swizzle(&self, stored: Texel) -> Texel {
-        if self.swizzles { self.class.swizzle(stored, self.swizzle) } else { stored }
+    /// The format's swizzle, unless it changes nothing.
+    #[inline]
+    pub(crate) fn reordering(&self) -> Option<[Channel; 4]> {
+        self.swizzles.then_some(self.swizzle)
     }
 
     /// Decodes and swizzles the value at the start of `bytes`.
@@ -184,7 +184,7 @@ impl Codec {
         } else {
             self.decode_channels(bits)
         };
-        self.swizzle(stored)
+        if self.swizzles { self.class.swizzle(stored, self.swizzle) } else { stored }
     }
 
     fn decode_channels(&self, mut bits: u128) -> Texel {

@@ -1,5 +1,7 @@
 //! The faces of a cube and how they meet. Source: Vulkan's "Cube Map Face Selection".
 
+use crate::shader::Row;
+
 /// For each face, the axis and sign of its s coordinate, its t coordinate and its normal.
 const FACES: [[(usize, f32); 3]; 6] = [
     [(2, -1.0), (1, -1.0), (0, 1.0)],
@@ -9,6 +11,11 @@ const FACES: [[(usize, f32); 3]; 6] = [
     [(0, 1.0), (1, -1.0), (2, 1.0)],
     [(0, -1.0), (1, -1.0), (2, -1.0)],
 ];
+
+#[inline]
+pub(super) fn direction([x, y, z]: &[Row; 3], lane: usize) -> [f32; 3] {
+    bytemuck::cast([x[lane], y[lane], z[lane]])
+}
 
 /// The face that a direction points at. Ties go to z, then y.
 #[inline]

@@ -2,12 +2,13 @@
 
 use embla_hw::desc::Wrap;
 
-use super::sampler::{ONE, Pair, Sampler};
+use super::lod::Choice;
+use super::sampler::{Pair, Sampler};
 use super::view::{Plane, Reader};
-use super::{cube, lod};
+use super::{cube, lod, put, rows};
 use crate::fault::{Result, known};
 use crate::format::{Class, Texel};
-use crate::shader::{Dimension, Filtering, LANES, Mask, POISON, TextureRequest};
+use crate::shader::{Dimension, Filtering, Mask, POISON, TextureRequest, Vec4, lanes_of};
 
 /// One instruction's use of a texture and a sampler.
 pub(super) struct Lookup<'a, 'm> {
@@ -64,10 +65,6 @@ impl<'a, 'm> Lookup<'a, 'm> {
         Ok(lookup)
     }
 
-    pub(super) fn lods(&self, lanes: Mask) -> [i32; LANES] {
-        lod::select(self.reader.view, self.sampler, self.request, lanes)
-    }
-
     /// The component that a gather takes; `None` for other instructions.
     pub(super) fn gathered(&self) -> Option<usize> {
         match self.request.filtering {
@@ -80,45 +77,51 @@ impl<'a, 'm> Lookup<'a, 'm> {
     /// Four texels of the first level, along rows: the order that Mesa's
     /// `lower_tg4_broadcom_swizzle` turns into OpenGL's.
     pub(super) fn gather(&mut self, lane: usize, component: usize) -> Result<[u32; 4]> {
-        let point = self.point(lane);
+        let (view, point) = (self.reader.view, self.point(lane));
         let footprint = self.footprint(&point, 0, true)?;
         let mut values = [0; 4];
         for (corner, value) in values.iter_mut().enumerate() {
             let texel = self.corner(&point, &footprint, [corner % 2, corner / 2, 0])?;
-            *value = self.reader.view.swizzle(texel)[component];
+            *value = view.channels.map_or(texel, |channels| view.class.swizzle(texel, channels))
+                [component];
         }
         Ok(values)
     }
 
-    /// The filtered value, before the view's swizzle.
+    /// Fills `out` with the filtered values of `lanes`, before the view's swizzle.
+    pub(super) fn sample(&mut self, lanes: Mask, out: &mut Vec4) -> Result<()> {
+        let choices = lod::select(self.reader.view, self.sampler, self.request, lanes);
+        let served =
+            rows::sample(&mut self.reader, self.sampler, self.request, &choices, lanes, out)?;
+        for lane in lanes_of(lanes & !served) {
+            put(out, lane, self.sample_lane(lane, choices[lane])?);
+        }
+        Ok(())
+    }
+
     #[inline]
-    pub(super) fn sample(&mut self, lane: usize, lod: i32) -> Result<Texel> {
-        let point = self.point(lane);
-        let linear = if lod > 0 { self.sampler.minify_linear } else { self.sampler.magnify_linear };
-        let lod = lod.min((self.reader.view.levels as i32 - 1) * ONE);
-        let (level, fraction) = match self.sampler.blends_levels {
-            true => (lod / ONE, lod % ONE),
-            false => ((lod + ONE / 2 - 1) / ONE, 0),
-        };
+    fn sample_lane(&mut self, lane: usize, choice: Choice) -> Result<Texel> {
+        let Choice { level, fraction, linear } = choice;
         if self.reader.view.class != Class::Float && (linear || fraction != 0) {
             return Ok([POISON; 4]);
         }
-        let finer = self.at_level(&point, level as u32, linear)?;
+        let point = self.point(lane);
+        let finer = self.at_level(&point, level.into(), linear)?;
         if fraction == 0 {
             return Ok(finer);
         }
-        let coarser = self.at_level(&point, level as u32 + 1, linear)?;
-        Ok(blend(finer, coarser, fraction as f32 / ONE as f32))
+        let coarser = self.at_level(&point, u32::from(level) + 1, linear)?;
+        Ok(blend(finer, coarser, choice.coarser_share()))
     }
 
     #[inline(always)]
     fn point(&self, lane: usize) -> Point {
         let view = self.reader.view;
         let coordinate = |index: usize| f32::from_bits(self.request.coords[index][lane]);
-        let (x, y, z, w) = (coordinate(0), coordinate(1), coordinate(2), coordinate(3));
+        let (x, y, z) = (coordinate(0), coordinate(1), coordinate(2));
         let (face, coordinates) = match self.request.direction {
             Some(rows) => {
-                let direction = rows.each_ref().map(|row| f32::from_bits(row[lane]));
+                let direction = cube::direction(rows, lane);
                 let face = cube::face_of(direction);
                 let [s, t] = cube::project(face, direction);
                 (face, [s, t, 0.0])
@@ -128,11 +131,7 @@ impl<'a, 'm> Lookup<'a, 'm> {
         Point {
             coordinates,
             offset: self.request.offset.map_or([0; 3], |rows| rows.map(|row| row[lane] as i32)),
-            layer: if view.layers > 1 {
-                (w.round_ties_even() as u32).min(view.layers - 1)
-            } else {
-                0
-            },
+            layer: view.layer(self.request.coords[3][lane]),
             face,
             reference: if self.compares && view.is_unorm() { z.clamp(0.0, 1.0) } else { z },
         }
@@ -162,17 +161,6 @@ impl<'a, 'm> Lookup<'a, 'm> {
         let footprint = self.footprint(point, level, linear)?;
         if !linear {
             return self.corner(point, &footprint, [0; 3]);
-        }
-        let [x, y, _] = footprint.pairs;
-        let inside =
-            |pair: Pair, size: i32| pair.texels.iter().all(|&at| (at as u32) < size as u32);
-        let flat = !self.compares && self.reader.view.axes() == 2;
-        if flat
-            && inside(x, footprint.extent[0])
-            && inside(y, footprint.extent[1])
-            && let Some(texel) = self.reader.bilinear(&footprint.plane, x, y)?
-        {
-            return Ok(texel);
         }
         self.blend_corners(point, &footprint)
     }

@@ -1,49 +1,71 @@
-//! The level of detail of each lane, in 256ths.
+//! The level of detail of each lane, and the levels and filter that follow from it.
 
 use super::cube;
 use super::sampler::{ONE, Sampler};
 use super::view::View;
 use crate::shader::{LANES, Level, Mask, Row, TextureRequest, lanes_of};
 
+#[derive(Clone, Copy)]
+pub(super) struct Choice {
+    pub level: u8,
+    /// How much of the next level is blended in, in 256ths.
+    pub fraction: u8,
+    pub linear: bool,
+}
+
+impl Choice {
+    #[inline]
+    fn new(view: &View<'_>, sampler: &Sampler, lod: i32) -> Self {
+        let lod = lod.saturating_add(sampler.lod_bias).min(sampler.max_lod).max(sampler.min_lod);
+        let linear = if lod > 0 { sampler.minify_linear } else { sampler.magnify_linear };
+        let lod = lod.min((view.levels as i32 - 1) * ONE);
+        let lod = if sampler.blends_levels { lod } else { (lod + ONE / 2 - 1) & -ONE };
+        Self { level: (lod >> ONE.ilog2()) as u8, fraction: lod as u8, linear }
+    }
+
+    #[inline]
+    pub(super) fn coarser_share(self) -> f32 {
+        f32::from(self.fraction) / ONE as f32
+    }
+}
+
 pub(super) fn select(
     view: &View<'_>,
     sampler: &Sampler,
     request: &TextureRequest<'_>,
     lanes: Mask,
-) -> [i32; LANES] {
-    let mut lods = [0; LANES];
+) -> [Choice; LANES] {
+    let mut choices = [Choice::new(view, sampler, 0); LANES];
     if view.levels == 1 && sampler.magnify_linear == sampler.minify_linear {
-        return lods;
+        return choices;
     }
     for first in (0..LANES).step_by(4).filter(|first| lanes >> first & 15 != 0) {
-        let base = match request.level {
-            Level::Implicit => implicit(view, sampler, request, first),
-            _ => 0.0,
-        };
+        // The lanes of a quad share their value, unless they look at different faces of a cube.
+        let (mut measured_on, mut base) = (None, 0.0);
         for lane in lanes_of(lanes & 15 << first) {
-            let lod = ((base + f32::from_bits(request.lod[lane])) * ONE as f32) as i32;
-            lods[lane] =
-                lod.saturating_add(sampler.lod_bias).min(sampler.max_lod).max(sampler.min_lod);
+            let face = request.direction.map_or(0, |rows| cube::face_of(cube::direction(rows, lane)));
+            if request.level == Level::Implicit && measured_on.replace(face) != Some(face) {
+                base = implicit(view, sampler, request, first, face);
+            }
+            let lod = base + f32::from_bits(request.lod[lane]);
+            choices[lane] = Choice::new(view, sampler, (lod * ONE as f32) as i32);
         }
     }
-    lods
+    choices
 }
 
 /// One value for the quad that starts at lane `first`, from the mean of its two differences each
 /// way: one corner's alone fail dEQP's `texture.mipmap.2d.projected`, which the chip passes. A quad
 /// that lacks the threads for a difference gets the coarsest level, so that missing helpers show.
-fn implicit(view: &View<'_>, sampler: &Sampler, request: &TextureRequest<'_>, first: usize) -> f32 {
+fn implicit(view: &View<'_>, sampler: &Sampler, request: &TextureRequest<'_>, first: usize, face: u32) -> f32 {
     let present = request.present >> first & 15;
     let quad = |row: &Row| -> [f32; 4] { bytemuck::cast(row.as_chunks::<4>().0[first / 4]) };
     let mut coordinates =
         [quad(request.coords[0]), quad(request.coords[1]), quad(request.coords[2])];
-    if let Some([x, y, z]) = request.direction {
-        let (x, y, z) = (quad(x), quad(y), quad(z));
-        let leader = present.trailing_zeros() as usize % 4;
-        let face = cube::face_of([x[leader], y[leader], z[leader]]);
-        for lane in 0..4 {
-            [coordinates[0][lane], coordinates[1][lane]] =
-                cube::project(face, [x[lane], y[lane], z[lane]]);
+    if let Some(rows) = request.direction {
+        let [s, t, _] = &mut coordinates;
+        for (lane, (s, t)) in (first..).zip(s.iter_mut().zip(t)) {
+            [*s, *t] = cube::project(face, cube::direction(rows, lane));
         }
     }
     let scale = if sampler.normalized { view.extent(0) } else { [1; 3] };

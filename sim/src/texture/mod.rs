@@ -7,6 +7,7 @@
 mod cube;
 mod filter;
 mod lod;
+mod rows;
 mod sampler;
 #[cfg(test)]
 mod tests;
@@ -23,9 +24,11 @@ use self::sampler::Sampler;
 use self::view::{Reader, View};
 use crate::descriptor;
 use crate::fault::{Fault, Result, known, require};
-use crate::format::Class;
+use crate::format::{Class, Texel};
 use crate::memory::Memory;
-use crate::shader::{Level, Mask, POISON, TextureRequest, ValueType, Vec4, lanes_of};
+use crate::shader::{
+    Dimension, Filtering, Level, Mask, POISON, TextureRequest, ValueType, Vec4, lanes_of,
+};
 
 /// The textures and samplers of one shader stage, each decoded when a thread first uses it.
 pub(crate) struct Textures<'m> {
@@ -69,34 +72,29 @@ impl<'m> Textures<'m> {
             view.dimension
         );
         let mut reader = Reader::new(self.memory, view, &self.bytes_read);
-        let mut deliver = |lane: usize, texel| {
-            let texel = if (request.ty == ValueType::Float) == (view.class == Class::Float) {
-                view.swizzle(texel)
-            } else {
-                [POISON; 4]
-            };
-            out.iter_mut().zip(texel).for_each(|(row, value)| row[lane] = value);
-        };
         if request.level == Level::Fetch {
+            known!(view.dimension != Dimension::Cube, "a fetch from a cube");
+            known!(request.filtering == Filtering::Normal, "a fetch with {:?}", request.filtering);
             // A fetch needs a sampler to be there, but Mesa lets it hold anything.
             self.memory.span(self.sampler_address(request.sampler)?, desc::Sampler::SIZE)?;
-            for lane in lanes_of(lanes) {
-                deliver(lane, reader.fetch(request, lane)?);
+            let served = rows::fetch(&mut reader, request, lanes, out)?;
+            for lane in lanes_of(lanes & !served) {
+                put(out, lane, reader.fetch(request, lane)?);
             }
-            return Ok(());
-        }
-
-        let mut lookup = Lookup::new(reader, self.sampler(request.sampler)?, request)?;
-        if let Some(component) = lookup.gathered() {
-            for lane in lanes_of(lanes) {
-                let texels = lookup.gather(lane, component)?;
-                out.iter_mut().zip(texels).for_each(|(row, value)| row[lane] = value);
+        } else {
+            let mut lookup = Lookup::new(reader, self.sampler(request.sampler)?, request)?;
+            if let Some(component) = lookup.gathered() {
+                for lane in lanes_of(lanes) {
+                    put(out, lane, lookup.gather(lane, component)?);
+                }
+                return Ok(());
             }
-            return Ok(());
+            lookup.sample(lanes, out)?;
         }
-        let lods = lookup.lods(lanes);
-        for lane in lanes_of(lanes) {
-            deliver(lane, lookup.sample(lane, lods[lane])?);
+        if (request.ty == ValueType::Float) != (view.class == Class::Float) {
+            out.as_flattened_mut().fill(POISON);
+        } else if let Some(channels) = view.channels {
+            rows::swizzle(out, channels, view.class);
         }
         Ok(())
     }
@@ -127,4 +125,9 @@ impl<'m> Textures<'m> {
         };
         self.samplers[index as usize].get_or_init(decode).as_ref().map_err(Fault::clone)
     }
+}
+
+#[inline(always)]
+fn put(rows: &mut Vec4, lane: usize, texel: Texel) {
+    rows.iter_mut().zip(texel).for_each(|(row, value)| row[lane] = value);
 }

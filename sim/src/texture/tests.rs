@@ -7,7 +7,7 @@ use embla_hw::format::{Format, PixelFormat, Swizzle};
 
 use super::*;
 use crate::fault::Cause;
-use crate::shader::{Dimension, Filtering, LANES};
+use crate::shader::LANES;
 
 /// A 2x2 texture of 1, 2, 3 and 4 over a level of 10.
 struct Rig {
@@ -29,6 +29,19 @@ impl Rig {
 
     /// Lane 0's result, in a quad whose coordinates are `step` apart.
     fn run(&self, level: Level, filtering: Filtering, at: [u32; 3], step: f32) -> Result<[f32; 4]> {
+        let mut coords = [at[0], at[1], at[2], 0].map(|value| [value; LANES]);
+        coords[0][1] = (f32::from_bits(at[0]) + step).to_bits();
+        coords[0][3] = coords[0][1];
+        Ok(self.batch(level, filtering, &coords, 1)?.map(|row| f32::from_bits(row[0])))
+    }
+
+    fn batch(
+        &self,
+        level: Level,
+        filtering: Filtering,
+        coords: &Vec4,
+        lanes: Mask,
+    ) -> Result<Vec4> {
         let mut memory = Memory::new();
         let mut bytes = self.texture.pack().to_vec();
         for texels in [&[1.0f32, 2.0, 3.0, 4.0][..], &[10.0]] {
@@ -44,9 +57,6 @@ impl Rig {
         };
         let state = RendererState { texture_count: 1, sampler_count: 1, ..Default::default() };
 
-        let mut coords = [at[0], at[1], at[2], 0].map(|value| [value; LANES]);
-        coords[0][1] = (f32::from_bits(at[0]) + step).to_bits();
-        coords[0][3] = coords[0][1];
         let request = TextureRequest {
             texture: 0,
             sampler: 0,
@@ -58,11 +68,11 @@ impl Rig {
             direction: None,
             lod: &[0; LANES],
             offset: None,
-            present: 15,
+            present: Mask::MAX,
         };
         let mut out = [[0; LANES]; 4];
-        Textures::new(&memory, &draw, &state).sample(&request, 1, &mut out)?;
-        Ok(out.map(|row| f32::from_bits(row[0])))
+        Textures::new(&memory, &draw, &state).sample(&request, lanes, &mut out)?;
+        Ok(out)
     }
 
     fn sample(&self, filtering: Filtering, at: [f32; 3], step: f32) -> [f32; 4] {
@@ -118,4 +128,33 @@ fn bad_descriptors_are_refused() {
         cause(|rig| rig.texture.storage.set_dimension(TextureDimension::D3)),
         Cause::Unknown
     );
+}
+
+#[test]
+fn a_lane_gets_the_same_in_a_batch_as_alone() {
+    let row = |value: fn(f32) -> f32| std::array::from_fn(|lane| value(lane as f32).to_bits());
+    let coords =
+        [row(|n| n * n / 800.0 - 1.5), row(|n| (n * n / 150.0).sin()), [0; LANES], [0; LANES]];
+    for format in [Format::R32Float, Format::Rgba8Unorm] {
+        for (wrap, nearest) in [
+            (Wrap::Repeat, true),
+            (Wrap::Repeat, false),
+            (Wrap::ClampToEdge, false),
+            (Wrap::Clamp, false),
+        ] {
+            let mut rig = Rig::new();
+            rig.texture.storage.set_format(PixelFormat::of(format, Swizzle::parse(b"BAR1")));
+            rig.sampler.addressing = rig.sampler.addressing.with_wrap_s(wrap).with_wrap_t(wrap);
+            rig.sampler.filter = (rig.sampler.filter.with_mipmap_mode(MipmapMode::Trilinear))
+                .with_magnify_nearest(nearest)
+                .with_minify_nearest(false);
+            let run =
+                |lanes| rig.batch(Level::Implicit, Filtering::Normal, &coords, lanes).unwrap();
+            let together = run(Mask::MAX);
+            for lane in 0..LANES {
+                let alone = run(1 << lane).map(|row| row[lane]);
+                assert_eq!(together.map(|row| row[lane]), alone, "{format:?} {wrap:?} lane {lane}");
+            }
+        }
+    }
 }

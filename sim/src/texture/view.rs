@@ -5,11 +5,11 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use embla_hw::desc::{Packed, Surface, SurfaceType, Texture, TextureDimension, TextureLayout};
 use embla_hw::format::{Channel, Swizzle};
 
-use super::sampler::Pair;
+use super::{put, rows};
 use crate::fault::{Fault, Result, known, require};
 use crate::format::{Class, Codec, Compression, Texel, interleave};
 use crate::memory::{Memory, Span};
-use crate::shader::{Dimension, Filtering, POISON, TextureRequest};
+use crate::shader::{Dimension, LANES, Mask, POISON, Row, TextureRequest, Vec4, lanes_of};
 
 /// The bits of a surface's pointer that its alignment leaves free for a tag.
 const TAG_MASK: u64 = 63;
@@ -31,7 +31,8 @@ pub(super) struct View<'m> {
     storage: Storage,
     tiled: bool,
     tag: u64,
-    channels: Option<[Channel; 4]>,
+    /// The view's swizzle, the last step of any lookup, unless it changes nothing.
+    pub channels: Option<[Channel; 4]>,
     surfaces: Span<'m>,
 }
 
@@ -98,10 +99,13 @@ impl<'m> View<'m> {
         }
     }
 
-    /// Applies the view's swizzle, the last step of any lookup.
+    /// The layer that a float coordinate names.
     #[inline]
-    pub(super) fn swizzle(&self, texel: Texel) -> Texel {
-        self.channels.map_or(texel, |channels| self.class.swizzle(texel, channels))
+    pub(super) fn layer(&self, coordinate: u32) -> u32 {
+        match self.layers {
+            1 => 0,
+            layers => (f32::from_bits(coordinate).round_ties_even() as u32).min(layers - 1),
+        }
     }
 
     pub(super) fn is_unorm(&self) -> bool {
@@ -215,32 +219,39 @@ impl<'a, 'm> Reader<'a, 'm> {
         }
     }
 
-    /// The bilinear blend of four texels inside a 2D plane, if the format has a quick way to it.
-    /// The sums are exact, since weights and channels have eight bits each.
-    #[inline(always)]
-    pub(super) fn bilinear(
+    /// [`Self::texel`] of a 2D plane, for each of `lanes`. The other lanes get anything.
+    pub(super) fn texels(
         &mut self,
         plane: &Plane<'_>,
-        x: Pair,
-        y: Pair,
-    ) -> Result<Option<Texel>> {
-        let Storage::Plain(codec) = &self.view.storage else { return Ok(None) };
-        if !codec.is_rgba8() {
-            return Ok(None);
-        }
-        self.texels_read += 4;
-        let mut sum = [0.0f32; 4];
-        for (row, row_weight) in [(y.texels[0], 1.0 - y.weight), (y.texels[1], y.weight)] {
-            for (column, weight) in [(x.texels[0], 1.0 - x.weight), (x.texels[1], x.weight)] {
-                let offset = plane.offset([column as u32, row as u32, 0], self.view.tiled, 4, 4);
-                let bytes: [u8; 4] = plane.bytes.read(offset)?;
-                for (sum, byte) in sum.iter_mut().zip(bytes) {
-                    *sum += f32::from(byte) * (weight * row_weight);
+        x: &Row,
+        y: &Row,
+        lanes: Mask,
+        out: &mut Vec4,
+    ) -> Result<()> {
+        let codec = match &self.view.storage {
+            Storage::Plain(codec) if codec.is_rgba8() => codec,
+            _ => {
+                for lane in lanes_of(lanes) {
+                    put(out, lane, self.texel(plane, [x[lane], y[lane], 0])?);
                 }
+                return Ok(());
+            }
+        };
+        self.texels_read += u64::from(lanes.count_ones());
+        let mut words = [0u32; LANES];
+        for lane in lanes_of(lanes) {
+            words[lane] =
+                plane.bytes.read(plane.offset([x[lane], y[lane], 0], self.view.tiled, 4, 4))?;
+        }
+        for (row, shift) in out.iter_mut().zip([0, 8, 16, 24]) {
+            for (value, word) in row.iter_mut().zip(&words) {
+                *value = (f32::from((word >> shift) as u8) / 255.0).to_bits();
             }
         }
-        sum.iter_mut().for_each(|channel| *channel /= 255.0);
-        Ok(Some(codec.swizzle(bytemuck::cast(sum))))
+        if let Some(channels) = codec.reordering() {
+            rows::swizzle(out, channels, Class::Float);
+        }
+        Ok(())
     }
 
     /// An unfiltered fetch. All four coordinates count, whatever the dimension (Mesa's
@@ -248,8 +259,6 @@ impl<'a, 'm> Reader<'a, 'm> {
     #[inline]
     pub(super) fn fetch(&mut self, request: &TextureRequest<'_>, lane: usize) -> Result<Texel> {
         let view = self.view;
-        known!(view.dimension != Dimension::Cube, "a fetch from a cube");
-        known!(request.filtering == Filtering::Normal, "a fetch with {:?}", request.filtering);
         let [x, y, z, layer] = request.coords.map(|row| row[lane]);
         let (mut at, sample) =
             if view.dimension == Dimension::D3 { ([x, y, z], 0) } else { ([x, y, 0], z) };

@@ -24,6 +24,9 @@ use self::results::{Results, Status};
 use self::runner::{Runner, Suite};
 use crate::workspace::{self, Binaries};
 
+/// Cases beyond the sample that prove something which Embla uses.
+const WITNESSES: &str = "tests/oracle/witnesses.txt";
+
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 enum Part {
     Piglit,
@@ -148,12 +151,23 @@ impl<'a> Oracle<'a> {
         Ok(())
     }
 
-    /// Judges a sample, and also tries all the cases that fail on a real T860.
+    /// Judges a sample and the witnesses, and also tries all the cases that fail on a real T860.
     fn deqp(&mut self, module: &deqp::Module) -> Result<()> {
         let all = module.cases(&self.mesa)?;
         let sample = all.iter().step_by(self.options.every.get()).cloned().collect();
         let results = self.on_model(module, &self.filtered(sample))?;
         self.report.add_suite(module.name(), &results);
+
+        let list = workspace::read_text(&workspace::root().join(WITNESSES))?;
+        let prefixes: Vec<&str> = list.lines().filter(|line| line.starts_with("dEQP-")).collect();
+        let is_witness = |case: &&String| {
+            prefixes.iter().any(|prefix| case.starts_with(prefix)) && !results.contains_key(*case)
+        };
+        let witnesses = self.filtered(all.iter().filter(is_witness).cloned().collect());
+        if !witnesses.is_empty() {
+            let results = self.on_model(module, &witnesses)?;
+            self.report.add_suite(&format!("{} witnesses", module.name()), &results);
+        }
 
         let on_chip = self.mesa.real_failures()?;
         let failing = all.into_iter().filter(|case| on_chip.contains(case)).collect();

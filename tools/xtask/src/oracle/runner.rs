@@ -19,6 +19,7 @@ use super::results::{Finished, Journal, Outcome, Results, Status};
 /// What the model puts before an item of its record, and before a fault.
 pub(super) const USAGE: &str = "usage: ";
 const REFUSAL: &str = "the model refuses a job: ";
+const TIMED_OUT: &str = "timed out";
 
 /// What a line of a program's output says.
 pub(super) enum Event<'a> {
@@ -52,10 +53,14 @@ impl Runner<'_> {
     /// Runs the cases that the folder has no result for, and gives the results of all of `cases`.
     pub(super) fn run(&self, cases: &[String]) -> Result<Results> {
         let journal = Journal::open(self.folder)?;
-        let retry = self.options.retry_failures && matches!(self.device, Device::Model { .. });
-        let is_due = |case: &&String| {
-            journal.results.get(*case).is_none_or(|outcome| retry && outcome.status == Status::Fail)
+        let is_model = matches!(self.device, Device::Model { .. });
+        // A peer does not change, but it may have timed out on a busy machine.
+        let runs_again = |outcome: &Outcome| {
+            self.options.retry_failures
+                && outcome.status == Status::Fail
+                && (is_model || outcome.reason == TIMED_OUT)
         };
+        let is_due = |case: &&String| journal.results.get(*case).is_none_or(runs_again);
         let due: Vec<String> = cases.iter().filter(is_due).cloned().collect();
         let queue = Mutex::new(self.suite.batches(&due).into_iter());
         let (journal, progress, began) = (Mutex::new(journal), Mutex::new((0, 0)), Instant::now());
@@ -124,7 +129,7 @@ impl Runner<'_> {
             } else if last_output.elapsed().as_secs() >= self.options.timeout {
                 child.kill()?;
                 child.wait()?;
-                break Ending { text: "timed out".to_owned(), orderly: false };
+                break Ending { text: TIMED_OUT.to_owned(), orderly: false };
             }
             thread::sleep(Duration::from_millis(20));
         };
