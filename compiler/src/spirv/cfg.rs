@@ -1,10 +1,4 @@
-//! A function's blocks, and where each goes in structured code.
-//!
-//! This follows Ramsey, "Beyond Relooper" (ICFP 2022). A block with one way in is placed at the
-//! branch to it. Any other is a *join*: it follows an IR `block` that its immediate dominator opens,
-//! and branches to it are breaks. That suits any reducible graph, so kernels too. Where a shader
-//! declares a merge block or continue target, it is a join of its header whatever leads to it, which
-//! keeps invocations converging where SPIR-V says they do.
+//! A function's blocks and edges.
 
 use std::collections::HashMap;
 
@@ -12,6 +6,7 @@ use spirv::Op;
 
 use super::binary::{Id, Instruction};
 use super::error::{Result, ensure, malformed, unsupported};
+use super::placement;
 
 /// A position in [`Cfg::blocks`].
 pub(super) type BlockId = usize;
@@ -31,12 +26,12 @@ pub(super) struct Block<'m> {
     /// The terminator's targets in its order, so a switch's default comes first.
     pub successors: Vec<BlockId>,
     pub is_loop_header: bool,
-    /// The join that follows this block's loop.
-    pub after_loop: Option<BlockId>,
-    /// The other joins that this block opens, in the order of their code.
+    /// The joins that follow this block's loop, in the order of their code.
+    pub after_loop: Vec<BlockId>,
+    /// The other joins that this block opens, likewise.
     pub joins: Vec<BlockId>,
-    merge: Option<BlockId>,
-    continue_target: Option<BlockId>,
+    pub merge: Option<BlockId>,
+    pub continue_target: Option<BlockId>,
 }
 
 /// What an edge gives to a phi.
@@ -90,7 +85,7 @@ impl<'m> Cfg<'m> {
                 terminator,
                 successors: terminator.blame(targets.into_iter().map(label).collect())?,
                 is_loop_header: looped.is_some(),
-                after_loop: None,
+                after_loop: Vec::new(),
                 joins: Vec::new(),
                 merge: merge.map(|merge| merge.blame(merge.word(0).and_then(label))).transpose()?,
                 continue_target: looped
@@ -99,7 +94,9 @@ impl<'m> Cfg<'m> {
             });
         }
         cfg.moves.sort_by_key(|moved| moved.edge);
-        cfg.place_joins()?;
+        let reenters = cfg.blocks.iter().any(|block| block.successors.contains(&0));
+        ensure(!reenters, "a branch leads to a function's first block")?;
+        placement::place(&mut cfg.blocks);
         Ok(cfg)
     }
 
@@ -107,85 +104,6 @@ impl<'m> Cfg<'m> {
         let start = self.moves.partition_point(|moved| moved.edge < (from, to));
         &self.moves[start..self.moves.partition_point(|moved| moved.edge <= (from, to))]
     }
-
-    /// Reverse postorder, with a construct's blocks before its continue target and merge block.
-    fn order(&self) -> Vec<BlockId> {
-        let edges = |id: BlockId| {
-            let block = &self.blocks[id];
-            let successors = block.successors.iter().rev().copied();
-            (id, block.merge.into_iter().chain(block.continue_target).chain(successors))
-        };
-        let mut seen = vec![false; self.blocks.len()];
-        seen[0] = true;
-        let (mut path, mut order) = (vec![edges(0)], Vec::new());
-        while let Some((block, rest)) = path.last_mut() {
-            if let Some(next) = rest.find(|&next| !seen[next]) {
-                seen[next] = true;
-                path.push(edges(next));
-            } else {
-                order.push(*block);
-                path.pop();
-            }
-        }
-        order.reverse();
-        order
-    }
-
-    fn place_joins(&mut self) -> Result<()> {
-        let order = self.order();
-        let mut rank = vec![0; self.blocks.len()];
-        for (position, &block) in order.iter().enumerate() {
-            rank[block] = position;
-        }
-        let mut places = vec![Place::Unreached; self.blocks.len()];
-        let mut dominators = vec![0; self.blocks.len()];
-        for &id in &order {
-            let owner = &mut self.blocks[dominators[id]];
-            match places[id] {
-                Place::Declared if owner.is_loop_header && owner.merge == Some(id) => {
-                    owner.after_loop = Some(id);
-                }
-                Place::Declared | Place::Join => owner.joins.push(id),
-                Place::Unreached | Place::Inline => {}
-            }
-
-            let Block { merge, continue_target, .. } = self.blocks[id];
-            for join in merge.into_iter().chain(continue_target) {
-                if rank[join] > rank[id] && places[join] == Place::Unreached {
-                    (places[join], dominators[join]) = (Place::Declared, id);
-                }
-            }
-            for index in 0..self.blocks[id].successors.len() {
-                let next = self.blocks[id].successors[index];
-                ensure(next != 0, "a branch leads to a function's first block")?;
-                match places[next] {
-                    _ if rank[next] <= rank[id] => self.blocks[next].is_loop_header = true,
-                    Place::Unreached => (places[next], dominators[next]) = (Place::Inline, id),
-                    // Several cases of one switch are one branch.
-                    Place::Inline if dominators[next] == id => {}
-                    Place::Inline | Place::Join => {
-                        let (mut a, mut b) = (dominators[next], id);
-                        while a != b {
-                            let later = if rank[a] > rank[b] { &mut a } else { &mut b };
-                            *later = dominators[*later];
-                        }
-                        (places[next], dominators[next]) = (Place::Join, a);
-                    }
-                    Place::Declared => {}
-                }
-            }
-        }
-        Ok(())
-    }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Place {
-    Unreached,
-    Inline,
-    Join,
-    /// A merge block or continue target.
-    Declared,
 }
 
 fn targets(terminator: Instruction<'_>, is_wide: impl Fn(Id) -> bool) -> Result<Vec<Id>> {

@@ -1,4 +1,4 @@
-//! Control flow and calls: walks the blocks in the order that `cfg` gives, inlining as it goes.
+//! Control flow and calls: walks the blocks in the order that `placement` gives, inlining as it goes.
 //!
 //! The walk keeps its own stack of [`Task`]s. A task's `next` is the join that control reaches by
 //! falling out of the current region, so a branch to it needs no `break`. Phis and return values are
@@ -153,7 +153,7 @@ impl<'m> Walk<'_, 'm> {
                     self.t.b.shader[start].op = Op::Block;
                     self.t.b.close(Op::EndBlock, &[]);
                 }
-                if let Some(merge) = self.frame.cfg.blocks[header].after_loop {
+                if let Some(&merge) = self.frame.cfg.blocks[header].after_loop.first() {
                     self.join(merge, next)?;
                 }
             }
@@ -167,6 +167,15 @@ impl<'m> Walk<'_, 'm> {
         let target = &mut self.frame.targets[block];
         (target.label, target.reached) = (Some(label), false);
         label
+    }
+
+    /// Opens a block for each join, and gives the one that the innermost falls to.
+    fn open_joins(&mut self, joins: &[BlockId], next: Next) -> Next {
+        joins.iter().rfold(next, |next, &join| {
+            self.tasks.push(Task::Join { block: join, next });
+            self.open_label(join, Op::Block);
+            Some(join)
+        })
     }
 
     /// Returns whether anything branched to the label.
@@ -183,10 +192,12 @@ impl<'m> Walk<'_, 'm> {
         if std::mem::replace(&mut self.frame.targets[block].translated, true) {
             return Err(unsupported("control flow that enters a construct from its side"));
         }
-        let info = &self.frame.cfg.blocks[block];
+        let cfg = Rc::clone(&self.frame.cfg);
+        let info = &cfg.blocks[block];
         if info.is_loop_header {
-            let start = match info.after_loop {
-                Some(merge) => self.open_label(merge, Op::Loop),
+            next = self.open_joins(info.after_loop.get(1..).unwrap_or_default(), next);
+            let start = match info.after_loop.first() {
+                Some(&merge) => self.open_label(merge, Op::Loop),
                 None => self.t.b.effect(Op::Loop, &[]),
             };
             self.tasks.push(Task::EndLoop { header: block, start, next });
@@ -197,7 +208,7 @@ impl<'m> Walk<'_, 'm> {
         Ok(())
     }
 
-    fn run(&mut self, block: BlockId, at: usize, mut next: Next) -> Result<()> {
+    fn run(&mut self, block: BlockId, at: usize, next: Next) -> Result<()> {
         let cfg = Rc::clone(&self.frame.cfg);
         let info = &cfg.blocks[block];
         for (index, &inst) in info.body.iter().enumerate().skip(at) {
@@ -211,11 +222,7 @@ impl<'m> Walk<'_, 'm> {
             };
             inst.blame(result)?;
         }
-        for &join in info.joins.iter().rev() {
-            self.tasks.push(Task::Join { block: join, next });
-            self.open_label(join, Op::Block);
-            next = Some(join);
-        }
+        let next = self.open_joins(&info.joins, next);
         self.t.b.flags = Flags::default();
         info.terminator.blame(self.terminate(block, info.terminator, &info.successors, next))
     }

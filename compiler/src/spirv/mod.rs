@@ -4,7 +4,7 @@
 //! input gives either valid IR or an [`Error`], within [`limits`], and nothing in it recurses.
 //!
 //! `module` sorts the instructions into sections. The `Translator` then declares types and
-//! constants, and walks the entry point's blocks in the order that `cfg` and `flow` give them. Each
+//! constants, and walks the entry point's blocks in the order that `placement` gives them. Each
 //! other file adds its family of instructions to the `Translator`.
 
 mod access;
@@ -27,6 +27,7 @@ mod math;
 mod matrix;
 mod modes;
 mod module;
+mod placement;
 mod pointer;
 mod scope;
 mod subgroup;

@@ -1,5 +1,6 @@
 //! Graphs that neither glslang nor the random programs make.
 
+use embla_compiler::ir::{Op, Scope};
 use embla_compiler::spirv::{ErrorKind, Request, translate};
 
 use crate::{assembly, only_shader, run};
@@ -71,6 +72,39 @@ fn a_reducible_graph_needs_no_merge_instructions() {
         OpStore %word %steps
         OpReturn";
     assert_eq!(results(collatz, [0, 1, 2, 3, 6, 27]), [0, 0, 1, 7, 8, 111]);
+}
+
+/// Invocations leave the loops in different rounds, and must meet again before the barrier.
+#[test]
+fn what_follows_undeclared_loops_is_outside_them() {
+    let body = "%n = OpLoad %u32 %word
+        OpBranch %outer
+        %outer = OpLabel
+        %i = OpPhi %u32 %c0 %start %next %latch
+        OpBranch %inner
+        %inner = OpLabel
+        %j = OpPhi %u32 %i %outer %next %step
+        %found = OpIEqual %bool %j %n
+        OpBranchConditional %found %early %step
+        %step = OpLabel
+        %next = OpIAdd %u32 %j %c1
+        %again = OpULessThan %bool %next %c2
+        OpBranchConditional %again %inner %latch
+        %latch = OpLabel
+        %more = OpULessThan %bool %next %c4
+        OpBranchConditional %more %outer %done
+        %early = OpLabel
+        %twice = OpIAdd %u32 %j %j
+        OpBranch %done
+        %done = OpLabel
+        %result = OpPhi %u32 %twice %early %c1 %latch
+        OpControlBarrier %c2 %c2 %c0
+        OpStore %word %result
+        OpReturn";
+    let shader = only_shader(&assembly("", body));
+    let last = |op| shader.insts.iter().rposition(|inst| inst.op == op).unwrap();
+    assert!(last(Op::EndLoop) < last(Op::Barrier(Scope::Workgroup)), "{shader}");
+    assert_eq!([0, 1, 2, 3, 4].map(|n| run(&shader, 1, &[n])[0]), [0, 2, 4, 6, 1]);
 }
 
 #[test]
