@@ -1,6 +1,7 @@
 //! `cargo xtask test`: everything that must pass before a change lands.
 
 use std::fs;
+use std::path::Path;
 
 use anyhow::Result;
 use clap::ValueEnum;
@@ -74,10 +75,15 @@ fn through_the_shim() -> Result<()> {
     fs::copy(build.join(workspace::DRIVER), &without_model)?;
     cargo(&["build", "--workspace", "--lib"]).run()?;
     let usage = tempfile::NamedTempFile::new()?;
-    cargo(&["test", "--workspace", "--test", "vulkan"])
-        .env("EMBLA_SIM_USAGE", usage.path())
-        .env("EMBLA_TEST_DRIVER", without_model)
-        .env("LD_PRELOAD", build.join(workspace::SHIM))
-        .run()?;
-    proven::check(usage.path())
+    let tests = |driver: &Path| {
+        let mut command = cargo(&["test", "--workspace", "--test", "vulkan"]);
+        command.env("EMBLA_TEST_DRIVER", driver).env_remove("EMBLA_SIM");
+        command.env("LD_PRELOAD", build.join(workspace::SHIM));
+        command
+    };
+    tests(&without_model).env("EMBLA_SIM_USAGE", usage.path()).run()?;
+    proven::check(usage.path())?;
+
+    // The default build must find the node too.
+    tests(&build.join(workspace::DRIVER)).args(["--", "compute::", "programs::"]).run()
 }
