@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use ash::vk::{self, ColorComponentFlags as Channels, ImageAspectFlags as Aspect};
+use embla_compiler::abi::{Channel, Numeric};
 
 use super::Slices;
 use super::copy::planes;
 use super::rectangle::{Key, class};
-use super::rectangle_shader::Paint;
-use crate::pipe::format::{StencilPlace, raw_format};
+use super::rectangle_shader::{GREATEST, Paint};
+use crate::pipe::format::{FormatInfo, StencilPlace, raw_format};
 use crate::pipe::{Image, Load, Output, Recorder, Rect, Result, Sampler, SamplerDesc};
 
 /// One axis of a blit.
@@ -99,6 +100,7 @@ impl Recorder {
                 if channels == Channels::RGBA { Load::DontCare } else { Load::Keep },
             );
             self.bind_texture(texture, sampler);
+            self.push_words(GREATEST, &greatest_integers(target.info));
             self.draw_rectangle(
                 Key { channels, ..Key::new(Output::Color(0), &target, paint) },
                 rect,
@@ -109,6 +111,13 @@ impl Recorder {
         }
         Ok(())
     }
+}
+
+fn greatest_integers(format: &FormatInfo) -> [u32; 4] {
+    let sign_bits = u32::from(format.numeric == Numeric::Sint);
+    let greatest =
+        |channel: Channel| u32::MAX.unbounded_shr(32 + sign_bits - u32::from(channel.bits));
+    format.color.map_or([0; 4], |color| color.channels.map(greatest))
 }
 
 /// Depth and stencil are never converted or filtered, so they are blitted as integer colours.

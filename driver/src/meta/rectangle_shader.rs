@@ -13,6 +13,8 @@ pub(super) const CORNERS: u32 = 0;
 /// What the [`Paint`] takes: up to five words.
 pub(super) const PAINT: u32 = 4;
 pub(super) const DEPTH: u32 = 12;
+/// The greatest value of each channel, to which sampled integers are clamped.
+pub(super) const GREATEST: u32 = 16;
 
 /// What a rectangle is filled with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -58,7 +60,10 @@ pub(super) fn fragment(output: Output, paint: Paint) -> Option<Shader> {
             (fetch(&mut b, class, pixel, sample), class)
         }
         Paint::Average => (average(&mut b), NumClass::Float),
-        Paint::Sampled { class, volume } => (sample(&mut b, class, volume), class),
+        Paint::Sampled { class, volume } => {
+            let texel = sample(&mut b, class, volume);
+            (clamp_integers(&mut b, class, texel), class)
+        }
     };
     match output {
         Output::Color(location) => b.store_output(Io::generic(location as u8, class), value),
@@ -66,6 +71,18 @@ pub(super) fn fragment(output: Output, paint: Paint) -> Option<Shader> {
         Output::Stencil => b.store_output(Io::builtin(Slot::FragStencil), value.lane(0)),
     }
     Some(b.finish())
+}
+
+fn clamp_integers(b: &mut Builder, class: NumClass, texel: Src) -> Src {
+    if class == NumClass::Float {
+        return texel;
+    }
+    let greatest = push_constant(b, GREATEST, texel.ty);
+    if class == NumClass::Unsigned {
+        return b.alu(Alu::UMin, &[texel, greatest]);
+    }
+    let (capped, least) = (b.alu(Alu::SMin, &[texel, greatest]), b.not(greatest));
+    b.alu(Alu::SMax, &[capped, least])
 }
 
 fn pixel(b: &mut Builder) -> Src {

@@ -66,6 +66,8 @@ pub(super) enum Command {
     },
     DispatchIndirect(BufferSlice),
     Call(Arc<CommandList>),
+    /// A call to a list of the driver's own.
+    Aside(Arc<CommandList>),
 
     Barrier(Barrier),
     /// The last command wrote this memory.

@@ -224,11 +224,11 @@ impl Recorder {
         &self.device
     }
 
-    /// Records commands that leave bound state as it is.
+    /// Records commands that leave bound state as it is, and that no query counts.
     pub(crate) fn aside(&mut self, record: impl FnOnce(&mut Self) -> Result<()>) {
         let mut inner = Self::new(&self.device);
         match record(&mut inner).and_then(|()| inner.finish()) {
-            Ok(list) => self.push(Command::Call(list)),
+            Ok(list) => self.push(Command::Aside(list)),
             Err(error) => _ = self.failure.get_or_insert(error),
         }
     }

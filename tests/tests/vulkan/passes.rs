@@ -42,6 +42,13 @@ fn draw(commands: &Commands, pass: &Pass, pipeline: &Pipeline) {
     });
 }
 
+fn resolve(c: &Commands, from: &Image, to: &Image) {
+    let (layers, layout) = (to.desc.copy_region(0).image_subresource, vk::ImageLayout::GENERAL);
+    let region = vk::ImageResolve::default().src_subresource(layers).dst_subresource(layers);
+    let region = [region.extent(to.desc.extent(0))];
+    unsafe { c.device.cmd_resolve_image(c.raw, from.raw, layout, to.raw, layout, &region) };
+}
+
 fn square(gpu: &Gpu, format: Format) -> Image {
     gpu.image(ImageDesc::plain(format, SIDE, SIDE))
 }
@@ -102,16 +109,8 @@ fn four_wide_multisampled_targets_fit_the_tile_buffer_and_resolve() {
     gpu.run(|commands| draw(commands, &pass, &pipeline));
 
     let resolved = gpu.image(plain);
-    let layers = plain.copy_region(0).image_subresource;
-    let region = [vk::ImageResolve::default()
-        .src_subresource(layers)
-        .dst_subresource(layers)
-        .extent(plain.extent(0))];
     for (target, n) in targets.iter().zip(0_u8..) {
-        let layout = vk::ImageLayout::GENERAL;
-        gpu.run(|c| unsafe {
-            c.device.cmd_resolve_image(c.raw, target.raw, layout, resolved.raw, layout, &region)
-        });
+        gpu.run(|commands| resolve(commands, target, &resolved));
         assert_eq!(gpu.download::<[f32; 4]>(&resolved, 0), [[f32::from(n), 1.5, 8.0, 1.0]; PIXELS]);
     }
 }
@@ -178,4 +177,35 @@ fn blending_agrees_between_the_blender_and_the_shader() {
             );
         }
     }
+}
+
+#[test]
+fn a_query_counts_none_of_the_drivers_own_draws() {
+    let gpu = Gpu::embla();
+    let plain = ImageDesc::plain(Format::R8G8B8A8_UNORM, SIDE, SIDE);
+    let (samples, resolved) =
+        (gpu.image(ImageDesc { samples: vk::SampleCountFlags::TYPE_4, ..plain }), gpu.image(plain));
+    let mut pass = gpu.pass(&[(&samples, Load::Color([0.0; 4]))]);
+    pass.area = PATCH;
+    let pipeline = cover(
+        &gpu,
+        &pass,
+        "layout(location = 0) out vec4 color; void main() { color = vec4(1); }",
+        |desc| desc,
+    );
+    let info = vk::QueryPoolCreateInfo::default().query_count(1);
+    let pool = gpu
+        .own(unsafe { gpu.device.create_query_pool(&info, None) }, ash::Device::destroy_query_pool);
+    gpu.run(|c| unsafe {
+        c.device.cmd_reset_query_pool(c.raw, pool, 0, 1);
+        c.device.cmd_begin_query(c.raw, pool, 0, vk::QueryControlFlags::PRECISE);
+        draw(c, &pass, &pipeline);
+        c.barrier();
+        resolve(c, &samples, &resolved);
+        c.device.cmd_end_query(c.raw, pool, 0);
+    });
+    let mut count = [0_u32];
+    unsafe { gpu.device.get_query_pool_results(pool, 0, &mut count, vk::QueryResultFlags::WAIT) }
+        .unwrap();
+    assert_eq!(count, [4 * 22 * 9]);
 }

@@ -179,3 +179,36 @@ fn a_blit_mirrors_scales_and_converts_inside_its_rectangle() {
     });
     assert_eq!(gpu.download::<[u8; 4]>(&dst, 0), Vec::from_iter(expected));
 }
+
+#[test]
+fn a_blit_clamps_integers_to_its_destination() {
+    let gpu = Gpu::embla();
+    let cases = [
+        (Format::R32G32B32A32_SINT, Format::R8G8B8A8_SINT, [127, 0x80, 0xfb, 7]),
+        (Format::R32G32B32A32_UINT, Format::R8G8B8A8_UINT, [255, 255, 255, 7]),
+    ];
+    for (wide, narrow, expected) in cases {
+        let [src, dst] = [wide, narrow].map(|format| gpu.image(ImageDesc::plain(format, 1, 1)));
+        gpu.upload(&src, 0, &[[300, -300, -5, 7]]);
+        let (whole, layers) =
+            ([at(0, 0), vk::Offset3D { x: 1, y: 1, z: 1 }], layers(Aspect::COLOR));
+        let region = [vk::ImageBlit {
+            src_subresource: layers,
+            src_offsets: whole,
+            dst_subresource: layers,
+            dst_offsets: whole,
+        }];
+        gpu.run(|c| unsafe {
+            c.device.cmd_blit_image(
+                c.raw,
+                src.raw,
+                GENERAL,
+                dst.raw,
+                GENERAL,
+                &region,
+                vk::Filter::NEAREST,
+            );
+        });
+        assert_eq!(gpu.download::<[u8; 4]>(&dst, 0), [expected], "{narrow:?}");
+    }
+}

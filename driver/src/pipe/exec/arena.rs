@@ -33,7 +33,7 @@ impl Arena {
         Self { pool: Arc::clone(pool), blocks: Vec::new(), used: 0, end: 0, base: GpuVa::NULL }
     }
 
-    /// `align` is a power of two, at most 64.
+    /// `align` is a power of two, at most a page.
     #[inline]
     pub(super) fn alloc(&mut self, size: u32, align: u32) -> Result<Place> {
         let mut offset = (self.used + align - 1) & !(align - 1);

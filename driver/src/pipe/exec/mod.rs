@@ -159,6 +159,7 @@ impl Executor {
                 Command::Call(list) => {
                     self.run_commands(list, &list.commands, &mut Bound::new())?
                 }
+                Command::Aside(list) => self.run_uncounted(list)?,
                 Command::Barrier(barrier) => {
                     self.flush_dispatches()?;
                     self.close_batch(false)?;
@@ -181,12 +182,20 @@ impl Executor {
                     bound.dirty |= Dirty::PRIMITIVE | Dirty::TESTS;
                 }
                 Command::EndQuery => {
-                    self.queries.stop();
+                    self.queries.end();
                     self.publish_queries();
                     bound.dirty |= Dirty::PRIMITIVE | Dirty::TESTS;
                 }
             }
         }
+        Ok(())
+    }
+
+    /// Runs a list of the driver's own, which no query counts.
+    fn run_uncounted(&mut self, list: &CommandList) -> Result<()> {
+        let muted = std::mem::replace(&mut self.queries.muted, true);
+        self.run_commands(list, &list.commands, &mut Bound::new())?;
+        self.queries.muted = muted;
         Ok(())
     }
 

@@ -52,6 +52,8 @@ impl Counters {
 pub(super) struct Queries {
     begun: Vec<Counters>,
     pub(super) position: Position,
+    /// The driver's own draws are running.
+    pub(super) muted: bool,
 }
 
 /// How far the commands have come. Each view of a pass starts again from the same position.
@@ -71,14 +73,13 @@ impl Queries {
         Ok(())
     }
 
-    /// Stops counting, for good or until the position is put back.
-    pub(super) fn stop(&mut self) {
+    pub(super) fn end(&mut self) {
         self.position.active = false;
     }
 
     #[inline]
     pub(super) fn active(&self) -> Option<&Counters> {
-        self.position.active.then(|| &self.begun[self.position.begun - 1])
+        (self.position.active && !self.muted).then(|| &self.begun[self.position.begun - 1])
     }
 
     pub(super) fn take_ended(&mut self) -> impl Iterator<Item = Counters> {

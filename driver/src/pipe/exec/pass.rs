@@ -202,15 +202,11 @@ impl Executor {
         }
         let list =
             meta::clear_rect(&self.queue.device, clear.output, &target.view, clear.value, rect)?;
-        self.draw_unseen(list)
+        self.draw_own(list)
     }
 
-    /// Runs the driver's own draws, which no query counts.
-    fn draw_unseen(&mut self, list: Arc<CommandList>) -> Result<()> {
-        let position = self.queries.position;
-        self.queries.stop();
-        self.run_commands(&list, &list.commands, &mut Bound::new())?;
-        self.queries.position = position;
+    fn draw_own(&mut self, list: Arc<CommandList>) -> Result<()> {
+        self.run_uncounted(&list)?;
         self.after_batch(Deferred::Release { _list: list });
         Ok(())
     }
@@ -263,13 +259,13 @@ impl Executor {
         let tests = layer.tests;
         (layer.area, layer.tests) = (tiles, Tests { has_depth: true, has_stencil: true, ..tests });
         self.loading = true;
-        loads.into_iter().try_for_each(|list| self.draw_unseen(list))?;
+        loads.into_iter().try_for_each(|list| self.draw_own(list))?;
         if let Some(layer) = &mut self.layer {
             (layer.area, layer.tests) = (area, tests);
             // A tile that was only loaded need not be drawn at all.
             layer.batch.iter_mut().for_each(|batch| batch.touched = Rect::default());
         }
-        clears.into_iter().try_for_each(|list| self.draw_unseen(list))?;
+        clears.into_iter().try_for_each(|list| self.draw_own(list))?;
         self.loading = false;
         Ok(())
     }

@@ -7,6 +7,9 @@ use super::queue::{Deferred, Queue};
 use crate::pipe::Result;
 use crate::pipe::pool::Block;
 
+/// The alignment of stacks, shared memory and polygon lists, which in Mesa each start a buffer.
+pub(super) const PAGE: u32 = 4096;
+
 /// Memory that one job after another uses, and that grows to suit the largest.
 #[derive(Default)]
 pub(super) struct Reused(Option<Block>);
@@ -18,9 +21,8 @@ impl Reused {
 
     /// Unless it [`holds`](Self::holds) `size` already, every job that uses it must be submitted.
     pub(super) fn reserve(&mut self, queue: &mut Queue, size: u64) -> Result<GpuVa> {
-        const PAGE: u64 = 4096;
         if !self.holds(size) {
-            let block = queue.device.scratch.alloc(size.max(PAGE))?;
+            let block = queue.device.scratch.alloc(size.max(PAGE.into()))?;
             if let Some(old) = self.0.replace(block) {
                 queue.defer(Deferred::Free(old));
             }

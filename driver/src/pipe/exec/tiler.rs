@@ -9,7 +9,7 @@ use embla_winsys::{Bo, BoFlags};
 
 use super::chain::count_bits;
 use super::queue::{Queue, Ticket};
-use super::storage::Reused;
+use super::storage::{PAGE, Reused};
 use crate::pipe::{Error, Result};
 
 /// Addresses only: the kernel adds pages as the tiler touches them.
@@ -65,7 +65,7 @@ pub(super) fn empty_context(queue: &mut Queue) -> Result<TilerContext> {
     let flat = queue.device.gpu().model.quirks().flat_tiler;
     let mut words = [0; HEADER as usize / 4 + 1];
     words[HEADER as usize / 4] = if flat { FLAT_MARKER } else { 0 };
-    let polygon_list = queue.arena.upload(bytemuck::cast_slice(&words), 64)?;
+    let polygon_list = queue.arena.upload(bytemuck::cast_slice(&words), PAGE)?;
     let mask = if flat { TilerContext::USER } else { TilerContext::DISABLED };
     Ok(TilerContext {
         polygon_list_size: if flat { HEADER + 4 } else { HEADER },

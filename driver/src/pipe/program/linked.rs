@@ -53,6 +53,16 @@ pub(in crate::pipe) enum VaryingBuffer {
 }
 
 impl VaryingBuffer {
+    /// The order of Mesa's table.
+    fn rank(self) -> u16 {
+        match self {
+            Self::General { .. } => 0,
+            Self::Position => 1,
+            Self::PointSize => 2,
+            Self::Special(kind) => kind.into_bits(),
+        }
+    }
+
     pub(in crate::pipe) fn stride(self) -> u32 {
         match self {
             Self::Position => 16,
@@ -75,9 +85,15 @@ impl Linked {
         vertex.state.varying_count = layout.vertex.len() as u16;
 
         let mut tables = vertex.state.pack().to_vec();
-        let mut varying_buffers = Vec::new();
-        for &varying in layout.vertex.iter().chain(&layout.fragment) {
-            tables.extend(varying_record(varying, layout.stride, &mut varying_buffers).pack());
+        let places =
+            layout.vertex.iter().chain(&layout.fragment).map(|&it| place(it, layout.stride));
+        let mut varying_buffers: Vec<_> = places.clone().map(|(buffer, ..)| buffer).collect();
+        varying_buffers.sort_by_key(|buffer| buffer.rank());
+        varying_buffers.dedup();
+        for (buffer, format, offset) in places {
+            let index = varying_buffers.iter().take_while(|&&other| other != buffer).count();
+            let source = AttributeSource::new().with_buffer_index(index as u32).with_format(format);
+            tables.extend(Attribute { source, offset: offset as i32 }.pack());
         }
         let tables = device.data.upload(&tables)?;
         let vertex_varyings = tables.va() + RendererState::SIZE as u64;
@@ -205,8 +221,8 @@ fn shaderless_state(state: &GraphicsState) -> RendererState {
     }
 }
 
-/// Adds the varying's buffer to `buffers` if it is new.
-fn varying_record(varying: Varying, stride: u32, buffers: &mut Vec<VaryingBuffer>) -> Attribute {
+/// A varying's buffer, format and offset.
+fn place(varying: Varying, stride: u32) -> (VaryingBuffer, PixelFormat, u32) {
     use VaryingBuffer::Special;
     let (buffer, format, components, offset) = match varying {
         Varying::Position => (VaryingBuffer::Position, Format::Snap4, 4, 0),
@@ -232,11 +248,5 @@ fn varying_record(varying: Varying, stride: u32, buffers: &mut Vec<VaryingBuffer
             )
         }
     };
-    let index = buffers.iter().position(|&known| known == buffer).unwrap_or_else(|| {
-        buffers.push(buffer);
-        buffers.len() - 1
-    });
-    let format = PixelFormat::of(format, Swizzle::first(components));
-    let source = AttributeSource::new().with_buffer_index(index as u32).with_format(format);
-    Attribute { source, offset: offset as i32 }
+    (buffer, PixelFormat::of(format, Swizzle::first(components)), offset)
 }
