@@ -4,8 +4,8 @@
 //!
 //! - `Const`, `Undef`, `Vec`, all control flow, `Derivative`, `Discard`, `Barrier(Workgroup)` and
 //!   `MemoryBarrier`.
-//! - [`Alu`](super::Alu) but for `FFma`, `FDiv`, `FSin`, `FCos`, the integer divisions and
-//!   `BitReverse`. On 64 bits there are only `IAdd`, `ISub`, logic, `Select`, `S2S`, `U2U` and
+//! - [`Alu`](super::Alu) but for `FFma`, `FDiv`, `FSin`, `FCos`, the integer divisions, `BitCount`
+//!   and `BitReverse`. On 64 bits there are only `IAdd`, `ISub`, logic, `Select`, `S2S`, `U2U` and
 //!   `Bitcast`.
 //!
 //! No value is wider than 128 bits, and none has 8-bit lanes or is an `f64`. Offsets and indices

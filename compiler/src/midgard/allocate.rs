@@ -8,7 +8,6 @@
 use std::ops::Range;
 
 use super::bundle::{Allocated, Bundle, Scheduled};
-use super::liveness::Liveness;
 use super::view::{Reg, RegMap, Shifts, UNITS_PER_REG, Units, View, members, shift_units};
 
 /// How often the register that found no room is moved to the front for another try.
@@ -24,13 +23,9 @@ struct Span {
 }
 
 /// Fits `code` into as few work registers as it can find, or gives up if that is over `budget`.
-pub(super) fn allocate(
-    code: &Scheduled,
-    liveness: &Liveness,
-    regs: usize,
-    budget: u32,
-) -> Option<Allocated> {
-    let (mut spans, mut reserved) = lifetimes(code, liveness, regs);
+pub(super) fn allocate(code: &Scheduled, budget: u32) -> Option<Allocated> {
+    let regs = code.regs;
+    let (mut spans, mut reserved) = lifetimes(code);
     let mut shifts = vec![Shifts::ANY; regs];
     let insts = code.blocks.iter().flatten().flat_map(|bundle| bundle.insts());
     insts.for_each(|inst| inst.restrict(&mut shifts));
@@ -117,8 +112,9 @@ impl Walk {
 }
 
 /// Every register's spans, and for each position the units that none may take.
-fn lifetimes(code: &Scheduled, liveness: &Liveness, regs: usize) -> (Vec<Span>, Vec<u128>) {
-    let mut walk = Walk { spans: Vec::new(), open: RegMap::new(regs) };
+fn lifetimes(code: &Scheduled) -> (Vec<Span>, Vec<u128>) {
+    let liveness = &code.liveness;
+    let mut walk = Walk { spans: Vec::new(), open: RegMap::new(code.regs) };
     let mut reserved = Vec::new();
     for (index, block) in code.blocks.iter().enumerate() {
         let entry = reserved.len();

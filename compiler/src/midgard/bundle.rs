@@ -2,6 +2,7 @@
 
 use embla_hw::isa::{BranchOp, Unit, reg};
 
+use super::liveness::Liveness;
 use super::mir::{Goal, Inst, Kind};
 use super::view::{Four, Lanes, Reg, View, Width};
 
@@ -10,6 +11,9 @@ use super::view::{Four, Lanes, Reg, View, Width};
 /// other registers are still virtual.
 pub(super) struct Scheduled {
     pub blocks: Vec<Vec<Bundle>>,
+    pub liveness: Liveness,
+    /// One more than the highest register number.
+    pub regs: usize,
 }
 
 /// As [`Scheduled`], with no virtual registers left.

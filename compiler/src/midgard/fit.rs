@@ -9,88 +9,91 @@ use super::allocate::allocate;
 use super::bundle::{Allocated, Scheduled};
 use super::liveness::Liveness;
 use super::mir::Program;
-use super::schedule::Scheduler;
+use super::schedule::{Schedule, Scheduler};
 use super::spill::spill;
 use super::view::UNITS_PER_REG;
 
-const THREAD_STEPS: [u32; 2] = [8, 4];
+const THREAD_STEPS: [u32; 2] = [4, 8];
 /// How many more bundles, in per cent, twice the threads are worth.
-const STEP_WORTH: usize = 25;
+const STEP_WORTH: usize = 20;
 /// The units to leave free in turn, when vectors would not pack into the gaps.
 const SLACKS: [u32; 4] = [0, 4, 8, 12];
 /// The same for spilling, which always succeeds once it leaves everything free.
 const SPILL_SLACKS: [u32; 4] = [0, 8, 24, u32::MAX];
-/// How many of the units that are live in the given order may turn out to need no work register.
-const OPTIMISM: u32 = 16;
 
 pub(super) struct Fitted {
     pub scheduled: Scheduled,
     pub allocated: Allocated,
     pub stack_bytes: u32,
+    /// Whether more registers could make it shorter.
+    was_limited: bool,
 }
 
-/// A program in an order that needs `pressure` units.
+/// A program in an order that needs few registers.
 pub(super) struct Ordered {
     pub program: Program,
     pub liveness: Liveness,
-    pub pressure: u32,
 }
 
 impl Ordered {
     /// Fits the program into `cap` registers or a lower step, without spilling.
     pub(super) fn fit(&self, quirks: Quirks, cap: u32) -> Option<Fitted> {
-        let is_hopeful = |budget: u32| self.pressure <= budget * UNITS_PER_REG + OPTIMISM;
         let mut scheduler = Scheduler::new(&self.program, &self.liveness, quirks);
-        let mut fit = |budget| fit_budget(&self.program, &self.liveness, &mut scheduler, budget);
-        let mut best = is_hopeful(cap).then(|| fit(cap))??;
-        for step in THREAD_STEPS {
-            if step < best.allocated.work_registers {
-                let longest = best.allocated.bundles() * (100 + STEP_WORTH) / 100 + 1;
-                match is_hopeful(step).then(|| fit(step)).flatten() {
-                    Some(fitted) if fitted.allocated.bundles() <= longest => best = fitted,
-                    _ => break,
-                }
+        let mut best: Option<Fitted> = None;
+        for budget in THREAD_STEPS.into_iter().filter(|&step| step < cap).chain([cap]) {
+            if scheduler.least_pressure() > budget * UNITS_PER_REG {
+                continue;
+            }
+            best = match (best, self.fit_budget(&mut scheduler, budget)) {
+                (Some(lower), Some(higher)) if is_worth_threads(&lower, &higher) => Some(higher),
+                (Some(lower), _) => return Some(lower),
+                (None, fitted) => fitted,
+            };
+            if best.as_ref().is_some_and(|best| !best.was_limited) {
+                break;
             }
         }
-        Some(best)
+        best
     }
 
     /// Fits the program into `cap` registers, keeping at most `most` units in them by spilling.
     pub(super) fn fit_by_spilling(&self, quirks: Quirks, cap: u32, most: u32) -> Option<Fitted> {
         SPILL_SLACKS.into_iter().find_map(|slack| {
             let program = spill(&self.program, &self.liveness, most.saturating_sub(slack));
-            let liveness = Liveness::of(&program);
-            let mut scheduler = Scheduler::new(&program, &liveness, quirks);
-            fit_budget(&program, &liveness, &mut scheduler, cap).or_else(|| {
-                let (scheduled, _) = (slack == u32::MAX).then(|| scheduler.schedule(0))?;
-                let allocated = allocate(&scheduled, &liveness, program.regs, cap)?;
-                Some(Fitted { scheduled, allocated, stack_bytes: program.stack_bytes })
+            let spilled = Self { liveness: Liveness::of(&program), program };
+            let mut scheduler = Scheduler::new(&spilled.program, &spilled.liveness, quirks);
+            spilled.fit_budget(&mut scheduler, cap).or_else(|| {
+                let serial = (slack == u32::MAX).then(|| scheduler.schedule(0))?;
+                spilled.allocate(serial, cap)
             })
         })
     }
+
+    fn fit_budget(&self, scheduler: &mut Scheduler, budget: u32) -> Option<Fitted> {
+        let room = budget * UNITS_PER_REG;
+        let mut failed_peak = u32::MAX;
+        for ceiling in SLACKS.map(|slack| room - slack) {
+            if ceiling > failed_peak {
+                continue;
+            }
+            let schedule = scheduler.schedule(ceiling);
+            failed_peak = schedule.peak;
+            let fitted = (schedule.peak <= room).then(|| self.allocate(schedule, budget))?;
+            if fitted.is_some() || failed_peak > ceiling {
+                return fitted;
+            }
+        }
+        None
+    }
+
+    fn allocate(&self, schedule: Schedule, budget: u32) -> Option<Fitted> {
+        let Schedule { code: scheduled, was_limited, .. } = schedule;
+        let allocated = allocate(&scheduled, budget)?;
+        Some(Fitted { scheduled, allocated, stack_bytes: self.program.stack_bytes, was_limited })
+    }
 }
 
-fn fit_budget(
-    program: &Program,
-    liveness: &Liveness,
-    scheduler: &mut Scheduler,
-    budget: u32,
-) -> Option<Fitted> {
-    let mut failed_peak = u32::MAX;
-    for ceiling in SLACKS.map(|slack| budget * UNITS_PER_REG - slack) {
-        if ceiling >= failed_peak {
-            continue;
-        }
-        let (scheduled, peak) = scheduler.schedule(ceiling);
-        if peak > budget * UNITS_PER_REG {
-            break;
-        }
-        if let Some(allocated) = allocate(&scheduled, liveness, program.regs, budget) {
-            return Some(Fitted { scheduled, allocated, stack_bytes: program.stack_bytes });
-        } else if peak > ceiling {
-            break;
-        }
-        failed_peak = peak;
-    }
-    None
+/// Whether `higher` is enough shorter than `lower` to make up for the threads that it may lose.
+fn is_worth_threads(lower: &Fitted, higher: &Fitted) -> bool {
+    higher.allocated.bundles() * (100 + STEP_WORTH) < lower.allocated.bundles() * 100
 }

@@ -8,6 +8,7 @@ use super::view::{Reg, RegMap, Units, View};
 pub(super) type LiveList = Vec<(Reg, Units)>;
 
 /// What is live at each block's edges. Reordering within blocks leaves it true.
+#[derive(Clone)]
 pub(super) struct Liveness {
     pub live_in: Vec<LiveList>,
     pub live_out: Vec<LiveList>,
@@ -21,14 +22,25 @@ struct Use {
 }
 
 impl Liveness {
-    /// Follows each register back from its reads on its own, so the cost is the result's size.
     pub(super) fn of(program: &Program) -> Self {
+        Self::of_code(program, program.blocks.iter().map(|block| block.insts.iter()))
+    }
+
+    /// For `blocks` that are joined as those of `program` are. It follows each register back from
+    /// its reads on its own, so the cost is the result's size.
+    pub(super) fn of_code<'a>(
+        program: &Program,
+        blocks: impl Iterator<Item = impl Iterator<Item = &'a Inst>>,
+    ) -> Self {
         let count = program.blocks.len();
         let mut result = Self { live_in: vec![vec![]; count], live_out: vec![vec![]; count] };
         let predecessors = program.predecessors();
+        if predecessors.iter().all(Vec::is_empty) {
+            return result;
+        }
         let mut written: Vec<Units> = vec![0; count];
         let mut work = Vec::new();
-        for uses in global_uses(program).chunk_by(|a, b| a.0 == b.0) {
+        for uses in global_uses(program.regs, blocks).chunk_by(|a, b| a.0 == b.0) {
             let reg = uses[0].0;
             for &(_, block, usage) in uses {
                 written[block] = usage.written;
@@ -66,12 +78,15 @@ fn add(list: &mut LiveList, reg: Reg, units: Units) -> bool {
 }
 
 /// Each block's use of each register that some block reads before writing, sorted by register.
-fn global_uses(program: &Program) -> Vec<(Reg, usize, Use)> {
+fn global_uses<'a>(
+    regs: usize,
+    blocks: impl Iterator<Item = impl Iterator<Item = &'a Inst>>,
+) -> Vec<(Reg, usize, Use)> {
     let mut uses = Vec::new();
-    let mut is_global = vec![false; program.regs];
-    let mut local = RegMap::<Use>::new(program.regs);
-    for (index, block) in program.blocks.iter().enumerate() {
-        for inst in &block.insts {
+    let mut is_global = vec![false; regs];
+    let mut local = RegMap::<Use>::new(regs);
+    for (index, block) in blocks.enumerate() {
+        for inst in block {
             inst.work_reads(|view| {
                 let usage = &mut local[view.reg];
                 usage.read_first |= view.units() & !usage.written;

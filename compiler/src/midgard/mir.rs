@@ -76,7 +76,7 @@ pub(super) enum Kind {
     Branch(Branch),
     /// Ends a block. The scheduler expands it into a whole bundle.
     Writeout(Writeout),
-    /// No code: loads, stores and texture operations keep to their side of it.
+    /// No code: accesses to memory that other threads can see keep to their side of it.
     Fence,
 }
 
@@ -169,7 +169,7 @@ impl Word {
 /// What a load, store or texture operation must keep its order with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Order {
-    /// Only fences: it reads what never changes.
+    /// Only discards: it reads what never changes.
     Constant,
     /// Other accesses to the space, if either writes and they may overlap.
     Access { space: Space, writes: bool, bytes: Option<Bytes> },
@@ -177,7 +177,7 @@ pub(super) enum Order {
     Fence,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Space {
     /// Buffers and images.
     Global,
@@ -338,6 +338,11 @@ impl Pipe {
     /// Whether the result has no swizzle to move it to other lanes.
     pub(super) fn has_fixed_lanes(&self) -> bool {
         matches!(self.load_store_op(), Some(LdStOp::CubeCoords | LdStOp::LeaImage))
+    }
+
+    /// Whether it needs no operands and gives the same value whenever it runs.
+    pub(super) fn is_repeatable(&self) -> bool {
+        self.operands.is_empty() && self.order == Order::Constant
     }
 
     pub(super) fn has_effects(&self) -> bool {

@@ -66,7 +66,7 @@ pub(crate) fn compile(shader: &Shader, target: &Target) -> Result<Code, Error> {
         fitted = fit(&ordered, cap(uniforms));
     }
     let most = if target.force_spill { FORCED_SPILL_UNITS } else { cap(uniforms) * UNITS_PER_REG };
-    let Fitted { scheduled, allocated, stack_bytes } = fitted
+    let Fitted { scheduled, allocated, stack_bytes, .. } = fitted
         .or_else(|| ordered.fit_by_spilling(quirks, cap(uniforms), most))
         .ok_or_else(|| Error::Internal("spilling everything left too few registers".into()))?;
     if target.check {
@@ -111,8 +111,8 @@ fn prepare(shader: &Shader, quirks: Quirks, uniform_registers: u32) -> Result<Or
         program.blocks[0].insts.push(nothing);
     }
     let liveness = Liveness::of(&program);
-    let pressure = schedule::order_for_pressure(&mut program, &liveness);
-    Ok(Ordered { program, liveness, pressure })
+    schedule::order_for_pressure(&mut program, &liveness);
+    Ok(Ordered { program, liveness })
 }
 
 fn finish(blocks: &[Vec<Bundle>], work_registers: u32, context: &encode::Context) -> Code {

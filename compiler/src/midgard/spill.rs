@@ -74,9 +74,8 @@ fn facts(program: &Program, liveness: &Liveness) -> Vec<Facts> {
             charge(dest);
             let facts = &mut facts[dest.reg.index()];
             facts.writes += 1;
-            let repeatable =
-                |pipe: &Pipe| pipe.operands.is_empty() && pipe.order == Order::Constant;
-            let is_repeatable = facts.writes == 1 && inst.as_pipe().is_some_and(repeatable);
+            let is_repeatable =
+                facts.writes == 1 && inst.as_pipe().is_some_and(Pipe::is_repeatable);
             facts.reload = is_repeatable.then(|| inst.clone());
         }
     }

@@ -134,7 +134,9 @@ fn helpers_run_only_the_samples_that_later_ones_need() {
     let shader = fragment(|b| {
         let coord = varying(b, 0, VEC2);
         let plain = sample(b, SampleOp::Implicit, coord, None);
-        b.effect(Op::MemoryBarrier, &[]);
+        let unwanted = uniform(b, 0, Type::I32);
+        let unwanted = b.alu_imm(Alu::INe, unwanted, 0);
+        b.if_then(unwanted, |b| _ = b.effect(Op::Discard, &[]));
         let indirection = sample(b, SampleOp::Implicit, coord, None);
         let dependent = sample(b, SampleOp::Implicit, indirection.pick(0..2), None);
         b.alu(Alu::FMul, &[plain, dependent])

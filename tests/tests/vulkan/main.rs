@@ -16,5 +16,6 @@ mod programs;
 mod queue;
 mod scene;
 mod shaders;
+mod texture_words;
 mod transfer;
 mod xvfb;

@@ -2,17 +2,16 @@
 //! for.
 
 use embla_hw::isa::Unit;
+use smallvec::SmallVec;
 
-use super::draft::{Draft, scalar_condition};
+use super::draft::{Draft, forward, scalar_condition};
 use super::graph::Node;
 use super::list::Attempt;
 use super::ports::{Request, port_reg, same_source};
+use super::survey::Class;
 use super::units::{ANY_UNIT, UnitSet, only};
 use crate::midgard::mir::{Inst, Kind, Source, Word};
-use crate::midgard::view::{Lanes, Reg, View, Width};
-
-/// A request stays for sharing if one of this many coming instructions wants its word too.
-const SHARING_LOOKAHEAD: usize = 6;
+use crate::midgard::view::{Four, Lanes, Reg, View, Width, members};
 
 /// What should become of a request.
 #[derive(Clone, Copy, PartialEq)]
@@ -35,46 +34,55 @@ impl Attempt<'_> {
     /// Makes a bundle that ends in the branch `last`, if given. With `evict`, every request is to be
     /// met by a move. False if there was nothing to put in it.
     pub(super) fn arithmetic(&mut self, last: Option<Node>, evict: bool) -> bool {
-        let insts = self.job.insts;
-        let is_arithmetic =
-            |&node: &Node| matches!(insts[node].kind, Kind::Alu(_) | Kind::Branch(_));
+        let facts = &self.job.survey.facts;
         let mut draft = Draft::default();
         if let Some(last) = last {
             assert!(self.try_node(last, &mut draft), "a branch fits an empty bundle");
         }
-        let mut refused_nodes = Vec::new();
+        let mut refused_nodes: SmallVec<[Node; 16]> = SmallVec::new();
         let mut refused_lanes = [0u8; 4];
-        while !draft.is_full() {
-            let open = |node: &Node| is_arithmetic(node) && !refused_nodes.contains(node);
-            let node = self.ready().filter(open).max_by_key(|&node| self.priority(node));
-            match (node, self.best_move(refused_lanes, evict)) {
-                (node, Some(copy))
-                    if node.is_none_or(|node| self.priority(node) <= copy.priority) =>
-                {
+        let mut copy = self.best_move(refused_lanes, evict);
+        while let open @ 1.. = draft.open_units() {
+            let is_candidate = |&node: &Node| {
+                let facts = &facts[node];
+                let has_unit = facts.units == 0 || facts.units & open != 0;
+                facts.class == Class::Arithmetic && has_unit && !refused_nodes.contains(&node)
+            };
+            let node = self.ready.iter().copied().find(is_candidate);
+            match (node, &copy) {
+                (_, Some(copy)) if node.is_none_or(|node| self.priority(node) <= copy.priority) => {
                     let writers = self.ports.ports[copy.port].map(|r| r.and_then(|r| r.writer));
-                    if self.try_move(&copy, &mut draft) {
+                    if self.try_move(copy, &mut draft) {
                         refused_nodes.retain(|node| !writers.contains(&Some(*node)));
                     } else {
                         copy.lanes.iter().for_each(|lane| refused_lanes[copy.port] |= 1 << lane);
                     }
                 }
+                (Some(node), _) if self.is_affordable(node) && self.try_node(node, &mut draft) => {}
                 (Some(node), _) => {
-                    if !(self.is_affordable(node) && self.try_node(node, &mut draft)) {
-                        refused_nodes.push(node);
-                    }
+                    refused_nodes.push(node);
+                    continue;
                 }
                 (None, _) => break,
             }
+            copy = self.best_move(refused_lanes, evict);
         }
         if draft.is_empty() {
             return false;
         }
-        self.bundles.push(draft.finish(|reg| self.live_after_bundle(reg)));
+        let mut bundle = draft.finish();
+        forward(&mut bundle, |reg| self.live_after_bundle(reg));
+        self.bundles.push(bundle);
         true
     }
 
     fn try_node(&mut self, node: Node, draft: &mut Draft) -> bool {
-        let Some((mut inst, ports)) = self.directed(node) else { return false };
+        let Ok(port) = self.sole_port(node) else { return false };
+        let mut inst = self.job.insts[node].clone();
+        let met = port.map(|port| self.ports.redirect(&mut inst, port));
+        if met == Some(None) {
+            return false;
+        }
         // The condition, the lanes of r31 that it goes to, and the unit that Mesa writes it from.
         let condition = match &mut inst.kind {
             Kind::Branch(branch) => {
@@ -86,18 +94,10 @@ impl Attempt<'_> {
             }),
             _ => None,
         };
-        let add = |draft: &mut Draft| match inst.kind {
-            Kind::Branch(branch) => {
-                let vacant = draft.branch.is_none();
-                draft.branch.get_or_insert((branch.to, branch.when.map(|(_, when)| when)));
-                vacant
-            }
-            _ => draft.add(&inst, ANY_UNIT),
-        };
         let mut setter = None;
         if let Some((view, dest, unit)) = condition {
             let mut trial = draft.clone();
-            if trial.has_condition() || !add(&mut trial) {
+            if trial.has_condition() || !trial.add(&inst, ANY_UNIT) {
                 return false;
             }
             setter = self.add_condition(node, &inst, view, dest, only(unit), &mut trial);
@@ -105,11 +105,13 @@ impl Attempt<'_> {
                 return false;
             }
             *draft = trial;
-        } else if !add(draft) {
+        } else if !draft.add(&inst, ANY_UNIT) {
             return false;
         }
 
-        self.ports = ports;
+        if let Some((port, met)) = port.zip(met.flatten()) {
+            self.ports.release(port, &met);
+        }
         self.retire(node);
         if inst.dest.is_some() {
             self.account(&inst);
@@ -132,20 +134,22 @@ impl Attempt<'_> {
         unit: UnitSet,
         draft: &mut Draft,
     ) -> Option<(Option<Node>, Inst)> {
-        let folded = self.writer(node, Word::Lane(view.reg, view.lanes[0])).and_then(|writer| {
-            let mut inst = self.job.insts[writer].clone();
-            let (own, alu) = (inst.dest?, *inst.as_alu()?);
+        let writer =
+            self.job.survey.writer(self.job.insts, node, Word::Lane(view.reg, view.lanes[0]));
+        let folded = writer.filter(|&writer| self.is_in_window(writer)).and_then(|writer| {
+            let (own, alu) = (self.job.insts[writer].dest?, *self.job.insts[writer].as_alu()?);
             // Whatever the reader itself overwrites is not wanted either.
             let overwritten = reader.dest.filter(|d| d.reg == own.reg).map_or(0, View::units);
             let mut wanted = self.waiting[writer] > 1
                 || self.scratch.live.get(own.reg) & own.units() & !overwritten != 0
-                || self.ports.waiting_for(own).next().is_some();
+                || self.ports.waiting_for(own) != 0;
             if reader.dest.is_some() {
                 reader.reads(|source| wanted |= source.overlaps(own));
             }
             if wanted || own.width != Width::B32 || !alu.is_per_lane() || alu.op.is_select() {
                 return None;
             }
+            let mut inst = Inst::alu(own, alu);
             let position = |lane| own.lanes.iter().position(|own| own == lane).map(|at| at as u8);
             inst.pick_lanes(&view.lanes.iter().map(position).collect::<Option<Lanes>>()?);
             inst.dest = Some(dest);
@@ -157,64 +161,67 @@ impl Attempt<'_> {
         })
     }
 
-    fn plan(&self, port: usize, request: Request) -> Plan {
-        let insts = self.job.insts;
-        if let Some(writer) = request.writer.filter(|&writer| self.is_in_window(writer)) {
-            if self.waiting[writer] == 0 {
-                return if self.directed(writer).is_some() { Plan::Direct } else { Plan::Move };
-            }
+    fn plan(&self, request: &Request) -> Plan {
+        let writer = request.writer.filter(|&writer| self.is_in_window(writer));
+        if let Some(writer) = writer.filter(|&writer| self.waiting[writer] == 0) {
+            let can_reach = |port| self.ports.can_redirect(&self.job.insts[writer], port);
+            let is_direct = self.sole_port(writer).is_ok_and(|port| port.is_some_and(can_reach));
+            return if is_direct { Plan::Direct } else { Plan::Move };
         }
-        let coming = self.upcoming().filter_map(|node| insts[node].as_pipe());
-        let mut coming =
-            coming.filter(|pipe| self.ports.pair_of(pipe) == port / 2).take(SHARING_LOOKAHEAD);
-        let shared = coming.any(|pipe| pipe.words().any(|word| word == request.word));
-        let may_be_direct = request.writer.is_some_and(|writer| {
-            self.is_in_window(writer)
-                && !self.job.graph.feeds_alu[writer]
-                && !insts[writer].is_texture()
-                && !insts[writer].dest.is_some_and(|dest| self.scratch.live.touches(dest))
+        let shared =
+            request.sharers.iter().flatten().any(|&other| self.is_in_window(other as Node));
+        let may_be_direct = writer.is_some_and(|writer| {
+            let is_live = |dest| self.scratch.live.touches(dest);
+            self.job.survey.facts[writer].only_feeds_ports
+                && !self.job.insts[writer].dest.is_some_and(is_live)
         });
         if shared || may_be_direct { Plan::Wait } else { Plan::Move }
+    }
+
+    /// The lanes of a pair of ports whose requests call for a move, the second port's in bits 4 to 7.
+    fn due(&self, pair: usize, evict: bool) -> u8 {
+        let blocked = self.crowded[pair].map(|node| &self.job.survey.facts[node].requests);
+        let (mut due, mut in_the_way, mut will_clear) = (0, 0, false);
+        for (lane, request) in self.ports.ports[2 * pair..][..2].as_flattened().iter().enumerate() {
+            let Some(request) = request else { continue };
+            match if evict { Plan::Move } else { self.plan(request) } {
+                Plan::Move => due |= 1 << lane,
+                Plan::Direct => will_clear = true,
+                Plan::Wait
+                    if blocked.is_some_and(|all| all.iter().all(|r| !r.is_for(*request))) =>
+                {
+                    in_the_way |= 1 << lane;
+                }
+                Plan::Wait => {}
+            }
+        }
+        // If nothing else will make room for a ready instruction, sharing has to end.
+        if due == 0 && !will_clear { in_the_way } else { due }
     }
 
     /// The most pressing move, leaving out the `refused` lanes of each port.
     fn best_move(&self, refused: [u8; 4], evict: bool) -> Option<Move> {
         let mut best: Option<Move> = None;
-        for pair in 0..2 {
-            let ports = [2 * pair, 2 * pair + 1];
-            let mut plans = ports.map(|port| {
-                self.ports.ports[port]
-                    .map(|r| r.map(|r| if evict { Plan::Move } else { self.plan(port, r) }))
-            });
-            // If nothing else will make room for a ready instruction, sharing has to end.
-            let blocked = self.crowded[pair];
-            if let Some(pipe) = blocked.and_then(|node| self.job.insts[node].as_pipe())
-                && plans.as_flattened().iter().flatten().all(|&plan| plan == Plan::Wait)
-            {
-                let requests = self.ports.ports[2 * pair..].as_flattened();
-                for (plan, request) in plans.as_flattened_mut().iter_mut().zip(requests) {
-                    if request.is_some_and(|request| pipe.words().all(|word| word != request.word))
-                    {
-                        *plan = Some(Plan::Move);
-                    }
-                }
-            }
-            for (port, plans) in ports.into_iter().zip(plans) {
-                let due = |lane: u8| {
-                    let open = plans[usize::from(lane)] == Some(Plan::Move)
-                        && refused[port] >> lane & 1 == 0;
-                    self.ports.ports[port][usize::from(lane)].filter(|_| open)
-                };
-                for request in (0..4).filter_map(due) {
-                    let beneficiaries = request.writer.into_iter().chain(blocked);
-                    let priority =
-                        beneficiaries.map(|node| self.priority(node)).max().unwrap_or_default();
-                    let priority = (priority.0 + 1, priority.1);
+        for pair in (0..2).filter(|&pair| !self.ports.is_pair_empty(pair)) {
+            let due = self.due(pair, evict);
+            for (port, due) in [(2 * pair, due & 0xf), (2 * pair + 1, due >> 4)] {
+                let lanes = members(due & !refused[port]);
+                let requests = lanes
+                    .filter_map(|lane| Some((lane, self.ports.ports[port][usize::from(lane)]?)));
+                for (_, request) in requests.clone() {
+                    let helped = request.writer.into_iter().chain(self.crowded[pair]);
+                    let (depth, node) =
+                        helped.map(|node| self.priority(node)).max().unwrap_or_default();
+                    let priority = (depth + 1, node);
                     if best.as_ref().is_none_or(|best| best.priority < priority) {
-                        let along = |&lane: &u8| {
-                            due(lane).is_some_and(|r| same_source(r.word, request.word))
-                        };
-                        best = Some(Move { port, lanes: (0..4).filter(along).collect(), priority });
+                        let along = requests
+                            .clone()
+                            .filter(|(_, other)| same_source(other.word, request.word));
+                        best = Some(Move {
+                            port,
+                            lanes: along.map(|(lane, _)| lane).collect(),
+                            priority,
+                        });
                     }
                 }
             }
@@ -223,14 +230,16 @@ impl Attempt<'_> {
     }
 
     fn try_move(&mut self, copy: &Move, draft: &mut Draft) -> bool {
-        let port = &mut self.ports.ports[copy.port];
-        let words = copy.lanes.iter().filter_map(|&lane| port[usize::from(lane)]).map(|r| r.word);
-        let source = Source::of_words(&words.collect::<Vec<_>>(), Width::B32).expect("one source");
+        let port = self.ports.ports[copy.port];
+        let requests = copy.lanes.iter().filter_map(|&lane| port[usize::from(lane)]);
+        let words: Four<Word> = requests.clone().map(|request| request.word).collect();
+        let source = Source::of_words(&words, Width::B32).expect("one source");
         let dest = View { reg: port_reg(copy.port), width: Width::B32, lanes: copy.lanes };
         let inst = Inst::copy(dest, source);
         let fits = draft.add(&inst, ANY_UNIT);
         if fits {
-            copy.lanes.iter().for_each(|&lane| port[usize::from(lane)] = None);
+            self.ports.release(copy.port, &copy.lanes);
+            requests.filter_map(|request| request.writer).for_each(|writer| self.detour(writer));
             self.account(&inst);
         }
         fits

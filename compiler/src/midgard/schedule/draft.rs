@@ -4,7 +4,9 @@
 use embla_hw::isa::{Unit, reg};
 use smallvec::SmallVec;
 
-use super::units::{FIRST_STAGE, SECOND_STAGE, UnitSet, assign, form_for, units_for};
+use super::units::{
+    FIRST_STAGE, SECOND_STAGE, UnitSet, assign, form_for, is_possible, open_units, units_for,
+};
 use crate::midgard::bundle::{Bundle, Issued, Pool};
 use crate::midgard::mir::{Alu, Goal, Inst, Kind, Source};
 use crate::midgard::view::{Reg, Units, View, Width};
@@ -18,7 +20,7 @@ pub(super) struct Draft {
     sets: [UnitSet; UNITS],
     pool: Pool,
     /// Where the bundle branches, and on which value of r31.
-    pub branch: Option<(Goal, Option<bool>)>,
+    branch: Option<(Goal, Option<bool>)>,
 }
 
 fn sources(alu: &Alu) -> impl Iterator<Item = View> + use<> {
@@ -30,8 +32,9 @@ impl Draft {
         self.members.is_empty() && self.branch.is_none()
     }
 
-    pub(super) fn is_full(&self) -> bool {
-        self.members.len() == UNITS
+    /// The units that another instruction could still be given.
+    pub(super) fn open_units(&self) -> UnitSet {
+        open_units(&self.sets[..self.members.len()])
     }
 
     /// Mesa never puts two conditions in a bundle.
@@ -39,11 +42,16 @@ impl Draft {
         self.members.iter().any(|(dest, _)| dest.reg == Reg::CONDITION)
     }
 
-    /// Adds an arithmetic instruction that runs before the members, on one of the `allowed` units.
-    /// False, with nothing changed, if it does not fit.
+    /// Adds a branch, or an arithmetic instruction that runs before the members on one of the
+    /// `allowed` units. False, with nothing changed, if it does not fit.
     pub(super) fn add(&mut self, inst: &Inst, allowed: UnitSet) -> bool {
-        let (Some(dest), Kind::Alu(alu), false) = (inst.dest, &inst.kind, self.is_full()) else {
-            return false;
+        let (dest, alu) = match (inst.dest, &inst.kind) {
+            (Some(dest), Kind::Alu(alu)) if self.members.len() < UNITS => (dest, alu),
+            (_, Kind::Branch(branch)) if self.branch.is_none() => {
+                self.branch = Some((branch.to, branch.when.map(|(_, when)| when)));
+                return true;
+            }
+            _ => return false,
         };
         let (count, mut sets, mut pool) = (self.members.len(), self.sets, self.pool);
         sets[count] = units_for(dest, alu) & allowed;
@@ -56,7 +64,7 @@ impl Draft {
                 sets[count] &= FIRST_STAGE;
             }
         }
-        let fits = assign(&sets[..=count], 0, &mut [Unit::VMul; UNITS])
+        let fits = is_possible(&sets[..=count])
             && alu.embedded_constants().all(|constant| pool.place(constant, alu.mode).is_some());
         if fits {
             self.members.push((dest, *alu));
@@ -65,8 +73,7 @@ impl Draft {
         fits
     }
 
-    /// The bundle, given which units of each register are live after it.
-    pub(super) fn finish(self, live_after: impl Fn(Reg) -> Units) -> Bundle {
+    pub(super) fn finish(self) -> Bundle {
         let mut units = [Unit::VMul; UNITS];
         assign(&self.sets[..self.members.len()], 0, &mut units);
         let mut issued: Vec<_> = self
@@ -79,7 +86,6 @@ impl Draft {
             })
             .collect();
         issued.sort_by_key(|issued| issued.unit);
-        forward(&mut issued, live_after);
         if let Some((goal, when)) = self.branch {
             let when = when.map(|when| (scalar_condition(), when));
             issued.push(Issued { unit: None, inst: Inst::branch(goal, when) });
@@ -93,9 +99,11 @@ pub(super) fn scalar_condition() -> View {
     View::word(Reg::CONDITION, 3)
 }
 
-/// Sends the first stage's results through r24 and r25 where only the second stage reads them.
-fn forward(issued: &mut [Issued], live_after: impl Fn(Reg) -> Units) {
-    let split = issued.partition_point(|issued| !issued.unit.is_some_and(Unit::is_second_stage));
+/// Sends the first stage's results through r24 and r25 where only the second stage reads them,
+/// given which units of each register are live after the bundle.
+pub(super) fn forward(bundle: &mut Bundle, live_after: impl Fn(Reg) -> Units) {
+    let issued = &mut bundle.issued;
+    let split = issued.partition_point(|issued| issued.unit.is_some_and(|u| !u.is_second_stage()));
     let (first, second) = issued.split_at_mut(split);
     let written = |stage: &[Issued], reg| {
         let dests = stage.iter().filter_map(|issued| issued.inst.dest);

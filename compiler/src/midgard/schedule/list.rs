@@ -1,44 +1,39 @@
 //! One attempt at a block: a list scheduler that works from the last bundle to the first.
+//!
+//! It keeps an estimate of the register pressure that the remaining instructions would have in
+//! their given order, and lets one out of turn only if that stays within the limit. So it can never
+//! work itself into a corner.
 
 use std::cmp::Reverse;
 
 use embla_hw::gpu::Quirks;
-use embla_hw::isa::LdStOp;
 
-use super::graph::{Graph, Node};
+use super::graph::Node;
 use super::ports::Ports;
+use super::survey::{Class, Survey};
 use super::texels::Texels;
 use crate::midgard::bundle::Bundle;
 use crate::midgard::liveness::{LiveList, LiveSet};
-use crate::midgard::mir::{Inst, Kind, Word};
-use crate::midgard::view::{Reg, RegMap, Units};
+use crate::midgard::mir::{Inst, Kind};
+use crate::midgard::view::{Reg, RegMap, Units, Width};
 
-/// How far from the given order an instruction may move, which also bounds the work for a bundle.
-const WINDOW: usize = 64;
+/// How far out of turn an instruction may come, which also bounds the work for a bundle.
+const WINDOW: usize = 192;
 
-/// How an attempt breaks ties. None is best for all blocks.
+/// Which ready instruction an attempt takes first. Neither is best for all blocks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Policy {
-    /// Prefer the end of the longest chain, rather than the last in the given order.
-    pub critical_path: bool,
-    pub lone_load: LoneLoad,
-}
-
-/// When a load or store that has no partner gets a bundle to itself.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum LoneLoad {
-    AtOnce,
-    /// If more work waits for it than for any arithmetic.
-    IfCritical,
-    /// If there is no arithmetic left to do.
-    LastResort,
+pub(super) enum Policy {
+    /// The end of the longest chain.
+    CriticalPath,
+    /// The last in the given order.
+    InTurn,
 }
 
 /// What all attempts at a block share.
 #[derive(Clone, Copy)]
 pub(super) struct Job<'a> {
     pub insts: &'a [Inst],
-    pub graph: &'a Graph,
+    pub survey: &'a Survey,
     pub live_out: &'a LiveList,
     pub quirks: Quirks,
 }
@@ -50,11 +45,18 @@ pub(super) struct Scratch {
     pub last_read: RegMap<Option<usize>>,
 }
 
+pub(super) struct Outcome {
+    pub bundles: Vec<Bundle>,
+    /// Whether the limit held anything back.
+    pub was_limited: bool,
+}
+
 pub(super) struct Attempt<'a> {
     pub job: Job<'a>,
     policy: Policy,
-    /// Instructions leave the given order only while no more than this many units are live.
-    limit: Option<u32>,
+    /// In units of work registers.
+    limit: u32,
+    was_limited: bool,
     pub scratch: &'a mut Scratch,
     /// Last first. A bundle's position here is its name.
     pub bundles: Vec<Bundle>,
@@ -64,56 +66,59 @@ pub(super) struct Attempt<'a> {
     pub crowded: [Option<Node>; 2],
     /// How many nodes that must run after each have yet to be scheduled.
     pub waiting: Vec<u32>,
-    done: Vec<bool>,
-    unseen: Vec<Node>,
-    /// The last nodes not yet scheduled, last first.
-    window: Vec<Node>,
-    /// The most units that are live between each node in the window and the scheduled code.
-    peak_after: Vec<u32>,
-    /// What this bundle's instructions may have added to those figures.
-    added: u32,
+    pub done: Vec<bool>,
+    /// The nodes in the window for which nothing waits, the most pressing first.
+    pub ready: Vec<Node>,
+    /// From the first node that may be scheduled to one past the last that has yet to be.
+    window: std::ops::Range<Node>,
+    /// The estimate after each node in the window.
+    pressure: Vec<u32>,
+    /// The units that each node's result counts for in the estimate.
+    weights: Vec<u32>,
     /// What was live in each register before this bundle changed it.
     journal: Vec<(Reg, Units)>,
-    loads_left: usize,
+    pub loads_left: usize,
 }
 
 impl<'a> Attempt<'a> {
     pub(super) fn run(
         job: Job<'a>,
         policy: Policy,
-        limit: Option<u32>,
+        limit: u32,
         scratch: &'a mut Scratch,
-    ) -> Vec<Bundle> {
+    ) -> Outcome {
         let count = job.insts.len();
         scratch.live.reset(job.live_out);
         scratch.last_read.clear();
+        let facts = job.survey.facts.iter();
         let mut attempt = Self {
             job,
             policy,
             limit,
+            was_limited: false,
             scratch,
-            bundles: Vec::new(),
-            ports: Ports::new(job.quirks.register_aliasing),
+            bundles: Vec::with_capacity(count),
+            ports: Ports::default(),
             texels: Texels::default(),
             crowded: [None; 2],
-            waiting: job.graph.after.clone(),
+            waiting: job.survey.graph.after.clone(),
             done: vec![false; count],
-            unseen: (0..count).collect(),
-            window: Vec::new(),
-            peak_after: vec![0; count],
-            added: 0,
+            ready: Vec::new(),
+            window: count..count,
+            pressure: job.survey.pressure.clone(),
+            weights: facts.clone().map(|facts| facts.weight).collect(),
             journal: Vec::new(),
-            loads_left: job.insts.iter().filter(|inst| is_load_store(inst)).count(),
+            loads_left: facts.filter(|facts| facts.class == Class::LoadStore).count(),
         };
-        attempt.refresh();
+        attempt.begin_bundle();
         match job.insts.last() {
             Some(Inst { kind: Kind::Writeout(writeout), .. }) => {
                 attempt.writeout(count - 1, writeout)
             }
-            Some(last) if last.ends_block() => drop(attempt.arithmetic(Some(count - 1), false)),
+            Some(last) if last.ends_block() => _ = attempt.arithmetic(Some(count - 1), false),
             _ => {}
         }
-        while attempt.refresh() {
+        while attempt.begin_bundle() {
             let progressed = attempt.fence()
                 || attempt.texture()
                 || attempt.load_store(false)
@@ -123,39 +128,37 @@ impl<'a> Attempt<'a> {
             assert!(progressed, "with the ports empty, the last instruction always fits");
         }
         attempt.bundles.reverse();
-        attempt.bundles
+        Outcome { bundles: attempt.bundles, was_limited: attempt.was_limited }
     }
 
-    /// Prepares for the next bundle. False when there is nothing left to put in one.
-    fn refresh(&mut self) -> bool {
-        self.window.retain(|&node| !self.done[node]);
-        while self.window.len() < WINDOW
-            && let Some(node) = self.unseen.pop()
-        {
-            self.window.extend((!self.done[node]).then_some(node));
+    /// False when there is nothing left to put in a bundle.
+    fn begin_bundle(&mut self) -> bool {
+        while self.window.start > self.window.end.saturating_sub(WINDOW) {
+            self.window.start -= 1;
+            self.offer(self.window.start);
         }
         self.journal.clear();
-        (self.added, self.crowded) = (0, [None; 2]);
-        if self.limit.is_some() {
-            let mut peak = 0;
-            for position in 0..self.window.len() {
-                let node = self.window[position];
-                peak = peak.max(self.scratch.live.pressure);
-                self.peak_after[node] = peak;
-                self.step_back(&self.job.insts[node]);
-            }
-            for (reg, units) in self.journal.drain(..).rev() {
-                self.scratch.live.set(reg, units);
-            }
-        }
-        !self.window.is_empty() || !self.ports.is_empty()
+        self.crowded = [None; 2];
+        self.window.end > 0 || !self.ports.is_empty()
     }
 
-    fn step_back(&mut self, inst: &Inst) {
-        let live = &mut self.scratch.live;
-        self.journal.extend(inst.work_dest().map(|dest| (dest.reg, live.get(dest.reg))));
-        inst.work_reads(|view| self.journal.push((view.reg, live.get(view.reg))));
-        live.step_back(inst);
+    fn offer(&mut self, node: Node) {
+        if self.waiting[node] == 0 && self.is_in_window(node) {
+            let rank = |&other: &Node| Reverse(self.priority(other));
+            let at = self.ready.partition_point(|other| rank(other) < rank(&node));
+            self.ready.insert(at, node);
+        }
+    }
+
+    pub(super) fn is_in_window(&self, node: Node) -> bool {
+        !self.done[node] && node >= self.window.start
+    }
+
+    pub(super) fn priority(&self, node: Node) -> (u32, Node) {
+        match self.policy {
+            Policy::CriticalPath => (self.job.survey.facts[node].depth, node),
+            Policy::InTurn => (0, node),
+        }
     }
 
     /// What is live in `reg` after the bundle being made.
@@ -166,161 +169,94 @@ impl<'a> Attempt<'a> {
 
     /// Records that `inst` is in the bundle being made.
     pub(super) fn account(&mut self, inst: &Inst) {
-        self.step_back(inst);
-        let bundle = self.bundles.len();
-        inst.work_reads(|view| _ = self.scratch.last_read[view.reg].get_or_insert(bundle));
-    }
-
-    /// Records that `node` is scheduled, which may make others ready.
-    pub(super) fn retire(&mut self, node: Node) {
-        if self.limit.is_some() && !self.is_next_in_order(node) {
-            self.added += self.scratch.live.growth(&self.job.insts[node]).max(0) as u32;
+        let Scratch { live, last_read } = self.scratch;
+        if let Some(dest) = inst.work_dest() {
+            self.journal.push((dest.reg, live.get(dest.reg)));
+            live.set(dest.reg, live.get(dest.reg) & !dest.units());
         }
-        self.done[node] = true;
-        self.job.graph.before[node].iter().for_each(|&other| self.waiting[other] -= 1);
+        inst.work_reads(|view| {
+            self.journal.push((view.reg, live.get(view.reg)));
+            live.set(view.reg, live.get(view.reg) | view.units());
+            last_read[view.reg].get_or_insert(self.bundles.len());
+        });
     }
 
-    /// The nodes in the window that are not yet scheduled, last first.
-    pub(super) fn upcoming(&self) -> impl Iterator<Item = Node> {
-        self.window.iter().copied().filter(|&node| !self.done[node])
-    }
-
-    pub(super) fn ready(&self) -> impl Iterator<Item = Node> {
-        self.upcoming().filter(|&node| self.waiting[node] == 0)
-    }
-
-    pub(super) fn is_in_window(&self, node: Node) -> bool {
-        !self.done[node] && self.window.last().is_some_and(|&first| first <= node)
-    }
-
-    fn is_next_in_order(&self, node: Node) -> bool {
-        self.upcoming().next() == Some(node)
-    }
-
-    /// Whether the rest, in the given order, would stay within the limit if `node` came now.
-    pub(super) fn is_affordable(&self, node: Node) -> bool {
-        self.limit.is_none_or(|limit| {
-            let growth = self.scratch.live.growth(&self.job.insts[node]);
-            growth <= 0
-                || self.peak_after[node] + self.added + growth as u32 <= limit
-                || self.is_next_in_order(node)
+    /// For each value that `node` would bring to life: its units, and the node after which they
+    /// would be live where they were not.
+    fn births(&self, node: Node) -> impl Iterator<Item = (u32, Node)> {
+        let dest = self.job.insts[node].dest;
+        self.job.survey.facts[node].reads.iter().map(move |read| {
+            let freed = dest.filter(|dest| dest.reg == read.reg).map_or(0, |dest| dest.units());
+            let born = read.units & (freed | !self.scratch.live.get(read.reg));
+            (born.count_ones(), if self.done[read.last] { node } else { read.last })
         })
     }
 
-    pub(super) fn priority(&self, node: Node) -> (u32, Node) {
-        (if self.policy.critical_path { self.job.graph.depth[node] } else { 0 }, node)
+    /// Whether the rest, in the given order, would stay within the limit if `node` came now.
+    pub(super) fn is_affordable(&mut self, node: Node) -> bool {
+        let born: u32 = self.births(node).map(|(units, _)| units).sum();
+        let affordable = self.has_room(node, born.saturating_sub(self.weights[node]));
+        self.was_limited |= !affordable;
+        affordable
     }
 
-    /// `node`'s instruction, writing straight to a port if one waits for it, and the ports after
-    /// that. `None` if a move must first meet the requests for its result.
-    pub(super) fn directed(&self, node: Node) -> Option<(Inst, Ports)> {
-        let (mut inst, mut ports) = (self.job.insts[node].clone(), self.ports);
-        if let Some(dest) = inst.dest
-            && let mut waiting = self.ports.waiting_for(dest)
-            && let Some(port) = waiting.next()
-        {
-            let only_for_port = waiting.next().is_none() && !self.scratch.live.touches(dest);
-            if !only_for_port || inst.is_texture() || !ports.redirect(&mut inst, port) {
-                return None;
-            }
+    /// Whether `units` more could be live across all that remains after `node`.
+    pub(super) fn has_room(&self, node: Node, units: u32) -> bool {
+        let passed = self.pressure.get(node + 1..self.window.end).unwrap_or_default();
+        units == 0 || passed.iter().max().is_none_or(|peak| peak + units <= self.limit)
+    }
+
+    /// Records that a word of `writer`'s result goes through a work register after all.
+    pub(super) fn detour(&mut self, writer: Node) {
+        if self.job.survey.facts[writer].weight == 0 && writer < self.window.end {
+            self.weights[writer] += u32::from(Width::B32.units());
+            let passed = &mut self.pressure[writer..self.window.end];
+            passed.iter_mut().for_each(|pressure| *pressure += u32::from(Width::B32.units()));
         }
-        Some((inst, ports))
     }
 
-    /// The instruction before `node` that computes `word`.
-    pub(super) fn writer(&self, node: Node, word: Word) -> Option<Node> {
-        let view = word.view()?;
-        let writes = |&other: &Node| self.job.insts[other].dest.is_some_and(|d| d.overlaps(view));
-        self.job.graph.before[node].iter().copied().rfind(writes)
+    /// Records that `node` is scheduled, which may make others ready. Call it before `account`.
+    pub(super) fn retire(&mut self, node: Node) {
+        let mut pressure = std::mem::take(&mut self.pressure);
+        if node + 1 < self.window.end {
+            for (units, from) in self.births(node).filter(|&(units, _)| units > 0) {
+                pressure[from..self.window.end].iter_mut().for_each(|pressure| *pressure += units);
+            }
+            let weight = self.weights[node];
+            pressure[node..self.window.end].iter_mut().for_each(|p| *p = p.saturating_sub(weight));
+        }
+        self.pressure = pressure;
+        self.done[node] = true;
+        self.ready.retain(|&other| other != node);
+        while self.window.end > 0 && self.done[self.window.end - 1] {
+            self.window.end -= 1;
+        }
+        for &other in &self.job.survey.graph.before[node] {
+            self.waiting[other] -= 1;
+            self.offer(other);
+        }
+    }
+
+    /// The one port that wants `node`'s result, if any. An error if more than that wants it, so
+    /// that moves must first meet the requests.
+    pub(super) fn sole_port(&self, node: Node) -> Result<Option<usize>, ()> {
+        let inst = &self.job.insts[node];
+        let Some(dest) = inst.dest else { return Ok(None) };
+        match self.ports.waiting_for(dest) {
+            0 => Ok(None),
+            ports
+                if ports.count_ones() > 1
+                    || inst.is_texture()
+                    || self.scratch.live.touches(dest) =>
+            {
+                Err(())
+            }
+            port => Ok(Some(port.trailing_zeros() as usize)),
+        }
     }
 
     fn fence(&mut self) -> bool {
-        let fence = self.ready().find(|&node| self.job.insts[node].kind == Kind::Fence);
-        fence.inspect(|&node| self.retire(node)).is_some()
+        let is_fence = |&node: &Node| self.job.survey.facts[node].class == Class::Fence;
+        self.ready.iter().copied().find(is_fence).inspect(|&node| self.retire(node)).is_some()
     }
-
-    fn candidates(&self, wanted: impl Fn(&Inst) -> bool) -> Vec<Node> {
-        let is_candidate = |&node: &Node| wanted(&self.job.insts[node]) && self.is_affordable(node);
-        let mut nodes: Vec<_> = self.ready().filter(is_candidate).collect();
-        nodes.sort_by_key(|&node| Reverse(self.priority(node)));
-        nodes
-    }
-
-    /// A load, store or texture operation with its operands requested, if there is room.
-    fn placed(&mut self, node: Node) -> Option<Inst> {
-        let (mut inst, mut ports) = self.directed(node)?;
-        let Kind::Pipe(pipe) = &mut inst.kind else { return None };
-        if ports.request(pipe, |word| self.writer(node, word)).is_none() {
-            self.crowded[ports.pair_of(pipe)].get_or_insert(node);
-            return None;
-        }
-        self.ports = ports;
-        Some(inst)
-    }
-
-    fn texture(&mut self) -> bool {
-        for node in self.candidates(Inst::is_texture) {
-            if let Some(mut inst) = self.placed(node) {
-                self.retire(node);
-                self.account(&inst);
-                self.land_texel(&mut inst);
-                self.bundles.push(Bundle::of([inst]));
-                return true;
-            }
-        }
-        false
-    }
-
-    fn load_store(&mut self, last_resort: bool) -> bool {
-        // A 32-bit varying store faults on a T860 if it is paired with anything else.
-        let stores_varying = |inst: &Inst| {
-            inst.as_pipe().is_some_and(|pipe| pipe.load_store_op() == Some(LdStOp::StVaryF32))
-        };
-        let (ports, insts) = (self.ports, self.job.insts);
-        let candidates = self.candidates(is_load_store);
-        let mut chosen: Vec<(Node, Inst)> = Vec::new();
-        for varyings in [true, false] {
-            let mut group = Vec::new();
-            let before = std::mem::replace(&mut self.ports, ports);
-            for &node in candidates.iter().filter(|&&n| stores_varying(&insts[n]) == varyings) {
-                if group.len() < 2 {
-                    group.extend(self.placed(node).map(|inst| (node, inst)));
-                }
-            }
-            if group.len() > chosen.len() {
-                chosen = group;
-            } else {
-                self.ports = before;
-            }
-        }
-        let goes = match chosen[..] {
-            [] => false,
-            [(node, _)] => last_resort || self.loads_left == 1 || self.goes_alone(node),
-            _ => true,
-        };
-        if !goes {
-            self.ports = ports;
-            return false;
-        }
-        for (node, inst) in &chosen {
-            self.retire(*node);
-            self.account(inst);
-        }
-        self.loads_left -= chosen.len();
-        self.bundles.push(Bundle::of(chosen.into_iter().rev().map(|(_, inst)| inst)));
-        true
-    }
-
-    fn goes_alone(&self, node: Node) -> bool {
-        let depth = &self.job.graph.depth;
-        match self.policy.lone_load {
-            LoneLoad::AtOnce => true,
-            LoneLoad::IfCritical => self.ready().all(|other| depth[other] <= depth[node]),
-            LoneLoad::LastResort => false,
-        }
-    }
-}
-
-pub(super) fn is_load_store(inst: &Inst) -> bool {
-    inst.as_pipe().is_some_and(|pipe| !pipe.is_texture())
 }

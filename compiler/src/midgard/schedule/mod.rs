@@ -1,16 +1,19 @@
 //! Scheduling: from instructions in order to bundles.
 //!
-//! Each block is scheduled on its own, backwards, several times over: under a few policies, and
-//! under tighter limits on register pressure until it fits the ceiling asked for. The shortest
-//! result that fits is kept. The scheduler also hands out every register that is not a work
-//! register, since only it can tell when one is free, so those never spill.
+//! Each block is scheduled on its own, backwards, under two policies, and again under tighter
+//! limits if it needs more registers than were asked for. The shortest result that fits is kept. The
+//! scheduler also hands out every register that is not a work register, since only it can tell when
+//! one is free, so those never spill.
 
 mod arithmetic;
 mod draft;
 mod graph;
+mod hoist;
 mod list;
 mod order;
+mod pipes;
 mod ports;
+mod survey;
 mod texels;
 mod units;
 mod writeout;
@@ -18,24 +21,17 @@ mod writeout;
 use embla_hw::gpu::Quirks;
 
 use self::graph::Graph;
-use self::list::{Attempt, Job, LoneLoad, Policy, Scratch, is_load_store};
+use self::list::{Attempt, Job, Outcome, Policy, Scratch};
 pub(super) use self::order::order_for_pressure;
+use self::survey::Survey;
 pub(super) use self::writeout::blend_writeout;
 use super::bundle::{Bundle, Scheduled};
 use super::liveness::{LiveSet, Liveness};
 use super::mir::Program;
 use super::view::RegMap;
 
-const POLICIES: [Policy; 4] = [
-    Policy { critical_path: true, lone_load: LoneLoad::IfCritical },
-    Policy { critical_path: false, lone_load: LoneLoad::IfCritical },
-    Policy { critical_path: true, lone_load: LoneLoad::LastResort },
-    Policy { critical_path: true, lone_load: LoneLoad::AtOnce },
-];
-
-/// The limits to try, relative to the ceiling. A limit counts values that will turn out to need no
-/// work register, so it starts above.
-const LIMIT_STEPS: [i32; 4] = [8, 0, -4, -8];
+/// How far under the ceiling the limit is set in turn. The limit bounds an estimate.
+const MARGINS: [u32; 4] = [0, 6, 14, u32::MAX];
 
 /// Keeps every schedule that it has found, so that asking for another ceiling repeats no work.
 pub(super) struct Scheduler<'a> {
@@ -47,65 +43,94 @@ pub(super) struct Scheduler<'a> {
 }
 
 struct Explored {
-    graph: Graph,
-    limits: Vec<Option<u32>>,
-    /// Each schedule, with the most units that are live in it.
-    found: Vec<(Vec<Bundle>, u32)>,
+    survey: Survey,
+    found: Vec<Found>,
+}
+
+struct Found {
+    policy: Policy,
+    limit: u32,
+    outcome: Outcome,
+    /// The most units that are live in it.
+    peak: u32,
+}
+
+pub(super) struct Schedule {
+    pub code: Scheduled,
+    /// The most units that are live at once.
+    pub peak: u32,
+    /// Whether more registers could make it shorter.
+    pub was_limited: bool,
 }
 
 impl<'a> Scheduler<'a> {
     pub(super) fn new(program: &'a Program, liveness: &'a Liveness, quirks: Quirks) -> Self {
         let mut history = RegMap::new(program.regs);
-        let blocks = program.blocks.iter().map(|block| Explored {
-            graph: Graph::new(&block.insts, &mut history),
-            limits: Vec::new(),
-            found: Vec::new(),
+        let mut live = LiveSet::new(program.regs);
+        let blocks = program.blocks.iter().zip(&liveness.live_out).map(|(block, live_out)| {
+            let graph = Graph::new(&block.insts, &mut history);
+            let survey = Survey::new(&block.insts, graph, live_out, quirks, &mut live);
+            Explored { survey, found: Vec::new() }
         });
         let blocks = blocks.collect();
-        let scratch =
-            Scratch { live: LiveSet::new(program.regs), last_read: RegMap::new(program.regs) };
+        let scratch = Scratch { live, last_read: RegMap::new(program.regs) };
         Self { program, liveness, quirks, blocks, scratch }
     }
 
-    /// The shortest schedule found with at most `ceiling` units live, or where there is none, the
-    /// one with the fewest. Also returns the most that are live in it.
-    pub(super) fn schedule(&mut self, ceiling: u32) -> (Scheduled, u32) {
-        let steps = LIMIT_STEPS.map(|step| Some(ceiling.saturating_add_signed(step)));
-        let limits = [None].into_iter().chain(steps).chain([Some(0)]);
-        let (mut blocks, mut peak) = (Vec::new(), 0);
-        for index in 0..self.blocks.len() {
-            for limit in limits.clone() {
-                self.explore(index, limit);
-                if self.blocks[index].found.iter().any(|found| found.1 <= ceiling) {
-                    break;
-                }
-            }
-            let cost = |found: &&(Vec<Bundle>, u32)| (found.1.max(ceiling), found.0.len(), found.1);
-            let best = self.blocks[index].found.iter().min_by_key(cost).expect("one was explored");
-            blocks.push(best.0.clone());
-            peak = peak.max(best.1);
-        }
-        (Scheduled { blocks }, peak)
+    /// An estimate of the fewest units that any schedule needs.
+    pub(super) fn least_pressure(&self) -> u32 {
+        self.blocks.iter().flat_map(|block| &block.survey.pressure).copied().max().unwrap_or(0)
     }
 
-    fn explore(&mut self, index: usize, limit: Option<u32>) {
-        let Explored { graph, limits, found } = &mut self.blocks[index];
-        if limits.contains(&limit) {
-            return;
+    /// The shortest schedule found with at most `ceiling` units live, or where there is none, the
+    /// one with the fewest.
+    pub(super) fn schedule(&mut self, ceiling: u32) -> Schedule {
+        let (mut blocks, mut peak, mut was_limited) = (Vec::new(), 0, false);
+        for index in 0..self.blocks.len() {
+            self.explore(index, ceiling);
+            let Explored { survey, found } = &self.blocks[index];
+            let cost =
+                |found: &&Found| (found.peak.max(ceiling), found.outcome.bundles.len(), found.peak);
+            let best = found.iter().min_by_key(cost).expect("a block is explored at least once");
+            blocks.push(best.outcome.bundles.clone());
+            peak = peak.max(best.peak);
+            was_limited |= best.outcome.was_limited && best.outcome.bundles.len() > survey.shortest;
         }
-        limits.push(limit);
-        let (insts, live_out) = (&self.program.blocks[index].insts, &self.liveness.live_out[index]);
-        let job = Job { insts, graph, live_out, quirks: self.quirks };
-        let distinct = match insts.iter().filter(|inst| is_load_store(inst)).count() {
-            _ if insts.len() <= 3 => 1,
-            0 | 1 => 2,
-            _ => POLICIES.len(),
+        let liveness = if peak < ceiling && hoist::hoist(&mut blocks, self.program, self.liveness) {
+            let insts = blocks.iter().map(|block| block.iter().flat_map(Bundle::insts));
+            Liveness::of_code(self.program, insts)
+        } else {
+            self.liveness.clone()
         };
-        for &policy in &POLICIES[..distinct] {
-            let bundles = Attempt::run(job, policy, limit, &mut self.scratch);
-            let peak =
-                self.scratch.live.peak(live_out, bundles.iter().flat_map(Bundle::insts).rev());
-            found.push((bundles, peak));
+        Schedule {
+            code: Scheduled { blocks, liveness, regs: self.program.regs },
+            peak,
+            was_limited,
+        }
+    }
+
+    fn explore(&mut self, index: usize, ceiling: u32) {
+        let Explored { survey, found } = &mut self.blocks[index];
+        let (insts, live_out) = (&self.program.blocks[index].insts, &self.liveness.live_out[index]);
+        let job = Job { insts, survey, live_out, quirks: self.quirks };
+        for limit in MARGINS.map(|margin| ceiling.saturating_sub(margin)) {
+            for policy in [Policy::CriticalPath, Policy::InTurn] {
+                let fitting = || found.iter().filter(|found| found.peak <= ceiling);
+                let is_best = fitting().any(|found| found.outcome.bundles.len() <= survey.shortest);
+                let repeats = |found: &Found| {
+                    let is_loose = !found.outcome.was_limited && found.limit <= limit;
+                    found.policy == policy && (found.limit == limit || is_loose)
+                };
+                if !is_best && !found.iter().any(repeats) {
+                    let outcome = Attempt::run(job, policy, limit, &mut self.scratch);
+                    let backwards = outcome.bundles.iter().flat_map(Bundle::insts).rev();
+                    let peak = self.scratch.live.peak(live_out, backwards);
+                    found.push(Found { policy, limit, outcome, peak });
+                }
+            }
+            if found.iter().any(|found| found.peak <= ceiling) {
+                return;
+            }
         }
     }
 }

@@ -4,88 +4,121 @@
 //! reads. A request is met later by the value's own instruction writing there, or by a move. Until
 //! then, other instructions that want the same word share the lane.
 
+use embla_hw::gpu::Quirks;
 use embla_hw::isa::reg;
 
 use super::graph::Node;
-use crate::midgard::mir::{Inst, Operand, Pipe, Role, Word};
-use crate::midgard::view::{Lanes, Reg, View, Width};
+use crate::midgard::mir::{Inst, Pipe, Role, Word};
+use crate::midgard::view::{Lanes, Reg, Shifts, View, Width, first_lanes};
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 pub(super) struct Request {
     pub word: Word,
     /// The instruction in this block that computes it.
     pub writer: Option<Node>,
+    /// The nearest instructions before and after the requester that want it too.
+    pub sharers: [Option<u32>; 2],
+}
+
+impl Request {
+    pub(super) fn is_for(&self, other: Self) -> bool {
+        self.word == other.word && self.writer == other.writer
+    }
 }
 
 pub(super) type Port = [Option<Request>; 4];
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Ports {
     /// r26 to r29.
     pub ports: [Port; 4],
-    /// Texture operands use r26 and r27 too.
-    aliased: bool,
+    /// A bit for each of their lanes that holds a request.
+    taken: u16,
 }
 
 pub(super) fn port_reg(port: usize) -> Reg {
     Reg::fixed(reg::LDST + port as u8)
 }
 
+/// Which pair of ports `pipe` reads: 0 or 1.
+pub(super) fn pair_of(pipe: &Pipe, quirks: Quirks) -> usize {
+    usize::from(pipe.is_texture() && !quirks.register_aliasing)
+}
+
 impl Ports {
-    pub(super) fn new(aliased: bool) -> Self {
-        Self { ports: Default::default(), aliased }
-    }
-
     pub(super) fn is_empty(&self) -> bool {
-        self.ports.as_flattened().iter().all(Option::is_none)
+        self.taken == 0
     }
 
-    /// Which pair of ports `pipe` reads: 0 or 1.
-    pub(super) fn pair_of(&self, pipe: &Pipe) -> usize {
-        usize::from(pipe.is_texture() && !self.aliased)
+    pub(super) fn is_pair_empty(&self, pair: usize) -> bool {
+        self.taken.to_le_bytes()[pair] == 0
     }
 
-    /// The ports with a request for any part of `dest`.
-    pub(super) fn waiting_for(&self, dest: View) -> impl Iterator<Item = usize> {
-        let wants = move |request: &Request| request.word.view().is_some_and(|v| v.overlaps(dest));
-        (0..4).filter(move |&port| self.ports[port].iter().flatten().any(wants))
+    /// A bit for each port with a request for any part of `dest`.
+    pub(super) fn waiting_for(&self, dest: View) -> u8 {
+        let (mut ports, mut taken) = (0, self.taken);
+        while taken != 0 {
+            let at = taken.trailing_zeros() as usize;
+            taken &= taken - 1;
+            if let Some(Request { word: Word::Lane(reg, lane), .. }) = self.ports[at / 4][at % 4]
+                && reg == dest.reg
+                && dest.units() >> (2 * lane) & 3 != 0
+            {
+                ports |= 1 << (at / 4);
+            }
+        }
+        ports
     }
 
-    /// Makes requests for `pipe`'s operands, and points it at them. On `None` there is no room, and
-    /// both are left half changed.
+    /// Enters `requests`, one for each word of `pipe`'s operands, and points it at their lanes. On
+    /// `None` there is no room, and both are left half changed.
     pub(super) fn request(
         &mut self,
+        pair: usize,
         pipe: &mut Pipe,
-        writer: impl Fn(Word) -> Option<Node>,
+        mut requests: &[Request],
     ) -> Option<()> {
-        let first = 2 * self.pair_of(pipe);
         for operand in &mut pipe.operands {
-            let requests = operand.words.iter().map(|&word| Request { word, writer: writer(word) });
-            let requests: smallvec::SmallVec<[_; 4]> = requests.collect();
-            let options = (first..first + 2).filter_map(|port| {
-                let (after, lanes) = place(self.ports[port], operand, &requests)?;
-                Some((port, after, lanes))
-            });
+            let own = requests.split_off(..operand.words.len())?;
             // Share lanes; failing that, share a move; failing that, keep the other port free.
-            let (port, after, lanes) = options.min_by_key(|(port, after, _)| {
-                let mut old = self.ports[*port].iter().flatten();
-                let added = after.iter().flatten().count() - old.clone().count();
-                let apart = !old.clone().any(|old| same_source(old.word, requests[0].word));
-                (added, apart, old.next().is_none())
-            })?;
-            self.ports[port] = after;
+            let cost = |port: usize, lanes: &Lanes| {
+                let taken = (self.taken >> (4 * port)) as u8 & 0xf;
+                let added = lanes.iter().fold(0, |set, lane| set | 1 << lane) & !taken;
+                let mut old = self.ports[port].iter().flatten();
+                let apart = !old.any(|old| same_source(old.word, own[0].word));
+                (added.count_ones(), apart, taken == 0)
+            };
+            let options = (2 * pair..2 * pair + 2)
+                .filter_map(|port| Some((port, place(&self.ports[port], operand.role, own)?)));
+            let (port, lanes) = options.min_by_key(|(port, lanes)| cost(*port, lanes))?;
+            for (&lane, &request) in lanes.iter().zip(own) {
+                self.ports[port][usize::from(lane)] = Some(request);
+                self.taken |= 1 << (4 * port as u8 + lane);
+            }
             operand.words = lanes.iter().map(|&lane| Word::Lane(port_reg(port), lane)).collect();
         }
         Some(())
     }
 
-    /// Makes `inst` write straight to `port`, meeting the requests there. False, with nothing
-    /// changed, if its lanes cannot be arranged so.
-    pub(super) fn redirect(&mut self, inst: &mut Inst, port: usize) -> bool {
-        let words = self.ports[port].map(|request| request.map(|request| request.word));
-        let Some(met) = redirect(inst, words, port_reg(port)) else { return false };
-        met.iter().for_each(|&lane| self.ports[port][usize::from(lane)] = None);
-        true
+    fn words(&self, port: usize) -> [Option<Word>; 4] {
+        self.ports[port].map(|request| request.map(|request| request.word))
+    }
+
+    pub(super) fn can_redirect(&self, inst: &Inst, port: usize) -> bool {
+        route(inst, self.words(port), port_reg(port)).is_some()
+    }
+
+    /// As [`redirect`], to meet the requests in `port`.
+    pub(super) fn redirect(&self, inst: &mut Inst, port: usize) -> Option<Lanes> {
+        redirect(inst, self.words(port), port_reg(port))
+    }
+
+    /// Records that the requests in `lanes` are met.
+    pub(super) fn release(&mut self, port: usize, lanes: &[u8]) {
+        for &lane in lanes {
+            self.ports[port][usize::from(lane)] = None;
+            self.taken &= !(1 << (4 * port as u8 + lane));
+        }
     }
 }
 
@@ -94,39 +127,55 @@ pub(super) fn same_source(a: Word, b: Word) -> bool {
     a.view().map(|view| view.reg) == b.view().map(|view| view.reg)
 }
 
-/// `port` with an operand's requests added, and the lanes that hold them.
-fn place(port: Port, operand: &Operand, requests: &[Request]) -> Option<(Port, Lanes)> {
-    let starts: &[u8] = match (operand.role, requests.len()) {
+/// The lanes of `port` that could hold an operand.
+fn place(port: &Port, role: Role, requests: &[Request]) -> Option<Lanes> {
+    let starts: &[u8] = match (role, requests.len()) {
         (Role::Arg, 2) => &[0, 2],
         (Role::Offset, 1 | 2) => &[0, 1],
         (Role::Offset | Role::Direction, _) => &[0],
         _ => return place_anywhere(port, requests),
     };
-    let options = starts.iter().filter_map(|&start| {
-        let (mut port, lanes): (_, Lanes) = (port, (start..start + requests.len() as u8).collect());
-        let mut pairs = lanes.iter().zip(requests);
-        let fits = pairs.all(|(&lane, new)| port[usize::from(lane)].get_or_insert(*new) == new);
-        fits.then_some((port, lanes))
-    });
-    options.min_by_key(|(port, _)| port.iter().flatten().count())
+    let held = |start: u8| port[usize::from(start)..].iter().zip(requests);
+    let fits = |&start: &u8| held(start).all(|(old, &new)| old.is_none_or(|old| old.is_for(new)));
+    let added = |&start: &u8| held(start).filter(|(old, _)| old.is_none()).count();
+    let start = starts.iter().copied().filter(fits).min_by_key(added)?;
+    Some((start..start + requests.len() as u8).collect())
 }
 
 /// Vectors fill from x and scalars from w, which keeps aligned pairs free.
-fn place_anywhere(mut port: Port, requests: &[Request]) -> Option<(Port, Lanes)> {
+fn place_anywhere(port: &Port, requests: &[Request]) -> Option<Lanes> {
+    let mut free = (0..4).filter(|&lane| port[usize::from(lane)].is_none());
     let mut lanes = Lanes::default();
-    for &request in requests {
-        let mut free = (0..4).filter(|&lane| port[lane].is_none());
-        let free = if requests.len() == 1 { free.next_back() } else { free.next() };
-        let lane = port.iter().position(|old| *old == Some(request)).or(free)?;
-        port[lane] = Some(request);
-        lanes.push(lane as u8);
+    for (position, &request) in requests.iter().enumerate() {
+        let repeated = requests[..position].iter().position(|other| other.is_for(request));
+        let held = port.iter().position(|old| old.is_some_and(|old| old.is_for(request)));
+        let known = repeated.map(|at| lanes[at]).or(held.map(|lane| lane as u8));
+        lanes.push(
+            known.or_else(|| if requests.len() == 1 { free.next_back() } else { free.next() })?,
+        );
     }
-    Some((port, lanes))
+    Some(lanes)
 }
 
 /// Makes `inst` write each lane of `reg` for which `wanted` names a word of its result, instead of
-/// its own destination. Returns those lanes.
+/// its own destination. Returns those lanes, or `None`, with nothing changed, if it cannot.
 pub(super) fn redirect(inst: &mut Inst, wanted: [Option<Word>; 4], reg: Reg) -> Option<Lanes> {
+    let Route { met, positions, target } = route(inst, wanted, reg)?;
+    if inst.is_per_lane() {
+        inst.pick_lanes(&positions);
+    }
+    inst.dest = Some(target);
+    Some(met)
+}
+
+struct Route {
+    met: Lanes,
+    /// Which of the instruction's results goes to each lane of `target`.
+    positions: Lanes,
+    target: View,
+}
+
+fn route(inst: &Inst, wanted: [Option<Word>; 4], reg: Reg) -> Option<Route> {
     let dest = inst.dest?;
     let position = |lane: u8| dest.lanes.iter().position(|&own| own == lane).map(|at| at as u8);
     let (mut met, mut positions, mut lanes) =
@@ -156,17 +205,13 @@ pub(super) fn redirect(inst: &mut Inst, wanted: [Option<Word>; 4], reg: Reg) -> 
     }
     let target = View { reg, width: dest.width, lanes };
     let whole = target.units().count_ones() == 2 * met.len() as u32;
-    if met.is_empty() || !whole || !target.shifts().iter().any(|shift| shift == 0) {
-        return None;
-    }
-    if inst.is_per_lane() {
-        inst.pick_lanes(&positions);
-    } else if positions.len() != dest.lanes.len()
-        || inst.as_pipe().is_some_and(|pipe| pipe.has_fixed_lanes() && lanes != dest.lanes)
-        || !positions.iter().copied().eq(0..positions.len() as u8)
-    {
-        return None;
-    }
-    inst.dest = Some(target);
-    Some(met)
+    let is_encodable =
+        !met.is_empty() && whole && target.shifts().and(Shifts::ONLY_ZERO).count() == 1;
+    let keeps_lanes = positions == first_lanes(dest.lanes.len())
+        && inst.as_pipe().is_none_or(|pipe| !pipe.has_fixed_lanes() || lanes == dest.lanes);
+    (is_encodable && (inst.is_per_lane() || keeps_lanes)).then_some(Route {
+        met,
+        positions,
+        target,
+    })
 }

@@ -4,7 +4,7 @@ use embla_hw::isa::{AluOp, IntOutMod, Rounding, Unit};
 use half::f16;
 
 use crate::midgard::mir::{Alu, Source};
-use crate::midgard::view::{View, Width};
+use crate::midgard::view::{View, Width, members};
 
 /// A set of units, with bit `unit as u8` for each.
 pub(super) type UnitSet = u8;
@@ -61,6 +61,29 @@ fn other_form(dest: View, alu: &Alu) -> Option<Alu> {
     }
 }
 
+/// For each unit, the sets of units that lack it: bit `set` of the mask stands for `set`.
+const LACKING: [u32; 5] = [0x5555_5555, 0x3333_3333, 0x0f0f_0f0f, 0x00ff_00ff, 0x0000_ffff];
+
+/// Every set of units that the instructions could take together, each from its own set.
+fn occupations(sets: &[UnitSet]) -> u32 {
+    sets.iter().fold(1, |before, &set| {
+        members(set)
+            .fold(0, |after, unit| after | (before & LACKING[usize::from(unit)]) << (1 << unit))
+    })
+}
+
+pub(super) fn is_possible(sets: &[UnitSet]) -> bool {
+    occupations(sets) != 0
+}
+
+/// The units that some assignment leaves free.
+pub(super) fn open_units(sets: &[UnitSet]) -> UnitSet {
+    let occupations = occupations(sets);
+    (0..)
+        .zip(LACKING)
+        .fold(0, |open, (unit, lacking)| open | u8::from(occupations & lacking != 0) << unit)
+}
+
 /// Gives each instruction one unit of its set, no two the same, and none of `taken`.
 pub(super) fn assign(sets: &[UnitSet], taken: UnitSet, units: &mut [Unit]) -> bool {
     let Some((&set, rest)) = sets.split_first() else { return true };
@@ -79,6 +102,7 @@ mod tests {
         let mut units = [Unit::VMul; 2];
         assert!(assign(&[only(Unit::VMul) | only(Unit::VLut), only(Unit::VMul)], 0, &mut units));
         assert_eq!(units, [Unit::VLut, Unit::VMul]);
-        assert!(!assign(&[only(Unit::VAdd); 2], 0, &mut units));
+        assert!(!is_possible(&[only(Unit::VAdd); 2]));
+        assert_eq!(open_units(&[FIRST_STAGE, only(Unit::VMul), SECOND_STAGE]), SECOND_STAGE);
     }
 }

@@ -43,7 +43,7 @@ fn state(writeout: &Writeout, return_address: Alu) -> (Draft, Vec<Inst>) {
         writeout.stencil.map(|view| (set(STENCIL, Source::plain(view)), late)),
     ];
     let mut draft = Draft::default();
-    draft.branch = Some((Goal::Retry(BranchOp::Writeout), None));
+    draft.add(&Inst::branch(Goal::Retry(BranchOp::Writeout), None), ANY_UNIT);
     let insts = writes.into_iter().flatten().map(|(inst, units)| {
         assert!(draft.add(&inst, units), "each write to r1 has a unit of its own");
         inst
@@ -59,7 +59,7 @@ pub(in crate::midgard) fn blend_writeout(target: u32) -> Bundle {
     let address = Source::plain(View::word(STATE, RETURN_ADDRESS));
     let (mut draft, _) = state(&writeout, Alu::new(AluOp::IMov, Width::B32, address, None));
     draft.add(&copy_colour(colour, first_lanes(4)), only(Unit::VMul));
-    draft.finish(|_| 0)
+    draft.finish()
 }
 
 impl Attempt<'_> {
@@ -72,7 +72,7 @@ impl Attempt<'_> {
 
         // Let the colour's own instructions write r0, as long as a move for the rest still fits.
         let mut missing = first_lanes(4);
-        for &writer in self.job.graph.before[node].iter().rev() {
+        for &writer in self.job.survey.graph.before[node].iter().rev() {
             let (Some(colour), mut inst) = (writeout.colour.view(), self.job.insts[writer].clone())
             else {
                 break;
@@ -80,6 +80,7 @@ impl Attempt<'_> {
             let word = |lane: u8| Word::Lane(colour.reg, colour.lanes[usize::from(lane)]);
             let wanted = [0, 1, 2, 3].map(|lane| missing.contains(&lane).then(|| word(lane)));
             if self.waiting[writer] == 0
+                && self.is_in_window(writer)
                 && inst.as_alu().is_some_and(|alu| !alu.op.is_select())
                 && inst.dest.is_some_and(|dest| !self.scratch.live.touches(dest))
                 && let Some(met) = redirect(&mut inst, wanted, COLOUR)
@@ -105,6 +106,6 @@ impl Attempt<'_> {
         if self.job.quirks.register_aliasing {
             self.texels.overwrite_all(self.bundles.len());
         }
-        self.bundles.push(draft.finish(|_| 0));
+        self.bundles.push(draft.finish());
     }
 }

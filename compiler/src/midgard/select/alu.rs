@@ -31,6 +31,9 @@ impl Selector<'_> {
         Some(match op {
             Ir::FAdd => self.float(AluOp::FAdd, inst),
             Ir::FMul => self.float(AluOp::FMul, inst),
+            Ir::FMin if let Some(src) = self.clamped_to_signed_unit(inst) => {
+                self.finish(src, FloatOutMod::SignedUnit, inst)
+            }
             Ir::FMin => self.float(AluOp::FMin, inst),
             Ir::FMax => match [0, 1].map(|i| self.shader.splat_constant(inst.srcs[i]) == Some(0)) {
                 [_, true] => self.finish(inst.srcs[0], FloatOutMod::Positive, inst),
@@ -68,10 +71,9 @@ impl Selector<'_> {
             Ir::SMax => self.int(AluOp::IMax, own, SIGNED, inst),
             Ir::UMin => self.int(AluOp::UMin, own, UNSIGNED, inst),
             Ir::UMax => self.int(AluOp::UMax, own, UNSIGNED, inst),
-            Ir::Shl => self.int(AluOp::IShl, Width::B32, UNSIGNED, inst),
+            Ir::Shl => self.shift_left(inst),
             Ir::SShr => self.int(AluOp::IAsr, Width::B32, SIGNED, inst),
             Ir::UShr => self.int(AluOp::ILsr, Width::B32, UNSIGNED, inst),
-            Ir::BitCount => self.int(AluOp::IPopcnt, Width::B32, UNSIGNED, inst),
             Ir::IEq => self.int(AluOp::IEq, Width::B32, SIGNED, inst),
             Ir::INe => self.int(AluOp::INe, Width::B32, SIGNED, inst),
             Ir::SLt => self.int(AluOp::ILt, Width::B32, SIGNED, inst),
@@ -95,7 +97,9 @@ impl Selector<'_> {
             Ir::Select => self.choose(inst),
             Ir::Bitcast => self.bitcast(inst),
 
-            Ir::FFma | Ir::FDiv | Ir::FSin | Ir::FCos | Ir::BitReverse => return None,
+            Ir::FFma | Ir::FDiv | Ir::FSin | Ir::FCos | Ir::BitCount | Ir::BitReverse => {
+                return None;
+            }
             Ir::SDiv | Ir::UDiv | Ir::SRem | Ir::URem => return None,
         })
     }
@@ -221,6 +225,20 @@ impl Selector<'_> {
         self.compute(Alu { outmod: clamp as u8, ..alu }, inst.ty)
     }
 
+    /// The `x` of `min(max(x, -1), 1)`, if nothing else reads the `max`. Like that, the modifier
+    /// makes a NaN -1.
+    fn clamped_to_signed_unit(&self, inst: &ir::Inst) -> Option<Src> {
+        let other_than = |srcs: &[Src], bound: f64| {
+            let bits = Some(inst.ty.scalar.float_bits(bound));
+            let at = srcs.iter().position(|&src| self.shader.splat_constant(src) == bits)?;
+            Some(srcs[1 - at])
+        };
+        let raised = other_than(&inst.srcs, 1.0)?;
+        let max = &self.shader[raised.value];
+        let is_sole = max.alu() == Some(Ir::FMax) && self.readers[raised.value.index()] == 1;
+        is_sole.then(|| other_than(&max.srcs, -1.0))?.map(|src| raised.through(src))
+    }
+
     fn dot(&mut self, inst: &ir::Inst) -> Held {
         match inst.srcs[0].lanes() {
             1 => self.float(AluOp::FMul, inst),
@@ -236,6 +254,18 @@ impl Selector<'_> {
             }
             3 => self.float(AluOp::FDot3, inst),
             _ => self.float(AluOp::FDot4, inst),
+        }
+    }
+
+    /// Shifts by different constants are a multiplication, which spares the one vector adder.
+    fn shift_left(&mut self, inst: &ir::Inst) -> Held {
+        match self.source(inst.srcs[1]) {
+            Source::Const(counts) if !counts.is_splat() && inst.ty.scalar == Scalar::I32 => {
+                let factors = Source::Const(counts.iter().map(|&n| 1u32.wrapping_shl(n)).collect());
+                let value = self.source(inst.srcs[0]);
+                self.compute(Alu::new(AluOp::IMul, Width::B32, value, Some(factors)), inst.ty)
+            }
+            _ => self.int(AluOp::IShl, Width::B32, UNSIGNED, inst),
         }
     }
 

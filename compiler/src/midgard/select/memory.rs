@@ -4,7 +4,7 @@
 
 use std::cmp::Reverse;
 
-use embla_hw::isa::{AluOp, IndexFormat, IntSrcMod, LdStOp, LdStReg, LdStWord, reg};
+use embla_hw::isa::{AluOp, IndexFormat, IntSrcMod, LdStClass, LdStOp, LdStReg, LdStWord, reg};
 
 use super::Selector;
 use super::values::{Held, Parts, part_count, parts_of, width};
@@ -21,8 +21,9 @@ pub(super) type AddressKey = ([Word; 2], Option<Word>, u8);
 const MAX_INDEX_SHIFT: u8 = 7;
 /// Bounds the search for an address's terms.
 const MAX_ADDRESS_TERMS: usize = 4;
-/// The component at which a special register's upper 64 bits start.
-const UPPER_HALF: u8 = 2;
+/// Where [`LdStReg::LocalStorage`] holds its two addresses.
+const STACK_BASE: u8 = 0;
+const SHARED_BASE: u8 = 2;
 const SPECIAL_COVERAGE: u8 = 96;
 const SPECIAL_SAMPLE_ID: u8 = 97;
 
@@ -108,8 +109,9 @@ impl Selector<'_> {
         }
     }
 
-    /// Splits the address in `srcs` into the terms that the hardware adds.
-    fn address(&self, memory: Memory, srcs: &[Src]) -> Address {
+    /// Splits the address in `srcs` into the terms that the hardware adds. Taking out a constant
+    /// term may leave the index negative, which only a `signed` one allows.
+    fn address(&self, memory: Memory, srcs: &[Src], signed: bool) -> Address {
         let base = (memory == Memory::Global).then(|| self.parts(srcs[0]));
         let mut index = srcs[memory.address_srcs() - 1];
         if let Word::Const(offset) = self.parts(index)[0] {
@@ -128,7 +130,7 @@ impl Selector<'_> {
             let sum = offset + (i64::from(constant as i32) << shift);
             let by = if op == Ir::Shl { constant } else { constant.trailing_zeros() };
             match op {
-                Ir::IAdd if fits(memory, sum) => offset = sum,
+                Ir::IAdd if signed && fits(memory, sum) => offset = sum,
                 Ir::IAdd => break,
                 Ir::IMul if !constant.is_power_of_two() => break,
                 _ if by <= u32::from(MAX_INDEX_SHIFT - shift) => shift += by as u8,
@@ -143,17 +145,20 @@ impl Selector<'_> {
     fn access(&mut self, op: LdStOp, address: Address, writes: Option<bool>) -> Pipe {
         let Address { memory, base, index, shift, offset } = address;
         let word = bare(op).with_index_shift(shift);
-        let from = |reg| {
-            let word = word.with_wide(true).with_index_format(IndexFormat::I32).with_offset(offset);
-            word.with_arg_reg(reg).with_arg_component(UPPER_HALF)
+        // Mesa's atomics never have a signed index.
+        let format =
+            if op.class() == LdStClass::Atomic { IndexFormat::U32 } else { IndexFormat::I32 };
+        let from = |reg, component| {
+            let word = word.with_wide(true).with_index_format(format).with_offset(offset);
+            word.with_arg_reg(reg).with_arg_component(component)
         };
         let (word, space) = match memory {
             Memory::UniformBuffer(slot) => {
                 (word.with_ubo_index(slot).with_ubo_offset(offset), None)
             }
-            Memory::Global => (from(LdStReg::Zero), Some(Space::Global)),
-            Memory::Shared => (from(LdStReg::LocalStorage), Some(Space::Shared)),
-            Memory::Stack => (from(LdStReg::PcSp), Some(Space::Stack)),
+            Memory::Global => (from(LdStReg::Zero, 0), Some(Space::Global)),
+            Memory::Shared => (from(LdStReg::LocalStorage, SHARED_BASE), Some(Space::Shared)),
+            Memory::Stack => (from(LdStReg::LocalStorage, STACK_BASE), Some(Space::Stack)),
         };
         let order = space.zip(writes).map_or(Order::Constant, |(space, writes)| {
             let key = (base.map_or_else(Default::default, |b| [b[0], b[1]]), index, shift);
@@ -178,7 +183,7 @@ impl Selector<'_> {
     }
 
     pub(super) fn load(&mut self, transfer: Transfer, inst: &ir::Inst) -> Held {
-        let address = self.address(transfer.memory, &inst.srcs);
+        let address = self.address(transfer.memory, &inst.srcs, true);
         let bytes = if transfer.byte { 1 } else { inst.ty.bytes() };
         let is_uniform = matches!(transfer.memory, Memory::UniformBuffer(_));
         let dest = self.temp(Width::B32, bytes.div_ceil(4) as usize);
@@ -206,7 +211,7 @@ impl Selector<'_> {
             8 => LdStOp::St64,
             _ => LdStOp::St128,
         };
-        let pipe = self.transfer(op, self.address(transfer.memory, &inst.srcs), transfer);
+        let pipe = self.transfer(op, self.address(transfer.memory, &inst.srcs, true), transfer);
         let words = self.words(value);
         self.send(pipe, words)
     }
@@ -234,7 +239,7 @@ impl Selector<'_> {
         };
         let values = &inst.srcs[memory.address_srcs()..];
         let transfer = Transfer { volatile: true, ..Transfer::new(memory, 4) };
-        let mut pipe = self.transfer(opcode, self.address(memory, &inst.srcs), transfer);
+        let mut pipe = self.transfer(opcode, self.address(memory, &inst.srcs, false), transfer);
         if op == AtomicOp::CompareExchange {
             // The expected value takes the index's field, so the address must be whole.
             pipe.word = PipeWord::LoadStore(bare(opcode).with_wide(true));
@@ -251,10 +256,10 @@ impl Selector<'_> {
         let base = if memory == Memory::Global {
             self.source64(srcs[0])
         } else {
-            let reg = if memory == Memory::Shared { LdStReg::LocalStorage } else { LdStReg::PcSp };
-            let word = LdStWord::of(LdStOp::Mov).with_arg_reg(reg);
+            let first = if memory == Memory::Shared { SHARED_BASE } else { STACK_BASE };
+            let word = LdStWord::of(LdStOp::Mov).with_arg_reg(LdStReg::LocalStorage);
             let base = self.temp(Width::B32, 2);
-            let components = (UPPER_HALF..4).collect();
+            let components = (first..first + 2).collect();
             self.issue(Some(base), load_store(word, components, Order::Constant));
             Source::plain(View::new(base.reg, Width::B64, 1))
         };

@@ -44,6 +44,7 @@ pub(crate) fn lower_alu(shader: &mut Shader) -> bool {
                 widened(b, inst, Alu::U2U, |b, x| divide::unsigned(b, op, x[0], x[1]))
             }
             Alu::BitReverse => reverse_bits(b, inst.srcs[0]),
+            Alu::BitCount => count_bits(b, inst.srcs[0]),
             Alu::SMulHigh | Alu::UMulHigh if inst.ty.scalar == Scalar::I16 => {
                 let extend = if op == Alu::SMulHigh { Alu::S2S } else { Alu::U2U };
                 widened(b, inst, extend, |b, x| {
@@ -80,6 +81,20 @@ fn reverse_bits(b: &mut Builder, value: Src) -> Src {
     })
 }
 
+/// Counts in pairs, nibbles and bytes, and sums the bytes with a multiplication. The chip has an
+/// opcode for this, but Mesa never emits it, and once described it as counting each byte apart.
+fn count_bits(b: &mut Builder, value: Src) -> Src {
+    let per_byte = [1, 2, 4].into_iter().fold(value, |value, width| {
+        let low_halves = u64::MAX / ((1 << width) + 1);
+        let (low, high) =
+            (b.alu_imm(Alu::And, value, low_halves), b.alu_imm(Alu::UShr, value, width));
+        let high = b.alu_imm(Alu::And, high, low_halves);
+        b.alu(Alu::IAdd, &[low, high])
+    });
+    let sums = b.alu_imm(Alu::IMul, per_byte, u64::MAX / 0xff);
+    b.alu_imm(Alu::UShr, sums, u64::from(value.scalar().bits() - 8))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -105,6 +120,12 @@ mod tests {
                 );
             }
         }
+    }
+
+    #[test]
+    fn bits_are_counted_at_both_widths() {
+        assert_lowered(Alu::BitCount, "%out: i32x4 = bitcount %in");
+        assert_lowered(Alu::BitCount, "%h: i16x4 = bitcast %in.xy\n%out: i16x4 = bitcount %h");
     }
 
     #[test]
