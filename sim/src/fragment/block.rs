@@ -68,6 +68,12 @@ impl<'p, 'm> Renderer<'p, 'm> {
             _ => shape.cover(area, self.pass.sample_position(draw, sample)),
         };
         let quad = Quad { primitive, ..Quad::default() };
+        if let Some(positions) = draw.fine_coverage.filter(|_| draw.sample_mask != 0) {
+            let layers = positions.iter().map(|&within| shape.cover(area, within));
+            let any =
+                layers.fold(Rows::default(), |any, rows| std::array::from_fn(|y| any[y] | rows[y]));
+            return self.add_quads(draw, quad, area, &[any]);
+        }
         if self.pass.frame.samples == 1 {
             return self.add_quads(draw, quad, area, &[cover(0)]);
         }

@@ -15,7 +15,7 @@ use crate::descriptor::{self, require_aligned, unmodelled};
 use crate::fault::{Fault, Result, known, require};
 use crate::generation;
 use crate::job::Context;
-use crate::raster::Rect;
+use crate::raster::{Rect, SamplePosition};
 use crate::shader::{Behaviour, Program, Stage};
 use crate::stage::{Shader, declared};
 
@@ -50,6 +50,7 @@ pub(super) struct DrawState<'m> {
     /// Coverage and depth are found at each sample, not at the pixel's centre.
     pub(super) multisampled: bool,
     pub(super) per_sample: bool,
+    pub(super) fine_coverage: Option<&'static [SamplePosition]>,
     pub(super) sample_mask: u8,
     pub(super) counts_samples: bool,
 }
@@ -105,6 +106,7 @@ impl<'m> DrawState<'m> {
             per_sample: frame.samples > 1
                 && misc.multisample_enable()
                 && misc.evaluate_per_sample(),
+            fine_coverage: frame.fine_coverage.filter(|_| misc.multisample_enable()),
             sample_mask: misc.sample_mask() as u8 & ((1 << frame.samples) - 1),
             job,
             state,

@@ -4,6 +4,7 @@ use embla_hw::desc::{
     FragmentJob, Framebuffer, RenderTarget, SamplePattern, TieBreakRule, ZsExtension,
 };
 use embla_hw::format::{DepthTileFormat, StencilFormat, ZsFormat};
+use embla_hw::gpu::Arch;
 
 use super::colour::ColourFormat;
 use super::depth_stencil::DepthFormat;
@@ -12,7 +13,7 @@ use crate::descriptor::unmodelled;
 use crate::fault::{Fault, Result, known, require};
 use crate::generation::Attachments;
 use crate::job::Context;
-use crate::raster::{ORDERED_GRID, PIXEL_CENTRE, ROTATED_GRID, Rect, SamplePosition};
+use crate::raster::{D3D_16X_GRID, ORDERED_GRID, PIXEL_CENTRE, ROTATED_GRID, Rect, SamplePosition};
 use crate::usage;
 
 /// The unit of a fragment job's bounds.
@@ -31,6 +32,8 @@ pub(super) struct Frame<'m> {
     pub(super) area: Rect,
     pub(super) samples: usize,
     pub(super) sample_positions: &'static [SamplePosition],
+    /// Where coverage is measured in a pixel that keeps one sample, as for Mesa's smooth lines.
+    pub(super) fine_coverage: Option<&'static [SamplePosition]>,
     pub(super) targets: Vec<Target<'m>>,
     pub(super) depth_format: DepthFormat,
     pub(super) depth_clear: f32,
@@ -77,7 +80,7 @@ impl<'m> Frame<'m> {
         let tie_break = layout.tie_break_rule();
         known!(tie_break == TieBreakRule::InMinus180Out0, "the tie-break rule {tie_break:?}");
         let sample_positions: &[_] = match (layout.sample_count_log2(), layout.sample_pattern()) {
-            (0, SamplePattern::Single) => &[PIXEL_CENTRE],
+            (0, SamplePattern::Single | SamplePattern::D3d16x) => &[PIXEL_CENTRE],
             (2, SamplePattern::Ordered4x) => &ORDERED_GRID,
             (2, SamplePattern::Rotated4x) => &ROTATED_GRID,
             (log2, pattern) => {
@@ -97,6 +100,8 @@ impl<'m> Frame<'m> {
             area: area(job, framebuffer)?,
             samples: sample_positions.len(),
             sample_positions,
+            fine_coverage: (layout.sample_pattern() == SamplePattern::D3d16x)
+                .then_some(&D3D_16X_GRID),
             targets: Vec::new(),
             depth_format,
             depth_clear: depth_format.quantise([parameters.depth_clear; 4])[0],
@@ -168,7 +173,9 @@ impl<'m> Frame<'m> {
         require!((16..=256).contains(&pixels), 18, "a tile of {pixels} pixels");
         let capacity = context.chip.gpu.tile_buffer_bytes();
         require!(allocation <= capacity, 18, "{allocation} bytes of a {capacity}-byte tile buffer");
-        usage::note("framebuffer.color_allocation", allocation.next_power_of_two());
+        if allocation > capacity / 2 && context.chip.gpu.arch() == Arch::V5 {
+            usage::note("framebuffer.over_half_the_tile_buffer", true);
+        }
 
         let mut taken: Vec<std::ops::Range<u32>> = Vec::new();
         for (index, record) in records.iter().enumerate() {

@@ -288,7 +288,17 @@ impl Io for Threads<'_, '_> {
     }
 
     fn coverage(&mut self, out: &mut Row) -> Result<()> {
-        *out = std::array::from_fn(|lane| self.batch.slots[lane / 4].samples(lane % 4));
+        *out = std::array::from_fn(|lane| {
+            let (quad, corner) = (&self.batch.slots[lane / 4], lane as u32 % 4);
+            match (quad.samples(lane % 4), self.draw.fine_coverage) {
+                (1, Some(positions)) => {
+                    let [x, y] = self.batch.position(quad.place, [0; 2]).map(|v| v as u32);
+                    let shape = &self.pass.bins.primitives[quad.primitive as usize].shape;
+                    shape.samples_in([x + corner % 2, y + corner / 2], positions)
+                }
+                (samples, _) => samples,
+            }
+        });
         Ok(())
     }
 

@@ -14,6 +14,7 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::num::NonZeroU32;
 use std::os::fd::{AsFd, BorrowedFd};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
 use embla_hw::gpu::{Gpu, UnknownGpu};
@@ -128,7 +129,11 @@ impl State {
 
     fn run_next_chain(&mut self, file: &File) -> bool {
         let Some(chain) = self.scheduler.next() else { return false };
-        let outcome = self.jobs.run_chain(self.buffers.memory(), chain.first_job, chain.slot);
+        let run = || self.jobs.run_chain(self.buffers.memory(), chain.first_job, chain.slot);
+        // A bug of the model's must still signal the fence, or its waiters would hang.
+        let outcome = catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|_| {
+            Err(Fault::unknown("whatever made it panic").in_job(chain.first_job))
+        });
         chain.fence.signal(match outcome {
             Ok(()) => FenceStatus::Succeeded,
             Err(fault) => {

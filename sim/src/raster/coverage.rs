@@ -39,6 +39,14 @@ impl Shape {
         self.edges.iter().all(|edge| edge.range(first, last).1 >= 0)
     }
 
+    /// A bit for each of `samples` that is covered in one pixel.
+    pub(crate) fn samples_in(&self, [x, y]: [u32; 2], samples: &[SamplePosition]) -> u32 {
+        samples.iter().rev().fold(0, |mask, &sample| {
+            let [x, y] = subpixel(x, y, sample);
+            mask << 1 | u32::from(self.edges.iter().all(|edge| edge.at(x, y) >= 0))
+        })
+    }
+
     /// The pixels of `area`, which lies in one block and is not empty, that are covered at `sample`.
     pub(crate) fn cover(&self, area: Rect, sample: SamplePosition) -> Rows {
         let mut covered = Rows::default();

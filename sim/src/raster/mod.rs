@@ -21,9 +21,15 @@ pub(crate) const SUBPIXELS: i64 = 256;
 pub(crate) type SamplePosition = [i64; 2];
 
 pub(crate) const PIXEL_CENTRE: SamplePosition = [128, 128];
-/// The source of both grids is Mesa's `pan_samples.c`.
+/// The source of these grids is Mesa's `pan_samples.c`.
 pub(crate) const ORDERED_GRID: [SamplePosition; 4] = [[64, 64], [192, 64], [64, 192], [192, 192]];
 pub(crate) const ROTATED_GRID: [SamplePosition; 4] = [[96, 32], [224, 96], [32, 160], [160, 224]];
+
+#[rustfmt::skip]
+pub(crate) const D3D_16X_GRID: [SamplePosition; 16] = [
+    [144, 144], [112, 80], [80, 160], [192, 112], [48, 96], [160, 208], [208, 176], [176, 48],
+    [96, 224], [128, 16], [64, 32], [32, 192], [0, 128], [240, 64], [224, 240], [16, 0],
+];
 
 /// The pixels from `(x0, y0)` up to but not including `(x1, y1)`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -49,6 +49,14 @@ fn an_aliased_line_omits_the_diamond_that_it_ends_in() {
 }
 
 #[test]
+fn half_a_pixel_covers_half_of_the_fine_grid() {
+    let line =
+        Shape::line([vertex(0.0, 1.0), vertex(6.0, 1.0)], 1.0, LineStyle::Rectangle, AREA).unwrap();
+    let [above, below] = [0, 1].map(|y| line.samples_in([2, y], &D3D_16X_GRID));
+    assert_eq!((above.count_ones(), above ^ below), (8, 0xffff));
+}
+
+#[test]
 fn a_point_is_a_square_with_coordinates_across_it() {
     let shape = Shape::point(vertex(2.0, 2.0), 2.0, AREA);
     assert_eq!(shape.as_ref().unwrap().weights.map(|w| w.at([1.5, 2.5])), [0.25, 0.75]);

@@ -188,6 +188,11 @@ impl<'m> Stream<'m> {
             }
         };
         let source = memory_source(memory, table, index, &buffer).map_err(name)?;
+        if matches!(source, Source::Image { .. })
+            && (offset != 0 || buffer.stride as usize != codec.bytes())
+        {
+            usage::note("image.has_offset_or_gaps", true);
+        }
         let channel_bytes = record.format().format().regular().map_or(1, |format| format.bits / 8);
         let aligned = (offset as u32 | buffer.stride).is_multiple_of(channel_bytes.max(1));
         if slot.table == Table::Attributes && !aligned {

@@ -9,6 +9,8 @@ use embla_hw::desc::{Framebuffer, TilerContext};
 
 use crate::fault::{Result, known, require};
 use crate::job::Context;
+use crate::memory::PAGE_SIZE;
+use crate::usage;
 
 /// What the model leaves at the start of a list that it has built.
 const BUILT: u64 = 0x7473_696c_796c_6f70;
@@ -37,6 +39,13 @@ fn list_bytes(framebuffer: &Framebuffer, flat: bool, per_bin: u64) -> u64 {
     let levels = (0..u16::BITS).filter(|level| mask >> level & 1 != 0);
     let total: u64 = levels.map(|level| bins(16 << level, 16 << level)).sum();
     (PROLOGUE_BYTES + total * per_bin).next_multiple_of(GRANULE)
+}
+
+/// Mesa gives each list a buffer of its own, so nothing shows what alignment it needs.
+fn note_alignment(tiler: &TilerContext) {
+    if !tiler.polygon_list.is_aligned(PAGE_SIZE) {
+        usage::note("tiler.list_not_page_aligned", true);
+    }
 }
 
 /// Starts the polygon list of the tiler context at `address`, and gives the heap that it occupies.
@@ -70,6 +79,7 @@ pub(super) fn begin(
         "the polygon list's buffer has only {there} bytes"
     );
 
+    note_alignment(tiler);
     let heap = tiler.heap_start.0..tiler.heap_end.0;
     require!(heap.start & HEAP_USED == 0, 15, "the tiler context was used before and not reset");
     known!(!heap.is_empty(), "a pass with draws and no tiler heap");
@@ -97,6 +107,7 @@ pub(super) fn is_disabled(context: Context<'_>, framebuffer: &Framebuffer) -> bo
 pub(super) fn check_empty(context: Context<'_>, framebuffer: &Framebuffer) -> Result<()> {
     let (memory, tiler) = (context.memory, &framebuffer.tiler);
     let flat = context.chip.gpu.quirks().flat_tiler;
+    note_alignment(tiler);
     let least = TilerContext::MIN_HEADER_SIZE + if flat { 4 } else { 0 };
     require!(tiler.polygon_list_size >= least, 18, "an empty polygon list needs {least} bytes");
     if flat {

@@ -196,8 +196,9 @@ impl Tiler {
                            or another pass has since taken its heap";
             return Err(name(Fault::rule(14, message)));
         };
-        let again = std::mem::replace(&mut pass.progress, Progress::Rendered) == Progress::Rendered;
-        usage::note("fragment.rereads_polygon_list", again);
+        if std::mem::replace(&mut pass.progress, Progress::Rendered) == Progress::Rendered {
+            usage::note("fragment.rereads_polygon_list", true);
+        }
         context::check_built(context, framebuffer).map_err(name)?;
         Ok(&pass.draws)
     }
