@@ -130,6 +130,10 @@ pub(super) enum Space {
     UniformBuffer(u8),
 }
 
+/// What a shader reads as the address of its workgroup's memory. Nothing is mapped there, so only
+/// atomics, which look for it, can use it.
+pub(super) const SHARED_ADDRESS: u64 = 0x5ade_0000_1000;
+
 /// `base + (index << shift) + offset`, in 64 bits; each pair is a low and a high word.
 pub(super) struct Address {
     pub space: Space,

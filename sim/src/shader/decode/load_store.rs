@@ -9,7 +9,7 @@ use super::Decoder;
 use super::builder::Value;
 use crate::fault::{Fault, Result, known, require};
 use crate::shader::kernel::kernel;
-use crate::shader::ops::{Action, Register};
+use crate::shader::ops::{Action, Register, SHARED_ADDRESS};
 use crate::shader::{Stage, math};
 
 /// Lowers one operation of a pair.
@@ -151,6 +151,12 @@ impl Access<'_> {
                 return self.decoder.read(Register::LoadStore(number as u8), component);
             }
             LdStReg::Zero => return Ok(Value::ZERO),
+            // A compare-exchange has no index, so a shader must add one to this itself.
+            LdStReg::LocalStorage if component >= 2 && self.decoder.is_stage(Stage::Compute) => {
+                self.note("address of workgroup storage");
+                self.decoder.behaviour.uses_shared = true;
+                return Ok(Value::Constant((SHARED_ADDRESS >> (32 * (component - 2))) as u32));
+            }
             LdStReg::PcSp | LdStReg::LocalStorage => {
                 return Err(Fault::unknown(format!(
                     "{number:?} as anything but the base of an access"

@@ -61,7 +61,8 @@ impl File {
     /// A file with the launch's constants and uniforms, and poison wherever it could be seen.
     pub(super) fn take(launch: &Launch<'_>) -> Self {
         let code = &launch.program.code;
-        let mut file = POOL.with_borrow_mut(Vec::pop).unwrap_or_default();
+        let mut file =
+            POOL.try_with(|pool| pool.borrow_mut().pop()).ok().flatten().unwrap_or_default();
         if file.rows.len() < Register::WORDS + code.extras.len() {
             file.rows.resize_with(Register::WORDS + code.extras.len(), new_row);
             file.filled_with.resize(code.extras.len(), None);
@@ -92,7 +93,8 @@ impl File {
     }
 
     pub(super) fn release(&mut self) {
-        POOL.with_borrow_mut(|pool| pool.push(mem::take(self)));
+        // A chain may run from an exit handler, when the pool is gone.
+        let _ = POOL.try_with(|pool| pool.borrow_mut().push(mem::take(self)));
     }
 
     /// Limits writes to these lanes; `None` when no other lane has anything to lose.

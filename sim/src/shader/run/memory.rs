@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use super::local::{Local, Shared};
 use super::{Batch, global};
 use crate::fault::{Fault, Result, known, require};
-use crate::shader::ops::{Address, Atomic, Space, Word};
+use crate::shader::ops::{Address, Atomic, SHARED_ADDRESS, Space, Word};
 use crate::shader::{LANES, Mask, POISON, Vec4, lanes_of};
 use crate::usage;
 
@@ -198,8 +198,11 @@ impl Batch<'_> {
             let update = |old: u64| {
                 (atomic.update)(widen(old as u32, (old >> 32) as u32), operand, compared)
             };
-            let address = at[lane];
-            let old = match (atomic.address.space, atomic.wide) {
+            let (space, address) = match at[lane].checked_sub(SHARED_ADDRESS) {
+                Some(offset) if atomic.address.space == Space::Global => (Space::Shared, offset),
+                _ => (atomic.address.space, at[lane]),
+            };
+            let old = match (space, atomic.wide) {
                 (Space::Global, true) => {
                     let (Ok(old) | Err(old)) =
                         memory

@@ -95,6 +95,25 @@ fn a_spin_lock_lets_every_thread_through() {
 }
 
 #[test]
+fn a_compare_exchange_reaches_shared_memory_through_its_address() {
+    let base = access(LdStOp::Mov, 0).with_arg_reg(LdStReg::LocalStorage).with_mask(0b11);
+    let exchange = access(LdStOp::AtomicCmpXchg, 1).with_arg_reg(LdStReg::R27).with_wide(true);
+    let exchange = exchange.with_index_reg(LdStReg::R26).with_atomic_source(LdStReg::R26, 1);
+    let shader = [
+        alu!(vmul: mov(26, 23)),
+        alone(shared(access(LdStOp::St32, 0)).with_offset(8)),
+        alone(base.with_swizzle(Swizzle::new([2, 3, 0, 0]))),
+        alu!(vmul: vector(AluOp::IMov, 27, Y, 0, 0), sadd: scalar(AluOp::IAdd, (27, 0), (0, 0), 8)),
+        alone(exchange),
+        alone(shared(access(LdStOp::Ld32, 26)).with_offset(8)),
+        output(),
+    ];
+    let mut bench = Bench::new(Stage::Compute);
+    bench.run(&shader).unwrap();
+    assert_eq!(bench.output(0)[0], 20);
+}
+
+#[test]
 fn a_stack_is_private_poisoned_and_bounded() {
     let stack = |op, register, offset| {
         access(op, register).with_arg_reg(LdStReg::LocalStorage).with_wide(true).with_offset(offset)
