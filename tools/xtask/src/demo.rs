@@ -17,11 +17,15 @@ pub(crate) struct Options {
 
 pub(crate) fn run(options: &Options) -> Result<()> {
     needs::install(&[needs::LOADER])?;
-    let build = workspace::build_release()?;
+    // A development build is ready in half the time, and its model is optimised all the same.
+    let packages = ["embla", "embla-icd", "embla-tests"].map(|name| format!("--package={name}"));
+    workspace::cargo(&["build"]).args(packages).run()?;
+    let build = workspace::target().join("debug");
     let embla = build.join(workspace::EMBLA);
     let picture = options.output.clone().unwrap_or_else(|| workspace::target().join("demo.png"));
     Command::new(&embla).args(["run", "--"]).arg(build.join("embla-demo")).arg(picture).run()?;
     let word = embla.to_string_lossy();
     println!("To run a Vulkan program of your own:\n  {} run -- PROGRAM", shlex::try_quote(&word)?);
+    println!("`cargo build --release` makes a faster driver and `embla`, in target/release.");
     Ok(())
 }

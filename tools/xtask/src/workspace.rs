@@ -56,8 +56,8 @@ pub(crate) fn cargo(arguments: &[&str]) -> Command {
 }
 
 /// Makes a release build, and gives its folder.
-pub(crate) fn build_release() -> Result<PathBuf> {
-    cargo(&["build", "--release", "--workspace", "--exclude", "xtask"]).run()?;
+fn build_release() -> Result<PathBuf> {
+    cargo(&["build", "--release"]).run()?;
     Ok(target().join("release"))
 }
 
