@@ -69,15 +69,18 @@ impl Compression {
     /// The texel at (`x`, `y`) of the block whose bytes, in little-endian order, are `block`.
     pub(crate) fn texel(&self, block: u128, x: u32, y: u32) -> Color {
         let mixed = (block as u64 ^ (block >> 64) as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        CACHE.with_borrow_mut(|cache| {
-            let entry = &mut cache[(mixed >> (64 - CACHED_BLOCKS.ilog2())) as usize];
+        let through = |entry: &mut Decoded| {
             if entry.key != Some((*self, block)) {
                 entry.key = Some((*self, block));
                 entry.texels.resize((self.width * self.height) as usize, [0.0; 4]);
                 self.decode(block, &mut entry.texels);
             }
             entry.texels[(y * self.width + x) as usize]
-        })
+        };
+        let slot = (mixed >> (64 - CACHED_BLOCKS.ilog2())) as usize;
+        // A program may finish its GPU work from an exit handler, after the cache is gone.
+        let cached = CACHE.try_with(|cache| through(&mut cache.borrow_mut()[slot]));
+        cached.unwrap_or_else(|_| through(&mut Decoded::default()))
     }
 
     fn decode(&self, block: u128, out: &mut [Color]) {
