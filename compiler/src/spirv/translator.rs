@@ -106,7 +106,7 @@ impl Translator<'_> {
 
     /// Translates an instruction that is not control flow.
     pub(super) fn instruction(&mut self, inst: Instruction<'_>) -> Result<()> {
-        self.spend(1)?;
+        self.spend(1 + inst.operands.len() / 8)?;
         self.b.flags = Flags::default();
         let within = |first: Op, last: Op| (first as u32..=last as u32).contains(&(inst.op as u32));
         match inst.op {

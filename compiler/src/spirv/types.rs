@@ -57,6 +57,8 @@ pub(super) struct TypeInfo<'m> {
     pub kind: Kind,
     pub decorations: &'m Decorations,
     pub members: Vec<Member<'m>>,
+    /// Of an array, what is left without its outer arrays.
+    innermost: Option<TypeId>,
     /// The IR type, if this is a leaf.
     pub leaf: Option<Type>,
     pub leaves: u32,
@@ -138,11 +140,8 @@ impl Types<'_> {
     }
 
     /// What is left of a type without its outer arrays.
-    pub(super) fn innermost(&self, mut ty: TypeId) -> TypeId {
-        while let Kind::Array { element, .. } = self[ty].kind {
-            ty = element;
-        }
-        ty
+    pub(super) fn innermost(&self, ty: TypeId) -> TypeId {
+        self[ty].innermost.unwrap_or(ty)
     }
 }
 
@@ -155,6 +154,7 @@ impl<'m> Translator<'m> {
             kind,
             decorations: self.module.annotations.of(id),
             members: Vec::new(),
+            innermost: None,
             leaf: None,
             leaves: 0,
             paths: 0,
@@ -170,6 +170,7 @@ impl<'m> Translator<'m> {
             Kind::Image { .. } | Kind::Sampler => self.measure_leaf(&mut info, Type::I32),
             Kind::SampledImage { .. } => (info.leaves, info.paths) = (2, 2),
             Kind::Array { element, len, .. } => {
+                info.innermost = Some(self.types.innermost(element));
                 let (element, len) = (&self.types[element], len.unwrap_or(0));
                 let stride = info.decorations.get(Decoration::ArrayStride);
                 info.leaves = element.leaves.saturating_mul(len);
@@ -178,6 +179,7 @@ impl<'m> Translator<'m> {
                 (info.size, info.align) = (element.stride().saturating_mul(len), element.align);
                 info.explicit_size = stride.map_or(info.size, |stride| stride.saturating_mul(len));
             }
+            Kind::Struct if inst.op == Op::TypeOpaque => {}
             Kind::Struct => self.measure_struct(&mut info, id, inst.rest(1))?,
         }
 

@@ -159,6 +159,7 @@ impl Translator<'_> {
         if count.is_some_and(|count| count > limits::ELEMENTS) {
             return Err(too_large("elements in an array", limits::ELEMENTS));
         }
+        self.spend(self.types[block].members.len())?;
         let old_style = self.types[block].decorations.has(Decoration::BufferBlock);
         let (kind, space) = match class {
             StorageClass::Uniform if !old_style => (ResourceKind::UniformBuffer, Space::Uniform),

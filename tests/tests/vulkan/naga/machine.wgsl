@@ -22,7 +22,7 @@ fn evaluate(start: u32) -> vec2i {
         let word = code[at % arrayLength(&code)];
         let value = machine.stack[machine.top];
         switch word >> 29u {
-            case 0u, 1u: { push(&machine, unpack4xI8(word).xz + value.yx); }
+            case 0u, 1u: { push(&machine, (vec2i(i32(word)) >> vec2(3u, 17u)) + value.yx); }
             case 2u: { push(&machine, vec2i(i32(word)) / value); }
             case 3u: {
                 if (word & 7u) == 0u { return value; }
@@ -30,7 +30,7 @@ fn evaluate(start: u32) -> vec2i {
             }
             case 4u: { push(&machine, extractBits(value, word & 63u, 9u) + firstLeadingBit(value)); }
             case 5u: { machine.stack[word % 6u][word & 1u] = dot(value, vec2(PRIMES[word % 8u], 1)); }
-            default: { push(&machine, countLeadingZeros(value) * i32(pack4xU8(vec4(word, 1u, 2u, at)))); }
+            default: { push(&machine, countLeadingZeros(value) * i32(reverseBits(word) + at)); }
         }
         continuing {
             at++;
