@@ -28,7 +28,7 @@ pub use varyings::{Varying, VaryingLayout, VaryingType};
 
 /// Colour targets of one fragment shader.
 pub const MAX_COLOR_TARGETS: usize = 8;
-/// Bytes of push constants that a shader may index at run time.
+/// Bytes of push constants.
 pub const MAX_PUSH_CONSTANT_BYTES: u32 = 256;
 /// Invocations in one workgroup.
 pub const MAX_WORKGROUP_INVOCATIONS: u32 = 512;

@@ -24,7 +24,7 @@ pub(super) fn prepend(shader: &mut Shader, emit: impl FnOnce(&mut Builder)) {
 pub(super) fn rewrite_with_prologue<T>(
     shader: &mut Shader,
     prologue: impl FnOnce(&mut Builder) -> T,
-    mut visit: impl FnMut(&mut Builder, &T, Value, &mut Inst) -> Rewrite,
+    mut visit: impl FnMut(&mut Builder, &mut T, Value, &mut Inst) -> Rewrite,
 ) {
     if shader.insts.is_empty() {
         append(shader, prologue);
@@ -35,7 +35,7 @@ pub(super) fn rewrite_with_prologue<T>(
         if let Some(prologue) = prologue.take() {
             result = Some(prologue(b));
         }
-        result.as_ref().map_or(Rewrite::Keep, |result| visit(b, result, value, inst))
+        result.as_mut().map_or(Rewrite::Keep, |result| visit(b, result, value, inst))
     });
 }
 

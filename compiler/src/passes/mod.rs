@@ -11,6 +11,8 @@ mod opt;
 mod runner;
 #[cfg(test)]
 mod testing;
+#[cfg(test)]
+mod tests;
 
 use gather::gather_info;
 use lower::alu::{expand_float_ops, lower_alu};

@@ -230,11 +230,16 @@ pub(super) fn be_exact(b: &mut Builder) {
 /// Of an `f32` and an `i32`.
 pub(super) fn ldexp(b: &mut Builder, x: Src, exponent: Src) -> Src {
     be_exact(b);
-    // No one float holds every power of two that is needed, so this takes two steps.
-    let exponent = b.alu_imm(Alu::SMax, exponent, -252i64 as u64);
-    let exponent = b.alu_imm(Alu::SMin, exponent, 254);
-    let half = b.alu_imm(Alu::SShr, exponent, 1);
-    [half, b.isub(exponent, half)].into_iter().fold(x, |x, exponent| {
+    // Taking the largest float to zero needs three powers of two that floats can hold. The largest
+    // step comes last, so that no earlier one rounds a result that survives.
+    let mut rest = exponent;
+    let steps = [(); 3].map(|()| {
+        let raised = b.alu_imm(Alu::SMax, rest, -126i64 as u64);
+        let step = b.alu_imm(Alu::SMin, raised, 127);
+        rest = b.isub(rest, step);
+        step
+    });
+    steps.into_iter().rev().fold(x, |x, exponent| {
         let biased = b.alu_imm(Alu::IAdd, exponent, F32_BIAS);
         let bits = b.alu_imm(Alu::Shl, biased, F32_FRACTION_BITS);
         let power = b.bitcast(bits, Scalar::F32);

@@ -75,8 +75,9 @@ impl UniformPool {
         b.emit(Lowered::Load(Transfer::new(Memory::UniformBuffer(0), 16)), scalar.x(4), &[offset])
     }
 
-    /// One 32-bit word of the push constants.
+    /// One 32-bit word of the push constants, or their last.
     pub(super) fn push_word(&mut self, b: &mut Builder, word: u32, scalar: Scalar) -> Src {
+        let word = word.min(MAX_PUSH_CONSTANT_BYTES / 4 - 1);
         self.read(b, Item::Push(word / 4), scalar.x(4)).lane((word % 4) as u8)
     }
 

@@ -27,29 +27,17 @@ pub(crate) fn lower_vertex_inputs(
     tables: &mut Tables,
     key: &GraphicsKey,
 ) -> bool {
-    let tables = std::cell::RefCell::new(tables);
     let prologue =
-        |b: &mut Builder| key.per_index.map(|fetch| read_index(b, &mut tables.borrow_mut(), fetch));
-    rewrite_with_prologue(shader, prologue, |b, vertex, _, inst| {
-        let tables = &mut **tables.borrow_mut();
+        |b: &mut Builder| (key.per_index.map(|fetch| read_index(b, tables, fetch)), tables);
+    rewrite_with_prologue(shader, prologue, |b, (vertex, tables), _, inst| {
         let mut word = |b: &mut Builder, value| tables.uniforms.word(b, value);
         Rewrite::Replace(match inst.op {
             Op::System(SystemValue::VertexIndex) => match vertex {
                 Some(vertex) => vertex.index,
-                None => {
-                    let (first, id) = (
-                        word(b, abi::SystemValue::FirstVertex),
-                        id(b, tables, Attribute::VertexId),
-                    );
-                    b.iadd(id, first)
-                }
+                None => counted(b, tables, Attribute::VertexId, abi::SystemValue::FirstVertex),
             },
             Op::System(SystemValue::InstanceIndex) => {
-                let (first, id) = (
-                    word(b, abi::SystemValue::FirstInstance),
-                    id(b, tables, Attribute::InstanceId),
-                );
-                b.iadd(id, first)
+                counted(b, tables, Attribute::InstanceId, abi::SystemValue::FirstInstance)
             }
             Op::System(SystemValue::BaseVertex) => word(b, abi::SystemValue::BaseVertex),
             Op::System(SystemValue::BaseInstance) => word(b, abi::SystemValue::BaseInstance),
@@ -80,6 +68,12 @@ pub(crate) fn lower_vertex_inputs(
 fn id(b: &mut Builder, tables: &mut Tables, attribute: Attribute) -> Src {
     let slot = tables.attribute(attribute);
     b.emit(Lowered::Attribute { slot, component: 0, class: NumClass::Signed }, Type::I32, &[])
+}
+
+/// One of the hardware's ids, counted from `first` instead of zero.
+fn counted(b: &mut Builder, tables: &mut Tables, which: Attribute, first: abi::SystemValue) -> Src {
+    let (id, first) = (id(b, tables, which), tables.uniforms.word(b, first));
+    b.iadd(id, first)
 }
 
 fn read_index(b: &mut Builder, tables: &mut Tables, fetch: PerIndexFetch) -> Vertex {

@@ -3,7 +3,7 @@
 use embla_tests::Resource::Storage;
 use embla_tests::{Gpu, shader, vk};
 
-use super::{config, glsl12};
+use super::{config, glsl, glsl12};
 
 /// The bits of `x op y` under an execution mode: computed by the GPU, then folded by the compiler.
 fn controlled(gpu: &Gpu, mode: &str, op: &str, [x, y]: [u32; 2]) -> [u32; 2] {
@@ -118,4 +118,18 @@ fn bytes_and_long_integers_go_through_memory() {
     gpu.dispatch(&spirv, &[Storage(longs), Storage(bytes)], [1; 3]);
     assert_eq!(longs.read::<i64>(), [x.wrapping_mul(y), x / z, x >> 37, 9]);
     assert_eq!(bytes.read::<i8>(), [37, 9, 5, -3, 42 + 37, 25 + 37, 37 - 33, 37 - 1]);
+}
+
+#[test]
+fn ldexp_spans_the_whole_range_of_floats() {
+    let spirv = glsl(
+        "comp",
+        "layout(binding = 0) buffer Data { vec4 values; ivec4 exponents; };
+        void main() { values = ldexp(values, exponents); }",
+    );
+    let gpu = Gpu::embla();
+    let values = [f32::MAX, 2_f32.powi(120), 2_f32.powi(-120), 3.0].map(f32::to_bits);
+    let data = gpu.buffer(&[values, [i32::MIN, -240, 128, -1].map(i32::cast_unsigned)]);
+    gpu.dispatch(&spirv, &[Storage(data)], [1; 3]);
+    assert_eq!(data.read::<[f32; 4]>()[0], [0.0, 2_f32.powi(-120), 256.0, 1.5]);
 }
