@@ -58,6 +58,7 @@ extensions! {
     }
     Stable Device {
         DriverProperties = khr::driver_properties,
+        HostQueryReset = ext::host_query_reset,
         Maintenance1 = khr::maintenance1,
         StorageBufferStorageClass = khr::storage_buffer_storage_class,
         Swapchain = khr::swapchain,
@@ -88,7 +89,6 @@ extensions! {
         ExternalSemaphore = khr::external_semaphore,
         FormatFeatureFlags2 = khr::format_feature_flags2,
         GetMemoryRequirements2 = khr::get_memory_requirements2,
-        HostQueryReset = ext::host_query_reset,
         ImageFormatList = khr::image_format_list,
         ImageRobustness = ext::image_robustness,
         ImagelessFramebuffer = khr::imageless_framebuffer,

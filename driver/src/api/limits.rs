@@ -78,9 +78,12 @@ pub(super) fn device_limits() -> vk::PhysicalDeviceLimits {
         max_compute_work_group_invocations: 512,
         max_compute_work_group_size: [512, 512, 64],
 
-        sub_pixel_precision_bits: 4,
-        sub_texel_precision_bits: 4,
-        mipmap_precision_bits: 4,
+        // Known: positions are stored rounded to 1/256 of a pixel.
+        sub_pixel_precision_bits: 8,
+        // A guess, since the suite wants these exact: the hardware's levels of detail have 8
+        // fractional bits, and PanVK reports 8 on later Malis. Arm's driver promises 4.
+        sub_texel_precision_bits: 8,
+        mipmap_precision_bits: 8,
         max_draw_indexed_index_value: u32::MAX,
         max_draw_indirect_count: u32::MAX,
         max_sampler_lod_bias: 16.0,

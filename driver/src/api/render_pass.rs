@@ -169,6 +169,11 @@ impl PassInstance {
             }
         }
         recorder.begin_pass(self.rendering(subpass).desc());
+        // Input attachments are read from memory, which a clear reaches only at a barrier.
+        let mut outputs = subpass.colors.iter().chain([&subpass.depth_stencil]);
+        if outputs.any(|output| output.is_some() && subpass.inputs.contains(output)) {
+            recorder.barrier(Stages::COLOR_ATTACHMENT_OUTPUT, Stages::FRAGMENT_SHADER);
+        }
     }
 
     pub(super) fn next_subpass(&mut self, recorder: &mut Recorder) {

@@ -192,3 +192,24 @@ fn long_draws_keep_every_primitive_and_its_winding() {
         );
     }
 }
+
+/// Reference renderers snap to the grid that the device reports, so it must be the real one.
+#[test]
+fn vertices_snap_to_the_reported_grid() {
+    let gpu = Gpu::embla();
+    let limits = unsafe { gpu.instance.get_physical_device_properties(gpu.physical) }.limits;
+    let step = 0.5_f32.powi(limits.sub_pixel_precision_bits as i32);
+    // The triangle's left edge lies just right of the first pixel's centre, or snaps onto it.
+    for (steps, covered) in [(0.4, 1.0), (0.6, 0.0)] {
+        let vertex = format!(
+            "void main() {{
+                vec2 corner = vec2(gl_VertexIndex & 1, gl_VertexIndex >> 1) * 8.0;
+                gl_Position = vec4((corner + vec2(0.5 + {}, 0.0)) / 8.0 - 1.0, 0.0, 1.0);
+                amount = 1.0;
+            }}",
+            steps * step
+        );
+        let sums = Sums { topology: Topology::TRIANGLE_LIST, ..Sums::points(&vertex) };
+        assert_eq!(sums.run(&gpu, |c| c.draw(3))[0], covered, "{steps} of a step");
+    }
+}

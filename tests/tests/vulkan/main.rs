@@ -9,6 +9,7 @@ mod draws;
 mod extensions;
 mod naga;
 mod objects;
+mod pacing;
 mod passes;
 mod pointers;
 mod present;
