@@ -14,6 +14,10 @@ use crate::xvfb::Xvfb;
 /// Odd, so that the rows of a frame are padded.
 const SIZE: vk::Extent2D = vk::Extent2D { width: 37, height: 21 };
 
+/// An hour. After a failed present the validation layer counts its image as still acquired, and
+/// then forbids waiting for ever.
+const ACQUIRE_TIMEOUT: u64 = 3_600_000_000_000;
+
 fn gpu() -> Gpu {
     Gpu::new(Config {
         instance_extensions: &[
@@ -74,7 +78,12 @@ impl<'a> Swapchain<'a> {
         // The layer tracks only images that it has seen listed.
         let images = unsafe { self.functions.get_swapchain_images(self.raw) }?;
         let (index, suboptimal) = unsafe {
-            self.functions.acquire_next_image(self.raw, u64::MAX, acquired[0], vk::Fence::null())
+            self.functions.acquire_next_image(
+                self.raw,
+                ACQUIRE_TIMEOUT,
+                acquired[0],
+                vk::Fence::null(),
+            )
         }?;
         let image = images[index as usize];
         let desc =

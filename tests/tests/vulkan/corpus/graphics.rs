@@ -126,9 +126,10 @@ fn cube() {
 fn edge_aa() {
     let texel = 1.0 / SIZE as f32;
     let setup = Setup { inputs: &[POSITION], push: vec![[texel, texel, 0.1, 0.0]] };
-    // Shallow stripes, whose steps are long enough to walk along.
+    // Shallow stripes, to walk along. Hard edges would put the filtered luma exactly on the
+    // shader's tolerance, where rounding decides.
     let stripes =
-        |[x, y, _]: [f32; 3]| [if (5.0 * y + 0.4 * x).fract() < 0.5 { 0.1 } else { 0.9 }; 4];
+        |[x, y, _]: [f32; 3]| [0.5 + (1.5 * (19.0 * y + 1.7 * x).sin()).clamp(-0.4, 0.4); 4];
     check("edge_aa", setup, |gpu| vec![painted(gpu, square(SIZE), stripes)]);
 }
 
