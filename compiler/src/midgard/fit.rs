@@ -1,7 +1,8 @@
 //! The search for a schedule and an allocation that suit each other.
 //!
 //! A core runs four, two or one times the threads for shaders of up to 4, 8 or 16 registers, so
-//! only those steps matter. A lower step is worth somewhat longer code, but never a spill.
+//! only those steps matter. A lower step is worth somewhat longer code, but never a spill. The
+//! lowest that could do is tried first, and the next only if registers held the scheduler back.
 
 use embla_hw::gpu::Quirks;
 

@@ -233,7 +233,7 @@ impl Spiller<'_> {
                 return;
             }
             let may_go =
-                |reg: &Reg| !spared.contains(reg) && !(self.is_final && self.stays_in_place(*reg));
+                |reg: &Reg| !(spared.contains(reg) || self.is_final && self.stays_in_place(*reg));
             let next_use = |&reg: &Reg| match self.states[reg].accesses.last() {
                 Some(&(position, _)) => position,
                 None => FAR + FAR / self.facts[reg.index()].cost.max(1),

@@ -48,11 +48,10 @@ fn thread_jumps(program: &mut Program) {
 
 /// Turns a branch over a lone jump or discard into a conditional one.
 fn skip_lone_branches(program: &mut Program) {
-    let predecessors = program.predecessors();
-    for index in 1..program.blocks.len() {
+    for (index, predecessors) in program.predecessors().into_iter().enumerate().skip(1) {
         let [before, lone] = &mut program.blocks[index - 1..=index] else { continue };
         if lone.insts.len() == 1
-            && predecessors[index] == [index - 1]
+            && predecessors == [index - 1]
             && let Some(&mut Branch { to, when: None }) = branch_mut(lone)
             && !matches!(to, Goal::Retry(_))
             && let Some(over) = branch_mut(before)
@@ -123,12 +122,11 @@ fn compact(program: &mut Program) {
 /// them before the branch. True if it did so anywhere.
 fn hoist_moves(program: &mut Program) -> bool {
     let is_move = |inst: &Inst| inst.as_alu().is_some_and(|alu| alu.op.is_move());
-    let predecessors = program.predecessors();
     let mut liveness = None;
     // Hoisting makes the destinations live into the side, so each branch gives up only one.
     let mut changed = vec![false; program.blocks.len()];
-    for side in 1..program.blocks.len() {
-        let [fork] = predecessors[side][..] else { continue };
+    for (side, predecessors) in program.predecessors().into_iter().enumerate().skip(1) {
+        let [fork] = predecessors[..] else { continue };
         let block = &program.blocks[side];
         let moves = block.insts.len() - usize::from(block.jump().is_some_and(|jump| !jump.1));
         let Some(other) = program.successors(fork).find(|&other| other != side) else { continue };

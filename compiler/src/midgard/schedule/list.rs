@@ -1,8 +1,8 @@
 //! One attempt at a block: a list scheduler that works from the last bundle to the first.
 //!
 //! It keeps an estimate of the register pressure that the remaining instructions would have in
-//! their given order, and lets one out of turn only if that stays within the limit. So it can never
-//! work itself into a corner.
+//! their given order, and lets one out of turn only if that stays within the limit. That keeps it
+//! from starting more work than the registers can hold.
 
 use std::cmp::Reverse;
 
