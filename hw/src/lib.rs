@@ -6,7 +6,9 @@
 #![forbid(unsafe_code)]
 
 mod declare;
+#[allow(clippy::result_unit_err, reason = "`bitfield` writes setters that return it")]
 pub mod desc;
+#[allow(clippy::result_unit_err, reason = "`bitfield` writes setters that return it")]
 pub mod format;
 pub mod gpu;
 pub mod isa;

@@ -11,6 +11,7 @@ use super::runner::{Event, Suite};
 use super::source::Package;
 use crate::needs::{self, file, program};
 use crate::process::Run;
+use crate::workspace;
 
 /// Debian ships no GBM build, and llvmpipe, having no render node, needs the X11 one.
 const PACKAGE: Package = Package {
@@ -37,8 +38,16 @@ impl Glmark2 {
         Ok(Self { programs: PACKAGE.build()?.join("install/bin") })
     }
 
-    /// The default benchmarks, which only a run lists.
+    /// The default benchmarks. Only a run lists them, so the list is kept.
     pub(super) fn scenes(&self) -> Result<Vec<String>> {
+        let list = self.programs.with_file_name("scenes.txt");
+        if !list.is_file() {
+            workspace::write(&list, self.list_scenes()?.join("\n"))?;
+        }
+        Ok(workspace::read_text(&list)?.lines().map(str::to_owned).collect())
+    }
+
+    fn list_scenes(&self) -> Result<Vec<String>> {
         let mut command = self.start(Device::Llvmpipe);
         Device::Llvmpipe.select(&mut command);
         let scene = |line: &str| {
@@ -75,7 +84,7 @@ impl Suite for Glmark2 {
     }
 
     fn batches<'a>(&self, cases: &'a [String]) -> Vec<&'a [String]> {
-        vec![cases]
+        cases.chunks(usize::MAX).collect()
     }
 
     fn command(&self, device: Device<'_>, batch: &[&str], _: &Path) -> Result<Command> {
