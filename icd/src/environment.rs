@@ -1,6 +1,5 @@
 //! The GPUs that the machine and the environment variables put on offer.
 
-use std::io::Write;
 use std::sync::{Arc, OnceLock};
 
 use embla_driver::api::{Adapter, DebugSwitches, Maturity, PhysicalDevice};
@@ -34,18 +33,7 @@ fn debug_switches() -> DebugSwitches {
     static SWITCHES: OnceLock<DebugSwitches> = OnceLock::new();
     *SWITCHES.get_or_init(|| {
         embla_winsys::logging::init();
-        let list = setting("EMBLA_DEBUG").unwrap_or_default();
-        let (switches, unknown) = DebugSwitches::parse(&list);
-        for word in unknown {
-            if word == "help" {
-                let help = DebugSwitches::help();
-                // A failure has nowhere to go.
-                let _ = write!(std::io::stderr(), "EMBLA_DEBUG takes a list of:\n{help}");
-            } else {
-                log::error!("EMBLA_DEBUG has no switch {word:?}: EMBLA_DEBUG=help lists them");
-            }
-        }
-        switches
+        DebugSwitches::from_environment()
     })
 }
 

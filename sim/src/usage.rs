@@ -15,7 +15,7 @@ use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use embla_hw::desc::Setting;
 
 static RECORD: LazyLock<Option<Mutex<Record>>> = LazyLock::new(|| {
-    let path = std::env::var_os("EMBLA_SIM_USAGE")?;
+    let path = std::env::var_os("EMBLA_SIM_USAGE").filter(|path| !path.is_empty())?;
     let file = File::options().create(true).append(true).open(&path);
     let file = file.inspect_err(|error| log::error!("cannot open {path:?}: {error}")).ok()?;
     Some(Mutex::new(Record::new(file)))

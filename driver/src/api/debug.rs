@@ -1,12 +1,14 @@
 //! The switches of `EMBLA_DEBUG`.
 
+use std::io::Write;
+
 use embla_compiler::abi::DebugOptions;
 
 use super::Maturity;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct DebugSwitches {
-    pub(super) compiler: DebugOptions,
+    pub compiler: DebugOptions,
     pub(super) synchronous: bool,
     pub(super) single_target: bool,
     pub maturity: Maturity,
@@ -31,8 +33,24 @@ const SWITCHES: &[Switch] = &[
 ];
 
 impl DebugSwitches {
+    /// Reads the variable, answers `help`, and logs each word that names no switch.
+    pub fn from_environment() -> Self {
+        let list = std::env::var_os("EMBLA_DEBUG").unwrap_or_default();
+        let list = list.to_string_lossy();
+        let (switches, unknown) = Self::parse(&list);
+        for word in unknown {
+            if word == "help" {
+                // A failure has nowhere to go.
+                let _ = write!(std::io::stderr(), "EMBLA_DEBUG takes a list of:\n{}", Self::help());
+            } else {
+                log::error!("EMBLA_DEBUG has no switch {word:?}: EMBLA_DEBUG=help lists them");
+            }
+        }
+        switches
+    }
+
     /// Reads a list separated by commas or spaces. Also gives the words that name no switch.
-    pub fn parse(list: &str) -> (Self, Vec<&str>) {
+    fn parse(list: &str) -> (Self, Vec<&str>) {
         let (mut switches, mut unknown) = (Self::default(), Vec::new());
         for word in list.split([',', ' ']).filter(|word| !word.is_empty()) {
             match SWITCHES.iter().find(|(name, ..)| *name == word) {
@@ -44,7 +62,7 @@ impl DebugSwitches {
     }
 
     /// A line for each switch.
-    pub fn help() -> String {
+    fn help() -> String {
         SWITCHES.iter().map(|(name, _, meaning)| format!("  {name:<10}{meaning}\n")).collect()
     }
 }

@@ -58,7 +58,7 @@ impl JobManager {
             programs: ProgramCache::default(),
             tiler: Tiler::default(),
             counters: Counters::default(),
-            executes: !switches.split(',').any(|switch| switch.trim() == "noexec"),
+            executes: !switches.split([',', ' ']).any(|switch| switch == "noexec"),
         }
     }
 

@@ -69,7 +69,7 @@ impl Model {
     pub fn new(name: &str) -> Result<Self, OpenError> {
         let gpu = name.parse()?;
         let mut chip = Chip::new(gpu);
-        if let Some(text) = std::env::var_os("EMBLA_SIM_MHZ") {
+        if let Some(text) = std::env::var_os("EMBLA_SIM_MHZ").filter(|text| !text.is_empty()) {
             let clock = text.to_str().and_then(|text| text.parse::<NonZeroU32>().ok());
             chip.megahertz = clock.ok_or(OpenError::Clock(text))?.get();
         }

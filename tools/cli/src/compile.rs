@@ -7,6 +7,7 @@ use anyhow::{Context, Result, bail};
 use embla_compiler::abi::{self, Code, ColorTarget, ComputeKey, GraphicsKey, Stats};
 use embla_compiler::ir::Stage;
 use embla_compiler::{Source, analyze, compile_compute, compile_graphics};
+use embla_driver::api::DebugSwitches;
 use embla_hw::{Gpu, isa};
 
 use crate::module::{self, Entry};
@@ -31,13 +32,16 @@ pub(crate) struct Options {
 }
 
 pub(crate) fn run(options: &Options) -> Result<()> {
+    embla_winsys::logging::init();
     let gpu: Gpu = options.gpu.parse().context("--gpu")?;
     let mut entries = Vec::new();
     for path in &options.files {
         entries.extend(module::load(path, options.entry.as_deref(), &[])?);
     }
     entries.sort_by_key(|entry| entry.stage as u8);
-    let (target, out) = (abi::Options { gpu, ..Default::default() }, &mut io::stdout().lock());
+    let debug = DebugSwitches::from_environment().compiler;
+    let (target, out) =
+        (abi::Options { gpu, debug, ..Default::default() }, &mut io::stdout().lock());
     if options.info {
         for entry in &entries {
             let info =

@@ -28,7 +28,6 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    embla_winsys::logging::init();
     let outcome = match Command::parse() {
         Command::Run(options) => run::run(&options),
         Command::Compile(options) => compile::run(&options),

@@ -7,6 +7,7 @@ use std::process::Command;
 use anyhow::{Context, Result, bail};
 
 use crate::process::{self, Run};
+use crate::workspace;
 
 /// Something that a Debian package provides, and how to see it on any distribution.
 #[derive(Clone, Copy)]
@@ -85,6 +86,16 @@ pub(crate) fn install(needs: &[Need]) -> Result<()> {
     let install = ["install", "--yes", "--no-install-recommends"];
     let installed = apt_as_root().args(install).args(packages).run();
     installed.with_context(|| format!("cannot install {names}; install them as root and try again"))
+}
+
+/// Adds the rustup component behind a Cargo subcommand, if the toolchain lacks it.
+pub(crate) fn rust_component(component: &str, subcommand: &str) -> Result<()> {
+    if workspace::cargo(&[subcommand, "--version"]).output()?.status.success() {
+        return Ok(());
+    }
+    eprintln!("Installing with rustup: {component}");
+    let added = Command::new("rustup").args(["component", "add", component]).run();
+    added.with_context(|| format!("`cargo {subcommand}` is missing: install {component}"))
 }
 
 fn apt_as_root() -> Command {

@@ -47,6 +47,8 @@ enum Step {
 
 pub(crate) fn run(options: &Options) -> Result<()> {
     needs::install(NEEDS)?;
+    needs::rust_component("rustfmt", "fmt")?;
+    needs::rust_component("clippy", "clippy")?;
     let steps = if options.steps.is_empty() { Step::value_variants() } else { &options.steps };
     for step in steps {
         eprintln!("\n== {step:?}");

@@ -20,6 +20,7 @@ use ash::vk;
 use embla_compiler::abi::{self, BindingSize, ComputeKey, MAX_WORKGROUP_INVOCATIONS, Workgroup};
 use embla_compiler::ir::{Shader, Stage};
 use embla_compiler::{Source, compile_compute};
+use embla_driver::api::DebugSwitches;
 use embla_driver::pipe::{ComputeProgram, Device, Executor, Recorder, limits};
 use embla_winsys::Kernel;
 
@@ -60,6 +61,7 @@ pub(crate) struct Options {
 }
 
 pub(crate) fn run(options: &Options) -> Result<()> {
+    embla_winsys::logging::init();
     let groups = numbers::counts(&options.groups, ',').context("--groups")?;
     ensure!(
         groups.iter().all(|&count| count <= MAX_GROUPS),
@@ -82,6 +84,13 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     let most = limits::PUSH_CONSTANT_BYTES;
     ensure!(push_constants.len() <= most, "push constants and parameters take over {most} bytes");
     choice.announce();
+    // A kernel reaches its buffers by address, so its slots are known from its parameters.
+    let is_parameter =
+        |slot: &Slot| (0..shader.kernel_args.len() as u32).any(|n| Slot::parameter(n) == *slot);
+    let used = uses::of(&compiled.program);
+    for slot in slots.keys().filter(|slot| !used.contains_key(slot) && !is_parameter(slot)) {
+        eprintln!("embla: warning: the shader does not use slot {slot}");
+    }
 
     let mut recorder = Recorder::new(&device);
     let everything = vk::PipelineStageFlags2::ALL_COMMANDS;
@@ -149,6 +158,7 @@ fn compile(
         gpu: device.gpu().model,
         // A buffer of the wrong size is an easy mistake here, and should not fault the GPU.
         robust_buffers: true,
+        debug: DebugSwitches::from_environment().compiler,
         binding_sizes: counts.into_iter().map(size).collect(),
         ..Default::default()
     };

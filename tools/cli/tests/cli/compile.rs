@@ -44,6 +44,13 @@ fn stats_have_a_row_for_each_stage() {
 }
 
 #[test]
+fn debug_switches_reach_the_compiler() {
+    let outcome = with_shaders().embla_with("compile comp.spv", &[("EMBLA_DEBUG", "ir, irr")]);
+    assert!(outcome.errors.contains("no switch \"irr\""), "{}", outcome.errors);
+    assert!(outcome.errors.contains("loop"), "{}", outcome.errors);
+}
+
+#[test]
 fn the_code_is_printed() {
     let code = with_shaders().embla("compile vert.spv frag.spv").success();
     let (vertex, fragment) = code.split_once("# frag").unwrap();

@@ -169,6 +169,15 @@ fn samplers_in_structs_take_a_range_for_each_member() {
 }
 
 #[test]
+fn a_slot_that_the_shader_lacks_gets_a_warning() {
+    let outcome =
+        with_shader(SCALE).embla("dispatch comp.spv --zeros 0=8 --zeros 1.2=8 --zeros 7=4");
+    let warnings: Vec<&str> =
+        outcome.errors.lines().filter(|line| line.contains("warning")).collect();
+    assert_eq!(warnings, ["embla: warning: the shader does not use slot 0.7"]);
+}
+
+#[test]
 fn each_mistake_gets_one_message() {
     let embla = with_shader(SCALE);
     let refuses = |options: &str, parts| {
