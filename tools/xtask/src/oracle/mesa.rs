@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
+use regex::RegexSet;
 
 use super::source::Package;
 use crate::needs::{self, file, library, program};
@@ -53,9 +54,23 @@ impl Mesa {
 
     /// The cases that Mesa's CI expects to fail on an RK3399.
     pub(super) fn real_failures(&self) -> Result<BTreeSet<String>> {
-        let list = self.folder.join("source/src/panfrost/ci/panfrost-t860-fails.txt");
-        let case = |line: &str| Some(line.split_once(',')?.0.to_owned());
-        Ok(workspace::read_text(&list)?.lines().filter_map(case).collect())
+        let case = |line: &String| Some(line.split_once(',')?.0.to_owned());
+        Ok(self.ci_list("fails")?.iter().filter_map(case).collect())
+    }
+
+    /// Matches the cases that are not known to pass on the chip, and so prove nothing.
+    pub(super) fn doubted(&self) -> Result<RegexSet> {
+        let failures =
+            self.real_failures()?.into_iter().map(|case| format!("^{}$", regex::escape(&case)));
+        let patterns = [self.ci_list("flakes")?, self.ci_list("skips")?].concat();
+        Ok(RegexSet::new(failures.chain(patterns))?)
+    }
+
+    /// The entries of one of the T860's lists. Only those for dEQP-GLES concern the oracle.
+    fn ci_list(&self, kind: &str) -> Result<Vec<String>> {
+        let path = self.folder.join(format!("source/src/panfrost/ci/panfrost-t860-{kind}.txt"));
+        let list = workspace::read_text(&path)?;
+        Ok(list.lines().filter(|line| line.starts_with("dEQP-GLES")).map(str::to_owned).collect())
     }
 
     fn load(&self, command: &mut Command, shim: &Path) {

@@ -16,7 +16,7 @@ use std::num::NonZeroUsize;
 use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use regex::Regex;
+use regex::{Regex, RegexSet};
 
 use self::mesa::{Device, Mesa};
 use self::report::Report;
@@ -24,6 +24,8 @@ use self::results::{Results, Status};
 use self::runner::{Runner, Suite};
 use crate::workspace::{self, Binaries};
 
+/// The sample that the saved figures and lists are for.
+const EVERY: NonZeroUsize = NonZeroUsize::new(10).unwrap();
 /// Cases beyond the sample that prove something which Embla uses.
 const WITNESSES: &str = "tests/oracle/witnesses.txt";
 
@@ -45,7 +47,7 @@ pub(crate) struct Options {
     #[arg(long, value_name = "FOLDER")]
     deqp: Option<PathBuf>,
     /// Run one dEQP case in this many
-    #[arg(long, value_name = "N", default_value = "10")]
+    #[arg(long, value_name = "N", default_value_t = EVERY)]
     every: NonZeroUsize,
     /// Keep only the cases that this regular expression is found in
     #[arg(long, value_name = "REGEX")]
@@ -88,13 +90,14 @@ pub(crate) fn run(options: &Options) -> Result<()> {
         let glmark2 = glmark2::Glmark2::install()?;
         oracle.beside_llvmpipe(&glmark2, glmark2.scenes()?)?;
     }
-    let is_whole = options.parts.is_empty() && options.filter.is_none();
+    let is_whole = options.parts.is_empty() && options.filter.is_none() && options.every == EVERY;
     oracle.report.finish(&oracle.output, is_whole)
 }
 
 struct Oracle<'a> {
     options: &'a Options,
     mesa: Mesa,
+    doubted: RegexSet,
     shim: PathBuf,
     output: PathBuf,
     report: Report,
@@ -109,7 +112,8 @@ impl<'a> Oracle<'a> {
             Some(folder) => path::absolute(folder)?,
             None => folder_for_build(&shim)?,
         };
-        Ok(Self { options, mesa: Mesa::install()?, shim, output, report: Report::new()? })
+        let mesa = Mesa::install()?;
+        Ok(Self { options, doubted: mesa.doubted()?, mesa, shim, output, report: Report::new()? })
     }
 
     fn filtered(&self, mut cases: Vec<String>) -> Vec<String> {
@@ -125,7 +129,8 @@ impl<'a> Oracle<'a> {
             _ => workspace::cache()?.join("oracle").join(device.name()),
         };
         let folder = workspace::make_folder(parent.join(suite.name()))?;
-        Runner { suite, device, folder: &folder, options: self.options }.run(cases)
+        Runner { suite, device, folder: &folder, options: self.options, doubted: &self.doubted }
+            .run(cases)
     }
 
     /// Mesa's no-op shim reports all that a T860 has, so what runs there must run on the model.

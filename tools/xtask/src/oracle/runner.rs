@@ -11,6 +11,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use regex::RegexSet;
 
 use super::Options;
 use super::mesa::Device;
@@ -47,6 +48,8 @@ pub(super) struct Runner<'a> {
     pub(super) device: Device<'a>,
     pub(super) folder: &'a Path,
     pub(super) options: &'a Options,
+    /// The cases whose usage is not kept.
+    pub(super) doubted: &'a RegexSet,
 }
 
 impl Runner<'_> {
@@ -95,7 +98,10 @@ impl Runner<'_> {
             let (transcript, ending) = self.run_process(&pending)?;
             let finished = read_transcript(self.suite, &transcript, &ending, &pending);
             pending.retain(|case| finished.iter().all(|done| done.case != *case));
-            for case in finished {
+            for mut case in finished {
+                if self.doubted.is_match(case.case) {
+                    case.usage.clear();
+                }
                 failures += usize::from(case.outcome.status == Status::Fail);
                 journal.lock().unwrap().record(case)?;
             }
