@@ -29,14 +29,15 @@ impl Pace {
         self.budget
     }
 
-    /// Learns from a chain of an estimated `cost` that was seen to take `time`.
-    pub(super) fn observe(&mut self, cost: u64, time: Duration) {
-        let affordable = (cost as f64 * TOO_LONG.div_duration_f64(time)) as u64;
+    /// Learns from a chain of an estimated `cost` that took `at_least` and `at_most` so long.
+    /// Chains that are cheap beside the budget say nothing about it.
+    pub(super) fn observe(&mut self, cost: u64, at_least: Duration, at_most: Duration) {
         let (least, most) = (self.first / DEEPEST_CUT, self.first * HIGHEST_RISE);
-        if time <= TOO_LONG {
-            self.budget = (affordable / 2).clamp(self.budget, most.min(2 * self.budget));
-        } else if cost > least {
-            self.budget = self.budget.min(affordable).max(least);
+        let affordable = |time| (cost as f64 * TOO_LONG.div_duration_f64(time)) as u64;
+        if at_least > TOO_LONG && cost > least {
+            self.budget = self.budget.min(affordable(at_least)).max(least);
+        } else if cost >= self.budget / 2 {
+            self.budget = (affordable(at_most) / 2).clamp(self.budget, most.min(2 * self.budget));
         }
     }
 }
@@ -45,17 +46,28 @@ impl Pace {
 mod tests {
     use super::*;
 
+    const BRIEF: Duration = Duration::from_millis(1);
+    const AGES: Duration = Duration::from_secs(100);
+
     #[test]
     fn the_budget_falls_at_once_and_recovers_by_steps() {
         let mut pace = Pace::new(4);
-        let full = pace.budget();
-        pace.observe(full, 4 * TOO_LONG);
-        assert_eq!(pace.budget(), full / 4);
-        pace.observe(full / 4, TOO_LONG / 100);
-        assert_eq!(pace.budget(), full / 2);
-        pace.observe(1, Duration::from_secs(1));
-        assert_eq!(pace.budget(), full / 2, "no budget would have cut so cheap a chain");
-        pace.observe(full / 2, Duration::from_secs(100));
-        assert_eq!(pace.budget(), full / DEEPEST_CUT);
+        let first = pace.budget();
+        pace.observe(first, 4 * TOO_LONG, AGES);
+        assert_eq!(pace.budget(), first / 4);
+        pace.observe(first / 4, BRIEF, BRIEF);
+        assert_eq!(pace.budget(), first / 2);
+        pace.observe(first / 2, AGES, AGES);
+        assert_eq!(pace.budget(), first / DEEPEST_CUT);
+    }
+
+    #[test]
+    fn cheap_chains_and_unseen_ends_change_nothing() {
+        let mut pace = Pace::new(4);
+        let first = pace.budget();
+        pace.observe(1000, Duration::ZERO, Duration::ZERO);
+        pace.observe(1000, AGES, AGES);
+        pace.observe(first, Duration::ZERO, AGES);
+        assert_eq!(pace.budget(), first);
     }
 }

@@ -210,9 +210,9 @@ impl Queue {
         self.check(&self.in_flight[0])?;
 
         if let Some(chain) = self.in_flight.pop_front() {
-            if let Some(busy) = chain.seen_busy {
-                self.pace.observe(chain.cost, busy - chain.at.max(self.retired_at));
-            }
+            let started = chain.at.max(self.retired_at);
+            let at_least = chain.seen_busy.map_or(Duration::ZERO, |busy| busy - started);
+            self.pace.observe(chain.cost, at_least, now - chain.at);
             self.spare_fences.push(chain.fence);
             chain.then.into_iter().for_each(|action| self.perform(action));
         }
