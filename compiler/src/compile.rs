@@ -67,7 +67,6 @@ pub fn compile_compute(
     let (roomiest, tighter) = compute.mappings.split_last().expect("every workgroup has a mapping");
     for workgroup in tighter {
         match compile(workgroup) {
-            Ok(compiled) if compiled.program.code.stats.spills > 0 => {}
             Err(Error::Limit { .. }) => {}
             outcome => return outcome,
         }
@@ -106,14 +105,7 @@ fn generate(
     };
     let code = midgard::compile(&shader, &target)?;
     let contains_barrier = shader.insts.iter().any(|inst| matches!(inst.op, Op::Barrier(_)));
-    Ok(Program {
-        code,
-        resources,
-        uniforms,
-        writes_memory: info.writes_memory,
-        info,
-        contains_barrier,
-    })
+    Ok(Program { code, resources, uniforms, writes_memory: info.writes_memory, contains_barrier })
 }
 
 fn generate_fragment(

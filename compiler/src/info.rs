@@ -113,12 +113,6 @@ impl ShaderInfo {
     }
 }
 
-impl Default for ShaderInfo {
-    fn default() -> Self {
-        Self::new(Stage::Compute, Modes::default())
-    }
-}
-
 /// Writes `name: words...`, unless there are none.
 fn line<T: ToString>(
     f: &mut fmt::Formatter<'_>,

@@ -3,7 +3,6 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Code, MAX_COLOR_TARGETS, Resources, Uniforms, VaryingLayout};
-use crate::info::ShaderInfo;
 
 /// What every stage has.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -11,9 +10,6 @@ pub struct Program {
     pub code: Code,
     pub resources: Resources,
     pub uniforms: Uniforms,
-    /// Not serialized: running the code takes none of it.
-    #[serde(skip)]
-    pub info: ShaderInfo,
     /// It stores to buffers or images: the renderer state's "has side effects".
     pub writes_memory: bool,
     /// It has barriers or needs helper invocations: the renderer state's "contains barrier".

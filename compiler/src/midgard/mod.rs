@@ -42,7 +42,8 @@ const FORCED_SPILL_UNITS: u32 = 8;
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Target {
     pub gpu: Gpu,
-    /// From 4 to 16. The shader spills rather than use more.
+    /// From 4 to 16. At 16 the shader spills to fit. Below, one that does not fit is an
+    /// [`Error::Limit`], since the caller has a roomier way to run it.
     pub max_work_registers: u32,
     pub force_spill: bool,
     /// Check the register allocation.
@@ -64,6 +65,10 @@ pub(crate) fn compile(shader: &Shader, target: &Target) -> Result<Code, Error> {
         uniforms = uniform_vectors(shader, SURE_UNIFORM_REGISTERS);
         ordered = prepare(shader, quirks, uniforms)?;
         fitted = fit(&ordered, cap(uniforms));
+    }
+    if fitted.is_none() && target.max_work_registers < Gpu::MAX_WORK_REGISTERS {
+        let limit = target.max_work_registers.into();
+        return Err(Error::Limit { what: "registers or more", needed: limit + 1, limit });
     }
     let most = if target.force_spill { FORCED_SPILL_UNITS } else { cap(uniforms) * UNITS_PER_REG };
     let Fitted { scheduled, allocated, stack_bytes, .. } = fitted

@@ -6,7 +6,7 @@
 //! is in memory at every edge; a first sweep finds which must be, and a second writes the code.
 //!
 //! At a limit of zero nothing stays in a register between instructions, so that any shader then
-//! fits four registers.
+//! fits.
 
 use embla_hw::isa::{IndexFormat, LdStOp, LdStReg, LdStWord};
 

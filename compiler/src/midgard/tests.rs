@@ -227,12 +227,15 @@ fn scalars_share_registers() {
 
 #[test]
 fn the_register_cap_is_met_by_spilling_only_when_it_must_be() {
-    for (vectors, cap, spills) in [(15, 16, false), (15, 8, true), (3, 4, false), (200, 4, true)] {
-        let target = Target { max_work_registers: cap, ..target(Gpu::T860) };
-        let code = compile(&crowded(vectors), &target).unwrap();
+    let capped = |vectors, cap| {
+        compile(&crowded(vectors), &Target { max_work_registers: cap, ..target(Gpu::T860) })
+    };
+    for (vectors, cap, spills) in [(15, 16, false), (3, 4, false), (200, 16, true)] {
+        let code = capped(vectors, cap).unwrap();
         assert!(code.work_registers <= cap);
         assert_eq!((code.stats.spills > 0, code.stack_bytes > 0), (spills, spills), "{vectors}");
     }
+    assert!(matches!(capped(15, 8), Err(Error::Limit { limit: 8, .. })));
 }
 
 #[test]

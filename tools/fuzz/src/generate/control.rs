@@ -215,13 +215,15 @@ impl Generator {
             return;
         }
         let uniform = outer && self.rng.bool();
+        // Lavapipe 22.3 can lose a value when invocations leave a loop in different rounds.
+        let in_step = uniform || self.features.portable;
         let limit = if self.one_in(3) {
             self.asm.u32(self.rng.u32(..5))
         } else {
-            self.small_number(4, uniform)
+            self.small_number(4, in_step)
         };
         (self.uniform, self.rounds) = (uniform, rounds * 4);
-        let (merge, next) = (self.open(Kind::Break, uniform), self.open(Kind::Continue, uniform));
+        let (merge, next) = (self.open(Kind::Break, in_step), self.open(Kind::Continue, uniform));
         let [header, top, counter, stepped] = [(); 4].map(|()| self.asm.id());
         let (before, latch) = (self.asm.block, self.targets[next].label);
 

@@ -94,7 +94,9 @@ impl Generator {
             self.asm.op_imm(Op::BitwiseAnd, ty, divisor, !cleared)
         };
         let op = self.choose(&[Op::UDiv, Op::SDiv, Op::UMod, Op::SRem, Op::SMod]);
-        self.asm.op(op, ty, &[dividend, divisor])
+        // Vulkan, unlike SPIR-V, leaves the remainders of negative numbers undefined.
+        let undefined = self.features.portable && matches!(op, Op::SRem | Op::SMod);
+        self.asm.op(if undefined { Op::UMod } else { op }, ty, &[dividend, divisor])
     }
 
     fn conversion(&mut self, ty: Type) -> Option<Id> {

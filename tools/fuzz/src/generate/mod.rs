@@ -1,6 +1,6 @@
 //! Random compute shaders with exactly one right answer.
 //!
-//! Nothing in them is undefined, invocations meet only at barriers and in atomics that commute, and
+//! Nothing in them is left open by SPIR-V, invocations meet only at barriers and in atomics that commute, and
 //! floats are kept where arithmetic is exact. Every value that nothing else reads goes into a
 //! checksum. Each seed turns on a few features and picks a size, so the smallest of a run's
 //! failures is usually small enough to read.
@@ -55,6 +55,7 @@ pub(crate) struct Features {
     barriers: bool,
     subgroups: bool,
     pressure: bool,
+    portable: bool,
 }
 
 impl Features {
@@ -78,6 +79,7 @@ impl Features {
             variables,
             barriers,
             subgroups,
+            portable,
             pressure: rng.u8(..10) == 0,
         }
     }
@@ -125,8 +127,8 @@ struct Generator {
     rounds: u32,
 }
 
-/// The program for a seed. A `portable` one has only integers and no subgroup operations, so that
-/// every Vulkan driver must give the same results.
+/// The program for a seed. A `portable` one is for comparing with lavapipe: it has only integers, no
+/// subgroup operations, no signed remainders, and no loops that invocations leave apart.
 pub(crate) fn program(seed: u64, portable: bool) -> Program {
     let mut rng = Rng::with_seed(seed.wrapping_mul(0x9e37_79b9_7f4a_7c15));
     let features = Features::new(&mut rng, portable);
