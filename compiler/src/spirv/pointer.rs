@@ -445,7 +445,9 @@ impl Translator<'_> {
             StorageClass::Workgroup => (SHARED_WINDOW, GLOBAL_START),
             StorageClass::CrossWorkgroup => (GLOBAL_START, 0),
             _ => {
-                return Err(malformed(format_args!("no generic pointer is into {class:?} storage")));
+                return Err(malformed(format_args!(
+                    "no generic pointer is into {class:?} storage"
+                )));
             }
         };
         let address = self.b.convert(Alu::U2U, bits, Scalar::I32);

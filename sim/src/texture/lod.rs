@@ -43,7 +43,8 @@ pub(super) fn select(
         // The lanes of a quad share their value, unless they look at different faces of a cube.
         let (mut measured_on, mut base) = (None, 0.0);
         for lane in lanes_of(lanes & 15 << first) {
-            let face = request.direction.map_or(0, |rows| cube::face_of(cube::direction(rows, lane)));
+            let face =
+                request.direction.map_or(0, |rows| cube::face_of(cube::direction(rows, lane)));
             if request.level == Level::Implicit && measured_on.replace(face) != Some(face) {
                 base = implicit(view, sampler, request, first, face);
             }
@@ -57,7 +58,13 @@ pub(super) fn select(
 /// One value for the quad that starts at lane `first`, from the mean of its two differences each
 /// way: one corner's alone fail dEQP's `texture.mipmap.2d.projected`, which the chip passes. A quad
 /// that lacks the threads for a difference gets the coarsest level, so that missing helpers show.
-fn implicit(view: &View<'_>, sampler: &Sampler, request: &TextureRequest<'_>, first: usize, face: u32) -> f32 {
+fn implicit(
+    view: &View<'_>,
+    sampler: &Sampler,
+    request: &TextureRequest<'_>,
+    first: usize,
+    face: u32,
+) -> f32 {
     let present = request.present >> first & 15;
     let quad = |row: &Row| -> [f32; 4] { bytemuck::cast(row.as_chunks::<4>().0[first / 4]) };
     let mut coordinates =
