@@ -71,7 +71,7 @@ handles! {
     Sampler => pipe::Sampler,
     Semaphore => api::Semaphore,
     ShaderModule => api::ShaderModule,
-    SurfaceKHR => api::Surface,
+    SurfaceKHR => surface::Target,
     SwapchainKHR => swapchain::Swapchain,
 }
 

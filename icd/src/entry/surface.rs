@@ -3,13 +3,53 @@
 use std::ffi::c_void;
 use std::sync::Arc;
 
-use ash::{prelude::VkResult, vk};
+use ash::prelude::VkResult;
+use ash::vk::{self, Handle};
 use embla_driver::api::Surface;
 use embla_winsys::present::{self, X11Display};
 
 use super::instance::Instance;
 use super::physical_device::PhysicalDevice;
-use crate::ffi::{Callbacks, In, InOut, Out, OutArray, Owned, Parent};
+use crate::ffi::call::Arg;
+use crate::ffi::{Callbacks, In, InOut, Object, Out, OutArray, Owned, Parent, is_ours};
+
+/// What the application gave. The loader makes one in every driver, even one without a device, so
+/// no window-system library is touched until it is used.
+pub(crate) enum Target {
+    Headless,
+    Xcb { connection: *mut c_void, window: u32 },
+    Xlib { display: *mut c_void, window: u32 },
+}
+
+/// A surface parameter. For a platform that we lack, the loader passes a structure of its own
+/// instead of a handle of ours, and this holds nothing.
+pub(crate) struct AnySurface(Option<&'static Target>);
+
+impl Arg for AnySurface {
+    type Raw = vk::SurfaceKHR;
+    unsafe fn decode(handle: vk::SurfaceKHR) -> Self {
+        // SAFETY: valid usage. The loader's `VkIcdSurfaceBase` starts with a small 32-bit number.
+        Self(unsafe { is_ours(handle.as_raw()).then(|| Target::borrow(handle)) })
+    }
+}
+
+impl AnySurface {
+    pub(super) fn open(&self) -> VkResult<Surface> {
+        let lost = vk::Result::ERROR_SURFACE_LOST_KHR;
+        // SAFETY: valid usage keeps the connection open for as long as the surface is used.
+        let (display, window) = unsafe {
+            match *self.0.ok_or(lost)? {
+                Target::Headless => return Ok(Surface(present::Surface::Headless)),
+                Target::Xcb { connection, window } => (X11Display::from_xcb(connection), window),
+                Target::Xlib { display, window } => (X11Display::from_xlib(display), window),
+            }
+        };
+        let display = display
+            .inspect_err(|error| log::warn!("cannot use a surface: {error}"))
+            .or(Err(lost))?;
+        Ok(Surface(present::Surface::X11 { display: Arc::new(display), window }))
+    }
+}
 
 pub(crate) fn create_headless(
     instance: Parent<Instance>,
@@ -17,7 +57,7 @@ pub(crate) fn create_headless(
     callbacks: Callbacks,
     out: Out<vk::SurfaceKHR>,
 ) -> VkResult<()> {
-    instance.create(Surface(present::Surface::Headless), callbacks, out)
+    instance.create(Target::Headless, callbacks, out)
 }
 
 pub(crate) fn create_xcb(
@@ -26,9 +66,11 @@ pub(crate) fn create_xcb(
     callbacks: Callbacks,
     out: Out<vk::SurfaceKHR>,
 ) -> VkResult<()> {
-    // SAFETY: valid usage keeps the connection open for as long as the surface is used.
-    let display = unsafe { X11Display::from_xcb(info.connection) };
-    instance.create(x11(display, info.window)?, callbacks, out)
+    instance.create(
+        Target::Xcb { connection: info.connection, window: info.window },
+        callbacks,
+        out,
+    )
 }
 
 pub(crate) fn create_xlib(
@@ -37,21 +79,11 @@ pub(crate) fn create_xlib(
     callbacks: Callbacks,
     out: Out<vk::SurfaceKHR>,
 ) -> VkResult<()> {
-    // SAFETY: valid usage keeps the display open for as long as the surface is used.
-    let display = unsafe { X11Display::from_xlib(info.dpy) };
     // Xlib widens the protocol's 32-bit ids to `long`.
-    instance.create(x11(display, info.window as _)?, callbacks, out)
+    instance.create(Target::Xlib { display: info.dpy, window: info.window as _ }, callbacks, out)
 }
 
-fn x11(display: Result<X11Display, present::Error>, window: u32) -> VkResult<Surface> {
-    let display = display.map_err(|error| {
-        log::error!("cannot create a surface: {error}");
-        vk::Result::ERROR_UNKNOWN
-    })?;
-    Ok(Surface(present::Surface::X11 { display: Arc::new(display), window }))
-}
-
-pub(crate) fn destroy(_: &Instance, surface: Option<Owned<Surface>>, callbacks: Callbacks) {
+pub(crate) fn destroy(_: &Instance, surface: Option<Owned<Target>>, callbacks: Callbacks) {
     if let Some(surface) = surface {
         surface.destroy(callbacks);
     }
@@ -80,34 +112,34 @@ pub(crate) fn get_xlib_support(
 pub(crate) fn get_support(
     _: &PhysicalDevice,
     _family: u32,
-    surface: &Surface,
+    surface: AnySurface,
     out: Out<vk::Bool32>,
 ) -> VkResult<()> {
-    out.set(surface.is_supported()?.into());
+    out.set(surface.open().map_or(Ok(false), |surface| surface.is_supported())?.into());
     Ok(())
 }
 
 pub(crate) fn get_capabilities(
     device: &PhysicalDevice,
-    surface: &Surface,
+    surface: AnySurface,
     out: Out<vk::SurfaceCapabilitiesKHR>,
 ) -> VkResult<()> {
-    out.set(surface.capabilities(&device.gpu)?);
+    out.set(surface.open()?.capabilities(&device.gpu)?);
     Ok(())
 }
 
 pub(crate) fn get_formats(
     _: &PhysicalDevice,
-    surface: &Surface,
+    surface: AnySurface,
     count: InOut<u32>,
     out: OutArray<vk::SurfaceFormatKHR>,
 ) -> VkResult<()> {
-    out.enumerate(count, &surface.formats())
+    out.enumerate(count, &surface.open()?.formats())
 }
 
 pub(crate) fn get_present_modes(
     _: &PhysicalDevice,
-    _: &Surface,
+    _: AnySurface,
     count: InOut<u32>,
     out: OutArray<vk::PresentModeKHR>,
 ) -> VkResult<()> {
@@ -116,9 +148,9 @@ pub(crate) fn get_present_modes(
 
 pub(crate) fn get_present_rectangles(
     device: &PhysicalDevice,
-    surface: &Surface,
+    surface: AnySurface,
     count: InOut<u32>,
     out: OutArray<vk::Rect2D>,
 ) -> VkResult<()> {
-    out.enumerate(count, &[surface.capabilities(&device.gpu)?.current_extent.into()])
+    out.enumerate(count, &[surface.open()?.capabilities(&device.gpu)?.current_extent.into()])
 }

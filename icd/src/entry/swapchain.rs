@@ -4,9 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ash::{prelude::VkResult, vk};
-use embla_driver::api::{self, Fence, Image, Queue, Semaphore, Submission, Surface, SwapchainDesc};
+use embla_driver::api::{self, Fence, Image, Queue, Semaphore, Submission, SwapchainDesc};
 
+use super::surface::AnySurface;
 use super::{Device, worse};
+use crate::ffi::call::Arg;
 use crate::ffi::{Callbacks, In, InOut, Object, Out, OutArray, Owned, Parent, slice};
 
 pub(crate) struct Swapchain {
@@ -31,8 +33,8 @@ pub(crate) fn create(
         },
     };
     // SAFETY: valid usage.
-    let surface = unsafe { Surface::borrow(info.surface) };
-    let (chain, images) = api::Swapchain::new(&device, surface, &desc)?;
+    let surface = unsafe { AnySurface::decode(info.surface) }.open()?;
+    let (chain, images) = api::Swapchain::new(&device, &surface, &desc)?;
     let allocator = device.allocator(callbacks);
     let images = images.into_iter().map(|image| allocator.own(image)).collect::<VkResult<_>>()?;
     device.create(Swapchain { chain, images }, callbacks, out)
@@ -85,7 +87,7 @@ pub(crate) fn get_group_capabilities(
 
 pub(crate) fn get_group_modes(
     _: &Device,
-    _: &Surface,
+    _: AnySurface,
     out: Out<vk::DeviceGroupPresentModeFlagsKHR>,
 ) -> VkResult<()> {
     out.set(vk::DeviceGroupPresentModeFlagsKHR::LOCAL);

@@ -11,6 +11,6 @@ mod pointer;
 mod pool;
 
 pub(crate) use chain::{Link, find, find_mut, links};
-pub(crate) use object::{Allocator, Callbacks, Object, Owned, Parent, private_data};
+pub(crate) use object::{Allocator, Callbacks, Object, Owned, Parent, is_ours, private_data};
 pub(crate) use pointer::{Array, In, InOut, Out, OutArray, bytes, slice};
 pub(crate) use pool::Members;

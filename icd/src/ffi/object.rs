@@ -28,6 +28,16 @@ fn shell<T: Object>(handle: T::Handle) -> *mut Shell<T> {
     std::ptr::with_exposed_provenance_mut(handle.as_raw() as usize)
 }
 
+/// Tells a non-dispatchable handle of ours, whose magic nobody overwrites, from another's structure.
+///
+/// # Safety
+/// `handle` must point to at least one aligned 32-bit word.
+pub(crate) unsafe fn is_ours(handle: u64) -> bool {
+    const { assert!(cfg!(target_endian = "little")) };
+    // SAFETY: the caller's promise.
+    unsafe { *std::ptr::with_exposed_provenance::<u32>(handle as usize) == ICD_LOADER_MAGIC as u32 }
+}
+
 /// The application's values on an object, by slot.
 pub(crate) type PrivateData = Mutex<BTreeMap<u64, u64>>;
 
@@ -252,5 +262,21 @@ impl<T: Object> Parent<T> {
     ) -> VkResult<()> {
         out.set(self.allocator(callbacks).own(child)?.into_handle());
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::entry::surface::Target;
+
+    #[test]
+    fn the_loaders_own_surface_is_not_taken_for_ours() {
+        let ours = Allocator::default().own(Target::Headless).unwrap();
+        // `VK_ICD_WSI_PLATFORM_WAYLAND`, and padding.
+        let wayland = [1_u32, 0];
+        let handles = [ours.handle().as_raw(), wayland.as_ptr().expose_provenance() as u64];
+        // SAFETY: both are live.
+        assert_eq!(handles.map(|handle| unsafe { is_ours(handle) }), [true, false]);
     }
 }
