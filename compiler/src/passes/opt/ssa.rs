@@ -207,6 +207,8 @@ fn find_stores(shader: &Shader, flow: &Flow, plan: &mut Plan) {
     // Each open construct, and the depth of the innermost loop that strictly encloses it.
     let mut open: Vec<(Value, usize)> = Vec::new();
     let mut last_store = vec![None; plan.variables.len()];
+    // The end of a construct after which nothing loads the variable. No later store matters.
+    let mut dead_after = vec![None; plan.variables.len()];
     for (value, inst) in shader.iter() {
         match inst.op {
             Op::If | Op::Loop | Op::Block => {
@@ -218,6 +220,9 @@ fn find_stores(shader: &Shader, flow: &Flow, plan: &mut Plan) {
             Op::EndIf | Op::EndLoop | Op::EndBlock => _ = open.pop(),
             Op::StoreLocal { .. } => {
                 let Some(index) = plan.accessed[value.index()] else { continue };
+                if dead_after[index].is_some_and(|end| value > end) {
+                    continue;
+                }
                 let variable = &plan.variables[index];
                 let previous = last_store[index].replace(value);
                 let Some(last_load) = variable.last_load else { continue };
@@ -231,6 +236,7 @@ fn find_stores(shader: &Shader, flow: &Flow, plan: &mut Plan) {
                     if repeats || last_load > flow.end(construct) {
                         stored.results.push(index);
                     } else {
+                        dead_after[index] = Some(flow.end(construct));
                         break;
                     }
                 }
@@ -301,6 +307,29 @@ mod tests {
             %old: i32 = load_local.0 %0
             %out: i32 = not %old
             if %p
+              %x: i32 = not %in.y
+              store_local.0 %0, %x
+            else
+            endif
+            %loop = loop
+              store_local.0 %0, %1
+              break %loop
+            endloop";
+        check(locals_to_ssa, before, "%out: i32 = not %in.x");
+    }
+
+    #[test]
+    fn a_loop_does_not_carry_a_dead_store_out_of_its_region() {
+        let before = "
+            local.i32
+            store_local.0 %0, %in.x
+            %old: i32 = load_local.0 %0
+            %out: i32 = not %old
+            if %p
+              if %p
+                store_local.0 %0, %1
+              else
+              endif
               %x: i32 = not %in.y
               store_local.0 %0, %x
             else
