@@ -167,23 +167,25 @@ pub(crate) fn copy_buffer2(commands: &mut CommandBuffer, info: In<vk::CopyBuffer
     }
 }
 
+fn buffer_image_copies(regions: &[vk::BufferImageCopy2]) -> Vec<vk::BufferImageCopy> {
+    let first_form = |region: &vk::BufferImageCopy2| vk::BufferImageCopy {
+        buffer_offset: region.buffer_offset,
+        buffer_row_length: region.buffer_row_length,
+        buffer_image_height: region.buffer_image_height,
+        image_subresource: region.image_subresource,
+        image_offset: region.image_offset,
+        image_extent: region.image_extent,
+    };
+    regions.iter().map(first_form).collect()
+}
+
 pub(crate) fn copy_buffer_to_image2(
     commands: &mut CommandBuffer,
     info: In<vk::CopyBufferToImageInfo2>,
 ) {
     // SAFETY: valid usage.
     unsafe {
-        let regions = regions!(
-            info,
-            BufferImageCopy {
-                buffer_offset,
-                buffer_row_length,
-                buffer_image_height,
-                image_subresource,
-                image_offset,
-                image_extent
-            }
-        );
+        let regions = &buffer_image_copies(slice(info.p_regions, info.region_count));
         commands.copy_buffer_to_image(
             Object::borrow(info.src_buffer),
             Object::borrow(info.dst_image),
@@ -198,17 +200,7 @@ pub(crate) fn copy_image_to_buffer2(
 ) {
     // SAFETY: valid usage.
     unsafe {
-        let regions = regions!(
-            info,
-            BufferImageCopy {
-                buffer_offset,
-                buffer_row_length,
-                buffer_image_height,
-                image_subresource,
-                image_offset,
-                image_extent
-            }
-        );
+        let regions = &buffer_image_copies(slice(info.p_regions, info.region_count));
         commands.copy_image_to_buffer(
             Object::borrow(info.src_image),
             Object::borrow(info.dst_buffer),
