@@ -3,7 +3,6 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{self, Ordering};
 use std::time::{Duration, Instant};
 
 use embla_hw::GpuVa;
@@ -143,8 +142,6 @@ impl Queue {
             signal: Some(fence.handle()),
             bos: &[],
         };
-        // The CPU's writes are combined and may be late; none may follow the submit.
-        atomic::fence(Ordering::SeqCst);
         self.device.kernel.submit(&submit).map_err(refused("take a job chain"))?;
         self.in_flight.push_back(Submitted {
             fence,
