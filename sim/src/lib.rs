@@ -28,5 +28,5 @@ mod workers;
 
 pub use counters::Counters;
 pub use fault::{Cause, Fault};
-pub use kernel::{Model, OpenError};
+pub use kernel::{DmaBuf, Model, OpenError, errno_of, sync_file_status};
 pub use shader::Counts;

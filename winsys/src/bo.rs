@@ -3,9 +3,10 @@
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
-use memmap2::{MmapOptions, MmapRaw};
+use memmap2::MmapRaw;
 
-use crate::kernel::{BoFlags, BoHandle, Errno, Kernel, NewBo, errno_of};
+use crate::Sharing;
+use crate::kernel::{BoFlags, BoHandle, Errno, Kernel, NewBo};
 
 /// GPU memory. Its owner keeps it alive for as long as a job may use it.
 pub struct Bo {
@@ -15,13 +16,19 @@ pub struct Bo {
     size: u32,
     /// Made on first use, since a 32-bit process has few addresses to spare.
     mapping: OnceLock<Mapping>,
+    /// Set once the buffer is a dma-buf, whose handle others may come to hold too.
+    pub(crate) sharing: OnceLock<Arc<Sharing>>,
 }
 
 impl Bo {
     /// Allocates `size` zeroed bytes.
     pub fn new(kernel: &Arc<dyn Kernel>, size: u32, flags: BoFlags) -> Result<Self, Errno> {
-        let NewBo { handle, address } = kernel.create_bo(size, flags)?;
-        Ok(Self { kernel: Arc::clone(kernel), handle, address, size, mapping: OnceLock::new() })
+        Ok(Self::adopt(kernel, kernel.create_bo(size, flags)?, size))
+    }
+
+    pub(crate) fn adopt(kernel: &Arc<dyn Kernel>, bo: NewBo, size: u32) -> Self {
+        let (NewBo { handle, address }, kernel) = (bo, Arc::clone(kernel));
+        Self { kernel, handle, address, size, mapping: OnceLock::new(), sharing: OnceLock::new() }
     }
 
     pub fn handle(&self) -> BoHandle {
@@ -42,11 +49,7 @@ impl Bo {
         if let Some(mapping) = self.mapping.get() {
             return Ok(mapping);
         }
-        let map = MmapOptions::new()
-            .offset(self.kernel.mmap_offset(self.handle)?)
-            .len(self.size as usize)
-            .map_raw(&self.kernel.file())
-            .map_err(errno_of)?;
+        let map = self.kernel.map_bo(self.handle, self.size)?;
         Ok(self.mapping.get_or_init(|| Mapping(map)))
     }
 }
@@ -54,7 +57,11 @@ impl Bo {
 impl Drop for Bo {
     fn drop(&mut self) {
         self.mapping.take();
-        if let Err(error) = self.kernel.close_bo(self.handle) {
+        let closed = match self.sharing.get() {
+            Some(sharing) => sharing.release(self.handle),
+            None => self.kernel.close_bo(self.handle),
+        };
+        if let Err(error) = closed {
             log::warn!("cannot close {self:?}: {error}");
         }
     }

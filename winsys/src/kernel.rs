@@ -3,9 +3,10 @@
 //! Source: Linux 6.12, `include/uapi/drm/panfrost_drm.h`, `drivers/gpu/drm/panfrost/` and
 //! `drivers/gpu/drm/drm_syncobj.c`.
 
-use std::os::fd::BorrowedFd;
+use std::os::fd::{BorrowedFd, OwnedFd};
 use std::time::Duration;
 
+use memmap2::MmapRaw;
 pub use nix::errno::Errno;
 use nix::time::{ClockId, clock_gettime};
 
@@ -16,6 +17,9 @@ use nix::time::{ClockId, clock_gettime};
 pub trait Kernel: Send + Sync {
     /// The version of the Panfrost interface.
     fn version(&self) -> Result<Version, Errno>;
+
+    /// The numbers of the GPU's device files. No ioctl.
+    fn nodes(&self) -> Nodes;
 
     /// Reads a property of the GPU. An unknown one is `EINVAL`.
     fn param(&self, param: Param) -> Result<u64, Errno>;
@@ -33,8 +37,8 @@ pub trait Kernel: Send + Sync {
     /// A buffer's GPU address. An unknown handle is `ENOENT`, here and in the next three calls.
     fn bo_address(&self, bo: BoHandle) -> Result<u64, Errno>;
 
-    /// The offset in [`Kernel::file`] at which `mmap` finds a buffer. A heap is `EINVAL`.
-    fn mmap_offset(&self, bo: BoHandle) -> Result<u64, Errno>;
+    /// Maps a buffer's first `size` bytes: `MMAP_BO`, then `mmap`. A heap is `EINVAL`.
+    fn map_bo(&self, bo: BoHandle, size: u32) -> Result<MmapRaw, Errno>;
 
     /// Waits for every submit that listed a buffer.
     ///
@@ -44,8 +48,12 @@ pub trait Kernel: Send + Sync {
     /// Lets the kernel purge a buffer, or takes that back. Says whether it still has its pages.
     fn set_purgeable(&self, bo: BoHandle, purgeable: bool) -> Result<bool, Errno>;
 
-    /// The file that buffers are mapped from.
-    fn file(&self) -> BorrowedFd<'_>;
+    /// Makes a readable and writable dma-buf of a buffer. An unknown handle is `ENOENT`.
+    fn export_bo(&self, bo: BoHandle) -> Result<OwnedFd, Errno>;
+
+    /// Gives a dma-buf a `NOEXEC` address and a handle, or the handle that it already has here:
+    /// the kernel counts no references. Any other kind of file is `EINVAL`.
+    fn import_bo(&self, dma_buf: BorrowedFd<'_>) -> Result<BoHandle, Errno>;
 
     /// Queues a job chain, and gives `submit.signal` its fence.
     ///
@@ -81,6 +89,27 @@ pub trait Kernel: Send + Sync {
     ///
     /// An unknown handle is `ENOENT`, and an object with no fence `EINVAL`.
     fn fence_status(&self, syncobj: SyncHandle) -> Result<FenceStatus, Errno>;
+
+    /// Makes a file that refers to a sync object itself. An unknown handle is `EINVAL`.
+    fn export_syncobj(&self, syncobj: SyncHandle) -> Result<OwnedFd, Errno>;
+
+    /// Gives such a file's sync object a new handle. Any other kind of file is `EINVAL`.
+    fn import_syncobj(&self, file: BorrowedFd<'_>) -> Result<SyncHandle, Errno>;
+
+    /// Makes a sync file of a sync object's present fence. Fails as [`Kernel::fence_status`] does.
+    fn export_sync_file(&self, syncobj: SyncHandle) -> Result<OwnedFd, Errno>;
+
+    /// Replaces a sync object's fence with a sync file's.
+    ///
+    /// Any other kind of file is `EINVAL`, and an unknown handle `ENOENT`.
+    fn import_sync_file(&self, syncobj: SyncHandle, file: BorrowedFd<'_>) -> Result<(), Errno>;
+}
+
+/// The major and minor numbers of a GPU's device files, where it has them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Nodes {
+    pub primary: Option<(u32, u32)>,
+    pub render: Option<(u32, u32)>,
 }
 
 /// The version of the Panfrost interface. 1.1 brought heaps and `NOEXEC`.

@@ -7,17 +7,21 @@
 //! This crate depends on no other part of Embla and knows nothing of job contents.
 
 mod bo;
+mod dma_buf;
 mod kernel;
 pub mod logging;
 mod panfrost;
 pub mod present;
+mod sharing;
 mod syncobj;
 pub mod uapi;
 
 pub use bo::{Bo, Mapping};
+pub use dma_buf::DmaBuf;
 pub use kernel::{
-    BoFlags, BoHandle, Deadline, Errno, FenceStatus, Kernel, NewBo, Param, Requirements, Submit,
-    SyncHandle, Version, WaitFlags,
+    BoFlags, BoHandle, Deadline, Errno, FenceStatus, Kernel, NewBo, Nodes, Param, Requirements,
+    Submit, SyncHandle, Version, WaitFlags,
 };
 pub use panfrost::Panfrost;
+pub use sharing::Sharing;
 pub use syncobj::Syncobj;

@@ -2,20 +2,22 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{Ordering, fence};
 
 use drm::Device as _;
 use drm::control::{Device as _, RawResourceHandle, syncobj};
+use drm::node::DrmNode;
+use memmap2::{MmapOptions, MmapRaw};
 
 use crate::kernel::{
-    BoFlags, BoHandle, Deadline, Errno, FenceStatus, Kernel, NewBo, Param, Submit, SyncHandle,
-    Version, WaitFlags, errno_of,
+    BoFlags, BoHandle, Deadline, Errno, FenceStatus, Kernel, NewBo, Nodes, Param, Submit,
+    SyncHandle, Version, WaitFlags, errno_of,
 };
 use crate::uapi::{self, Ioctl};
 
-const NODE_FOLDER: &str = "/dev/dri";
+pub(crate) const NODE_FOLDER: &str = "/dev/dri";
 
 /// An open render node of the Panfrost kernel driver.
 #[derive(Debug)]
@@ -28,11 +30,10 @@ impl Panfrost {
     /// Opens every Panfrost render node, in the order of their names. Why a node was passed over
     /// goes to the log.
     pub fn discover() -> Vec<Self> {
-        let mut paths = render_nodes().unwrap_or_else(|error| {
+        let paths = nodes_in(NODE_FOLDER, "renderD").unwrap_or_else(|error| {
             log::info!("cannot list {NODE_FOLDER}: {error}");
             Vec::new()
         });
-        paths.sort();
         let open = |path: &PathBuf| {
             Self::open(path).inspect_err(|error| log::info!("{}: {error}", path.display())).ok()
         };
@@ -57,7 +58,7 @@ impl Panfrost {
     /// Makes an ioctl whose argument holds no pointer.
     fn call<T: Ioctl>(&self, argument: T) -> Result<T, Errno> {
         // SAFETY: the callers' arguments hold no pointer.
-        unsafe { ioctl(self.file(), argument) }
+        unsafe { ioctl(self.node.as_fd(), argument) }
     }
 }
 
@@ -65,6 +66,16 @@ impl Kernel for Panfrost {
     fn version(&self) -> Result<Version, Errno> {
         let (major, minor, _patch) = retry(|| self.node.get_driver())?.version;
         Ok(Version { major: major.cast_unsigned(), minor: minor.cast_unsigned() })
+    }
+
+    fn nodes(&self) -> Nodes {
+        let Ok(render) = DrmNode::from_file(&self.node) else { return Nodes::default() };
+        // The two minors are unrelated where a display controller has taken the first card.
+        let folder = format!("/sys/dev/char/{}:{}/device/drm", render.major(), render.minor());
+        let card = nodes_in(&folder, "card").unwrap_or_default().pop();
+        let primary = card.and_then(|card| DrmNode::from_path(card).ok());
+        let numbers = |node: DrmNode| (node.major(), node.minor());
+        Nodes { primary: primary.map(numbers), render: Some(numbers(render)) }
     }
 
     fn param(&self, param: Param) -> Result<u64, Errno> {
@@ -85,8 +96,9 @@ impl Kernel for Panfrost {
         Ok(self.call(uapi::GetBoOffset { handle: bo.0, ..Default::default() })?.address)
     }
 
-    fn mmap_offset(&self, bo: BoHandle) -> Result<u64, Errno> {
-        Ok(self.call(uapi::MmapBo { handle: bo.0, ..Default::default() })?.offset)
+    fn map_bo(&self, bo: BoHandle, size: u32) -> Result<MmapRaw, Errno> {
+        let offset = self.call(uapi::MmapBo { handle: bo.0, ..Default::default() })?.offset;
+        MmapOptions::new().offset(offset).len(size as usize).map_raw(&self.node.0).map_err(errno_of)
     }
 
     fn wait_bo(&self, bo: BoHandle, deadline: Deadline) -> Result<(), Errno> {
@@ -98,8 +110,13 @@ impl Kernel for Panfrost {
         Ok(self.call(advice)?.retained != 0)
     }
 
-    fn file(&self) -> BorrowedFd<'_> {
-        self.node.as_fd()
+    fn export_bo(&self, bo: BoHandle) -> Result<OwnedFd, Errno> {
+        let handle = drm_handle(bo.0).ok_or(Errno::ENOENT)?;
+        retry(|| self.node.buffer_to_prime_fd(handle, drm::CLOEXEC | drm::RDWR))
+    }
+
+    fn import_bo(&self, dma_buf: BorrowedFd<'_>) -> Result<BoHandle, Errno> {
+        Ok(BoHandle(retry(|| self.node.prime_fd_to_buffer(dma_buf))?.into()))
     }
 
     fn submit(&self, submit: &Submit<'_>) -> Result<(), Errno> {
@@ -115,7 +132,7 @@ impl Kernel for Panfrost {
         // A kernel thread, maybe on another core, starts the job: our writes must be there first.
         fence(Ordering::SeqCst);
         // SAFETY: both pointers are to live arrays of that many 32-bit handles.
-        unsafe { ioctl(self.file(), argument) }.map(drop)
+        unsafe { ioctl(self.node.as_fd(), argument) }.map(drop)
     }
 
     fn create_syncobj(&self, signalled: bool) -> Result<SyncHandle, Errno> {
@@ -149,8 +166,7 @@ impl Kernel for Panfrost {
     }
 
     fn fence_status(&self, syncobj: SyncHandle) -> Result<FenceStatus, Errno> {
-        let handle = drm_handle(syncobj.0).ok_or(Errno::ENOENT)?;
-        let sync_file = retry(|| self.node.syncobj_to_fd(handle, true))?;
+        let sync_file = self.export_sync_file(syncobj)?;
         // SAFETY: with a fence count of zero the kernel does not follow `fences`.
         let info = unsafe { ioctl(sync_file.as_fd(), uapi::SyncFileInfo::default()) }?;
         Ok(match info.status {
@@ -159,11 +175,32 @@ impl Kernel for Panfrost {
             error => FenceStatus::Failed(Errno::from_raw(-error)),
         })
     }
+
+    fn export_syncobj(&self, syncobj: SyncHandle) -> Result<OwnedFd, Errno> {
+        let handle = drm_handle(syncobj.0).ok_or(Errno::EINVAL)?;
+        retry(|| self.node.syncobj_to_fd(handle, false))
+    }
+
+    fn import_syncobj(&self, file: BorrowedFd<'_>) -> Result<SyncHandle, Errno> {
+        Ok(SyncHandle(retry(|| self.node.fd_to_syncobj(file, false))?.into()))
+    }
+
+    fn export_sync_file(&self, syncobj: SyncHandle) -> Result<OwnedFd, Errno> {
+        let handle = drm_handle(syncobj.0).ok_or(Errno::ENOENT)?;
+        retry(|| self.node.syncobj_to_fd(handle, true))
+    }
+
+    /// The `drm` crate's form of this cannot name the sync object.
+    fn import_sync_file(&self, syncobj: SyncHandle, file: BorrowedFd<'_>) -> Result<(), Errno> {
+        const SYNC_FILE: u32 = 1;
+        let (handle, fd) = (syncobj.0, file.as_raw_fd());
+        self.call(uapi::SyncobjFdToHandle { handle, flags: SYNC_FILE, fd, pad: 0 }).map(drop)
+    }
 }
 
 /// Carries the `drm` crate's traits, which would otherwise be part of our interface.
 #[derive(Debug)]
-struct Node(File);
+pub(crate) struct Node(pub(crate) File);
 
 impl AsFd for Node {
     fn as_fd(&self) -> BorrowedFd<'_> {
@@ -174,14 +211,16 @@ impl AsFd for Node {
 impl drm::Device for Node {}
 impl drm::control::Device for Node {}
 
-fn render_nodes() -> io::Result<Vec<PathBuf>> {
+/// The sorted paths of the device files that a folder names with this prefix.
+pub(crate) fn nodes_in(folder: &str, prefix: &str) -> io::Result<Vec<PathBuf>> {
     let mut paths = Vec::new();
-    for entry in fs::read_dir(NODE_FOLDER)? {
-        let entry = entry?;
-        if entry.file_name().as_encoded_bytes().starts_with(b"renderD") {
-            paths.push(entry.path());
+    for entry in fs::read_dir(folder)? {
+        let name = entry?.file_name();
+        if name.as_encoded_bytes().starts_with(prefix.as_bytes()) {
+            paths.push(Path::new(NODE_FOLDER).join(name));
         }
     }
+    paths.sort();
     Ok(paths)
 }
 
@@ -198,7 +237,7 @@ fn drm_syncobjs(syncobjs: &[SyncHandle]) -> Result<Vec<syncobj::Handle>, Errno> 
 /// # Safety
 ///
 /// Any pointer in `argument` must be valid for what that ioctl does with it.
-unsafe fn ioctl<T: Ioctl>(file: BorrowedFd<'_>, mut argument: T) -> Result<T, Errno> {
+pub(crate) unsafe fn ioctl<T: Ioctl>(file: BorrowedFd<'_>, mut argument: T) -> Result<T, Errno> {
     retry(|| {
         // SAFETY: the request carries the size of `T`, and the caller vouches for its pointers.
         let result = unsafe { libc::ioctl(file.as_raw_fd(), T::REQUEST, &raw mut argument) };
@@ -209,7 +248,7 @@ unsafe fn ioctl<T: Ioctl>(file: BorrowedFd<'_>, mut argument: T) -> Result<T, Er
 
 /// Repeats a call that a signal cut short, as libdrm's `drmIoctl` does. Deadlines are absolute, so
 /// a repeated wait is no longer.
-fn retry<T>(mut call: impl FnMut() -> io::Result<T>) -> Result<T, Errno> {
+pub(crate) fn retry<T>(mut call: impl FnMut() -> io::Result<T>) -> Result<T, Errno> {
     loop {
         match call().map_err(errno_of) {
             Err(Errno::EINTR | Errno::EAGAIN) => {}

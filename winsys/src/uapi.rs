@@ -1,6 +1,7 @@
 //! The ioctls that the `drm` crate lacks. Their layouts are the same on 32 and 64 bits.
 //!
-//! Source: Linux 6.12, `include/uapi/drm/panfrost_drm.h` and `include/uapi/linux/sync_file.h`.
+//! Source: Linux 6.12, `include/uapi/drm/{drm,panfrost_drm}.h` and
+//! `include/uapi/linux/{dma-buf,sync_file}.h`.
 
 use nix::sys::ioctl::ioctl_num_type;
 use nix::{request_code_readwrite, request_code_write};
@@ -48,6 +49,13 @@ ioctls! {
     GetParam = request_code_readwrite(b'd', 0x44) { param: u32, pad: u32, value: u64 }
     GetBoOffset = request_code_readwrite(b'd', 0x45) { handle: u32, pad: u32, address: u64 }
     Madvise = request_code_readwrite(b'd', 0x48) { handle: u32, advice: u32, retained: u32 }
+    SyncobjFdToHandle = request_code_readwrite(b'd', 0xc2) {
+        handle: u32,
+        flags: u32,
+        fd: i32,
+        pad: u32,
+    }
+    DmaBufImportSyncFile = request_code_write(b'b', 3) { flags: u32, fd: i32 }
     SyncFileInfo = request_code_readwrite(b'>', 4) {
         name: [u8; 32],
         status: i32,
@@ -72,6 +80,8 @@ mod tests {
         assert_eq!(GetParam::REQUEST as u32, 0xc010_6444);
         assert_eq!(GetBoOffset::REQUEST as u32, 0xc010_6445);
         assert_eq!(Madvise::REQUEST as u32, 0xc00c_6448);
+        assert_eq!(SyncobjFdToHandle::REQUEST as u32, 0xc010_64c2);
+        assert_eq!(DmaBufImportSyncFile::REQUEST as u32, 0x4008_6203);
         assert_eq!(SyncFileInfo::REQUEST as u32, 0xc038_3e04);
     }
 }

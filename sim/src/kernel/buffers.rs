@@ -1,13 +1,17 @@
-//! Buffer objects: ranges of the model's memfd, mapped into the GPU's address space.
+//! Buffer objects: ranges of the model's memfd or dma-bufs, mapped into the GPU's address space.
 
+use std::collections::{BTreeMap, HashMap};
 use std::fs::File;
+use std::os::fd::{BorrowedFd, OwnedFd};
 use std::sync::Arc;
 
 use embla_winsys::{BoFlags, BoHandle, Errno, NewBo};
-use memmap2::MmapOptions;
+use memmap2::{MmapOptions, MmapRaw};
 use rustix::fs::{FallocateFlags, fallocate};
 
 use super::addresses::Addresses;
+use super::dma_buf::DmaBuf;
+use super::errno_of;
 use super::handles::Handles;
 use super::scheduler::Fence;
 use crate::memory::{Memory, PAGE_SIZE};
@@ -23,12 +27,28 @@ pub(super) struct Buffer {
     size: u64,
     file_offset: u64,
     heap: bool,
+    /// Holds the pages once the buffer is shared.
+    dma_buf: Option<Arc<DmaBuf>>,
 }
 
 impl Buffer {
     pub(super) fn mmap_offset(&self) -> Result<u64, Errno> {
         if self.heap { Err(Errno::EINVAL) } else { Ok(self.file_offset) }
     }
+
+    pub(super) fn map(&self, file: &File, size: u64) -> Result<MmapRaw, Errno> {
+        let offset = self.mmap_offset()?;
+        if size > self.size {
+            return Err(Errno::EINVAL);
+        }
+        map(self.dma_buf.as_deref(), file, offset, size)
+    }
+}
+
+fn map(dma_buf: Option<&DmaBuf>, file: &File, offset: u64, size: u64) -> Result<MmapRaw, Errno> {
+    let (file, offset) = dma_buf.map_or((file, offset), |dma_buf| (dma_buf.file(), 0));
+    let len = usize::try_from(size).map_err(|_| Errno::ENOMEM)?;
+    MmapOptions::new().offset(offset).len(len).map_raw(file).map_err(|_| Errno::ENOMEM)
 }
 
 pub(super) struct Buffers {
@@ -37,6 +57,9 @@ pub(super) struct Buffers {
     open: Handles<Buffer>,
     /// Closed, but listed by a chain that has yet to run.
     retired: Vec<Buffer>,
+    /// The open buffers that are dma-bufs, by the file's identity and by `mmap` offset.
+    shared: HashMap<(u64, u64), BoHandle>,
+    shared_at: BTreeMap<u64, Arc<DmaBuf>>,
     /// The file is sparse and its offsets are never reused, so every new buffer is zero.
     file_len: u64,
 }
@@ -48,6 +71,8 @@ impl Buffers {
             addresses: Addresses::new(),
             open: Handles::default(),
             retired: Vec::new(),
+            shared: HashMap::new(),
+            shared_at: BTreeMap::new(),
             file_len: FIRST_FILE_OFFSET,
         }
     }
@@ -73,8 +98,50 @@ impl Buffers {
         if size == 0 || ![BoFlags::EXECUTABLE, BoFlags::NOEXEC, BoFlags::HEAP].contains(&flags) {
             return Err(Errno::EINVAL);
         }
+        let page_size = if flags == BoFlags::HEAP { HUGE_PAGE_SIZE } else { PAGE_SIZE };
+        self.add(file, u64::from(size).next_multiple_of(page_size), flags, None)
+    }
+
+    pub(super) fn import(&mut self, file: &File, from: BorrowedFd<'_>) -> Result<BoHandle, Errno> {
+        let dma_buf = Arc::new(DmaBuf::open(from)?);
+        if let Some(&known) = self.shared.get(&dma_buf.identity) {
+            return Ok(known);
+        }
+        let bo = self.add(file, dma_buf.size(), BoFlags::NOEXEC, Some(&dma_buf))?.handle;
+        self.share(bo, dma_buf).map(|()| bo)
+    }
+
+    pub(super) fn export(&mut self, file: &File, bo: BoHandle) -> Result<OwnedFd, Errno> {
+        let buffer = self.get(bo)?;
+        if let Some(dma_buf) = &buffer.dma_buf {
+            return Ok(dma_buf.file().try_clone().map_err(errno_of)?.into());
+        }
+        self.share(bo, Arc::new(DmaBuf::replacing(file, buffer.file_offset, buffer.size)?))?;
+        self.export(file, bo)
+    }
+
+    /// The dma-buf that holds the pages at an `mmap` offset, and their offset in it.
+    pub(super) fn dma_buf_at(&self, offset: u64) -> Option<(Arc<DmaBuf>, u64)> {
+        let (start, dma_buf) = self.shared_at.range(..=offset).next_back()?;
+        (offset - start < dma_buf.size()).then(|| (Arc::clone(dma_buf), offset - start))
+    }
+
+    fn share(&mut self, bo: BoHandle, dma_buf: Arc<DmaBuf>) -> Result<(), Errno> {
+        let buffer = self.open.get_mut(bo.0)?;
+        self.shared.insert(dma_buf.identity, bo);
+        self.shared_at.insert(buffer.file_offset, Arc::clone(&dma_buf));
+        buffer.dma_buf = Some(dma_buf);
+        Ok(())
+    }
+
+    fn add(
+        &mut self,
+        file: &File,
+        size: u64,
+        flags: BoFlags,
+        pages: Option<&DmaBuf>,
+    ) -> Result<NewBo, Errno> {
         let (executable, heap) = (flags == BoFlags::EXECUTABLE, flags == BoFlags::HEAP);
-        let size = u64::from(size).next_multiple_of(if heap { HUGE_PAGE_SIZE } else { PAGE_SIZE });
         let alignment = match size {
             _ if executable => size,
             HUGE_PAGE_SIZE.. => HUGE_PAGE_SIZE,
@@ -82,20 +149,21 @@ impl Buffers {
         };
 
         let file_offset = self.file_len;
-        let len = usize::try_from(size).map_err(|_| Errno::ENOMEM)?;
-        let host = file
-            .set_len(file_offset + size)
-            .and_then(|()| MmapOptions::new().offset(file_offset).len(len).map_raw(file))
-            .map_err(|_| Errno::ENOMEM)?;
+        file.set_len(file_offset + size).map_err(|_| Errno::ENOMEM)?;
+        let host = map(pages, file, file_offset, size)?;
         let address = self.addresses.take(size, alignment).ok_or(Errno::ENOSPC)?;
         self.file_len += size;
         self.memory.map(address, Arc::new(host), executable);
-        let buffer = Buffer { address, last_use: Fence::signalled(), size, file_offset, heap };
+        let last_use = Fence::signalled();
+        let buffer = Buffer { address, last_use, size, file_offset, heap, dma_buf: None };
         Ok(NewBo { handle: BoHandle(self.open.insert(buffer)), address })
     }
 
     pub(super) fn close(&mut self, file: &File, bo: BoHandle) -> Result<(), Errno> {
         let buffer = self.open.remove(bo.0)?;
+        if let Some(dma_buf) = self.shared_at.remove(&buffer.file_offset) {
+            self.shared.remove(&dma_buf.identity);
+        }
         if buffer.last_use.is_signalled() {
             self.free(file, &buffer);
         } else {

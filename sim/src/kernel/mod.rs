@@ -4,33 +4,43 @@
 
 mod addresses;
 mod buffers;
+mod dma_buf;
 mod handles;
 mod params;
 mod scheduler;
+mod syncobjs;
 #[cfg(test)]
 mod tests;
 
 use std::ffi::OsString;
 use std::fs::File;
 use std::num::NonZeroU32;
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use embla_hw::gpu::{Gpu, UnknownGpu};
 use embla_winsys::{
-    BoFlags, BoHandle, Deadline, Errno, FenceStatus, Kernel, NewBo, Param, Requirements, Submit,
-    SyncHandle, Version, WaitFlags,
+    BoFlags, BoHandle, Deadline, Errno, FenceStatus, Kernel, NewBo, Nodes, Param, Requirements,
+    Submit, SyncHandle, Version, WaitFlags,
 };
+use memmap2::MmapRaw;
 use nix::sys::memfd::{MFdFlags, memfd_create};
 
 use self::buffers::Buffers;
+pub use self::dma_buf::DmaBuf;
 use self::handles::Handles;
 use self::scheduler::{Chain, Fence, Scheduler};
+use self::syncobjs::Syncobj;
+pub use self::syncobjs::sync_file_status;
 use crate::chip::Chip;
 use crate::counters::Counters;
 use crate::fault::{Cause, Fault};
 use crate::job::{JobManager, Slot};
+
+/// How often a wait looks at a sync object that another model may signal.
+const SHARED_POLL: Duration = Duration::from_millis(1);
 
 /// Why a model could not be made.
 #[derive(Debug, thiserror::Error)]
@@ -49,7 +59,7 @@ pub enum OpenError {
 /// that reads results or frees memory without waiting therefore fails every time.
 pub struct Model {
     gpu: Gpu,
-    /// The memfd that holds every buffer.
+    /// The memfd that holds every buffer but the shared ones.
     file: File,
     state: Mutex<State>,
     /// Notified when a sync object gets a fence.
@@ -58,7 +68,7 @@ pub struct Model {
 
 struct State {
     buffers: Buffers,
-    syncobjs: Handles<Option<Fence>>,
+    syncobjs: Handles<Syncobj>,
     scheduler: Scheduler,
     jobs: JobManager,
     first_fault: Option<Fault>,
@@ -99,6 +109,29 @@ impl Model {
         self.state().first_fault.take()
     }
 
+    /// The node's file, in which `mmap` finds buffers, unless [`Self::dma_buf_at`] knows better.
+    pub fn file(&self) -> BorrowedFd<'_> {
+        self.file.as_fd()
+    }
+
+    /// `MMAP_BO`: a buffer's offset in [`Self::file`].
+    pub fn mmap_offset(&self, bo: BoHandle) -> Result<u64, Errno> {
+        self.state().buffers.get(bo)?.mmap_offset()
+    }
+
+    /// Where the pages at an offset in [`Self::file`] really are, if their buffer is shared.
+    pub fn dma_buf_at(&self, offset: u64) -> Option<(Arc<DmaBuf>, u64)> {
+        self.state().buffers.dma_buf_at(offset)
+    }
+
+    /// A sync object's fence, once it has signalled.
+    fn finished_fence(&self, syncobj: SyncHandle) -> Result<Fence, Errno> {
+        let mut state = self.state();
+        let fence = state.fence(syncobj)?.ok_or(Errno::EINVAL)?;
+        state.finish(&fence, &self.file);
+        Ok(fence)
+    }
+
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -107,7 +140,7 @@ impl Model {
         let mut state = self.state();
         state.fences(syncobjs)?;
         for handle in syncobjs {
-            *state.syncobjs.get_mut(handle.0)? = fence.clone();
+            state.syncobjs.get_mut(handle.0)?.replace(fence.clone())?;
         }
         self.fence_attached.notify_all();
         Ok(())
@@ -115,11 +148,19 @@ impl Model {
 }
 
 impl State {
+    fn fence(&self, syncobj: SyncHandle) -> Result<Option<Fence>, Errno> {
+        self.syncobjs.get(syncobj.0)?.fence()
+    }
+
+    fn is_shared(&self, syncobj: SyncHandle) -> bool {
+        self.syncobjs.get(syncobj.0).is_ok_and(Syncobj::is_shared)
+    }
+
     fn fences(&self, syncobjs: &[SyncHandle]) -> Result<Vec<Option<Fence>>, Errno> {
         if syncobjs.is_empty() {
             return Err(Errno::EINVAL);
         }
-        syncobjs.iter().map(|handle| self.syncobjs.get(handle.0).cloned()).collect()
+        syncobjs.iter().map(|&handle| self.fence(handle)).collect()
     }
 
     /// Runs chains until `fence` signals.
@@ -153,6 +194,10 @@ impl Kernel for Model {
         Ok(Version { major: 1, minor: 2 })
     }
 
+    fn nodes(&self) -> Nodes {
+        Nodes::default()
+    }
+
     fn param(&self, param: Param) -> Result<u64, Errno> {
         params::read(self.gpu, param)
     }
@@ -169,8 +214,8 @@ impl Kernel for Model {
         Ok(self.state().buffers.get(bo)?.address)
     }
 
-    fn mmap_offset(&self, bo: BoHandle) -> Result<u64, Errno> {
-        self.state().buffers.get(bo)?.mmap_offset()
+    fn map_bo(&self, bo: BoHandle, size: u32) -> Result<MmapRaw, Errno> {
+        self.state().buffers.get(bo)?.map(&self.file, size.into())
     }
 
     fn wait_bo(&self, bo: BoHandle, _deadline: Deadline) -> Result<(), Errno> {
@@ -185,8 +230,12 @@ impl Kernel for Model {
         self.state().buffers.get(bo).map(|_| true)
     }
 
-    fn file(&self) -> BorrowedFd<'_> {
-        self.file.as_fd()
+    fn export_bo(&self, bo: BoHandle) -> Result<OwnedFd, Errno> {
+        self.state().buffers.export(&self.file, bo)
+    }
+
+    fn import_bo(&self, dma_buf: BorrowedFd<'_>) -> Result<BoHandle, Errno> {
+        self.state().buffers.import(&self.file, dma_buf)
     }
 
     fn submit(&self, submit: &Submit<'_>) -> Result<(), Errno> {
@@ -201,8 +250,8 @@ impl Kernel for Model {
             state.syncobjs.get(signal.0).map_err(|_| Errno::ENODEV)?;
         }
         let mut waits = Vec::new();
-        for wait in submit.waits {
-            waits.push(state.syncobjs.get(wait.0)?.clone().ok_or(Errno::EINVAL)?);
+        for &wait in submit.waits {
+            waits.push(state.fence(wait)?.ok_or(Errno::EINVAL)?);
         }
         for &bo in submit.bos {
             waits.push(state.buffers.get(bo)?.last_use.clone());
@@ -212,17 +261,23 @@ impl Kernel for Model {
         for &bo in submit.bos {
             state.buffers.get_mut(bo)?.last_use = fence.clone();
         }
+        let chain = Chain { first_job: submit.first_job, slot, waits, fence: fence.clone() };
+        state.scheduler.push(chain);
         if let Some(signal) = submit.signal {
-            *state.syncobjs.get_mut(signal.0)? = Some(fence.clone());
+            if state.is_shared(signal) {
+                state.finish(&fence, &self.file);
+            }
+            state.syncobjs.get_mut(signal.0)?.replace(Some(fence))?;
             self.fence_attached.notify_all();
         }
-        state.scheduler.push(Chain { first_job: submit.first_job, slot, waits, fence });
         while state.scheduler.is_full() && state.run_next_chain(&self.file) {}
         Ok(())
     }
 
     fn create_syncobj(&self, signalled: bool) -> Result<SyncHandle, Errno> {
-        Ok(SyncHandle(self.state().syncobjs.insert(signalled.then(Fence::signalled))))
+        Ok(SyncHandle(
+            self.state().syncobjs.insert(Syncobj::Private(signalled.then(Fence::signalled))),
+        ))
     }
 
     fn destroy_syncobj(&self, syncobj: SyncHandle) -> Result<(), Errno> {
@@ -253,10 +308,12 @@ impl Kernel for Model {
             if remaining.is_zero() {
                 return Err(Errno::ETIME);
             }
-            let woken = self.fence_attached.wait_timeout(state, remaining);
+            let any_shared = syncobjs.iter().any(|&handle| state.is_shared(handle));
+            let nap = if any_shared { remaining.min(SHARED_POLL) } else { remaining };
+            let woken = self.fence_attached.wait_timeout(state, nap);
             state = woken.unwrap_or_else(PoisonError::into_inner).0;
             for (fence, handle) in fences.iter_mut().zip(syncobjs).filter(|(f, _)| f.is_none()) {
-                *fence = state.syncobjs.get(handle.0).ok().cloned().flatten();
+                *fence = state.fence(*handle).ok().flatten();
             }
         }
     }
@@ -270,9 +327,33 @@ impl Kernel for Model {
     }
 
     fn fence_status(&self, syncobj: SyncHandle) -> Result<FenceStatus, Errno> {
-        let mut state = self.state();
-        let fence = state.syncobjs.get(syncobj.0)?.clone().ok_or(Errno::EINVAL)?;
-        state.finish(&fence, &self.file);
-        Ok(fence.status())
+        Ok(self.finished_fence(syncobj)?.status())
     }
+
+    fn export_syncobj(&self, syncobj: SyncHandle) -> Result<OwnedFd, Errno> {
+        let mut state = self.state();
+        if let Some(fence) = state.fence(syncobj).or(Err(Errno::EINVAL))? {
+            state.finish(&fence, &self.file);
+        }
+        // Whoever waits for it must now start looking by itself.
+        self.fence_attached.notify_all();
+        state.syncobjs.get_mut(syncobj.0)?.export()
+    }
+
+    fn import_syncobj(&self, file: BorrowedFd<'_>) -> Result<SyncHandle, Errno> {
+        Ok(SyncHandle(self.state().syncobjs.insert(Syncobj::import(file)?)))
+    }
+
+    fn export_sync_file(&self, syncobj: SyncHandle) -> Result<OwnedFd, Errno> {
+        syncobjs::to_sync_file(&self.finished_fence(syncobj)?)
+    }
+
+    fn import_sync_file(&self, syncobj: SyncHandle, file: BorrowedFd<'_>) -> Result<(), Errno> {
+        self.set_fences(&[syncobj], Some(syncobjs::from_sync_file(file)?))
+    }
+}
+
+/// The number behind an error that came from a system call.
+pub fn errno_of(error: std::io::Error) -> Errno {
+    Errno::try_from(error).unwrap_or(Errno::EIO)
 }

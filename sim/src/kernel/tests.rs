@@ -2,6 +2,7 @@
 
 use embla_hw::GpuVa;
 use embla_hw::desc::Descriptor;
+use embla_winsys::{Bo, Sharing};
 
 use super::*;
 use crate::job::tests::{Bench, zeroing};
@@ -86,6 +87,51 @@ fn only_a_listed_buffer_outlives_its_handle() {
         assert_eq!(model.wait_syncobjs(&[done], Deadline::NEVER, WaitFlags::default()), Ok(0));
         assert_eq!(model.fence_status(done), Ok(expected));
     }
+}
+
+#[test]
+fn a_dma_buf_is_one_memory_for_all_who_map_it() {
+    let open = || Sharing::new(&(Arc::new(Model::new("t860").unwrap()) as Arc<dyn Kernel>));
+    let (here, there) = (open(), open());
+    let neighbours = [0; 3].map(|_| Bo::new(here.kernel(), 5000, BoFlags::NOEXEC).unwrap());
+    neighbours.iter().zip(1..).for_each(|(bo, byte)| bo.map().unwrap().write(4999, &[byte]));
+    let byte_at = |bo: &Bo, offset| {
+        let mut byte = [0];
+        bo.map().unwrap().read(offset, &mut byte);
+        byte[0]
+    };
+
+    let dma_buf = here.export(&neighbours[1]).unwrap();
+    let [first, second] = [0; 2].map(|_| there.import(dma_buf.0.as_fd()).unwrap());
+    assert_eq!((first.handle(), first.size()), (second.handle(), 8192));
+    assert_eq!(here.import(dma_buf.0.as_fd()).unwrap().handle(), neighbours[1].handle());
+    drop(first);
+    second.map().unwrap().write(0, &[9]);
+    assert_eq!((byte_at(&second, 4999), byte_at(&neighbours[1], 0)), (2, 9));
+    assert_eq!(neighbours.each_ref().map(|bo| byte_at(bo, 4999)), [1, 2, 3]);
+
+    let handle = second.handle();
+    drop(second);
+    assert_eq!(there.kernel().bo_address(handle), Err(Errno::ENOENT));
+    assert_eq!(there.import(tempfile::tempfile().unwrap().as_fd()).err(), Some(Errno::EINVAL));
+}
+
+#[test]
+fn a_sync_object_is_shared_and_a_sync_file_is_a_copy() {
+    let [here, there] = [0; 2].map(|_| Model::new("t860").unwrap());
+    let syncobj = here.create_syncobj(false).unwrap();
+    assert_eq!(here.export_sync_file(syncobj).err(), Some(Errno::EINVAL));
+    let file = here.export_syncobj(syncobj).unwrap();
+    let same = there.import_syncobj(file.as_fd()).unwrap();
+    assert_eq!(there.import_sync_file(same, file.as_fd()), Err(Errno::EINVAL));
+
+    here.submit(&Submit { signal: Some(syncobj), ..submit(GpuVa(64)) }).unwrap();
+    let sync_file = there.export_sync_file(same).unwrap();
+    there.reset_syncobjs(&[same]).unwrap();
+    assert_eq!(here.fence_status(syncobj), Err(Errno::EINVAL));
+    assert_eq!(here.import_syncobj(sync_file.as_fd()), Err(Errno::EINVAL));
+    there.import_sync_file(same, sync_file.as_fd()).unwrap();
+    assert_eq!(here.fence_status(syncobj), Ok(FenceStatus::Failed(Errno::EINVAL)));
 }
 
 #[test]

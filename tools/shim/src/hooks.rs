@@ -6,12 +6,13 @@
 
 use std::ffi::{CStr, c_char, c_int, c_ulong, c_void};
 use std::mem::{self, MaybeUninit};
+use std::os::fd::AsRawFd;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use embla_winsys::Errno;
-use libc::{DIR, FILE, dirent64, mode_t, ssize_t, stat64 as Status};
+use libc::{DIR, FILE, dirent64, mode_t, off64_t, ssize_t, stat64 as Status};
 
 use crate::ioctl::{Call, dispatch, sync_file_info};
 use crate::{node, paths};
@@ -65,16 +66,32 @@ hooks! {
 
     fn ioctl(fd: c_int, request: c_ulong, argument: *mut c_void) -> c_int {
         let call = Call::new(request, argument);
-        let mut status = MaybeUninit::uninit();
-        if call.is_for_drm()
-            && real::fstat64(fd, status.as_mut_ptr()) == 0
-            && let Some(model) = node::find(status.assume_init_ref())
-        {
-            return guard(|| dispatch(&*model, &call).map(|()| 0));
+        if call.is_for_drm() && let Some(model) = status_of(fd).as_ref().and_then(node::find) {
+            return guard(|| dispatch(&model, &call).map(|()| 0));
         }
         match sync_file_info(fd, &call) {
             Some(outcome) => guard(|| outcome.map(|()| 0)),
             None => real::ioctl(fd, request, argument),
+        }
+    }
+
+    fn mmap64(
+        address: *mut c_void,
+        length: usize,
+        access: c_int,
+        flags: c_int,
+        fd: c_int,
+        offset: off64_t
+    ) -> *mut c_void, mmap {
+        let model = (offset != 0).then(|| node::find(&status_of(fd)?)).flatten();
+        // The model maps its own descriptor while it holds its lock.
+        let model = model.filter(|model| model.file().as_raw_fd() != fd);
+        match model.and_then(|model| model.dma_buf_at(offset.cast_unsigned())) {
+            Some((dma_buf, offset)) => {
+                let fd = dma_buf.file().as_raw_fd();
+                real::mmap64(address, length, access, flags, fd, offset.cast_signed())
+            }
+            None => real::mmap64(address, length, access, flags, fd, offset),
         }
     }
 
@@ -143,6 +160,12 @@ const ANY_FOLDER: &CStr = c"/";
 unsafe fn is(path: *const c_char, ours: &CStr) -> bool {
     // SAFETY: the caller's promise.
     !path.is_null() && unsafe { CStr::from_ptr(path) } == ours
+}
+
+fn status_of(fd: c_int) -> Option<Status> {
+    let mut status = MaybeUninit::uninit();
+    // SAFETY: a call that succeeds fills the status.
+    unsafe { (real::fstat64(fd, status.as_mut_ptr()) == 0).then(|| status.assume_init()) }
 }
 
 /// Reports in C's way. A bug of ours fails one call instead of aborting the program.

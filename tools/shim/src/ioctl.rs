@@ -3,15 +3,16 @@
 //! Source: Linux 6.12, `drivers/gpu/drm/{drm_ioctl,drm_syncobj}.c` and `panfrost/panfrost_drv.c`.
 
 use std::ffi::{c_char, c_ulong, c_void};
+use std::os::fd::{BorrowedFd, IntoRawFd, RawFd};
 use std::{ptr, slice};
 
 use drm_ffi as drm;
+use embla_sim::{Model, sync_file_status};
 use embla_winsys::uapi;
 use embla_winsys::{
-    BoFlags, BoHandle, Deadline, Errno, Kernel, Param, Requirements, Submit, SyncHandle, WaitFlags,
+    BoFlags, BoHandle, Deadline, Errno, FenceStatus, Kernel, Param, Requirements, Submit,
+    SyncHandle, WaitFlags,
 };
-
-use crate::sync_file;
 
 /// An ioctl as the program made it.
 pub(crate) struct Call {
@@ -59,6 +60,13 @@ impl Call {
         Ok(unsafe { slice::from_raw_parts(first, count as usize) })
     }
 
+    /// A descriptor that the program named.
+    fn file(&self, fd: RawFd) -> Result<BorrowedFd<'_>, Errno> {
+        ensure(fd >= 0, Errno::EBADF)?;
+        // SAFETY: the program keeps it open for the call, and a closed one only makes calls fail.
+        Ok(unsafe { BorrowedFd::borrow_raw(fd) })
+    }
+
     /// Gives a string as `drm_copy_field` does: as much as fits, and its whole length.
     fn copy_text(&self, text: &str, buffer: *mut c_char, room: &mut drm::__kernel_size_t) {
         if !buffer.is_null() {
@@ -75,7 +83,7 @@ fn ensure(condition: bool, otherwise: Errno) -> Outcome {
     if condition { Ok(()) } else { Err(otherwise) }
 }
 
-pub(crate) fn dispatch(kernel: &dyn Kernel, call: &Call) -> Outcome {
+pub(crate) fn dispatch(kernel: &Model, call: &Call) -> Outcome {
     match call.request as u8 {
         number @ 0x40..0xa0 => panfrost(kernel, call, number),
         number @ 0xbf..=0xcf => syncobj(kernel, call, number),
@@ -94,7 +102,14 @@ pub(crate) fn dispatch(kernel: &dyn Kernel, call: &Call) -> Outcome {
             a.value = capability(a.capability)?;
             Ok(())
         }),
-        0x2d | 0x2e => not_modelled("sharing a buffer through PRIME"),
+        0x2d => call.with(|a: &mut drm::drm_prime_handle| {
+            let known = (libc::O_CLOEXEC | libc::O_RDWR).cast_unsigned();
+            ensure(a.flags & !known == 0, Errno::EINVAL)?;
+            kernel.export_bo(BoHandle(a.handle)).map(|file| a.fd = file.into_raw_fd())
+        }),
+        0x2e => call.with(|a: &mut drm::drm_prime_handle| {
+            kernel.import_bo(call.file(a.fd)?).map(|bo| a.handle = bo.0)
+        }),
         // A render node allows nothing else.
         _ => Err(Errno::EACCES),
     }
@@ -112,7 +127,7 @@ fn capability(capability: u64) -> Result<u64, Errno> {
     }
 }
 
-fn panfrost(kernel: &dyn Kernel, call: &Call, number: u8) -> Outcome {
+fn panfrost(kernel: &Model, call: &Call, number: u8) -> Outcome {
     match number {
         0x40 => call.with(|a: &mut uapi::Submit| {
             kernel.submit(&Submit {
@@ -165,13 +180,18 @@ fn syncobj(kernel: &dyn Kernel, call: &Call, number: u8) -> Outcome {
             kernel.destroy_syncobj(SyncHandle(a.handle))
         }),
         0xc1 => call.with(|a: &mut drm::drm_syncobj_handle| {
-            expect_sync_file(a)?;
-            sync_file::export(kernel, SyncHandle(a.handle)).map(|fd| a.fd = fd)
+            let file = match is_about_sync_file(a)? {
+                true => kernel.export_sync_file(SyncHandle(a.handle)),
+                false => kernel.export_syncobj(SyncHandle(a.handle)),
+            };
+            file.map(|file| a.fd = file.into_raw_fd())
         }),
         0xc2 => call.with(|a: &mut drm::drm_syncobj_handle| {
-            expect_sync_file(a)?;
-            sync_file::status(a.fd).ok_or(Errno::EINVAL)?;
-            kernel.signal_syncobjs(&[SyncHandle(a.handle)])
+            let file = call.file(a.fd).or(Err(Errno::EINVAL))?;
+            match is_about_sync_file(a)? {
+                true => kernel.import_sync_file(SyncHandle(a.handle), file),
+                false => kernel.import_syncobj(file).map(|syncobj| a.handle = syncobj.0),
+            }
         }),
         0xc3 => call.with(|a: &mut drm::drm_syncobj_wait| wait(kernel, call, a)),
         0xc4 | 0xc5 => call.with(|a: &mut drm::drm_syncobj_array| {
@@ -201,12 +221,9 @@ fn wait(kernel: &dyn Kernel, call: &Call, wait: &mut drm::drm_syncobj_wait) -> O
 }
 
 /// Export and import both mark a sync file with flag 1.
-fn expect_sync_file(argument: &drm::drm_syncobj_handle) -> Outcome {
-    match (argument.flags, argument.pad) {
-        (1, 0) => Ok(()),
-        (0, 0) => not_modelled("sharing a sync object itself"),
-        _ => Err(Errno::EINVAL),
-    }
+fn is_about_sync_file(argument: &drm::drm_syncobj_handle) -> Result<bool, Errno> {
+    ensure(argument.flags <= 1 && argument.pad == 0, Errno::EINVAL)?;
+    Ok(argument.flags == 1)
 }
 
 fn not_modelled(what: &str) -> Outcome {
@@ -219,7 +236,11 @@ pub(crate) fn sync_file_info(fd: i32, call: &Call) -> Option<Outcome> {
     if call.request != <uapi::SyncFileInfo as uapi::Ioctl>::REQUEST {
         return None;
     }
-    let status = sync_file::status(fd)?;
+    let status = match call.file(fd).and_then(sync_file_status).ok()? {
+        FenceStatus::Pending => 0,
+        FenceStatus::Succeeded => 1,
+        FenceStatus::Failed(error) => -(error as i32),
+    };
     Some(call.with(|info: &mut uapi::SyncFileInfo| {
         ensure(info.flags == 0 && info.pad == 0, Errno::EINVAL)?;
         if info.fence_count != 0 {

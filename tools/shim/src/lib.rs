@@ -2,7 +2,8 @@
 //!
 //! It stands in for the few libc functions through which libdrm, Mesa and Embla's own ICD find a
 //! node and talk to it, and hands everything else on. `EMBLA_SIM` picks the GPU, by default a T860.
-//! The node's file is the model's memory, so `mmap`, `dup` and `close` need no stand-in.
+//! The node's file is the model's memory, so `dup` and `close` need no stand-in, and `mmap`
+//! needs one only for shared buffers.
 //!
 //! It decodes ioctls and holds no state of the GPU or the kernel: that is all in `embla-sim`.
 
@@ -10,12 +11,3 @@ mod hooks;
 mod ioctl;
 mod node;
 mod paths;
-mod sync_file;
-
-use std::io;
-
-use embla_winsys::Errno;
-
-fn errno_of(error: io::Error) -> Errno {
-    Errno::try_from(error).unwrap_or(Errno::EIO)
-}

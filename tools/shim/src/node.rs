@@ -6,10 +6,8 @@ use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, IntoRawFd};
 use std::os::unix::fs::MetadataExt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use embla_sim::Model;
-use embla_winsys::{Errno, Kernel};
-
-use crate::errno_of;
+use embla_sim::{Model, errno_of};
+use embla_winsys::Errno;
 
 const DEFAULT_GPU: &str = "t860";
 
