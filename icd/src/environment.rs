@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use embla_driver::api::{Adapter, DebugSwitches, Maturity, PhysicalDevice};
+use embla_driver::api::{Adapter, DebugSwitches, PhysicalDevice};
 use embla_winsys::Panfrost;
 
 pub(crate) fn physical_devices() -> Vec<PhysicalDevice> {
@@ -19,10 +19,6 @@ pub(crate) fn physical_devices() -> Vec<PhysicalDevice> {
     adapters.into_iter().filter_map(device).collect()
 }
 
-pub(crate) fn maturity() -> Maturity {
-    debug_switches().maturity
-}
-
 /// An empty variable counts as unset.
 fn setting(name: &str) -> Option<String> {
     let value = std::env::var_os(name).filter(|value| !value.is_empty())?;
@@ -31,10 +27,7 @@ fn setting(name: &str) -> Option<String> {
 
 fn debug_switches() -> DebugSwitches {
     static SWITCHES: OnceLock<DebugSwitches> = OnceLock::new();
-    *SWITCHES.get_or_init(|| {
-        embla_winsys::logging::init();
-        DebugSwitches::from_environment()
-    })
+    *SWITCHES.get_or_init(DebugSwitches::from_environment)
 }
 
 fn render_node(node: &Panfrost) -> Adapter {

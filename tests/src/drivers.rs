@@ -54,20 +54,17 @@ pub fn embla_environment() -> Vec<(&'static str, OsString)> {
     variables
 }
 
-/// Gives this process both drivers, ours with its preview extensions. Comes before its first use
-/// of the loader.
+/// Gives this process both drivers. Comes before its first use of the loader.
 pub(crate) fn select_both() {
     static SELECT: Once = Once::new();
     SELECT.call_once(|| {
         let both = env::join_paths([embla_manifest(), &lavapipe_manifest()]).unwrap();
-        let switches = env::var("EMBLA_DEBUG").unwrap_or_default() + ",preview";
         // SAFETY: Rust's own reads of the environment take a lock, and the C code that reads it is
         // loaded only after this.
         unsafe {
             embla_environment().into_iter().for_each(|(name, value)| env::set_var(name, value));
             env::set_var("VK_ICD_FILENAMES", both);
             env::remove_var("VK_DRIVER_FILES");
-            env::set_var("EMBLA_DEBUG", switches);
         }
     });
 }

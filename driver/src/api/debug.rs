@@ -4,14 +4,11 @@ use std::io::Write;
 
 use embla_compiler::abi::DebugOptions;
 
-use super::Maturity;
-
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct DebugSwitches {
     pub compiler: DebugOptions,
     pub(super) synchronous: bool,
     pub(super) single_target: bool,
-    pub maturity: Maturity,
 }
 
 type Switch = (&'static str, fn(&mut DebugSwitches), &'static str);
@@ -21,11 +18,6 @@ const SWITCHES: &[Switch] = &[
     // The model reads this one itself.
     ("noexec", |_| (), "make the model end jobs without running them"),
     ("noopt", |on| on.compiler.no_optimize = true, "run only the passes that correctness needs"),
-    (
-        "preview",
-        |on| on.maturity = Maturity::Preview,
-        "offer Vulkan 1.2 and unconfirmed extensions",
-    ),
     ("spill", |on| on.compiler.force_spill = true, "make nearly every shader spill"),
     ("sync", |on| on.synchronous = true, "finish each submission before its call returns"),
     ("t720", |on| on.single_target = true, "offer the Mali-T720, which falls short of Vulkan"),

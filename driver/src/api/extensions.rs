@@ -1,10 +1,13 @@
-//! The extensions on offer.
+//! The version and the extensions on offer.
 
 use std::ffi::CStr;
 
-use ash::{ext, khr};
+use ash::{ext, khr, vk};
 
 use super::unlisted;
+
+/// The version of Vulkan that instances and devices report.
+pub const API_VERSION: u32 = vk::make_api_version(0, 1, 2, vk::HEADER_VERSION);
 
 /// Whether an extension is enabled on an instance or on a device.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -13,26 +16,15 @@ pub enum Scope {
     Device,
 }
 
-/// How much is on offer.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Debug)]
-pub enum Maturity {
-    /// What the conformance suite has confirmed.
-    #[default]
-    Stable,
-    /// Also what is written but not yet confirmed.
-    Preview,
-}
-
 struct Row {
     extension: Extension,
     scope: Scope,
-    maturity: Maturity,
     name: &'static CStr,
     revision: u32,
 }
 
 macro_rules! extensions {
-    ($($maturity:ident $scope:ident { $($variant:ident = $vendor:ident::$module:ident,)* })*) => {
+    ($($scope:ident { $($variant:ident = $vendor:ident::$module:ident,)* })*) => {
         #[derive(Clone, Copy, PartialEq, Eq, Debug)]
         pub enum Extension {
             $($($variant,)*)*
@@ -41,7 +33,6 @@ macro_rules! extensions {
         const TABLE: &[Row] = &[$($(Row {
             extension: Extension::$variant,
             scope: Scope::$scope,
-            maturity: Maturity::$maturity,
             name: $vendor::$module::NAME,
             revision: $vendor::$module::SPEC_VERSION,
         },)*)*];
@@ -49,27 +40,18 @@ macro_rules! extensions {
 }
 
 extensions! {
-    Stable Instance {
+    Instance {
+        DeviceGroupCreation = khr::device_group_creation,
+        ExternalFenceCapabilities = khr::external_fence_capabilities,
+        ExternalMemoryCapabilities = khr::external_memory_capabilities,
+        ExternalSemaphoreCapabilities = khr::external_semaphore_capabilities,
         GetPhysicalDeviceProperties2 = khr::get_physical_device_properties2,
         HeadlessSurface = ext::headless_surface,
         Surface = khr::surface,
         XcbSurface = khr::xcb_surface,
         XlibSurface = khr::xlib_surface,
     }
-    Stable Device {
-        DriverProperties = khr::driver_properties,
-        HostQueryReset = ext::host_query_reset,
-        Maintenance1 = khr::maintenance1,
-        StorageBufferStorageClass = khr::storage_buffer_storage_class,
-        Swapchain = khr::swapchain,
-    }
-    Preview Instance {
-        DeviceGroupCreation = khr::device_group_creation,
-        ExternalFenceCapabilities = khr::external_fence_capabilities,
-        ExternalMemoryCapabilities = khr::external_memory_capabilities,
-        ExternalSemaphoreCapabilities = khr::external_semaphore_capabilities,
-    }
-    Preview Device {
+    Device {
         BindMemory2 = khr::bind_memory2,
         BufferDeviceAddress = khr::buffer_device_address,
         ComputeShaderDerivatives = unlisted::compute_shader_derivatives,
@@ -81,6 +63,7 @@ extensions! {
         DescriptorUpdateTemplate = khr::descriptor_update_template,
         DeviceGroup = khr::device_group,
         DrawIndirectCount = khr::draw_indirect_count,
+        DriverProperties = khr::driver_properties,
         DynamicRendering = khr::dynamic_rendering,
         ExtendedDynamicState = ext::extended_dynamic_state,
         ExtendedDynamicState2 = ext::extended_dynamic_state2,
@@ -88,12 +71,15 @@ extensions! {
         ExternalMemory = khr::external_memory,
         ExternalSemaphore = khr::external_semaphore,
         FormatFeatureFlags2 = khr::format_feature_flags2,
+        Formats4444 = ext::_4444_formats,
         GetMemoryRequirements2 = khr::get_memory_requirements2,
+        HostQueryReset = ext::host_query_reset,
         ImageFormatList = khr::image_format_list,
         ImageRobustness = ext::image_robustness,
         ImagelessFramebuffer = khr::imageless_framebuffer,
         IndexTypeUint8 = ext::index_type_uint8,
         InlineUniformBlock = ext::inline_uniform_block,
+        Maintenance1 = khr::maintenance1,
         Maintenance2 = khr::maintenance2,
         Maintenance3 = khr::maintenance3,
         Maintenance4 = khr::maintenance4,
@@ -121,7 +107,9 @@ extensions! {
         Spirv14 = khr::spirv_1_4,
         Storage16Bit = khr::_16bit_storage,
         Storage8Bit = khr::_8bit_storage,
+        StorageBufferStorageClass = khr::storage_buffer_storage_class,
         SubgroupSizeControl = ext::subgroup_size_control,
+        Swapchain = khr::swapchain,
         SwapchainMutableFormat = khr::swapchain_mutable_format,
         Synchronization2 = khr::synchronization2,
         TexelBufferAlignment = ext::texel_buffer_alignment,
@@ -134,26 +122,11 @@ extensions! {
     }
 }
 
-impl Maturity {
-    /// The version of Vulkan that instances and devices report.
-    pub fn api_version(self) -> u32 {
-        let minor = if self == Self::Stable { 0 } else { 2 };
-        ash::vk::make_api_version(0, 1, minor, ash::vk::HEADER_VERSION)
-    }
-
-    pub fn offers(self, extension: Extension) -> bool {
-        TABLE[extension as usize].maturity <= self
-    }
-
-    pub fn extensions(self, scope: Scope) -> impl Iterator<Item = Extension> {
-        TABLE
-            .iter()
-            .filter(move |row| row.scope == scope && row.maturity <= self)
-            .map(|row| row.extension)
-    }
-}
-
 impl Extension {
+    pub fn all(scope: Scope) -> impl Iterator<Item = Self> {
+        TABLE.iter().filter(move |row| row.scope == scope).map(|row| row.extension)
+    }
+
     pub fn scope(self) -> Scope {
         TABLE[self as usize].scope
     }

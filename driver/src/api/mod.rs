@@ -36,10 +36,9 @@ pub use command_buffer::CommandBuffer;
 pub use debug::DebugSwitches;
 pub use descriptor::{DescriptorSet, DescriptorWrite};
 pub use device::Device;
-pub use extensions::{Extension, Maturity, Scope};
+pub use extensions::{API_VERSION, Extension, Scope};
 pub use features::Features;
 pub use image::{Image, ImageView, border_color};
-
 pub use memory::DeviceMemory;
 pub use physical_device::{Adapter, OpenKernel, PhysicalDevice};
 pub use pipeline::{Pipeline, PipelineLayout, ShaderModule, ShaderStage};

@@ -8,7 +8,7 @@ use embla_winsys::Kernel;
 
 use super::memory::Heap;
 use super::properties::{driver_uuid, text};
-use super::{DebugSwitches, Features, limits};
+use super::{API_VERSION, DebugSwitches, Features, limits};
 use crate::pipe::{self, GpuInfo};
 
 const ARM_VENDOR_ID: u32 = 0x13B5;
@@ -51,13 +51,13 @@ impl PhysicalDevice {
             texture_compression_astc_ldr: self.gpu.astc.into(),
             texture_compression_bc: self.gpu.bc.into(),
             texture_compression_etc2: self.gpu.etc2.into(),
-            ..Features::supported(self.debug.maturity)
+            ..Features::ALL
         }
     }
 
     pub fn properties(&self) -> vk::PhysicalDeviceProperties {
         vk::PhysicalDeviceProperties {
-            api_version: self.debug.maturity.api_version(),
+            api_version: API_VERSION,
             driver_version: driver_version(),
             vendor_id: ARM_VENDOR_ID,
             device_id: self.device_id(),

@@ -187,6 +187,7 @@ chained! {
         vulkan_memory_model vulkan_memory_model_device_scope
         vulkan_memory_model_availability_visibility_chains
     },
+    PhysicalDevice4444FormatsFeaturesEXT { format_a4r4g4b4 format_a4b4g4r4 },
     PhysicalDeviceDynamicRenderingFeatures { dynamic_rendering },
     PhysicalDeviceImageRobustnessFeatures { robust_image_access },
     PhysicalDeviceInlineUniformBlockFeatures { inline_uniform_block } lacks {

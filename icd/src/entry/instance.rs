@@ -3,7 +3,7 @@
 use std::ffi::{CStr, c_char};
 
 use ash::{prelude::VkResult, vk};
-use embla_driver::api::{Extension, Scope};
+use embla_driver::api::{API_VERSION, Extension, Scope};
 
 use super::physical_device::PhysicalDevice;
 use crate::environment;
@@ -25,6 +25,7 @@ pub(crate) fn create(
     callbacks: Callbacks,
     out: Out<vk::Instance>,
 ) -> VkResult<()> {
+    embla_winsys::logging::init();
     // SAFETY: valid usage.
     let enabled = unsafe {
         let names = slice(info.pp_enabled_extension_names, info.enabled_extension_count);
@@ -73,7 +74,7 @@ pub(crate) fn enumerate_groups(
 }
 
 pub(crate) fn enumerate_version(out: Out<u32>) -> VkResult<()> {
-    out.set(environment::maturity().api_version());
+    out.set(API_VERSION);
     Ok(())
 }
 
@@ -105,10 +106,7 @@ pub(super) fn list_extensions(
         let properties = vk::ExtensionProperties::default().spec_version(extension.revision());
         properties.extension_name(extension.name()).expect("registered names fit")
     };
-    out.enumerate(
-        count,
-        &environment::maturity().extensions(scope).map(describe).collect::<Vec<_>>(),
-    )
+    out.enumerate(count, &Extension::all(scope).map(describe).collect::<Vec<_>>())
 }
 
 /// # Safety
@@ -120,7 +118,7 @@ pub(super) unsafe fn extensions_named(
     let look_up = |&name| {
         // SAFETY: the caller's promise.
         let name = unsafe { CStr::from_ptr(name) };
-        environment::maturity().extensions(scope).find(|it| it.name() == name).ok_or_else(|| {
+        Extension::all(scope).find(|it| it.name() == name).ok_or_else(|| {
             log::warn!("the driver lacks the extension {name:?}");
             vk::Result::ERROR_EXTENSION_NOT_PRESENT
         })

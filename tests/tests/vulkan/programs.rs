@@ -11,8 +11,7 @@ use crate::xvfb::Xvfb;
 fn on_embla(program: &str) -> Command {
     let mut command = Command::new(program);
     command.env_remove("VK_DRIVER_FILES").envs(drivers::embla_environment());
-    // Programs get the driver as it ships, without the preview that the other tests turn on.
-    command.env_remove("EMBLA_DEBUG").env_remove("DISPLAY").env_remove("WAYLAND_DISPLAY");
+    command.env_remove("DISPLAY").env_remove("WAYLAND_DISPLAY");
     command
 }
 

@@ -11,12 +11,23 @@ use embla_hw::format::{
 
 use super::{FormatInfo, StencilPlace};
 
+/// Vulkan 1.0 numbers its formats from zero, without gaps.
+const CORE_FORMATS: usize = Vk::ASTC_12X12_SRGB_BLOCK.as_raw() as usize + 1;
+const EXTENSION_FORMATS: [Vk; 2] = [Vk::A4R4G4B4_UNORM_PACK16, Vk::A4B4G4R4_UNORM_PACK16];
+
 pub(super) fn lookup(format: Vk) -> Option<&'static FormatInfo> {
-    static TABLE: LazyLock<Vec<Option<FormatInfo>>> = LazyLock::new(|| {
-        let last = Vk::ASTC_12X12_SRGB_BLOCK.as_raw();
-        (0..=last).map(|raw| describe(Vk::from_raw(raw))).collect()
-    });
-    TABLE.get(usize::try_from(format.as_raw()).ok()?)?.as_ref()
+    static TABLE: LazyLock<Vec<Option<FormatInfo>>> =
+        LazyLock::new(|| listed().map(describe).collect());
+    let index = match usize::try_from(format.as_raw()) {
+        Ok(index) if index < CORE_FORMATS => index,
+        _ => CORE_FORMATS + EXTENSION_FORMATS.iter().position(|&it| it == format)?,
+    };
+    TABLE[index].as_ref()
+}
+
+/// The formats that the table has a place for, in its order.
+fn listed() -> impl Iterator<Item = Vk> {
+    (0..CORE_FORMATS as i32).map(Vk::from_raw).chain(EXTENSION_FORMATS)
 }
 
 fn describe(format: Vk) -> Option<FormatInfo> {
@@ -124,6 +135,8 @@ fn packed(format: Vk) -> Option<FormatInfo> {
     Some(match format {
         Vk::R4G4B4A4_UNORM_PACK16 => rgba4(b"ABGR"),
         Vk::B4G4R4A4_UNORM_PACK16 => rgba4(b"GBAR"),
+        Vk::A4R4G4B4_UNORM_PACK16 => rgba4(b"BGRA"),
+        Vk::A4B4G4R4_UNORM_PACK16 => rgba4(b"RGBA"),
         Vk::R5G6B5_UNORM_PACK16 => rgb565(b"BGR1"),
         Vk::B5G6R5_UNORM_PACK16 => rgb565(b"RGB1"),
         Vk::A1R5G5B5_UNORM_PACK16 => {
@@ -233,7 +246,7 @@ mod tests {
     /// The table leans on Vulkan's numbering, so hold every entry to its name.
     #[test]
     fn entries_agree_with_their_names() {
-        for format in (1..=184).map(Vk::from_raw) {
+        for format in listed() {
             let (Some(info), name) = (lookup(format), format!("{format:?}")) else { continue };
             let suffixes: &[&str] = match info.numeric {
                 Numeric::Unorm => &["_UNORM"],
