@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ash::{prelude::VkResult, vk};
+use embla_winsys::Kernel;
 
 use super::memory::Heap;
 use super::sync::Monitor;
@@ -45,6 +46,10 @@ impl Device {
         &self.pipe
     }
 
+    pub(super) fn kernel(&self) -> &Arc<dyn Kernel> {
+        self.pipe.sharing.kernel()
+    }
+
     pub fn queue(&self) -> &Arc<Queue> {
         &self.queue
     }
@@ -60,10 +65,7 @@ impl Device {
 
     /// Waits for all of `points`, or for any.
     pub fn wait(&self, points: &[SyncPoint], all: bool, timeout: Duration) -> VkResult<()> {
-        self.monitor.wait(timeout, || {
-            let mut reached = points.iter().map(SyncPoint::is_reached);
-            if all { reached.all(|is| is) } else { reached.any(|is| is) }
-        })
+        self.monitor.wait_for(points, all, timeout)
     }
 
     /// Signals from the host.

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use ash::{prelude::VkResult, vk};
 
 use super::{Device, DeviceMemory, memory};
-use crate::pipe::{self, ImageDesc, ImageLayout, ViewDesc};
+use crate::pipe::{self, ImageDesc, ImageLayout, Modifier, Placement, ViewDesc};
 
 pub struct Image {
     layout: ImageLayout,
@@ -15,6 +15,20 @@ pub struct Image {
 impl Image {
     pub fn new(desc: &ImageDesc) -> VkResult<Self> {
         Ok(Self { layout: ImageLayout::new(desc)?, bound: OnceLock::new() })
+    }
+
+    /// Takes the fastest of `modifiers`. With a `placement` there is only one.
+    pub fn with_modifier(
+        desc: &ImageDesc,
+        modifiers: &[u64],
+        placement: Option<Placement>,
+    ) -> VkResult<Self> {
+        let modifier = Modifier::ALL.into_iter().find(|it| modifiers.contains(&it.code()));
+        let unknown = || pipe::Error::Unsupported(format!("the DRM modifiers {modifiers:#x?}"));
+        let layout = ImageLayout::with_modifier(desc, modifier.ok_or_else(unknown)?, placement)
+            .inspect_err(|error| log::warn!("{error}"))
+            .or(Err(vk::Result::ERROR_INVALID_DRM_FORMAT_MODIFIER_PLANE_LAYOUT_EXT))?;
+        Ok(Self { layout, bound: OnceLock::new() })
     }
 
     pub fn layout(&self) -> &ImageLayout {

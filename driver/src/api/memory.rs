@@ -1,11 +1,14 @@
 //! The heap, its memory types, and allocations from it.
 
+use std::os::fd::{BorrowedFd, OwnedFd};
 use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use ash::{prelude::VkResult, vk};
+use embla_winsys::Bo;
 
+use super::external::{export_failed, import_failed};
 use super::{Device, MAX_ALLOCATION_BYTES};
 use crate::pipe;
 
@@ -20,9 +23,11 @@ const TYPES: [Flags; 2] = [
     ),
 ];
 
-/// Any resource fits either type.
+/// Any resource or import fits either type.
+const ALL_TYPES: u32 = (1 << TYPES.len()) - 1;
+
 pub(super) fn requirements(size: u64, alignment: u64) -> vk::MemoryRequirements {
-    vk::MemoryRequirements { size, alignment, memory_type_bits: (1 << TYPES.len()) - 1 }
+    vk::MemoryRequirements { size, alignment, memory_type_bits: ALL_TYPES }
 }
 
 /// The share of system memory that a GPU's allocations may take.
@@ -81,6 +86,30 @@ impl DeviceMemory {
         }
         let reservation = device.heap.reserve(size)?;
         Ok(Self { memory: pipe::Memory::new(&device.pipe, size)?, reservation })
+    }
+
+    /// The first `size` bytes of a dma-buf, which stays the caller's.
+    pub fn import(device: &Device, size: u64, dma_buf: BorrowedFd<'_>) -> VkResult<Self> {
+        let bo = device.pipe.sharing.import(dma_buf).map_err(import_failed)?;
+        if size > bo.size().into() {
+            log::warn!("cannot import {size} bytes from a dma-buf of {}", bo.size());
+            return Err(vk::Result::ERROR_INVALID_EXTERNAL_HANDLE);
+        }
+        Self::shared(device, Arc::new(bo), size)
+    }
+
+    /// The memory types as which a dma-buf can be imported.
+    pub fn types_for(device: &Device, dma_buf: BorrowedFd<'_>) -> VkResult<u32> {
+        Self::import(device, 0, dma_buf).map(|_| ALL_TYPES)
+    }
+
+    pub(super) fn shared(device: &Device, bo: Arc<Bo>, size: u64) -> VkResult<Self> {
+        Ok(Self { reservation: device.heap.reserve(size)?, memory: pipe::Memory::shared(bo, size) })
+    }
+
+    pub fn export(&self, device: &Device) -> VkResult<OwnedFd> {
+        self.memory.allow_shader_writes();
+        Ok(device.pipe.sharing.export(&self.memory.bo).map_err(export_failed)?.0)
     }
 
     pub fn size(&self) -> u64 {

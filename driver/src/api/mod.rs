@@ -10,12 +10,14 @@ mod debug;
 mod descriptor;
 mod device;
 mod extensions;
+mod external;
 mod features;
 #[cfg(test)]
 mod features_page;
 mod image;
 mod limits;
 mod memory;
+mod payload;
 mod physical_device;
 mod pipeline;
 mod pipeline_cache;
@@ -37,9 +39,11 @@ pub use debug::DebugSwitches;
 pub use descriptor::{DescriptorSet, DescriptorWrite};
 pub use device::Device;
 pub use extensions::{API_VERSION, Extension, Scope};
+pub use external::SyncHandleType;
 pub use features::Features;
 pub use image::{Image, ImageView, border_color};
 pub use memory::DeviceMemory;
+pub use payload::{Fence, Payload, Semaphore};
 pub use physical_device::{Adapter, OpenKernel, PhysicalDevice};
 pub use pipeline::{Pipeline, PipelineLayout, ShaderModule, ShaderStage};
 pub use pipeline_cache::PipelineCache;
@@ -52,7 +56,7 @@ pub use render_pass::{
 pub use rendering::{Rendering, RenderingAttachment};
 pub use surface::Surface;
 pub use swapchain::{Swapchain, SwapchainDesc};
-pub use sync::{Event, Fence, Semaphore, SyncPoint};
+pub use sync::{Event, SyncPoint};
 
 use crate::pipe;
 use limits::MAX_ALLOCATION_BYTES;

@@ -4,7 +4,7 @@ use std::io;
 use std::sync::Arc;
 
 use ash::{prelude::VkResult, vk};
-use embla_winsys::Kernel;
+use embla_winsys::{Kernel, Nodes};
 
 use super::memory::Heap;
 use super::properties::{driver_uuid, text};
@@ -28,6 +28,7 @@ pub struct PhysicalDevice {
     pub(super) heap: Arc<Heap>,
     pub(super) debug: DebugSwitches,
     gpu: GpuInfo,
+    pub nodes: Nodes,
 }
 
 impl PhysicalDevice {
@@ -43,7 +44,13 @@ impl PhysicalDevice {
                 gpu.name
             )));
         }
-        Ok(Self { adapter, heap: Arc::new(Heap::new(system_memory)), debug, gpu })
+        Ok(Self {
+            adapter,
+            heap: Arc::new(Heap::new(system_memory)),
+            debug,
+            gpu,
+            nodes: kernel.nodes(),
+        })
     }
 
     pub fn features(&self) -> Features {

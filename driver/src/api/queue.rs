@@ -4,9 +4,10 @@
 //! running, and signals in the order of submission.
 
 use std::collections::VecDeque;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{Arc, OnceLock};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
@@ -14,7 +15,7 @@ use ash::{prelude::VkResult, vk};
 
 use super::command_buffer::Commands;
 use super::sync::Monitor;
-use super::{CommandBuffer, Fence, Semaphore, SyncPoint};
+use super::{CommandBuffer, Device, Fence, Semaphore, SyncPoint};
 use crate::pipe::{self, Executor, Ticket};
 
 /// How long a new submission may go unnoticed while the thread waits for the GPU.
@@ -30,7 +31,20 @@ pub struct Submission {
     after_earlier_work: bool,
     waits: Vec<SyncPoint>,
     commands: Vec<Commands>,
+    promised: Option<PromisedFile>,
     completion: Completion,
+}
+
+/// A sync file for a submission's end, which exists once the thread has submitted its chains.
+#[derive(Clone, Default)]
+pub(super) struct PromisedFile(Arc<OnceLock<Option<OwnedFd>>>);
+
+impl PromisedFile {
+    /// Gives no file if the work has ended.
+    pub(super) fn wait(&self, device: &Device) -> VkResult<Option<BorrowedFd<'_>>> {
+        device.monitor.wait(Duration::MAX, || self.0.get().is_some())?;
+        Ok(self.0.wait().as_ref().map(OwnedFd::as_fd))
+    }
 }
 
 /// What happens once a submission's work, and all before it, has ended.
@@ -43,7 +57,7 @@ struct Completion {
 impl Submission {
     pub fn wait_for(&mut self, semaphore: &Semaphore, value: u64) {
         self.after_earlier_work = true;
-        self.waits.extend(semaphore.point(value));
+        self.waits.extend(semaphore.consume(value));
     }
 
     pub fn execute(&mut self, command_buffer: &CommandBuffer) -> VkResult<()> {
@@ -52,7 +66,18 @@ impl Submission {
     }
 
     pub fn signal(&mut self, semaphore: &Semaphore, value: u64) {
-        self.completion.signals.extend(semaphore.point(value));
+        match semaphore {
+            Semaphore::Binary(payload) => payload.signal_after(self),
+            Semaphore::Timeline(_) => self.reach(semaphore.point(value)),
+        }
+    }
+
+    pub(super) fn reach(&mut self, point: Option<SyncPoint>) {
+        self.completion.signals.extend(point);
+    }
+
+    pub(super) fn sync_file(&mut self) -> PromisedFile {
+        self.promised.get_or_insert_default().clone()
     }
 
     /// Runs `task` on the queue's thread when the work has ended.
@@ -100,15 +125,14 @@ impl Queue {
             if batches.is_empty() {
                 batches.push(Submission::default());
             }
-            let last = batches.last_mut().expect("there is a batch");
-            last.completion.signals.push(fence.point());
+            fence.payload().signal_after(batches.last_mut().expect("there is a batch"));
         }
         batches.into_iter().try_for_each(|batch| self.send(batch))?;
         if self.synchronous { self.wait_idle() } else { Ok(()) }
     }
 
     pub fn wait_idle(&self) -> VkResult<()> {
-        let (mut marker, idle) = (Submission::default(), Fence::new(false).point());
+        let (mut marker, idle) = (Submission::default(), SyncPoint::flag(false));
         marker.completion.signals.push(idle.clone());
         self.send(marker)?;
         self.monitor.wait(Duration::MAX, || idle.is_reached())
@@ -160,21 +184,27 @@ impl Worker {
     }
 
     fn start(&mut self, submission: Submission) -> pipe::Result<()> {
-        let Submission { after_earlier_work, waits, commands, completion } = submission;
-        let is_ready = || waits.iter().all(SyncPoint::is_reached);
+        let Submission { after_earlier_work, waits, commands, promised, completion } = submission;
+        let is_ready = waits.iter().all(SyncPoint::is_reached);
         // The host may be waiting for an earlier signal before it lets this submission go on.
-        let may_block = !is_ready() || commands.iter().any(|commands| commands.waits_for_host);
+        let may_block = !is_ready || commands.iter().any(|commands| commands.waits_for_host);
         while self.in_flight.len() >= if may_block { 1 } else { MAX_IN_FLIGHT } {
             self.retire_oldest(None)?;
         }
-        if self.monitor.wait(Duration::MAX, is_ready).is_err() {
+        if self.monitor.wait_for(&waits, true, Duration::MAX).is_err() {
             return Ok(());
         }
+        waits.iter().for_each(SyncPoint::clear);
         if after_earlier_work {
             self.executor.barrier();
         }
         for commands in &commands {
             self.last = self.last.max(self.executor.execute(&commands.list)?);
+        }
+        if let Some(PromisedFile(slot)) = promised {
+            let file = self.executor.sync_file()?;
+            slot.get_or_init(|| file);
+            self.monitor.notify();
         }
         self.in_flight.push_back((self.last, completion));
         Ok(())

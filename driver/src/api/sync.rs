@@ -1,15 +1,22 @@
-//! Fences, semaphores and events, and the one place where threads wait for them.
+//! Events, the points that fences and semaphores reach, and the one place where threads wait.
 //!
-//! Panfrost's sync objects are binary and cannot be waited for before they are submitted, so all
-//! of Vulkan's are counters on the CPU, which the queue advances as its work ends.
+//! Panfrost's sync objects are binary, and no job can wait for one before its signal is submitted.
+//! So a point is a counter on the CPU, which the queue advances as its work ends, unless it is
+//! shared with another device.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
 use ash::{prelude::VkResult, vk};
+use embla_winsys::{Deadline, Syncobj};
 
 use super::Device;
+
+/// No wait covers both the kernel's objects and ours, so one for a shared point looks up this
+/// often: for a lost device, or for any of several points.
+const LOSS_CHECK: Duration = Duration::from_millis(100);
+const ANY_CHECK: Duration = Duration::from_millis(1);
 
 /// Wakes a device's waiters whenever one of its counters changes or the device is lost.
 #[derive(Default)]
@@ -44,67 +51,80 @@ impl Monitor {
         self.check()?;
         if timed_out { Err(vk::Result::TIMEOUT) } else { Ok(()) }
     }
+
+    /// Waits for all of `points`, or for any. Fails as [`Self::wait`] does.
+    pub(super) fn wait_for(
+        &self,
+        points: &[SyncPoint],
+        all: bool,
+        timeout: Duration,
+    ) -> VkResult<()> {
+        let ready = || {
+            let mut reached = points.iter().map(SyncPoint::is_reached);
+            if all { reached.all(|is| is) } else { reached.any(|is| is) }
+        };
+        if !points.iter().any(|point| matches!(point, SyncPoint::Shared(_))) {
+            return self.wait(timeout, ready);
+        }
+        let deadline = Deadline::after(timeout);
+        let slice = if all || points.len() == 1 { LOSS_CHECK } else { ANY_CHECK };
+        while self.check().is_ok() && !ready() {
+            let nap = deadline.remaining().min(slice);
+            match points.iter().find(|point| !point.is_reached()) {
+                _ if nap.is_zero() => return Err(vk::Result::TIMEOUT),
+                Some(SyncPoint::Shared(syncobj)) => {
+                    syncobj.wait(Deadline::after(nap)).or(Err(vk::Result::ERROR_DEVICE_LOST))?;
+                }
+                Some(point) => _ = self.wait(nap, || point.is_reached()),
+                None => {}
+            }
+        }
+        self.check()
+    }
 }
 
-/// A value that a counter has or will have.
+/// Something to wait for or to signal.
 #[derive(Clone)]
-pub struct SyncPoint {
-    counter: Arc<AtomicU64>,
-    value: u64,
+pub enum SyncPoint {
+    /// A value that a counter has or will have.
+    Counter {
+        counter: Arc<AtomicU64>,
+        value: u64,
+    },
+    Shared(Arc<Syncobj>),
 }
 
 impl SyncPoint {
+    pub(super) fn flag(is_reached: bool) -> Self {
+        Self::Counter { counter: Arc::new(u64::from(is_reached).into()), value: 1 }
+    }
+
     pub(super) fn is_reached(&self) -> bool {
-        self.counter.load(Ordering::Acquire) >= self.value
+        match self {
+            Self::Counter { counter, value } => counter.load(Ordering::Acquire) >= *value,
+            Self::Shared(syncobj) => syncobj.wait(Deadline::PAST) == Ok(true),
+        }
     }
 
     /// The caller notifies the monitor.
     pub(super) fn reach(&self) {
-        self.counter.fetch_max(self.value, Ordering::Release);
-    }
-}
-
-pub struct Fence(SyncPoint);
-
-impl Fence {
-    pub fn new(signaled: bool) -> Self {
-        Self(SyncPoint { counter: Arc::new(u64::from(signaled).into()), value: 1 })
-    }
-
-    pub fn reset(&self) {
-        self.0.counter.store(0, Ordering::Release);
-    }
-
-    pub fn point(&self) -> SyncPoint {
-        self.0.clone()
-    }
-}
-
-pub enum Semaphore {
-    /// Holds nothing. Its signal is submitted before its wait, to the only queue, which keeps
-    /// that order; and an acquired swapchain image is free by the time that the call returns.
-    Binary,
-    Timeline(Arc<AtomicU64>),
-}
-
-impl Semaphore {
-    pub fn timeline(initial: u64) -> Self {
-        Self::Timeline(Arc::new(initial.into()))
-    }
-
-    /// What there is to wait for or to signal, beyond the queue's own order.
-    pub fn point(&self, value: u64) -> Option<SyncPoint> {
         match self {
-            Self::Binary => None,
-            Self::Timeline(counter) => Some(SyncPoint { counter: counter.clone(), value }),
+            Self::Counter { counter, value } => _ = counter.fetch_max(*value, Ordering::Release),
+            Self::Shared(syncobj) => set(syncobj, true),
         }
     }
 
-    pub fn value(&self) -> u64 {
-        match self {
-            Self::Binary => 0,
-            Self::Timeline(counter) => counter.load(Ordering::Acquire),
+    /// Takes the signal out of a shared point. A counter never goes back.
+    pub(super) fn clear(&self) {
+        if let Self::Shared(syncobj) = self {
+            set(syncobj, false);
         }
+    }
+}
+
+fn set(syncobj: &Syncobj, signalled: bool) {
+    if let Err(error) = syncobj.set(signalled) {
+        log::error!("cannot change {syncobj:?}: {error}");
     }
 }
 
@@ -139,7 +159,7 @@ mod tests {
 
     #[test]
     fn a_wait_ends_with_the_signal_or_the_deadline() {
-        let (monitor, point) = (Monitor::default(), Fence::new(false).point());
+        let (monitor, point) = (Monitor::default(), SyncPoint::flag(false));
         assert_eq!(monitor.wait(Duration::ZERO, || point.is_reached()), Err(vk::Result::TIMEOUT));
         std::thread::scope(|scope| {
             scope.spawn(|| {
@@ -161,7 +181,7 @@ mod tests {
 
     #[test]
     fn a_timeline_never_goes_back() {
-        let semaphore = Semaphore::timeline(5);
+        let semaphore = crate::api::Semaphore::timeline(5);
         semaphore.point(3).unwrap().reach();
         assert_eq!(semaphore.value(), 5);
         assert!(!semaphore.point(6).unwrap().is_reached());

@@ -4,7 +4,7 @@ use std::sync::{Arc, Condvar, Mutex};
 
 use embla_compiler::abi::DebugOptions;
 use embla_hw::GpuVa;
-use embla_winsys::Kernel;
+use embla_winsys::{Kernel, Sharing};
 
 use super::pool::{Block, Pool, PoolKind};
 use super::{Error, GpuInfo, Result, lock};
@@ -21,6 +21,7 @@ pub struct DeviceOptions {
 
 pub struct Device {
     pub(super) kernel: Arc<dyn Kernel>,
+    pub(crate) sharing: Arc<Sharing>,
     gpu: GpuInfo,
     pub(super) options: DeviceOptions,
     pub(super) code: Arc<Pool>,
@@ -44,6 +45,7 @@ impl Device {
             scratch: Pool::new(&kernel, PoolKind::Scratch),
             sink: data.upload(&[0; 256])?,
             data,
+            sharing: Sharing::new(&kernel),
             kernel,
             lost: Mutex::new(None),
             progress: Condvar::new(),

@@ -27,8 +27,8 @@ impl Image {
         offset: u64,
         residency: Option<Residency>,
     ) -> Arc<Self> {
-        // Only a linear image's texels mean anything to a buffer that aliases them.
-        if layout.desc().tiling == vk::ImageTiling::LINEAR {
+        // An optimal image's texels mean nothing to a buffer that aliases them.
+        if layout.desc().tiling != vk::ImageTiling::OPTIMAL {
             memory.allow_shader_writes();
         }
         Arc::new(Self { layout, memory: Arc::clone(memory), offset, residency })

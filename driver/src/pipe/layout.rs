@@ -6,11 +6,13 @@
 
 use ash::vk;
 
-use super::Result;
 use super::format::{FormatInfo, StencilPlace};
+use super::{Error, Modifier, Placement, Result};
 
 /// Of every surface and of every linear row.
 const ALIGNMENT: u64 = 64;
+/// Descriptors hold strides in signed words.
+const MAX_PLACED_BYTES: u64 = i32::MAX as u64;
 
 #[derive(Clone, Copy, Debug)]
 pub struct ImageDesc {
@@ -32,6 +34,7 @@ pub struct ImageLayout {
     /// The first plane's levels, then those of a stencil plane.
     levels: Vec<Level>,
     size: u64,
+    modifier: Option<Modifier>,
 }
 
 /// One level of one plane.
@@ -57,17 +60,60 @@ impl Level {
 
 impl ImageLayout {
     pub fn new(desc: &ImageDesc) -> Result<Self> {
-        let format = FormatInfo::of(desc.format)?;
         // A view that sees blocks as texels would look for tiles of another size.
         let linear = desc.tiling != vk::ImageTiling::OPTIMAL
             || desc.extent.height == 1
             || desc.flags.contains(vk::ImageCreateFlags::BLOCK_TEXEL_VIEW_COMPATIBLE);
+        Self::packed(desc, linear)
+    }
+
+    /// The layout of a plain 2D colour image, which may lie where another device chose.
+    pub fn with_modifier(
+        desc: &ImageDesc,
+        modifier: Modifier,
+        placement: Option<Placement>,
+    ) -> Result<Self> {
+        let mut layout = Self::packed(desc, modifier == Modifier::Linear)?;
+        layout.modifier = Some(modifier);
+        placement.map_or(Ok(()), |placement| layout.place(placement))?;
+        Ok(layout)
+    }
+
+    /// Mesa reads textures of any pitch, but writes only rows that are aligned.
+    fn place(&mut self, Placement { offset, pitch }: Placement) -> Result<()> {
+        let level = self.levels[0];
+        let [across, down] = self.elements(0).map(|count| count.div_ceil(1 << level.tile_shift));
+        let read_only = vk::ImageUsageFlags::SAMPLED | vk::ImageUsageFlags::TRANSFER_SRC;
+        let unit = match read_only.contains(self.desc.usage) && !level.is_tiled() {
+            true => u64::from(1u32 << level.element_bytes.trailing_zeros()),
+            false => ALIGNMENT >> level.tile_shift,
+        };
+        let least = u64::from((across * level.element_bytes) << level.tile_shift);
+        let bytes = pitch.saturating_mul(u64::from(down) << level.tile_shift);
+        let fault = if !offset.is_multiple_of(ALIGNMENT) {
+            format!("an offset of {offset}, which is no multiple of {ALIGNMENT}")
+        } else if pitch < least || !pitch.is_multiple_of(unit) {
+            format!("a pitch of {pitch}: it must be a multiple of {unit}, and at least {least}")
+        } else if offset.saturating_add(bytes) > MAX_PLACED_BYTES {
+            format!("an end beyond {MAX_PLACED_BYTES} bytes")
+        } else {
+            let (row_stride, sample_stride) = ((pitch as u32) << level.tile_shift, bytes as u32);
+            self.levels[0] =
+                Level { offset, row_stride, sample_stride, layer_stride: bytes, ..level };
+            self.size = offset + bytes;
+            return Ok(());
+        };
+        Err(Error::Unsupported(format!("a plane with {fault}")))
+    }
+
+    fn packed(desc: &ImageDesc, linear: bool) -> Result<Self> {
+        let format = FormatInfo::of(desc.format)?;
         let tile_shift = match (linear, format.is_compressed()) {
             (true, _) => 0,
             (false, true) => 2,
             (false, false) => 4,
         };
-        let mut layout = Self { desc: *desc, format, levels: Vec::new(), size: 0 };
+        let mut layout = Self { desc: *desc, format, levels: Vec::new(), size: 0, modifier: None };
         layout.add_plane(format.bytes, tile_shift);
         if format.stencil == Some(StencilPlace::OwnPlane) {
             layout.add_plane(1, tile_shift);
@@ -99,6 +145,10 @@ impl ImageLayout {
         &self.desc
     }
 
+    pub fn modifier(&self) -> Option<Modifier> {
+        self.modifier
+    }
+
     pub fn size(&self) -> u64 {
         self.size
     }
@@ -112,7 +162,7 @@ impl ImageLayout {
         vk::SubresourceLayout {
             offset: level.offset + level.layer_stride * u64::from(which.array_layer),
             size: level.layer_stride * u64::from(self.extent(which.mip_level)[2]),
-            row_pitch: level.row_stride.into(),
+            row_pitch: (level.row_stride >> level.tile_shift).into(),
             array_pitch: level.layer_stride,
             depth_pitch: level.layer_stride,
         }
@@ -179,6 +229,24 @@ mod tests {
         let layout = layout(vk::Format::R8_UNORM, 65, 2, vk::ImageTiling::LINEAR);
         assert_eq!(layout.levels[0].row_stride, 128);
         assert_eq!(layout.levels[1].offset, 2 * 65 * 128);
+    }
+
+    #[test]
+    fn a_placed_plane_must_be_aligned_and_hold_its_rows() {
+        let read = layout(vk::Format::R8G8_UNORM, 20, 1, vk::ImageTiling::LINEAR).desc;
+        let drawn = ImageDesc { usage: vk::ImageUsageFlags::COLOR_ATTACHMENT, ..read };
+        let size = |desc: &ImageDesc, modifier, offset, pitch| {
+            let (desc, placement) = (ImageDesc { layers: 1, ..*desc }, Placement { offset, pitch });
+            ImageLayout::with_modifier(&desc, modifier, Some(placement)).map(|it| it.size()).ok()
+        };
+        assert_eq!(size(&read, Modifier::Linear, 128, 42), Some(128 + 42 * 20));
+        assert_eq!(size(&drawn, Modifier::Linear, 0, 128), Some(128 * 20));
+        assert_eq!(size(&drawn, Modifier::Tiled, 64, 64), Some(64 + 64 * 32));
+        assert_eq!(size(&drawn, Modifier::Linear, 0, 42), None);
+        assert_eq!(size(&read, Modifier::Tiled, 0, 48), None);
+        for (offset, pitch) in [(32, 64), (0, 38), (0, 41), (0, 1 << 60), (u64::MAX - 63, 64)] {
+            assert_eq!(size(&read, Modifier::Linear, offset, pitch), None, "{offset} {pitch}");
+        }
     }
 
     #[test]

@@ -16,7 +16,7 @@ const SLACK: u64 = 32;
 
 /// One allocation of GPU memory, zeroed.
 pub struct Memory {
-    bo: Bo,
+    pub(crate) bo: Arc<Bo>,
     size: u64,
     lent_to_host: AtomicBool,
     shaders_write: AtomicBool,
@@ -29,13 +29,24 @@ impl Memory {
             .ok()
             .and_then(|padded| Bo::new(&device.kernel, padded, BoFlags::NOEXEC).ok())
             .ok_or(Error::OutOfDeviceMemory)?;
-        Ok(Arc::new(Self {
+        Ok(Self::of(Arc::new(bo), size))
+    }
+
+    /// The first `size` bytes of a buffer that other devices may write at any time.
+    pub(crate) fn shared(bo: Arc<Bo>, size: u64) -> Arc<Self> {
+        let memory = Self::of(bo, size);
+        memory.allow_shader_writes();
+        memory
+    }
+
+    fn of(bo: Arc<Bo>, size: u64) -> Arc<Self> {
+        Arc::new(Self {
             bo,
             size,
             lent_to_host: AtomicBool::new(false),
             shaders_write: AtomicBool::new(false),
             indices: Mutex::default(),
-        }))
+        })
     }
 
     pub fn size(&self) -> u64 {
@@ -69,7 +80,8 @@ impl Memory {
         Ok(())
     }
 
-    /// Call when binding a buffer with a storage usage, whose writes no command announces.
+    /// Call when binding a buffer with a storage usage, whose writes no command announces, or
+    /// when sharing the memory.
     pub fn allow_shader_writes(&self) {
         self.shaders_write.store(true, Relaxed);
     }

@@ -1,5 +1,5 @@
-//! Commands for what the device lacks: sparse resources, depth bounds, timestamps, external
-//! handles, YCbCr conversion, address replay, tools, and other GPUs in its group.
+//! Commands for what the device lacks: sparse resources, depth bounds, timestamps, YCbCr
+//! conversion, address replay, tools, and other GPUs in its group.
 
 use std::sync::Arc;
 
@@ -77,32 +77,6 @@ pub(crate) fn set_depth_bounds_test(_: &mut CommandBuffer, _enable: vk::Bool32) 
 /// `vkCmdSetLogicOpEXT` and `vkCmdSetPatchControlPointsEXT`, whose features are off.
 pub(crate) fn set_unsupported_state<Value>(commands: &mut CommandBuffer, _: Value) {
     commands.fail(Unsupported("dynamic logic ops and patch sizes".into()).into());
-}
-
-pub(crate) fn get_external_buffer(
-    _: &PhysicalDevice,
-    info: In<vk::PhysicalDeviceExternalBufferInfo>,
-    mut out: InOut<vk::ExternalBufferProperties>,
-) {
-    // A handle type must be compatible with itself, even where nothing can be done with it.
-    out.external_memory_properties =
-        vk::ExternalMemoryProperties::default().compatible_handle_types(info.handle_type);
-}
-
-pub(crate) fn get_external_fence(
-    _: &PhysicalDevice,
-    _: In<vk::PhysicalDeviceExternalFenceInfo>,
-    mut out: InOut<vk::ExternalFenceProperties>,
-) {
-    *out = vk::ExternalFenceProperties { p_next: out.p_next, ..Default::default() };
-}
-
-pub(crate) fn get_external_semaphore(
-    _: &PhysicalDevice,
-    _: In<vk::PhysicalDeviceExternalSemaphoreInfo>,
-    mut out: InOut<vk::ExternalSemaphoreProperties>,
-) {
-    *out = vk::ExternalSemaphoreProperties { p_next: out.p_next, ..Default::default() };
 }
 
 pub(crate) fn create_ycbcr_conversion(

@@ -2,11 +2,11 @@
 
 use ash::{prelude::VkResult, vk};
 use embla_driver::api::{self, DeviceMemory, Image, ImageView, border_color};
-use embla_driver::pipe::{ImageDesc, Sampler, SamplerDesc, ViewDesc};
+use embla_driver::pipe::{ImageDesc, Placement, Sampler, SamplerDesc, ViewDesc};
 
 use super::swapchain::Swapchain;
 use super::{Device, memory, on};
-use crate::ffi::{Array, Callbacks, In, InOut, Object, Out, Parent, find};
+use crate::ffi::{Array, Callbacks, In, InOut, Object, Out, Parent, find, slice};
 
 pub(crate) fn create(
     device: Parent<Device>,
@@ -15,12 +15,12 @@ pub(crate) fn create(
     out: Out<vk::Image>,
 ) -> VkResult<()> {
     // SAFETY: valid usage.
-    device.create(Image::new(&unsafe { desc(&info) })?, callbacks, out)
+    device.create(unsafe { new(&info) }?, callbacks, out)
 }
 
 /// # Safety
 /// `info` must follow valid usage.
-unsafe fn desc(info: &vk::ImageCreateInfo) -> ImageDesc {
+unsafe fn new(info: &vk::ImageCreateInfo) -> VkResult<Image> {
     // SAFETY: the caller's promise.
     let (stencil, swapchain) = unsafe {
         (
@@ -29,7 +29,7 @@ unsafe fn desc(info: &vk::ImageCreateInfo) -> ImageDesc {
         )
     };
     let aliases_swapchain = swapchain.is_some_and(|it| it.swapchain != vk::SwapchainKHR::null());
-    ImageDesc {
+    let desc = ImageDesc {
         ty: info.image_type,
         format: info.format,
         extent: info.extent,
@@ -39,6 +39,21 @@ unsafe fn desc(info: &vk::ImageCreateInfo) -> ImageDesc {
         tiling: if aliases_swapchain { api::Swapchain::TILING } else { info.tiling },
         usage: stencil.map_or(info.usage, |stencil| info.usage | stencil.stencil_usage),
         flags: info.flags,
+    };
+    // SAFETY: the caller's promise. Every modifier has one plane.
+    unsafe {
+        if let Some(it) = find::<vk::ImageDrmFormatModifierExplicitCreateInfoEXT>(info.p_next) {
+            let [plane] = slice(it.p_plane_layouts, it.drm_format_modifier_plane_count) else {
+                return Err(vk::Result::ERROR_INVALID_DRM_FORMAT_MODIFIER_PLANE_LAYOUT_EXT);
+            };
+            let placement = Placement { offset: plane.offset, pitch: plane.row_pitch };
+            Image::with_modifier(&desc, &[it.drm_format_modifier], Some(placement))
+        } else if let Some(it) = find::<vk::ImageDrmFormatModifierListCreateInfoEXT>(info.p_next) {
+            let modifiers = slice(it.p_drm_format_modifiers, it.drm_format_modifier_count);
+            Image::with_modifier(&desc, modifiers, None)
+        } else {
+            Image::new(&desc)
+        }
     }
 }
 
@@ -75,7 +90,7 @@ pub(crate) fn predict_requirements(
     out: InOut<vk::MemoryRequirements2>,
 ) {
     // SAFETY: valid usage.
-    let image = Image::new(&unsafe { desc(&*info.p_create_info) });
+    let image = unsafe { new(&*info.p_create_info) };
     memory::report(image.map_or(memory::IMPOSSIBLE, |image| image.requirements()), out);
 }
 

@@ -5,8 +5,8 @@ use std::ffi::c_void;
 use ash::{prelude::VkResult, vk};
 use embla_driver::api::DeviceMemory;
 
-use super::Device;
-use crate::ffi::{Array, Callbacks, In, InOut, Out, Parent, find_mut};
+use super::{Device, external};
+use crate::ffi::{Array, Callbacks, In, InOut, Out, Parent, find, find_mut};
 
 pub(crate) fn allocate(
     device: Parent<Device>,
@@ -14,7 +14,19 @@ pub(crate) fn allocate(
     callbacks: Callbacks,
     out: Out<vk::DeviceMemory>,
 ) -> VkResult<()> {
-    device.create(DeviceMemory::new(&device, info.allocation_size)?, callbacks, out)
+    let size = info.allocation_size;
+    // SAFETY: valid usage.
+    unsafe {
+        match find::<vk::ImportMemoryFdInfoKHR>(info.p_next) {
+            Some(import) if !import.handle_type.is_empty() => {
+                external::import_with(import.fd, |file| {
+                    let file = file.ok_or(vk::Result::ERROR_INVALID_EXTERNAL_HANDLE)?;
+                    device.create(DeviceMemory::import(&device, size, file)?, callbacks, out)
+                })
+            }
+            _ => device.create(DeviceMemory::new(&device, size)?, callbacks, out),
+        }
+    }
 }
 
 pub(crate) fn map(

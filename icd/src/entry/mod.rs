@@ -13,6 +13,7 @@ pub(crate) mod descriptor;
 pub(crate) mod descriptor_update;
 pub(crate) mod device;
 pub(crate) mod draw;
+pub(crate) mod external;
 pub(crate) mod features;
 mod graphics_state;
 pub(crate) mod image;

@@ -5,7 +5,7 @@ use std::ffi::c_char;
 use ash::{prelude::VkResult, vk};
 use embla_driver::api::{self, Scope};
 
-use super::instance;
+use super::{external, instance};
 use crate::ffi::{In, InOut, Object, Out, OutArray, find, find_mut};
 use crate::table::Enabled;
 
@@ -58,6 +58,8 @@ pub(crate) fn get_format2(
         wide.optimal_tiling_features = widen(properties.optimal_tiling_features);
         wide.buffer_features = widen(properties.buffer_features);
     }
+    // SAFETY: valid usage.
+    unsafe { external::list_modifiers(&device.gpu, format, out.p_next) };
 }
 
 /// The properties are zero if the format is not supported.
@@ -81,24 +83,34 @@ pub(crate) fn get_image_format2(
     mut out: InOut<vk::ImageFormatProperties2>,
 ) -> VkResult<()> {
     // SAFETY: valid usage.
-    let (stencil, external, external_out, ycbcr_out) = unsafe {
+    let (stencil, modifier, external, external_out, ycbcr_out) = unsafe {
         (
             find::<vk::ImageStencilUsageCreateInfo>(info.p_next),
+            find::<vk::PhysicalDeviceImageDrmFormatModifierInfoEXT>(info.p_next),
             find::<vk::PhysicalDeviceExternalImageFormatInfo>(info.p_next),
             find_mut::<vk::ExternalImageFormatProperties>(out.p_next),
             find_mut::<vk::SamplerYcbcrConversionImageFormatProperties>(out.p_next),
         )
     };
+    let handle_type = external.map(|it| it.handle_type).unwrap_or_default();
+    let sharing = api::PhysicalDevice::external_memory(handle_type);
     if let Some(external) = external_out {
-        external.external_memory_properties = Default::default();
+        external.external_memory_properties = sharing.unwrap_or_default();
     }
     if let Some(ycbcr) = ycbcr_out {
         ycbcr.combined_image_sampler_descriptor_count = 1;
     }
     let usage = stencil.map_or(info.usage, |stencil| info.usage | stencil.stencil_usage);
-    let properties = match external.is_some_and(|external| !external.handle_type.is_empty()) {
-        true => Err(vk::Result::ERROR_FORMAT_NOT_SUPPORTED),
-        false => device.gpu.image_properties(info.format, info.ty, info.tiling, usage, info.flags),
+    let (gpu, vk::PhysicalDeviceImageFormatInfo2 { format, ty, tiling, flags, .. }) =
+        (&device.gpu, *info);
+    let properties = match modifier {
+        _ if !handle_type.is_empty() && sharing.is_none() => {
+            Err(vk::Result::ERROR_FORMAT_NOT_SUPPORTED)
+        }
+        Some(it) if tiling == vk::ImageTiling::DRM_FORMAT_MODIFIER_EXT => {
+            gpu.modified_image_properties(format, ty, it.drm_format_modifier, usage, flags)
+        }
+        _ => gpu.image_properties(format, ty, tiling, usage, flags),
     };
     out.image_format_properties = properties.unwrap_or_default();
     properties.map(drop)

@@ -135,6 +135,14 @@ unsafe fn fill(link: Link, gpu: &api::PhysicalDevice) {
             *it = vk::PhysicalDeviceVulkan11Properties { p_next: it.p_next, ..v11 };
         } else if let Some(it) = link.get_mut::<vk::PhysicalDeviceVulkan12Properties>() {
             *it = vk::PhysicalDeviceVulkan12Properties { p_next: it.p_next, ..v12 };
+        } else if let Some(it) = link.get_mut::<vk::PhysicalDeviceDrmPropertiesEXT>() {
+            let fields = |node: Option<(u32, u32)>| {
+                node.map_or((vk::FALSE, 0, 0), |(major, minor)| {
+                    (vk::TRUE, major.into(), minor.into())
+                })
+            };
+            (it.has_primary, it.primary_major, it.primary_minor) = fields(gpu.nodes.primary);
+            (it.has_render, it.render_major, it.render_minor) = fields(gpu.nodes.render);
         } else if let Some(it) = link.get_mut::<vk::PhysicalDeviceSubgroupProperties>() {
             it.subgroup_size = v11.subgroup_size;
             it.supported_stages = v11.subgroup_supported_stages;

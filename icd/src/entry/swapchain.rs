@@ -49,19 +49,18 @@ pub(crate) fn get_images(
     out.enumerate(count, &swapchain.images.iter().map(Owned::handle).collect::<Vec<_>>())
 }
 
-/// The image is free on return, so the semaphore has nothing to wait for.
+/// The image is free on return.
 pub(crate) fn acquire(
     device: &Device,
     swapchain: &Swapchain,
     timeout: u64,
-    _: Option<&Semaphore>,
+    semaphore: Option<&Semaphore>,
     fence: Option<&Fence>,
     out: Out<u32>,
 ) -> VkResult<()> {
     out.set(swapchain.chain.acquire(device, Duration::from_nanos(timeout))?);
-    if let Some(fence) = fence {
-        device.signal(&fence.point());
-    }
+    let payloads = [semaphore.and_then(|it| it.payload().ok()), fence.map(Fence::payload)];
+    payloads.into_iter().flatten().for_each(|payload| payload.signal(device));
     swapchain.chain.health()
 }
 
@@ -71,9 +70,11 @@ pub(crate) fn acquire2(
     out: Out<u32>,
 ) -> VkResult<()> {
     // SAFETY: valid usage.
-    let (swapchain, fence) =
-        unsafe { (Swapchain::borrow(info.swapchain), Fence::borrow_optional(info.fence)) };
-    acquire(device, swapchain, info.timeout, None, fence, out)
+    unsafe {
+        let (semaphore, fence) =
+            (Object::borrow_optional(info.semaphore), Object::borrow_optional(info.fence));
+        acquire(device, Swapchain::borrow(info.swapchain), info.timeout, semaphore, fence, out)
+    }
 }
 
 pub(crate) fn get_group_capabilities(
@@ -94,17 +95,24 @@ pub(crate) fn get_group_modes(
     Ok(())
 }
 
-/// An image is shown after all earlier work on the queue, which covers the wait semaphores.
+/// An image is shown after all earlier work on the queue, so only the first waits for semaphores.
 pub(crate) fn present(queue: &Arc<Queue>, info: In<vk::PresentInfoKHR>) -> VkResult<()> {
     let count = info.swapchain_count;
     // SAFETY: valid usage.
     let (handles, indices) =
         unsafe { (slice(info.p_swapchains, count), slice(info.p_image_indices, count)) };
+    let mut submission = Submission::default();
+    // SAFETY: valid usage.
+    unsafe {
+        for &semaphore in slice(info.p_wait_semaphores, info.wait_semaphore_count) {
+            submission.wait_for(Semaphore::borrow(semaphore), 0);
+        }
+    }
     let mut worst = vk::Result::SUCCESS;
     for (slot, (&handle, &index)) in handles.iter().zip(indices).enumerate() {
         // SAFETY: valid usage.
         let chain = unsafe { &Swapchain::borrow(handle).chain };
-        let mut submission = Submission::default();
+        let mut submission = std::mem::take(&mut submission);
         chain.present(index, &mut submission);
         let outcome = queue.submit(vec![submission], None).and_then(|()| chain.health());
         let result = outcome.err().unwrap_or(vk::Result::SUCCESS);

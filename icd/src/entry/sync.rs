@@ -8,7 +8,7 @@ use std::time::Duration;
 use ash::{prelude::VkResult, vk};
 use embla_driver::api::{CommandBuffer, Event, Fence, Semaphore};
 
-use super::{Device, on, stages};
+use super::{Device, external, on, stages};
 use crate::ffi::{Array, Callbacks, In, Object, Out, Parent, find, slice};
 
 pub(crate) fn create_fence(
@@ -17,7 +17,11 @@ pub(crate) fn create_fence(
     callbacks: Callbacks,
     out: Out<vk::Fence>,
 ) -> VkResult<()> {
-    device.create(Fence::new(info.flags.contains(vk::FenceCreateFlags::SIGNALED)), callbacks, out)
+    // SAFETY: valid usage.
+    let export = unsafe { find::<vk::ExportFenceCreateInfo>(info.p_next) };
+    let exports = export.map(|it| external::fence_types(it.handle_types)).unwrap_or_default();
+    let signalled = info.flags.contains(vk::FenceCreateFlags::SIGNALED);
+    device.create(Fence::new(&device, signalled, &exports)?, callbacks, out)
 }
 
 pub(crate) fn reset_fences(_: &Device, count: u32, fences: Array<vk::Fence>) -> VkResult<()> {
@@ -49,11 +53,18 @@ pub(crate) fn create_semaphore(
     out: Out<vk::Semaphore>,
 ) -> VkResult<()> {
     // SAFETY: valid usage.
-    let semaphore = match unsafe { find::<vk::SemaphoreTypeCreateInfo>(info.p_next) } {
+    let (kind, export) = unsafe {
+        (
+            find::<vk::SemaphoreTypeCreateInfo>(info.p_next),
+            find::<vk::ExportSemaphoreCreateInfo>(info.p_next),
+        )
+    };
+    let exports = export.map(|it| external::semaphore_types(it.handle_types)).unwrap_or_default();
+    let semaphore = match kind {
         Some(ty) if ty.semaphore_type == vk::SemaphoreType::TIMELINE => {
             Semaphore::timeline(ty.initial_value)
         }
-        _ => Semaphore::Binary,
+        _ => Semaphore::binary(&device, &exports)?,
     };
     device.create(semaphore, callbacks, out)
 }

@@ -228,13 +228,13 @@ commands! {
         PFN_vkEnumeratePhysicalDeviceGroups => instance::enumerate_groups,
     }
     PhysicalDevice, Promoted(1, ExternalMemoryCapabilities) => {
-        PFN_vkGetPhysicalDeviceExternalBufferProperties => absent::get_external_buffer,
+        PFN_vkGetPhysicalDeviceExternalBufferProperties => external::get_buffer_properties,
     }
     PhysicalDevice, Promoted(1, ExternalFenceCapabilities) => {
-        PFN_vkGetPhysicalDeviceExternalFenceProperties => absent::get_external_fence,
+        PFN_vkGetPhysicalDeviceExternalFenceProperties => external::get_fence_properties,
     }
     PhysicalDevice, Promoted(1, ExternalSemaphoreCapabilities) => {
-        PFN_vkGetPhysicalDeviceExternalSemaphoreProperties => absent::get_external_semaphore,
+        PFN_vkGetPhysicalDeviceExternalSemaphoreProperties => external::get_semaphore_properties,
     }
     Device, Promoted(1, BindMemory2) => {
         PFN_vkBindBufferMemory2 => buffer::bind2,
@@ -337,6 +337,21 @@ commands! {
     }
     PhysicalDevice, Promoted(3, ToolingInfo) => {
         PFN_vkGetPhysicalDeviceToolProperties => absent::get_tools,
+    }
+    Device, Extended(ExternalFenceFd) => {
+        PFN_vkGetFenceFdKHR => external::export_fence,
+        PFN_vkImportFenceFdKHR => external::import_fence,
+    }
+    Device, Extended(ExternalMemoryFd) => {
+        PFN_vkGetMemoryFdKHR => external::export_memory,
+        PFN_vkGetMemoryFdPropertiesKHR => external::get_memory_types,
+    }
+    Device, Extended(ExternalSemaphoreFd) => {
+        PFN_vkGetSemaphoreFdKHR => external::export_semaphore,
+        PFN_vkImportSemaphoreFdKHR => external::import_semaphore,
+    }
+    Device, Extended(ImageDrmFormatModifier) => {
+        PFN_vkGetImageDrmFormatModifierPropertiesEXT => external::get_image_modifier,
     }
     Device, Extended(PushDescriptor) => {
         PFN_vkCmdPushDescriptorSetKHR => descriptor_update::cmd_push,

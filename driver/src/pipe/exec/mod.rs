@@ -23,6 +23,7 @@ mod storage;
 mod tables;
 mod tiler;
 
+use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -97,6 +98,11 @@ impl Executor {
         self.guarded(|this| {
             this.queue.wait(ticket, timeout.map_or(Deadline::NEVER, Deadline::after))
         })
+    }
+
+    /// A sync file that signals when all work so far has ended, or `None` if it has.
+    pub fn sync_file(&mut self) -> Result<Option<OwnedFd>> {
+        self.guarded(|this| this.queue.sync_file())
     }
 
     /// Executes a list and waits for it.

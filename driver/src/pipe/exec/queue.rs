@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::ops::Range;
+use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -190,6 +191,19 @@ impl Queue {
             }
         }
         Ok(true)
+    }
+
+    /// A sync file for all chains submitted so far, or `None` once they have ended.
+    pub(super) fn sync_file(&mut self) -> Result<Option<OwnedFd>> {
+        // Only a fragment job's fence stands for the other slot too.
+        if self.last() != self.last_fragment {
+            self.wait(self.last_fragment, Deadline::NEVER)?;
+        }
+        let file = self.in_flight.back().and_then(|last| last.fence.sync_file().ok());
+        if file.is_none() {
+            self.wait(self.last(), Deadline::NEVER)?;
+        }
+        Ok(file)
     }
 
     fn retire_oldest(&mut self, deadline: Deadline) -> Result<bool> {
