@@ -45,8 +45,50 @@ impl Gpu {
             attachments.iter().map(|&(image, load)| describe(image, load)).collect();
         let info = vk::RenderPassCreateInfo::default().attachments(&described).subpasses(&subpass);
         let created = unsafe { self.device.create_render_pass(&info, None) };
-        let raw = self.own(created, ash::Device::destroy_render_pass);
+        self.with_framebuffer(created, attachments, colors.len())
+    }
 
+    /// Draws to a multisampled image, which is not stored, and resolves some of its aspects to
+    /// another. Needs Vulkan 1.2.
+    pub fn resolving_pass(
+        &self,
+        attachments: [(&Image, Load); 2],
+        aspects: vk::ImageAspectFlags,
+    ) -> Pass {
+        use vk::{
+            AttachmentStoreOp as Store, ImageAspectFlags as Aspect, ResolveModeFlags as Mode,
+        };
+        let layout = vk::ImageLayout::GENERAL;
+        let described = [(0, Store::DONT_CARE), (1, Store::STORE)].map(|(index, store)| {
+            let old = describe(attachments[index].0, attachments[index].1);
+            let new = vk::AttachmentDescription2::default().format(old.format).samples(old.samples);
+            let new = new.load_op(old.load_op).stencil_load_op(old.load_op).initial_layout(layout);
+            new.store_op(store).stencil_store_op(store).final_layout(layout)
+        });
+        let [from, to] = [0, 1]
+            .map(|index| [vk::AttachmentReference2::default().attachment(index).layout(layout)]);
+        let mode = |aspect| if aspects.contains(aspect) { Mode::SAMPLE_ZERO } else { Mode::NONE };
+        let mut resolve = vk::SubpassDescriptionDepthStencilResolve::default()
+            .depth_resolve_mode(mode(Aspect::DEPTH))
+            .stencil_resolve_mode(mode(Aspect::STENCIL))
+            .depth_stencil_resolve_attachment(&to[0]);
+        let subpass = vk::SubpassDescription2::default();
+        let subpass = [match aspects {
+            Aspect::COLOR => subpass.color_attachments(&from).resolve_attachments(&to),
+            _ => subpass.depth_stencil_attachment(&from[0]).push_next(&mut resolve),
+        }];
+        let info = vk::RenderPassCreateInfo2::default().attachments(&described).subpasses(&subpass);
+        let created = unsafe { self.device.create_render_pass2(&info, None) };
+        self.with_framebuffer(created, &attachments, usize::from(aspects == Aspect::COLOR))
+    }
+
+    fn with_framebuffer(
+        &self,
+        created: ash::prelude::VkResult<vk::RenderPass>,
+        attachments: &[(&Image, Load)],
+        color_count: usize,
+    ) -> Pass {
+        let raw = self.own(created, ash::Device::destroy_render_pass);
         let first = attachments[0].0.desc;
         let [width, height, _] = first.size;
         let views: Vec<_> = attachments.iter().map(|(image, _)| image.view).collect();
@@ -58,7 +100,7 @@ impl Gpu {
             framebuffer: self.own(created, ash::Device::destroy_framebuffer),
             area: vk::Extent2D { width, height }.into(),
             clear_values: attachments.iter().map(|&(_, load)| clear_value(load)).collect(),
-            color_count: colors.len(),
+            color_count,
             samples: first.samples,
         }
     }

@@ -116,6 +116,13 @@ impl PhysicalDevice {
         {
             wide |= vk::FormatFeatureFlags2::SAMPLED_IMAGE_DEPTH_COMPARISON;
         }
+        // The descriptor names the format, so the shader need not.
+        let storage =
+            vk::FormatFeatureFlags::STORAGE_IMAGE | vk::FormatFeatureFlags::STORAGE_TEXEL_BUFFER;
+        if features.intersects(storage) {
+            wide |= vk::FormatFeatureFlags2::STORAGE_READ_WITHOUT_FORMAT
+                | vk::FormatFeatureFlags2::STORAGE_WRITE_WITHOUT_FORMAT;
+        }
         wide
     }
 

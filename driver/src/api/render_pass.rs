@@ -24,6 +24,19 @@ pub struct AttachmentDesc {
     pub stencil_store: vk::AttachmentStoreOp,
 }
 
+impl AttachmentDesc {
+    fn load_op(&self, aspect: Aspects) -> vk::AttachmentLoadOp {
+        if aspect == Aspects::STENCIL { self.stencil_load } else { self.load }
+    }
+
+    fn cleared_aspects(&self) -> Aspects {
+        let cleared = [Aspects::COLOR, Aspects::DEPTH, Aspects::STENCIL]
+            .into_iter()
+            .filter(|&aspect| self.load_op(aspect) == vk::AttachmentLoadOp::CLEAR);
+        cleared.fold(Aspects::empty(), |all, aspect| all | aspect) & format_aspects(self.format)
+    }
+}
+
 /// Attachments are indices into the render pass's.
 #[derive(Clone, Debug, Default)]
 pub struct Subpass {
@@ -161,12 +174,18 @@ impl PassInstance {
         self.barrier(recorder, Some(self.subpass));
         let subpass = &self.pass.subpasses[self.subpass];
         // With multiview, a load op applies to each view when that view is first used.
-        for attachment in subpass.colors.iter().chain([&subpass.depth_stencil]).flatten() {
-            let used = self.pass.views_used_before(*attachment, self.subpass);
-            let fresh = subpass.views() & !used;
-            if fresh != 0 && fresh != subpass.views() {
-                self.load_views(recorder, *attachment, fresh);
+        let fresh = |index| subpass.views() & !self.pass.views_used_before(index, self.subpass);
+        for &attachment in subpass.colors.iter().chain([&subpass.depth_stencil]).flatten() {
+            if fresh(attachment) != 0 && fresh(attachment) != subpass.views() {
+                self.load_views(recorder, attachment, fresh(attachment));
             }
+        }
+        // A resolve overwrites only its own aspects.
+        if let Some((target, resolved)) = subpass.depth_stencil_resolve
+            && !resolved.contains(self.pass.attachments[target].cleared_aspects())
+            && fresh(target) != 0
+        {
+            self.load_views(recorder, target, fresh(target) & subpass.view_mask);
         }
         recorder.begin_pass(self.rendering(subpass).desc());
         // Input attachments are read from memory, which a clear reaches only at a barrier.
@@ -240,8 +259,7 @@ impl PassInstance {
         let has_aspect =
             |index: &usize| format_aspects(self.pass.attachments[*index].format).contains(aspect);
         let index = index.filter(has_aspect)?;
-        let desc = &self.pass.attachments[index];
-        let load = if aspect == Aspects::STENCIL { desc.stencil_load } else { desc.load };
+        let load = self.pass.attachments[index].load_op(aspect);
         let is_first_use = self.pass.views_used_before(index, self.subpass) & subpass.views() == 0;
         let is_stored = self.pass.is_stored(index, aspect, self.subpass);
         Some(RenderingAttachment {

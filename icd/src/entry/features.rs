@@ -78,11 +78,11 @@ fields! {
         shader_storage_image_extended_formats shader_uniform_buffer_array_dynamic_indexing
         texture_compression_astc_ldr texture_compression_bc texture_compression_etc2
         vertex_pipeline_stores_and_atomics wide_lines shader_int64
+        shader_storage_image_read_without_format shader_storage_image_write_without_format
     } lacks {
         depth_bounds fill_mode_non_solid geometry_shader inherited_queries multi_viewport
         pipeline_statistics_query shader_float64 shader_resource_min_lod
         shader_resource_residency shader_storage_image_multisample
-        shader_storage_image_read_without_format shader_storage_image_write_without_format
         shader_tessellation_and_geometry_point_size sparse_binding sparse_residency16_samples
         sparse_residency2_samples sparse_residency4_samples sparse_residency8_samples
         sparse_residency_aliased sparse_residency_buffer sparse_residency_image2_d
@@ -94,8 +94,9 @@ chained! {
     PhysicalDeviceVulkan11Features {
         storage_buffer16_bit_access uniform_and_storage_buffer16_bit_access storage_push_constant16
         multiview variable_pointers_storage_buffer variable_pointers shader_draw_parameters
+        storage_input_output16
     } lacks {
-        storage_input_output16 multiview_geometry_shader multiview_tessellation_shader
+        multiview_geometry_shader multiview_tessellation_shader
         protected_memory sampler_ycbcr_conversion
     },
     PhysicalDeviceVulkan12Features {
@@ -105,11 +106,11 @@ chained! {
         shader_subgroup_extended_types separate_depth_stencil_layouts host_query_reset
         timeline_semaphore buffer_device_address sampler_mirror_clamp_to_edge draw_indirect_count
         subgroup_broadcast_dynamic_id
-    } lacks {
-        shader_buffer_int64_atomics shader_shared_int64_atomics
         shader_input_attachment_array_dynamic_indexing
         shader_uniform_texel_buffer_array_dynamic_indexing
         shader_storage_texel_buffer_array_dynamic_indexing
+    } lacks {
+        shader_buffer_int64_atomics shader_shared_int64_atomics
         shader_uniform_buffer_array_non_uniform_indexing
         shader_storage_buffer_array_non_uniform_indexing
         shader_storage_image_array_non_uniform_indexing
@@ -131,7 +132,6 @@ chained! {
 
     PhysicalDevice16BitStorageFeatures {
         storage_buffer16_bit_access uniform_and_storage_buffer16_bit_access storage_push_constant16
-    } lacks {
         storage_input_output16
     },
     PhysicalDeviceMultiviewFeatures {
@@ -151,11 +151,11 @@ chained! {
     },
     PhysicalDeviceShaderFloat16Int8Features { shader_float16 shader_int8 },
     PhysicalDeviceDescriptorIndexingFeatures {
-        shader_sampled_image_array_non_uniform_indexing
-    } lacks {
         shader_input_attachment_array_dynamic_indexing
         shader_uniform_texel_buffer_array_dynamic_indexing
         shader_storage_texel_buffer_array_dynamic_indexing
+        shader_sampled_image_array_non_uniform_indexing
+    } lacks {
         shader_uniform_buffer_array_non_uniform_indexing
         shader_storage_buffer_array_non_uniform_indexing
         shader_storage_image_array_non_uniform_indexing

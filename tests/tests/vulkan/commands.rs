@@ -240,6 +240,17 @@ fn updates_run_on_into_later_bindings_and_dynamic_offsets_follow_their_order() {
 
 #[test]
 fn a_later_subpass_reads_a_transient_attachment() {
+    assert_eq!(invert_first_attachment(1), [[204, 153, 102, 255]; 3]);
+}
+
+#[test]
+fn a_subpass_reads_the_clear_of_its_own_target() {
+    assert_eq!(invert_first_attachment(0), [[204, 153, 102, 255]; 3]);
+}
+
+/// Clears two attachments, then has the subpass with this index read the first as its input and
+/// draw the inverse to the attachment with the same index.
+fn invert_first_attachment(subpass: u32) -> Vec<[u8; 4]> {
     let invert = shader::glsl(
         "frag",
         "#version 450
@@ -257,13 +268,12 @@ fn a_later_subpass_reads_a_transient_attachment() {
             .samples(target.desc.samples);
         desc.load_op(vk::AttachmentLoadOp::CLEAR).store_op(store).final_layout(layout)
     };
-    let attachments =
-        [vk::AttachmentStoreOp::DONT_CARE, vk::AttachmentStoreOp::STORE].map(describe);
+    let mut attachments = [describe(vk::AttachmentStoreOp::DONT_CARE); 2];
+    attachments[subpass as usize].store_op = vk::AttachmentStoreOp::STORE;
     let [first, second] = [0, 1].map(|attachment| [vk::AttachmentReference { attachment, layout }]);
-    let subpasses = [
-        vk::SubpassDescription::default().color_attachments(&first),
-        vk::SubpassDescription::default().input_attachments(&first).color_attachments(&second),
-    ];
+    let mut subpasses =
+        [&first, &second].map(|color| vk::SubpassDescription::default().color_attachments(color));
+    subpasses[subpass as usize] = subpasses[subpass as usize].input_attachments(&first);
     let dependencies = [vk::SubpassDependency::default()
         .dst_subpass(1)
         .src_stage_mask(vk::PipelineStageFlags::COLOR_ATTACHMENT_OUTPUT)
@@ -296,14 +306,17 @@ fn a_later_subpass_reads_a_transient_attachment() {
     let vertex = shader::glsl("vert", FULL_SCREEN);
     let desc = GraphicsDesc::new(&vertex, &invert);
     let targets = [desc.target];
-    let desc = GraphicsDesc { subpass: 1, blend: desc.blend.attachments(&targets), ..desc };
+    let desc = GraphicsDesc { subpass, blend: desc.blend.attachments(&targets), ..desc };
     let pipeline = gpu.graphics_pipeline(&pass, bindings, desc);
     gpu.run(|commands| {
         commands.render(&pass, || {
-            unsafe { device.cmd_next_subpass(commands.raw, vk::SubpassContents::INLINE) };
+            let next =
+                || unsafe { device.cmd_next_subpass(commands.raw, vk::SubpassContents::INLINE) };
+            (0..subpass).for_each(|_| next());
             commands.bind(&pipeline);
             commands.draw(3);
+            (subpass..1).for_each(|_| next());
         });
     });
-    assert_eq!(gpu.download::<[u8; 4]>(&target, 0), [[204, 153, 102, 255]; 3]);
+    gpu.download(&[transient, target][subpass as usize], 0)
 }

@@ -15,6 +15,8 @@ mod pointers;
 mod present;
 mod programs;
 mod queue;
+mod raster;
+mod resolves;
 mod scene;
 mod shaders;
 mod texture_words;

@@ -8,8 +8,8 @@ use vk::{Format, ImageAspectFlags as Aspect};
 use crate::transfer::read_aspect;
 
 const SIDE: u32 = 40;
-const PIXELS: usize = (SIDE * SIDE) as usize;
-const PATCH: vk::Rect2D = vk::Rect2D {
+pub(crate) const PIXELS: usize = (SIDE * SIDE) as usize;
+pub(crate) const PATCH: vk::Rect2D = vk::Rect2D {
     offset: vk::Offset2D { x: 5, y: 18 },
     extent: vk::Extent2D { width: 22, height: 9 },
 };
@@ -19,12 +19,12 @@ pub(crate) const COVER: &str = "#version 450
     void main() { gl_Position = vec4(vec2(gl_VertexIndex & 1, gl_VertexIndex >> 1) * 4.0 - 1.0, 0.5, 1.0); }";
 
 /// An image that holds `inside` in [`PATCH`] and `outside` elsewhere.
-fn patched<T>(inside: impl Fn(usize) -> T, outside: impl Fn(usize) -> T) -> Vec<T> {
+pub(crate) fn patched<T>(inside: impl Fn(usize) -> T, outside: impl Fn(usize) -> T) -> Vec<T> {
     let within = |n: usize| (5..27).contains(&(n % 40)) && (18..27).contains(&(n / 40));
     (0..PIXELS).map(|n| if within(n) { inside(n) } else { outside(n) }).collect()
 }
 
-fn cover(
+pub(crate) fn cover(
     gpu: &Gpu,
     pass: &Pass,
     fragment: &str,
@@ -35,7 +35,7 @@ fn cover(
     gpu.graphics_pipeline(pass, gpu.bindings(&[]), adjust(GraphicsDesc::new(&vertex, &fragment)))
 }
 
-fn draw(commands: &Commands, pass: &Pass, pipeline: &Pipeline) {
+pub(crate) fn draw(commands: &Commands, pass: &Pass, pipeline: &Pipeline) {
     commands.render(pass, || {
         commands.bind(pipeline);
         commands.draw(3);
@@ -49,7 +49,7 @@ fn resolve(c: &Commands, from: &Image, to: &Image) {
     unsafe { c.device.cmd_resolve_image(c.raw, from.raw, layout, to.raw, layout, &region) };
 }
 
-fn square(gpu: &Gpu, format: Format) -> Image {
+pub(crate) fn square(gpu: &Gpu, format: Format) -> Image {
     gpu.image(ImageDesc::plain(format, SIDE, SIDE))
 }
 

@@ -84,7 +84,7 @@ fn through_the_shim() -> Result<()> {
         command
     };
     tests(&without_model).env("EMBLA_SIM_USAGE", usage.path()).run()?;
-    proven::check(usage.path())?;
+    proven::check(&[usage.path()])?;
 
     // The default build must find the node too.
     tests(&build.join(workspace::DRIVER)).args(["--", "compute::", "programs::"]).run()

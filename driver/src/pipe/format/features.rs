@@ -1,14 +1,18 @@
 //! What each format may be used for.
 
 use ash::vk::{self, FormatFeatureFlags as Feature, ImageUsageFlags as Usage};
+use embla_hw::format::Format;
 use embla_hw::gpu::Arch;
 
 use super::{FormatInfo, StencilPlace};
 use crate::pipe::{GpuInfo, limits};
 
 impl FormatInfo {
+    /// OpenGL has no signed 10-bit image formats, so Mesa shows nothing of stores to them.
     fn storage(&self) -> bool {
-        self.image && self.texel_buffer
+        let signed_ten_bits =
+            matches!(self.pixel.format(), Format::Rgb10A2Snorm | Format::Rgb10A2Sint);
+        self.image && self.texel_buffer && !signed_ten_bits
     }
 
     /// Mesa renders to no signed normalized format on Midgard, but to the hardware those are raw

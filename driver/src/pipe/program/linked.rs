@@ -214,9 +214,9 @@ fn shaderless_state(state: &GraphicsState) -> RendererState {
             .with_shader_depth_range_fixed(true)
             .with_fixed_function_near_discard(clips)
             .with_fixed_function_far_discard(clips),
-        stencil_misc: StencilMaskMisc::new()
-            .with_alpha_test(CompareFunc::Always)
-            .with_single_sampled_lines(!multisampled),
+        // Lines stay rectangles even with one sample: no source says how the chip interpolates
+        // along its aliased lines, and Vulkan's suite takes only one of the ways that OpenGL allows.
+        stencil_misc: StencilMaskMisc::new().with_alpha_test(CompareFunc::Always),
         ..Default::default()
     }
 }

@@ -13,6 +13,7 @@ use regex::bytes::Regex;
 
 use crate::deqp::Suite;
 use crate::needs;
+use crate::oracle::proven;
 use crate::workspace::{self, Binaries};
 
 const SUITE_VERSION: &str = "vulkan-cts-1.4.6.1";
@@ -88,13 +89,25 @@ pub(crate) fn run(options: &Options) -> Result<()> {
         timeout: options.timeout,
         retry_failures: options.retry_failures,
     };
+    let usage = workspace::make_folder(output.join("usage"))?;
     let results = suite.run(&cases, |runner| {
         let mut command = Command::new(&embla);
+        command.env("EMBLA_SIM_USAGE", &usage);
         command.arg("run").args(options.gpu.iter().flat_map(|gpu| ["--gpu", gpu]));
         command.arg("--").arg(runner);
         command
     })?;
-    report::print(&results, &output)
+    let verdict = report::print(&results, &output);
+    check_usage(&usage)?;
+    verdict
+}
+
+/// Holds all that the suite made Embla use to what Mesa proves.
+fn check_usage(folder: &Path) -> Result<()> {
+    let records = fs::read_dir(folder)?.map(|entry| Ok(entry?.path()));
+    let records = records.collect::<Result<Vec<_>>>()?;
+    // A real chip keeps no record.
+    if records.is_empty() { Ok(()) } else { proven::check(&records) }
 }
 
 fn choose_cases(options: &Options, program: &Path) -> Result<Vec<String>> {

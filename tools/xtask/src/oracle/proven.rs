@@ -12,9 +12,9 @@ use crate::workspace::{self, read_text};
 pub(super) const PROVEN: &str = "tests/oracle/proven.txt";
 const HARDWARE: &str = "docs/hardware.md";
 
-/// Checks the record that the model left where `EMBLA_SIM_USAGE` pointed.
-pub(crate) fn check(record: &Path) -> Result<()> {
-    let record = read_text(record)?;
+/// Checks the records that the model left where `EMBLA_SIM_USAGE` pointed.
+pub(crate) fn check(records: &[impl AsRef<Path>]) -> Result<()> {
+    let record = records.iter().map(|path| read_text(path.as_ref())).collect::<Result<String>>()?;
     let used: BTreeSet<&str> = record.lines().filter_map(|line| line.strip_prefix(USAGE)).collect();
     ensure!(!used.is_empty(), "the model recorded nothing");
     let [proven, hardware] =
