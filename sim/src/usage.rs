@@ -3,19 +3,27 @@
 //! When `EMBLA_SIM_USAGE` names a file, each new item is appended to it as `usage: NAME VALUE`.
 //! If anyone else has written to that file since the last chain, every item counts as new again.
 //! So a test runner that appends its own output there gets, under each test's name, the whole set
-//! which that test used.
+//! which that test used. When it names a folder, each process has a file there, named by its id.
 
 use std::collections::HashSet;
 use std::fmt::{Debug, Write as _};
 use std::fs::File;
 use std::hash::{BuildHasher, Hash};
 use std::io::{self, Write as _};
+use std::path::PathBuf;
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use embla_hw::desc::Setting;
 
+use crate::fault::Result;
+use crate::planted;
+
 static RECORD: LazyLock<Option<Mutex<Record>>> = LazyLock::new(|| {
     let path = std::env::var_os("EMBLA_SIM_USAGE").filter(|path| !path.is_empty())?;
+    let mut path = PathBuf::from(path);
+    if path.is_dir() {
+        path.push(std::process::id().to_string());
+    }
     let file = File::options().create(true).append(true).open(&path);
     let file = file.inspect_err(|error| log::error!("cannot open {path:?}: {error}")).ok()?;
     Some(Mutex::new(Record::new(file)))
@@ -69,9 +77,10 @@ fn record() -> Option<MutexGuard<'static, Record>> {
 }
 
 /// Records that `name` (one word, like `sampler.wrap_s`) had this value. Meant for decode time,
-/// not for each thread: it takes a lock while recording, and costs one branch otherwise.
+/// not for each thread: it takes a lock while recording, and costs two branches otherwise.
 #[inline]
 pub(crate) fn note(name: &str, value: impl Debug + Hash) {
+    planted::meet(format_args!("{name} {value:?}"));
     if let Some(mut record) = record() {
         record.note(name, value);
     }
@@ -80,6 +89,7 @@ pub(crate) fn note(name: &str, value: impl Debug + Hash) {
 /// Records a descriptor's flag or enum.
 #[inline]
 pub(crate) fn note_setting(setting: Setting) {
+    planted::meet(format_args!("{setting}"));
     if let Some(mut record) = record() {
         let key = record.seen.hasher().hash_one(setting.key());
         if record.seen.insert(key) {
@@ -91,11 +101,11 @@ pub(crate) fn note_setting(setting: Setting) {
 
 /// `None` unless recording. Whoever caches decoded work notes it again when this changes.
 pub(crate) fn epoch() -> Option<u64> {
-    record().map(|record| record.epoch)
+    planted::epoch().or_else(|| record().map(|record| record.epoch))
 }
 
 /// Runs one chain, and saves what it met.
-pub(crate) fn recording<T>(chain: impl FnOnce() -> T) -> T {
+pub(crate) fn recording(chain: impl FnOnce() -> Result<()>) -> Result<()> {
     let report = |step: fn(&mut Record) -> io::Result<()>| {
         if let Some(Err(error)) = record().map(|mut record| step(&mut record)) {
             log::error!("cannot write the usage record: {error}");
@@ -104,7 +114,7 @@ pub(crate) fn recording<T>(chain: impl FnOnce() -> T) -> T {
     report(Record::begin);
     let outcome = chain();
     report(Record::save);
-    outcome
+    outcome.and(planted::end_chain())
 }
 
 #[cfg(test)]

@@ -26,7 +26,8 @@ impl Bo {
         Ok(Self::adopt(kernel, kernel.create_bo(size, flags)?, size))
     }
 
-    pub(crate) fn adopt(kernel: &Arc<dyn Kernel>, bo: NewBo, size: u32) -> Self {
+    /// Takes over a handle of this kernel's.
+    pub fn adopt(kernel: &Arc<dyn Kernel>, bo: NewBo, size: u32) -> Self {
         let (NewBo { handle, address }, kernel) = (bo, Arc::clone(kernel));
         Self { kernel, handle, address, size, mapping: OnceLock::new(), sharing: OnceLock::new() }
     }
@@ -77,7 +78,7 @@ impl fmt::Debug for Bo {
 ///
 /// The GPU and the application write here too, so no reference into it is ever made.
 #[derive(Debug)]
-pub struct Mapping(MmapRaw);
+pub struct Mapping(pub(crate) MmapRaw);
 
 impl Mapping {
     pub fn as_ptr(&self) -> *mut u8 {

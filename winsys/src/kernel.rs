@@ -3,6 +3,7 @@
 //! Source: Linux 6.12, `include/uapi/drm/panfrost_drm.h`, `drivers/gpu/drm/panfrost/` and
 //! `drivers/gpu/drm/drm_syncobj.c`.
 
+use std::fmt;
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::time::Duration;
 
@@ -117,6 +118,12 @@ pub struct Nodes {
 pub struct Version {
     pub major: u32,
     pub minor: u32,
+}
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.major, self.minor)
+    }
 }
 
 /// A property of the GPU, numbered as in `enum drm_panfrost_param`.

@@ -14,6 +14,7 @@ mod panfrost;
 pub mod present;
 mod sharing;
 mod syncobj;
+pub mod trace;
 pub mod uapi;
 
 pub use bo::{Bo, Mapping};

@@ -8,7 +8,7 @@ use embla_compiler::abi::DebugOptions;
 pub struct DebugSwitches {
     pub compiler: DebugOptions,
     pub(super) synchronous: bool,
-    pub(super) single_target: bool,
+    pub single_target: bool,
 }
 
 type Switch = (&'static str, fn(&mut DebugSwitches), &'static str);

@@ -3,7 +3,7 @@
 use embla_hw::Gpu;
 use embla_hw::format::Format;
 use embla_hw::gpu::Arch;
-use embla_winsys::{Kernel, Param};
+use embla_winsys::{Kernel, Param, Version};
 
 use super::{Error, Result, limits};
 
@@ -28,6 +28,9 @@ pub struct GpuInfo {
 }
 
 impl GpuInfo {
+    /// It brought growable heaps and buffers that are not executable.
+    pub const OLDEST_INTERFACE: Version = Version { major: 1, minor: 1 };
+
     /// `Unsupported` if it is not a Midgard that we drive.
     pub fn query(kernel: &dyn Kernel) -> Result<Self> {
         let param = |param: Param| {
@@ -35,8 +38,8 @@ impl GpuInfo {
             value.map_err(|error| Error::Unsupported(format!("GPU parameter {}: {error}", param.0)))
         };
         let product_id = param(Param::PRODUCT_ID)?;
-        let model = Gpu::from_id(product_id)
-            .ok_or_else(|| Error::Unsupported(format!("GPU {product_id:#x} is not a Midgard")))?;
+        let model = Gpu::from_id(product_id).ok_or_else(|| not_ours(product_id))?;
+        check_interface(kernel)?;
         let v5 = model.arch() == Arch::V5;
         let textures = param(Param::TEXTURE_FEATURES0)?;
         let has = |family: &[Format]| {
@@ -61,12 +64,46 @@ impl GpuInfo {
         })
     }
 
+    /// Why it is offered only to those who ask.
+    pub fn shortfall(&self) -> Option<String> {
+        (self.model.arch() == Arch::V4).then(|| {
+            format!(
+                "the {} falls short of Vulkan: it has one colour target, and no multisampling, \
+                 16-bit depth, D32S8 or 8-bit integer targets; EMBLA_DEBUG=t720 offers it anyway",
+                self.name
+            )
+        })
+    }
+
     /// Whether the family of a compressed format is whole. True for any other format.
     pub(super) fn has_format(&self, format: Format) -> bool {
         [(ETC2, self.etc2), (ASTC, self.astc), (BC, self.bc)]
             .iter()
             .all(|(family, whole)| *whole || !family.contains(&format))
     }
+}
+
+/// Source of the ids: Linux's `panfrost_gpu.c`.
+fn not_ours(product_id: u32) -> Error {
+    let what = match product_id {
+        0x600 | 0x6956 => "is a Mali-T600, a first-generation Midgard",
+        0x620 => "is a Mali-T620, a first-generation Midgard",
+        0x1000.. => "is a Bifrost or newer Mali, the field of Mesa's PanVK",
+        _ => "is an unknown Mali",
+    };
+    Error::Unsupported(format!("GPU {product_id:#x} {what}; Embla drives the T720 to the T880"))
+}
+
+fn check_interface(kernel: &dyn Kernel) -> Result<()> {
+    let oldest = GpuInfo::OLDEST_INTERFACE;
+    Err(Error::Unsupported(match kernel.version() {
+        Ok(version) if version.major == oldest.major && version >= oldest => return Ok(()),
+        Ok(version) => format!(
+            "the kernel has Panfrost interface {version}, and Embla needs {oldest} (Linux 5.4) or \
+             a later 1.x"
+        ),
+        Err(error) => format!("the kernel gives no version of Panfrost: {error}"),
+    }))
 }
 
 const ETC2: &[Format] = &[

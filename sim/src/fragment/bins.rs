@@ -7,6 +7,7 @@ use super::depth_stencil::DepthFormat;
 use super::draw::DrawState;
 use crate::fault::{Result, require};
 use crate::memory::Memory;
+use crate::planted::{self, Defect};
 use crate::raster::{BLOCK_SIZE, LineStyle, Rect, Shape, Vertex};
 use crate::tiler::{Corners, Positions, TiledDraw, Topology};
 
@@ -93,7 +94,8 @@ impl Bins {
             let shape = match tiled.topology {
                 Topology::Triangles => Shape::triangle(vertices, draw.scissor),
                 Topology::Lines => {
-                    let aliased = draw.state.stencil_misc.single_sampled_lines();
+                    let aliased = draw.state.stencil_misc.single_sampled_lines()
+                        || planted::is(Defect::LinesAliased);
                     let style = if aliased { LineStyle::Aliased } else { LineStyle::Rectangle };
                     Shape::line(
                         [vertices[0], vertices[1]],

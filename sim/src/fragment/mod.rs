@@ -27,6 +27,7 @@ use crate::counters::Counters;
 use crate::fault::{Fault, Result};
 use crate::generation;
 use crate::job::Context;
+use crate::planted::{self, Defect};
 use crate::tiler::Tiler;
 use crate::workers::{self, Order};
 
@@ -74,6 +75,9 @@ impl Pass<'_> {
         match draw.job.draw.flags.occlusion() {
             _ if samples == 0 => {}
             OcclusionMode::Predicate => memory.atomic_u64(query)?.store(1, Ordering::Relaxed),
+            OcclusionMode::Counter if planted::is(Defect::CounterSaturates) => {
+                memory.atomic_u64(query)?.store(4, Ordering::Relaxed);
+            }
             OcclusionMode::Counter => {
                 let counter =
                     memory.atomic_u64(query + 8 * u64::from(self.context.chip.core_id(block)))?;

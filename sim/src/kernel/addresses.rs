@@ -30,6 +30,18 @@ impl Addresses {
         Some(start)
     }
 
+    /// Takes the range that another kernel chose, with no guard page.
+    pub(super) fn take_at(&mut self, start: u64, size: u64) -> Option<u64> {
+        let end = start.checked_add(size).filter(|&end| end <= ADDRESS_LIMIT)?;
+        let overlaps = self.taken.range(..end).next_back().is_some_and(|(_, &last)| last > start);
+        if overlaps || start < LOWEST_ADDRESS || !start.is_multiple_of(PAGE_SIZE) {
+            return None;
+        }
+        self.cursor = self.cursor.max(end);
+        self.taken.insert(start, end);
+        Some(start)
+    }
+
     pub(super) fn release(&mut self, start: u64) {
         self.taken.remove(&start);
     }

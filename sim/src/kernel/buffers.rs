@@ -94,12 +94,13 @@ impl Buffers {
         file: &File,
         size: u32,
         flags: BoFlags,
+        address: Option<u64>,
     ) -> Result<NewBo, Errno> {
         if size == 0 || ![BoFlags::EXECUTABLE, BoFlags::NOEXEC, BoFlags::HEAP].contains(&flags) {
             return Err(Errno::EINVAL);
         }
         let page_size = if flags == BoFlags::HEAP { HUGE_PAGE_SIZE } else { PAGE_SIZE };
-        self.add(file, u64::from(size).next_multiple_of(page_size), flags, None)
+        self.add(file, u64::from(size).next_multiple_of(page_size), flags, None, address)
     }
 
     pub(super) fn import(&mut self, file: &File, from: BorrowedFd<'_>) -> Result<BoHandle, Errno> {
@@ -107,7 +108,7 @@ impl Buffers {
         if let Some(&known) = self.shared.get(&dma_buf.identity) {
             return Ok(known);
         }
-        let bo = self.add(file, dma_buf.size(), BoFlags::NOEXEC, Some(&dma_buf))?.handle;
+        let bo = self.add(file, dma_buf.size(), BoFlags::NOEXEC, Some(&dma_buf), None)?.handle;
         self.share(bo, dma_buf).map(|()| bo)
     }
 
@@ -140,6 +141,7 @@ impl Buffers {
         size: u64,
         flags: BoFlags,
         pages: Option<&DmaBuf>,
+        address: Option<u64>,
     ) -> Result<NewBo, Errno> {
         let (executable, heap) = (flags == BoFlags::EXECUTABLE, flags == BoFlags::HEAP);
         let alignment = match size {
@@ -151,7 +153,11 @@ impl Buffers {
         let file_offset = self.file_len;
         file.set_len(file_offset + size).map_err(|_| Errno::ENOMEM)?;
         let host = map(pages, file, file_offset, size)?;
-        let address = self.addresses.take(size, alignment).ok_or(Errno::ENOSPC)?;
+        let address = match address {
+            Some(address) => self.addresses.take_at(address, size),
+            None => self.addresses.take(size, alignment),
+        };
+        let address = address.ok_or(Errno::ENOSPC)?;
         self.file_len += size;
         self.memory.map(address, Arc::new(host), executable);
         let last_use = Fence::signalled();

@@ -38,6 +38,7 @@ use crate::chip::Chip;
 use crate::counters::Counters;
 use crate::fault::{Cause, Fault};
 use crate::job::{JobManager, Slot};
+use crate::planted::{self, Defect, UnknownFault};
 
 /// How often a wait looks at a sync object that another model may signal.
 const SHARED_POLL: Duration = Duration::from_millis(1);
@@ -47,6 +48,8 @@ const SHARED_POLL: Duration = Duration::from_millis(1);
 pub enum OpenError {
     #[error(transparent)]
     UnknownGpu(#[from] UnknownGpu),
+    #[error(transparent)]
+    UnknownFault(#[from] UnknownFault),
     #[error("EMBLA_SIM_MHZ is {0:?}, not a whole number of megahertz above zero")]
     Clock(OsString),
     #[error("cannot create the model's memory: {0}")]
@@ -58,7 +61,7 @@ pub enum OpenError {
 /// Chains run as late as they may: on the thread that first waits for or polls them. A program
 /// that reads results or frees memory without waiting therefore fails every time.
 pub struct Model {
-    gpu: Gpu,
+    chip: Chip,
     /// The memfd that holds every buffer but the shared ones.
     file: File,
     state: Mutex<State>,
@@ -77,8 +80,16 @@ struct State {
 impl Model {
     /// Opens a model of the GPU with this name, such as `t860`. `EMBLA_SIM_MHZ` sets its clock.
     pub fn new(name: &str) -> Result<Self, OpenError> {
-        let gpu = name.parse()?;
-        let mut chip = Chip::new(gpu);
+        Self::of(Chip::new(name.parse()?))
+    }
+
+    /// Like [`Self::new`], with the cores of some real chip.
+    pub fn with_cores(gpu: Gpu, core_mask: NonZeroU32) -> Result<Self, OpenError> {
+        Self::of(Chip { core_mask: core_mask.get(), ..Chip::new(gpu) })
+    }
+
+    fn of(mut chip: Chip) -> Result<Self, OpenError> {
+        planted::check_name()?;
         if let Some(text) = std::env::var_os("EMBLA_SIM_MHZ").filter(|text| !text.is_empty()) {
             let clock = text.to_str().and_then(|text| text.parse::<NonZeroU32>().ok());
             chip.megahertz = clock.ok_or(OpenError::Clock(text))?.get();
@@ -91,12 +102,17 @@ impl Model {
             jobs: JobManager::new(chip),
             first_fault: None,
         };
-        Ok(Self { gpu, file, state: Mutex::new(state), fence_attached: Condvar::new() })
+        Ok(Self { chip, file, state: Mutex::new(state), fence_attached: Condvar::new() })
     }
 
     /// The GPU that this models.
     pub fn gpu(&self) -> Gpu {
-        self.gpu
+        self.chip.gpu
+    }
+
+    /// `CREATE_BO` at the address that a real kernel chose. `ENOSPC` if that is not free.
+    pub fn create_bo_at(&self, address: u64, size: u32, flags: BoFlags) -> Result<NewBo, Errno> {
+        self.state().buffers.create(&self.file, size, flags, Some(address))
     }
 
     /// The work of all chains that have run.
@@ -191,7 +207,7 @@ impl State {
 
 impl Kernel for Model {
     fn version(&self) -> Result<Version, Errno> {
-        Ok(Version { major: 1, minor: 2 })
+        Ok(Version { major: 1, minor: if planted::is(Defect::OldKernel) { 0 } else { 2 } })
     }
 
     fn nodes(&self) -> Nodes {
@@ -199,11 +215,11 @@ impl Kernel for Model {
     }
 
     fn param(&self, param: Param) -> Result<u64, Errno> {
-        params::read(self.gpu, param)
+        params::read(self.chip, param)
     }
 
     fn create_bo(&self, size: u32, flags: BoFlags) -> Result<NewBo, Errno> {
-        self.state().buffers.create(&self.file, size, flags)
+        self.state().buffers.create(&self.file, size, flags, None)
     }
 
     fn close_bo(&self, bo: BoHandle) -> Result<(), Errno> {

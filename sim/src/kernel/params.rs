@@ -4,6 +4,7 @@ use embla_hw::gpu::{Arch, Gpu};
 use embla_winsys::{Errno, Param};
 
 use crate::chip::Chip;
+use crate::planted;
 
 /// Bit n stands for the compressed format numbered n in Mesa's `v5.xml`.
 const ETC2_FORMATS: u64 = 0b1111 << 1 | 0b111 << 17;
@@ -12,10 +13,11 @@ const ASTC_FORMATS: u64 = 0b1111 << 20;
 const TILER_FEATURES: u64 = 8 << 8 | 9;
 const TASKS_PER_CORE: u64 = 4;
 
-pub(super) fn read(gpu: Gpu, param: Param) -> Result<u64, Errno> {
+pub(super) fn read(chip: Chip, param: Param) -> Result<u64, Errno> {
+    let gpu = chip.gpu;
     Ok(match param {
-        Param::PRODUCT_ID => gpu.id().into(),
-        Param::CORE_MASK => Chip::new(gpu).core_mask.into(),
+        Param::PRODUCT_ID => planted::product_id().unwrap_or(gpu.id()).into(),
+        Param::CORE_MASK => chip.core_mask.into(),
         Param::TILER_FEATURES => TILER_FEATURES,
         Param::THREAD_FEATURES => TASKS_PER_CORE << 24 | u64::from(Gpu::REGISTERS_PER_CORE),
         Param::MAX_THREADS | Param::MAX_WORKGROUP_SIZE => Gpu::MAX_THREADS.into(),

@@ -3,6 +3,7 @@
 use super::cube;
 use super::sampler::{ONE, Sampler};
 use super::view::View;
+use crate::planted::{self, Defect};
 use crate::shader::{LANES, Level, Mask, Row, TextureRequest, lanes_of};
 
 #[derive(Clone, Copy)]
@@ -51,6 +52,9 @@ pub(super) fn select(
             let lod = base + f32::from_bits(request.lod[lane]);
             choices[lane] = Choice::new(view, sampler, (lod * ONE as f32) as i32);
         }
+    }
+    if planted::is(Defect::CoarseFilter) {
+        choices.iter_mut().for_each(|choice| choice.fraction &= 0xf0);
     }
     choices
 }

@@ -18,6 +18,7 @@ use crate::descriptor::{require_aligned, unmodelled};
 use crate::fault::{Fault, Result, require};
 use crate::job::Context;
 use crate::memory::{Memory, Span};
+use crate::planted::{self, Defect};
 use crate::raster::Vertex;
 use crate::stage::VertexIds;
 use crate::{generation, usage};
@@ -198,6 +199,9 @@ impl Tiler {
         };
         if std::mem::replace(&mut pass.progress, Progress::Rendered) == Progress::Rendered {
             usage::note("fragment.rereads_polygon_list", true);
+            if planted::is(Defect::ListConsumed) {
+                pass.draws.clear();
+            }
         }
         context::check_built(context, framebuffer).map_err(name)?;
         Ok(&pass.draws)
