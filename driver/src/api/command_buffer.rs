@@ -216,6 +216,10 @@ impl CommandBuffer {
         self.recorder().begin_query(&pool.0, query);
     }
 
+    pub fn write_timestamp(&mut self, pool: &QueryPool, query: u32) {
+        self.recorder().write_timestamp(&pool.0, query);
+    }
+
     pub fn copy_query_results(
         &mut self,
         pool: &QueryPool,

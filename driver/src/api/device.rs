@@ -39,6 +39,7 @@ impl Device {
         let monitor = Arc::new(Monitor::default());
         let queue = Arc::new(Queue::new(&pipe, &monitor, physical.debug.synchronous)?);
         let cache_header = pipeline_cache::header(&physical.properties());
+        log::info!("a device on the {}", physical.name());
         Ok(Self { pipe, monitor, heap: physical.heap.clone(), cache_header, queue })
     }
 

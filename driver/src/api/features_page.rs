@@ -10,8 +10,8 @@ const MISSING: &str = "\
 - `vulkanMemoryModel` and `vulkanMemoryModelDeviceScope`: only a real chip can show when one
   core sees another's writes.
 
-Geometry and tessellation shaders, sparse resources, timestamps and `fillModeNonSolid` are optional
-in every version, and are not offered.
+Geometry and tessellation shaders, sparse resources and `fillModeNonSolid` are optional in every
+version, and are not offered.
 ";
 
 /// Vulkan's spelling of a feature that `ash` writes in snake case.

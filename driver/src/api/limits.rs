@@ -112,6 +112,7 @@ pub(super) fn device_limits() -> vk::PhysicalDeviceLimits {
         max_framebuffer_layers: limits::IMAGE_LAYERS,
         storage_image_sample_counts: vk::SampleCountFlags::TYPE_1,
         max_sample_mask_words: 1,
+        timestamp_compute_and_graphics: vk::TRUE,
         timestamp_period: 1.0,
 
         max_clip_distances: 8,
@@ -126,7 +127,7 @@ pub(super) fn device_limits() -> vk::PhysicalDeviceLimits {
         optimal_buffer_copy_offset_alignment: CACHE_LINE,
         optimal_buffer_copy_row_pitch_alignment: CACHE_LINE,
         non_coherent_atom_size: CACHE_LINE,
-        // Tessellation, geometry, sparse resources and timestamps are not offered.
+        // Tessellation, geometry and sparse resources are not offered.
         ..Default::default()
     }
 }

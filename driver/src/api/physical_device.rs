@@ -71,9 +71,13 @@ impl PhysicalDevice {
             device_type: vk::PhysicalDeviceType::INTEGRATED_GPU,
             pipeline_cache_uuid: driver_uuid(),
             limits: limits::for_gpu(&self.gpu),
-            device_name: text(&[&self.gpu.name, self.adapter.name_suffix].concat()),
+            device_name: text(&self.name()),
             ..Default::default()
         }
+    }
+
+    pub(super) fn name(&self) -> String {
+        [&self.gpu.name, self.adapter.name_suffix].concat()
     }
 
     /// The chip's `GPU_ID` register.
@@ -96,7 +100,7 @@ impl PhysicalDevice {
         vk::QueueFamilyProperties {
             queue_flags: Can::GRAPHICS | Can::COMPUTE | Can::TRANSFER,
             queue_count: 1,
-            timestamp_valid_bits: 0,
+            timestamp_valid_bits: 64,
             min_image_transfer_granularity: vk::Extent3D { width: 1, height: 1, depth: 1 },
         }
     }

@@ -12,7 +12,7 @@ pub struct QueryPool(pub(super) Arc<pipe::QueryPool>);
 
 impl QueryPool {
     pub fn new(device: &Device, ty: vk::QueryType, count: u32) -> VkResult<Self> {
-        if ty != vk::QueryType::OCCLUSION {
+        if !matches!(ty, vk::QueryType::OCCLUSION | vk::QueryType::TIMESTAMP) {
             return Err(pipe::Error::Unsupported(format!("queries of type {ty:?}")).into());
         }
         Ok(Self(pipe::QueryPool::new(&device.pipe, count)))

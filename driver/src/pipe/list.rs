@@ -77,6 +77,7 @@ pub(super) enum Command {
     ResetQueries(Arc<QueryPool>, Range<u32>),
     BeginQuery(Arc<QueryPool>, u32),
     EndQuery,
+    Timestamp(Arc<QueryPool>, u32),
 }
 
 pub(super) enum Bind {

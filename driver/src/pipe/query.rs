@@ -1,4 +1,4 @@
-//! Occlusion queries. The GPU counts into the executor's memory, so a pool is only the results.
+//! Occlusion queries and timestamps. The executor works them out, so a pool is only the results.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -35,8 +35,8 @@ impl QueryPool {
         }
     }
 
-    pub(super) fn publish(&self, query: u32, samples: u64) {
-        self.results[query as usize].store(samples, Ordering::Release);
+    pub(super) fn publish(&self, query: u32, result: u64) {
+        self.results[query as usize].store(result, Ordering::Release);
         self.device.notify();
     }
 }

@@ -191,6 +191,11 @@ impl Recorder {
         self.push(Command::EndQuery);
     }
 
+    /// Notes when all earlier work has ended, or inside a pass when that has.
+    pub fn write_timestamp(&mut self, pool: &Arc<QueryPool>, query: u32) {
+        self.push(Command::Timestamp(Arc::clone(pool), query));
+    }
+
     /// The CPU sums the cores' counters, so it is also what stores the results.
     pub fn copy_query_results(
         &mut self,

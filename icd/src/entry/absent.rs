@@ -1,10 +1,10 @@
-//! Commands for what the device lacks: sparse resources, depth bounds, timestamps, YCbCr
-//! conversion, address replay, tools, and other GPUs in its group.
+//! Commands for what the device lacks: sparse resources, depth bounds, YCbCr conversion, address
+//! replay, tools, and other GPUs in its group.
 
 use std::sync::Arc;
 
 use ash::{prelude::VkResult, vk};
-use embla_driver::api::{CommandBuffer, Fence, Image, QueryPool, Queue};
+use embla_driver::api::{CommandBuffer, Fence, Image, Queue};
 use embla_driver::pipe::Error::Unsupported;
 
 use super::Device;
@@ -53,15 +53,6 @@ pub(crate) fn bind_sparse(
 
 /// Legal, though no pipeline can enable the test that would read the bounds.
 pub(crate) fn set_depth_bounds(_: &mut CommandBuffer, _min: f32, _max: f32) {}
-
-pub(crate) fn write_timestamp<Stage>(
-    commands: &mut CommandBuffer,
-    _: Stage,
-    _: &QueryPool,
-    _query: u32,
-) {
-    commands.fail(Unsupported("timestamps".into()).into());
-}
 
 pub(crate) fn get_sparse_requirements2<Info>(
     _: &Device,

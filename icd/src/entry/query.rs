@@ -53,6 +53,16 @@ pub(crate) fn cmd_end(commands: &mut CommandBuffer, _: &QueryPool, _query: u32) 
     commands.recorder().end_query();
 }
 
+/// Vulkan lets the time be taken at any later stage, and ours is always the last.
+pub(crate) fn cmd_write_timestamp<Stage>(
+    commands: &mut CommandBuffer,
+    _: Stage,
+    pool: &QueryPool,
+    query: u32,
+) {
+    commands.write_timestamp(pool, query);
+}
+
 pub(crate) fn cmd_reset(commands: &mut CommandBuffer, pool: &QueryPool, first: u32, count: u32) {
     commands.reset_queries(pool, first..first + count);
 }

@@ -121,6 +121,7 @@ commands! {
         PFN_vkGetQueryPoolResults => query::get_results,
         PFN_vkCmdBeginQuery => query::cmd_begin,
         PFN_vkCmdEndQuery => query::cmd_end,
+        PFN_vkCmdWriteTimestamp => query::cmd_write_timestamp::<vk::PipelineStageFlags>,
         PFN_vkCmdResetQueryPool => query::cmd_reset,
         PFN_vkCmdCopyQueryPoolResults => query::cmd_copy_results,
 
@@ -200,7 +201,6 @@ commands! {
         PFN_vkGetImageSparseMemoryRequirements => absent::get_sparse_requirements,
         PFN_vkQueueBindSparse => absent::bind_sparse,
         PFN_vkCmdSetDepthBounds => absent::set_depth_bounds,
-        PFN_vkCmdWriteTimestamp => absent::write_timestamp::<vk::PipelineStageFlags>,
     }
 
     PhysicalDevice, Promoted(1, GetPhysicalDeviceProperties2) => {
@@ -332,7 +332,7 @@ commands! {
         PFN_vkCmdResetEvent2 => sync::cmd_reset_event2,
         PFN_vkCmdSetEvent2 => sync::cmd_set_event2,
         PFN_vkCmdWaitEvents2 => sync::cmd_wait_events2,
-        PFN_vkCmdWriteTimestamp2 => absent::write_timestamp::<vk::PipelineStageFlags2>,
+        PFN_vkCmdWriteTimestamp2 => query::cmd_write_timestamp::<vk::PipelineStageFlags2>,
         PFN_vkQueueSubmit2 => queue::submit2,
     }
     PhysicalDevice, Promoted(3, ToolingInfo) => {

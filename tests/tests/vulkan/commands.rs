@@ -168,6 +168,44 @@ fn occlusion_results_reach_the_host_and_a_buffer() {
     assert_eq!((outcome, results), (Err(vk::Result::NOT_READY), [[280, 1], [0, 1], [9, 0]]));
 }
 
+/// Godot and libplacebo write timestamps without asking whether the device has them.
+#[test]
+fn timestamps_keep_their_order_inside_and_outside_passes() {
+    let gpu = Gpu::embla();
+    let plain = ImageDesc::plain(vk::Format::R8G8B8A8_UNORM, 20, 7);
+    let layered = ImageDesc { layers: 2, view_type: vk::ImageViewType::TYPE_2D_ARRAY, ..plain };
+    let pass = gpu.pass(&[(&gpu.image(layered), Load::Bits([0; 4]))]);
+    let (vertex, fragment) = (shader::glsl("vert", FULL_SCREEN), shader::glsl("frag", GREEN));
+    let pipeline =
+        gpu.graphics_pipeline(&pass, gpu.bindings(&[]), GraphicsDesc::new(&vertex, &fragment));
+    let (copies, device) = (gpu.buffer(&[0_u64; 3]), &gpu.device);
+    let info = vk::QueryPoolCreateInfo::default().query_type(vk::QueryType::TIMESTAMP);
+    let created = unsafe { device.create_query_pool(&info.query_count(3), None) };
+    let pool = gpu.own(created, ash::Device::destroy_query_pool);
+    let flags = vk::QueryResultFlags::WAIT | vk::QueryResultFlags::TYPE_64;
+    let times = || {
+        gpu.run(|commands| unsafe {
+            let last = vk::PipelineStageFlags::BOTTOM_OF_PIPE;
+            let stamp = |query| device.cmd_write_timestamp(commands.raw, last, pool, query);
+            device.cmd_reset_query_pool(commands.raw, pool, 0, 3);
+            stamp(0);
+            commands.render(&pass, || {
+                commands.bind(&pipeline);
+                commands.draw(3);
+                stamp(1);
+            });
+            stamp(2);
+            device.cmd_copy_query_pool_results(commands.raw, pool, 0, 3, copies.raw, 0, 8, flags);
+        });
+        let mut times = [0_u64; 3];
+        unsafe { device.get_query_pool_results(pool, 0, &mut times, flags) }.unwrap();
+        assert_eq!(copies.read::<u64>(), times);
+        assert!(times.is_sorted() && times[0] < times[1], "{times:?}");
+        times
+    };
+    assert!(times()[2] < times()[0]);
+}
+
 /// Set 0, with these types and counts, not yet written.
 fn empty_set(
     gpu: &Gpu,

@@ -40,7 +40,7 @@ use self::split::Request;
 use self::tiler::TilerMemory;
 use super::list::{Barrier, Command};
 use super::state::Dirty;
-use super::{CommandList, Device, Error, Indirect, Result};
+use super::{CommandList, Device, Error, Indirect, QueryPool, Result};
 
 /// Turns lists into job chains, on one thread at a time.
 ///
@@ -55,6 +55,8 @@ pub struct Executor {
     loading: bool,
     tiler_memory: [TilerMemory; 2],
     queries: Queries,
+    /// Those of the current pass, which wait for its end.
+    timestamps: Vec<Deferred>,
     readback: Readback,
     lost: Option<Error>,
 }
@@ -68,6 +70,7 @@ impl Executor {
             loading: false,
             tiler_memory: Default::default(),
             queries: Queries::default(),
+            timestamps: Vec::new(),
             readback: Readback::default(),
             lost: None,
         })
@@ -192,6 +195,7 @@ impl Executor {
                     self.publish_queries();
                     bound.dirty |= Dirty::PRIMITIVE | Dirty::TESTS;
                 }
+                Command::Timestamp(pool, query) => self.write_timestamp(pool, *query)?,
             }
         }
         Ok(())
@@ -237,12 +241,27 @@ impl Executor {
         }
     }
 
+    fn write_timestamp(&mut self, pool: &Arc<QueryPool>, query: u32) -> Result<()> {
+        let timestamp = |views| Deferred::Timestamp(Arc::clone(pool), query..query + views);
+        match &self.layer {
+            None => {
+                self.flush_dispatches()?;
+                self.queue.defer(timestamp(1));
+            }
+            // Each view runs the commands again, and takes a query of its own.
+            Some(layer) if layer.is_first => self.timestamps.push(timestamp(layer.views)),
+            Some(_) => {}
+        }
+        Ok(())
+    }
+
     /// A query that ends inside a pass goes on counting until the pass has been drawn.
     fn publish_queries(&mut self) {
         if self.layer.is_none() {
             self.queries
                 .take_ended()
                 .for_each(|counters| self.queue.defer(Deferred::Publish(counters)));
+            self.timestamps.drain(..).for_each(|timestamp| self.queue.defer(timestamp));
         }
     }
 }

@@ -59,6 +59,7 @@ impl Target {
 pub(super) struct Layer {
     targets: [Option<Target>; Output::COUNT],
     pub(super) number: u32,
+    pub(super) is_first: bool,
     pub(super) views: u32,
     /// What draws are confined to: the render area, or its tiles while those are loaded.
     pub(super) area: Rect,
@@ -120,6 +121,7 @@ impl Layer {
         Self {
             targets,
             number,
+            is_first: desc.layer_numbers().next() == Some(number),
             views: desc.view_mask.count_ones().max(1),
             area: tiles.intersection(desc.area.into()),
             tiles,

@@ -28,9 +28,13 @@ pub struct Ticket(u64);
 /// What happens once the chains submitted so far have ended.
 pub(super) enum Deferred {
     Free(Block),
-    Release { _list: Arc<CommandList> },
+    Release {
+        _list: Arc<CommandList>,
+    },
     Reset(Arc<QueryPool>, Range<u32>),
     Publish(Counters),
+    /// The GPU's own clock needs a later kernel interface than ours, so the time is the CPU's.
+    Timestamp(Arc<QueryPool>, Range<u32>),
 }
 
 struct Submitted {
@@ -54,6 +58,8 @@ pub(super) struct Queue {
     in_flight: VecDeque<Submitted>,
     retired: Ticket,
     retired_at: Instant,
+    /// Timestamps count nanoseconds from here.
+    created_at: Instant,
     bytes_in_flight: u64,
     last_fragment: Ticket,
     last_other: Ticket,
@@ -74,6 +80,7 @@ impl Queue {
             in_flight: VecDeque::new(),
             retired: Ticket::default(),
             retired_at: Instant::now(),
+            created_at: Instant::now(),
             bytes_in_flight: 0,
             last_fragment: Ticket::default(),
             last_other: Ticket::default(),
@@ -180,6 +187,10 @@ impl Queue {
             Deferred::Release { .. } => {}
             Deferred::Reset(pool, queries) => pool.reset(queries),
             Deferred::Publish(counters) => counters.publish(),
+            Deferred::Timestamp(pool, queries) => {
+                let now = self.created_at.elapsed().as_nanos() as u64;
+                queries.for_each(|query| pool.publish(query, now));
+            }
         }
     }
 
