@@ -28,8 +28,10 @@ pub struct Config {
     pub api_version: u32,
     pub instance_extensions: &'static [&'static CStr],
     pub device_extensions: &'static [&'static CStr],
-    /// Every other Vulkan 1.0 feature that the device has is always on.
+    /// This and the next change what shaders compile to. Every other Vulkan 1.0 feature that the
+    /// device has is always on.
     pub robust_buffer_access: bool,
+    pub anisotropy: bool,
 }
 
 impl Default for Config {
@@ -41,6 +43,7 @@ impl Default for Config {
             instance_extensions: &[],
             device_extensions: &[],
             robust_buffer_access: false,
+            anisotropy: true,
         }
     }
 }
@@ -86,7 +89,9 @@ impl Gpu {
         let physical = find_device(&instance, config.driver);
 
         let features = unsafe { instance.get_physical_device_features(physical) };
-        let features = features.robust_buffer_access(config.robust_buffer_access);
+        let features = features
+            .robust_buffer_access(config.robust_buffer_access)
+            .sampler_anisotropy(config.anisotropy && features.sampler_anisotropy == vk::TRUE);
         let queues = [vk::DeviceQueueCreateInfo::default().queue_priorities(&[1.0])];
         let extensions = pointers(config.device_extensions);
         let info = vk::DeviceCreateInfo {

@@ -13,6 +13,7 @@
 mod bindings;
 mod buffer;
 mod commands;
+pub mod corpus;
 pub mod drivers;
 mod gpu;
 mod image;
@@ -28,6 +29,6 @@ pub use buffer::Buffer;
 pub use commands::Commands;
 pub use gpu::{Config, Driver, Gpu};
 pub use image::{Image, ImageDesc};
-pub use pass::{Load, Pass};
+pub use pass::{Load, Pass, PassEnd};
 pub use picture::Picture;
-pub use pipeline::{GraphicsDesc, Pipeline};
+pub use pipeline::{Creation, GraphicsDesc, Pipeline};

@@ -14,6 +14,15 @@ pub enum Load {
     DepthStencil(f32, u32),
 }
 
+/// What a pass leaves in memory.
+#[derive(Clone, Copy, Debug)]
+pub enum PassEnd<'a> {
+    StoreAll,
+    StoreColors,
+    /// Only the mean of the one colour attachment's samples, in this image.
+    Resolve(&'a Image),
+}
+
 pub struct Pass {
     pub raw: vk::RenderPass,
     pub framebuffer: vk::Framebuffer,
@@ -27,6 +36,10 @@ pub struct Pass {
 impl Gpu {
     /// Colour attachments take their locations in order. All attachments are stored.
     pub fn pass(&self, attachments: &[(&Image, Load)]) -> Pass {
+        self.pass_with(attachments, PassEnd::StoreAll)
+    }
+
+    pub fn pass_with(&self, attachments: &[(&Image, Load)], end: PassEnd<'_>) -> Pass {
         let layout = vk::ImageLayout::GENERAL;
         let (mut colors, mut depth) = (Vec::new(), None);
         for ((image, _), attachment) in attachments.iter().zip(0..) {
@@ -41,11 +54,19 @@ impl Gpu {
         if let Some(depth) = &depth {
             subpass[0] = subpass[0].depth_stencil_attachment(depth);
         }
-        let described: Vec<_> =
-            attachments.iter().map(|&(image, load)| describe(image, load)).collect();
+        let mut described: Vec<_> =
+            attachments.iter().map(|&(image, load)| describe(image, load, end)).collect();
+        let mut attachments = attachments.to_vec();
+        let resolve = [vk::AttachmentReference { attachment: attachments.len() as u32, layout }];
+        if let PassEnd::Resolve(image) = end {
+            subpass[0] = subpass[0].resolve_attachments(&resolve);
+            let stored = describe(image, Load::Keep, PassEnd::StoreAll);
+            described.push(stored.load_op(vk::AttachmentLoadOp::DONT_CARE));
+            attachments.push((image, Load::Keep));
+        }
         let info = vk::RenderPassCreateInfo::default().attachments(&described).subpasses(&subpass);
         let created = unsafe { self.device.create_render_pass(&info, None) };
-        self.with_framebuffer(created, attachments, colors.len())
+        self.with_framebuffer(created, &attachments, colors.len())
     }
 
     /// Draws to a multisampled image, which is not stored, and resolves some of its aspects to
@@ -60,7 +81,7 @@ impl Gpu {
         };
         let layout = vk::ImageLayout::GENERAL;
         let described = [(0, Store::DONT_CARE), (1, Store::STORE)].map(|(index, store)| {
-            let old = describe(attachments[index].0, attachments[index].1);
+            let old = describe(attachments[index].0, attachments[index].1, PassEnd::StoreAll);
             let new = vk::AttachmentDescription2::default().format(old.format).samples(old.samples);
             let new = new.load_op(old.load_op).stencil_load_op(old.load_op).initial_layout(layout);
             new.store_op(store).stencil_store_op(store).final_layout(layout)
@@ -106,18 +127,24 @@ impl Gpu {
     }
 }
 
-fn describe(image: &Image, load: Load) -> vk::AttachmentDescription {
+fn describe(image: &Image, load: Load, end: PassEnd<'_>) -> vk::AttachmentDescription {
     let load_op = match load {
         Load::Keep => vk::AttachmentLoadOp::LOAD,
         _ => vk::AttachmentLoadOp::CLEAR,
+    };
+    let store_op = match (end, image.desc.aspects()) {
+        (PassEnd::StoreAll, _) | (PassEnd::StoreColors, vk::ImageAspectFlags::COLOR) => {
+            vk::AttachmentStoreOp::STORE
+        }
+        _ => vk::AttachmentStoreOp::DONT_CARE,
     };
     vk::AttachmentDescription::default()
         .format(image.desc.format)
         .samples(image.desc.samples)
         .load_op(load_op)
         .stencil_load_op(load_op)
-        .store_op(vk::AttachmentStoreOp::STORE)
-        .stencil_store_op(vk::AttachmentStoreOp::STORE)
+        .store_op(store_op)
+        .stencil_store_op(store_op)
         .initial_layout(vk::ImageLayout::GENERAL)
         .final_layout(vk::ImageLayout::GENERAL)
 }

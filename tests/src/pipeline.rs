@@ -12,6 +12,13 @@ pub struct Pipeline {
     pub bindings: Bindings,
 }
 
+/// What the creation of either kind of pipeline can be given.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Creation {
+    pub cache: vk::PipelineCache,
+    pub flags: vk::PipelineCreateFlags,
+}
+
 /// The viewport and scissor are dynamic, and start out as the pass's area.
 #[derive(Clone, Copy)]
 pub struct GraphicsDesc<'a> {
@@ -29,6 +36,7 @@ pub struct GraphicsDesc<'a> {
     pub blend: vk::PipelineColorBlendStateCreateInfo<'a>,
     pub more_dynamic: &'a [vk::DynamicState],
     pub subpass: u32,
+    pub creation: Creation,
 }
 
 impl<'a> GraphicsDesc<'a> {
@@ -49,6 +57,7 @@ impl<'a> GraphicsDesc<'a> {
             blend: Default::default(),
             more_dynamic: &[],
             subpass: 0,
+            creation: Creation::default(),
         }
     }
 
@@ -73,10 +82,19 @@ impl Gpu {
     }
 
     pub fn compute_pipeline(&self, spirv: &[u32], bindings: Bindings) -> Pipeline {
+        self.compute_pipeline_with(spirv, bindings, Creation::default())
+    }
+
+    pub fn compute_pipeline_with(
+        &self,
+        spirv: &[u32],
+        bindings: Bindings,
+        Creation { cache, flags }: Creation,
+    ) -> Pipeline {
         let stage = self.stage(vk::ShaderStageFlags::COMPUTE, spirv);
-        let info = [vk::ComputePipelineCreateInfo::default().stage(stage).layout(bindings.layout)];
-        let created =
-            unsafe { self.device.create_compute_pipelines(Default::default(), &info, None) };
+        let info = vk::ComputePipelineCreateInfo::default().flags(flags);
+        let info = [info.stage(stage).layout(bindings.layout)];
+        let created = unsafe { self.device.create_compute_pipelines(cache, &info, None) };
         self.own_pipeline(created, vk::PipelineBindPoint::COMPUTE, bindings)
     }
 
@@ -103,6 +121,7 @@ impl Gpu {
             [&[vk::DynamicState::VIEWPORT, vk::DynamicState::SCISSOR], desc.more_dynamic].concat();
         let dynamic = vk::PipelineDynamicStateCreateInfo::default().dynamic_states(&states);
         let info = [vk::GraphicsPipelineCreateInfo::default()
+            .flags(desc.creation.flags)
             .stages(&stages)
             .vertex_input_state(&input)
             .input_assembly_state(&desc.assembly)
@@ -116,7 +135,7 @@ impl Gpu {
             .render_pass(pass.raw)
             .subpass(desc.subpass)];
         let created =
-            unsafe { self.device.create_graphics_pipelines(Default::default(), &info, None) };
+            unsafe { self.device.create_graphics_pipelines(desc.creation.cache, &info, None) };
         self.own_pipeline(created, vk::PipelineBindPoint::GRAPHICS, bindings)
     }
 

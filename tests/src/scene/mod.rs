@@ -17,7 +17,7 @@ type Matrix = [[f32; 4]; 4];
 
 pub fn draw(gpu: &Gpu, width: u32, height: u32) -> Picture {
     let color = gpu.image(ImageDesc::plain(vk::Format::R8G8B8A8_UNORM, width, height));
-    let depth = gpu.image(ImageDesc::plain(vk::Format::D16_UNORM, width, height));
+    let depth = gpu.image(ImageDesc::plain(vk::Format::D24_UNORM_S8_UINT, width, height));
     let pass = gpu.pass(&[(&color, Load::Color(NIGHT)), (&depth, Load::DepthStencil(1.0, 0))]);
 
     let trilinear = vk::SamplerCreateInfo::default()

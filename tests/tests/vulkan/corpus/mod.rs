@@ -1,18 +1,27 @@
 //! The programs of `tests/corpus`, as written and after `spirv-opt -O`, against lavapipe.
 
-mod compute;
-mod graphics;
-mod inputs;
+use embla_tests::corpus::{self, Launch, Workload};
+use embla_tests::{Gpu, shader};
 
-use std::fs;
-use std::path::Path;
+fn compare(chosen: fn(&Workload) -> bool) {
+    let (lavapipe, embla) = (Gpu::lavapipe(), Gpu::embla());
+    for workload in corpus::workloads(1).into_iter().filter(chosen) {
+        eprintln!("{}", workload.name);
+        let written = workload.spirv();
+        let optimized: Vec<_> = written.iter().map(|spirv| shader::optimized(spirv)).collect();
+        let reference = workload.run(&lavapipe, &written);
+        for form in [written, optimized] {
+            workload.assert_agreement(&workload.run(&embla, &form), &reference);
+        }
+    }
+}
 
-use embla_tests::shader;
+#[test]
+fn draws_resemble_lavapipes() {
+    compare(|workload| matches!(workload.launch, Launch::Draw(_)));
+}
 
-/// A shader as glslang writes it, and optimised.
-fn both_forms(name: &str, stage: &str) -> [Vec<u32>; 2] {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("corpus/{name}.{stage}"));
-    let written = shader::glsl(stage, &fs::read_to_string(path).unwrap());
-    let optimized = shader::optimized(&written);
-    [written, optimized]
+#[test]
+fn dispatches_agree_with_lavapipes() {
+    compare(|workload| matches!(workload.launch, Launch::Dispatch { .. }));
 }
