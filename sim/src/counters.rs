@@ -1,7 +1,10 @@
 //! Counts of the work done, and the time that they add up to.
 
+use std::fs::File;
+use std::io::Write;
 use std::ops::AddAssign;
-use std::sync::{Mutex, PoisonError};
+use std::path::PathBuf;
+use std::sync::{LazyLock, Mutex, PoisonError};
 
 use crate::chip::Chip;
 use crate::fault::{Fault, Result};
@@ -34,6 +37,41 @@ pub struct Counters {
     pub writeback_bytes: u64,
     /// An estimate: for each chain, the bundles of its busiest pipe spread over all cores.
     pub cycles: u64,
+}
+
+impl Counters {
+    /// Appends a line of `NAME=COUNT` to the file that `EMBLA_SIM_COUNTERS` names, if any.
+    pub(crate) fn save(&self) {
+        static PATH: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
+            std::env::var_os("EMBLA_SIM_COUNTERS").filter(|path| !path.is_empty()).map(Into::into)
+        });
+        let Some(path) = &*PATH else { return };
+        let line = self.named().map(|(name, count)| format!("{name}={count}")).join(" ") + "\n";
+        let file = File::options().create(true).append(true).open(path);
+        if let Err(error) = file.and_then(|mut file| file.write_all(line.as_bytes())) {
+            log::error!("cannot write to {path:?}: {error}");
+        }
+    }
+
+    fn named(&self) -> [(&'static str, u64); 13] {
+        let stages = [self.vertex_bundles, self.fragment_bundles, self.compute_bundles];
+        let [vert, frag, comp] = stages.map(|of| of.arithmetic + of.load_store + of.texture);
+        [
+            ("jobs", self.jobs),
+            ("vertices", self.vertices),
+            ("primitives", self.primitives),
+            ("fragments", self.fragments),
+            ("vert_bundles", vert),
+            ("frag_bundles", frag),
+            ("comp_bundles", comp),
+            ("shader_bytes", stages.iter().map(|of| of.memory_bytes).sum()),
+            ("attribute_bytes", self.attribute_bytes),
+            ("varying_bytes", self.varying_bytes),
+            ("texture_bytes", self.texture_bytes),
+            ("writeback_bytes", self.writeback_bytes),
+            ("cycles", self.cycles),
+        ]
+    }
 }
 
 impl AddAssign for Counters {

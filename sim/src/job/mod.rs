@@ -76,6 +76,7 @@ impl JobManager {
         let outcome = usage::recording(|| run.chain(GpuVa(first_job), slot));
         self.tiler.end_chain(outcome.is_ok());
         self.counters += meter.read();
+        meter.read().save();
         log::debug!("the model ran a chain: {:?}", meter.read());
         outcome
     }

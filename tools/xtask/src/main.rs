@@ -3,15 +3,18 @@
 //! Each command installs what it lacks and says so. What it downloads or builds for later runs
 //! stays in a cache outside the checkout.
 
+mod bench;
 mod cross;
 mod cts;
 mod debian;
 mod demo;
 mod deqp;
 mod fuzz;
+mod mesa;
 mod needs;
 mod oracle;
 mod process;
+mod source;
 mod test;
 mod workspace;
 
@@ -31,6 +34,8 @@ enum Task {
     Cts(cts::Options),
     /// Test the compiler with random programs, damaged modules and ever larger shaders
     Fuzz(fuzz::Options),
+    /// Measure the compiler and the driver beside Mesa's, and fail if a target is missed
+    Bench(bench::Options),
     /// Run Mesa's Panfrost driver on the model, and compare with the expected failures
     Oracle(oracle::Options),
 }
@@ -41,6 +46,7 @@ fn main() -> ExitCode {
         Task::Test(options) => test::run(&options),
         Task::Cts(options) => cts::run(&options),
         Task::Fuzz(options) => fuzz::run(&options),
+        Task::Bench(options) => bench::run(&options),
         Task::Oracle(options) => oracle::run(&options),
     };
     match outcome {

@@ -11,6 +11,9 @@ pub(crate) trait Run {
 
     /// The same, giving what it printed to standard output.
     fn read(&mut self) -> Result<String>;
+
+    /// The same, giving standard error too, which is shown only if the program fails.
+    fn read_quietly(&mut self) -> Result<(String, String)>;
 }
 
 impl Run for Command {
@@ -23,6 +26,14 @@ impl Run for Command {
         let output = self.stderr(Stdio::inherit()).output().with_context(|| cannot_start(self))?;
         check(self, output.status)?;
         Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+    }
+
+    fn read_quietly(&mut self) -> Result<(String, String)> {
+        let output = self.output().with_context(|| cannot_start(self))?;
+        let [out, errors] = [output.stdout, output.stderr]
+            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        check(self, output.status).inspect_err(|_| eprint!("{errors}"))?;
+        Ok((out, errors))
     }
 }
 

@@ -5,9 +5,9 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 
-use super::mesa::{Device, Mesa};
 use super::results::Status;
 use super::runner::{Event, Suite};
+use crate::mesa::{Device, Mesa};
 use crate::process::Run;
 use crate::workspace;
 

@@ -5,12 +5,12 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 
-use super::mesa::Device;
 use super::results::Status;
 use super::runner::{Event, Suite};
-use super::source::Package;
+use crate::mesa::Device;
 use crate::needs::{self, file, program};
 use crate::process::Run;
+use crate::source::Package;
 use crate::workspace;
 
 /// Debian ships no GBM build, and llvmpipe, having no render node, needs the X11 one.

@@ -2,13 +2,11 @@
 
 mod deqp;
 mod glmark2;
-mod mesa;
 mod piglit;
 pub(crate) mod proven;
 mod report;
 mod results;
 mod runner;
-mod source;
 
 use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -18,10 +16,10 @@ use std::path::{self, Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use regex::{Regex, RegexSet};
 
-use self::mesa::{Device, Mesa};
 use self::report::Report;
 use self::results::{Results, Status};
 use self::runner::{Runner, Suite};
+use crate::mesa::{Device, Mesa};
 use crate::workspace::{self, Binaries};
 
 /// The sample that the saved figures and lists are for.

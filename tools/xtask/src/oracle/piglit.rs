@@ -10,9 +10,9 @@ use anyhow::{Context, Result, ensure};
 use flate2::read::GzDecoder;
 use regex::Regex;
 
-use super::mesa::Device;
 use super::results::Status;
 use super::runner::{Event, Suite};
+use crate::mesa::Device;
 use crate::needs;
 
 const BATCH: usize = 100;

@@ -14,8 +14,8 @@ use anyhow::{Context, Result};
 use regex::RegexSet;
 
 use super::Options;
-use super::mesa::Device;
 use super::results::{Finished, Journal, Outcome, Results, Status};
+use crate::mesa::Device;
 
 /// What the model puts before an item of its record, and before a fault.
 pub(super) const USAGE: &str = "usage: ";

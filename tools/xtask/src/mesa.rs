@@ -7,8 +7,8 @@ use std::process::Command;
 use anyhow::Result;
 use regex::RegexSet;
 
-use super::source::Package;
 use crate::needs::{self, file, library, program};
+use crate::source::Package;
 use crate::workspace;
 
 const PACKAGE: Package = Package {
@@ -37,12 +37,12 @@ const PACKAGE: Package = Package {
     compiler_flags: "-O2 -fstack-protector-strong -D_FORTIFY_SOURCE=2",
 };
 
-pub(super) struct Mesa {
+pub(crate) struct Mesa {
     folder: PathBuf,
 }
 
 impl Mesa {
-    pub(super) fn install() -> Result<Self> {
+    pub(crate) fn install() -> Result<Self> {
         needs::install(&[
             library("libegl1", "libEGL.so.1"),
             library("libgles2", "libGLESv2.so.2"),
@@ -53,13 +53,13 @@ impl Mesa {
     }
 
     /// The cases that Mesa's CI expects to fail on an RK3399.
-    pub(super) fn real_failures(&self) -> Result<BTreeSet<String>> {
+    pub(crate) fn real_failures(&self) -> Result<BTreeSet<String>> {
         let case = |line: &String| Some(line.split_once(',')?.0.to_owned());
         Ok(self.ci_list("fails")?.iter().filter_map(case).collect())
     }
 
     /// Matches the cases that are not known to pass on the chip, and so prove nothing.
-    pub(super) fn doubted(&self) -> Result<RegexSet> {
+    pub(crate) fn doubted(&self) -> Result<RegexSet> {
         let failures =
             self.real_failures()?.into_iter().map(|case| format!("^{}$", regex::escape(&case)));
         let patterns = [self.ci_list("flakes")?, self.ci_list("skips")?].concat();
@@ -82,7 +82,7 @@ impl Mesa {
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Device<'a> {
+pub(crate) enum Device<'a> {
     Model {
         mesa: &'a Mesa,
         shim: &'a Path,
@@ -94,7 +94,7 @@ pub(super) enum Device<'a> {
 }
 
 impl Device<'_> {
-    pub(super) fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Model { .. } => "model",
             Self::NoOp(_) => "no-op",
@@ -102,7 +102,7 @@ impl Device<'_> {
         }
     }
 
-    pub(super) fn select(self, command: &mut Command) {
+    pub(crate) fn select(self, command: &mut Command) {
         command.env("MESA_SHADER_CACHE_DISABLE", "true");
         match self {
             Self::Model { mesa, shim } => {

@@ -22,17 +22,17 @@ const TOOLS: &[Need] = &[
     needs::file("python3-venv", "/usr/share/doc", "python3-venv"),
 ];
 
-pub(super) struct Package {
-    pub(super) name: &'static str,
-    pub(super) needs: &'static [Need],
-    pub(super) options: &'static [&'static str],
-    pub(super) compiler_flags: &'static str,
+pub(crate) struct Package {
+    pub(crate) name: &'static str,
+    pub(crate) needs: &'static [Need],
+    pub(crate) options: &'static [&'static str],
+    pub(crate) compiler_flags: &'static str,
 }
 
 impl Package {
     /// The package's folder in the cache, with `source` and `install` in it. An interrupted build
     /// goes on from where it stopped.
-    pub(super) fn build(&self) -> Result<PathBuf> {
+    pub(crate) fn build(&self) -> Result<PathBuf> {
         let folder = workspace::make_folder(workspace::cache()?.join(self.name))?;
         let [source, build, done] = ["source", "build", "done"].map(|name| folder.join(name));
         if done.exists() {

@@ -1,0 +1,153 @@
+//! The same work through Vulkan and through OpenGL ES, for `cargo xtask bench` to measure.
+//!
+//! This is an ordinary application: it runs on the drivers that its environment selects, and links
+//! no part of Embla. Each result is a line of tab-separated values.
+
+#![allow(clippy::undocumented_unsafe_blocks, reason = "all are Vulkan, EGL or OpenGL calls")]
+
+mod draws;
+mod gles;
+mod measure;
+mod push;
+mod vulkan;
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use clap::Parser;
+use embla_tests::corpus::{self, Launch, Workload};
+use embla_tests::{Config, Driver, Gpu};
+
+use crate::gles::Gles;
+use crate::measure::{Counters, count_instructions};
+
+/// Makes the compute shaders' work outweigh the cost of a submission.
+const TIMED_SCALE: u32 = 256;
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Api {
+    Vulkan,
+    Gles,
+}
+
+#[derive(Parser)]
+enum Task {
+    /// Link programs in OpenGL ES. Each is a path without the stage
+    Link { programs: Vec<PathBuf> },
+    /// Run corpus programs through both APIs, and print the bundles that each stage executed
+    Work { programs: Vec<String> },
+    /// Draw frames through both APIs, and print the bytes that the GPU read and wrote
+    Traffic,
+    /// Draw many times in each of several ways
+    Draws { api: Api },
+    /// Create each corpus program's pipeline, then again from a saved cache
+    Cache { programs: Vec<String> },
+    /// Print the processor time that each compute shader among these programs takes in Vulkan
+    Dispatches { programs: Vec<String> },
+    /// Print the processor time that a frame of vkcube takes
+    Vkcube,
+}
+
+fn main() -> Result<()> {
+    match Task::parse() {
+        Task::Link { programs } => link(&programs),
+        Task::Work { programs } => work(&workloads(&programs, 1)?),
+        Task::Traffic => traffic(),
+        Task::Draws { api: Api::Vulkan } => vulkan::draws::run(&first_gpu()),
+        Task::Draws { api: Api::Gles } => gles::draws::run(&Gles::new()?),
+        Task::Cache { programs } => vulkan::cache::run(&first_gpu(), &workloads(&programs, 1)?),
+        Task::Dispatches { programs } => dispatches(&workloads(&programs, TIMED_SCALE)?),
+        Task::Vkcube => vkcube(),
+    }
+}
+
+/// Without validation and anisotropic filtering, whose costs would be measured too.
+fn first_gpu() -> Gpu {
+    let plain = Config { validation: false, anisotropy: false, ..Config::default() };
+    Gpu::new(Config { driver: Driver::First, ..plain })
+}
+
+fn workloads(names: &[String], scale: u32) -> Result<Vec<Workload>> {
+    let mut all = corpus::workloads(scale);
+    let take = |name: &String| {
+        let at = all.iter().position(|workload| workload.name == name);
+        Ok(all
+            .swap_remove(at.with_context(|| format!("{name} has no inputs in tests/src/corpus"))?))
+    };
+    names.iter().map(take).collect()
+}
+
+fn link(programs: &[PathBuf]) -> Result<()> {
+    let gles = Gles::new()?;
+    for path in programs {
+        let text = |stage| Some((stage, fs::read_to_string(path.with_extension(stage)).ok()?));
+        let stages: Vec<_> = ["vert", "frag", "comp"].into_iter().filter_map(text).collect();
+        ensure!(!stages.is_empty(), "{} has no shaders", path.display());
+        // Mesa's own report follows on the same stream.
+        eprintln!("program {}", path.display());
+        let program = gles.compile(&stages).with_context(|| path.display().to_string())?;
+        count_instructions(path.display(), || gles.link(program))?;
+    }
+    Ok(())
+}
+
+fn work(workloads: &[Workload]) -> Result<()> {
+    let (gles, gpu) = (Gles::new()?, first_gpu());
+    for workload in workloads {
+        eprintln!("program {}", workload.name);
+        let spirv = workload.spirv();
+        let prepared = workload.prepare(&gpu);
+        let pipeline = prepared.pipeline(&spirv, Default::default());
+        let ours = Counters::of(|| gpu.run(|commands| prepared.record(commands, &pipeline)))?;
+        let peer = gles.prepare(workload, &spirv)?;
+        let theirs = Counters::of(|| peer.run())?;
+        // Only the same work is worth comparing.
+        workload.assert_agreement(&prepared.outcome(), &peer.outcome()?);
+        for stage in workload.stages() {
+            let [ours, theirs] = [&ours, &theirs].map(|of| of.sum(&format!("{stage}_bundles")));
+            println!("{}.{stage}\t{ours}\t{theirs}", workload.name);
+        }
+    }
+    Ok(())
+}
+
+fn traffic() -> Result<()> {
+    let (gles, gpu) = (Gles::new()?, first_gpu());
+    let workload = &workloads(&["cube".into()], 1)?[0];
+    for (name, samples) in [("clears and depth", 1), ("clears, depth and a resolve", 4)] {
+        let (ours, picture) = vulkan::frame::draw(&gpu, workload, samples)?;
+        let (theirs, reference) = gles::frame::draw(&gles, workload, samples)?;
+        picture.assert_resembles(&reference);
+        println!("{name}\t{}\t{}", ours.sum("_bytes"), theirs.sum("_bytes"));
+    }
+    Ok(())
+}
+
+fn dispatches(workloads: &[Workload]) -> Result<()> {
+    let gpu = first_gpu();
+    for workload in workloads.iter().filter(|of| matches!(of.launch, Launch::Dispatch { .. })) {
+        let prepared = workload.prepare(&gpu);
+        let pipeline = prepared.pipeline(&workload.spirv(), Default::default());
+        let time = measure::least_time(|| gpu.run(|list| prepared.record(list, &pipeline)));
+        println!("{}.comp\t{}", workload.name, time.as_micros());
+    }
+    Ok(())
+}
+
+/// Start-up, which on lavapipe is mostly compiling, is left out.
+fn vkcube() -> Result<()> {
+    const FRAMES: u32 = 100;
+    let time = |frames: u32| {
+        let mut outcome = None;
+        let run = || Command::new("vkcube").args(["--c", &frames.to_string()]).output();
+        let time = measure::time(|| outcome = run().ok());
+        ensure!(outcome.is_some_and(|outcome| outcome.status.success()), "vkcube failed");
+        Ok(time)
+    };
+    let start_up = time(1)?.min(time(1)?);
+    let frame = time(1 + FRAMES)?.saturating_sub(start_up) / FRAMES;
+    println!("a frame of vkcube\t{}", frame.as_micros());
+    Ok(())
+}

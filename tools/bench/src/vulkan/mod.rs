@@ -1,0 +1,5 @@
+//! The Vulkan side of what the corpus's own code does not cover.
+
+pub(crate) mod cache;
+pub(crate) mod draws;
+pub(crate) mod frame;

@@ -1,0 +1,86 @@
+//! Counting instructions with Valgrind's callgrind.
+
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::Result;
+use tempfile::TempDir;
+
+use super::rig::{On, Rig};
+use crate::process::Run;
+use crate::workspace;
+
+/// Functions that a draw should never call.
+const COSTLY: [&str; 5] = ["ioctl", "malloc", "calloc", "realloc", "posix_memalign"];
+
+#[derive(Debug, Default, PartialEq, Eq)]
+pub(super) struct Cost {
+    /// On all threads.
+    pub(super) instructions: u64,
+    pub(super) costly_calls: u64,
+}
+
+fn with_options<'a>(valgrind: &'a mut Command, folder: &TempDir) -> &'a mut Command {
+    let output = format!("--callgrind-out-file={}/out", folder.path().display());
+    valgrind.args(["--quiet", "--tool=callgrind", "--compress-strings=no", &output])
+}
+
+/// The instructions of a whole run of `embla compile --stats`, whether or not it succeeds.
+pub(super) fn of_compiling(rig: &Rig, modules: &[impl AsRef<Path>]) -> Result<u64> {
+    let (folder, mut valgrind) = (TempDir::new()?, Command::new("valgrind"));
+    with_options(&mut valgrind, &folder).arg(rig.embla()).args(["compile", "--stats"]);
+    valgrind.args(modules.iter().map(AsRef::as_ref)).env_remove("EMBLA_DEBUG");
+    valgrind.env("RUST_BACKTRACE", "0").output()?;
+    Ok(parse(&workspace::read_text(&folder.path().join("out"))?, None).instructions)
+}
+
+/// The label and cost of each stretch that the client marks, without the client's own instructions.
+pub(super) fn of_client(rig: &Rig, on: On, arguments: &[String]) -> Result<Vec<(String, Cost)>> {
+    let (folder, mut valgrind) = (TempDir::new()?, rig.command(on, "valgrind")?);
+    with_options(&mut valgrind, &folder).arg("--dump-before=embla_bench_mark");
+    let labels = valgrind.arg(&rig.client).args(arguments).read_quietly()?.0;
+    let client = rig.client.canonicalize()?;
+    let cost = |(label, nth): (&str, u32)| {
+        let profile = workspace::read_text(&folder.path().join(format!("out.{}", 2 * nth)))?;
+        Ok((label.to_owned(), parse(&profile, client.to_str())))
+    };
+    labels.lines().zip(1..).map(cost).collect()
+}
+
+/// Source: "Callgrind Format Specification" in Valgrind's manual.
+fn parse(profile: &str, left_out: Option<&str>) -> Cost {
+    let count = |text: &str, field| text.split(' ').nth(field).and_then(|count| count.parse().ok());
+    let (mut cost, mut counted, mut callee) = (Cost::default(), true, "");
+    let mut lines = profile.lines();
+    while let Some(line) = lines.next() {
+        match line.split_once('=') {
+            Some(("ob", object)) => counted = Some(object) != left_out,
+            Some(("cfn", function)) => callee = function,
+            Some(("calls", calls)) => {
+                // The next line is the callee's cost, which its own lines repeat.
+                lines.next();
+                if counted && COSTLY.contains(&callee) {
+                    cost.costly_calls += count(calls, 0).unwrap_or(0);
+                }
+            }
+            None if counted && line.starts_with(|c: char| "+-*0123456789".contains(c)) => {
+                cost.instructions += count(line, 1).unwrap_or(0);
+            }
+            _ => {}
+        }
+    }
+    cost
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn callees_and_the_client_are_not_counted() {
+        let profile = "summary: 999\nob=/client\nfn=main\n3 100\nob=/driver\nfn=draw\n7 20\n+1 3\n\
+            cob=/libc\ncfn=malloc\ncalls=2 50\n* 40\nob=/libc\nfn=malloc\n50 40\ntotals: 163\n";
+        assert_eq!(parse(profile, Some("/client")), Cost { instructions: 63, costly_calls: 2 });
+        assert_eq!(parse(profile, None).instructions, 163);
+    }
+}

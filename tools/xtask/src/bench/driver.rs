@@ -1,0 +1,55 @@
+//! The driver beside Mesa's, and the model beside lavapipe.
+
+use anyhow::Result;
+
+use super::callgrind;
+use super::figures::{self, Line, Series, last_count};
+use super::rig::{On, Rig};
+use crate::process::Run;
+
+pub(super) fn cache_hits(rig: &Rig) -> Result<Vec<Series>> {
+    let arguments = [&["cache".into()], &rig.programs[..]].concat();
+    let costs = callgrind::of_client(rig, On::Idle, &arguments)?;
+    let pairs = costs.as_chunks().0.iter();
+    let lines =
+        pairs.map(|[(name, miss), (_, hit)]| Line::new(name, hit.instructions, miss.instructions));
+    Ok(vec![Series { measure: &figures::CACHE, lines: lines.collect() }])
+}
+
+pub(super) fn draw_cost(rig: &Rig) -> Result<Vec<Series>> {
+    let count = |on, api| callgrind::of_client(rig, on, &["draws", api].map(String::from));
+    let (mut costs, mut calls) = (Vec::new(), Vec::new());
+    for ((label, ours), (_, peer)) in
+        count(On::Idle, "vulkan")?.iter().zip(count(On::MesaIdle, "gles")?)
+    {
+        let (name, draws) = last_count(label)?;
+        costs.push(Line::new(name, ours.instructions / draws, peer.instructions / draws));
+        calls.push(Line::new(name, ours.costly_calls, draws));
+    }
+    Ok(vec![
+        Series { measure: &figures::DRAW, lines: costs },
+        Series { measure: &figures::CALLS, lines: calls },
+    ])
+}
+
+pub(super) fn traffic(rig: &Rig) -> Result<Vec<Series>> {
+    let (table, _) = rig.client(On::Shim, "traffic")?.read_quietly()?;
+    let lines = table.lines().map(Line::parse).collect::<Result<_>>()?;
+    Ok(vec![Series { measure: &figures::TRAFFIC, lines }])
+}
+
+pub(super) fn model_time(rig: &Rig) -> Result<Vec<Series>> {
+    let times = |on| -> Result<String> {
+        let mut cube = rig.command(on, "xvfb-run")?;
+        cube.args(["--auto-servernum", "--server-args=-screen 0 640x640x24 -nolisten tcp"]);
+        let (cube, _) = cube.arg(&rig.client).arg("vkcube").read_quietly()?;
+        Ok(cube + &rig.client(on, "dispatches")?.args(&rig.programs).read_quietly()?.0)
+    };
+    let (ours, peer) = (times(On::Model)?, times(On::Lavapipe)?);
+    let line = |(ours, peer)| {
+        let (name, time) = last_count(ours)?;
+        Ok(Line::new(name, time, last_count(peer)?.1))
+    };
+    let lines = ours.lines().zip(peer.lines()).map(line).collect::<Result<_>>()?;
+    Ok(vec![Series { measure: &figures::MODEL, lines }])
+}

@@ -1,0 +1,94 @@
+//! `cargo xtask bench`: Embla beside Mesa's Panfrost driver, and the model beside lavapipe.
+
+mod callgrind;
+mod chart;
+mod commit;
+mod driver;
+mod figures;
+mod pages;
+mod rig;
+mod shaders;
+mod tables;
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use clap::ValueEnum;
+use regex::Regex;
+
+use self::figures::Series;
+use self::rig::Rig;
+use crate::workspace::{self, Binaries};
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Row {
+    /// Each shader's bundles, threads and spills
+    Size,
+    /// The bundles that the model executes
+    Work,
+    /// The instructions that compiling takes
+    Compile,
+    /// The instructions that a pipeline takes when the cache holds its shaders
+    Cache,
+    /// The instructions, ioctls and allocations that a draw takes
+    Draws,
+    /// The bytes that the model reads and writes for a frame
+    Traffic,
+    /// The model's processor time, beside lavapipe's
+    Model,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Options {
+    /// What to measure [default: all]
+    rows: Vec<Row>,
+    /// Keep only the corpus's programs that this regular expression is found in
+    #[arg(long, value_name = "REGEX")]
+    filter: Option<Regex>,
+    /// Also measure this commit, or the binaries in this folder, and show what has changed since
+    #[arg(long, value_name = "COMMIT")]
+    against: Option<String>,
+    /// Put the figures in docs/performance.md, its chart and the README
+    #[arg(long, conflicts_with_all = ["rows", "filter"])]
+    write_docs: bool,
+    #[command(flatten)]
+    binaries: Binaries,
+}
+
+pub(crate) fn run(options: &Options) -> Result<()> {
+    let client = options.binaries.get("embla-bench")?;
+    let build = options.binaries.get(workspace::DRIVER)?.with_file_name("");
+    let earlier = options.against.as_deref().map(commit::binaries).transpose()?;
+    let rows = if options.rows.is_empty() { Row::value_variants() } else { &options.rows };
+    let measure = |build: PathBuf| -> Result<Vec<Series>> {
+        let rig = Rig::new(client.clone(), build, options.filter.as_ref())?;
+        let all: Result<Vec<_>> = rows.iter().map(|row| row.measure(&rig)).collect();
+        Ok(all?.into_iter().flatten().collect())
+    };
+
+    let figures = measure(build)?;
+    println!("{}\n{}", tables::details(&figures), tables::summary(&figures));
+    if let Some(earlier) = earlier {
+        println!("{}", tables::changes(&measure(earlier)?, &figures));
+    }
+    if options.write_docs {
+        pages::write(&figures)?;
+    }
+    let misses: Vec<String> = figures.iter().flat_map(Series::misses).collect();
+    ensure!(misses.is_empty(), "targets were missed:\n  {}", misses.join("\n  "));
+    Ok(())
+}
+
+impl Row {
+    fn measure(self, rig: &Rig) -> Result<Vec<Series>> {
+        match self {
+            Self::Size => shaders::size(rig),
+            Self::Work => shaders::work(rig),
+            Self::Compile => shaders::compile_cost(rig),
+            Self::Cache => driver::cache_hits(rig),
+            Self::Draws => driver::draw_cost(rig),
+            Self::Traffic => driver::traffic(rig),
+            Self::Model => driver::model_time(rig),
+        }
+    }
+}
