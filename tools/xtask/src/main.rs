@@ -15,6 +15,7 @@ mod needs;
 mod oracle;
 mod process;
 mod source;
+mod stress;
 mod test;
 mod workspace;
 
@@ -34,6 +35,8 @@ enum Task {
     Cts(cts::Options),
     /// Test the compiler with random programs, damaged modules and ever larger shaders
     Fuzz(fuzz::Options),
+    /// Run the tests of memory, faults, threads and size at their full sizes
+    Stress(stress::Options),
     /// Measure the compiler and the driver beside Mesa's, and fail if a target is missed
     Bench(bench::Options),
     /// Run Mesa's Panfrost driver on the model, and compare with the expected failures
@@ -46,6 +49,7 @@ fn main() -> ExitCode {
         Task::Test(options) => test::run(&options),
         Task::Cts(options) => cts::run(&options),
         Task::Fuzz(options) => fuzz::run(&options),
+        Task::Stress(options) => stress::run(&options),
         Task::Bench(options) => bench::run(&options),
         Task::Oracle(options) => oracle::run(&options),
     };
