@@ -1,6 +1,7 @@
 //! Mapped buffers.
 
 use std::marker::PhantomData;
+use std::ops::Range;
 
 use ash::vk;
 use bytemuck::Pod;
@@ -11,30 +12,43 @@ use crate::Gpu;
 pub struct Buffer<'gpu> {
     pub raw: vk::Buffer,
     pub size: usize,
+    memory: vk::DeviceMemory,
     mapping: *mut u8,
     gpu: PhantomData<&'gpu Gpu>,
 }
 
 impl Gpu {
     pub fn buffer<T: Pod>(&self, contents: &[T]) -> Buffer<'_> {
-        type Usage = vk::BufferUsageFlags;
         type Memory = vk::MemoryPropertyFlags;
-        let usage = (Usage::TRANSFER_SRC | Usage::TRANSFER_DST)
-            | (Usage::UNIFORM_BUFFER | Usage::UNIFORM_TEXEL_BUFFER)
-            | (Usage::STORAGE_BUFFER | Usage::STORAGE_TEXEL_BUFFER)
-            | (Usage::INDEX_BUFFER | Usage::VERTEX_BUFFER | Usage::INDIRECT_BUFFER);
         let (device, size) = (&self.device, size_of_val(contents));
-        let info = vk::BufferCreateInfo::default().size(size as u64).usage(usage);
+        let raw = self.unbound_buffer(size);
         let buffer = unsafe {
-            let raw = self.own(device.create_buffer(&info, None), ash::Device::destroy_buffer);
             let needs = device.get_buffer_memory_requirements(raw);
             let memory = self.allocate(needs, Memory::HOST_VISIBLE | Memory::HOST_COHERENT);
             device.bind_buffer_memory(raw, memory, 0).unwrap();
             let mapping = device.map_memory(memory, 0, vk::WHOLE_SIZE, Default::default()).unwrap();
-            Buffer { raw, size, mapping: mapping.cast(), gpu: PhantomData }
+            Buffer { raw, size, memory, mapping: mapping.cast(), gpu: PhantomData }
         };
         buffer.write(contents);
         buffer
+    }
+
+    /// Another buffer on some of the bytes of one that [`Self::buffer`] made.
+    pub fn alias<'gpu>(&self, whole: Buffer<'gpu>, bytes: Range<usize>) -> Buffer<'gpu> {
+        assert!(bytes.end <= whole.size);
+        let raw = self.unbound_buffer(bytes.len());
+        unsafe { self.device.bind_buffer_memory(raw, whole.memory, bytes.start as u64) }.unwrap();
+        Buffer { raw, size: bytes.len(), mapping: whole.mapping.wrapping_add(bytes.start), ..whole }
+    }
+
+    fn unbound_buffer(&self, size: usize) -> vk::Buffer {
+        type Usage = vk::BufferUsageFlags;
+        let usage = (Usage::TRANSFER_SRC | Usage::TRANSFER_DST)
+            | (Usage::UNIFORM_BUFFER | Usage::UNIFORM_TEXEL_BUFFER)
+            | (Usage::STORAGE_BUFFER | Usage::STORAGE_TEXEL_BUFFER)
+            | (Usage::INDEX_BUFFER | Usage::VERTEX_BUFFER | Usage::INDIRECT_BUFFER);
+        let info = vk::BufferCreateInfo::default().size(size as u64).usage(usage);
+        self.own(unsafe { self.device.create_buffer(&info, None) }, ash::Device::destroy_buffer)
     }
 }
 

@@ -7,7 +7,7 @@ use std::{ptr, thread};
 use ash::ext::debug_utils;
 use ash::vk;
 
-use crate::drivers;
+use crate::{Ledger, drivers};
 
 static ENTRY: LazyLock<ash::Entry> =
     LazyLock::new(|| unsafe { ash::Entry::load() }.expect("cannot load the Vulkan loader"));
@@ -31,6 +31,8 @@ pub struct Config {
     /// This and the next change what shaders compile to. Every other Vulkan 1.0 feature that the
     /// device has is always on.
     pub robust_buffer_access: bool,
+    /// For the device, and so for all that is made from it.
+    pub allocator: Option<&'static Ledger>,
     pub anisotropy: bool,
 }
 
@@ -43,6 +45,7 @@ impl Default for Config {
             instance_extensions: &[],
             device_extensions: &[],
             robust_buffer_access: false,
+            allocator: None,
             anisotropy: true,
         }
     }
@@ -61,6 +64,7 @@ pub struct Gpu {
     messenger: Option<vk::DebugUtilsMessengerEXT>,
     complaints: Box<Complaints>,
     cleanups: Mutex<Vec<Cleanup>>,
+    allocator: Option<&'static Ledger>,
 }
 
 impl Gpu {
@@ -101,10 +105,23 @@ impl Gpu {
         .queue_create_infos(&queues)
         .enabled_extension_names(&extensions)
         .enabled_features(&features);
-        let device = unsafe { instance.create_device(physical, &info, None) }.unwrap();
+        let allocator = config.allocator;
+        let callbacks = allocator.map(Ledger::callbacks);
+        let device =
+            unsafe { instance.create_device(physical, &info, callbacks.as_ref()) }.unwrap();
         let queue = unsafe { device.get_device_queue(0, 0) };
         let cleanups = Mutex::default();
-        Self { entry: &ENTRY, instance, physical, device, queue, messenger, complaints, cleanups }
+        Self {
+            entry: &ENTRY,
+            instance,
+            physical,
+            device,
+            queue,
+            messenger,
+            complaints,
+            cleanups,
+            allocator,
+        }
     }
 
     pub fn name(&self) -> String {
@@ -148,7 +165,7 @@ impl Drop for Gpu {
             // A test that lost its device has already said so.
             let _ = self.device.device_wait_idle();
             self.cleanups.get_mut().unwrap().drain(..).rev().for_each(|f| f(&self.device));
-            self.device.destroy_device(None);
+            self.device.destroy_device(self.allocator.map(Ledger::callbacks).as_ref());
             if let Some(messenger) = self.messenger {
                 debug_utils::Instance::new(self.entry, &self.instance)
                     .destroy_debug_utils_messenger(messenger, None);

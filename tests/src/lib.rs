@@ -10,6 +10,7 @@
 
 #![allow(clippy::undocumented_unsafe_blocks, reason = "all are Vulkan calls, as explained above")]
 
+pub mod alone;
 mod bindings;
 mod buffer;
 mod commands;
@@ -17,6 +18,7 @@ pub mod corpus;
 pub mod drivers;
 mod gpu;
 mod image;
+mod ledger;
 mod pass;
 mod picture;
 mod pipeline;
@@ -29,6 +31,7 @@ pub use buffer::Buffer;
 pub use commands::Commands;
 pub use gpu::{Config, Driver, Gpu};
 pub use image::{Image, ImageDesc};
+pub use ledger::Ledger;
 pub use pass::{Load, Pass, PassEnd};
 pub use picture::Picture;
 pub use pipeline::{Creation, GraphicsDesc, Pipeline};

@@ -16,7 +16,7 @@ use ash::{prelude::VkResult, vk};
 use super::command_buffer::Commands;
 use super::sync::Monitor;
 use super::{CommandBuffer, Device, Fence, Semaphore, SyncPoint};
-use crate::pipe::{self, Executor, Ticket};
+use crate::pipe::{self, Executor, Ticket, shortage};
 
 /// How long a new submission may go unnoticed while the thread waits for the GPU.
 const GPU_WAIT_SLICE: Duration = Duration::from_millis(2);
@@ -106,8 +106,17 @@ impl Queue {
             last: Ticket::default(),
             in_flight: VecDeque::new(),
         };
+        let (device, waiters) = (device.clone(), monitor.clone());
+        let relief = move || {
+            device.trim();
+            waiters.note_shortage();
+            waiters.check().is_ok()
+        };
         let body = move || {
-            match catch_unwind(AssertUnwindSafe(|| worker.run(&receiver))) {
+            let run = AssertUnwindSafe(|| worker.run(&receiver));
+            match shortage::outlast(relief, || catch_unwind(run)) {
+                // The application has destroyed the device.
+                Ok(Err(_)) if worker.monitor.check().is_err() => return,
                 Ok(Ok(())) => return,
                 Ok(Err(pipe::Error::DeviceLost(cause))) => log::error!("device lost: {cause}"),
                 Ok(Err(error)) => log::error!("device lost: {error}"),

@@ -4,7 +4,7 @@
 //! So a point is a counter on the CPU, which the queue advances as its work ends, unless it is
 //! shared with another device.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
@@ -18,12 +18,17 @@ use super::Device;
 const LOSS_CHECK: Duration = Duration::from_millis(100);
 const ANY_CHECK: Duration = Duration::from_millis(1);
 
+/// A wait fails when the queue has found no memory this many times during it, so that the
+/// application can free some.
+const SHORTAGES_TO_REPORT: u32 = 10;
+
 /// Wakes a device's waiters whenever one of its counters changes or the device is lost.
 #[derive(Default)]
 pub(super) struct Monitor {
     lock: Mutex<()>,
     changed: Condvar,
     lost: AtomicBool,
+    shortages: AtomicU32,
 }
 
 impl Monitor {
@@ -38,17 +43,36 @@ impl Monitor {
         self.notify();
     }
 
+    pub(super) fn note_shortage(&self) {
+        self.shortages.fetch_add(1, Ordering::Relaxed);
+        self.notify();
+    }
+
+    /// For a wait that starts now: says whether it has failed.
+    fn watch(&self) -> impl Fn() -> VkResult<()> {
+        let before = self.shortages.load(Ordering::Relaxed);
+        move || {
+            self.check()?;
+            match self.shortages.load(Ordering::Relaxed).wrapping_sub(before) {
+                ..SHORTAGES_TO_REPORT => Ok(()),
+                _ => Err(vk::Result::ERROR_OUT_OF_DEVICE_MEMORY),
+            }
+        }
+    }
+
     pub(super) fn check(&self) -> VkResult<()> {
         if self.lost.load(Ordering::Acquire) { Err(vk::Result::ERROR_DEVICE_LOST) } else { Ok(()) }
     }
 
-    /// Blocks until `ready` holds. Gives `TIMEOUT`, or `ERROR_DEVICE_LOST` once the device is.
+    /// Blocks until `ready` holds. Gives `TIMEOUT`, `ERROR_DEVICE_LOST` once the device is, or
+    /// `ERROR_OUT_OF_DEVICE_MEMORY` while the queue is held up for want of it.
     pub(super) fn wait(&self, timeout: Duration, ready: impl Fn() -> bool) -> VkResult<()> {
+        let health = self.watch();
         let guard = self.lock.lock().unwrap_or_else(PoisonError::into_inner);
-        let pending = |_: &mut ()| self.check().is_ok() && !ready();
+        let pending = |_: &mut ()| health().is_ok() && !ready();
         let outcome = self.changed.wait_timeout_while(guard, timeout, pending);
         let timed_out = outcome.unwrap_or_else(PoisonError::into_inner).1.timed_out();
-        self.check()?;
+        health()?;
         if timed_out { Err(vk::Result::TIMEOUT) } else { Ok(()) }
     }
 
@@ -66,9 +90,9 @@ impl Monitor {
         if !points.iter().any(|point| matches!(point, SyncPoint::Shared(_))) {
             return self.wait(timeout, ready);
         }
-        let deadline = Deadline::after(timeout);
+        let (health, deadline) = (self.watch(), Deadline::after(timeout));
         let slice = if all || points.len() == 1 { LOSS_CHECK } else { ANY_CHECK };
-        while self.check().is_ok() && !ready() {
+        while health().is_ok() && !ready() {
             let nap = deadline.remaining().min(slice);
             match points.iter().find(|point| !point.is_reached()) {
                 _ if nap.is_zero() => return Err(vk::Result::TIMEOUT),
@@ -79,7 +103,7 @@ impl Monitor {
                 None => {}
             }
         }
-        self.check()
+        health()
     }
 }
 

@@ -61,6 +61,11 @@ impl Device {
         self.sink.va()
     }
 
+    /// Gives the pools' spare memory back to the kernel.
+    pub(crate) fn trim(&self) {
+        [&self.code, &self.data, &self.scratch].into_iter().for_each(|pool| pool.trim());
+    }
+
     /// Fails every present and future [`Self::wait_for`].
     pub(super) fn lose(&self, cause: &Error) {
         lock(&self.lost).get_or_insert_with(|| cause.clone());

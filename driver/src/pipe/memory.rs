@@ -9,6 +9,7 @@ use embla_hw::GpuVa;
 use embla_winsys::{Bo, BoFlags, Mapping};
 
 use super::indices::IndexCache;
+use super::shortage::persist;
 use super::{Device, Error, Result, lock};
 
 /// Mapped bytes past the end, which a clamped access to a tiny buffer may touch.
@@ -100,7 +101,7 @@ impl Memory {
     }
 
     pub(crate) fn mapping(&self) -> Result<&Mapping> {
-        self.bo.map().map_err(|_| Error::MapFailed)
+        persist(|| self.bo.map()).or(Err(Error::MapFailed))
     }
 }
 

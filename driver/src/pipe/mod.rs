@@ -29,6 +29,7 @@ mod recorder;
 mod rect;
 mod residency;
 mod sampler;
+pub(crate) mod shortage;
 mod state;
 mod view;
 

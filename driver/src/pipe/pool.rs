@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex};
 use embla_hw::GpuVa;
 use embla_winsys::{Bo, BoFlags, Kernel};
 
+use super::shortage::persist;
 use super::{Error, Result, lock};
 
 /// No descriptor asks for more alignment, and it is the size of a cache line.
@@ -94,9 +95,10 @@ impl Pool {
 
     fn new_buffer(&self, size: u32) -> Result<Bo> {
         let flags = if self.kind == PoolKind::Code { BoFlags::EXECUTABLE } else { BoFlags::NOEXEC };
-        let bo = Bo::new(&self.kernel, size, flags).map_err(|_| Error::OutOfDeviceMemory)?;
+        let bo =
+            persist(|| Bo::new(&self.kernel, size, flags)).or(Err(Error::OutOfDeviceMemory))?;
         if self.kind != PoolKind::Scratch {
-            bo.map().map_err(|_| Error::OutOfDeviceMemory)?;
+            persist(|| bo.map()).or(Err(Error::OutOfDeviceMemory))?;
         }
         Ok(bo)
     }

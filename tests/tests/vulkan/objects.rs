@@ -1,68 +1,19 @@
 //! The lives of objects: allocation callbacks, pools, caches and the device's identity.
 
-use std::alloc::{self, Layout};
-use std::collections::HashMap;
-use std::ffi::c_void;
-use std::sync::Mutex;
-
-use embla_tests::{Config, Gpu, shader, vk};
-
-/// Hands out `budget` more blocks, and knows which are live.
-#[derive(Default)]
-struct Ledger {
-    budget: usize,
-    live: HashMap<usize, Layout>,
-}
-
-fn callbacks(ledger: &Mutex<Ledger>) -> vk::AllocationCallbacks<'_> {
-    type Scope = vk::SystemAllocationScope;
-    unsafe extern "system" fn allocate(
-        user: *mut c_void,
-        size: usize,
-        align: usize,
-        _: Scope,
-    ) -> *mut c_void {
-        let mut ledger = unsafe { &*user.cast::<Mutex<Ledger>>() }.lock().unwrap();
-        let Some(rest) = ledger.budget.checked_sub(1) else { return std::ptr::null_mut() };
-        let layout = Layout::from_size_align(size, align).unwrap();
-        let block = unsafe { alloc::alloc(layout) };
-        ledger.budget = rest;
-        ledger.live.insert(block.addr(), layout);
-        block.cast()
-    }
-    unsafe extern "system" fn refuse(
-        _: *mut c_void,
-        _: *mut c_void,
-        _: usize,
-        _: usize,
-        _: Scope,
-    ) -> *mut c_void {
-        std::ptr::null_mut()
-    }
-    unsafe extern "system" fn free(user: *mut c_void, block: *mut c_void) {
-        let mut ledger = unsafe { &*user.cast::<Mutex<Ledger>>() }.lock().unwrap();
-        if !block.is_null() {
-            unsafe { alloc::dealloc(block.cast(), ledger.live.remove(&block.addr()).unwrap()) };
-        }
-    }
-    vk::AllocationCallbacks::default()
-        .user_data(std::ptr::from_ref(ledger).cast_mut().cast())
-        .pfn_allocation(Some(allocate))
-        .pfn_reallocation(Some(refuse))
-        .pfn_free(Some(free))
-}
+use embla_tests::{Config, Gpu, Ledger, shader, vk};
 
 #[test]
 fn a_failed_allocation_undoes_the_whole_call() {
-    let (gpu, ledger) = (Gpu::embla(), Mutex::new(Ledger { budget: 3, ..Ledger::default() }));
-    let (callbacks, live) = (callbacks(&ledger), || ledger.lock().unwrap().live.len());
+    let (gpu, ledger) = (Gpu::embla(), Ledger::new());
+    ledger.allow(3);
+    let (callbacks, live) = (ledger.callbacks(), || ledger.live());
     unsafe {
         let pool = gpu.device.create_command_pool(&Default::default(), Some(&callbacks)).unwrap();
         let info = vk::CommandBufferAllocateInfo::default().command_pool(pool);
         let outcome = gpu.device.allocate_command_buffers(&info.command_buffer_count(3));
         assert_eq!((outcome, live()), (Err(vk::Result::ERROR_OUT_OF_HOST_MEMORY), 1));
 
-        ledger.lock().unwrap().budget = 3;
+        ledger.allow(3);
         gpu.device.allocate_command_buffers(&info.command_buffer_count(3)).unwrap();
         assert_eq!(live(), 4);
         gpu.device.destroy_command_pool(pool, Some(&callbacks));

@@ -1,14 +1,10 @@
 //! Work that outlasts the kernel's 500 ms is cut into chains that do not.
 
-use std::env;
-use std::process::Command;
-
 use embla_tests::Resource::Storage;
-use embla_tests::{Gpu, GraphicsDesc, ImageDesc, Load, shader, vk};
+use embla_tests::{Gpu, GraphicsDesc, ImageDesc, Load, alone, shader, vk};
 
 use crate::passes::COVER;
 
-const CLOCK: &str = "EMBLA_SIM_MHZ";
 const TURNS: u32 = 300;
 
 const CHURN: &str = "#version 450
@@ -22,15 +18,8 @@ fn churn(x: u32) -> u32 {
     (0..TURNS).fold(x, |x, n| (x ^ x >> 7).wrapping_mul(2_654_435_761).wrapping_add(n))
 }
 
-/// The model reads its clock from the environment, so the test runs itself again.
-fn on_a_slow_model(name: &str, body: impl FnOnce(&Gpu)) {
-    if env::var_os(CLOCK).is_some() {
-        return body(&Gpu::embla());
-    }
-    let mut command = Command::new(env::current_exe().unwrap());
-    let output = command.args(["--exact", name]).env(CLOCK, "60").output().unwrap();
-    let log = String::from_utf8_lossy(&output.stdout);
-    assert!(log.contains("ok. 1 passed"), "{log}{}", String::from_utf8_lossy(&output.stderr));
+fn on_a_slow_model(body: impl FnOnce(&Gpu)) {
+    alone::run(|command| _ = command.env("EMBLA_SIM_MHZ", "60"), || body(&Gpu::embla()));
 }
 
 fn assert_churned(words: &[u32]) {
@@ -39,7 +28,7 @@ fn assert_churned(words: &[u32]) {
 
 #[test]
 fn a_long_dispatch_ends_on_a_model_ten_times_slower() {
-    on_a_slow_model("pacing::a_long_dispatch_ends_on_a_model_ten_times_slower", |gpu| {
+    on_a_slow_model(|gpu| {
         let main = "layout(local_size_x = 64) in;
             layout(binding = 0) buffer Words { uint words[]; };
             void main() { words[gl_GlobalInvocationID.x] = churn(gl_GlobalInvocationID.x); }";
@@ -57,7 +46,7 @@ fn a_long_dispatch_ends_on_a_model_ten_times_slower() {
 
 #[test]
 fn a_long_pass_ends_on_a_model_ten_times_slower() {
-    on_a_slow_model("pacing::a_long_pass_ends_on_a_model_ten_times_slower", |gpu| {
+    on_a_slow_model(|gpu| {
         let main = "layout(location = 0) out uint word;
             void main() { word = churn(uint(gl_FragCoord.x) + 1024u * uint(gl_FragCoord.y)); }";
         let (vertex, fragment) =

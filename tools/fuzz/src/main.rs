@@ -4,6 +4,7 @@
 //! case follows from its seed, so `--first SEED --count 1` repeats a failure.
 
 mod assembler;
+mod cache;
 mod damage;
 mod generate;
 mod random;
@@ -25,6 +26,8 @@ enum Check {
     Lavapipe(trial::Seeds),
     /// Compile damaged modules
     Damage(damage::Damage),
+    /// Read damaged pipeline caches
+    Cache(trial::Seeds),
     /// Measure what ten times the shader costs to compile
     Scaling(scaling::Scaling),
     /// Compile one of the shaders that `scaling` measures, for a profiler to watch
@@ -36,6 +39,7 @@ fn main() -> ExitCode {
         Check::Random(args) => random::on_model(&args),
         Check::Lavapipe(seeds) => random::on_lavapipe(&seeds),
         Check::Damage(args) => damage::run(&args),
+        Check::Cache(seeds) => cache::run(&seeds),
         Check::Scaling(args) => scaling::run(&args),
         Check::CompileShape { shape, size } => scaling::compile(shape, size),
     };

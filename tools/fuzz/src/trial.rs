@@ -6,6 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use bytemuck::Pod;
 
 /// How many failures are listed.
 const SHOWN: usize = 12;
@@ -36,7 +37,7 @@ impl Seeds {
 
     /// Makes and checks the case of each seed. Fails, listing the smallest modules first, if any
     /// check fails or panics.
-    pub(crate) fn each<T: AsRef<[u32]>>(
+    pub(crate) fn each<Unit: Pod, T: AsRef<[Unit]>>(
         &self,
         make: impl Fn(u64) -> T,
         mut check: impl FnMut(u64, &T) -> Result<()>,
@@ -46,16 +47,16 @@ impl Seeds {
             let case = make(seed);
             let outcome = catch_unwind(AssertUnwindSafe(|| check(seed, &case)));
             if let Err(error) = outcome.unwrap_or_else(|_| Err(anyhow!("a panic"))) {
-                failures.push((case.as_ref().len(), seed, error));
+                failures.push((size_of_val(case.as_ref()), seed, error));
             }
             if done.is_multiple_of(PROGRESS_STEP) {
                 println!("{done} of {}: {} failed", self.count, failures.len());
             }
         }
 
-        failures.sort_by_key(|&(words, seed, _)| (words, seed));
-        for (words, seed, error) in failures.iter().take(SHOWN) {
-            println!("seed {seed}, {words} words: {error:#}");
+        failures.sort_by_key(|&(bytes, seed, _)| (bytes, seed));
+        for (bytes, seed, error) in failures.iter().take(SHOWN) {
+            println!("seed {seed}, {bytes} bytes: {error:#}");
             if let Some(folder) = &self.save {
                 let path = folder.join(format!("{seed}.spv"));
                 fs::create_dir_all(folder)

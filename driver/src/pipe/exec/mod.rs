@@ -118,8 +118,7 @@ impl Executor {
     pub fn rest(&mut self) {
         if self.queue.retired() == self.queue.last() {
             (self.dispatches, self.tiler_memory) = (Dispatches::new(), Default::default());
-            let Device { code, data, scratch, .. } = &*self.queue.device;
-            [code, data, scratch].into_iter().for_each(|pool| pool.trim());
+            self.queue.device.trim();
         }
     }
 

@@ -15,6 +15,7 @@ use super::arena::Arena;
 use super::occlusion::Counters;
 use super::pace::Pace;
 use crate::pipe::pool::Block;
+use crate::pipe::shortage::persist;
 use crate::pipe::{CommandList, Device, Error, QueryPool, Result};
 
 /// How far the CPU may run ahead of the GPU.
@@ -138,7 +139,8 @@ impl Queue {
         }
         let fence = match self.spare_fences.pop() {
             Some(fence) => fence,
-            None => Syncobj::new(&self.device.kernel).map_err(refused("make a sync object"))?,
+            None => persist(|| Syncobj::new(&self.device.kernel))
+                .map_err(refused("make a sync object"))?,
         };
         let pending = after.0.checked_sub(self.retired.0 + 1);
         let waits: SmallVec<[_; 1]> =
@@ -150,7 +152,7 @@ impl Queue {
             signal: Some(fence.handle()),
             bos: &[],
         };
-        self.device.kernel.submit(&submit).map_err(refused("take a job chain"))?;
+        persist(|| self.device.kernel.submit(&submit)).map_err(refused("take a job chain"))?;
         self.in_flight.push_back(Submitted {
             fence,
             first_job,
@@ -220,7 +222,7 @@ impl Queue {
     fn retire_oldest(&mut self, deadline: Deadline) -> Result<bool> {
         let Some(oldest) = self.in_flight.front_mut() else { return Ok(true) };
         let asked = Instant::now();
-        let ended = oldest.fence.wait(deadline).map_err(refused("wait for a chain"))?;
+        let ended = persist(|| oldest.fence.wait(deadline)).map_err(refused("wait for a chain"))?;
         let now = Instant::now();
         // A wait that returned at once says nothing about when the chain ended.
         if !ended || now - asked > Duration::from_millis(1) {

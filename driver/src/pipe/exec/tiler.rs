@@ -10,6 +10,7 @@ use embla_winsys::{Bo, BoFlags};
 use super::chain::count_bits;
 use super::queue::{Queue, Ticket};
 use super::storage::{PAGE, Reused};
+use crate::pipe::shortage::persist;
 use crate::pipe::{Error, Result};
 
 /// Addresses only: the kernel adds pages as the tiler touches them.
@@ -38,7 +39,7 @@ impl TilerMemory {
         let heap = match &mut self.heap {
             Some(heap) => heap,
             none => {
-                let heap = Bo::new(&queue.device.kernel, HEAP_BYTES, BoFlags::HEAP);
+                let heap = persist(|| Bo::new(&queue.device.kernel, HEAP_BYTES, BoFlags::HEAP));
                 none.insert(heap.map_err(|_| Error::OutOfDeviceMemory)?)
             }
         };

@@ -17,9 +17,9 @@ use crate::generate::{BINDINGS, CONSTANTS, Program};
 
 pub(crate) struct Model {
     gpu: Gpu,
-    device: Arc<Device>,
+    pub(crate) device: Arc<Device>,
     executor: Executor,
-    layout: Arc<SetLayout>,
+    pub(crate) layout: Arc<SetLayout>,
 }
 
 impl Model {
