@@ -15,6 +15,8 @@ pub enum Resource<'a> {
     Storage(Buffer<'a>),
     /// A combined image and sampler.
     Texture(vk::ImageView, vk::Sampler),
+    /// The same, with the sampler in the layout.
+    FixedTexture(vk::ImageView, vk::Sampler),
     SampledImage(vk::ImageView),
     Sampler(vk::Sampler),
     StorageImage(vk::ImageView),
@@ -36,7 +38,9 @@ impl Resource<'_> {
         match self {
             Self::Uniform(_) => vk::DescriptorType::UNIFORM_BUFFER,
             Self::Storage(_) => vk::DescriptorType::STORAGE_BUFFER,
-            Self::Texture(..) => vk::DescriptorType::COMBINED_IMAGE_SAMPLER,
+            Self::Texture(..) | Self::FixedTexture(..) => {
+                vk::DescriptorType::COMBINED_IMAGE_SAMPLER
+            }
             Self::SampledImage(_) => vk::DescriptorType::SAMPLED_IMAGE,
             Self::Sampler(_) => vk::DescriptorType::SAMPLER,
             Self::StorageImage(_) => vk::DescriptorType::STORAGE_IMAGE,
@@ -53,7 +57,9 @@ impl Resource<'_> {
         match *self {
             Self::Uniform(contents) | Self::Storage(contents) => buffer[0].buffer = contents.raw,
             Self::Texture(view, sampler) => image[0] = image[0].image_view(view).sampler(sampler),
-            Self::SampledImage(view) | Self::StorageImage(view) => image[0].image_view = view,
+            Self::SampledImage(view) | Self::StorageImage(view) | Self::FixedTexture(view, _) => {
+                image[0].image_view = view
+            }
             Self::Sampler(sampler) => image[0].sampler = sampler,
             Self::UniformTexels(view) | Self::StorageTexels(view) => texels[0] = view,
             Self::Array(_) => panic!("Vulkan has no arrays of arrays of descriptors"),
@@ -74,14 +80,15 @@ pub struct Bindings {
 impl Gpu {
     pub fn bindings(&self, resources: &[Resource<'_>]) -> Bindings {
         let (device, stages) = (&self.device, vk::ShaderStageFlags::ALL);
-        let describe = |(resource, index): (&Resource<'_>, u32)| {
-            let binding =
-                vk::DescriptorSetLayoutBinding::default().binding(index).stage_flags(stages);
-            binding
-                .descriptor_type(resource.kind())
-                .descriptor_count(resource.elements().len() as u32)
-        };
-        let bindings: Vec<_> = resources.iter().zip(0..).map(describe).collect();
+        let described = resources.iter().zip(0..).map(|(resource, index)| {
+            let binding = vk::DescriptorSetLayoutBinding::default().binding(index);
+            let binding = binding.stage_flags(stages).descriptor_type(resource.kind());
+            match resource {
+                Resource::FixedTexture(_, it) => binding.immutable_samplers(slice::from_ref(it)),
+                _ => binding.descriptor_count(resource.elements().len() as u32),
+            }
+        });
+        let bindings: Vec<_> = described.collect();
         let info = vk::DescriptorSetLayoutCreateInfo::default().bindings(&bindings);
         let created = unsafe { device.create_descriptor_set_layout(&info, None) };
         let set_layouts = [self.own(created, ash::Device::destroy_descriptor_set_layout)];

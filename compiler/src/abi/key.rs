@@ -2,7 +2,7 @@
 
 use embla_hw::gpu::Gpu;
 
-use super::{ColorTarget, MAX_COLOR_TARGETS};
+use super::{ColorTarget, Descriptor, MAX_COLOR_TARGETS, Ycbcr};
 
 /// What a device and a pipeline layout decide for every stage.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -18,6 +18,8 @@ pub struct Options {
     pub anisotropy: bool,
     /// The layout's array bindings. Only arrays that a shader declares without a size need one.
     pub binding_sizes: Vec<BindingSize>,
+    /// The layout's combined images and samplers that convert from Y'CbCr.
+    pub ycbcr_samplers: Vec<(Descriptor, Ycbcr)>,
     pub debug: DebugOptions,
 }
 

@@ -12,6 +12,7 @@ mod resources;
 mod target;
 mod uniforms;
 mod varyings;
+mod ycbcr;
 
 pub use code::{Code, Stats};
 pub use key::{BindingSize, ComputeKey, DebugOptions, GraphicsKey, Options, PerIndexFetch};
@@ -25,6 +26,7 @@ pub use target::{
 };
 pub use uniforms::{SystemValue, UniformRange, UniformSource, Uniforms};
 pub use varyings::{Varying, VaryingLayout, VaryingType};
+pub use ycbcr::{Ycbcr, YcbcrModel};
 
 /// Colour targets of one fragment shader.
 pub const MAX_COLOR_TARGETS: usize = 8;

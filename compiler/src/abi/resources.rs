@@ -25,6 +25,8 @@ pub struct Resources {
     pub uniform_buffers: Vec<UniformBuffer>,
     /// Sampled images, input attachments and uniform texel buffers (as 1D textures).
     pub textures: Vec<Descriptor>,
+    /// The entries of `textures` that stand for a later plane of their image, and that plane.
+    pub chroma_planes: Vec<(u32, u8)>,
     pub samplers: Vec<SamplerSlot>,
     pub attributes: Vec<Attribute>,
 }

@@ -14,8 +14,9 @@ mod testing;
 #[cfg(test)]
 mod tests;
 
+use emit::contains;
 use gather::gather_info;
-use lower::alu::{expand_float_ops, lower_alu};
+use lower::alu::{expand_float_ops, is_division, lower_alu};
 use lower::anisotropy::emulate_anisotropy;
 use lower::arrays::lower_arrays;
 use lower::clip::{output_distances, test_distances};
@@ -25,7 +26,7 @@ use lower::fragment_inputs::{Rate, lower_fragment_values};
 use lower::helpers::{lower_helpers, needs_helpers};
 use lower::image::lower_images;
 use lower::int8::lower_int8;
-use lower::int64::lower_int64;
+use lower::int64::{lower_int64, needs_splitting};
 use lower::interpolation::lower_interpolation;
 use lower::invocations::weave_invocations;
 use lower::link::{FragmentTable, link_varyings};
@@ -38,6 +39,7 @@ use lower::texture::{lower_textures, remove_implicit_lod};
 use lower::vertex::{keep_invariance, lower_vertex_inputs, store_position};
 use lower::workgroup::{lower_ids, mappings};
 use lower::writeout::{shading_rate, write_outputs};
+use lower::ycbcr::convert_ycbcr;
 use opt::control_flow::simplify_control_flow;
 use opt::dead_code::remove_dead_code;
 use opt::if_convert::convert_ifs;
@@ -104,13 +106,20 @@ fn optimize(r: &mut Runner, unroll: bool) -> Result<(), Error> {
         pass!(r, locals_to_ssa);
         pass!(r, simplify);
         pass!(r, remove_dead_code);
-        let reshaped = pass!(r, simplify_control_flow)
-            || !r.debug.no_optimize && (pass!(r, convert_ifs) || unroll && pass!(r, unroll_loops));
-        if !reshaped && !can_promote(&r.shader) {
+        if !reshape(r, unroll)? && !can_promote(&r.shader) {
             break;
         }
     }
     Ok(())
+}
+
+/// Changes control flow, all in one round where each change opens the way for the next.
+fn reshape(r: &mut Runner, unroll: bool) -> Result<bool, Error> {
+    let simplified = pass!(r, simplify_control_flow);
+    if r.debug.no_optimize {
+        return Ok(simplified);
+    }
+    Ok(simplified | pass!(r, convert_ifs) | (unroll && pass!(r, unroll_loops)))
 }
 
 /// Fits lowered code to the chip's units. What this makes would hide patterns from earlier passes.
@@ -119,13 +128,14 @@ fn tune(r: &mut Runner) -> Result<(), Error> {
         optimize(r, false)?;
     }
     if pass!(r, merge_loads) | pass!(r, merge_stores) | pass!(r, reassociate) {
-        pass!(r, simplify);
         pass!(r, remove_dead_code);
     }
     pass!(r, vectorize);
     pass!(r, simplify);
     pass!(r, remove_dead_code);
-    pass!(r, relax_precision);
+    if crate::knob(0, 1) == 1 {
+        pass!(r, relax_precision);
+    }
     Ok(())
 }
 
@@ -138,7 +148,6 @@ impl<'a> Unit<'a> {
     ) -> Result<Self, Error> {
         let (mut r, mut tables) = (Runner::new(shader, options.debug)?, Tables::new(options));
         pass!(r, keep_invariance);
-        pass!(r, simplify);
         optimize(&mut r, true)?;
         check_descriptors(&r.shader, options)?;
         check(&r.shader)?;
@@ -162,6 +171,9 @@ impl<'a> Unit<'a> {
     fn lower_resources(&mut self) -> Result<(), Error> {
         let Self { runner: r, tables, .. } = self;
         pass!(r, lower_sparse, tables);
+        if !tables.options.ycbcr_samplers.is_empty() {
+            pass!(r, convert_ycbcr, tables);
+        }
         if tables.options.anisotropy {
             pass!(r, emulate_anisotropy, tables);
         }
@@ -178,10 +190,11 @@ impl<'a> Unit<'a> {
         pass!(r, locals_to_ssa);
         pass!(r, expand_float_ops);
         // Divisors and shift counts must be seen to be constant before they are lowered.
-        pass!(r, simplify);
-        pass!(r, remove_dead_code);
-        let lowered = pass!(r, lower_int64) | pass!(r, lower_int8);
-        if lowered {
+        if contains(&r.shader, is_division) || needs_splitting(&r.shader) {
+            pass!(r, simplify);
+            pass!(r, remove_dead_code);
+        }
+        if pass!(r, lower_int64) | pass!(r, lower_int8) {
             pass!(r, simplify);
         }
         pass!(r, lower_alu);
@@ -193,7 +206,6 @@ impl<'a> Unit<'a> {
 
         let uniforms = tables.uniforms.pack(&mut r.shader);
         r.check("packing uniforms")?;
-        pass!(r, remove_dead_code);
         let resources = tables.resources(&uniforms)?;
         Ok(Lowered { shader: r.shader, resources, uniforms, info })
     }
@@ -240,7 +252,6 @@ pub(crate) fn lower_graphics(
     pass!(vertex.runner, lower_vertex_inputs, &mut vertex.tables, key);
     vertex.lower_resources()?;
     pass!(vertex.runner, locals_to_ssa);
-    pass!(vertex.runner, simplify);
     let shader = &mut vertex.runner.shader;
     let mut outputs = take_outputs(shader);
     let tests = output_distances(shader, &mut outputs, key);
@@ -256,12 +267,12 @@ pub(crate) fn lower_graphics(
     let rate = shading_rate(&r.shader, key, !tests.is_empty());
     let per_sample = rate != Rate::Pixel;
     pass!(r, test_distances, &tests, per_sample);
-    pass!(r, lower_interpolation, key.samples, per_sample);
-    pass!(r, remove_dead_code);
+    if pass!(r, lower_interpolation, key.samples, per_sample) {
+        pass!(r, remove_dead_code);
+    }
     pass!(r, lower_helpers);
     let colors = take_outputs(&mut r.shader);
     let targets = write_outputs(&mut r.shader, &colors, &mut fragment.tables, key);
-    pass!(r, simplify);
     pass!(r, remove_dead_code);
     fragment.lower_resources()?;
     let (r, mut fragment_table) = (&mut fragment.runner, FragmentTable::default());

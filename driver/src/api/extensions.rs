@@ -99,6 +99,7 @@ extensions! {
         QueueFamilyForeign = ext::queue_family_foreign,
         RelaxedBlockLayout = khr::relaxed_block_layout,
         SamplerMirrorClampToEdge = khr::sampler_mirror_clamp_to_edge,
+        SamplerYcbcrConversion = khr::sampler_ycbcr_conversion,
         ScalarBlockLayout = ext::scalar_block_layout,
         SeparateDepthStencilLayouts = khr::separate_depth_stencil_layouts,
         SeparateStencilUsage = ext::separate_stencil_usage,

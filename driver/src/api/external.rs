@@ -5,6 +5,7 @@ use embla_winsys::Errno;
 
 use super::PhysicalDevice;
 use crate::pipe::Modifier;
+use crate::pipe::format::FormatInfo;
 
 /// Both are dma-bufs.
 const MEMORY_HANDLES: vk::ExternalMemoryHandleTypeFlags =
@@ -38,9 +39,10 @@ impl PhysicalDevice {
     /// A format that can be linear takes every modifier, with the same features.
     pub fn modifiers(&self, format: vk::Format) -> Vec<vk::DrmFormatModifierPropertiesEXT> {
         let features = self.format_properties(format).linear_tiling_features;
+        let chroma_planes = FormatInfo::of(format).map_or(0, |info| info.chroma.len());
         let describe = |modifier: Modifier| vk::DrmFormatModifierPropertiesEXT {
             drm_format_modifier: modifier.code(),
-            drm_format_modifier_plane_count: 1,
+            drm_format_modifier_plane_count: 1 + chroma_planes as u32,
             drm_format_modifier_tiling_features: features,
         };
         Modifier::ALL.into_iter().filter(|_| !features.is_empty()).map(describe).collect()

@@ -91,6 +91,7 @@ features! {
     provoking_vertex_last,
     robust_image_access,
     sampler_mirror_clamp_to_edge,
+    sampler_ycbcr_conversion,
     scalar_block_layout,
     separate_depth_stencil_layouts,
     shader_demote_to_helper_invocation,

@@ -1,10 +1,12 @@
-//! Images and their views, and the border colours that samplers give beyond them.
+//! Images and their views, and what samplers add to them: border colours and Y'CbCr conversions.
 
 use std::sync::{Arc, OnceLock};
 
 use ash::{prelude::VkResult, vk};
+use embla_compiler::abi::{Ycbcr, YcbcrModel};
 
 use super::{Device, DeviceMemory, memory};
+use crate::pipe::format::FormatInfo;
 use crate::pipe::{self, ImageDesc, ImageLayout, Modifier, Placement, ViewDesc};
 
 pub struct Image {
@@ -17,15 +19,15 @@ impl Image {
         Ok(Self { layout: ImageLayout::new(desc)?, bound: OnceLock::new() })
     }
 
-    /// Takes the fastest of `modifiers`. With a `placement` there is only one.
+    /// Takes the fastest of `modifiers`. With `placements` there is only one.
     pub fn with_modifier(
         desc: &ImageDesc,
         modifiers: &[u64],
-        placement: Option<Placement>,
+        placements: Option<&[Placement]>,
     ) -> VkResult<Self> {
         let modifier = Modifier::ALL.into_iter().find(|it| modifiers.contains(&it.code()));
         let unknown = || pipe::Error::Unsupported(format!("the DRM modifiers {modifiers:#x?}"));
-        let layout = ImageLayout::with_modifier(desc, modifier.ok_or_else(unknown)?, placement)
+        let layout = ImageLayout::with_modifier(desc, modifier.ok_or_else(unknown)?, placements)
             .inspect_err(|error| log::warn!("{error}"))
             .or(Err(vk::Result::ERROR_INVALID_DRM_FORMAT_MODIFIER_PLANE_LAYOUT_EXT))?;
         Ok(Self { layout, bound: OnceLock::new() })
@@ -54,6 +56,34 @@ pub struct ImageView(pub(super) Arc<pipe::ImageView>);
 impl ImageView {
     pub fn new(device: &Device, image: &Image, desc: &ViewDesc) -> VkResult<Self> {
         Ok(Self(pipe::ImageView::new(&device.pipe, image.pipe(), desc)?))
+    }
+}
+
+pub struct YcbcrConversion(pub Ycbcr);
+
+impl YcbcrConversion {
+    pub fn new(info: &vk::SamplerYcbcrConversionCreateInfo<'_>) -> VkResult<Self> {
+        use vk::SamplerYcbcrModelConversion as Model;
+        let chroma_planes = FormatInfo::of(info.format)?.chroma.len() as u8;
+        if chroma_planes == 0 {
+            return Err(pipe::Error::Unsupported(format!("conversion of {:?}", info.format)).into());
+        }
+        let sites = [info.x_chroma_offset, info.y_chroma_offset];
+        Ok(Self(Ycbcr {
+            chroma_planes,
+            cosited: sites.map(|site| site == vk::ChromaLocation::COSITED_EVEN),
+            // Vulkan allows subsampled formats no other swizzles than these.
+            swapped: info.components.r == vk::ComponentSwizzle::B,
+            opaque: info.components.a != vk::ComponentSwizzle::ZERO,
+            narrow: info.ycbcr_range == vk::SamplerYcbcrRange::ITU_NARROW,
+            model: match info.ycbcr_model {
+                Model::YCBCR_IDENTITY => YcbcrModel::Expanded,
+                Model::YCBCR_601 => YcbcrModel::Bt601,
+                Model::YCBCR_709 => YcbcrModel::Bt709,
+                Model::YCBCR_2020 => YcbcrModel::Bt2020,
+                _ => YcbcrModel::Raw,
+            },
+        }))
     }
 }
 

@@ -41,7 +41,7 @@ pub use device::Device;
 pub use extensions::{API_VERSION, Extension, Scope};
 pub use external::SyncHandleType;
 pub use features::Features;
-pub use image::{Image, ImageView, border_color};
+pub use image::{Image, ImageView, YcbcrConversion, border_color};
 pub use memory::DeviceMemory;
 pub use payload::{Fence, Payload, Semaphore};
 pub use physical_device::{Adapter, OpenKernel, PhysicalDevice};

@@ -60,11 +60,11 @@ pub(super) enum Source {
 
 /// The bytes of each element that belong to the aspects of `slices`.
 pub(super) fn aspect_bytes(slices: &Slices) -> u32 {
-    let format = slices.image.layout().format;
+    let layout = slices.image.layout();
     match slices.aspect {
         Aspect::STENCIL => 1,
-        Aspect::DEPTH if format.stencil == Some(StencilPlace::TopByte) => 3,
-        _ => format.bytes,
+        Aspect::DEPTH if layout.format.stencil == Some(StencilPlace::TopByte) => 3,
+        aspect => layout.level(aspect, 0).element_bytes,
     }
 }
 
@@ -148,10 +148,11 @@ impl Recorder {
                     aspect,
                     ..Slices::of(src, &region.src_subresource, region.src_offset.z)
                 };
-                let to = Slices {
-                    aspect,
-                    ..Slices::of(dst, &region.dst_subresource, region.dst_offset.z)
-                };
+                let mut to = Slices::of(dst, &region.dst_subresource, region.dst_offset.z);
+                // Only colours and the planes of Y'CbCr images may go to another aspect.
+                if to.aspect.contains(aspect) {
+                    to.aspect = aspect;
+                }
                 let [width, height, depth] = elements(&from, region.extent);
                 let source = Source::Memory(side(&from, region.src_offset));
                 let extent = [width, height, depth.min(to.layers.len() as u32) * samples];

@@ -4,7 +4,7 @@
 //! Textures point at every surface separately, so the order is ours to choose; this one gives a
 //! level's layers and slices a single stride. Strides are as in Mesa's `pan_layout.c`.
 
-use ash::vk;
+use ash::vk::{self, ImageAspectFlags as Aspect};
 
 use super::format::{FormatInfo, StencilPlace};
 use super::{Error, Modifier, Placement, Result};
@@ -31,7 +31,7 @@ pub struct ImageDesc {
 pub struct ImageLayout {
     desc: ImageDesc,
     pub(crate) format: &'static FormatInfo,
-    /// The first plane's levels, then those of a stencil plane.
+    /// The first plane's levels, then those of stencil or of each chroma plane.
     levels: Vec<Level>,
     size: u64,
     modifier: Option<Modifier>,
@@ -67,22 +67,31 @@ impl ImageLayout {
         Self::packed(desc, linear)
     }
 
-    /// The layout of a plain 2D colour image, which may lie where another device chose.
+    /// The layout of a plain 2D colour image, whose planes may lie where another device chose.
     pub fn with_modifier(
         desc: &ImageDesc,
         modifier: Modifier,
-        placement: Option<Placement>,
+        placements: Option<&[Placement]>,
     ) -> Result<Self> {
         let mut layout = Self::packed(desc, modifier == Modifier::Linear)?;
         layout.modifier = Some(modifier);
-        placement.map_or(Ok(()), |placement| layout.place(placement))?;
+        if let Some(placements) = placements {
+            let (given, planes) = (placements.len(), 1 + layout.format.chroma.len());
+            if given != planes {
+                return Err(Error::Unsupported(format!("{given} planes for a format of {planes}")));
+            }
+            layout.size = 0;
+            (0..).zip(placements).try_for_each(|(plane, &at)| layout.place(plane, at))?;
+        }
         Ok(layout)
     }
 
     /// Mesa reads textures of any pitch, but writes only rows that are aligned.
-    fn place(&mut self, Placement { offset, pitch }: Placement) -> Result<()> {
-        let level = self.levels[0];
-        let [across, down] = self.elements(0).map(|count| count.div_ceil(1 << level.tile_shift));
+    fn place(&mut self, plane: u32, Placement { offset, pitch }: Placement) -> Result<()> {
+        let first = (plane * self.desc.levels) as usize;
+        let level = self.levels[first];
+        let [across, down] =
+            self.plane_elements(plane, 0).map(|count| count.div_ceil(1 << level.tile_shift));
         let read_only = vk::ImageUsageFlags::SAMPLED | vk::ImageUsageFlags::TRANSFER_SRC;
         let unit = match read_only.contains(self.desc.usage) && !level.is_tiled() {
             true => u64::from(1u32 << level.element_bytes.trailing_zeros()),
@@ -98,9 +107,9 @@ impl ImageLayout {
             format!("an end beyond {MAX_PLACED_BYTES} bytes")
         } else {
             let (row_stride, sample_stride) = ((pitch as u32) << level.tile_shift, bytes as u32);
-            self.levels[0] =
+            self.levels[first] =
                 Level { offset, row_stride, sample_stride, layer_stride: bytes, ..level };
-            self.size = offset + bytes;
+            self.size = self.size.max(offset + bytes);
             return Ok(());
         };
         Err(Error::Unsupported(format!("a plane with {fault}")))
@@ -114,16 +123,20 @@ impl ImageLayout {
             (false, false) => 4,
         };
         let mut layout = Self { desc: *desc, format, levels: Vec::new(), size: 0, modifier: None };
-        layout.add_plane(format.bytes, tile_shift);
+        layout.add_plane(0, format.bytes, tile_shift);
         if format.stencil == Some(StencilPlace::OwnPlane) {
-            layout.add_plane(1, tile_shift);
+            layout.add_plane(1, 1, tile_shift);
+        }
+        for (plane, &chroma) in (1..).zip(format.chroma) {
+            layout.add_plane(plane, FormatInfo::of(chroma)?.bytes, tile_shift);
         }
         Ok(layout)
     }
 
-    fn add_plane(&mut self, element_bytes: u32, tile_shift: u32) {
+    fn add_plane(&mut self, plane: u32, element_bytes: u32, tile_shift: u32) {
         for level in 0..self.desc.levels {
-            let [across, down] = self.elements(level).map(|count| count.div_ceil(1 << tile_shift));
+            let [across, down] =
+                self.plane_elements(plane, level).map(|count| count.div_ceil(1 << tile_shift));
             let tile_bytes = element_bytes << (2 * tile_shift);
             let row_stride = (across * tile_bytes).next_multiple_of(ALIGNMENT as u32);
             let sample_stride = row_stride * down;
@@ -168,11 +181,18 @@ impl ImageLayout {
         }
     }
 
-    /// A level of the plane that holds `aspect`; of the first plane, given several aspects.
-    pub(crate) fn level(&self, aspect: vk::ImageAspectFlags, level: u32) -> Level {
-        let second = aspect == vk::ImageAspectFlags::STENCIL
-            && self.format.stencil == Some(StencilPlace::OwnPlane);
-        self.levels[(level + if second { self.desc.levels } else { 0 }) as usize]
+    /// The plane that holds `aspect`; the first, given several aspects.
+    pub(crate) fn plane(&self, aspect: Aspect) -> u32 {
+        match aspect {
+            Aspect::STENCIL => (self.format.stencil == Some(StencilPlace::OwnPlane)).into(),
+            Aspect::PLANE_1 | Aspect::MEMORY_PLANE_1_EXT => 1,
+            Aspect::PLANE_2 | Aspect::MEMORY_PLANE_2_EXT => 2,
+            _ => 0,
+        }
+    }
+
+    pub(crate) fn level(&self, aspect: Aspect, level: u32) -> Level {
+        self.levels[(self.plane(aspect) * self.desc.levels + level) as usize]
     }
 
     /// A level's size in texels.
@@ -190,6 +210,12 @@ impl ImageLayout {
     /// A level's width and height in compressed blocks, or in texels if it has no blocks.
     pub(crate) fn elements(&self, level: u32) -> [u32; 2] {
         [0, 1].map(|axis| self.extent(level)[axis].div_ceil(self.format.block[axis]))
+    }
+
+    /// The same of any plane.
+    pub(crate) fn plane_elements(&self, plane: u32, level: u32) -> [u32; 2] {
+        let is_chroma = plane > 0 && !self.format.chroma.is_empty();
+        self.elements(level).map(|count| if is_chroma { count.div_ceil(2) } else { count })
     }
 
     /// A level's layers or slices.
@@ -237,7 +263,7 @@ mod tests {
         let drawn = ImageDesc { usage: vk::ImageUsageFlags::COLOR_ATTACHMENT, ..read };
         let size = |desc: &ImageDesc, modifier, offset, pitch| {
             let (desc, placement) = (ImageDesc { layers: 1, ..*desc }, Placement { offset, pitch });
-            ImageLayout::with_modifier(&desc, modifier, Some(placement)).map(|it| it.size()).ok()
+            ImageLayout::with_modifier(&desc, modifier, Some(&[placement])).map(|it| it.size()).ok()
         };
         assert_eq!(size(&read, Modifier::Linear, 128, 42), Some(128 + 42 * 20));
         assert_eq!(size(&drawn, Modifier::Linear, 0, 128), Some(128 * 20));
@@ -250,9 +276,22 @@ mod tests {
     }
 
     #[test]
+    fn chroma_lies_where_a_video_decoder_put_it() {
+        let nv12 = layout(vk::Format::G8_B8R8_2PLANE_420_UNORM, 20, 1, vk::ImageTiling::LINEAR);
+        let desc = ImageDesc { layers: 1, ..nv12.desc };
+        let planes = [1024, 0].map(|offset| Placement { offset, pitch: 32 });
+        let placed = |planes| ImageLayout::with_modifier(&desc, Modifier::Linear, Some(planes));
+        let layout = placed(&planes).unwrap();
+        let chroma = layout.level(Aspect::MEMORY_PLANE_1_EXT, 0);
+        assert_eq!((chroma.offset, chroma.layer_stride), (0, 32 * 10));
+        assert_eq!(layout.size(), 1024 + 32 * 20);
+        assert!(placed(&planes[..1]).is_err());
+    }
+
+    #[test]
     fn stencil_follows_float_depth() {
         let layout = layout(vk::Format::D32_SFLOAT_S8_UINT, 16, 1, vk::ImageTiling::OPTIMAL);
-        assert_eq!(layout.level(vk::ImageAspectFlags::STENCIL, 0).offset, 2 * 256 * 4);
+        assert_eq!(layout.level(Aspect::STENCIL, 0).offset, 2 * 256 * 4);
         assert_eq!(layout.size(), 2 * 256 * 5);
     }
 }

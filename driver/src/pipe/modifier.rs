@@ -26,7 +26,7 @@ impl Modifier {
     }
 }
 
-/// Where another device has put an image's only plane.
+/// Where another device has put one plane of an image.
 #[derive(Clone, Copy, Debug)]
 pub struct Placement {
     pub offset: u64,

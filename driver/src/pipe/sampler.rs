@@ -1,6 +1,7 @@
 //! Samplers. Source: `panfrost_create_sampler_state` in Mesa's `pan_cmdstream.c`.
 
 use ash::vk;
+use embla_compiler::abi::Ycbcr;
 use embla_hw::desc::{
     self, CompareFunc, Descriptor as _, MipmapMode, SamplerAddressing, SamplerFilter, Wrap,
 };
@@ -19,6 +20,7 @@ pub struct SamplerDesc {
     /// Four floats or four integers, as bits.
     pub border: [u32; 4],
     pub unnormalized: bool,
+    pub ycbcr: Option<Ycbcr>,
 }
 
 /// A packed sampler: plain data that owns nothing. The default serves texel fetches.
@@ -29,6 +31,8 @@ pub struct Sampler {
     pub(super) lod: [f32; 4],
     /// The compiler's `SystemValue::SamplerModes`.
     pub(super) modes: [u8; 4],
+    /// Compiled into the shaders of any layout that has this sampler as an immutable one.
+    pub(super) ycbcr: Option<Ycbcr>,
 }
 
 impl Sampler {
@@ -59,6 +63,7 @@ impl Sampler {
             packed: packed.pack(),
             lod: [desc.min_lod, desc.max_lod, desc.lod_bias, desc.max_anisotropy.unwrap_or(1.0)],
             modes: [flags.fold(0, |bits, set| bits << 1 | u8::from(set)), s.1, t.1, r.1],
+            ycbcr: desc.ycbcr,
         }
     }
 }

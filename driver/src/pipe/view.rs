@@ -31,7 +31,7 @@ pub struct ViewDesc {
 /// What shaders need of an image view or a buffer view. The default is no view.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ViewDescriptor {
-    pub(super) texture: GpuVa,
+    texture: GpuVa,
     /// Width, height, depth or layers, and levels.
     pub(super) size: [u32; 4],
     pub(super) samples: u32,
@@ -40,6 +40,15 @@ pub struct ViewDescriptor {
     pub(super) storage_format: PixelFormat,
     /// An attribute buffer and its continuation.
     pub(super) storage: [[u8; 16]; 2],
+}
+
+/// Between the textures of a Y'CbCr image's planes. Each is a header and one surface.
+const PLANE_STRIDE: usize = 64;
+
+impl ViewDescriptor {
+    pub(super) fn texture(&self, plane: u8) -> GpuVa {
+        self.texture + u64::from(plane) * PLANE_STRIDE as u64
+    }
 }
 
 pub struct ImageView {
@@ -81,7 +90,14 @@ impl ImageView {
         view.descriptor.samples = layout.desc().samples;
 
         if desc.usage.intersects(Usage::SAMPLED | Usage::INPUT_ATTACHMENT) {
-            view.descriptor.texture = view.keep(device.data.upload(&view.pack_texture(desc))?);
+            let mut bytes = view.pack_texture(desc, view.aspect, view.info);
+            for (aspect, &format) in
+                [Aspect::PLANE_1, Aspect::PLANE_2].into_iter().zip(view.info.chroma)
+            {
+                bytes.resize(bytes.len().next_multiple_of(PLANE_STRIDE), 0);
+                bytes.extend(view.pack_texture(desc, aspect, FormatInfo::of(format)?));
+            }
+            view.descriptor.texture = view.keep(device.data.upload(&bytes)?);
         }
         if desc.usage.contains(Usage::STORAGE) {
             view.descriptor.storage_format = view.info.pixel;
@@ -106,12 +122,16 @@ impl ImageView {
 
     /// The first level's size in the view's texels, which may be the image's blocks.
     pub(crate) fn extent(&self) -> [u32; 3] {
+        self.extent_of(self.aspect)
+    }
+
+    fn extent_of(&self, aspect: Aspect) -> [u32; 3] {
         let layout = self.image.layout();
         let extent = layout.extent(self.levels.start);
         if self.info.is_compressed() {
             return extent;
         }
-        let [width, height] = layout.elements(self.levels.start);
+        let [width, height] = layout.plane_elements(layout.plane(aspect), self.levels.start);
         [width, height, extent[2]]
     }
 
@@ -128,22 +148,22 @@ impl ImageView {
         self.blocks.push_mut(block).va()
     }
 
-    fn pack_texture(&self, desc: &ViewDesc) -> Vec<u8> {
+    fn pack_texture(&self, desc: &ViewDesc, aspect: Aspect, info: &FormatInfo) -> Vec<u8> {
         use vk::ImageViewType as Type;
-        let aspect = desc.range.aspect_mask;
-        let [width, height, depth, levels] = self.descriptor.size;
+        let ([width, height, _], [.., depth, levels]) =
+            (self.extent_of(aspect), self.descriptor.size);
         let (dimension, faces) = match desc.ty {
             Type::TYPE_1D | Type::TYPE_1D_ARRAY => (TextureDimension::D1, 1),
             Type::TYPE_3D => (TextureDimension::D3, 1),
             Type::CUBE | Type::CUBE_ARRAY => (TextureDimension::Cube, 6),
             _ => (TextureDimension::D2, 1),
         };
-        let format = match self.info.stencil.filter(|_| aspect == Aspect::STENCIL) {
+        let format = match info.stencil.filter(|_| aspect == Aspect::STENCIL) {
             Some(StencilPlace::TopByte) => {
                 PixelFormat::of(Format::Rgba8Uint, Swizzle::parse(b"A001"))
             }
             Some(StencilPlace::OwnPlane) => PixelFormat::of(Format::R8Uint, Swizzle::first(1)),
-            None => self.info.pixel,
+            None => info.pixel,
         };
         let tiled = self.image.layout().level(aspect, 0).is_tiled();
         let header = Texture {
@@ -163,8 +183,7 @@ impl ImageView {
         };
 
         // Four texels a side is tag zero, so only ASTC ever has another.
-        let [across, down] =
-            self.info.block.map(|side| AstcSide::from_texels(side).unwrap_or_default());
+        let [across, down] = info.block.map(|side| AstcSide::from_texels(side).unwrap_or_default());
         let tag = AstcSide::tag(across, down);
         let mut bytes = header.pack().to_vec();
         for layer in self.layers.clone().step_by(faces as usize) {
@@ -185,7 +204,7 @@ impl ImageView {
     }
 
     fn pack_storage(&self) -> [[u8; 16]; 2] {
-        let (va, level) = self.image.surface(Aspect::COLOR, self.levels.start, self.layers.start);
+        let (va, level) = self.image.surface(self.aspect, self.levels.start, self.layers.start);
         let [width, height, depth, _] = self.descriptor.size;
         let kind =
             if level.is_tiled() { AttributeType::Interleaved3d } else { AttributeType::Linear3d };

@@ -1,5 +1,5 @@
-//! Commands for what the device lacks: sparse resources, depth bounds, YCbCr conversion, address
-//! replay, tools, and other GPUs in its group.
+//! Commands for what the device lacks: sparse resources, depth bounds, address replay, tools, and
+//! other GPUs in its group.
 
 use std::sync::Arc;
 
@@ -9,7 +9,7 @@ use embla_driver::pipe::Error::Unsupported;
 
 use super::Device;
 use super::physical_device::PhysicalDevice;
-use crate::ffi::{Array, Callbacks, In, InOut, Out, OutArray};
+use crate::ffi::{Array, In, InOut, Out, OutArray};
 
 pub(crate) fn get_sparse_format(
     _: &PhysicalDevice,
@@ -69,17 +69,6 @@ pub(crate) fn set_depth_bounds_test(_: &mut CommandBuffer, _enable: vk::Bool32) 
 pub(crate) fn set_unsupported_state<Value>(commands: &mut CommandBuffer, _: Value) {
     commands.fail(Unsupported("dynamic logic ops and patch sizes".into()).into());
 }
-
-pub(crate) fn create_ycbcr_conversion(
-    _: &Device,
-    _: In<vk::SamplerYcbcrConversionCreateInfo>,
-    _: Callbacks,
-    _: Out<vk::SamplerYcbcrConversion>,
-) -> VkResult<()> {
-    Err(Unsupported("YCbCr conversion".into()).into())
-}
-
-pub(crate) fn destroy_ycbcr_conversion(_: &Device, _: vk::SamplerYcbcrConversion, _: Callbacks) {}
 
 /// The kernel picks addresses, so none can be asked for again.
 pub(crate) fn get_capture_address<Info>(_: &Device, _: In<Info>) -> u64 {

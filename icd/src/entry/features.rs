@@ -94,10 +94,10 @@ chained! {
     PhysicalDeviceVulkan11Features {
         storage_buffer16_bit_access uniform_and_storage_buffer16_bit_access storage_push_constant16
         multiview variable_pointers_storage_buffer variable_pointers shader_draw_parameters
-        storage_input_output16
+        storage_input_output16 sampler_ycbcr_conversion
     } lacks {
         multiview_geometry_shader multiview_tessellation_shader
-        protected_memory sampler_ycbcr_conversion
+        protected_memory
     },
     PhysicalDeviceVulkan12Features {
         storage_buffer8_bit_access uniform_and_storage_buffer8_bit_access storage_push_constant8
@@ -141,7 +141,7 @@ chained! {
     },
     PhysicalDeviceVariablePointersFeatures { variable_pointers_storage_buffer variable_pointers },
     PhysicalDeviceProtectedMemoryFeatures {} lacks { protected_memory },
-    PhysicalDeviceSamplerYcbcrConversionFeatures {} lacks { sampler_ycbcr_conversion },
+    PhysicalDeviceSamplerYcbcrConversionFeatures { sampler_ycbcr_conversion },
     PhysicalDeviceShaderDrawParametersFeatures { shader_draw_parameters },
     PhysicalDevice8BitStorageFeatures {
         storage_buffer8_bit_access uniform_and_storage_buffer8_bit_access storage_push_constant8

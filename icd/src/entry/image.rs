@@ -1,7 +1,7 @@
 //! Images, their views, and samplers.
 
 use ash::{prelude::VkResult, vk};
-use embla_driver::api::{self, DeviceMemory, Image, ImageView, border_color};
+use embla_driver::api::{self, DeviceMemory, Image, ImageView, YcbcrConversion, border_color};
 use embla_driver::pipe::{ImageDesc, Placement, Sampler, SamplerDesc, ViewDesc};
 
 use super::swapchain::Swapchain;
@@ -40,14 +40,16 @@ unsafe fn new(info: &vk::ImageCreateInfo) -> VkResult<Image> {
         usage: stencil.map_or(info.usage, |stencil| info.usage | stencil.stencil_usage),
         flags: info.flags,
     };
-    // SAFETY: the caller's promise. Every modifier has one plane.
+    // SAFETY: the caller's promise.
     unsafe {
         if let Some(it) = find::<vk::ImageDrmFormatModifierExplicitCreateInfoEXT>(info.p_next) {
-            let [plane] = slice(it.p_plane_layouts, it.drm_format_modifier_plane_count) else {
-                return Err(vk::Result::ERROR_INVALID_DRM_FORMAT_MODIFIER_PLANE_LAYOUT_EXT);
-            };
-            let placement = Placement { offset: plane.offset, pitch: plane.row_pitch };
-            Image::with_modifier(&desc, &[it.drm_format_modifier], Some(placement))
+            let planes = slice(it.p_plane_layouts, it.drm_format_modifier_plane_count).iter();
+            let placements = planes.map(|it| Placement { offset: it.offset, pitch: it.row_pitch });
+            Image::with_modifier(
+                &desc,
+                &[it.drm_format_modifier],
+                Some(&Vec::from_iter(placements)),
+            )
         } else if let Some(it) = find::<vk::ImageDrmFormatModifierListCreateInfoEXT>(info.p_next) {
             let modifiers = slice(it.p_drm_format_modifiers, it.drm_format_modifier_count);
             Image::with_modifier(&desc, modifiers, None)
@@ -142,6 +144,11 @@ pub(crate) fn create_sampler(
         },
         fixed => border_color(fixed),
     };
+    // SAFETY: valid usage.
+    let conversion = unsafe {
+        let named = find::<vk::SamplerYcbcrConversionInfo>(info.p_next);
+        named.and_then(|it| YcbcrConversion::borrow_optional(it.conversion))
+    };
     let desc = SamplerDesc {
         mag: info.mag_filter,
         min: info.min_filter,
@@ -154,6 +161,16 @@ pub(crate) fn create_sampler(
         compare: on(info.compare_enable).then_some(info.compare_op),
         border,
         unnormalized: on(info.unnormalized_coordinates),
+        ycbcr: conversion.map(|conversion| conversion.0),
     };
     device.create(Sampler::new(&desc), callbacks, out)
+}
+
+pub(crate) fn create_ycbcr_conversion(
+    device: Parent<Device>,
+    info: In<vk::SamplerYcbcrConversionCreateInfo>,
+    callbacks: Callbacks,
+    out: Out<vk::SamplerYcbcrConversion>,
+) -> VkResult<()> {
+    device.create(YcbcrConversion::new(&info)?, callbacks, out)
 }

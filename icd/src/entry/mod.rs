@@ -70,6 +70,7 @@ handles! {
     QueryPool => api::QueryPool,
     RenderPass => Arc<api::RenderPass>,
     Sampler => pipe::Sampler,
+    SamplerYcbcrConversion => api::YcbcrConversion,
     Semaphore => api::Semaphore,
     ShaderModule => api::ShaderModule,
     SurfaceKHR => surface::Target,

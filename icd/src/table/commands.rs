@@ -221,8 +221,10 @@ commands! {
     }
     Device, Core(1) => {
         PFN_vkGetDeviceQueue2 => device::get_queue2,
-        PFN_vkCreateSamplerYcbcrConversion => absent::create_ycbcr_conversion,
-        PFN_vkDestroySamplerYcbcrConversion => absent::destroy_ycbcr_conversion,
+    }
+    Device, Promoted(1, SamplerYcbcrConversion) => {
+        PFN_vkCreateSamplerYcbcrConversion => image::create_ycbcr_conversion,
+        PFN_vkDestroySamplerYcbcrConversion => destroy::<api::YcbcrConversion>,
     }
     Instance, Promoted(1, DeviceGroupCreation) => {
         PFN_vkEnumeratePhysicalDeviceGroups => instance::enumerate_groups,

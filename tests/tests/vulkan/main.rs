@@ -22,3 +22,4 @@ mod shaders;
 mod texture_words;
 mod transfer;
 mod xvfb;
+mod ycbcr;

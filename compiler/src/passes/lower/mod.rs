@@ -28,3 +28,4 @@ mod uniforms;
 pub(super) mod vertex;
 pub(super) mod workgroup;
 pub(super) mod writeout;
+pub(super) mod ycbcr;

@@ -70,6 +70,7 @@ pub(crate) struct Tables<'a> {
     uniform_buffers: List,
     /// The attributes that follow the images.
     attributes: Vec<Attribute>,
+    chroma_planes: Vec<(u32, u8)>,
     needs_fetch_sampler: bool,
 }
 
@@ -81,6 +82,7 @@ impl<'a> Tables<'a> {
             lists: Default::default(),
             uniform_buffers: List::default(),
             attributes: Vec::new(),
+            chroma_planes: Vec::new(),
             needs_fetch_sampler: false,
         }
     }
@@ -145,6 +147,19 @@ impl<'a> Tables<'a> {
         (self.lists[Kind::Image as usize].descriptors.len() + position) as u8
     }
 
+    /// The handle of a later plane of a Y'CbCr image.
+    pub(super) fn chroma_plane(&mut self, image: Descriptor, plane: u8) -> u32 {
+        let list = &mut self.lists[Kind::Texture as usize];
+        let mut listed = self.chroma_planes.iter().filter(|entry| entry.1 == plane);
+        if let Some(entry) = listed.find(|entry| list.descriptors[entry.0 as usize] == image) {
+            return entry.0;
+        }
+        let position = list.descriptors.len() as u32;
+        list.push(image);
+        self.chroma_planes.push((position, plane));
+        position
+    }
+
     pub(super) fn fetch_sampler(&mut self) -> u32 {
         self.needs_fetch_sampler = true;
         self.lists[Kind::Sampler as usize].descriptors.len() as u32
@@ -163,6 +178,7 @@ impl<'a> Tables<'a> {
                 false => Vec::new(),
             },
             textures: list(Kind::Texture).collect(),
+            chroma_planes: self.chroma_planes.clone(),
             samplers: list(Kind::Sampler).map(SamplerSlot::Descriptor).chain(fetch).collect(),
             attributes: list(Kind::Image)
                 .map(Attribute::Image)
@@ -227,7 +243,8 @@ pub(crate) fn flatten_descriptors(shader: &mut Shader, tables: &mut Tables) -> b
         list.indexed += length;
     }
 
-    shader.rewrite(|b, _, inst| {
+    let is_descriptor = |op: &Op| matches!(op, Op::Descriptor(_));
+    shader.rewrite_if_any(is_descriptor, |b, _, inst| {
         let Op::Descriptor(id) = inst.op else { return Rewrite::Keep };
         let resource = b.shader.resources[id.index()];
         let last = length(&resource, tables.options).map_or(u32::MAX, |n| n.saturating_sub(1));

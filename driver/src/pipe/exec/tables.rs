@@ -61,8 +61,8 @@ impl<'a> Sources<'a> {
             draw.uniform_buffers = self.uniform_buffers(arena, stage, draw.push_uniforms)?;
         }
         if dirty.any(Dirty::PROGRAM | Dirty::SETS) {
-            draw.textures = table(arena, &stage.textures, 8, |&slot| {
-                self.sets.descriptor(slot).view.texture.0.to_le_bytes()
+            draw.textures = table(arena, &stage.textures, 8, |&(slot, plane)| {
+                self.sets.descriptor(slot).view.texture(plane).0.to_le_bytes()
             })?;
             draw.samplers = table(arena, &stage.samplers, desc::Sampler::ALIGN, |&slot| {
                 self.sets.descriptor(slot).sampler.packed

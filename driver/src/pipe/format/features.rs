@@ -29,12 +29,13 @@ impl FormatInfo {
 
     fn image_features(&self, arch: Arch, atomic: bool) -> Feature {
         let target = self.color_target(arch);
-        let all = Feature::SAMPLED_IMAGE
-            | Feature::BLIT_SRC
-            | Feature::TRANSFER_SRC
-            | Feature::TRANSFER_DST;
+        let all = Feature::SAMPLED_IMAGE | Feature::TRANSFER_SRC | Feature::TRANSFER_DST;
+        let conversion = Feature::MIDPOINT_CHROMA_SAMPLES
+            | Feature::COSITED_CHROMA_SAMPLES
+            | Feature::SAMPLED_IMAGE_YCBCR_CONVERSION_LINEAR_FILTER;
         features(&[
             (self.image, all),
+            (self.image, if self.chroma.is_empty() { Feature::BLIT_SRC } else { conversion }),
             (self.image && !self.is_integer(), Feature::SAMPLED_IMAGE_FILTER_LINEAR),
             (target, Feature::COLOR_ATTACHMENT | Feature::BLIT_DST),
             (target && !self.is_integer(), Feature::COLOR_ATTACHMENT_BLEND),
@@ -99,7 +100,13 @@ impl GpuInfo {
         };
         let lacks_feature = !flags.contains(vk::ImageCreateFlags::EXTENDED_USAGE)
             && NEEDS.iter().any(|&(use_, need)| usage.contains(use_) && !features.intersects(need));
+        let is_ycbcr = !info.chroma.is_empty();
         let wrong_shape = match ty {
+            _ if is_ycbcr => {
+                let needs_more =
+                    vk::ImageCreateFlags::CUBE_COMPATIBLE | vk::ImageCreateFlags::DISJOINT;
+                ty != vk::ImageType::TYPE_2D || flags.intersects(needs_more)
+            }
             vk::ImageType::TYPE_1D => info.is_compressed(),
             vk::ImageType::TYPE_3D => info.depth.is_some(),
             _ => false,
@@ -129,8 +136,8 @@ impl GpuInfo {
         }
         Some(vk::ImageFormatProperties {
             max_extent: vk::Extent3D { width, height, depth },
-            max_mip_levels: width.ilog2() + 1,
-            max_array_layers,
+            max_mip_levels: if is_ycbcr { 1 } else { width.ilog2() + 1 },
+            max_array_layers: if is_ycbcr { 1 } else { max_array_layers },
             sample_counts,
             max_resource_size: 1 << 31,
         })

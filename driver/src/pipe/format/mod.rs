@@ -13,9 +13,9 @@ use super::{Error, Result};
 /// How the hardware stores a format, and what it can do with it.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct FormatInfo {
-    /// As a texel or attribute; the depth of a depth format.
+    /// As a texel or attribute; the depth of a depth format, and the luma of a Y'CbCr one.
     pub(crate) pixel: PixelFormat,
-    /// Of a texel or a compressed block; of the depth plane where stencil has its own.
+    /// Of a texel or a compressed block; of the first plane where there are several.
     pub(crate) bytes: u32,
     /// The texels across and down a block.
     pub(crate) block: [u32; 2],
@@ -26,6 +26,8 @@ pub(crate) struct FormatInfo {
     pub(crate) blendable: Option<(TileFormat, WritebackFormat)>,
     pub(crate) depth: Option<(DepthTileFormat, ZsFormat)>,
     pub(crate) stencil: Option<StencilPlace>,
+    /// The formats of the planes that follow a Y'CbCr format's luma, at half its width and height.
+    pub(crate) chroma: &'static [vk::Format],
     vertex: bool,
     texel_buffer: bool,
     image: bool,

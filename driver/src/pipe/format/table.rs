@@ -1,4 +1,4 @@
-//! The table of formats. It holds only those that Mesa's `pan_format.c` gives to Midgard.
+//! The table of formats. Their planes hold only what Mesa's `pan_format.c` gives to Midgard.
 
 use std::sync::LazyLock;
 
@@ -13,7 +13,12 @@ use super::{FormatInfo, StencilPlace};
 
 /// Vulkan 1.0 numbers its formats from zero, without gaps.
 const CORE_FORMATS: usize = Vk::ASTC_12X12_SRGB_BLOCK.as_raw() as usize + 1;
-const EXTENSION_FORMATS: [Vk; 2] = [Vk::A4R4G4B4_UNORM_PACK16, Vk::A4B4G4R4_UNORM_PACK16];
+const EXTENSION_FORMATS: [Vk; 4] = [
+    Vk::A4R4G4B4_UNORM_PACK16,
+    Vk::A4B4G4R4_UNORM_PACK16,
+    Vk::G8_B8R8_2PLANE_420_UNORM,
+    Vk::G8_B8_R8_3PLANE_420_UNORM,
+];
 
 pub(super) fn lookup(format: Vk) -> Option<&'static FormatInfo> {
     static TABLE: LazyLock<Vec<Option<FormatInfo>>> =
@@ -35,6 +40,7 @@ fn describe(format: Vk) -> Option<FormatInfo> {
         .or_else(|| packed(format))
         .or_else(|| depth(format))
         .or_else(|| compressed(format))
+        .or_else(|| ycbcr(format))
 }
 
 /// A numeric type, and whether vertex fetch scales it to a float.
@@ -207,6 +213,16 @@ fn compressed(format: Vk) -> Option<FormatInfo> {
     Some(FormatInfo { block, ..texture(storage, swizzle, numeric, bytes) })
 }
 
+/// NV12 and I420. To the hardware, each plane is a texture of its own.
+fn ycbcr(format: Vk) -> Option<FormatInfo> {
+    let chroma: &[Vk] = match format {
+        Vk::G8_B8R8_2PLANE_420_UNORM => &[Vk::R8G8_UNORM],
+        Vk::G8_B8_R8_3PLANE_420_UNORM => &[Vk::R8_UNORM; 2],
+        _ => return None,
+    };
+    Some(FormatInfo { chroma, ..texture(Format::R8Unorm, b"R001", Numeric::Unorm, 1) })
+}
+
 /// A format for sampled images and nothing else.
 fn texture(storage: Format, swizzle: &[u8; 4], numeric: Numeric, bytes: u32) -> FormatInfo {
     FormatInfo {
@@ -219,6 +235,7 @@ fn texture(storage: Format, swizzle: &[u8; 4], numeric: Numeric, bytes: u32) -> 
         blendable: None,
         depth: None,
         stencil: None,
+        chroma: &[],
         vertex: false,
         texel_buffer: false,
         image: true,

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 pub use cache::ShaderCache;
 pub use compute::{ComputeDesc, ComputeProgram};
-use embla_compiler::abi::{BindingSize, Options};
+use embla_compiler::abi::{BindingSize, Descriptor, Options, Ycbcr};
 use embla_compiler::{Source, SpecConstant};
 pub(super) use graphics::Variant;
 pub use graphics::{
@@ -76,6 +76,19 @@ fn application_options(device: &Device, sets: &[Arc<SetLayout>]) -> Options {
         robust_images: device.options.robust_image_access,
         anisotropy: device.options.sampler_anisotropy,
         binding_sizes: binding_sizes.collect(),
+        ycbcr_samplers: ycbcr_samplers(sets),
         ..internal_options(device)
     }
+}
+
+fn ycbcr_samplers(sets: &[Arc<SetLayout>]) -> Vec<(Descriptor, Ycbcr)> {
+    let mut found = Vec::new();
+    for (set, layout) in (0..).zip(sets) {
+        for desc in layout.bindings() {
+            found.extend((0..).zip(&desc.immutable_samplers).filter_map(|(element, sampler)| {
+                Some((Descriptor { set, binding: desc.binding, element }, sampler.ycbcr?))
+            }));
+        }
+    }
+    found
 }

@@ -26,7 +26,8 @@ pub(in crate::pipe) struct Stage {
     pub(in crate::pipe) uniforms_follow: Dirty,
     /// `None` stands for the uniforms themselves.
     pub(in crate::pipe) buffers: Vec<Option<Slot>>,
-    pub(in crate::pipe) textures: Vec<Slot>,
+    /// Each with the plane to read.
+    pub(in crate::pipe) textures: Vec<(Slot, u8)>,
     pub(in crate::pipe) samplers: Vec<Slot>,
     pub(in crate::pipe) inputs: Vec<Input>,
     pub(in crate::pipe) has_images: bool,
@@ -79,6 +80,11 @@ impl Stage {
             UniformBuffer::Uniforms => Ok(None),
             UniformBuffer::Descriptor(descriptor) => find(descriptor).map(Some),
         });
+        let textures = resources.textures.iter().map(|&texture| Ok((find(texture)?, 0)));
+        let mut textures = textures.collect::<Result<Vec<_>>>()?;
+        for &(entry, plane) in &resources.chroma_planes {
+            textures[entry as usize].1 = plane;
+        }
         let samplers = resources.samplers.iter().map(|sampler| match *sampler {
             SamplerSlot::Fetch => Ok(Slot::NONE),
             SamplerSlot::Descriptor(descriptor) => find(descriptor),
@@ -115,11 +121,7 @@ impl Stage {
             uniforms,
             uniforms_follow,
             buffers: buffers.collect::<Result<_>>()?,
-            textures: resources
-                .textures
-                .iter()
-                .map(|&texture| find(texture))
-                .collect::<Result<_>>()?,
+            textures,
             samplers: samplers.collect::<Result<_>>()?,
             inputs: inputs.collect::<Result<_>>()?,
             has_images: resources
