@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::fs;
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -18,12 +19,13 @@ pub(crate) struct PrivateApt {
 }
 
 impl PrivateApt {
-    /// Reads the system's sources, for one more architecture.
-    pub(crate) fn with_architecture(architecture: &str) -> Result<Self> {
+    /// Reads the system's sources, for more architectures.
+    pub(crate) fn with_architectures(architectures: &[&str]) -> Result<Self> {
         let mut apt = Self::new()?;
         let native = Command::new("dpkg").arg("--print-architecture").read()?;
-        apt.set("APT::Architectures::", native.trim());
-        apt.set("APT::Architectures::", architecture);
+        for architecture in [&[native.trim()], architectures].concat() {
+            apt.set("APT::Architectures::", architecture);
+        }
         // As in `needs`, a source that does not answer matters only if a package is then missing.
         if let Err(error) = apt.command().arg("update").run() {
             eprintln!("{error:#}");
@@ -31,19 +33,31 @@ impl PrivateApt {
         Ok(apt)
     }
 
-    /// Reads the source packages of another Debian suite, from the system's mirror.
+    /// Reads the source packages of another Debian suite.
     pub(crate) fn with_sources_of(suite: &str) -> Result<Self> {
+        Self::new()?.reading("deb-src", suite)
+    }
+
+    /// Reads a Debian suite for a system of any architecture on which nothing is installed.
+    pub(crate) fn of_empty_system(suite: &str, architecture: &str) -> Result<Self> {
+        let mut apt = Self::new()?;
+        apt.set("APT::Architecture", architecture);
+        apt.set("Dir::State::status", "/dev/null");
+        apt.reading(&format!("deb [arch={architecture}]"), suite)
+    }
+
+    /// Takes one suite of the system's mirror for the only source.
+    fn reading(mut self, kind: &str, suite: &str) -> Result<Self> {
         let targets = ["indextargets", "--no-release-info", "--format", "$(REPO_URI)"];
         let mirrors = Command::new("apt-get").args(targets).read()?;
         let mirror = mirrors.lines().find(|mirror| mirror.ends_with("/debian/"));
         let mirror = mirror.context("none of apt's sources is a mirror of Debian")?;
-        let mut apt = Self::new()?;
-        let list = apt.state.path().join("sources.list");
-        workspace::write(&list, format!("deb-src {mirror} {suite} main\n"))?;
-        apt.set("Dir::Etc::SourceList", list);
-        apt.set("Dir::Etc::SourceParts", "/dev/null");
-        apt.command().arg("update").run()?;
-        Ok(apt)
+        let list = self.state.path().join("sources.list");
+        workspace::write(&list, format!("{kind} {mirror} {suite} main\n"))?;
+        self.set("Dir::Etc::SourceList", list);
+        self.set("Dir::Etc::SourceParts", "/dev/null");
+        self.command().arg("update").run()?;
+        Ok(self)
     }
 
     fn new() -> Result<Self> {
@@ -72,6 +86,12 @@ impl PrivateApt {
         command
     }
 
+    /// Leaves out what is installed.
+    pub(crate) fn download_with_dependencies(&self, packages: &[&str]) -> Result<()> {
+        let install = ["install", "--yes", "--download-only", "--no-install-recommends"];
+        self.command().args(install).args(packages).run()
+    }
+
     pub(crate) fn downloads(&self) -> PathBuf {
         self.state.path().join("archives")
     }
@@ -84,6 +104,12 @@ impl PrivateApt {
             if path.extension().is_some_and(|extension| extension == "deb") {
                 Command::new("dpkg-deb").arg("--extract").arg(path).arg(&unpacked).run()?;
             }
+        }
+        // Absolute links would lead out into the machine's own files.
+        let links = Command::new("find").arg(&unpacked).args(["-lname", "/*", "-print0"]).read()?;
+        for link in links.split_terminator('\0') {
+            let target = folder.join(fs::read_link(link)?.strip_prefix("/")?);
+            fs::remove_file(link).and_then(|()| symlink(target, link))?;
         }
         fs::rename(unpacked, folder).with_context(|| format!("cannot make {}", folder.display()))
     }

@@ -13,6 +13,7 @@ mod fuzz;
 mod mesa;
 mod needs;
 mod oracle;
+mod package;
 mod process;
 mod source;
 mod stress;
@@ -29,8 +30,10 @@ use clap::Parser;
 enum Task {
     /// Build the driver and draw a scene with it
     Demo(demo::Options),
-    /// Check formatting and lints, type-check 32-bit Arm, and run the tests
+    /// Check formatting and lints, type-check Arm and musl, and run the tests
     Test(test::Options),
+    /// Make a Debian package and a tarball for each of amd64, arm64 and armhf
+    Package(package::Options),
     /// Run cases of Khronos's deqp-vk on the driver
     Cts(cts::Options),
     /// Test the compiler with random programs, damaged modules and ever larger shaders
@@ -47,6 +50,7 @@ fn main() -> ExitCode {
     let outcome = match Task::parse() {
         Task::Demo(options) => demo::run(&options),
         Task::Test(options) => test::run(&options),
+        Task::Package(options) => package::run(&options),
         Task::Cts(options) => cts::run(&options),
         Task::Fuzz(options) => fuzz::run(&options),
         Task::Stress(options) => stress::run(&options),

@@ -37,7 +37,7 @@ enum Step {
     Format,
     /// clippy, with warnings denied
     Lints,
-    /// A type-check for 32-bit Arm
+    /// Type-checks for 32- and 64-bit Arm, and for musl
     Arm,
     /// Every crate's tests
     Tests,
