@@ -48,6 +48,7 @@ impl Builder {
     }
 
     /// Appends an instruction as it is.
+    #[inline]
     pub fn push(&mut self, inst: Inst) -> Src {
         let src = Src::new(Value(self.shader.insts.len() as u32), inst.ty);
         self.shader.insts.push(inst);
@@ -101,8 +102,10 @@ impl Builder {
 
     /// The lanes of all `parts` in one vector: a mere swizzle if they are of one value.
     pub fn vec(&mut self, parts: &[Src]) -> Src {
-        let lanes: Srcs =
-            parts.iter().flat_map(|part| (0..part.lanes()).map(|lane| part.lane(lane))).collect();
+        let mut lanes = Srcs::new();
+        for part in parts {
+            (0..part.lanes()).for_each(|lane| lanes.push(part.lane(lane)));
+        }
         let first = lanes[0];
         if lanes.iter().all(|lane| lane.value == first.value) {
             return self.shader.src(first.value).pick(lanes.iter().map(|src| src.swizzle.get(0)));
@@ -113,7 +116,8 @@ impl Builder {
     /// Arithmetic whose type follows from its sources: all but conversions and bit casts.
     pub fn alu(&mut self, op: Alu, srcs: &[Src]) -> Src {
         let lanes = srcs.iter().map(|src| src.lanes()).max().unwrap_or(1);
-        let srcs: Srcs = srcs.iter().map(|src| src.splat(lanes)).collect();
+        let mut srcs = Srcs::from_slice(srcs);
+        srcs.iter_mut().for_each(|src| *src = src.splat(lanes));
         let ty = match op.signature() {
             Signature::Float | Signature::Int | Signature::Logic => srcs[0].ty,
             Signature::FloatCompare | Signature::IntCompare => Scalar::Bool.x(lanes),

@@ -22,6 +22,10 @@ pub struct Swizzle(u16);
 
 impl Swizzle {
     const LANE_BITS: usize = 3;
+    /// The lanes of a sparse texel, the widest value.
+    const MAX_LANES: u8 = 5;
+    /// Leaves every lane where it is.
+    pub(super) const KEEP: Self = Self::identity(Self::MAX_LANES);
 
     pub fn new(lanes: impl IntoIterator<Item = u8>) -> Self {
         let place = |(i, lane)| u16::from(lane) << (Self::LANE_BITS * i);
@@ -35,6 +39,12 @@ impl Swizzle {
     /// The lane of the value that lane `lane` of the source reads.
     pub const fn get(self, lane: u8) -> u8 {
         (self.0 >> (Self::LANE_BITS * lane as usize)) as u8 & 7
+    }
+
+    /// What the first `lanes` entries read once their value is replaced by lanes `inner` of another.
+    pub(super) fn through(self, inner: Self, lanes: u8) -> Self {
+        let all = Self::new((0..Self::MAX_LANES).map(|lane| inner.get(self.get(lane))));
+        Self(all.0 & ((1 << (Self::LANE_BITS * usize::from(lanes))) - 1))
     }
 }
 
@@ -63,7 +73,8 @@ impl Src {
 
     /// The lanes of the value that this reads, in order.
     pub fn picks(self) -> impl ExactSizeIterator<Item = u8> {
-        (0..self.ty.lanes).map(move |lane| self.swizzle.get(lane))
+        // With the bound, loops over this are unrolled instead of vectorised.
+        (0..self.ty.lanes.min(Swizzle::MAX_LANES)).map(move |lane| self.swizzle.get(lane))
     }
 
     /// A bit for each lane of the value that this reads.
@@ -89,16 +100,20 @@ impl Src {
 
     /// A scalar repeated over `lanes` lanes; a vector as it is.
     pub fn splat(self, lanes: u8) -> Self {
-        if self.ty.lanes == 1 { self.pick((0..lanes).map(|_| 0)) } else { self }
+        if self.ty.lanes != 1 {
+            return self;
+        }
+        let swizzle = Swizzle(0).through(self.swizzle, lanes);
+        Self { value: self.value, swizzle, ty: self.ty.with_lanes(lanes) }
     }
 
     /// What this source reads once its value is replaced by `replacement`.
     pub fn through(self, replacement: Src) -> Self {
-        if replacement.is_identity() {
-            let ty = self.ty.with_scalar(replacement.scalar());
-            return Self { value: replacement.value, swizzle: self.swizzle, ty };
-        }
-        replacement.pick(self.picks())
+        let swizzle = match replacement.is_identity() {
+            true => self.swizzle,
+            false => self.swizzle.through(replacement.swizzle, self.ty.lanes),
+        };
+        Self { value: replacement.value, swizzle, ty: self.ty.with_scalar(replacement.scalar()) }
     }
 
     /// Whether this reads the value's first lanes, in order.
@@ -134,13 +149,20 @@ pub struct Flags {
 }
 
 /// One operation, with at most one result.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Inst {
     pub op: Op,
     /// The result's type.
     pub ty: Type,
     pub flags: Flags,
     pub srcs: Srcs,
+}
+
+/// The derived one would copy the sources one by one.
+impl Clone for Inst {
+    fn clone(&self) -> Self {
+        Self { srcs: Srcs::from_slice(&self.srcs), ..*self }
+    }
 }
 
 impl Inst {

@@ -165,6 +165,12 @@ impl Op {
         }
     }
 
+    /// Whether the effect is [`Effect::Control`].
+    pub fn is_control(&self) -> bool {
+        use Op::*;
+        matches!(self, If | Else | EndIf | Loop | EndLoop | Block | EndBlock | Break(_) | Param)
+    }
+
     /// Whether a region starts after this marker. `else` both closes and opens one.
     pub fn opens_region(&self) -> bool {
         matches!(self, Self::If | Self::Else | Self::Loop | Self::Block)

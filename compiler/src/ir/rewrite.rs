@@ -2,7 +2,7 @@
 
 use std::mem;
 
-use super::{Builder, Flags, Inst, Op, Shader, Src, Value};
+use super::{Builder, Flags, Inst, Op, Shader, Src, Swizzle, Type, Value};
 
 /// What becomes of an instruction in [`Shader::rewrite`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,31 +18,42 @@ pub enum Rewrite {
 /// What stands for each value of an old shader in a new one. For passes that copy or reorder
 /// instructions themselves; an entry may be set again for each copy of a loop's body.
 #[derive(Debug)]
-pub struct Remap(Vec<Option<Src>>);
+pub struct Remap(Vec<Src>);
 
 impl Remap {
     /// An empty map for an old shader of `len` instructions.
     pub fn new(len: usize) -> Self {
-        Self(vec![None; len])
+        Self(vec![Src { value: Self::REMOVED, swizzle: Swizzle::KEEP, ty: Type::VOID }; len])
     }
 
+    #[inline]
     pub fn set(&mut self, old: Value, new: Src) {
-        self.0[old.index()] = Some(new);
+        let swizzle = if new.is_identity() { Swizzle::KEEP } else { new.swizzle };
+        self.0[old.index()] = Src { swizzle, ..new };
     }
 
     /// What an old source reads now.
-    pub fn src(&self, old: Src) -> Option<Src> {
-        self.0[old.value.index()].map(|new| old.through(new))
+    pub fn src(&self, mut old: Src) -> Option<Src> {
+        self.redirect(&mut old);
+        (old.value != Self::REMOVED).then_some(old)
     }
 
     /// Points an old instruction's sources, and its target if it is a `break`, at the new shader.
     /// A source whose value has no entry names [`Remap::REMOVED`].
+    #[inline]
     pub fn apply(&self, inst: &mut Inst) {
-        for src in &mut inst.srcs {
-            *src = self.src(*src).unwrap_or(Src { value: Self::REMOVED, ..*src });
-        }
+        inst.srcs.iter_mut().for_each(|src| self.redirect(src));
         if let Op::Break(target) = &mut inst.op {
-            *target = self.0[target.index()].map_or(Self::REMOVED, |new| new.value);
+            *target = self.0[target.index()].value;
+        }
+    }
+
+    #[inline]
+    fn redirect(&self, src: &mut Src) {
+        let new = &self.0[src.value.index()];
+        (src.value, src.ty.scalar) = (new.value, new.ty.scalar);
+        if new.swizzle != Swizzle::KEEP {
+            src.swizzle = src.swizzle.through(new.swizzle, src.ty.lanes);
         }
     }
 
@@ -96,5 +107,15 @@ impl Shader {
         }
         *self = b.shader;
         dropped || self.insts.len() != old_len
+    }
+
+    /// [`Self::rewrite`], unless there is no operation for which `matters` holds. Looking costs a
+    /// tenth as much as rebuilding.
+    pub fn rewrite_if_any(
+        &mut self,
+        matters: impl Fn(&Op) -> bool,
+        visit: impl FnMut(&mut Builder, Value, &mut Inst) -> Rewrite,
+    ) -> bool {
+        self.insts.iter().any(|inst| matters(&inst.op)) && self.rewrite(visit)
     }
 }

@@ -60,6 +60,10 @@ impl Shader {
         Src::new(value, self[value].ty)
     }
 
+    pub fn is_constant(&self, src: Src) -> bool {
+        matches!(self[src.value].op, Op::Const(_))
+    }
+
     /// The lanes that `src` reads, if it reads a constant. Unused lanes are zero.
     pub fn constant(&self, src: Src) -> Option<[u64; 4]> {
         let Op::Const(bits) = &self[src.value].op else { return None };
@@ -72,23 +76,24 @@ impl Shader {
 
     /// The constant that every lane of `src` holds, if there is one.
     pub fn splat_constant(&self, src: Src) -> Option<u64> {
-        let lanes = self.constant(src)?;
-        lanes[..usize::from(src.lanes())].iter().all(|&lane| lane == lanes[0]).then_some(lanes[0])
+        let Op::Const(bits) = &self[src.value].op else { return None };
+        let first = bits[usize::from(src.swizzle.get(0))];
+        src.picks().skip(1).all(|lane| bits[usize::from(lane)] == first).then_some(first)
     }
 
     /// The parameters that directly follow `marker`.
     pub fn params(&self, marker: Value) -> impl ExactSizeIterator<Item = Value> + use<> {
         let after = &self.insts[marker.index() + 1..];
-        let count = after.iter().take_while(|inst| inst.op == Op::Param).count() as u32;
+        let count = after.iter().take_while(|inst| matches!(inst.op, Op::Param)).count() as u32;
         (marker.0 + 1..marker.0 + 1 + count).map(Value)
     }
 
     /// A side table that leads from each marker to the next of its construct, and from the last
     /// back to the first: `if`, `else`, `endif`, `if`. Other instructions lead to themselves.
     pub fn partners(&self) -> Vec<Value> {
-        let mut partners: Vec<_> = self.iter().map(|(value, _)| value).collect();
+        let mut partners: Vec<_> = (0..self.insts.len() as u32).map(Value).collect();
         let mut open: Vec<(Value, Value)> = Vec::new();
-        for (value, inst) in self.iter() {
+        for (value, inst) in self.iter().filter(|(_, inst)| inst.op.is_control()) {
             let mut first = value;
             if inst.op.closes_region() {
                 let previous;

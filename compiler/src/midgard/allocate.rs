@@ -129,9 +129,6 @@ fn lifetimes(code: &Scheduled) -> (Vec<Span>, Vec<u128>) {
             let end = position;
             if bundle.writes_out() {
                 reserved[end] = BLEND_SHADER_UNITS;
-                for inst in bundle.insts() {
-                    inst.work_reads(|view| walk.change(view.reg, end, view.units(), 0));
-                }
             }
             for inst in bundle.insts().rev() {
                 position -= 1;

@@ -64,8 +64,12 @@ impl Bundle {
         }
     }
 
-    /// Such a bundle may run more than once, so it must leave its own sources alone. A blend shader
-    /// that it calls may use r0 to r3.
+    pub(super) fn touches_tile(&self) -> bool {
+        matches!(self.goal(), Some(Goal::Retry(_) | Goal::FirstTry))
+    }
+
+    /// Whether it repeats a writeout until that succeeds, after which a blend shader may have used
+    /// r0 to r3.
     pub(super) fn writes_out(&self) -> bool {
         self.goal() == Some(Goal::Retry(BranchOp::Writeout))
     }

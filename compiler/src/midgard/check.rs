@@ -112,9 +112,6 @@ fn run(file: &mut File, named: &Bundle, real: &Bundle, work_registers: u32) -> R
         }
     }
     if named.writes_out() {
-        for (named, real) in named.issued.iter().zip(&real.issued) {
-            check_reads(file, named, real).map_err(|fault| format!("on a retry, {fault}"))?;
-        }
         file[..4 * 16].fill(None);
     }
     file[24 * 16..26 * 16].fill(None);

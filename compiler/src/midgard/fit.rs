@@ -10,7 +10,7 @@ use super::allocate::allocate;
 use super::bundle::{Allocated, Scheduled};
 use super::liveness::Liveness;
 use super::mir::Program;
-use super::schedule::{Schedule, Scheduler};
+use super::schedule::{Policy, Schedule, Scheduler};
 use super::spill::spill;
 use super::view::UNITS_PER_REG;
 
@@ -20,7 +20,7 @@ const STEP_WORTH: usize = 20;
 /// The units to leave free in turn, when vectors would not pack into the gaps.
 const SLACKS: [u32; 4] = [0, 4, 8, 12];
 /// The same for spilling, which always succeeds once it leaves everything free.
-const SPILL_SLACKS: [u32; 4] = [0, 8, 24, u32::MAX];
+const SPILL_SLACKS: [u32; 4] = [8, 16, 32, u32::MAX];
 
 pub(super) struct Fitted {
     pub scheduled: Scheduled,
@@ -39,7 +39,7 @@ pub(super) struct Ordered {
 impl Ordered {
     /// Fits the program into `cap` registers or a lower step, without spilling.
     pub(super) fn fit(&self, quirks: Quirks, cap: u32) -> Option<Fitted> {
-        let mut scheduler = Scheduler::new(&self.program, &self.liveness, quirks);
+        let mut scheduler = Scheduler::new(&self.program, &self.liveness, quirks, Policy::ALL);
         let mut best: Option<Fitted> = None;
         for budget in THREAD_STEPS.into_iter().filter(|&step| step < cap).chain([cap]) {
             if scheduler.least_pressure() > budget * UNITS_PER_REG {
@@ -62,7 +62,9 @@ impl Ordered {
         SPILL_SLACKS.into_iter().find_map(|slack| {
             let program = spill(&self.program, &self.liveness, most.saturating_sub(slack));
             let spilled = Self { liveness: Liveness::of(&program), program };
-            let mut scheduler = Scheduler::new(&spilled.program, &spilled.liveness, quirks);
+            // The spiller has made room for its own order and no other.
+            let mut scheduler =
+                Scheduler::new(&spilled.program, &spilled.liveness, quirks, &[Policy::InTurn]);
             spilled.fit_budget(&mut scheduler, cap).or_else(|| {
                 let serial = (slack == u32::MAX).then(|| scheduler.schedule(0))?;
                 spilled.allocate(serial, cap)

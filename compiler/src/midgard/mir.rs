@@ -4,7 +4,9 @@
 //! Loads, stores and texture operations name their operands as plain values: getting those into
 //! r26 to r29 is left to the scheduler, which knows when there is room.
 
-use embla_hw::isa::{AluOp, BranchOp, FloatOutMod, IntOutMod, LdStOp, LdStWord, TexOp, TexWord};
+use embla_hw::isa::{
+    AluOp, BranchOp, FloatOutMod, IntOutMod, LdStClass, LdStOp, LdStWord, TexOp, TexWord,
+};
 use half::f16;
 
 use super::view::{Four, Lanes, Reg, Shifts, View, Width};
@@ -74,7 +76,7 @@ pub(super) enum Kind {
     Alu(Alu),
     Pipe(Pipe),
     Branch(Branch),
-    /// Ends a block. The scheduler expands it into a whole bundle.
+    /// Ends a block. The scheduler expands it into two bundles.
     Writeout(Writeout),
     /// No code: accesses to memory that other threads can see keep to their side of it.
     Fence,
@@ -209,6 +211,8 @@ pub(super) enum Goal {
     Discard,
     /// The branch's own bundle, until the tile is ready or has taken the colour.
     Retry(BranchOp),
+    /// The shader's end if the tile takes the colour, and otherwise the next bundle, which retries.
+    FirstTry,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -218,6 +222,8 @@ pub(super) struct Writeout {
     pub stencil: Option<View>,
     /// What goes in r1.z, if anything.
     pub target: Option<u32>,
+    /// The shader ends with it.
+    pub is_last: bool,
 }
 
 impl Source {
@@ -329,6 +335,12 @@ impl Pipe {
         }
     }
 
+    /// Whether it goes to memory at an address, rather than through a table.
+    pub(super) fn is_addressed(&self) -> bool {
+        let class = self.load_store_op().map(LdStOp::class);
+        matches!(class, Some(LdStClass::Load | LdStClass::Store | LdStClass::Atomic))
+    }
+
     /// Whether it takes its level of detail, or its result, from the rest of the quad.
     pub(super) fn needs_helpers(&self) -> bool {
         matches!(self.word, PipeWord::Texture(word)
@@ -414,20 +426,33 @@ impl Inst {
     }
 
     /// Calls `visit` with each view that is read.
+    #[inline]
     pub(super) fn reads(&self, mut visit: impl FnMut(View)) {
-        let views = match &self.kind {
-            Kind::Alu(alu) => [alu.first.view(), alu.second.and_then(Source::view), alu.condition],
-            Kind::Pipe(pipe) => return pipe.words().filter_map(Word::view).for_each(visit),
-            Kind::Branch(branch) => [branch.when.map(|(view, _)| view), None, None],
-            Kind::Writeout(out) => [out.colour.view(), out.depth, out.stencil],
-            Kind::Fence => return,
-        };
-        for view in views.into_iter().flatten() {
-            visit(view);
+        match &self.kind {
+            Kind::Alu(alu) => {
+                if let Source::Reg(view, _) = alu.first {
+                    visit(view);
+                }
+                if let Some(Source::Reg(view, _)) = alu.second {
+                    visit(view);
+                }
+                alu.condition.into_iter().for_each(visit);
+            }
+            Kind::Pipe(pipe) => {
+                for operand in &pipe.operands {
+                    operand.words.iter().filter_map(|word| word.view()).for_each(&mut visit);
+                }
+            }
+            Kind::Branch(branch) => branch.when.into_iter().for_each(|(view, _)| visit(view)),
+            Kind::Writeout(out) => {
+                [out.colour.view(), out.depth, out.stencil].into_iter().flatten().for_each(visit)
+            }
+            Kind::Fence => {}
         }
     }
 
     /// Calls `visit` with each view of a work register that is read.
+    #[inline]
     pub(super) fn work_reads(&self, mut visit: impl FnMut(View)) {
         self.reads(|view| {
             if view.reg.is_work() {

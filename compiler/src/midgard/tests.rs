@@ -146,18 +146,49 @@ fn helpers_run_only_the_samples_that_later_ones_need() {
 }
 
 #[test]
-fn a_textured_fragment_is_three_bundles_on_every_gpu_with_its_own_registers_and_tags() {
+fn a_textured_fragment_ends_at_its_first_try_unless_that_fails() {
     let shader = fragment(|b| {
         let coord = varying(b, 0, VEC2);
         sample(b, SampleOp::Implicit, coord, None)
     });
     for (gpu, tag) in [(Gpu::T860, Tag::TileAlu2), (Gpu::T760, Tag::Alu2)] {
-        let [load, _, writeout] = bundles(&shader, gpu)[..] else { panic!("{gpu}") };
+        let [load, _, first, retry] = bundles(&shader, gpu)[..] else { panic!("{gpu}") };
         assert!(matches!(load.body, Body::LoadStore([word, _]) if word.reg() == reg::TEXTURE));
-        assert_eq!((writeout.tag, writeout.next), (tag, Tag::End));
-        let retry = alu(&writeout).branch.unwrap();
-        assert_eq!((retry.op(), retry.offset()), (BranchOp::Writeout, -2));
+        for (bundle, offset) in [(first, 0), (retry, -2)] {
+            let branch = alu(&bundle).branch.unwrap();
+            assert_eq!((bundle.tag, bundle.next), (tag, Tag::End));
+            assert_eq!((branch.op(), branch.offset()), (BranchOp::Writeout, offset));
+        }
+        let colour = alu(&retry).vmul.unwrap().regs;
+        assert_eq!((colour.dest(), colour.src2()), (0, 0));
     }
+}
+
+#[test]
+fn two_accesses_to_memory_never_share_a_bundle() {
+    for bundle in bundles(&crowded(4), Gpu::T860) {
+        if let Body::LoadStore([_, second]) = bundle.body {
+            assert_eq!(second, isa::LdStWord::NOP);
+        }
+    }
+}
+
+#[test]
+fn only_a_move_changes_the_width_of_a_product() {
+    let shader = shader(Stage::Compute, |b| {
+        let half = uniform(b, 0, Scalar::F16.x(4));
+        let wide = b.convert(Alu::F2F, half, Scalar::F32);
+        let square = b.fmul(wide, wide);
+        let narrow = b.convert(Alu::F2F, square, Scalar::F16);
+        store(b, 0, narrow);
+    });
+    let text = isa::disassemble(&compile(&shader, &target(Gpu::T860)).unwrap().bytes);
+    let converts = |line: &&str| line.contains("widen") || line.contains("narrow");
+    let conversions: Vec<_> = text.lines().filter(converts).collect();
+    assert!(
+        conversions.len() == 2 && conversions.iter().all(|line| line.contains("fmov")),
+        "{text}"
+    );
 }
 
 #[test]
@@ -168,8 +199,8 @@ fn aliased_registers_keep_a_texel_out_of_the_writeouts_way() {
     });
     let code = bundles(&shader, Gpu::T820);
     assert!(matches!(code[0].body, Body::LoadStore([word, _]) if word.reg() == reg::LDST));
-    let colour = alu(&code[code.len() - 1]).vmul.unwrap();
-    assert_eq!((colour.regs.dest(), colour.regs.src2()), (0, 2));
+    let [_, _, moves, first_try, _] = code[..] else { panic!("{code:?}") };
+    assert!(alu(&moves).branch.is_none() && alu(&first_try).branch.is_some());
 }
 
 #[test]

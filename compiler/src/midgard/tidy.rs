@@ -9,7 +9,11 @@ const MAX_HOISTED_MOVES: usize = 3;
 
 pub(super) fn tidy(program: &mut Program) {
     straighten(program);
-    if hoist_moves(program) {
+    // Once for each side of a branch.
+    for _ in 0..2 {
+        if !hoist_moves(program) {
+            break;
+        }
         straighten(program);
     }
 }
@@ -136,17 +140,29 @@ fn hoist_moves(program: &mut Program) -> bool {
         }
         let live = &liveness.get_or_insert_with(|| Liveness::of(program)).live_in[other];
         let mut unnoticed = true;
-        for dest in block.insts[..moves].iter().filter_map(|inst| inst.dest) {
+        let is_new = |inst: &Inst| !repeats_constant(inst, &program.blocks[fork], &block.insts);
+        let hoisted: Vec<_> =
+            block.insts[..moves].iter().filter(|inst| is_new(inst)).cloned().collect();
+        for dest in hoisted.iter().filter_map(|inst| inst.dest) {
             unnoticed &= live_units(live, dest.reg) & dest.units() == 0;
             let branch = program.blocks[fork].insts.last();
             branch.iter().for_each(|inst| inst.reads(|view| unnoticed &= !view.overlaps(dest)));
         }
         if unnoticed {
-            let hoisted: Vec<_> = program.blocks[side].insts.drain(..moves).collect();
+            program.blocks[side].insts.drain(..moves);
             let insts = &mut program.blocks[fork].insts;
             insts.splice(insts.len() - 1..insts.len() - 1, hoisted);
             changed[fork] = true;
         }
     }
     changed.contains(&true)
+}
+
+/// Whether `inst`, among `moves`, only sets what one of the last instructions of `earlier` has. A
+/// loop and the guard that skips it both set its results.
+fn repeats_constant(inst: &Inst, earlier: &Block, moves: &[Inst]) -> bool {
+    let clashes = |other: &&Inst| other.dest.zip(inst.dest).is_some_and(|(a, b)| a.overlaps(b));
+    inst.as_alu().is_some_and(|alu| alu.first.view().is_none())
+        && moves.iter().filter(clashes).count() == 1
+        && earlier.insts.iter().rev().take(MAX_HOISTED_MOVES + 1).find(clashes) == Some(inst)
 }

@@ -74,7 +74,7 @@ impl<T: Copy + Default> Four<T> {
     }
 
     pub(super) fn one(item: T) -> Self {
-        Self::from_iter([item])
+        Self { len: 1, items: [item, T::default(), T::default(), T::default()] }
     }
 
     /// The items at `positions`, in that order.
@@ -107,7 +107,8 @@ impl<T> Deref for Four<T> {
     type Target = [T];
 
     fn deref(&self) -> &[T] {
-        &self.items[..usize::from(self.len)]
+        // With the bound, loops over this are unrolled instead of vectorised.
+        &self.items[..usize::from(self.len).min(4)]
     }
 }
 
@@ -148,9 +149,12 @@ impl View {
     }
 
     pub(super) fn units(self) -> Units {
-        self.lanes.iter().fold(0, |units, &lane| units | self.lane_units(lane))
+        let starts =
+            self.lanes.iter().fold(0u32, |starts, &lane| starts | 1 << (lane << self.width as u8));
+        ((starts << self.width.units()) - starts) as Units
     }
 
+    #[inline]
     pub(super) fn overlaps(self, other: Self) -> bool {
         self.reg == other.reg && self.units() & other.units() != 0
     }
@@ -219,7 +223,11 @@ pub(super) struct RegMap<T> {
 
 impl<T: Clone + Default> RegMap<T> {
     pub(super) fn new(regs: usize) -> Self {
-        Self { entries: vec![T::default(); regs], is_touched: vec![false; regs], touched: vec![] }
+        Self {
+            entries: vec![T::default(); regs],
+            is_touched: vec![false; regs],
+            touched: Vec::with_capacity(regs),
+        }
     }
 
     /// The registers whose entries may have changed since the last `clear`.

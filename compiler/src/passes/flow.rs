@@ -9,19 +9,21 @@ use crate::ir::{Op, Shader, Value};
 ///
 /// A construct is named by its first marker. A *jump* is a marker or `break` that passes its sources
 /// to the parameters after another marker, its destination.
+#[derive(Default)]
 pub(super) struct Flow {
     partners: Vec<Value>,
+    /// Up to the last marker.
     parents: Vec<Option<Value>>,
     jumps: FxHashMap<Value, SmallVec<[Value; 2]>>,
 }
 
 impl Flow {
     pub(super) fn new(shader: &Shader) -> Self {
-        let parents = Vec::with_capacity(shader.insts.len());
-        let mut flow = Self { partners: shader.partners(), parents, jumps: FxHashMap::default() };
+        let mut parents = Vec::with_capacity(shader.insts.len());
+        let mut flow = Self { partners: shader.partners(), ..Self::default() };
         let mut open = Vec::new();
-        for (value, inst) in shader.iter() {
-            flow.parents.push(open.last().copied());
+        for (value, inst) in shader.iter().filter(|(_, inst)| inst.op.is_control()) {
+            parents.resize(value.index() + 1, open.last().copied());
             match inst.op {
                 Op::If | Op::Loop | Op::Block => open.push(value),
                 Op::EndIf | Op::EndLoop | Op::EndBlock => _ = open.pop(),
@@ -31,7 +33,7 @@ impl Flow {
                 flow.jumps.entry(destination).or_default().push(value);
             }
         }
-        flow
+        Self { parents, ..flow }
     }
 
     /// The next marker of the same construct; from the last, the first.
@@ -47,7 +49,7 @@ impl Flow {
 
     /// The innermost construct that holds an instruction. A construct holds its later markers.
     pub(super) fn parent(&self, value: Value) -> Option<Value> {
-        self.parents[value.index()]
+        *self.parents.get(value.index())?
     }
 
     /// Where an instruction passes control, if it is a jump that control can reach.

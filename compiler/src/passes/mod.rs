@@ -32,6 +32,7 @@ use lower::invocations::weave_invocations;
 use lower::link::{FragmentTable, link_varyings};
 use lower::memory::lower_memory;
 use lower::outputs::{gather_outputs, take_outputs};
+use lower::shared::bound_shared_offsets;
 use lower::sparse::lower_sparse;
 use lower::supported::{check_declarations, check_descriptors, check_instructions};
 use lower::tables::{Tables, flatten_descriptors};
@@ -133,9 +134,7 @@ fn tune(r: &mut Runner) -> Result<(), Error> {
     pass!(r, vectorize);
     pass!(r, simplify);
     pass!(r, remove_dead_code);
-    if crate::knob(0, 1) == 1 {
-        pass!(r, relax_precision);
-    }
+    pass!(r, relax_precision);
     Ok(())
 }
 
@@ -218,6 +217,7 @@ impl<'a> Compute<'a> {
         key: &ComputeKey,
     ) -> Result<Self, Error> {
         let mut unit = Unit::new(shader, Stage::Compute, options)?;
+        pass!(unit.runner, bound_shared_offsets);
         unit.lower_resources()?;
         pass!(unit.runner, locals_to_ssa);
         Ok(Self { mappings: mappings(&unit.runner.shader, &unit.info, key), unit })

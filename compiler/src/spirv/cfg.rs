@@ -1,7 +1,6 @@
 //! A function's blocks and edges.
 
-use std::collections::HashMap;
-
+use rustc_hash::FxHashMap;
 use spirv::Op;
 
 use super::binary::{Id, Instruction};
@@ -54,7 +53,7 @@ impl<'m> Cfg<'m> {
         let mut pieces = code.split(|inst| inst.op == Op::Label);
         let params = pieces.next().unwrap_or_default();
         let labels = code.iter().filter(|inst| inst.op == Op::Label).enumerate();
-        let labels: HashMap<Id, BlockId> =
+        let labels: FxHashMap<Id, BlockId> =
             labels.map(|(block, inst)| Ok((inst.word(0)?, block))).collect::<Result<_>>()?;
         if labels.is_empty() {
             return Err(unsupported("a call to a function of another module"));

@@ -1,7 +1,6 @@
 //! Decorations of ids and of struct members.
 
-use std::collections::HashMap;
-
+use rustc_hash::FxHashMap;
 use spirv::{BuiltIn, Decoration, Op};
 
 use super::binary::{Id, Instruction};
@@ -41,12 +40,12 @@ impl Decorations {
 /// All of a module's decorations.
 pub(super) struct Annotations {
     ids: IdMap<Decorations>,
-    members: HashMap<(Id, u32), Decorations>,
+    members: FxHashMap<(Id, u32), Decorations>,
 }
 
 impl Annotations {
     pub(super) fn new(id_bound: u32) -> Self {
-        Self { ids: IdMap::new(id_bound), members: HashMap::new() }
+        Self { ids: IdMap::new(id_bound), members: FxHashMap::default() }
     }
 
     pub(super) fn of(&self, id: Id) -> &Decorations {
@@ -62,7 +61,7 @@ impl Annotations {
         let target = inst.word(0)?;
         let decoration = |index| -> Result<_> {
             let kind = inst.named(index, "decoration", Decoration::from_u32)?;
-            Ok([(kind, inst.word(index + 1).unwrap_or(0))])
+            Ok([(kind, inst.operands.get(index + 1).copied().unwrap_or(0))])
         };
         match inst.op {
             Op::Decorate => self.add(target, &decoration(1)?)?,
@@ -82,9 +81,11 @@ impl Annotations {
     }
 
     fn add(&mut self, id: Id, more: &[(Decoration, u32)]) -> Result<()> {
-        let mut decorations = self.of(id).clone();
-        decorations.add(more);
-        self.ids.insert(id, decorations)
+        if self.ids.get(id).is_none() {
+            self.ids.insert(id, Decorations::default())?;
+        }
+        self.ids.get_mut(id).into_iter().for_each(|decorations| decorations.add(more));
+        Ok(())
     }
 
     fn add_to_member(&mut self, id: Id, member: u32, more: &[(Decoration, u32)]) {

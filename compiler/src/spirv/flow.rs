@@ -4,9 +4,10 @@
 //! falling out of the current region, so a branch to it needs no `break`. Phis and return values are
 //! locals, stored on each edge.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use rustc_hash::{FxHashMap, FxHashSet};
 use spirv::Op as Spv;
 
 use super::binary::{Id, Instruction, literal};
@@ -58,7 +59,7 @@ struct Frame<'m> {
     /// For each block, and last for the function's end.
     targets: Vec<Target>,
     /// The locals of each phi, and of the result under the function's id.
-    locals: HashMap<Id, Vec<LocalId>>,
+    locals: FxHashMap<Id, Vec<LocalId>>,
     call: Option<Instruction<'m>>,
 }
 
@@ -76,8 +77,8 @@ struct Walk<'t, 'm> {
     tasks: Vec<Task>,
     frame: Frame<'m>,
     callers: Vec<Frame<'m>>,
-    active: HashSet<Id>,
-    cfgs: HashMap<Id, Rc<Cfg<'m>>>,
+    active: FxHashSet<Id>,
+    cfgs: FxHashMap<Id, Rc<Cfg<'m>>>,
 }
 
 impl<'m> Translator<'m> {
@@ -90,8 +91,8 @@ impl<'m> Translator<'m> {
             tasks: Vec::new(),
             frame: Frame::new(function, cfg, None),
             callers: Vec::new(),
-            active: HashSet::from([function]),
-            cfgs: HashMap::new(),
+            active: FxHashSet::from_iter([function]),
+            cfgs: FxHashMap::default(),
         };
         walk.begin_function()?;
         while let Some(task) = walk.tasks.pop() {
@@ -104,7 +105,7 @@ impl<'m> Translator<'m> {
         let code = self.module.function(function)?;
         let wide = |ty: TypeId| self.types[ty].leaf == Some(Type::I64);
         // Selectors are not translated yet, so look for results of a 64-bit type.
-        let mut wide_results = HashSet::new();
+        let mut wide_results = FxHashSet::default();
         if code.iter().any(|inst| inst.op == Spv::Switch) {
             let of_wide_type = |inst: &&Instruction<'_>| self.result_type(**inst).is_ok_and(wide);
             wide_results.extend(code.iter().filter(of_wide_type).flat_map(Instruction::result));
@@ -117,7 +118,7 @@ impl<'m> Translator<'m> {
 impl<'m> Frame<'m> {
     fn new(function: Id, cfg: Rc<Cfg<'m>>, call: Option<Instruction<'m>>) -> Self {
         let targets = vec![Target::default(); cfg.blocks.len() + 1];
-        Self { function, cfg, targets, locals: HashMap::new(), call }
+        Self { function, cfg, targets, locals: FxHashMap::default(), call }
     }
 
     fn end(&self) -> BlockId {

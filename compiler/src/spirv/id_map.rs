@@ -3,6 +3,9 @@
 use super::binary::Id;
 use super::error::{Result, malformed};
 
+/// Room for these spares a small shader from growing the table.
+const USUAL_ENTRIES: usize = 256;
+
 /// Costs four bytes for each id without an entry, however large the entries are.
 pub(super) struct IdMap<T> {
     /// One more than the position in `entries`; zero for none.
@@ -12,7 +15,8 @@ pub(super) struct IdMap<T> {
 
 impl<T> IdMap<T> {
     pub(super) fn new(bound: u32) -> Self {
-        Self { slots: vec![0; bound as usize], entries: Vec::new() }
+        let entries = Vec::with_capacity((bound as usize).min(USUAL_ENTRIES));
+        Self { slots: vec![0; bound as usize], entries }
     }
 
     fn position(&self, id: Id) -> Option<usize> {

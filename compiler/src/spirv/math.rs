@@ -309,14 +309,25 @@ pub(super) fn pack_norm(b: &mut Builder, x: Src, signed: bool) -> Src {
 
 pub(super) fn unpack_norm(b: &mut Builder, word: Src, lanes: u8, signed: bool) -> Src {
     be_exact(b);
+    // For each of the four scales, this takes the largest field to exactly one.
+    let scale = norm_scale(lanes, signed).recip();
+    if !signed {
+        // Fields stay where they are, and their scales make up for it.
+        let places = || (0..lanes).map(|lane| 1_u64 << (32 / lanes * lane));
+        let masks: Vec<_> = places().map(|place| place * norm_scale(lanes, false) as u64).collect();
+        let scales: Vec<_> =
+            places().map(|place| Scalar::F32.float_bits(scale / place as f64)).collect();
+        let (masks, scales) = (b.constant(Scalar::I32, &masks), b.constant(Scalar::F32, &scales));
+        let fields = b.and(word, masks);
+        let floats = b.convert(Alu::U2F, fields, Scalar::F32);
+        return b.fmul(floats, scales);
+    }
     let above = field_offsets(b, lanes).pick((0..lanes).rev());
     let at_top = b.shl(word, above);
-    let fields =
-        b.alu_imm(if signed { Alu::SShr } else { Alu::UShr }, at_top, (32 - 32 / lanes).into());
+    let fields = b.alu_imm(Alu::SShr, at_top, (32 - 32 / lanes).into());
     let floats = b.convert(Alu::S2F, fields, Scalar::F32);
-    // For each of the four scales, this takes the largest field to exactly one.
-    let scaled = b.alu_fimm(Alu::FMul, floats, norm_scale(lanes, signed).recip());
-    if signed { b.alu_fimm(Alu::FMax, scaled, -1.0) } else { scaled }
+    let scaled = b.alu_fimm(Alu::FMul, floats, scale);
+    b.alu_fimm(Alu::FMax, scaled, -1.0)
 }
 
 /// The position of the highest set bit; -1 for zero.

@@ -1,8 +1,8 @@
 //! A module's sections, before anything is specialized or translated.
 
-use std::collections::HashMap;
 use std::ops::Range;
 
+use rustc_hash::FxHashMap;
 use spirv::{AddressingModel, Capability, ExecutionModel, Op};
 
 use super::Request;
@@ -19,7 +19,7 @@ pub(super) struct Module<'m> {
     pub lists_all_globals: bool,
     /// The width of a kernel's pointers; `None` in a shader.
     pub physical_pointers: Option<Scalar>,
-    pub imports: HashMap<Id, Import>,
+    pub imports: FxHashMap<Id, Import>,
     pub entries: Vec<Entry<'m>>,
     pub modes: Vec<Instruction<'m>>,
     pub annotations: Annotations,
@@ -27,7 +27,7 @@ pub(super) struct Module<'m> {
     pub globals: Vec<Instruction<'m>>,
     /// The functions' instructions, without those that only help debuggers.
     code: Vec<Instruction<'m>>,
-    functions: HashMap<Id, Range<usize>>,
+    functions: FxHashMap<Id, Range<usize>>,
 }
 
 /// A set of extended instructions.
@@ -55,13 +55,13 @@ impl<'m> Module<'m> {
             id_bound,
             lists_all_globals: minor_version >= 4,
             physical_pointers: None,
-            imports: HashMap::new(),
+            imports: FxHashMap::default(),
             entries: Vec::new(),
             modes: Vec::new(),
             annotations: Annotations::new(id_bound),
             globals: Vec::new(),
             code: Vec::with_capacity(insts.len()),
-            functions: HashMap::new(),
+            functions: FxHashMap::default(),
         };
         let mut function = None;
         for inst in insts {

@@ -3,14 +3,17 @@
 //! SPIR-V may use a value after the loop or arm that defines it. Such a value goes through a local.
 //! The walk also opens a `block` for every join, and those that nothing breaks from are dropped.
 
-use std::collections::HashMap;
+use rustc_hash::FxHashMap;
 
 use crate::ir::{Op, Rewrite, Shader, Src};
 
 pub(super) fn repair(shader: &mut Shader) {
     let idle = idle_markers(shader);
     let escapes = escaping_values(shader, &idle);
-    let mut homes = HashMap::new();
+    if !idle.contains(&true) && !escapes.contains(&true) {
+        return;
+    }
+    let mut homes = FxHashMap::default();
     shader.rewrite(|b, old, inst| {
         if idle[old.index()] {
             return Rewrite::Remove;

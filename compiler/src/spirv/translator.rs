@@ -1,7 +1,6 @@
 //! The state of a translation, what each id stands for, and which file takes each instruction.
 
-use std::collections::HashMap;
-
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use spirv::{Decoration, FPRoundingMode, Op};
 
@@ -41,7 +40,7 @@ pub(super) enum Content {
 pub(super) struct Translator<'m> {
     pub module: &'m Module<'m>,
     pub entry: &'m Entry<'m>,
-    pub specialization: HashMap<u32, u64>,
+    pub specialization: FxHashMap<u32, u64>,
     pub b: Builder,
     pub types: Types<'m>,
     pub objects: IdMap<Object>,

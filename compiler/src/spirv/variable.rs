@@ -1,7 +1,6 @@
 //! Variables: giving each its locals, memory or descriptors, and its first value.
 
-use std::collections::HashSet;
-
+use rustc_hash::FxHashSet;
 use spirv::{Decoration, Op, StorageClass};
 
 use super::binary::{Id, Instruction};
@@ -35,7 +34,7 @@ impl Translator<'_> {
     /// Runs the initializers of the global variables that the entry point may use, and notes what
     /// its interface declares.
     pub(super) fn initialize_globals(&mut self) -> Result<()> {
-        let listed: HashSet<Id> = self.entry.interface.iter().copied().collect();
+        let listed: FxHashSet<Id> = self.entry.interface.iter().copied().collect();
         let mut cleared_shared = false;
         for &inst in self.module.globals.iter().filter(|inst| inst.op == Op::Variable) {
             let (id, (class, pointee)) =

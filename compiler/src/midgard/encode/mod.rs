@@ -56,12 +56,16 @@ pub(super) fn encode(blocks: &[Vec<Bundle>], context: &Context) -> Vec<u8> {
     for (index, ((tag, mut body), bundle)) in
         code.into_iter().zip(blocks.iter().flatten()).enumerate()
     {
-        let (next, next_offset) = places[index + 1];
+        let (mut next, next_offset) = places[index + 1];
         if let (Body::Alu(alu), Some(branch)) = (&mut body, branch_of(bundle)) {
             let (op, (target_tag, target)) = match branch.to {
                 Goal::Block(block) => (BranchOp::Conditional, places[block_starts[block]]),
                 Goal::Discard => (BranchOp::Discard, (Tag::Invalid, next_offset + DISCARD_OFFSET)),
                 Goal::Retry(op) => (op, places[index]),
+                Goal::FirstTry => {
+                    next = Tag::End;
+                    (BranchOp::Writeout, places[index + 1])
+                }
             };
             let condition = match branch.when {
                 None => Condition::Always,
@@ -108,8 +112,10 @@ fn body(bundle: &Bundle, following: &[Bundle], context: &Context) -> (Tag, Body)
     let mut alu = alu::alu_bundle(bundle);
     let stand_in = Branch::extended(BranchOp::Conditional, Condition::Always, Tag::End, 0);
     alu.branch = bundle.goal().map(|_| stand_in);
-    let waits_on_tile = matches!(bundle.goal(), Some(Goal::Retry(_)));
-    (Tag::alu(alu.quadwords(), waits_on_tile && !context.quirks.no_high_alu_tags), Body::Alu(alu))
+    (
+        Tag::alu(alu.quadwords(), bundle.touches_tile() && !context.quirks.no_high_alu_tags),
+        Body::Alu(alu),
+    )
 }
 
 /// How many of the `following` bundles may run before a texture result arrives in `dest`.

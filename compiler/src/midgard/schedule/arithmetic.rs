@@ -34,11 +34,16 @@ impl Attempt<'_> {
     /// Makes a bundle that ends in the branch `last`, if given. With `evict`, every request is to be
     /// met by a move. False if there was nothing to put in it.
     pub(super) fn arithmetic(&mut self, last: Option<Node>, evict: bool) -> bool {
-        let facts = &self.job.survey.facts;
         let mut draft = Draft::default();
         if let Some(last) = last {
             assert!(self.try_node(last, &mut draft), "a branch fits an empty bundle");
         }
+        self.fill(draft, evict)
+    }
+
+    /// Adds to `draft` all that fits, and makes it the next bundle unless it is empty.
+    pub(super) fn fill(&mut self, mut draft: Draft, evict: bool) -> bool {
+        let facts = &self.job.survey.facts;
         let mut refused_nodes: SmallVec<[Node; 16]> = SmallVec::new();
         let mut refused_lanes = [0u8; 4];
         let mut copy = self.best_move(refused_lanes, evict);

@@ -75,7 +75,10 @@ impl Draft {
 
     pub(super) fn finish(self) -> Bundle {
         let mut units = [Unit::VMul; UNITS];
-        assign(&self.sets[..self.members.len()], 0, &mut units);
+        let is_late = |(dest, alu): &(View, Alu)| alu.op.is_move() && dest.reg.is_virtual();
+        let late =
+            self.members.iter().rfold(0, |late, member| late << 1 | u8::from(is_late(member)));
+        assign(&self.sets[..self.members.len()], late, 0, &mut units);
         let mut issued: Vec<_> = self
             .members
             .iter()

@@ -54,7 +54,7 @@ struct Access {
 
 #[derive(Default)]
 struct MemoryOrder {
-    /// Even a load of constants stays after a discard, which may be what keeps it in bounds.
+    /// Even a load of constants stays after a discard, which may be what keeps its index in bounds.
     discard: Fence,
     barrier: Fence,
     open: std::collections::BTreeMap<Space, Vec<Access>>,
@@ -118,6 +118,7 @@ impl Graph {
                 writers.push((node as u32, units));
             }
             match &inst.kind {
+                Kind::Pipe(pipe) if pipe.is_repeatable() && !pipe.is_addressed() => {}
                 Kind::Pipe(pipe) => memory.add(node, pipe.order, &mut before),
                 Kind::Fence => memory.add(node, Order::Fence, &mut before),
                 Kind::Branch(branch) if branch.to == Goal::Discard => {

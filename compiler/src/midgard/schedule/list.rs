@@ -9,6 +9,7 @@ use std::cmp::Reverse;
 use embla_hw::gpu::Quirks;
 
 use super::graph::Node;
+use super::policy::Policy;
 use super::ports::Ports;
 use super::survey::{Class, Survey};
 use super::texels::Texels;
@@ -20,14 +21,8 @@ use crate::midgard::view::{Reg, RegMap, Units, Width};
 /// How far out of turn an instruction may come, which also bounds the work for a bundle.
 const WINDOW: usize = 192;
 
-/// Which ready instruction an attempt takes first. Neither is best for all blocks.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Policy {
-    /// The end of the longest chain.
-    CriticalPath,
-    /// The last in the given order.
-    InTurn,
-}
+/// Room for the writes and reads of a full bundle.
+const JOURNAL: usize = 16;
 
 /// What all attempts at a block share.
 #[derive(Clone, Copy)]
@@ -53,7 +48,7 @@ pub(super) struct Outcome {
 
 pub(super) struct Attempt<'a> {
     pub job: Job<'a>,
-    policy: Policy,
+    pub policy: Policy,
     /// In units of work registers.
     limit: u32,
     was_limited: bool,
@@ -77,7 +72,8 @@ pub(super) struct Attempt<'a> {
     weights: Vec<u32>,
     /// What was live in each register before this bundle changed it.
     journal: Vec<(Reg, Units)>,
-    pub loads_left: usize,
+    /// The loads and stores yet to be scheduled, without and with an address.
+    pub loads_left: [usize; 2],
 }
 
 impl<'a> Attempt<'a> {
@@ -103,12 +99,17 @@ impl<'a> Attempt<'a> {
             crowded: [None; 2],
             waiting: job.survey.graph.after.clone(),
             done: vec![false; count],
-            ready: Vec::new(),
+            ready: Vec::with_capacity(count.min(WINDOW)),
             window: count..count,
             pressure: job.survey.pressure.clone(),
             weights: facts.clone().map(|facts| facts.weight).collect(),
-            journal: Vec::new(),
-            loads_left: facts.filter(|facts| facts.class == Class::LoadStore).count(),
+            journal: Vec::with_capacity(JOURNAL),
+            loads_left: [false, true].map(|kind| {
+                facts
+                    .clone()
+                    .filter(|facts| facts.class == Class::LoadStore && facts.is_addressed == kind)
+                    .count()
+            }),
         };
         attempt.begin_bundle();
         match job.insts.last() {
@@ -120,9 +121,10 @@ impl<'a> Attempt<'a> {
         }
         while attempt.begin_bundle() {
             let progressed = attempt.fence()
-                || attempt.texture()
+                || attempt.texture(false)
                 || attempt.load_store(false)
                 || attempt.arithmetic(None, false)
+                || attempt.texture(true)
                 || attempt.load_store(true)
                 || attempt.arithmetic(None, true);
             assert!(progressed, "with the ports empty, the last instruction always fits");
@@ -132,7 +134,7 @@ impl<'a> Attempt<'a> {
     }
 
     /// False when there is nothing left to put in a bundle.
-    fn begin_bundle(&mut self) -> bool {
+    pub(super) fn begin_bundle(&mut self) -> bool {
         while self.window.start > self.window.end.saturating_sub(WINDOW) {
             self.window.start -= 1;
             self.offer(self.window.start);
@@ -155,10 +157,7 @@ impl<'a> Attempt<'a> {
     }
 
     pub(super) fn priority(&self, node: Node) -> (u32, Node) {
-        match self.policy {
-            Policy::CriticalPath => (self.job.survey.facts[node].depth, node),
-            Policy::InTurn => (0, node),
-        }
+        self.policy.priority(node, self.job.survey.facts[node].depth)
     }
 
     /// What is live in `reg` after the bundle being made.

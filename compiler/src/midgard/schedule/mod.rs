@@ -1,6 +1,6 @@
 //! Scheduling: from instructions in order to bundles.
 //!
-//! Each block is scheduled on its own, backwards, under two policies, and again under tighter
+//! Each block is scheduled on its own, backwards, under up to three policies, and again under tighter
 //! limits if it needs more registers than were asked for. The shortest result that fits is kept. The
 //! scheduler also hands out every register that is not a work register, since only it can tell when
 //! one is free, so those never spill.
@@ -12,6 +12,7 @@ mod hoist;
 mod list;
 mod order;
 mod pipes;
+mod policy;
 mod ports;
 mod survey;
 mod texels;
@@ -21,8 +22,9 @@ mod writeout;
 use embla_hw::gpu::Quirks;
 
 use self::graph::Graph;
-use self::list::{Attempt, Job, Outcome, Policy, Scratch};
+use self::list::{Attempt, Job, Outcome, Scratch};
 pub(super) use self::order::order_for_pressure;
+pub(super) use self::policy::Policy;
 use self::survey::Survey;
 pub(super) use self::writeout::blend_writeout;
 use super::bundle::{Bundle, Scheduled};
@@ -38,6 +40,7 @@ pub(super) struct Scheduler<'a> {
     program: &'a Program,
     liveness: &'a Liveness,
     quirks: Quirks,
+    policies: &'a [Policy],
     blocks: Vec<Explored>,
     scratch: Scratch,
 }
@@ -64,7 +67,12 @@ pub(super) struct Schedule {
 }
 
 impl<'a> Scheduler<'a> {
-    pub(super) fn new(program: &'a Program, liveness: &'a Liveness, quirks: Quirks) -> Self {
+    pub(super) fn new(
+        program: &'a Program,
+        liveness: &'a Liveness,
+        quirks: Quirks,
+        policies: &'a [Policy],
+    ) -> Self {
         let mut history = RegMap::new(program.regs);
         let mut live = LiveSet::new(program.regs);
         let blocks = program.blocks.iter().zip(&liveness.live_out).map(|(block, live_out)| {
@@ -74,7 +82,7 @@ impl<'a> Scheduler<'a> {
         });
         let blocks = blocks.collect();
         let scratch = Scratch { live, last_read: RegMap::new(program.regs) };
-        Self { program, liveness, quirks, blocks, scratch }
+        Self { program, liveness, quirks, policies, blocks, scratch }
     }
 
     /// An estimate of the fewest units that any schedule needs.
@@ -89,8 +97,11 @@ impl<'a> Scheduler<'a> {
         for index in 0..self.blocks.len() {
             self.explore(index, ceiling);
             let Explored { survey, found } = &self.blocks[index];
-            let cost =
-                |found: &&Found| (found.peak.max(ceiling), found.outcome.bundles.len(), found.peak);
+            let cost = |found: &&Found| {
+                let bundles = &found.outcome.bundles;
+                let ends_early = bundles.iter().rev().nth(1).is_some_and(Bundle::touches_tile);
+                (found.peak.max(ceiling), bundles.len(), !ends_early, found.peak)
+            };
             let best = found.iter().min_by_key(cost).expect("a block is explored at least once");
             blocks.push(best.outcome.bundles.clone());
             peak = peak.max(best.peak);
@@ -114,7 +125,7 @@ impl<'a> Scheduler<'a> {
         let (insts, live_out) = (&self.program.blocks[index].insts, &self.liveness.live_out[index]);
         let job = Job { insts, survey, live_out, quirks: self.quirks };
         for limit in MARGINS.map(|margin| ceiling.saturating_sub(margin)) {
-            for policy in [Policy::CriticalPath, Policy::InTurn] {
+            for &policy in self.policies.iter().filter(|policy| policy.suits(insts.len())) {
                 let fitting = || found.iter().filter(|found| found.peak <= ceiling);
                 let is_best = fitting().any(|found| found.outcome.bundles.len() <= survey.shortest);
                 let repeats = |found: &Found| {

@@ -17,12 +17,20 @@ impl Attempt<'_> {
         self.ready.iter().copied().filter(move |&node| self.job.survey.facts[node].class == class)
     }
 
+    fn may_pair(&self, a: Node, b: Node) -> bool {
+        !(self.job.survey.facts[a].is_addressed && self.job.survey.facts[b].is_addressed)
+    }
+
     /// Up to `count` ready instructions of a class that have room, with their operands requested.
     fn place_some(&mut self, class: Class, count: usize) -> Pair {
         let mut placed = Pair::new();
         for position in 0..self.ready.len() {
             let node = self.ready[position];
-            if placed.len() < count && self.job.survey.facts[node].class == class {
+            if placed.len() == count {
+                break;
+            } else if self.job.survey.facts[node].class == class
+                && placed.iter().all(|&(other, _)| self.may_pair(node, other))
+            {
                 placed.extend(self.place(node).map(|inst| (node, inst)));
             }
         }
@@ -54,7 +62,15 @@ impl Attempt<'_> {
         Some(inst)
     }
 
-    pub(super) fn texture(&mut self) -> bool {
+    pub(super) fn texture(&mut self, last_resort: bool) -> bool {
+        let Some(first) = self.ready_of(Class::Texture).next() else { return false };
+        let is_behind = |rival| self.priority(first) < self.priority(rival);
+        if self.policy.delays_textures()
+            && !last_resort
+            && self.ready_of(Class::Arithmetic).next().is_some_and(is_behind)
+        {
+            return false;
+        }
         let Some((node, mut inst)) = self.place_some(Class::Texture, 1).pop() else { return false };
         self.retire(node);
         self.account(&inst);
@@ -65,16 +81,15 @@ impl Attempt<'_> {
 
     pub(super) fn load_store(&mut self, last_resort: bool) -> bool {
         for class in [Class::LoadStore, Class::VaryingStore] {
-            let mut ready = self.ready_of(class);
-            let (Some(first), second) = (ready.next(), ready.next()) else { continue };
-            drop(ready);
+            let Some(first) = self.ready_of(class).next() else { continue };
+            let second = self.ready_of(class).skip(1).find(|&other| self.may_pair(first, other));
             let alone = last_resort || self.goes_alone(first);
             if second.is_none() && !alone {
                 continue;
             }
             let ports = self.ports;
             let mut chosen = self.place_some(class, 2);
-            if chosen.is_empty() && self.loads_left == 1 {
+            if chosen.is_empty() && self.loads_left == [1, 0] {
                 chosen = self.load_twice(first).unwrap_or_default();
             }
             if chosen.is_empty() || chosen.len() == 1 && !alone {
@@ -84,7 +99,8 @@ impl Attempt<'_> {
             for (node, inst) in &chosen {
                 if !self.done[*node] {
                     self.retire(*node);
-                    self.loads_left -= usize::from(class == Class::LoadStore);
+                    let kind = usize::from(self.job.survey.facts[*node].is_addressed);
+                    self.loads_left[kind] -= usize::from(class == Class::LoadStore);
                 }
                 self.account(inst);
             }
@@ -98,8 +114,12 @@ impl Attempt<'_> {
     /// anything else.
     fn goes_alone(&self, node: Node) -> bool {
         let facts = &self.job.survey.facts;
-        self.loads_left == 1 && facts[node].class == Class::LoadStore
-            || self.ready.iter().all(|&other| facts[other].depth <= facts[node].depth)
+        let [plain, addressed] = self.loads_left;
+        let partners =
+            if facts[node].is_addressed { plain } else { (plain + addressed).saturating_sub(1) };
+        partners == 0 && facts[node].class == Class::LoadStore
+            || !self.policy.insists_on_pairs()
+                && self.ready.iter().all(|&other| facts[other].depth <= facts[node].depth)
     }
 
     /// A last load has no partner. If both a port and the ALU want its result, it can be its own

@@ -104,8 +104,11 @@ impl Ports {
         self.ports[port].map(|request| request.map(|request| request.word))
     }
 
+    /// Whether `inst` can meet the requests that wait for it in `port`.
     pub(super) fn can_redirect(&self, inst: &Inst, port: usize) -> bool {
-        route(inst, self.words(port), port_reg(port)).is_some()
+        let takes_any_lanes =
+            inst.dest.is_some_and(|dest| dest.width == Width::B32) && inst.is_per_lane();
+        takes_any_lanes || route(inst, self.words(port), port_reg(port)).is_some()
     }
 
     /// As [`redirect`], to meet the requests in `port`.

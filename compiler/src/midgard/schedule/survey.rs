@@ -8,7 +8,7 @@ use super::graph::{Graph, Node};
 use super::ports::{Request, pair_of};
 use super::units::{FIRST_STAGE, SECOND_STAGE, UnitSet, only, units_for};
 use crate::midgard::liveness::{LiveList, LiveSet, live_units};
-use crate::midgard::mir::{Inst, Kind, Word};
+use crate::midgard::mir::{Inst, Kind, Pipe, Word};
 use crate::midgard::view::{Reg, Units, View};
 
 /// A port keeps a word for another instruction that is at most this many of its pipe's away.
@@ -38,6 +38,8 @@ pub(super) struct Read {
 pub(super) struct Facts {
     pub class: Class,
     pub units: UnitSet,
+    /// It goes to memory at an address. Mesa never puts two such in a bundle.
+    pub is_addressed: bool,
     /// The earliest that it can finish, in ALU stages from the start of the block.
     pub depth: u32,
     /// Only loads, stores and textures read its result, so it may well write straight to a port.
@@ -89,7 +91,8 @@ impl Survey {
         }
         survey.weigh(insts, &last_reader, live_out, live);
         survey.note_requests(insts, quirks);
-        survey.shortest = survey.lower_bound();
+        let retries = matches!(insts.last(), Some(Inst { kind: Kind::Writeout(_), .. }));
+        survey.shortest = survey.lower_bound() + usize::from(retries);
         survey
     }
 
@@ -169,11 +172,12 @@ impl Survey {
             let is_confined = |facts: &&Facts| facts.units != 0 && facts.units & !set == 0;
             self.facts.iter().filter(is_confined).count().div_ceil(set.count_ones() as usize)
         };
+        let addressed = self.facts.iter().filter(|facts| facts.is_addressed).count();
         let [vmul, sadd, vadd, _, vlut] = Unit::ALL.map(only);
         let sets = [vmul, vadd, vlut, vadd | sadd, FIRST_STAGE | SECOND_STAGE];
         let by_units = sets.into_iter().map(confined).max().unwrap_or(0)
             + of_class(Class::Texture)
-            + of_class(Class::LoadStore).div_ceil(2)
+            + of_class(Class::LoadStore).div_ceil(2).max(addressed)
             + of_class(Class::VaryingStore).div_ceil(2);
         let by_depth = self.facts.iter().map(|facts| facts.depth.div_ceil(2)).max().unwrap_or(0);
         by_units.max(by_depth as usize)
@@ -215,6 +219,7 @@ fn facts(inst: &Inst, start: u32, live_out: &LiveList) -> Facts {
     Facts {
         class,
         units,
+        is_addressed: inst.as_pipe().is_some_and(Pipe::is_addressed),
         depth,
         only_feeds_ports: is_local && class != Class::Texture,
         weight: inst.dest.map_or(0, |dest| dest.units().count_ones()),

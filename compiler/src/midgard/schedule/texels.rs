@@ -68,7 +68,7 @@ impl Attempt<'_> {
                 |&unit: &Unit| bundle.issued.iter().all(|issued| issued.unit != Some(unit));
             let mut free =
                 Unit::ALL.into_iter().filter(|&unit| units & only(unit) != 0).filter(is_free);
-            free.next().filter(|_| bundle.is_alu() && !bundle.writes_out())
+            free.next().filter(|_| bundle.is_alu() && !bundle.touches_tile())
         };
         match self.bundles[first..].iter_mut().find_map(|bundle| Some((spare(bundle)?, bundle))) {
             Some((unit, bundle)) => {

@@ -20,6 +20,8 @@ const SCALAR: UnitSet = only(Unit::SAdd) | only(Unit::SMul);
 
 /// Scalar units come first, since their instructions are shorter.
 const PREFERENCE: [Unit; 5] = [Unit::SAdd, Unit::SMul, Unit::VMul, Unit::VAdd, Unit::VLut];
+/// A move into a work register runs as late as it can, when other sources have died.
+const LATE_PREFERENCE: [Unit; 5] = [Unit::SMul, Unit::VLut, Unit::VAdd, Unit::SAdd, Unit::VMul];
 
 /// The units that can run `alu` as it is or in its other form.
 pub(super) fn units_for(dest: View, alu: &Alu) -> UnitSet {
@@ -84,12 +86,14 @@ pub(super) fn open_units(sets: &[UnitSet]) -> UnitSet {
         .fold(0, |open, (unit, lacking)| open | u8::from(occupations & lacking != 0) << unit)
 }
 
-/// Gives each instruction one unit of its set, no two the same, and none of `taken`.
-pub(super) fn assign(sets: &[UnitSet], taken: UnitSet, units: &mut [Unit]) -> bool {
+/// Gives each instruction one unit of its set, no two the same, and none of `taken`. Those with
+/// a bit in `late` would rather run last.
+pub(super) fn assign(sets: &[UnitSet], late: u8, taken: UnitSet, units: &mut [Unit]) -> bool {
     let Some((&set, rest)) = sets.split_first() else { return true };
-    PREFERENCE.into_iter().filter(|&unit| set & !taken & only(unit) != 0).any(|unit| {
+    let preference = if late & 1 != 0 { LATE_PREFERENCE } else { PREFERENCE };
+    preference.into_iter().filter(|&unit| set & !taken & only(unit) != 0).any(|unit| {
         units[0] = unit;
-        assign(rest, taken | only(unit), &mut units[1..])
+        assign(rest, late >> 1, taken | only(unit), &mut units[1..])
     })
 }
 
@@ -100,7 +104,7 @@ mod tests {
     #[test]
     fn a_flexible_instruction_makes_way() {
         let mut units = [Unit::VMul; 2];
-        assert!(assign(&[only(Unit::VMul) | only(Unit::VLut), only(Unit::VMul)], 0, &mut units));
+        assert!(assign(&[only(Unit::VMul) | only(Unit::VLut), only(Unit::VMul)], 0, 0, &mut units));
         assert_eq!(units, [Unit::VLut, Unit::VMul]);
         assert!(!is_possible(&[only(Unit::VAdd); 2]));
         assert_eq!(open_units(&[FIRST_STAGE, only(Unit::VMul), SECOND_STAGE]), SECOND_STAGE);

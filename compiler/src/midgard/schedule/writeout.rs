@@ -1,9 +1,8 @@
-//! The bundle that sends a fragment to the tile.
+//! The bundles that send a fragment to the tile, in Mesa's forms and on its units.
 //!
-//! It must write all of r0, and r1 as the writeout needs it, itself. The units are those that Mesa
-//! uses. Mesa retries a failed writeout in a second bundle that rewrites r0 and r1 with their own
-//! values. Ours writes nothing but r0 and r1 and keeps its sources out of them, so it is its own
-//! retry loop.
+//! A writeout can fail. The bundle that retries it rewrites r0 and r1 with their own values, and
+//! branches to itself. The bundle before it puts the colour there. In a shader's last writeout, that
+//! one also makes the first try, unless the colour's own instructions then lose their units.
 
 use embla_hw::isa::{AluOp, BranchOp, Unit, reg};
 
@@ -23,54 +22,108 @@ const STENCIL: u8 = 1;
 const TARGET: u8 = 2;
 const RETURN_ADDRESS: u8 = 3;
 
-/// Mesa never lets the table unit write the colour's last lane.
-fn colour_units(lanes: &[u8]) -> UnitSet {
-    if lanes.contains(&3) { ANY_UNIT & !only(Unit::VLut) } else { ANY_UNIT }
+/// A bundle in the making, and what has gone into it.
+#[derive(Default)]
+struct Setup {
+    draft: Draft,
+    /// Last first.
+    insts: Vec<Inst>,
+    /// The colour's own instructions among them.
+    writers: Vec<Node>,
+    writes_out: bool,
+}
+
+impl Setup {
+    /// With the branch that writes out, and its part of r1.
+    fn writing_out(goal: Goal, writeout: &Writeout, return_address: Alu) -> Self {
+        let mut setup = Self { writes_out: true, ..Self::default() };
+        setup.draft.add(&Inst::branch(goal, None), ANY_UNIT);
+        setup.add(Inst::alu(View::word(STATE, RETURN_ADDRESS), return_address), only(Unit::VAdd));
+        if let Some(bits) = writeout.target {
+            let target = Inst::copy(View::word(STATE, TARGET), Source::splat(bits, 1));
+            setup.add(target, only(Unit::SAdd));
+        }
+        setup
+    }
+
+    fn add(&mut self, inst: Inst, units: UnitSet) {
+        assert!(self.draft.add(&inst, units), "each part of a writeout has a unit of its own");
+        self.insts.push(inst);
+    }
+
+    /// In a writeout's bundle, Mesa never lets the table unit write the colour's last lane.
+    fn colour_units(&self, lanes: &[u8]) -> UnitSet {
+        if self.writes_out && lanes.contains(&3) { ANY_UNIT & !only(Unit::VLut) } else { ANY_UNIT }
+    }
+
+    fn add_depth_and_stencil(&mut self, writeout: &Writeout) {
+        for (lane, view) in [(DEPTH, writeout.depth), (STENCIL, writeout.stencil)] {
+            if let Some(view) = view {
+                let copy = Inst::copy(View::word(STATE, lane), Source::plain(view));
+                self.add(copy, only(Unit::SMul) | only(Unit::VLut));
+            }
+        }
+    }
 }
 
 fn copy_colour(colour: Source, lanes: Lanes) -> Inst {
     Inst::copy(View { reg: COLOUR, width: Width::B32, lanes }, colour.pick(&lanes))
 }
 
-/// The branch, and the writes to r1.
-fn state(writeout: &Writeout, return_address: Alu) -> (Draft, Vec<Inst>) {
-    let set = |lane, source| Inst::copy(View::word(STATE, lane), source);
-    let late = only(Unit::SMul) | only(Unit::VLut);
-    let writes = [
-        Some((Inst::alu(View::word(STATE, RETURN_ADDRESS), return_address), only(Unit::VAdd))),
-        writeout.target.map(|bits| (set(TARGET, Source::splat(bits, 1)), only(Unit::SAdd))),
-        writeout.depth.map(|view| (set(DEPTH, Source::plain(view)), late)),
-        writeout.stencil.map(|view| (set(STENCIL, Source::plain(view)), late)),
-    ];
-    let mut draft = Draft::default();
-    draft.add(&Inst::branch(Goal::Retry(BranchOp::Writeout), None), ANY_UNIT);
-    let insts = writes.into_iter().flatten().map(|(inst, units)| {
-        assert!(draft.add(&inst, units), "each write to r1 has a unit of its own");
-        inst
-    });
-    let insts = insts.collect();
-    (draft, insts)
+fn retry(writeout: &Writeout, return_address: Alu) -> Setup {
+    let in_place = Writeout {
+        colour: Source::plain(View::new(COLOUR, Width::B32, 4)),
+        depth: writeout.depth.map(|_| View::word(STATE, DEPTH)),
+        stencil: writeout.stencil.map(|_| View::word(STATE, STENCIL)),
+        ..*writeout
+    };
+    let mut setup = Setup::writing_out(Goal::Retry(BranchOp::Writeout), writeout, return_address);
+    setup.add_depth_and_stencil(&in_place);
+    setup.add(copy_colour(in_place.colour, first_lanes(4)), only(Unit::VMul));
+    setup
 }
 
 /// A blend shader's bundle, which passes on the colour and return address that it was given.
 pub(in crate::midgard) fn blend_writeout(target: u32) -> Bundle {
-    let colour = Source::plain(View::new(COLOUR, Width::B32, 4));
-    let writeout = Writeout { colour, depth: None, stencil: None, target: Some(target) };
+    let colour = Source::splat(0, 4);
+    let writeout =
+        Writeout { colour, depth: None, stencil: None, target: Some(target), is_last: false };
     let address = Source::plain(View::word(STATE, RETURN_ADDRESS));
-    let (mut draft, _) = state(&writeout, Alu::new(AluOp::IMov, Width::B32, address, None));
-    draft.add(&copy_colour(colour, first_lanes(4)), only(Unit::VMul));
-    draft.finish()
+    retry(&writeout, Alu::new(AluOp::IMov, Width::B32, address, None)).draft.finish()
 }
 
 impl Attempt<'_> {
     pub(super) fn writeout(&mut self, node: Node, writeout: &Writeout) {
         let counter = Source::plain(View::word(Reg::CONDITION, 0));
         let address = Alu::new(AluOp::IAdd, Width::B32, counter, Some(Source::splat(0, 1)));
-        let (mut draft, state) = state(writeout, address);
         self.retire(node);
-        state.iter().for_each(|inst| self.account(inst));
+        let retry = self.commit(retry(writeout, address));
+        self.bundles.push(retry.finish());
 
-        // Let the colour's own instructions write r0, as long as a move for the rest still fits.
+        self.begin_bundle();
+        if self.job.quirks.register_aliasing {
+            self.texels.overwrite_all(self.bundles.len());
+        }
+        let plain = self.with_results(Setup::default(), node, writeout);
+        let first_try = (writeout.is_last && self.policy.tries_writeout_early()).then(|| {
+            self.with_results(Setup::writing_out(Goal::FirstTry, writeout, address), node, writeout)
+        });
+        match first_try.filter(|first_try| first_try.writers == plain.writers) {
+            Some(first_try) => {
+                let draft = self.commit(first_try);
+                self.bundles.push(draft.finish());
+            }
+            None => {
+                let draft = self.commit(plain);
+                self.fill(draft, false);
+            }
+        }
+    }
+
+    /// Adds what writes the colour, depth and stencil. The colour's own instructions write r0, as
+    /// long as a move for the rest still fits.
+    fn with_results(&self, mut setup: Setup, node: Node, writeout: &Writeout) -> Setup {
+        setup.add_depth_and_stencil(writeout);
         let mut missing = first_lanes(4);
         for &writer in self.job.survey.graph.before[node].iter().rev() {
             let (Some(colour), mut inst) = (writeout.colour.view(), self.job.insts[writer].clone())
@@ -79,33 +132,38 @@ impl Attempt<'_> {
             };
             let word = |lane: u8| Word::Lane(colour.reg, colour.lanes[usize::from(lane)]);
             let wanted = [0, 1, 2, 3].map(|lane| missing.contains(&lane).then(|| word(lane)));
+            let is_wanted_elsewhere = |dest: View| {
+                let mut others = [writeout.depth, writeout.stencil].into_iter().flatten();
+                self.scratch.live.touches(dest) || others.any(|view| view.overlaps(dest))
+            };
             if self.waiting[writer] == 0
                 && self.is_in_window(writer)
                 && inst.as_alu().is_some_and(|alu| !alu.op.is_select())
-                && inst.dest.is_some_and(|dest| !self.scratch.live.touches(dest))
+                && !inst.dest.is_none_or(is_wanted_elsewhere)
                 && let Some(met) = redirect(&mut inst, wanted, COLOUR)
-                && let mut with_writer = draft.clone()
-                && with_writer.add(&inst, colour_units(&met))
+                && let mut with_writer = setup.draft.clone()
+                && with_writer.add(&inst, setup.colour_units(&met))
                 && let rest =
                     missing.iter().copied().filter(|lane| !met.contains(lane)).collect::<Lanes>()
+                && let mut with_rest = with_writer.clone()
                 && (rest.is_empty()
-                    || with_writer
-                        .clone()
-                        .add(&copy_colour(writeout.colour, rest), colour_units(&rest)))
+                    || with_rest
+                        .add(&copy_colour(writeout.colour, rest), setup.colour_units(&rest)))
             {
-                (draft, missing) = (with_writer, rest);
-                self.retire(writer);
-                self.account(&inst);
+                (setup.draft, missing) = (with_writer, rest);
+                setup.insts.push(inst);
+                setup.writers.push(writer);
             }
         }
         if !missing.is_empty() {
-            let copy = copy_colour(writeout.colour, missing);
-            assert!(draft.add(&copy, colour_units(&missing)), "room was kept for the move");
-            self.account(&copy);
+            setup.add(copy_colour(writeout.colour, missing), setup.colour_units(&missing));
         }
-        if self.job.quirks.register_aliasing {
-            self.texels.overwrite_all(self.bundles.len());
-        }
-        self.bundles.push(draft.finish());
+        setup
+    }
+
+    fn commit(&mut self, setup: Setup) -> Draft {
+        setup.writers.into_iter().for_each(|writer| self.retire(writer));
+        setup.insts.iter().for_each(|inst| self.account(inst));
+        setup.draft
     }
 }

@@ -1,7 +1,8 @@
 //! Arithmetic, with negation, magnitude, clamping and changes of width folded into modifiers.
 //!
 //! As in Mesa, comparisons, conversions, shifts, selects and table operations on 16-bit values
-//! compute at 32 bits, widening their sources and narrowing their results.
+//! compute at 32 bits, widening their sources and narrowing their results. Only they and moves do:
+//! other float arithmetic has one width throughout.
 
 use embla_hw::isa::{self, AluOp, FloatOutMod, IntOutMod, IntSrcMod, SRC_ABS, SRC_NEG};
 use half::f16;
@@ -135,15 +136,19 @@ impl Selector<'_> {
         Held { producers, ..Held::of(dest) }
     }
 
-    /// `src` for a float operation of width `mode`, under `modifier`.
-    pub(super) fn float_source(&self, mut src: Src, mode: Width, mut modifier: u8) -> Source {
+    /// `src` under `modifier`, for a float operation of width `mode` that can widen it.
+    pub(super) fn float_source(&self, src: Src, mode: Width, modifier: u8) -> Source {
+        self.folded_source(src, mode, modifier, true)
+    }
+
+    fn folded_source(&self, mut src: Src, mode: Width, mut modifier: u8, widens: bool) -> Source {
         loop {
             let def = &self.shader[src.value];
             match def.alu() {
                 Some(Ir::FNeg) if modifier & SRC_ABS == 0 => modifier ^= SRC_NEG,
                 Some(Ir::FNeg) => {}
                 Some(Ir::FAbs) => modifier |= SRC_ABS,
-                Some(Ir::F2F) if def.srcs[0].scalar() == Scalar::F16 => {}
+                Some(Ir::F2F) if widens && def.srcs[0].scalar() == Scalar::F16 => {}
                 _ => break,
             }
             src = src.through(def.srcs[0]);
@@ -182,7 +187,8 @@ impl Selector<'_> {
     pub(super) fn float(&mut self, op: AluOp, inst: &ir::Inst) -> Held {
         let widens = op.is_one_lane() || op.writes_int();
         let mode = if widens { Width::B32 } else { width(inst.ty.scalar) };
-        let source = |index| inst.srcs.get(index).map(|&src| self.float_source(src, mode, 0));
+        let source =
+            |index| inst.srcs.get(index).map(|&src| self.folded_source(src, mode, 0, widens));
         let first = source(0).expect("an operation has a source");
         self.compute(Alu::new(rounded(op, inst), mode, first, source(1)), inst.ty)
     }
@@ -206,6 +212,7 @@ impl Selector<'_> {
             && let producers = &mut self.program.blocks[block].insts[range.clone()]
             && let Some(Alu { op, outmod, .. }) = producers[0].as_alu()
             && !op.writes_int()
+            && (to == from || op.is_one_lane() || op.is_move())
             && (clamp == FloatOutMod::None || *outmod == FloatOutMod::None as u8)
         {
             for producer in producers {

@@ -5,7 +5,8 @@ use embla_hw::isa::{LdStOp, LdStReg, LdStWord, VaryingParams};
 use super::Selector;
 use super::memory::{bare, load_store, scalar, typed};
 use super::values::Held;
-use crate::ir::{self, NumClass, Sampling, Scalar, Src, Type};
+use crate::ir::lowered::Lowered;
+use crate::ir::{self, NumClass, Op, Sampling, Scalar, Src, Type};
 use crate::midgard::mir::{Inst, Kind, Order, Role, Source, Space, Word, Writeout};
 use crate::midgard::view::{Width, first_lanes};
 
@@ -89,10 +90,11 @@ impl Selector<'_> {
             None => Some(NO_COLOUR),
         };
         let colour = colour.unwrap_or(Source::splat(0, 4));
-        self.push(Inst {
-            dest: None,
-            kind: Kind::Writeout(Writeout { colour, depth, stencil, target }),
-        });
+        let rest = &self.shader.insts[self.held.len() + 1..];
+        let is_last =
+            !rest.iter().any(|inst| matches!(inst.op, Op::Lowered(Lowered::Writeout { .. })));
+        let writeout = Writeout { colour, depth, stencil, target, is_last };
+        self.push(Inst { dest: None, kind: Kind::Writeout(writeout) });
         self.start_block();
         Held::default()
     }

@@ -11,10 +11,10 @@ mod memory;
 mod texture;
 mod values;
 
-use std::collections::HashMap;
-
 use embla_hw::gpu::Quirks;
 use embla_hw::isa::{AluOp, BranchOp};
+
+use rustc_hash::FxHashMap;
 
 use self::control::Construct;
 use self::memory::AddressKey;
@@ -49,7 +49,7 @@ pub(super) fn select(
         readers,
         held: Vec::with_capacity(shader.insts.len()),
         program: Program {
-            blocks: vec![Block::default()],
+            blocks: vec![Block { insts: Vec::with_capacity(shader.insts.len()), loop_depth: 0 }],
             regs: Reg::FIRST_VIRTUAL as usize,
             stack_bytes: shader.private_size.next_multiple_of(16),
         },
@@ -57,7 +57,7 @@ pub(super) fn select(
         arriving: Vec::new(),
         loop_carried: Vec::new(),
         loop_depth: 0,
-        addresses: HashMap::new(),
+        addresses: FxHashMap::default(),
     };
     if shader.insts.iter().any(|inst| matches!(inst.op, Op::Lowered(Lowered::TileLoad { .. }))) {
         selector.push(Inst::branch(Goal::Retry(BranchOp::TilePending), None));
@@ -89,7 +89,7 @@ struct Selector<'a> {
     loop_carried: Vec<Reg>,
     loop_depth: u32,
     /// A number for each distinct address, less its constant part.
-    addresses: HashMap<AddressKey, u32>,
+    addresses: FxHashMap<AddressKey, u32>,
 }
 
 impl Selector<'_> {
@@ -105,7 +105,10 @@ impl Selector<'_> {
             Op::Const(bits) => Held::constant(inst.ty, bits),
             Op::Undef => Held::constant(inst.ty, [0; 4]),
             Op::Vec => {
-                let parts = inst.srcs.iter().flat_map(|&src| self.parts(src).to_vec()).collect();
+                let mut parts = values::Parts::default();
+                for &src in &inst.srcs {
+                    self.parts(src).iter().for_each(|&part| parts.push(part));
+                }
                 self.gather(parts, values::width(inst.ty.scalar))
             }
             Op::Alu(alu) => return self.alu(alu, inst),

@@ -8,7 +8,8 @@ use crate::ir::{Alu, Builder, Inst, Op, Rewrite, Scalar, Shader, Src, Srcs};
 
 /// Splits divisions and fused operations early, so that their parts are optimised like any other.
 pub(crate) fn expand_float_ops(shader: &mut Shader) -> bool {
-    shader.rewrite(|b, _, inst| {
+    let is_compound = |op: &Op| matches!(op, Op::Alu(Alu::FFma | Alu::FDiv));
+    shader.rewrite_if_any(is_compound, |b, _, inst| {
         b.flags = inst.flags;
         Rewrite::Replace(match (inst.alu(), &inst.srcs[..]) {
             (Some(Alu::FFma), &[x, y, z]) => {
@@ -24,9 +25,27 @@ pub(crate) fn expand_float_ops(shader: &mut Shader) -> bool {
     })
 }
 
+pub(crate) fn is_division(op: &Op) -> bool {
+    matches!(op, Op::Alu(Alu::SDiv | Alu::UDiv | Alu::SRem | Alu::URem))
+}
+
 /// Needs integers of 16 and 32 bits only.
 pub(crate) fn lower_alu(shader: &mut Shader) -> bool {
-    shader.rewrite(|b, _, inst| {
+    let is_lacking = |op: &Op| {
+        is_division(op)
+            || matches!(
+                op,
+                Op::Alu(
+                    Alu::FSin
+                        | Alu::FCos
+                        | Alu::BitReverse
+                        | Alu::BitCount
+                        | Alu::SMulHigh
+                        | Alu::UMulHigh
+                )
+            )
+    };
+    shader.rewrite_if_any(is_lacking, |b, _, inst| {
         let Op::Alu(op) = inst.op else { return Rewrite::Keep };
         Rewrite::Replace(match op {
             Alu::FSin | Alu::FCos => {
@@ -73,7 +92,9 @@ fn widened(
 fn reverse_bits(b: &mut Builder, value: Src) -> Src {
     let steps = (0..value.scalar().bits().ilog2()).map(|step| 1u64 << step);
     steps.fold(value, |value, width| {
-        let low_halves = u64::MAX / ((1 << width) + 1);
+        // The last step's shifts clear the other half themselves.
+        let is_last = 2 * width == value.scalar().bits().into();
+        let low_halves = if is_last { u64::MAX } else { u64::MAX / ((1 << width) + 1) };
         let (low, high) =
             (b.alu_imm(Alu::And, value, low_halves), b.alu_imm(Alu::UShr, value, width));
         let (low, high) = (b.alu_imm(Alu::Shl, low, width), b.alu_imm(Alu::And, high, low_halves));

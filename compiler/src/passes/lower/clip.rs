@@ -61,7 +61,11 @@ pub(crate) fn output_distances(
 
 /// Makes a fragment shader apply the tests, and read its own distances from the varyings.
 pub(crate) fn test_distances(fragment: &mut Shader, tests: &[Test], per_sample: bool) -> bool {
-    let changed = fragment.rewrite(|b, _, inst| {
+    let reads_distance = |op: &Op| {
+        matches!(op, Op::LoadInput(io) | Op::InterpolateAtOffset(io) | Op::InterpolateAtSample(io)
+        if matches!(io.slot, Slot::ClipDistance | Slot::CullDistance))
+    };
+    let changed = fragment.rewrite_if_any(reads_distance, |b, _, inst| {
         let (Op::LoadInput(io) | Op::InterpolateAtOffset(io) | Op::InterpolateAtSample(io)) =
             inst.op
         else {

@@ -6,7 +6,7 @@ use crate::passes::emit::{append, contains, rewrite_with_prologue};
 
 /// Run `locals_to_ssa` afterwards.
 pub(crate) fn lower_clock(shader: &mut Shader) -> bool {
-    if !contains(shader, |op| *op == Op::Clock) {
+    if !contains(shader, |op| matches!(op, Op::Clock)) {
         return false;
     }
     let clock = append(shader, |b| b.local(Type::I64, 1));

@@ -45,7 +45,8 @@ pub(crate) fn lower_fragment_values(
     varyings: &mut FragmentTable,
     (key, rate): (&GraphicsKey, Rate),
 ) -> bool {
-    shader.rewrite(|b, _, inst| {
+    let is_system = |op: &Op| matches!(op, Op::System(_));
+    shader.rewrite_if_any(is_system, |b, _, inst| {
         let Op::System(value) = inst.op else { return Rewrite::Keep };
         let mut special = |b: &mut Builder, varying, class: NumClass, lanes| {
             let (slot, flat) = (varyings.slot(varying), class != NumClass::Float);

@@ -22,7 +22,8 @@ pub(super) fn texel_xyz(b: &mut Builder, shape: ImageShape, coord: Src) -> Src {
 }
 
 pub(crate) fn lower_images(shader: &mut Shader, tables: &mut Tables) -> bool {
-    shader.rewrite(|b, _, inst| {
+    let is_image = |op: &Op| matches!(op, Op::Image(_));
+    shader.rewrite_if_any(is_image, |b, _, inst| {
         let Op::Image(image) = inst.op else { return Rewrite::Keep };
         let (handle, shape) = (inst.srcs[0], image.shape);
         let size = tables.query(b, (Kind::Image, handle), SystemValue::ImageSize, Scalar::I32);

@@ -26,9 +26,13 @@ fn is_native(inst: &Inst) -> bool {
     types.all(|ty| ty.lanes <= 2 && inst.alu().is_none_or(simple))
 }
 
+pub(crate) fn needs_splitting(shader: &Shader) -> bool {
+    shader.insts.iter().any(|inst| is_wide(inst.ty)) && !shader.insts.iter().all(is_native)
+}
+
 /// Needs memory to be lowered.
 pub(crate) fn lower_int64(shader: &mut Shader) -> bool {
-    if shader.insts.iter().all(is_native) {
+    if !needs_splitting(shader) {
         return false;
     }
     let mut highs = Remap::new(shader.insts.len());

@@ -24,7 +24,9 @@ struct Address {
 }
 
 pub(crate) fn lower_memory(shader: &mut Shader, tables: &mut Tables) -> bool {
-    shader.rewrite(|b, _, inst| match inst.op {
+    let is_access =
+        |op: &Op| matches!(op, Op::BufferSize | Op::Load(_) | Op::Store(_) | Op::Atomic(..));
+    shader.rewrite_if_any(is_access, |b, _, inst| match inst.op {
         Op::BufferSize => Rewrite::Replace(buffer(b, tables, inst.srcs[0]).lane(2)),
         Op::Load(access) => {
             let fixed = b.shader.splat_constant(inst.srcs[0]);

@@ -52,7 +52,8 @@ impl Outputs {
 /// Leaves one store for each component, at the end. Run `locals_to_ssa` afterwards.
 pub(crate) fn gather_outputs(shader: &mut Shader) -> bool {
     let mut locals: BTreeMap<(Name, Scalar), LocalId> = BTreeMap::new();
-    let changed = shader.rewrite(|b, _, inst| {
+    let is_output = |op: &Op| matches!(op, Op::LoadOutput(_) | Op::StoreOutput(_));
+    let changed = shader.rewrite_if_any(is_output, |b, _, inst| {
         let mut local = |b: &mut Builder, io, element, scalar: Scalar| {
             let scalar = if scalar.is_float() { Scalar::F32 } else { Scalar::I32 };
             *locals

@@ -16,7 +16,8 @@ pub(crate) fn remove_implicit_lod(shader: &mut Shader) -> bool {
     if shader.stage == Stage::Fragment || shader.modes.derivative_group.is_some() {
         return false;
     }
-    shader.rewrite(|b, _, inst| match inst.op {
+    let concerns = |op: &Op| matches!(op, Op::Derivative { .. } | Op::Tex(_));
+    shader.rewrite_if_any(concerns, |b, _, inst| match inst.op {
         Op::Derivative { .. } => Rewrite::Replace(b.splat(inst.ty, 0)),
         Op::Tex(tex) if tex.op == TexOp::QueryLod => Rewrite::Replace(b.splat(inst.ty, 0)),
         Op::Tex(tex) if tex.op == TexOp::Sample => {
@@ -32,7 +33,8 @@ pub(crate) fn remove_implicit_lod(shader: &mut Shader) -> bool {
 
 /// Needs sparse operations to be gone.
 pub(crate) fn lower_textures(shader: &mut Shader, tables: &mut Tables) -> bool {
-    shader.rewrite(|b, _, inst| {
+    let is_tex = |op: &Op| matches!(op, Op::Tex(_));
+    shader.rewrite_if_any(is_tex, |b, _, inst| {
         let Op::Tex(tex) = inst.op else { return Rewrite::Keep };
         let srcs = tex.srcs(&inst.srcs);
         let texture = (Kind::Texture, srcs.texture);

@@ -131,7 +131,8 @@ impl UniformPool {
             places.insert(number, place);
         }
 
-        shader.rewrite(|b, _, inst| {
+        let is_uniform = |op: &Op| matches!(op, Op::Lowered(Lowered::Uniform { .. }));
+        shader.rewrite_if_any(is_uniform, |b, _, inst| {
             let Op::Lowered(Lowered::Uniform { word }) = inst.op else { return Rewrite::Keep };
             Rewrite::Replace(match places.get(&(word / 4)) {
                 None => b.undef(inst.ty),
@@ -157,7 +158,11 @@ enum Place {
 fn usage(shader: &Shader) -> BTreeMap<u32, Usage> {
     let (mut usage, mut loops) = (BTreeMap::<u32, Usage>::new(), 0u32);
     for inst in &shader.insts {
-        loops = loops + u32::from(inst.op == Op::Loop) - u32::from(inst.op == Op::EndLoop);
+        match inst.op {
+            Op::Loop => loops += 1,
+            Op::EndLoop => loops -= 1,
+            _ => {}
+        }
         for src in &inst.srcs {
             if let Op::Lowered(Lowered::Uniform { word }) = shader[src.value].op {
                 let usage = usage.entry(word / 4).or_default();

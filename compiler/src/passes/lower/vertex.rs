@@ -141,20 +141,23 @@ fn to_window(b: &mut Builder, tables: &mut Tables, position: Src) -> Src {
     b.flags.exact = b.shader.modes.invariant_position;
     let [scale, offset] = [abi::SystemValue::ViewportScale, abi::SystemValue::ViewportOffset]
         .map(|value| tables.uniforms.system(b, value, Scalar::F32).pick(0..3));
+    let has_constant_w = b.shader.is_constant(source_lane(&b.shader, position.lane(3)));
     // In units of its limit, 1/w is clamped for free by the instruction that computes it.
-    let scaled_w = b.alu_fimm(Alu::FMul, position.lane(3), MAX_INVERSE_W);
+    let limit = b.float(Type::F32, MAX_INVERSE_W);
+    let (scaled, scaled_w) = if has_constant_w {
+        (b.fmul(position.pick(0..3), scale), b.fmul(position.lane(3), limit))
+    } else {
+        // One product serves all four lanes, and need not wait for the reciprocal.
+        b.flags.exact = true;
+        let scale = b.fmul(scale, limit);
+        let factors = b.vec(&[scale, limit]);
+        let products = b.fmul(position, factors);
+        (products.pick(0..3), products.lane(3))
+    };
     let fraction = b.alu(Alu::FRcp, &[scaled_w]);
     let fraction = b.fclamp(fraction, -1.0, 1.0);
-    let inverse_w = b.alu_fimm(Alu::FMul, fraction, MAX_INVERSE_W);
-    // The scale goes first, since it need not wait for the reciprocal.
-    let (scale, factor) = if b.shader.constant(source_lane(&b.shader, position.lane(3))).is_some() {
-        (scale, inverse_w)
-    } else {
-        b.flags.exact = true;
-        (b.alu_fimm(Alu::FMul, scale, MAX_INVERSE_W), fraction)
-    };
-    let scaled = b.fmul(position.pick(0..3), scale);
-    let window = b.fmad(scaled, factor, offset);
+    let inverse_w = b.fmul(fraction, limit);
+    let window = b.fmad(scaled, if has_constant_w { inverse_w } else { fraction }, offset);
     b.vec(&[window, inverse_w])
 }
 

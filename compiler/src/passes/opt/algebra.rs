@@ -6,7 +6,7 @@ use crate::ir::{Alu, Inst, Op, Scalar, Signature, Src, Srcs};
 /// A simpler form of arithmetic that is not constant, if there is one. May reorder the sources.
 pub(super) fn rewrite(s: &mut Simplifier, op: Alu, inst: &mut Inst) -> Option<Src> {
     if op.commutes() {
-        let rank = |src: Src| (s.shader().constant(src).is_some(), src.value, src.swizzle);
+        let rank = |src: Src| (s.shader().is_constant(src), src.value, src.swizzle);
         if rank(inst.srcs[0]) > rank(inst.srcs[1]) {
             inst.srcs.swap(0, 1);
         }
@@ -28,7 +28,7 @@ pub(super) fn rewrite(s: &mut Simplifier, op: Alu, inst: &mut Inst) -> Option<Sr
 
 /// The sources of `src` if `op` defines it.
 fn sources(s: &Simplifier, op: Alu, src: Src) -> Option<Srcs> {
-    s.def(src).filter(|def| def.0 == op).map(|def| def.1)
+    (s.shader()[src.value].alu() == Some(op)).then(|| s.def(src))?.map(|def| def.1)
 }
 
 /// `x` and the constant, if `src` is `op(x, constant)`.
@@ -43,7 +43,9 @@ fn float_constant(s: &Simplifier, src: Src) -> Option<f64> {
 
 fn float(s: &mut Simplifier, op: Alu, inst: &Inst) -> Option<Src> {
     let a = inst.srcs[0];
-    let inner = s.def(a);
+    let b = inst.srcs.get(1).copied().unwrap_or(a);
+    // The rules for two sources look into the first only if the second is constant.
+    let inner = if a == b || s.shader().is_constant(b) { s.def(a) } else { None };
     match (op, &inner) {
         (Alu::FNeg, Some((Alu::FNeg, x, _))) => return Some(x[0]),
         (Alu::FAbs, Some((Alu::FNeg | Alu::FAbs, x, _))) => return Some(s.alu(op, &[x[0]])),
@@ -62,9 +64,8 @@ fn float(s: &mut Simplifier, op: Alu, inst: &Inst) -> Option<Src> {
         return Some(result);
     }
     let inner = inner.filter(|def| may_approximate(s.shader(), def.2, a.scalar()));
-    let b = inst.srcs.get(1).copied().unwrap_or(a);
     let constant = float_constant(s, b);
-    let is_constant = |s: &Simplifier, src| s.shader().constant(src).is_some();
+    let is_constant = |s: &Simplifier, src| s.shader().is_constant(src);
     Some(match (op, constant, inner) {
         (Alu::FAdd, Some(0.0), _) | (Alu::FMul, Some(1.0), _) => a,
         (Alu::FMul, Some(0.0), _) => b,

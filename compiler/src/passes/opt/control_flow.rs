@@ -9,6 +9,7 @@ use std::ops::Range;
 
 use crate::ir::{Alu, Inst, Op, Shader, Src, Type, Value};
 use crate::passes::copier::Copier;
+use crate::passes::emit::contains;
 use crate::passes::flow::{Flow, after_params, follows_break};
 
 /// The exits of a block that are worth a nested `if` each.
@@ -35,8 +36,14 @@ enum Step {
 }
 
 pub(crate) fn simplify_control_flow(shader: &mut Shader) -> bool {
+    if !contains(shader, Op::is_control) {
+        return false;
+    }
     let flow = Flow::new(shader);
-    if !shader.iter().any(|(value, _)| plan(shader, &flow, value).is_some()) {
+    if !shader
+        .iter()
+        .any(|(value, inst)| inst.op.opens_region() && plan(shader, &flow, value).is_some())
+    {
         return false;
     }
     let mut steps = vec![Step::Simplify(0..shader.insts.len() as u32)];
@@ -126,7 +133,7 @@ fn plan_if(shader: &Shader, flow: &Flow, start: Value) -> Option<Vec<Step>> {
 /// Whether the construct at `start` is an `if c { ...; break }` with nothing in its other arm.
 pub(crate) fn is_exit(shader: &Shader, flow: &Flow, start: Value) -> bool {
     let (middle, end) = (flow.next(start), flow.end(start));
-    shader[start].op == Op::If
+    matches!(shader[start].op, Op::If)
         && follows_break(shader, middle)
         && end.0 == middle.0 + 1
         && shader[end].srcs.is_empty()

@@ -3,7 +3,7 @@
 //! Liveness starts from the effects and spreads to their sources and to the constructs around them,
 //! so dead cycles go too. A loop without effects is assumed to end.
 
-use crate::ir::{Alu, Effect, Inst, Op, Rewrite, Shader, Src, Srcs, Value};
+use crate::ir::{Alu, Effect, Inst, Op, Rewrite, Shader, Src, Value};
 use crate::passes::flow::Flow;
 
 /// The mask of a live instruction without a result.
@@ -16,42 +16,57 @@ struct Liveness<'a> {
     markers: Vec<Value>,
     /// A bit for each lane that is read. A construct is live if its first marker is.
     lanes: Vec<u8>,
+    /// The sweep runs backwards. What it has passed is here and after.
+    passed: Value,
+    /// What has gained lanes since the sweep passed it.
     pending: Vec<Value>,
 }
 
 pub(crate) fn remove_dead_code(shader: &mut Shader) -> bool {
-    let Liveness { flow, lanes, .. } = Liveness::new(shader);
-    let mut changed = false;
+    let Liveness { flow, mut lanes, .. } = Liveness::new(shader);
 
     // Jumps shrink in place first, while their destinations' parameters can still be found.
+    let mut changed = false;
     for value in (0..shader.insts.len() as u32).map(Value) {
-        let Some(destination) = flow.destination(shader, value) else { continue };
-        let masks = &lanes[destination.index() + 1..];
-        let live = shader[value].srcs.iter().zip(masks).filter(|(_, mask)| **mask != 0);
-        shader[value].srcs = live.map(|(src, &mask)| src.pick(set_bits(mask))).collect();
+        if shader[value].op.is_control() {
+            if let Some(destination) = flow.destination(shader, value) {
+                let masks = &lanes[destination.index() + 1..];
+                let live = shader[value].srcs.iter().zip(masks).filter(|(_, mask)| **mask != 0);
+                shader[value].srcs = live.map(|(src, &mask)| src.pick(set_bits(mask))).collect();
+            }
+            if let Some(construct) = flow.parent(value).filter(|_| shader[value].op.closes_region())
+            {
+                lanes[value.index()] = lanes[construct.index()];
+            }
+        }
+        let (inst, mask) = (&shader[value], lanes[value.index()]);
+        changed = changed || mask == 0 || has_spare_lanes(inst, mask);
     }
-    let dropped = shader.rewrite(|b, value, inst| {
-        let owner = if inst.op.closes_region() { flow.parent(value) } else { None };
-        let mask = lanes[owner.unwrap_or(value).index()];
+    if !changed {
+        return false;
+    }
+    shader.rewrite(|b, value, inst| {
+        let (mask, old_lanes) = (lanes[value.index()], inst.ty.lanes);
         if mask == 0 {
             return Rewrite::Remove;
-        }
-        let old_lanes = inst.ty.lanes;
-        if mask.count_ones() >= old_lanes.into() || !shrink(inst, mask) {
+        } else if !has_spare_lanes(inst, mask) {
             return Rewrite::Keep;
         }
-        changed = true;
+        shrink(inst, mask);
         let position = |lane: u8| match mask >> lane & 1 {
             0 => 0,
             _ => (mask & ((1 << lane) - 1)).count_ones() as u8,
         };
         Rewrite::Replace(b.push(inst.clone()).pick((0..old_lanes).map(position)))
-    });
-    dropped || changed
+    })
 }
 
-fn set_bits(mask: u8) -> impl Iterator<Item = u8> {
-    (0..u8::BITS as u8).filter(move |lane| mask >> lane & 1 != 0)
+fn set_bits(mut mask: u8) -> impl Iterator<Item = u8> {
+    std::iter::from_fn(move || {
+        let lane = (mask != 0).then(|| mask.trailing_zeros() as u8)?;
+        mask &= mask - 1;
+        Some(lane)
+    })
 }
 
 /// Whether each lane of the result depends on that lane of the sources alone.
@@ -64,30 +79,31 @@ pub(crate) fn is_per_lane(inst: &Inst) -> bool {
     }
 }
 
-/// Makes `inst` compute just the lanes of `mask`, packed together, if it can.
-fn shrink(inst: &mut Inst, mask: u8) -> bool {
+/// Whether `inst` computes lanes outside `mask`, and need not.
+fn has_spare_lanes(inst: &Inst, mask: u8) -> bool {
+    mask < (1 << inst.ty.lanes) - 1
+        && (matches!(inst.op, Op::Const(_) | Op::Undef | Op::Param | Op::Vec) || is_per_lane(inst))
+}
+
+/// Makes `inst` compute just the lanes of `mask`, packed together.
+fn shrink(inst: &mut Inst, mask: u8) {
     match inst.op {
         Op::Const(old) => {
             let mut bits = [0; 4];
             bits.iter_mut().zip(set_bits(mask)).for_each(|(new, lane)| *new = old[lane as usize]);
             inst.op = Op::Const(bits);
         }
-        Op::Undef | Op::Param => {}
         Op::Vec => inst.srcs = set_bits(mask).map(|lane| inst.srcs[lane as usize]).collect(),
-        _ if is_per_lane(inst) => {
-            inst.srcs = inst.srcs.iter().map(|src| src.pick(set_bits(mask))).collect::<Srcs>();
-        }
-        _ => return false,
+        _ => inst.srcs.iter_mut().for_each(|src| *src = src.pick(set_bits(mask))),
     }
     inst.ty.lanes = mask.count_ones() as u8;
-    true
 }
 
 impl<'a> Liveness<'a> {
     fn new(shader: &'a Shader) -> Self {
         let mut marker = Value(0);
         let markers = shader.iter().map(|(value, inst)| {
-            marker = if inst.op == Op::Param { marker } else { value };
+            marker = if matches!(inst.op, Op::Param) { marker } else { value };
             marker
         });
         let mut liveness = Self {
@@ -95,11 +111,17 @@ impl<'a> Liveness<'a> {
             flow: Flow::new(shader),
             markers: markers.collect(),
             lanes: vec![0; shader.insts.len()],
+            passed: Value(0),
             pending: Vec::new(),
         };
-        for (value, inst) in shader.iter() {
-            if inst.op.effect() == Effect::Writes {
-                liveness.mark(value, LIVE);
+        for (value, inst) in shader.iter().rev() {
+            liveness.passed = value;
+            let lanes = &mut liveness.lanes[value.index()];
+            if *lanes == 0 && inst.op.effect() == Effect::Writes {
+                *lanes = LIVE;
+            }
+            if *lanes != 0 {
+                liveness.spread(value);
             }
         }
         while let Some(value) = liveness.pending.pop() {
@@ -108,16 +130,21 @@ impl<'a> Liveness<'a> {
         liveness
     }
 
+    #[inline]
     fn mark(&mut self, value: Value, mask: u8) {
         let lanes = &mut self.lanes[value.index()];
-        if mask & !*lanes != 0 {
-            *lanes |= mask;
+        if value >= self.passed && mask & !*lanes != 0 {
             self.pending.push(value);
         }
+        *lanes |= mask;
     }
 
+    #[inline]
     fn read(&mut self, src: Src, mask: u8) {
-        self.mark(src.value, src.pick(set_bits(mask)).read_mask());
+        self.mark(
+            src.value,
+            set_bits(mask).fold(0, |read, lane| read | 1 << src.swizzle.get(lane)),
+        );
     }
 
     fn spread(&mut self, value: Value) {

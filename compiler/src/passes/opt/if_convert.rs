@@ -2,6 +2,7 @@
 //! computing both arms is cheaper until they are about a dozen operations long.
 
 use crate::ir::{Alu, Effect, Inst, Op, Rewrite, Shader, Space, Src, Srcs, Value};
+use crate::passes::emit::contains;
 
 const MAX_COST: u32 = 14;
 
@@ -30,7 +31,7 @@ pub(crate) fn convert_ifs(shader: &mut Shader) -> bool {
 
 /// Flags all markers of the `if`s to convert; `None` if there are none.
 fn find_short_ifs(shader: &Shader) -> Option<Vec<bool>> {
-    let partners = shader.partners();
+    let partners = contains(shader, |op| matches!(op, Op::If)).then(|| shader.partners())?;
     let mut converted = vec![false; shader.insts.len()];
     let mut costs: Vec<u32> = Vec::new();
     for (value, inst) in shader.iter() {

@@ -1,14 +1,15 @@
 //! Value numbering: finds an equal instruction whose result is still visible.
 
-use rustc_hash::FxHashMap;
+use std::hash::BuildHasher;
 
-use crate::ir::{Builder, Effect, Inst, Op, Src, Value};
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use crate::ir::{Effect, Inst, Op, Shader, Src, Value};
 
 /// The instructions of a shader under construction.
-#[derive(Default)]
 pub(super) struct Numbering {
-    /// Each instruction, with the `writes` before it if it reads what may change.
-    seen: FxHashMap<(Inst, u32), Seen>,
+    /// By hash. The instructions themselves are in the shader, and a collision only loses one.
+    seen: FxHashMap<u64, Seen>,
     /// The markers that opened the regions now open.
     regions: Vec<Value>,
     /// Counts the places where memory may have changed.
@@ -18,10 +19,17 @@ pub(super) struct Numbering {
 #[derive(Clone, Copy)]
 struct Seen {
     value: Value,
-    depth: usize,
+    depth: u32,
+    /// The `writes` before it, if it reads what may change.
+    writes: u32,
 }
 
 impl Numbering {
+    pub(super) fn with_capacity(insts: usize) -> Self {
+        let seen = FxHashMap::with_capacity_and_hasher(insts, FxBuildHasher);
+        Self { seen, regions: Vec::new(), writes: 0 }
+    }
+
     /// Takes note of a control instruction that is about to become `value`.
     pub(super) fn follow(&mut self, op: &Op, value: Value) {
         if op.closes_region() {
@@ -31,30 +39,40 @@ impl Numbering {
             self.regions.push(value);
         }
         // Later trips see the writes of the whole body.
-        self.writes += u32::from(*op == Op::Loop);
+        self.writes += u32::from(matches!(op, Op::Loop));
     }
 
-    /// Appends `inst`, unless an earlier result will do.
-    pub(super) fn add(&mut self, b: &mut Builder, inst: Inst) -> Src {
+    /// An earlier result that will do for `inst`. If there is none, `inst` must be appended next.
+    pub(super) fn find(&mut self, shader: &Shader, inst: &Inst) -> Option<Src> {
         let writes = match inst.op.effect() {
             // These see which invocations are active, and that changes without any write.
-            _ if matches!(inst.op, Op::Ballot | Op::Shuffle) => return b.push(inst),
+            _ if matches!(inst.op, Op::Ballot | Op::Shuffle) => return None,
             Effect::Pure | Effect::ReadsConstant | Effect::Convergent => 0,
             Effect::Reads => self.writes,
             Effect::Writes | Effect::Control => {
                 self.writes += 1;
-                return b.push(inst);
+                return None;
             }
         };
-        let fresh = Seen { value: Value(b.shader.insts.len() as u32), depth: self.regions.len() };
-        let seen = self.seen.entry((inst.clone(), writes)).or_insert(fresh);
+        let (value, depth) = (Value(shader.insts.len() as u32), self.regions.len() as u32);
+        let fresh = Seen { value, depth, writes };
+        let seen = self.seen.entry(FxBuildHasher.hash_one(inst)).or_insert(fresh);
         // A region that was open then is open still if the one now at its depth began no later.
-        let visible = seen.depth == 0
-            || self.regions.get(seen.depth - 1).is_some_and(|&start| start < seen.value);
-        if visible && seen.value != fresh.value {
-            return Src::new(seen.value, inst.ty);
+        let is_visible = |seen: &Seen| {
+            seen.depth == 0
+                || self
+                    .regions
+                    .get(seen.depth as usize - 1)
+                    .is_some_and(|&start| start < seen.value)
+        };
+        if seen.value != value
+            && seen.writes == writes
+            && is_visible(seen)
+            && shader[seen.value] == *inst
+        {
+            return Some(Src::new(seen.value, inst.ty));
         }
         *seen = fresh;
-        b.push(inst)
+        None
     }
 }

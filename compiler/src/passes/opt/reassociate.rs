@@ -1,68 +1,73 @@
 //! Reorders float sums and products to suit a bundle, which can multiply and then add.
 //!
-//! - A sum of products starts from its uniform or constant term, so that the first product has
+//! - A sum of products starts from a term that is ready early, so that the first product has
 //!   something to be added to. A matrix times a point takes three bundles instead of four.
-//! - A vector times two scalars is the vector times their product, which a scalar unit computes.
+//! - Of three factors, two scalars go first if the third is a vector or comes later. Scalar units
+//!   then do the work, or do it sooner.
 
 use smallvec::SmallVec;
 
 use super::simplify::may_approximate;
-use crate::ir::lowered::Lowered;
-use crate::ir::{Alu, Builder, Inst, Op, Rewrite, Shader, Src};
+use crate::ir::{Alu, Builder, Inst, Op, Rewrite, Scalar, Shader, Src};
 
 const MAX_PRODUCTS: usize = 4;
 
 pub(crate) fn reassociate(shader: &mut Shader) -> bool {
     let mut readers = vec![0u32; shader.insts.len()];
     shader.insts.iter().flat_map(|inst| &inst.srcs).for_each(|src| readers[src.value.index()] += 1);
-    // By new name: whether one instruction alone reads it.
-    let mut unshared = Vec::new();
-    shader.rewrite(|b, value, inst| {
+    let mut chains = Chains(Vec::with_capacity(shader.insts.len()));
+    let is_reordered = |op: &Op| matches!(op, Op::Alu(Alu::FAdd | Alu::FMul));
+    shader.rewrite_if_any(is_reordered, |b, value, inst| {
         b.flags = inst.flags;
-        let chains = Chains { unshared: &unshared };
-        let better = match inst.alu() {
-            Some(Alu::FAdd | Alu::FMul)
-                if !may_approximate(&b.shader, inst.flags, inst.ty.scalar) =>
-            {
-                None
-            }
-            Some(Alu::FAdd) => [(0, 1), (1, 0)]
-                .into_iter()
-                .find_map(|(x, y)| chains.sum(b, inst.srcs[x], inst.srcs[y])),
-            Some(Alu::FMul) => [(0, 1), (1, 0)]
-                .into_iter()
-                .find_map(|(x, y)| chains.product(b, inst.srcs[x], inst.srcs[y])),
-            _ => None,
-        };
-        let result = better.map_or(b.shader.insts.len(), |src| src.value.index());
-        unshared.resize(result + 1, false);
-        unshared[result] = readers[value.index()] == 1;
+        let mut better = None;
+        if is_reordered(&inst.op) && may_approximate(&b.shader, inst.flags, inst.ty.scalar) {
+            let reorder = if inst.alu() == Some(Alu::FAdd) { Chains::sum } else { Chains::product };
+            let (x, y) = (inst.srcs[0], inst.srcs[1]);
+            better = reorder(&chains, b, x, y).or_else(|| reorder(&chains, b, y, x));
+        }
+        let is_unshared = readers[value.index()] == 1;
+        match better {
+            Some(_) => b.shader.insts[chains.0.len()..]
+                .iter()
+                .for_each(|new| chains.note(new, is_unshared)),
+            None => chains.note(inst, is_unshared),
+        }
         better.map_or(Rewrite::Keep, Rewrite::Replace)
     })
 }
 
-struct Chains<'a> {
-    unshared: &'a [bool],
+/// What is known of each new value.
+struct Chains(Vec<Link>);
+
+struct Link {
+    /// One instruction alone reads it.
+    is_unshared: bool,
+    /// The longest chain of arithmetic that leads to it.
+    depth: u32,
 }
 
-impl Chains<'_> {
+impl Chains {
+    fn note(&mut self, inst: &Inst, is_unshared: bool) {
+        let start = inst.srcs.iter().fold(0, |depth, &src| depth.max(self.depth(src)));
+        let takes_time = inst.alu().is_some_and(|alu| !matches!(alu, Alu::FNeg | Alu::FAbs));
+        self.0.push(Link { is_unshared, depth: start + u32::from(takes_time) });
+    }
+
+    fn depth(&self, src: Src) -> u32 {
+        self.0[src.value.index()].depth
+    }
+
     /// The sources of `src`, if it is an `op` that may be taken apart.
     fn operands(&self, shader: &Shader, op: Alu, src: Src) -> Option<[Src; 2]> {
         let inst: &Inst = &shader[src.value];
         let free = inst.alu() == Some(op)
-            && self.unshared.get(src.value.index()) == Some(&true)
+            && self.0[src.value.index()].is_unshared
             && may_approximate(shader, inst.flags, inst.ty.scalar);
-        free.then(|| [0, 1].map(|operand| inst.srcs[operand].pick(src.picks())))
+        free.then(|| [0, 1].map(|operand| src.through(inst.srcs[operand])))
     }
 
     fn sum(&self, b: &mut Builder, products: Src, term: Src) -> Option<Src> {
         let shader = &b.shader;
-        if !matches!(
-            shader[term.value].op,
-            Op::Const(_) | Op::Lowered(Lowered::Uniform { .. } | Lowered::Load(_))
-        ) {
-            return None;
-        }
         let is_product = |src: Src| shader[src.value].alu() == Some(Alu::FMul);
         let (mut later, mut rest) = (SmallVec::<[Src; MAX_PRODUCTS]>::new(), products);
         while let Some([x, y]) =
@@ -72,7 +77,11 @@ impl Chains<'_> {
             later.push(is_product(product).then_some(product)?);
             rest = others;
         }
-        if later.is_empty() || !is_product(rest) {
+        if later.is_empty()
+            || !is_product(rest)
+            || is_product(term)
+            || self.depth(term) > self.depth(rest)
+        {
             return None;
         }
         let first = b.fadd(term, rest);
@@ -80,16 +89,19 @@ impl Chains<'_> {
     }
 
     fn product(&self, b: &mut Builder, scaled: Src, scale: Src) -> Option<Src> {
-        let is_scalar = |b: &Builder, src: Src| {
-            src.read_mask().is_power_of_two() || b.shader.splat_constant(src).is_some()
-        };
         let [x, y] = self.operands(&b.shader, Alu::FMul, scaled)?;
-        let (vector, first) = if is_scalar(b, y) { (x, y) } else { (y, x) };
-        if !is_scalar(b, scale) || !is_scalar(b, first) || is_scalar(b, vector) {
+        let is_vector =
+            |src: Src| !src.read_mask().is_power_of_two() && b.shader.splat_constant(src).is_none();
+        let rank = |src| (is_vector(src), self.depth(src));
+        let (first, last) = if rank(x) < rank(y) { (x, y) } else { (y, x) };
+        // Half floats overflow too easily to be reordered only for time.
+        let comes_later = scale.scalar() == Scalar::F32
+            && self.depth(last) > self.depth(first).max(self.depth(scale));
+        if is_vector(first) || is_vector(scale) || !(is_vector(last) || comes_later) {
             return None;
         }
         let both = b.fmul(first.lane(0), scale.lane(0));
-        Some(b.fmul(vector, both))
+        Some(b.fmul(last, both))
     }
 }
 
@@ -112,6 +124,18 @@ mod tests {
             &format!("{products}%a: f32 = fadd %c, %x\n%out: f32 = fadd %a, %y"),
         );
         check_unchanged(reassociate, &before("[exact]"));
+    }
+
+    #[test]
+    fn the_latest_factor_goes_last() {
+        let late = "%late: f32 = fadd %f.x, %f.y\n";
+        let after = format!("{late}%a: f32 = fmul %f.z, %f.w\n%out: f32 = fmul %late, %a");
+        check(
+            reassociate,
+            &format!("{late}%a: f32 = fmul %late, %f.z\n%out: f32 = fmul %a, %f.w"),
+            &after,
+        );
+        check_unchanged(reassociate, &after);
     }
 
     #[test]

@@ -1,15 +1,20 @@
 //! Moves a loop's exit test from its top to its bottom, where one branch both tests and repeats.
-//! A copy of the test guards the first trip, and usually folds away.
+//! A copy of the test guards the first trip, and usually folds away. If the test loads its bound,
+//! value numbering then leaves that load outside the loop.
 
 use super::control_flow::is_exit;
 use crate::ir::{Effect, Inst, Op, Shader, Srcs, Type, Value};
 use crate::passes::copier::Copier;
+use crate::passes::emit::contains;
 use crate::passes::flow::{Flow, after_params, follows_break};
 
 /// Instructions of a test that are worth repeating.
-const MAX_TEST: usize = 3;
+const MAX_TEST: usize = 5;
 
 pub(crate) fn rotate_loops(shader: &mut Shader) -> bool {
+    if !contains(shader, |op| matches!(op, Op::Loop)) {
+        return false;
+    }
     let flow = Flow::new(shader);
     if !shader.iter().any(|(value, _)| exit_at_top(shader, &flow, value).is_some()) {
         return false;
@@ -45,15 +50,17 @@ pub(crate) fn rotate_loops(shader: &mut Shader) -> bool {
     true
 }
 
-/// The `if c { break }` that a loop starts with, after a little arithmetic, if more follows.
+/// The `if c { break }` that a loop starts with, after a few instructions, if more follows.
 fn exit_at_top(shader: &Shader, flow: &Flow, head: Value) -> Option<Value> {
-    if shader[head].op != Op::Loop || follows_break(shader, flow.end(head)) {
+    if !matches!(shader[head].op, Op::Loop) || follows_break(shader, flow.end(head)) {
         return None;
     }
     let test = &shader.insts[after_params(shader, head) as usize..];
-    let test = &test[..test.iter().take_while(|inst| inst.op.effect() == Effect::Pure).count()];
+    let is_repeatable =
+        |inst: &&Inst| matches!(inst.op.effect(), Effect::Pure | Effect::ReadsConstant);
+    let test = &test[..test.iter().take_while(is_repeatable).count()];
     let exit = Value(after_params(shader, head) + test.len() as u32);
-    let is_short = test.iter().filter(|inst| inst.alu().is_some()).count() <= MAX_TEST;
+    let is_short = test.iter().filter(|inst| !inst.srcs.is_empty()).count() <= MAX_TEST;
     let only_leaves =
         is_exit(shader, flow, exit) && shader[Value(exit.0 + 1)].op == Op::Break(head);
     (is_short && only_leaves && flow.end(exit).0 + 1 < flow.end(head).0).then_some(exit)

@@ -10,9 +10,9 @@ use super::algebra;
 use super::dead_code::is_per_lane;
 use super::numbering::Numbering;
 use crate::ir::{
-    Alu, Builder, Effect, Flags, Inst, Op, Rewrite, Rounding, Scalar, Shader, Src, Srcs, Type,
-    Value, eval,
+    Alu, Builder, Flags, Inst, Op, Rewrite, Rounding, Scalar, Shader, Src, Srcs, Type, Value, eval,
 };
+use crate::passes::emit::contains;
 use crate::passes::flow::Flow;
 
 /// What a parameter is known to be.
@@ -32,7 +32,7 @@ struct Open {
 
 pub(crate) fn simplify(shader: &mut Shader) -> bool {
     let invariant = invariant_params(shader);
-    let mut numbering = Numbering::default();
+    let mut numbering = Numbering::with_capacity(shader.insts.len());
     let mut same: FxHashMap<Value, Same> = FxHashMap::default();
     let mut open: Vec<Open> = Vec::new();
     // The last marker, and its construct's jumps if it ended one.
@@ -41,16 +41,16 @@ pub(crate) fn simplify(shader: &mut Shader) -> bool {
     shader.rewrite(|b, old, inst| {
         let mut s = Simplifier { b, numbering: &mut numbering, flags: inst.flags };
         for src in &mut inst.srcs {
-            if s.b.shader[src.value].op == Op::Param
+            if matches!(s.b.shader[src.value].op, Op::Param)
                 && let Some(&same) = same.get(&src.value)
             {
                 *src = src.through(s.materialize(same, s.b.shader[src.value].ty));
             }
+            s.forward(src);
         }
-        if inst.op.effect() != Effect::Control {
-            return Rewrite::Replace(s.add(inst.clone()));
+        if !inst.op.is_control() {
+            return s.replacement(inst).map_or(Rewrite::Keep, Rewrite::Replace);
         }
-        inst.srcs.iter_mut().for_each(|src| *src = s.forward(*src));
 
         let (new, reached) = (Value(b.shader.insts.len() as u32), !b.has_jumped());
         numbering.follow(&inst.op, new);
@@ -89,7 +89,7 @@ pub(crate) fn simplify(shader: &mut Shader) -> bool {
 /// Flags the parameters of loops that go round unchanged.
 fn invariant_params(shader: &Shader) -> Vec<bool> {
     let mut invariant = vec![false; shader.insts.len()];
-    if shader.insts.iter().any(|inst| inst.op == Op::Loop) {
+    if contains(shader, |op| matches!(op, Op::Loop)) {
         let flow = Flow::new(shader);
         for (head, inst) in shader.iter().filter(|(_, inst)| inst.op == Op::Loop) {
             let next = &shader[flow.end(head)].srcs;
@@ -132,15 +132,24 @@ impl Simplifier<'_> {
     }
 
     fn add(&mut self, mut inst: Inst) -> Src {
-        inst.srcs.iter_mut().for_each(|src| *src = self.forward(*src));
+        inst.srcs.iter_mut().for_each(|src| self.forward(src));
+        self.replacement(&mut inst).unwrap_or_else(|| self.b.push(inst))
+    }
+
+    /// What will do instead of `inst`. If nothing will, `inst` must be appended next.
+    fn replacement(&mut self, inst: &mut Inst) -> Option<Src> {
         let simpler = match inst.op {
             Op::Vec => self.join(inst.ty, &inst.srcs),
-            Op::Alu(alu) => (self.fold(alu, &inst))
-                .or_else(|| self.scalarize(&inst))
-                .or_else(|| algebra::rewrite(self, alu, &mut inst)),
+            Op::Alu(alu) => (self.fold(alu, inst))
+                .or_else(|| self.scalarize(inst))
+                .or_else(|| algebra::rewrite(self, alu, inst)),
             _ => None,
         };
-        simpler.unwrap_or_else(|| self.numbering.add(self.b, inst))
+        simpler.or_else(|| self.numbering.find(&self.b.shader, inst))
+    }
+
+    fn number(&mut self, inst: Inst) -> Src {
+        self.numbering.find(&self.b.shader, &inst).unwrap_or_else(|| self.b.push(inst))
     }
 
     /// Arithmetic with a result of type `ty`.
@@ -159,18 +168,20 @@ impl Simplifier<'_> {
             return self.splat(ty, bits[0]);
         }
         let bits = std::array::from_fn(|i| lanes.get(i).map_or(0, |lane| lane & ty.scalar.mask()));
-        self.numbering.add(self.b, Inst::new(Op::Const(bits), ty, &[]))
+        self.number(Inst::new(Op::Const(bits), ty, &[]))
     }
 
     pub(super) fn splat(&mut self, ty: Type, bits: u64) -> Src {
         let constant = Op::Const([bits & ty.scalar.mask(), 0, 0, 0]);
-        self.numbering.add(self.b, Inst::new(constant, ty.with_lanes(1), &[])).splat(ty.lanes)
+        self.number(Inst::new(constant, ty.with_lanes(1), &[])).splat(ty.lanes)
     }
 
     /// The single lanes that `src` reads, if a `vec` gathers them.
     pub(super) fn gathered(&self, src: Src) -> Option<Srcs> {
         let inst = &self.b.shader[src.value];
-        (inst.op == Op::Vec).then(|| src.picks().map(|lane| inst.srcs[usize::from(lane)]).collect())
+        let Op::Vec = inst.op else { return None };
+        let lanes = [0, 1, 2, 3].map(|lane| inst.srcs[usize::from(src.swizzle.get(lane))]);
+        Some(Srcs::from_buf_and_len(lanes, src.lanes().into()))
     }
 
     pub(super) fn vec(&mut self, lanes: &[Src]) -> Src {
@@ -181,26 +192,31 @@ impl Simplifier<'_> {
     pub(super) fn def(&self, src: Src) -> Option<(Alu, Srcs, Flags)> {
         let inst = &self.b.shader[src.value];
         let alu = inst.alu().filter(|_| is_per_lane(inst))?;
-        Some((alu, inst.srcs.iter().map(|inner| inner.pick(src.picks())).collect(), inst.flags))
+        let mut srcs = Srcs::from_slice(&inst.srcs);
+        srcs.iter_mut().for_each(|inner| *inner = src.through(*inner));
+        Some((alu, srcs, inst.flags))
     }
 
     fn materialize(&mut self, same: Same, ty: Type) -> Src {
         match same {
-            Same::Undef => self.numbering.add(self.b, Inst::new(Op::Undef, ty, &[])),
+            Same::Undef => self.number(Inst::new(Op::Undef, ty, &[])),
             Same::Constant(bits) => self.constant(ty, bits),
             Same::Value(src) => src,
         }
     }
 
     /// Looks through a `vec` whose lanes that `src` reads are of one value, or all constant.
-    fn forward(&mut self, src: Src) -> Src {
-        self.gathered(src).and_then(|lanes| self.join(src.ty, &lanes)).unwrap_or(src)
+    #[inline]
+    fn forward(&mut self, src: &mut Src) {
+        if matches!(self.b.shader[src.value].op, Op::Vec) {
+            *src = self.gathered(*src).and_then(|lanes| self.join(src.ty, &lanes)).unwrap_or(*src);
+        }
     }
 
     /// One source for single lanes, where that takes no instruction. Undefined lanes take any value.
     fn join(&mut self, ty: Type, lanes: &[Src]) -> Option<Src> {
         let shader = &self.b.shader;
-        let is_defined = |lane: &Src| shader[lane.value].op != Op::Undef;
+        let is_defined = |lane: &Src| !matches!(shader[lane.value].op, Op::Undef);
         let first = *lanes.iter().find(|lane| is_defined(lane)).unwrap_or(&lanes[0]);
         let lanes = lanes.iter().map(|lane| if is_defined(lane) { *lane } else { first });
         if lanes.clone().all(|lane| lane.value == first.value) {
@@ -215,6 +231,9 @@ impl Simplifier<'_> {
 
     fn fold(&mut self, alu: Alu, inst: &Inst) -> Option<Src> {
         let shader = &self.b.shader;
+        if !inst.srcs.iter().all(|&src| shader.is_constant(src)) {
+            return None;
+        }
         let srcs = inst.srcs.iter().map(|&src| Some((src.ty, shader.constant(src)?)));
         let srcs: SmallVec<[_; 3]> = srcs.collect::<Option<_>>()?;
         let bits = eval::alu(alu, inst.flags, inst.ty, &srcs, &shader.modes);

@@ -155,8 +155,7 @@ fn promotable(shader: &Shader) -> Option<Vec<bool>> {
     let mut constant = vec![None; shader.locals.len()];
     for inst in &shader.insts {
         if let Some(local) = local_of(inst) {
-            let fixed =
-                shader.locals[local.index()].len == 1 || shader.constant(inst.srcs[0]).is_some();
+            let fixed = shader.locals[local.index()].len == 1 || shader.is_constant(inst.srcs[0]);
             *constant[local.index()].get_or_insert(true) &= fixed;
         }
     }

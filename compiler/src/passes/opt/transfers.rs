@@ -48,6 +48,9 @@ pub(crate) fn merge_loads(shader: &mut Shader) -> bool {
     // Each load by where it ends.
     let mut growing: FxHashMap<Place, Value> = FxHashMap::default();
     let (mut last_branch, mut last_write) = (0, 0);
+    if !has_several(shader, |op| matches!(op, Op::Lowered(Lowered::Load(_)))) {
+        return false;
+    }
     shader.rewrite(|b, _, inst| {
         let position = b.shader.insts.len() as u32;
         match inst.op.effect() {
@@ -66,10 +69,12 @@ pub(crate) fn merge_loads(shader: &mut Shader) -> bool {
                 return false;
             };
             // Mesa reads a uniform buffer only within its 16-byte vectors.
-            let room = if matches!(first.memory, Memory::UniformBuffer(_)) {
-                first.align.into()
-            } else {
-                16
+            let room = match (first.memory, place.index) {
+                (Memory::UniformBuffer(_), None) => {
+                    16 - place.displacement.wrapping_sub(ty.bytes()) % 16
+                }
+                (Memory::UniformBuffer(_), Some(_)) => first.align.into(),
+                _ => 16,
             };
             let alike = ty.scalar == inst.ty.scalar && first.constant == transfer.constant;
             earlier.0 >= near && alike && ty.bytes() + inst.ty.bytes() <= room
@@ -84,6 +89,9 @@ pub(crate) fn merge_loads(shader: &mut Shader) -> bool {
 
 /// A store waits until something could see it, in case the next one continues it.
 pub(crate) fn merge_stores(shader: &mut Shader) -> bool {
+    if !has_several(shader, |op| matches!(op, Op::Lowered(Lowered::Store(_)))) {
+        return false;
+    }
     let mut waiting: Option<(Inst, Place)> = None;
     let mut changed = false;
     shader.rewrite(|b, _, inst| {
@@ -116,6 +124,10 @@ pub(crate) fn merge_stores(shader: &mut Shader) -> bool {
     });
     append(shader, |b| flush(b, waiting));
     changed
+}
+
+fn has_several(shader: &Shader, matches: impl Fn(&Op) -> bool) -> bool {
+    shader.insts.iter().filter(|inst| matches(&inst.op)).nth(1).is_some()
 }
 
 fn flush(b: &mut Builder, waiting: Option<(Inst, Place)>) {

@@ -5,22 +5,22 @@
 //! a source too, whole chains merge in the one sweep.
 
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
 
-use crate::ir::{Alu, Builder, Effect, Flags, Inst, Op, Rewrite, Scalar, Shader, Src, Value};
+use crate::ir::{Alu, Builder, Flags, Inst, Op, Rewrite, Scalar, Shader, Src, Value};
 
 /// Merging instructions further apart than this would hold registers for too long.
 const MAX_DISTANCE: u32 = 64;
 
-/// What two instructions must share. A source is a value, or `None` for any constant.
-type Shape = (Alu, Scalar, Flags, SmallVec<[(Option<Value>, Scalar); 3]>);
+/// What two instructions must share: the types of the result and the first source, and each source's
+/// value, or `None` for any constant.
+type Shape = (Alu, [Scalar; 2], Flags, [Option<Value>; 3]);
 
 pub(crate) fn vectorize(shader: &mut Shader) -> bool {
     let mut growing: FxHashMap<Shape, Value> = FxHashMap::default();
     let (mut block_start, mut changed) = (0, false);
     shader.rewrite(|b, _, inst| {
         let position = b.shader.insts.len() as u32;
-        if inst.op.effect() == Effect::Control {
+        if inst.op.is_control() {
             block_start = position;
         }
         let Some(shape) = shape(&b.shader, inst) else { return Rewrite::Keep };
@@ -46,11 +46,13 @@ fn shape(shader: &Shader, inst: &Inst) -> Option<Shape> {
     let is_serial = matches!(alu, FRcp | FRsq | FSqrt | FExp2 | FLog2 | SMulHigh | UMulHigh);
     // An offset's last steps are free in the load/store unit, as long as they are scalar.
     let may_be_address =
-        matches!(alu, IAdd | Shl) && inst.ty.lanes == 1 && shader.constant(inst.srcs[1]).is_some();
+        matches!(alu, IAdd | Shl) && inst.ty.lanes == 1 && shader.is_constant(inst.srcs[1]);
     let is_wide = inst.ty.scalar == Scalar::I64 || inst.srcs[0].scalar() == Scalar::I64;
-    let source = |&src: &Src| (shader.constant(src).is_none().then_some(src.value), src.scalar());
+    let value = |src: &Src| (!shader.is_constant(*src)).then_some(src.value);
+    let (scalars, source) =
+        ([inst.ty.scalar, inst.srcs[0].scalar()], |at| inst.srcs.get(at).and_then(value));
     (!is_serial && !may_be_address && !is_wide)
-        .then(|| (alu, inst.ty.scalar, inst.flags, inst.srcs.iter().map(source).collect()))
+        .then(|| (alu, scalars, inst.flags, [0, 1, 2].map(source)))
 }
 
 /// Gives an instruction constants that nothing else reads, so that they can grow with it.
