@@ -46,10 +46,13 @@ impl Bo {
     }
 
     /// The CPU's view of the buffer, which lasts as long as the buffer does.
+    #[inline]
     pub fn map(&self) -> Result<&Mapping, Errno> {
-        if let Some(mapping) = self.mapping.get() {
-            return Ok(mapping);
-        }
+        self.mapping.get().map_or_else(|| self.map_first(), Ok)
+    }
+
+    #[cold]
+    fn map_first(&self) -> Result<&Mapping, Errno> {
         let map = self.kernel.map_bo(self.handle, self.size)?;
         Ok(self.mapping.get_or_init(|| Mapping(map)))
     }
@@ -81,6 +84,7 @@ impl fmt::Debug for Bo {
 pub struct Mapping(pub(crate) MmapRaw);
 
 impl Mapping {
+    #[inline]
     pub fn as_ptr(&self) -> *mut u8 {
         self.0.as_mut_ptr()
     }
@@ -102,7 +106,7 @@ impl Mapping {
     #[inline]
     fn span(&self, offset: usize, len: usize) -> *mut u8 {
         let size = self.0.len();
-        assert!(offset <= size && len <= size - offset, "{len} bytes at {offset} of {size}");
+        assert!(offset <= size && len <= size - offset, "an access runs past its mapping");
         self.as_ptr().wrapping_add(offset)
     }
 }

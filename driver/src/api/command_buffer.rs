@@ -124,11 +124,11 @@ impl CommandBuffer {
         }
     }
 
-    pub fn bind_descriptor_sets(
+    pub fn bind_descriptor_sets<'a>(
         &mut self,
         point: vk::PipelineBindPoint,
         first: u32,
-        sets: &[&DescriptorSet],
+        sets: impl IntoIterator<Item = &'a DescriptorSet>,
         mut dynamic_offsets: &[u32],
     ) {
         for (index, set) in (first..).zip(sets) {

@@ -1,7 +1,9 @@
 //! The least and greatest index of a draw, which say what range of vertices to shade.
 
 use std::collections::BTreeMap;
+use std::ops::Not;
 
+use bytemuck::Pod;
 use embla_hw::GpuVa;
 
 use super::{Memory, Result};
@@ -32,36 +34,39 @@ impl Indices {
         self.restart.then(|| u32::MAX >> (32 - 8 * self.bytes))
     }
 
-    /// Shows `visit` the indices in order, a piece at a time. Wide reads are the only bearable
-    /// ones from write-combined memory.
+    /// Shows `visit` the indices in order, a piece at a time.
     pub(super) fn read(self, memory: &Memory, mut visit: impl FnMut(&[u32])) -> Result<()> {
-        const PIECE: usize = 512;
-        let (mut raw, mut wide) = ([0u16; PIECE], [0u32; PIECE]);
-        let bytes = usize::from(self.bytes);
-        for first in (0..self.count as usize).step_by(PIECE) {
-            let wide = &mut wide[..PIECE.min(self.count as usize - first)];
-            let offset = u64::from(self.offset) + (first * bytes) as u64;
-            match bytes {
-                4 => memory.read(offset, bytemuck::cast_slice_mut(wide))?,
-                2 => {
-                    memory.read(offset, bytemuck::cast_slice_mut(&mut raw[..wide.len()]))?;
-                    wide.iter_mut().zip(&raw).for_each(|(wide, &raw)| *wide = raw.into());
-                }
-                _ => {
-                    let raw: &mut [u8] = bytemuck::cast_slice_mut(&mut raw);
-                    memory.read(offset, &mut raw[..wide.len()])?;
-                    wide.iter_mut().zip(&*raw).for_each(|(wide, &raw)| *wide = raw.into());
-                }
-            }
-            visit(wide);
+        fn widened<I: Copy + Into<u32>>(piece: &[I]) -> Vec<u32> {
+            piece.iter().map(|&index| index.into()).collect()
         }
-        Ok(())
+        match self.bytes {
+            1 => self.pieces::<u8>(memory, |piece| visit(&widened(piece))),
+            2 => self.pieces::<u16>(memory, |piece| visit(&widened(piece))),
+            _ => self.pieces(memory, visit),
+        }
     }
 
     pub(super) fn scan(self, memory: &Memory) -> Result<IndexRange> {
         let mut bounds = Bounds::EMPTY;
-        self.read(memory, |piece| bounds.include(piece, self.restart_index()))?;
+        match self.bytes {
+            1 => self.pieces::<u8>(memory, |piece| bounds.include(piece, self.restart)),
+            2 => self.pieces::<u16>(memory, |piece| bounds.include(piece, self.restart)),
+            _ => self.pieces::<u32>(memory, |piece| bounds.include(piece, self.restart)),
+        }?;
         Ok(bounds.range())
+    }
+
+    /// Wide reads are the only bearable ones from write-combined memory.
+    fn pieces<I: Pod>(self, memory: &Memory, mut visit: impl FnMut(&[I])) -> Result<()> {
+        const PIECE: usize = 1024;
+        let mut room = [I::zeroed(); PIECE];
+        for first in (0..self.count as usize).step_by(PIECE) {
+            let piece = &mut room[..PIECE.min(self.count as usize - first)];
+            let offset = u64::from(self.offset) + (first * size_of::<I>()) as u64;
+            memory.read(offset, bytemuck::cast_slice_mut(piece))?;
+            visit(piece);
+        }
+        Ok(())
     }
 }
 
@@ -73,11 +78,20 @@ struct Bounds {
 impl Bounds {
     const EMPTY: Self = Self { least: u32::MAX, greatest: 0 };
 
-    fn include(&mut self, indices: &[u32], restart: Option<u32>) {
-        for &index in indices {
-            let restarts = Some(index) == restart;
-            self.least = self.least.min(if restarts { u32::MAX } else { index });
-            self.greatest = self.greatest.max(if restarts { 0 } else { index });
+    /// Works in the indices' own width, where vector instructions take the most at a time.
+    fn include<I: Pod + Ord + Not<Output = I> + Into<u32>>(
+        &mut self,
+        indices: &[I],
+        restart: bool,
+    ) {
+        let (zero, ones) = (I::zeroed(), !I::zeroed());
+        let ignored = if restart { ones } else { zero };
+        let (least, greatest) = indices.iter().fold((ones, zero), |(least, greatest), &index| {
+            (least.min(index), greatest.max(if index == ignored { zero } else { index }))
+        });
+        if least <= greatest {
+            self.least = self.least.min(least.into());
+            self.greatest = self.greatest.max(greatest.into());
         }
     }
 
@@ -116,7 +130,7 @@ impl IndexCache {
 mod tests {
     use super::*;
 
-    fn range(indices: &[u32], restart: Option<u32>) -> IndexRange {
+    fn range(indices: &[u16], restart: bool) -> IndexRange {
         let mut bounds = Bounds::EMPTY;
         bounds.include(indices, restart);
         bounds.range()
@@ -124,10 +138,10 @@ mod tests {
 
     #[test]
     fn all_ones_is_a_vertex_unless_it_restarts() {
-        assert_eq!(range(&[7, 0xffff, 3], None), Some((3, 0xffff)));
-        assert_eq!(range(&[7, 0xffff, 3], Some(0xffff)), Some((3, 7)));
-        assert_eq!(range(&[0xffff], Some(0xffff)), None);
-        assert_eq!(range(&[u32::MAX], None), Some((u32::MAX, u32::MAX)));
+        assert_eq!(range(&[7, 0xffff, 3], false), Some((3, 0xffff)));
+        assert_eq!(range(&[7, 0xffff, 3], true), Some((3, 7)));
+        assert_eq!(range(&[0xffff], true), None);
+        assert_eq!(range(&[0xffff], false), Some((0xffff, 0xffff)));
     }
 
     #[test]

@@ -6,7 +6,7 @@
 use std::sync::{Arc, Mutex};
 
 use embla_hw::GpuVa;
-use embla_winsys::{Bo, BoFlags, Kernel};
+use embla_winsys::{Bo, BoFlags, Kernel, Mapping};
 
 use super::shortage::persist;
 use super::{Error, Result, lock};
@@ -122,16 +122,35 @@ impl Block {
         self.size
     }
 
-    #[inline]
     pub(crate) fn write(&self, offset: u32, bytes: &[u8]) {
         debug_assert!(offset as usize + bytes.len() <= self.size as usize);
-        let mapping = self.bo.map().expect("mapped since it was made");
-        mapping.write((self.offset + offset) as usize, bytes);
+        self.window(offset).write(0, bytes);
     }
 
     pub(crate) fn read(&self, offset: u32, bytes: &mut [u8]) {
+        let Window { mapping, start } = self.window(offset);
+        mapping.read(start as usize, bytes);
+    }
+
+    #[inline(always)]
+    pub(crate) fn window(&self, offset: u32) -> Window<'_> {
         let mapping = self.bo.map().expect("mapped since it was made");
-        mapping.read((self.offset + offset) as usize, bytes);
+        Window { mapping, start: self.offset + offset }
+    }
+}
+
+/// The CPU's way to a spot in a block, found once for several writes.
+#[derive(Clone, Copy)]
+pub(crate) struct Window<'a> {
+    mapping: &'a Mapping,
+    start: u32,
+}
+
+impl Window<'_> {
+    /// Always inlined, so that a descriptor's known size makes the copy a few moves.
+    #[inline(always)]
+    pub(crate) fn write(self, offset: usize, bytes: &[u8]) {
+        self.mapping.write(self.start as usize + offset, bytes);
     }
 }
 

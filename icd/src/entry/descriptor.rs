@@ -122,7 +122,7 @@ pub(crate) fn cmd_bind_sets(
 ) {
     // SAFETY: valid usage.
     let (sets, offsets) = unsafe { (sets.objects(count), offsets.take(offset_count)) };
-    commands.bind_descriptor_sets(point, first, &sets, offsets);
+    commands.bind_descriptor_sets(point, first, sets, offsets);
 }
 
 pub(crate) fn cmd_push_constants(

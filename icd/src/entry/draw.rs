@@ -24,7 +24,7 @@ pub(crate) fn bind_vertex_buffers(
 ) {
     // SAFETY: valid usage.
     let (buffers, offsets) = unsafe { (buffers.objects::<Buffer>(count), offsets.take(count)) };
-    for (binding, (buffer, &offset)) in (first..).zip(buffers.iter().zip(offsets)) {
+    for (binding, (buffer, &offset)) in (first..).zip(buffers.zip(offsets)) {
         commands.recorder().bind_vertex_buffer(binding, buffer.range(offset, vk::WHOLE_SIZE));
     }
 }
@@ -48,7 +48,7 @@ pub(crate) fn bind_vertex_buffers2(
             strides.take(count),
         )
     };
-    for (binding, (index, buffer)) in (first..).zip(buffers.iter().enumerate()) {
+    for (binding, (index, buffer)) in (first..).zip(buffers.enumerate()) {
         let size = sizes.get(index).copied().unwrap_or(vk::WHOLE_SIZE);
         commands.recorder().bind_vertex_buffer(binding, buffer.range(offsets[index], size));
     }

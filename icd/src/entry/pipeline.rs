@@ -79,7 +79,7 @@ pub(crate) fn merge_caches(
     sources: Array<vk::PipelineCache>,
 ) -> VkResult<()> {
     // SAFETY: valid usage.
-    unsafe { sources.objects(count) }.into_iter().for_each(|source| cache.merge(source));
+    unsafe { sources.objects(count) }.for_each(|source| cache.merge(source));
     Ok(())
 }
 

@@ -26,7 +26,7 @@ pub(crate) fn create_fence(
 
 pub(crate) fn reset_fences(_: &Device, count: u32, fences: Array<vk::Fence>) -> VkResult<()> {
     // SAFETY: valid usage.
-    unsafe { fences.objects(count) }.into_iter().for_each(Fence::reset);
+    unsafe { fences.objects(count) }.for_each(Fence::reset);
     Ok(())
 }
 
@@ -42,7 +42,7 @@ pub(crate) fn wait_for_fences(
     timeout: u64,
 ) -> VkResult<()> {
     // SAFETY: valid usage.
-    let points: Vec<_> = unsafe { fences.objects(count) }.into_iter().map(Fence::point).collect();
+    let points: Vec<_> = unsafe { fences.objects(count) }.map(Fence::point).collect();
     device.wait(&points, on(all), Duration::from_nanos(timeout))
 }
 
@@ -154,7 +154,7 @@ pub(crate) fn cmd_wait_events(
     _: Array<vk::ImageMemoryBarrier>,
 ) {
     // SAFETY: valid usage.
-    commands.wait_events(&unsafe { events.objects(count) });
+    commands.wait_events(&Vec::from_iter(unsafe { events.objects(count) }));
 }
 
 pub(crate) fn cmd_pipeline_barrier(
@@ -195,7 +195,7 @@ pub(crate) fn cmd_wait_events2(
     _: Array<vk::DependencyInfo>,
 ) {
     // SAFETY: valid usage.
-    commands.wait_events(&unsafe { events.objects(count) });
+    commands.wait_events(&Vec::from_iter(unsafe { events.objects(count) }));
 }
 
 pub(crate) fn cmd_pipeline_barrier2(commands: &mut CommandBuffer, info: In<vk::DependencyInfo>) {

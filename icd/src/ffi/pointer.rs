@@ -114,12 +114,15 @@ impl<T> Array<T> {
     ///
     /// # Safety
     /// As for `take`; no handle may be null.
-    pub(crate) unsafe fn objects<O: Object<Handle = T>>(&self, count: u32) -> Vec<&O>
+    pub(crate) unsafe fn objects<'a, O: Object<Handle = T> + 'a>(
+        &'a self,
+        count: u32,
+    ) -> impl Iterator<Item = &'a O>
     where
         T: Copy,
     {
         // SAFETY: valid usage and the caller's promise.
-        unsafe { self.take(count).iter().map(|&handle| O::borrow(handle)).collect() }
+        unsafe { self.take(count).iter().map(|&handle| O::borrow(handle)) }
     }
 }
 

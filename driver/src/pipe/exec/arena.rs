@@ -6,9 +6,11 @@ use embla_hw::GpuVa;
 use embla_hw::desc::Descriptor;
 
 use crate::pipe::Result;
-use crate::pipe::pool::{Block, Pool};
+use crate::pipe::pool::{Block, Pool, Window};
 
 const BLOCK_BYTES: u32 = 128 << 10;
+/// A batch that needs many blocks gets ever larger ones, up to this.
+const LARGE_BLOCK_BYTES: u32 = 2 << 20;
 
 pub(super) struct Arena {
     pool: Arc<Pool>,
@@ -28,13 +30,20 @@ pub(super) struct Place {
     offset: u32,
 }
 
+impl Place {
+    #[inline]
+    pub(super) fn at(self, offset: u32) -> Self {
+        Self { va: self.va + u64::from(offset), offset: self.offset + offset, ..self }
+    }
+}
+
 impl Arena {
     pub(super) fn new(pool: &Arc<Pool>) -> Self {
         Self { pool: Arc::clone(pool), blocks: Vec::new(), used: 0, end: 0, base: GpuVa::NULL }
     }
 
     /// `align` is a power of two, at most a page.
-    #[inline]
+    #[inline(always)]
     pub(super) fn alloc(&mut self, size: u32, align: u32) -> Result<Place> {
         let mut offset = (self.used + align - 1) & !(align - 1);
         if u64::from(offset) + u64::from(size) >= u64::from(self.end) {
@@ -47,15 +56,22 @@ impl Arena {
 
     #[cold]
     fn grow(&mut self, size: u32) -> Result<()> {
-        let block = self.pool.alloc(size.max(BLOCK_BYTES).into())?;
+        let doublings =
+            (self.blocks.len() / 2).min((LARGE_BLOCK_BYTES / BLOCK_BYTES).ilog2() as usize);
+        let block = self.pool.alloc(size.max(BLOCK_BYTES << doublings).into())?;
         (self.base, self.end) = (block.va(), block.size());
         self.blocks.push(block);
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
+    pub(super) fn window(&self, place: Place) -> Window<'_> {
+        self.blocks[place.block as usize].window(place.offset)
+    }
+
+    #[inline(always)]
     pub(super) fn write(&self, place: Place, offset: usize, bytes: &[u8]) {
-        self.blocks[place.block as usize].write(place.offset + offset as u32, bytes);
+        self.window(place).write(offset, bytes);
     }
 
     #[inline]

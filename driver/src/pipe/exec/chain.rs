@@ -2,8 +2,8 @@
 
 use embla_hw::GpuVa;
 use embla_hw::desc::{
-    ComputeJob, Descriptor, Invocation, InvocationShifts, JobControl, JobHeader, JobType, TilerJob,
-    WriteValueJob,
+    ComputeJob, Descriptor, Invocation, InvocationShifts, JobControl, JobHeader, JobType, Packed,
+    TilerJob, WriteValueJob,
 };
 
 use super::arena::{Arena, Place};
@@ -11,6 +11,10 @@ use crate::pipe::Result;
 
 /// The index of the job that readies the polygon list, which is written last and linked first.
 const TILER_START: u16 = 1;
+
+const TILER_OFFSET: u32 = (ComputeJob::SIZE as u32).next_multiple_of(TilerJob::ALIGN as u32);
+/// A vertex job and a tiler job, side by side.
+pub(super) const DRAW_BYTES: u32 = TILER_OFFSET + TilerJob::SIZE as u32;
 
 pub(super) struct Chain {
     first: GpuVa,
@@ -43,26 +47,38 @@ impl Chain {
 
     /// Compute jobs run one after another, as Mesa's do, so they can share a stack.
     pub(super) fn push_compute(&mut self, arena: &mut Arena, mut job: ComputeJob) -> Result<()> {
-        job.header.control = self.control(JobType::Compute).with_barrier(true);
-        self.link(arena, &job)
+        let control = JobControl::new().with_job_type(JobType::Compute).with_barrier(true);
+        job.header.control = self.numbered(control);
+        let place = arena.alloc(ComputeJob::SIZE as u32, ComputeJob::ALIGN as u32)?;
+        arena.write(place, 0, &job.pack());
+        self.link(arena, place, place);
+        Ok(())
     }
 
-    #[inline]
-    pub(super) fn push_vertex(&mut self, arena: &mut Arena, mut job: ComputeJob) -> Result<()> {
-        job.header.control = self.control(JobType::Vertex);
-        self.link(arena, &job)
-    }
-
-    /// It follows the job that was pushed last, which shaded its vertices, and every tiler job.
-    #[inline]
-    pub(super) fn push_tiler(&mut self, arena: &mut Arena, mut job: TilerJob) -> Result<()> {
-        let vertices = self.last_index;
-        job.header.control = self
-            .control(JobType::Tiler)
-            .with_dependency_1(vertices)
-            .with_dependency_2(self.last_tiler);
-        self.last_tiler = self.last_index;
-        self.link(arena, &job)
+    /// Writes a draw's jobs into the [`DRAW_BYTES`] at `place`. The tiler job follows the vertex
+    /// job and every earlier tiler job.
+    #[inline(always)]
+    pub(super) fn push_draw(
+        &mut self,
+        arena: &Arena,
+        place: Place,
+        vertex: &mut ComputeJob,
+        tiler: Option<&mut TilerJob>,
+    ) {
+        const VERTEX: JobControl = JobControl::new().with_job_type(JobType::Vertex);
+        const TILER: JobControl = JobControl::new().with_job_type(JobType::Tiler);
+        let (window, mut last) = (arena.window(place), place);
+        (vertex.header.control, vertex.header.next) = (self.numbered(VERTEX), GpuVa::NULL);
+        if let Some(tiler) = tiler {
+            let after = TILER.with_dependency_1(self.last_index).with_dependency_2(self.last_tiler);
+            tiler.header.control = self.numbered(after);
+            self.last_tiler = self.last_index;
+            last = place.at(TILER_OFFSET);
+            vertex.header.next = last.va;
+            window.write(TILER_OFFSET as usize, &tiler.pack());
+        }
+        window.write(0, &vertex.pack());
+        self.link(arena, place, last);
     }
 
     /// Zeroes the polygon list's first word ahead of all tiler jobs.
@@ -79,20 +95,18 @@ impl Chain {
     }
 
     #[inline]
-    fn control(&mut self, job_type: JobType) -> JobControl {
+    fn numbered(&mut self, control: JobControl) -> JobControl {
         self.last_index += 1;
-        JobControl::new().with_job_type(job_type).with_index(self.last_index)
+        control.with_index(self.last_index)
     }
 
-    #[inline]
-    fn link<J: Descriptor>(&mut self, arena: &mut Arena, job: &J) -> Result<()> {
-        let place = arena.alloc(J::SIZE as u32, J::ALIGN as u32)?;
-        arena.write(place, 0, job.pack().as_ref());
-        match self.last.replace(place) {
-            Some(last) => arena.write(last, JobHeader::NEXT_OFFSET, &place.va.0.to_le_bytes()),
-            None => self.first = place.va,
+    /// Appends jobs that are already linked from `first` to `last`.
+    #[inline(always)]
+    fn link(&mut self, arena: &Arena, first: Place, last: Place) {
+        match self.last.replace(last) {
+            Some(end) => arena.write(end, JobHeader::NEXT_OFFSET, &first.va.0.to_le_bytes()),
+            None => self.first = first.va,
         }
-        Ok(())
     }
 }
 

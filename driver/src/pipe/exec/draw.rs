@@ -2,30 +2,36 @@
 
 use embla_hw::GpuVa;
 use embla_hw::desc::{
-    AttributeBuffer, BufferAddressing, ComputeJob, ComputeParameters, Descriptor as _, Draw,
-    IndexType, OcclusionMode, Packed, Padded, PointSizeFormat, Primitive, PrimitiveFlags,
-    PrimitiveRestart, RendererState, SpecialAddressing, SpecialBuffer, TilerJob,
+    ComputeJob, ComputeParameters, Descriptor as _, Draw, IndexType, OcclusionMode, Packed, Padded,
+    PointSizeFormat, Primitive, PrimitiveFlags, PrimitiveRestart, RendererState, TilerJob,
 };
 
 use super::Executor;
 use super::arena::Arena;
 use super::attributes::{self, Stepping};
 use super::bound::Bound;
-use super::chain::draw_invocation;
+use super::chain::{DRAW_BYTES, draw_invocation};
 use super::instancing::padded_count;
 use super::queue::Queue;
 use super::raster::{self, Tests};
 use super::split::{IndexSource, Request};
 use super::tables::{Arguments, Sources};
+use super::varyings::Varyings;
 use crate::pipe::indices::Indices;
-use crate::pipe::program::{Linked, Variant, VaryingBuffer};
+use crate::pipe::program::{Linked, Variant};
 use crate::pipe::state::Dirty;
-use crate::pipe::{BindPoint, GpuRange, GraphicsProgram, Memory, Rect, Result};
+use crate::pipe::{BindPoint, GpuRange, Memory, Multisample, Rect, Result};
 
 /// All of a batch's varyings stay in memory until its last fragment job ends.
 pub(super) const VARYING_BUDGET: u64 = 32 << 20;
 /// The vertex jobs' task split, which Mesa never varies.
 const VERTEX_TASK_SPLIT: u32 = 5;
+
+/// Whether other shaders may run after these changes, or other pixels be touched.
+#[inline]
+fn changes_choice(dirty: Dirty) -> bool {
+    dirty.any(Dirty::PROGRAM | Dirty::VIEWPORT | Dirty::SCISSOR | Dirty::PRIMITIVE)
+}
 
 /// A draw, or a part of one, that fits a batch.
 pub(super) struct Part<'a> {
@@ -69,17 +75,21 @@ impl Part<'_> {
     }
 }
 
-/// What earlier draws have left in GPU memory for the next to point at.
+/// What earlier draws have left for the next. Its jobs differ from theirs in a few words.
 #[derive(Clone, Default)]
 pub(super) struct Emitted<'a> {
     batch: u64,
+    per_index: Option<(u8, bool)>,
+    /// `None` while draws have no effect.
     linked: Option<&'a Linked>,
-    stepping: Stepping,
-    vertex: Draw,
-    fragment: Draw,
-    primitive: PrimitiveFlags,
-    primitive_size: f32,
+    samples: u32,
+    rasterizes: bool,
     clip: Rect,
+    stepping: Stepping,
+    vertex: ComputeJob,
+    tiler: TilerJob,
+    /// For a draw without indices.
+    primitive: PrimitiveFlags,
 }
 
 impl Executor {
@@ -90,84 +100,39 @@ impl Executor {
         part: &Part,
         per_index: Option<(u8, bool)>,
     ) -> Result<()> {
-        let (Some(layer), Some(program)) = (&self.layer, bound.bindings.graphics) else {
-            return Ok(());
-        };
-        let viewport = &bound.bindings.state.viewport;
-        let flat_depth = viewport.min_depth == viewport.max_depth && !program.state.depth_clamp;
-        let linked = program.variant(&self.queue.device, Variant { per_index, flat_depth })?;
-        let (request, multisample) = (&part.request, &program.state.multisample);
-        if bound.dirty.any(Dirty::VIEWPORT | Dirty::SCISSOR)
-            || bound.emitted.batch != self.queue.batch
+        let emitted = &bound.emitted;
+        if changes_choice(bound.dirty)
+            || emitted.batch != self.queue.batch
+            || emitted.per_index != per_index
         {
-            bound.emitted.clip = raster::clip(&bound.bindings.state, layer.area);
+            self.choose_shaders(bound, per_index)?;
         }
-        let masked = multisample.mask & ((1 << multisample.samples) - 1) == 0;
-        let rasterizes = !bound.bindings.state.discard && !masked && !bound.emitted.clip.is_empty();
-        if !rasterizes && (!linked.vertex.writes_memory || layer.area.is_empty()) {
-            return Ok(());
-        }
-
-        let instanced = request.instances > 1;
-        let slots = if instanced { padded_count(part.vertices) } else { part.vertices };
-        let padded = Padded::new(slots).filter(|_| instanced);
-        let slots = slots * request.instances;
-        let cost = part.demands(linked).0 * u64::from(request.instances);
-        let varying_bytes = u64::from(slots) * u64::from(linked.varying_bytes);
-        self.make_room(multisample.samples, cost, varying_bytes)?;
+        let Some(linked) = bound.emitted.linked else { return Ok(()) };
 
         // The start offset moves per-instance inputs too, so instanced draws move their pointers.
-        let offset_start = if instanced { 0 } else { part.first_vertex };
-        let stepping = Stepping {
-            padded,
-            first_vertex: part.first_vertex - offset_start,
-            base_instance: request.base_instance,
-            instances_done: request.instances_done,
-        };
-        self.update_emitted(bound, program, linked, part, stepping)?;
+        let Request { instances, base_instance, instances_done, .. } = part.request;
+        let mut stepping = Stepping { base_instance, instances_done, ..Default::default() };
+        let (mut slots, mut offset_start) = (part.vertices, part.first_vertex);
+        if instances > 1 {
+            let padded = padded_count(part.vertices);
+            (stepping.padded, stepping.first_vertex) = (Padded::new(padded), part.first_vertex);
+            (slots, offset_start) = (padded * instances, 0);
+        }
+        let cost = part.demands(linked).0 * u64::from(instances);
+        let varying_bytes = u64::from(slots) * u64::from(linked.varying_bytes);
+        self.make_room(bound.emitted.samples, cost, varying_bytes)?;
+        self.update_emitted(bound, linked, part, stepping)?;
 
         let Some(batch) = self.layer.as_mut().and_then(|layer| layer.batch.as_mut()) else {
             return Ok(());
         };
-        let emitted = &bound.emitted;
-        let varyings = Varyings::allocate(&mut self.queue, linked, slots)?;
-        let arena = &mut self.queue.arena;
-        let invocation = draw_invocation(part.vertices, request.instances);
-        let for_part = |draw: &Draw| Draw {
-            flags: draw.flags.with_instance_size(padded.unwrap_or_default()),
-            offset_start,
-            varying_buffers: if draw.varyings.is_null() { GpuVa::NULL } else { varyings.table },
-            ..*draw
-        };
-        let parameters = ComputeParameters::new().with_job_task_split(VERTEX_TASK_SPLIT);
-        let job = ComputeJob {
-            invocation,
-            parameters,
-            draw: for_part(&emitted.vertex),
+        let Queue { arena, scratch, .. } = &mut self.queue;
+        let Emitted { vertex, tiler, primitive, rasterizes, .. } = &mut bound.emitted;
+        tiler.primitive = Primitive {
+            flags: *primitive,
+            index_count_minus_one: part.request.count - 1,
             ..Default::default()
         };
-        batch.chain.push_vertex(arena, job)?;
-        batch.chain.cost += cost;
-        batch.varying_bytes += varying_bytes;
-        if !rasterizes {
-            return Ok(());
-        }
-
-        let mut job = TilerJob {
-            invocation,
-            primitive: Primitive {
-                flags: emitted.primitive,
-                index_count_minus_one: request.count - 1,
-                ..Default::default()
-            },
-            draw: Draw { position: varyings.position, ..for_part(&emitted.fragment) },
-            primitive_size: emitted.primitive_size.to_bits().into(),
-            ..Default::default()
-        };
-        if let Some(sizes) = varyings.point_size {
-            job.primitive.flags.set_point_size_format(PointSizeFormat::F16);
-            job.primitive_size = sizes.0;
-        }
         let indices = match part.restarts {
             Some((memory, indices)) => Some((number_vertices(arena, memory, indices)?, 4)),
             None => part.indices,
@@ -178,15 +143,60 @@ impl Executor {
             } else {
                 PrimitiveRestart::None
             };
-            let ty = [IndexType::U8, IndexType::U16, IndexType::U32][bytes.ilog2() as usize];
-            job.primitive.flags = job.primitive.flags.with_index_type(ty).with_restart(restart);
-            job.primitive.indices = indices;
-            job.primitive.base_vertex_offset = part.least_index.wrapping_neg() as i32;
+            let ty = [IndexType::U8, IndexType::U16, IndexType::U32][usize::from(bytes / 2)];
+            tiler.primitive.flags = primitive.with_index_type(ty).with_restart(restart);
+            tiler.primitive.indices = indices;
+            tiler.primitive.base_vertex_offset = part.least_index.wrapping_neg() as i32;
         }
-        batch.vertices += u64::from(part.vertices) * u64::from(request.instances);
-        batch.touched = batch.touched.union(emitted.clip);
-        batch.add_fragment_cost(linked.pixel_cost.into());
-        batch.chain.push_tiler(arena, job)
+
+        let place =
+            arena.alloc(DRAW_BYTES + Varyings::table_bytes(linked), TilerJob::ALIGN as u32)?;
+        let table = place.at(DRAW_BYTES);
+        let varyings = Varyings::allocate(scratch, linked, slots, arena.window(table))?;
+        for draw in [&mut vertex.draw, &mut tiler.draw] {
+            draw.offset_start = offset_start;
+            draw.varying_buffers =
+                if draw.varyings == GpuVa::NULL { GpuVa::NULL } else { table.va };
+        }
+        vertex.invocation = draw_invocation(part.vertices, instances);
+        (tiler.invocation, tiler.draw.position) = (vertex.invocation, varyings.position);
+        if let Some(sizes) = varyings.point_size {
+            tiler.primitive.flags.set_point_size_format(PointSizeFormat::F16);
+            tiler.primitive_size = sizes.0;
+        }
+        batch.chain.push_draw(arena, place, vertex, rasterizes.then_some(tiler));
+
+        batch.chain.cost += cost;
+        batch.varying_bytes += varying_bytes;
+        if *rasterizes {
+            batch.vertices += u64::from(part.vertices) * u64::from(instances);
+            batch.add_fragment_cost(linked.pixel_cost.into());
+        }
+        Ok(())
+    }
+
+    /// Finds the variant that draws run in the current state, and the pixels that they may touch.
+    #[inline(never)]
+    fn choose_shaders(&mut self, bound: &mut Bound, per_index: Option<(u8, bool)>) -> Result<()> {
+        let Bound { bindings, dirty, emitted, .. } = bound;
+        let last = emitted.linked.take();
+        let (Some(layer), Some(program)) = (&self.layer, bindings.graphics) else { return Ok(()) };
+        let viewport = &bindings.state.viewport;
+        let flat_depth = viewport.min_depth == viewport.max_depth && !program.state.depth_clamp;
+        let linked = program.variant(&self.queue.device, Variant { per_index, flat_depth })?;
+        if !last.is_some_and(|last| std::ptr::eq(last, linked)) {
+            *dirty |= Dirty::PROGRAM;
+        }
+        if dirty.any(Dirty::VIEWPORT | Dirty::SCISSOR) || emitted.batch != self.queue.batch {
+            emitted.clip = raster::clip(&bindings.state, layer.area);
+        }
+        let Multisample { samples, mask, .. } = program.state.multisample;
+        let masked = mask & ((1 << samples) - 1) == 0;
+        (emitted.per_index, emitted.samples) = (per_index, samples);
+        emitted.rasterizes = !bindings.state.discard && !masked && !emitted.clip.is_empty();
+        let stores = linked.vertex.writes_memory && !layer.area.is_empty();
+        emitted.linked = (emitted.rasterizes || stores).then_some(linked);
+        Ok(())
     }
 
     /// Opens a batch that has room for a draw. The loads that start a batch always fit.
@@ -208,23 +218,20 @@ impl Executor {
 
     /// Emits whatever has changed since the last draw.
     #[inline]
-    fn update_emitted<'a>(
+    fn update_emitted(
         &mut self,
-        bound: &mut Bound<'a>,
-        program: &GraphicsProgram,
-        linked: &'a Linked,
+        bound: &mut Bound,
+        linked: &Linked,
         part: &Part,
         stepping: Stepping,
     ) -> Result<()> {
         let emitted = &mut bound.emitted;
         let mut dirty = std::mem::take(&mut bound.dirty);
         if emitted.batch != self.queue.batch {
-            dirty = Dirty::ALL;
-        }
-        if !emitted.linked.is_some_and(|last| std::ptr::eq(last, linked)) {
-            dirty |= Dirty::PROGRAM;
+            (emitted.batch, dirty) = (self.queue.batch, Dirty::ALL);
         }
         if emitted.stepping != stepping {
+            emitted.stepping = stepping;
             dirty |= Dirty::VERTEX_BUFFERS;
         }
         if linked.reads_arguments {
@@ -233,12 +240,11 @@ impl Executor {
         if dirty == Dirty::NONE {
             return Ok(());
         }
-        (emitted.batch, emitted.linked, emitted.stepping) =
-            (self.queue.batch, Some(linked), stepping);
         self.emit_tables(bound, linked, part, dirty)?;
-        self.emit_state(bound, program, linked, dirty)
+        self.emit_state(bound, linked, dirty)
     }
 
+    #[inline(never)]
     fn emit_tables(
         &mut self,
         bound: &mut Bound,
@@ -263,7 +269,7 @@ impl Executor {
         let arena = &mut self.queue.arena;
         let images = Dirty::PROGRAM | Dirty::SETS;
 
-        sources.update(arena, &linked.vertex, dirty, &mut emitted.vertex)?;
+        sources.update(arena, &linked.vertex, dirty, &mut emitted.vertex.draw)?;
         let vertex_images = if linked.vertex.has_images { images } else { Dirty::PROGRAM };
         if dirty.any(vertex_images | Dirty::VERTEX_BUFFERS) {
             attributes::emit(
@@ -271,59 +277,66 @@ impl Executor {
                 &sources,
                 &linked.vertex,
                 emitted.stepping,
-                &mut emitted.vertex,
+                &mut emitted.vertex.draw,
             )?;
         }
         if dirty.any(Dirty::PROGRAM) {
-            let Draw { flags, viewport, occlusion, .. } = emitted.fragment;
-            emitted.fragment = Draw { flags, viewport, occlusion, ..Default::default() };
+            let Draw { flags, viewport, occlusion, .. } = emitted.tiler.draw;
+            emitted.tiler.draw = Draw { flags, viewport, occlusion, ..Default::default() };
         }
         if let Some(fragment) = &linked.fragment {
-            sources.update(arena, fragment, dirty, &mut emitted.fragment)?;
+            sources.update(arena, fragment, dirty, &mut emitted.tiler.draw)?;
             if fragment.has_images && dirty.any(images) {
                 attributes::emit(
                     arena,
                     &sources,
                     fragment,
                     Stepping::default(),
-                    &mut emitted.fragment,
+                    &mut emitted.tiler.draw,
                 )?;
             }
         }
         Ok(())
     }
 
-    fn emit_state(
-        &mut self,
-        bound: &mut Bound,
-        program: &GraphicsProgram,
-        linked: &Linked,
-        dirty: Dirty,
-    ) -> Result<()> {
-        let Some(layer) = &mut self.layer else { return Ok(()) };
+    #[inline(never)]
+    fn emit_state(&mut self, bound: &mut Bound, linked: &Linked, dirty: Dirty) -> Result<()> {
+        let (Some(layer), Some(program)) = (&mut self.layer, bound.bindings.graphics) else {
+            return Ok(());
+        };
         let Some(batch) = &mut layer.batch else { return Ok(()) };
         let (state, emitted, arena) =
             (&bound.bindings.state, &mut bound.emitted, &mut self.queue.arena);
         let counters = self.queries.active();
 
         if dirty.any(Dirty::PROGRAM) {
-            (emitted.vertex.state, emitted.vertex.varyings) =
+            emitted.vertex.parameters =
+                const { ComputeParameters::new().with_job_task_split(VERTEX_TASK_SPLIT) };
+            (emitted.vertex.draw.state, emitted.vertex.draw.varyings) =
                 (linked.vertex_state, linked.vertex_varyings);
-            emitted.fragment.varyings = linked.fragment_varyings;
-            emitted.vertex.thread_storage = batch.thread_storage;
-            emitted.fragment.thread_storage = batch.thread_storage;
+            emitted.tiler.draw.varyings = linked.fragment_varyings;
+            emitted.vertex.draw.thread_storage = batch.thread_storage;
+            emitted.tiler.draw.thread_storage = batch.thread_storage;
             batch.stack_bytes = batch.stack_bytes.max(linked.stack_bytes);
         }
         if dirty.any(Dirty::PROGRAM | Dirty::PRIMITIVE) {
             let (primitive, flags, size) = raster::primitive(&program.state, state);
             let mode = counters.map_or(OcclusionMode::Disabled, |_| OcclusionMode::Counter);
-            (emitted.primitive, emitted.primitive_size) = (primitive, size);
-            emitted.fragment.flags = flags.with_occlusion(mode);
-            emitted.fragment.occlusion =
+            (emitted.primitive, emitted.tiler.primitive_size) = (primitive, size.to_bits().into());
+            emitted.tiler.draw.flags = flags.with_occlusion(mode);
+            emitted.tiler.draw.occlusion =
                 counters.map_or(GpuVa::NULL, |counters| counters.row(batch.samples));
         }
+        if dirty.any(Dirty::PROGRAM | Dirty::PRIMITIVE | Dirty::VERTEX_BUFFERS) {
+            for draw in [&mut emitted.vertex.draw, &mut emitted.tiler.draw] {
+                draw.flags.set_instance_size(emitted.stepping.padded.unwrap_or_default());
+            }
+        }
+        if emitted.rasterizes && changes_choice(dirty) {
+            batch.touched = batch.touched.union(emitted.clip);
+        }
         if dirty.any(Dirty::VIEWPORT | Dirty::SCISSOR) && !emitted.clip.is_empty() {
-            emitted.fragment.viewport = arena.emit(&raster::viewport(state, emitted.clip))?;
+            emitted.tiler.draw.viewport = arena.emit(&raster::viewport(state, emitted.clip))?;
         }
         if dirty.any(Dirty::PROGRAM | Dirty::TESTS) {
             let tests = Tests { counts_samples: counters.is_some(), ..layer.tests };
@@ -332,50 +345,9 @@ impl Executor {
                 .alloc((RendererState::SIZE + blend.len()) as u32, RendererState::ALIGN as u32)?;
             arena.write(place, 0, &raster::fragment_state(linked, state, tests).pack());
             arena.write(place, RendererState::SIZE, blend);
-            emitted.fragment.state = place.va;
+            emitted.tiler.draw.state = place.va;
         }
         Ok(())
-    }
-}
-
-/// The memory that a draw's vertices are shaded into.
-struct Varyings {
-    table: GpuVa,
-    position: GpuVa,
-    point_size: Option<GpuVa>,
-}
-
-impl Varyings {
-    #[inline]
-    fn allocate(queue: &mut Queue, linked: &Linked, vertices: u32) -> Result<Self> {
-        let table_bytes = linked.varying_buffers.len() * AttributeBuffer::SIZE;
-        let table = queue.arena.alloc(table_bytes as u32, AttributeBuffer::ALIGN as u32)?;
-        let mut varyings = Self { table: table.va, position: GpuVa::NULL, point_size: None };
-        for (nth, &buffer) in linked.varying_buffers.iter().enumerate() {
-            let record = if let VaryingBuffer::Special(kind) = buffer {
-                SpecialBuffer {
-                    addressing: SpecialAddressing::new().with_kind(kind),
-                    ..Default::default()
-                }
-                .pack()
-            } else {
-                let (stride, size) = (buffer.stride(), buffer.stride().saturating_mul(vertices));
-                let pointer = queue.scratch.alloc(size, 64)?.va;
-                match buffer {
-                    VaryingBuffer::Position => varyings.position = pointer,
-                    VaryingBuffer::PointSize => varyings.point_size = Some(pointer),
-                    _ => {}
-                }
-                AttributeBuffer {
-                    addressing: BufferAddressing::new().with_pointer(pointer),
-                    stride,
-                    size,
-                }
-                .pack()
-            };
-            queue.arena.write(table, nth * AttributeBuffer::SIZE, &record);
-        }
-        Ok(varyings)
     }
 }
 
@@ -385,11 +357,8 @@ fn number_vertices(arena: &mut Arena, memory: &Memory, indices: Indices) -> Resu
     let mut numbers: Vec<u32> = Vec::with_capacity(indices.count as usize);
     indices.read(memory, |piece| {
         for &index in piece {
-            numbers.push(if Some(index) == indices.restart_index() {
-                !0
-            } else {
-                numbers.len() as u32
-            });
+            let restarts = Some(index) == indices.restart_index();
+            numbers.push(if restarts { !0 } else { numbers.len() as u32 });
         }
     })?;
     arena.upload(bytemuck::cast_slice(&numbers), 64)

@@ -22,6 +22,7 @@ mod split;
 mod storage;
 mod tables;
 mod tiler;
+mod varyings;
 
 use std::os::fd::OwnedFd;
 use std::sync::Arc;

@@ -21,6 +21,8 @@ pub(super) struct Readback {
     barrier: Ticket,
     /// The last transfer to each memory, by its address.
     transfers: HashMap<GpuVa, Ticket>,
+    /// The last range asked for in this epoch, since a mesh is often drawn many times in a row.
+    last_range: Option<(GpuVa, Indices, IndexRange)>,
 }
 
 impl Readback {
@@ -28,6 +30,7 @@ impl Readback {
     pub(super) fn start_epoch(&mut self) {
         static EPOCHS: AtomicU64 = AtomicU64::new(0);
         self.epoch = EPOCHS.fetch_add(1, Ordering::Relaxed);
+        self.last_range = None;
     }
 
     pub(super) fn barrier(&mut self, queue: &Queue) {
@@ -39,6 +42,7 @@ impl Readback {
     /// The open chain, or one before it, writes `memory`.
     pub(super) fn note_transfer(&mut self, queue: &Queue, memory: &Memory) {
         memory.changed();
+        self.last_range = None;
         self.transfers.insert(memory.va(), queue.next());
     }
 
@@ -64,7 +68,25 @@ impl Readback {
     }
 
     /// After this, the indices may be read directly.
+    #[inline]
     pub(super) fn index_range(
+        &mut self,
+        queue: &mut Queue,
+        memory: &Memory,
+        indices: Indices,
+    ) -> Result<IndexRange> {
+        if let Some((va, last, range)) = self.last_range
+            && (va, last) == (memory.va(), indices)
+        {
+            return Ok(range);
+        }
+        let range = self.find_range(queue, memory, indices)?;
+        self.last_range = Some((memory.va(), indices, range));
+        Ok(range)
+    }
+
+    #[inline(never)]
+    fn find_range(
         &self,
         queue: &mut Queue,
         memory: &Memory,

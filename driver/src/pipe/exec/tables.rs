@@ -76,13 +76,10 @@ impl<'a> Sources<'a> {
             return Ok(GpuVa::NULL);
         }
         let place = arena.alloc(4 * stage.uniform_words, 16)?;
+        let window = arena.window(place);
         for uniform @ &Uniform { offset, words, .. } in &stage.uniforms {
             let write = |source: &[u32]| {
-                arena.write(
-                    place,
-                    4 * offset,
-                    bytemuck::cast_slice(&source[..words.min(source.len())]),
-                );
+                window.write(4 * offset, bytemuck::cast_slice(&source[..words.min(source.len())]));
             };
             match uniform.source {
                 UniformSource::PushConstants { first_word } => {
@@ -163,8 +160,9 @@ pub(super) fn table<T, const N: usize>(
         return Ok(GpuVa::NULL);
     }
     let place = arena.alloc((items.len() * N) as u32, align as u32)?;
+    let window = arena.window(place);
     for (nth, item) in items.iter().enumerate() {
-        arena.write(place, nth * N, &record(item));
+        window.write(nth * N, &record(item));
     }
     Ok(place.va)
 }

@@ -6,7 +6,7 @@ use std::process::Command;
 use anyhow::Result;
 use tempfile::TempDir;
 
-use super::rig::{On, Rig};
+use super::rig::{CLIENT, On, Rig};
 use crate::process::Run;
 use crate::workspace;
 
@@ -31,30 +31,31 @@ pub(super) fn of_compiling(rig: &Rig, modules: &[impl AsRef<Path>]) -> Result<u6
     with_options(&mut valgrind, &folder).arg(rig.embla()).args(["compile", "--stats"]);
     valgrind.args(modules.iter().map(AsRef::as_ref)).env_remove("EMBLA_DEBUG");
     valgrind.env("RUST_BACKTRACE", "0").output()?;
-    Ok(parse(&workspace::read_text(&folder.path().join("out"))?, None).instructions)
+    Ok(parse(&workspace::read_text(&folder.path().join("out"))?, &[]).instructions)
 }
 
-/// The label and cost of each stretch that the client marks, without the client's own instructions.
+/// The label and cost of each stretch that the client marks. The instructions of the client
+/// itself and of the shim that stands in for the kernel are left out.
 pub(super) fn of_client(rig: &Rig, on: On, arguments: &[String]) -> Result<Vec<(String, Cost)>> {
     let (folder, mut valgrind) = (TempDir::new()?, rig.command(on, "valgrind")?);
     with_options(&mut valgrind, &folder).arg("--dump-before=embla_bench_mark");
     let labels = valgrind.arg(&rig.client).args(arguments).read_quietly()?.0;
-    let client = rig.client.canonicalize()?;
     let cost = |(label, nth): (&str, u32)| {
         let profile = workspace::read_text(&folder.path().join(format!("out.{}", 2 * nth)))?;
-        Ok((label.to_owned(), parse(&profile, client.to_str())))
+        Ok((label.to_owned(), parse(&profile, &[CLIENT, "shim.so"])))
     };
     labels.lines().zip(1..).map(cost).collect()
 }
 
-/// Source: "Callgrind Format Specification" in Valgrind's manual.
-fn parse(profile: &str, left_out: Option<&str>) -> Cost {
+/// `left_out` holds the endings of file names. Source: "Callgrind Format Specification"
+/// in Valgrind's manual.
+fn parse(profile: &str, left_out: &[&str]) -> Cost {
     let count = |text: &str, field| text.split(' ').nth(field).and_then(|count| count.parse().ok());
     let (mut cost, mut counted, mut callee) = (Cost::default(), true, "");
     let mut lines = profile.lines();
     while let Some(line) = lines.next() {
         match line.split_once('=') {
-            Some(("ob", object)) => counted = Some(object) != left_out,
+            Some(("ob", object)) => counted = !left_out.iter().any(|end| object.ends_with(end)),
             Some(("cfn", function)) => callee = function,
             Some(("calls", calls)) => {
                 // The next line is the callee's cost, which its own lines repeat.
@@ -80,7 +81,7 @@ mod tests {
     fn callees_and_the_client_are_not_counted() {
         let profile = "summary: 999\nob=/client\nfn=main\n3 100\nob=/driver\nfn=draw\n7 20\n+1 3\n\
             cob=/libc\ncfn=malloc\ncalls=2 50\n* 40\nob=/libc\nfn=malloc\n50 40\ntotals: 163\n";
-        assert_eq!(parse(profile, Some("/client")), Cost { instructions: 63, costly_calls: 2 });
-        assert_eq!(parse(profile, None).instructions, 163);
+        assert_eq!(parse(profile, &["client"]), Cost { instructions: 63, costly_calls: 2 });
+        assert_eq!(parse(profile, &[]).instructions, 163);
     }
 }

@@ -56,7 +56,7 @@ pub(crate) struct Options {
 }
 
 pub(crate) fn run(options: &Options) -> Result<()> {
-    let client = options.binaries.get("embla-bench")?;
+    let client = options.binaries.get(rig::CLIENT)?;
     let build = options.binaries.get(workspace::DRIVER)?.with_file_name("");
     let earlier = options.against.as_deref().map(commit::binaries).transpose()?;
     let rows = if options.rows.is_empty() { Row::value_variants() } else { &options.rows };

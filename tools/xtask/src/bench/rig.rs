@@ -15,6 +15,8 @@ use crate::needs::{self, Need, program};
 use crate::process::Run;
 use crate::workspace;
 
+pub(super) const CLIENT: &str = "embla-bench";
+
 const NEEDS: &[Need] = &[
     needs::LOADER,
     needs::LAVAPIPE,
