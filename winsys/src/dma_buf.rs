@@ -29,7 +29,7 @@ impl DmaBuf {
 }
 
 /// Says whether a file had one of these events, or an error, in time.
-pub(crate) fn wait_for_file(
+pub fn wait_for_file(
     file: BorrowedFd<'_>,
     events: PollFlags,
     deadline: Deadline,

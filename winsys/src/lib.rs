@@ -11,18 +11,17 @@ mod dma_buf;
 mod kernel;
 pub mod logging;
 mod panfrost;
-pub mod present;
 mod sharing;
 mod syncobj;
 pub mod trace;
 pub mod uapi;
 
 pub use bo::{Bo, Mapping};
-pub use dma_buf::DmaBuf;
+pub use dma_buf::{DmaBuf, wait_for_file};
 pub use kernel::{
     BoFlags, BoHandle, Deadline, Errno, FenceStatus, Kernel, NewBo, Nodes, Param, Requirements,
     Submit, SyncHandle, Version, WaitFlags,
 };
-pub use panfrost::Panfrost;
+pub use panfrost::{NODE_FOLDER, Panfrost, nodes_in, retry};
 pub use sharing::Sharing;
 pub use syncobj::Syncobj;

@@ -17,7 +17,7 @@ use crate::kernel::{
 };
 use crate::uapi::{self, Ioctl};
 
-pub(crate) const NODE_FOLDER: &str = "/dev/dri";
+pub const NODE_FOLDER: &str = "/dev/dri";
 
 /// An open render node of the Panfrost kernel driver.
 #[derive(Debug)]
@@ -200,7 +200,7 @@ impl Kernel for Panfrost {
 
 /// Carries the `drm` crate's traits, which would otherwise be part of our interface.
 #[derive(Debug)]
-pub(crate) struct Node(pub(crate) File);
+struct Node(File);
 
 impl AsFd for Node {
     fn as_fd(&self) -> BorrowedFd<'_> {
@@ -212,7 +212,7 @@ impl drm::Device for Node {}
 impl drm::control::Device for Node {}
 
 /// The sorted paths of the device files that a folder names with this prefix.
-pub(crate) fn nodes_in(folder: &str, prefix: &str) -> io::Result<Vec<PathBuf>> {
+pub fn nodes_in(folder: &str, prefix: &str) -> io::Result<Vec<PathBuf>> {
     let mut paths = Vec::new();
     for entry in fs::read_dir(folder)? {
         let name = entry?.file_name();
@@ -248,7 +248,7 @@ pub(crate) unsafe fn ioctl<T: Ioctl>(file: BorrowedFd<'_>, mut argument: T) -> R
 
 /// Repeats a call that a signal cut short, as libdrm's `drmIoctl` does. Deadlines are absolute, so
 /// a repeated wait is no longer.
-pub(crate) fn retry<T>(mut call: impl FnMut() -> io::Result<T>) -> Result<T, Errno> {
+pub fn retry<T>(mut call: impl FnMut() -> io::Result<T>) -> Result<T, Errno> {
     loop {
         match call().map_err(errno_of) {
             Err(Errno::EINTR | Errno::EAGAIN) => {}

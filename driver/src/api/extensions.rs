@@ -42,12 +42,16 @@ macro_rules! extensions {
 extensions! {
     Instance {
         DeviceGroupCreation = khr::device_group_creation,
+        Display = khr::display,
         ExternalFenceCapabilities = khr::external_fence_capabilities,
         ExternalMemoryCapabilities = khr::external_memory_capabilities,
         ExternalSemaphoreCapabilities = khr::external_semaphore_capabilities,
+        GetDisplayProperties2 = khr::get_display_properties2,
         GetPhysicalDeviceProperties2 = khr::get_physical_device_properties2,
+        GetSurfaceCapabilities2 = khr::get_surface_capabilities2,
         HeadlessSurface = ext::headless_surface,
         Surface = khr::surface,
+        WaylandSurface = khr::wayland_surface,
         XcbSurface = khr::xcb_surface,
         XlibSurface = khr::xlib_surface,
     }

@@ -9,6 +9,7 @@ mod command_buffer;
 mod debug;
 mod descriptor;
 mod device;
+pub mod display;
 mod extensions;
 mod external;
 mod features;

@@ -100,10 +100,14 @@ impl Payload {
                 }
                 file => file,
             },
-            _ => match promised.as_ref().map(|it| it.wait(device)).transpose()?.flatten() {
-                Some(file) => file.try_clone_to_owned().or(Err(Errno::EMFILE)),
-                None => Syncobj::new(device.kernel()).and_then(|signalled| signalled.sync_file()),
-            },
+            _ => {
+                match promised.as_ref().map(|it| it.wait(&device.monitor)).transpose()?.flatten() {
+                    Some(file) => file.try_clone_to_owned().or(Err(Errno::EMFILE)),
+                    None => {
+                        Syncobj::new(device.kernel()).and_then(|signalled| signalled.sync_file())
+                    }
+                }
+            }
         };
         file.map_err(export_failed)
     }

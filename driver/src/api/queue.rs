@@ -15,7 +15,7 @@ use ash::{prelude::VkResult, vk};
 
 use super::command_buffer::Commands;
 use super::sync::Monitor;
-use super::{CommandBuffer, Device, Fence, Semaphore, SyncPoint};
+use super::{CommandBuffer, Fence, Semaphore, SyncPoint};
 use crate::pipe::{self, Executor, Ticket, shortage};
 
 /// How long a new submission may go unnoticed while the thread waits for the GPU.
@@ -41,8 +41,8 @@ pub(super) struct PromisedFile(Arc<OnceLock<Option<OwnedFd>>>);
 
 impl PromisedFile {
     /// Gives no file if the work has ended.
-    pub(super) fn wait(&self, device: &Device) -> VkResult<Option<BorrowedFd<'_>>> {
-        device.monitor.wait(Duration::MAX, || self.0.get().is_some())?;
+    pub(super) fn wait(&self, monitor: &Monitor) -> VkResult<Option<BorrowedFd<'_>>> {
+        monitor.wait(Duration::MAX, || self.0.get().is_some())?;
         Ok(self.0.wait().as_ref().map(OwnedFd::as_fd))
     }
 }

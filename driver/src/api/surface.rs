@@ -1,37 +1,69 @@
 //! What a surface can show.
 
+use std::sync::{Mutex, Weak};
+
 use ash::{prelude::VkResult, vk};
-use embla_winsys::present;
+use embla_present::{self as present, Pacing, Size};
 
 use super::PhysicalDevice;
 use crate::pipe::limits::IMAGE_SIDE;
 
-pub struct Surface(pub present::Surface);
+pub struct Surface {
+    pub(super) target: present::Surface,
+    /// Lives while the surface has a swapchain that is not retired.
+    pub(super) tenant: Mutex<Weak<()>>,
+}
 
-pub(super) fn lost(error: present::Error) -> vk::Result {
-    log::warn!("the surface is lost: {error}");
-    vk::Result::ERROR_SURFACE_LOST_KHR
+const MODES: [(vk::PresentModeKHR, Pacing); 3] = [
+    (vk::PresentModeKHR::IMMEDIATE, Pacing::Immediate),
+    (vk::PresentModeKHR::MAILBOX, Pacing::Mailbox),
+    (vk::PresentModeKHR::FIFO, Pacing::Fifo),
+];
+
+pub(super) fn pacing(mode: vk::PresentModeKHR) -> Pacing {
+    MODES.iter().find(|row| row.0 == mode).map_or(Pacing::Fifo, |row| row.1)
+}
+
+pub(super) fn extent(Size { width, height }: Size) -> vk::Extent2D {
+    vk::Extent2D { width, height }
+}
+
+/// Closing a window is ordinary, so by default only a display that cannot be had is logged.
+pub(super) fn failed(error: present::Error) -> vk::Result {
+    use log::Level::{Error, Info, Warn};
+    let (code, level) = match error {
+        present::Error::OutOfMemory(_) => (vk::Result::ERROR_OUT_OF_DEVICE_MEMORY, Info),
+        present::Error::InUse(_) => (vk::Result::ERROR_NATIVE_WINDOW_IN_USE_KHR, Error),
+        _ => (vk::Result::ERROR_SURFACE_LOST_KHR, Warn),
+    };
+    log::log!(level, "{error}");
+    code
 }
 
 impl Surface {
-    /// A frame is copied to the window as soon as it is finished, whatever the mode.
-    pub const PRESENT_MODES: [vk::PresentModeKHR; 3] =
-        [vk::PresentModeKHR::IMMEDIATE, vk::PresentModeKHR::MAILBOX, vk::PresentModeKHR::FIFO];
+    pub fn new(target: Result<present::Surface, present::Error>) -> VkResult<Self> {
+        Ok(Self { target: target.map_err(failed)?, tenant: Mutex::default() })
+    }
 
     pub fn is_supported(&self) -> VkResult<bool> {
-        match self.0.window() {
+        match self.target.describe() {
             Err(present::Error::UnsupportedVisual) => Ok(false),
-            outcome => outcome.map(|_| true).map_err(lost),
+            outcome => outcome.map(|_| true).map_err(failed),
         }
+    }
+
+    pub fn present_modes(&self) -> Vec<vk::PresentModeKHR> {
+        let offered = MODES.iter().filter(|row| self.target.pacings().contains(&row.1));
+        offered.map(|row| row.0).collect()
     }
 
     pub fn formats(&self) -> Vec<vk::SurfaceFormatKHR> {
         use vk::Format as F;
-        let formats: &[F] = match self.0 {
+        let formats: &[F] = match self.target {
             present::Surface::Headless => {
                 &[F::B8G8R8A8_UNORM, F::B8G8R8A8_SRGB, F::R8G8B8A8_UNORM, F::R8G8B8A8_SRGB]
             }
-            present::Surface::X11 { .. } => &[F::B8G8R8A8_UNORM, F::B8G8R8A8_SRGB],
+            _ => &[F::B8G8R8A8_UNORM, F::B8G8R8A8_SRGB],
         };
         let color_space = vk::ColorSpaceKHR::SRGB_NONLINEAR;
         formats.iter().map(|&format| vk::SurfaceFormatKHR { format, color_space }).collect()
@@ -39,14 +71,11 @@ impl Surface {
 
     pub fn capabilities(&self, device: &PhysicalDevice) -> VkResult<vk::SurfaceCapabilitiesKHR> {
         use vk::CompositeAlphaFlagsKHR as Alpha;
-        let window = self.0.window().map_err(lost)?;
-        let extent_or = |side| match window {
-            Some(window) => vk::Extent2D { width: window.size.width, height: window.size.height },
-            None => vk::Extent2D { width: side, height: side },
-        };
-        let has_alpha = window.is_some_and(|window| window.has_alpha);
+        let info = self.target.describe().map_err(failed)?;
+        let extent_or = |side| extent(info.size.unwrap_or(Size { width: side, height: side }));
+        let given = |can, alpha| if can { alpha } else { Alpha::empty() };
         Ok(vk::SurfaceCapabilitiesKHR {
-            min_image_count: 2,
+            min_image_count: self.target.min_images(),
             max_image_count: 0,
             // All ones says that the swapchain picks the size.
             current_extent: extent_or(u32::MAX),
@@ -56,7 +85,8 @@ impl Surface {
             supported_transforms: vk::SurfaceTransformFlagsKHR::IDENTITY,
             current_transform: vk::SurfaceTransformFlagsKHR::IDENTITY,
             supported_composite_alpha: Alpha::INHERIT
-                | if has_alpha { Alpha::PRE_MULTIPLIED } else { Alpha::OPAQUE },
+                | given(info.can_ignore_alpha, Alpha::OPAQUE)
+                | given(info.can_blend_alpha, Alpha::PRE_MULTIPLIED),
             supported_usage_flags: swapchain_usage(device),
         })
     }

@@ -1,14 +1,17 @@
-//! Swapchains: linear images that the queue's thread shows once the GPU has finished them.
+//! Swapchains: linear images, and the point in the queue's work at which each is shown.
 
-use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
 use std::time::Duration;
 
 use ash::{prelude::VkResult, vk};
-use embla_winsys::present::{Fit, Frame, Presenter, Size};
+use embla_present::{Chain, ChainDesc, Fit, Layout, Size};
+use embla_winsys::Deadline;
 
-use super::{Device, DeviceMemory, Image, Submission, Surface, surface};
-use crate::pipe::{ImageDesc, ImageLayout};
+use super::surface::{failed, pacing};
+use super::sync::Monitor;
+use super::{Device, DeviceMemory, Image, Queue, Submission, Surface, SyncPoint};
+use crate::pipe::limits::IMAGE_SIDE;
+use crate::pipe::{ImageDesc, ImageLayout, lock};
 
 pub struct SwapchainDesc {
     pub image_count: u32,
@@ -16,41 +19,46 @@ pub struct SwapchainDesc {
     pub extent: vk::Extent2D,
     pub usage: vk::ImageUsageFlags,
     pub image_flags: vk::ImageCreateFlags,
+    pub present_mode: vk::PresentModeKHR,
+    pub alpha: vk::CompositeAlphaFlagsKHR,
 }
 
-pub struct Swapchain(Arc<Shared>);
-
-/// The part that the queue's thread uses too.
-struct Shared {
+pub struct Swapchain {
+    /// `None` once it is retired.
+    tenancy: RwLock<Option<Tenancy>>,
     memories: Vec<DeviceMemory>,
-    pixels: vk::SubresourceLayout,
-    /// Taken with the swapchain, after which the application may close its display.
-    presenter: Mutex<Option<Presenter>>,
-    status: Mutex<Status>,
+    monitor: Arc<Monitor>,
 }
 
-struct Status {
-    /// Neither the application nor the queue has these. The longest unused comes first.
-    free_images: VecDeque<u32>,
-    /// `SUBOPTIMAL` or an error. It lasts.
-    health: VkResult<()>,
-}
-
-impl Status {
-    fn is_broken(&self) -> bool {
-        self.health.is_err_and(|code| code != vk::Result::SUBOPTIMAL_KHR)
-    }
+struct Tenancy {
+    chain: Chain,
+    _of_surface: Arc<()>,
 }
 
 impl Swapchain {
     pub const TILING: vk::ImageTiling = vk::ImageTiling::LINEAR;
 
-    /// Also gives the swapchain's images, by index.
+    /// Also gives the swapchain's images, by index. Retires `old`, even on failure.
     pub fn new(
         device: &Device,
         surface: &Surface,
         desc: &SwapchainDesc,
+        old: Option<&Self>,
     ) -> VkResult<(Self, Vec<Image>)> {
+        // Kept until the new one exists, which then takes over its hold on the window system.
+        let old =
+            old.and_then(|it| it.tenancy.write().unwrap_or_else(PoisonError::into_inner).take());
+        if old.is_none() && lock(&surface.tenant).strong_count() > 0 {
+            log::error!("the surface has a swapchain, and `oldSwapchain` does not name it");
+            return Err(vk::Result::ERROR_NATIVE_WINDOW_IN_USE_KHR);
+        }
+        let vk::Extent2D { width, height } = desc.extent;
+        if [width, height].iter().any(|side| !(1..=IMAGE_SIDE).contains(side)) {
+            log::error!(
+                "no swapchain can be {width}x{height}: each side must be 1 to {IMAGE_SIDE}"
+            );
+            return Err(vk::Result::ERROR_INITIALIZATION_FAILED);
+        }
         let image_desc = ImageDesc {
             ty: vk::ImageType::TYPE_2D,
             format: desc.format,
@@ -62,95 +70,78 @@ impl Swapchain {
             usage: desc.usage,
             flags: desc.image_flags,
         };
-        let layout = ImageLayout::new(&image_desc)?;
+        let color = vk::ImageSubresource::default().aspect_mask(vk::ImageAspectFlags::COLOR);
+        let pixels = ImageLayout::new(&image_desc)?.subresource(color);
+        let chain_desc = ChainDesc {
+            layout: Layout { size: Size { width, height }, stride: pixels.row_pitch as u32 },
+            min_images: desc.image_count,
+            pacing: pacing(desc.present_mode),
+            blends_alpha: desc.alpha == vk::CompositeAlphaFlagsKHR::PRE_MULTIPLIED,
+        };
+        let (chain, buffers) =
+            Chain::new(&surface.target, &device.pipe.sharing, &chain_desc).map_err(failed)?;
         let (mut images, mut memories) = (Vec::new(), Vec::new());
-        for _ in 0..desc.image_count {
+        for bo in buffers {
             let (image, memory) =
-                (Image::new(&image_desc)?, DeviceMemory::new(device, layout.size())?);
+                (Image::new(&image_desc)?, DeviceMemory::shared(device, bo, pixels.size)?);
             image.bind(&memory, 0);
             images.push(image);
             memories.push(memory);
         }
-        let size = Size { width: desc.extent.width, height: desc.extent.height };
-        let color = vk::ImageSubresource::default().aspect_mask(vk::ImageAspectFlags::COLOR);
-        let shared = Shared {
-            memories,
-            pixels: layout.subresource(color),
-            presenter: Mutex::new(Some(surface.0.presenter(size).map_err(surface::lost)?)),
-            status: Mutex::new(Status {
-                free_images: (0..desc.image_count).collect(),
-                health: Ok(()),
-            }),
-        };
-        Ok((Self(Arc::new(shared)), images))
+        let tenant = Arc::new(());
+        *lock(&surface.tenant) = Arc::downgrade(&tenant);
+        let tenancy = RwLock::new(Some(Tenancy { chain, _of_surface: tenant }));
+        Ok((Self { tenancy, memories, monitor: Arc::clone(&device.monitor) }, images))
     }
 
     /// The memory of an image, for another that the application makes to alias it.
     pub fn memory(&self, index: u32) -> &DeviceMemory {
-        &self.0.memories[index as usize]
+        &self.memories[index as usize]
     }
 
-    /// Gives an image that is ready for use at once. See also `health`.
-    pub fn acquire(&self, device: &Device, timeout: Duration) -> VkResult<u32> {
-        let outcome = device.monitor.wait(timeout, || {
-            let status = self.0.status();
-            status.is_broken() || !status.free_images.is_empty()
-        });
-        match outcome {
-            Err(vk::Result::TIMEOUT) if timeout.is_zero() => return Err(vk::Result::NOT_READY),
-            outcome => outcome?,
-        }
-        let mut status = self.0.status();
-        if status.is_broken() {
-            status.health?;
-        }
-        status.free_images.pop_front().ok_or(vk::Result::NOT_READY)
+    /// Gives an image that is ready for use at once, and `SUCCESS` or `SUBOPTIMAL` to go with it.
+    pub fn acquire(&self, timeout: Duration) -> VkResult<(u32, vk::Result)> {
+        let tenancy = self.tenancy();
+        let Tenancy { chain, .. } = tenancy.as_ref().ok_or(vk::Result::ERROR_OUT_OF_DATE_KHR)?;
+        self.monitor.check()?;
+        let image = chain.acquire(Deadline::after(timeout)).map_err(failed)?;
+        self.monitor.check()?;
+        let late = if timeout.is_zero() { vk::Result::NOT_READY } else { vk::Result::TIMEOUT };
+        Ok((image.ok_or(late)? as u32, health(chain)?))
     }
 
-    /// What earlier presentations found: `SUBOPTIMAL` after a resize, or a lost surface.
-    pub fn health(&self) -> VkResult<()> {
-        self.0.status().health
-    }
-
-    /// Makes `submission` show an image after all earlier work, and free it.
-    pub fn present(&self, index: u32, submission: &mut Submission) {
-        let shared = self.0.clone();
-        submission.then(move || {
-            let outcome = shared.show(index);
-            let mut status = shared.status();
-            if outcome.is_err() && !status.is_broken() {
-                status.health = outcome;
-            }
-            status.free_images.push_back(index);
-        });
-    }
-}
-
-impl Drop for Swapchain {
-    fn drop(&mut self) {
-        self.0.presenter().take();
-    }
-}
-
-impl Shared {
-    fn status(&self) -> MutexGuard<'_, Status> {
-        self.status.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn presenter(&self) -> MutexGuard<'_, Option<Presenter>> {
-        self.presenter.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn show(&self, index: u32) -> VkResult<()> {
-        let frame = Frame {
-            memory: self.memories[index as usize].memory.mapping()?,
-            offset: self.pixels.offset as usize,
-            stride: self.pixels.row_pitch as usize,
+    /// Submits `submission`, and shows an image after it and all earlier work.
+    pub fn present(&self, queue: &Queue, index: u32, mut submission: Submission) -> VkResult<()> {
+        let (tenancy, image) = (self.tenancy(), index as usize);
+        let Some(Tenancy { chain, .. }) = &*tenancy else {
+            // The semaphores are waited for all the same.
+            return queue
+                .submit(vec![submission], None)
+                .and(Err(vk::Result::ERROR_OUT_OF_DATE_KHR));
         };
-        let shown = self.presenter().as_mut().map(|presenter| presenter.present(frame));
-        match shown.transpose().map_err(surface::lost)? {
-            Some(Fit::Resized) => Err(vk::Result::SUBOPTIMAL_KHR),
-            _ => Ok(()),
+        if let Some(frame) = chain.defer(image) {
+            submission.then(move || frame.finish());
+            queue.submit(vec![submission], None)?;
+        } else {
+            let (sync_file, end) = (submission.sync_file(), SyncPoint::flag(false));
+            submission.reach(Some(end.clone()));
+            queue.submit(vec![submission], None)?;
+            if sync_file.wait(&self.monitor)?.is_some_and(|file| !chain.add_fence(image, file)) {
+                self.monitor.wait(Duration::MAX, || end.is_reached())?;
+            }
+            chain.commit(image);
         }
+        health(chain)?.result()
     }
+
+    fn tenancy(&self) -> RwLockReadGuard<'_, Option<Tenancy>> {
+        self.tenancy.read().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+fn health(chain: &Chain) -> VkResult<vk::Result> {
+    Ok(match chain.health().map_err(failed)? {
+        Fit::Exact => vk::Result::SUCCESS,
+        Fit::Resized => vk::Result::SUBOPTIMAL_KHR,
+    })
 }

@@ -1,9 +1,11 @@
 //! Instances, and the lists of extensions.
 
 use std::ffi::{CStr, c_char};
+use std::sync::Arc;
 
 use ash::{prelude::VkResult, vk};
 use embla_driver::api::{API_VERSION, Extension, Scope};
+use embla_present::kms::Displays;
 
 use super::physical_device::PhysicalDevice;
 use crate::environment;
@@ -13,6 +15,8 @@ use crate::table::Enabled;
 pub(crate) struct Instance {
     pub(crate) enabled: Enabled,
     physical_devices: Vec<Owned<PhysicalDevice>>,
+    /// They are no GPU's own, so every physical device offers them.
+    pub(super) displays: Arc<Displays>,
 }
 
 impl Object for Instance {
@@ -36,11 +40,18 @@ pub(crate) fn create(
         }
     };
     let allocator = Allocator::default().overridden_by(callbacks);
+    let displays = Arc::<Displays>::default();
     let physical_devices = environment::physical_devices()
         .into_iter()
-        .map(|gpu| allocator.own(PhysicalDevice { gpu, instance: enabled.clone() }))
+        .map(|gpu| {
+            allocator.own(PhysicalDevice {
+                gpu,
+                instance: enabled.clone(),
+                displays: displays.clone(),
+            })
+        })
         .collect::<VkResult<_>>()?;
-    out.set(allocator.own(Instance { enabled, physical_devices })?.into_handle());
+    out.set(allocator.own(Instance { enabled, physical_devices, displays })?.into_handle());
     Ok(())
 }
 

@@ -12,6 +12,7 @@ pub(crate) mod command_buffer;
 pub(crate) mod descriptor;
 pub(crate) mod descriptor_update;
 pub(crate) mod device;
+pub(crate) mod display;
 pub(crate) mod draw;
 pub(crate) mod external;
 pub(crate) mod features;
@@ -73,7 +74,7 @@ handles! {
     SamplerYcbcrConversion => api::YcbcrConversion,
     Semaphore => api::Semaphore,
     ShaderModule => api::ShaderModule,
-    SurfaceKHR => surface::Target,
+    SurfaceKHR => surface::Surface,
     SwapchainKHR => swapchain::Swapchain,
 }
 

@@ -1,9 +1,11 @@
 //! Queries of a physical device's formats, memory, queues and extensions.
 
 use std::ffi::c_char;
+use std::sync::Arc;
 
 use ash::{prelude::VkResult, vk};
 use embla_driver::api::{self, Scope};
+use embla_present::kms::Displays;
 
 use super::{external, instance};
 use crate::ffi::{In, InOut, Object, Out, OutArray, find, find_mut};
@@ -12,6 +14,7 @@ use crate::table::Enabled;
 pub(crate) struct PhysicalDevice {
     pub(super) gpu: api::PhysicalDevice,
     pub(super) instance: Enabled,
+    pub(super) displays: Arc<Displays>,
 }
 
 impl Object for PhysicalDevice {

@@ -1,53 +1,92 @@
-//! Surfaces: headless, XCB and Xlib.
+//! Surfaces: headless, XCB, Xlib, Wayland and display planes.
 
 use std::ffi::c_void;
-use std::sync::Arc;
+use std::sync::OnceLock;
 
 use ash::prelude::VkResult;
 use ash::vk::{self, Handle};
-use embla_driver::api::Surface;
-use embla_winsys::present::{self, X11Display};
+use embla_driver::api;
+use embla_present::{self as present, WaylandSurface, X11Display, kms};
 
+use super::display;
 use super::instance::Instance;
 use super::physical_device::PhysicalDevice;
 use crate::ffi::call::Arg;
 use crate::ffi::{Callbacks, In, InOut, Object, Out, OutArray, Owned, Parent, is_ours};
 
-/// What the application gave. The loader makes one in every driver, even one without a device, so
-/// no window-system library is touched until it is used.
+/// The loader makes one in every driver, even one without a device, so no window-system library is
+/// touched until it is used.
+pub(crate) struct Surface {
+    target: Target,
+    opened: OnceLock<VkResult<api::Surface>>,
+}
+
+/// What the application gave.
 pub(crate) enum Target {
     Headless,
-    Xcb { connection: *mut c_void, window: u32 },
-    Xlib { display: *mut c_void, window: u32 },
+    Xcb {
+        connection: *mut c_void,
+        window: u32,
+    },
+    Xlib {
+        display: *mut c_void,
+        window: u32,
+    },
+    Wayland {
+        display: *mut c_void,
+        surface: *mut c_void,
+    },
+    /// `None` if the display is another driver's.
+    Display(Option<kms::Output>),
+}
+
+impl From<Target> for Surface {
+    fn from(target: Target) -> Self {
+        Self { target, opened: OnceLock::new() }
+    }
+}
+
+impl Target {
+    fn open(&self) -> Result<present::Surface, present::Error> {
+        use present::Surface as Opened;
+        // SAFETY: valid usage keeps the window system's objects for as long as they are used.
+        Ok(unsafe {
+            match *self {
+                Self::Headless => Opened::Headless,
+                Self::Xcb { connection, window } => {
+                    Opened::X11(X11Display::from_xcb(connection)?.window(window))
+                }
+                Self::Xlib { display, window } => {
+                    Opened::X11(X11Display::from_xlib(display)?.window(window))
+                }
+                Self::Wayland { display, surface } => {
+                    Opened::Wayland(WaylandSurface::new(display, surface)?)
+                }
+                Self::Display(Some(ref output)) => Opened::Display(output.clone()),
+                Self::Display(None) => {
+                    return Err(present::Error::Lost("its display is another driver's".into()));
+                }
+            }
+        })
+    }
 }
 
 /// A surface parameter. For a platform that we lack, the loader passes a structure of its own
 /// instead of a handle of ours, and this holds nothing.
-pub(crate) struct AnySurface(Option<&'static Target>);
+pub(crate) struct AnySurface(Option<&'static Surface>);
 
 impl Arg for AnySurface {
     type Raw = vk::SurfaceKHR;
     unsafe fn decode(handle: vk::SurfaceKHR) -> Self {
         // SAFETY: valid usage. The loader's `VkIcdSurfaceBase` starts with a small 32-bit number.
-        Self(unsafe { is_ours(handle.as_raw()).then(|| Target::borrow(handle)) })
+        Self(unsafe { is_ours(handle.as_raw()).then(|| Surface::borrow(handle)) })
     }
 }
 
 impl AnySurface {
-    pub(super) fn open(&self) -> VkResult<Surface> {
-        let lost = vk::Result::ERROR_SURFACE_LOST_KHR;
-        // SAFETY: valid usage keeps the connection open for as long as the surface is used.
-        let (display, window) = unsafe {
-            match *self.0.ok_or(lost)? {
-                Target::Headless => return Ok(Surface(present::Surface::Headless)),
-                Target::Xcb { connection, window } => (X11Display::from_xcb(connection), window),
-                Target::Xlib { display, window } => (X11Display::from_xlib(display), window),
-            }
-        };
-        let display = display
-            .inspect_err(|error| log::warn!("cannot use a surface: {error}"))
-            .or(Err(lost))?;
-        Ok(Surface(present::Surface::X11 { display: Arc::new(display), window }))
+    pub(super) fn open(&self) -> VkResult<&api::Surface> {
+        let Surface { target, opened } = self.0.ok_or(vk::Result::ERROR_SURFACE_LOST_KHR)?;
+        opened.get_or_init(|| api::Surface::new(target.open())).as_ref().map_err(|&code| code)
     }
 }
 
@@ -57,7 +96,7 @@ pub(crate) fn create_headless(
     callbacks: Callbacks,
     out: Out<vk::SurfaceKHR>,
 ) -> VkResult<()> {
-    instance.create(Target::Headless, callbacks, out)
+    instance.create(Surface::from(Target::Headless), callbacks, out)
 }
 
 pub(crate) fn create_xcb(
@@ -66,11 +105,8 @@ pub(crate) fn create_xcb(
     callbacks: Callbacks,
     out: Out<vk::SurfaceKHR>,
 ) -> VkResult<()> {
-    instance.create(
-        Target::Xcb { connection: info.connection, window: info.window },
-        callbacks,
-        out,
-    )
+    let target = Target::Xcb { connection: info.connection, window: info.window };
+    instance.create(Surface::from(target), callbacks, out)
 }
 
 pub(crate) fn create_xlib(
@@ -80,10 +116,32 @@ pub(crate) fn create_xlib(
     out: Out<vk::SurfaceKHR>,
 ) -> VkResult<()> {
     // Xlib widens the protocol's 32-bit ids to `long`.
-    instance.create(Target::Xlib { display: info.dpy, window: info.window as _ }, callbacks, out)
+    let target = Target::Xlib { display: info.dpy, window: info.window as _ };
+    instance.create(Surface::from(target), callbacks, out)
 }
 
-pub(crate) fn destroy(_: &Instance, surface: Option<Owned<Target>>, callbacks: Callbacks) {
+pub(crate) fn create_wayland(
+    instance: Parent<Instance>,
+    info: In<vk::WaylandSurfaceCreateInfoKHR>,
+    callbacks: Callbacks,
+    out: Out<vk::SurfaceKHR>,
+) -> VkResult<()> {
+    let target = Target::Wayland { display: info.display, surface: info.surface };
+    instance.create(Surface::from(target), callbacks, out)
+}
+
+/// The plane's capabilities leave nothing to choose but the mode.
+pub(crate) fn create_display_plane(
+    instance: Parent<Instance>,
+    info: In<vk::DisplaySurfaceCreateInfoKHR>,
+    callbacks: Callbacks,
+    out: Out<vk::SurfaceKHR>,
+) -> VkResult<()> {
+    let target = Target::Display(display::find_output(&instance.displays, info.display_mode));
+    instance.create(Surface::from(target), callbacks, out)
+}
+
+pub(crate) fn destroy(_: &Instance, surface: Option<Owned<Surface>>, callbacks: Callbacks) {
     if let Some(surface) = surface {
         surface.destroy(callbacks);
     }
@@ -109,6 +167,10 @@ pub(crate) fn get_xlib_support(
     unsafe { X11Display::from_xlib(display) }.is_ok_and(|display| display.supports_visual(visual))
 }
 
+pub(crate) fn get_wayland_support(_: &PhysicalDevice, _family: u32, _display: *mut c_void) -> bool {
+    WaylandSurface::is_available()
+}
+
 pub(crate) fn get_support(
     _: &PhysicalDevice,
     _family: u32,
@@ -128,6 +190,28 @@ pub(crate) fn get_capabilities(
     Ok(())
 }
 
+pub(crate) fn get_capabilities2(
+    device: &PhysicalDevice,
+    info: In<vk::PhysicalDeviceSurfaceInfo2KHR>,
+    mut out: InOut<vk::SurfaceCapabilities2KHR>,
+) -> VkResult<()> {
+    // SAFETY: valid usage.
+    let surface = unsafe { AnySurface::decode(info.surface) };
+    out.surface_capabilities = surface.open()?.capabilities(&device.gpu)?;
+    Ok(())
+}
+
+pub(crate) fn get_formats2(
+    _: &PhysicalDevice,
+    info: In<vk::PhysicalDeviceSurfaceInfo2KHR>,
+    count: InOut<u32>,
+    out: OutArray<vk::SurfaceFormat2KHR>,
+) -> VkResult<()> {
+    // SAFETY: valid usage.
+    let formats = unsafe { AnySurface::decode(info.surface) }.open()?.formats();
+    out.enumerate_into(count, &formats, |out, &format| out.surface_format = format)
+}
+
 pub(crate) fn get_formats(
     _: &PhysicalDevice,
     surface: AnySurface,
@@ -139,11 +223,11 @@ pub(crate) fn get_formats(
 
 pub(crate) fn get_present_modes(
     _: &PhysicalDevice,
-    _: AnySurface,
+    surface: AnySurface,
     count: InOut<u32>,
     out: OutArray<vk::PresentModeKHR>,
 ) -> VkResult<()> {
-    out.enumerate(count, &Surface::PRESENT_MODES)
+    out.enumerate(count, &surface.open()?.present_modes())
 }
 
 pub(crate) fn get_present_rectangles(

@@ -31,10 +31,15 @@ pub(crate) fn create(
             true => vk::ImageCreateFlags::MUTABLE_FORMAT | vk::ImageCreateFlags::EXTENDED_USAGE,
             false => vk::ImageCreateFlags::empty(),
         },
+        present_mode: info.present_mode,
+        alpha: info.composite_alpha,
     };
     // SAFETY: valid usage.
-    let surface = unsafe { AnySurface::decode(info.surface) }.open()?;
-    let (chain, images) = api::Swapchain::new(&device, &surface, &desc)?;
+    let (surface, old) = unsafe {
+        (AnySurface::decode(info.surface), Swapchain::borrow_optional(info.old_swapchain))
+    };
+    let (chain, images) =
+        api::Swapchain::new(&device, surface.open()?, &desc, old.map(|it| &it.chain))?;
     let allocator = device.allocator(callbacks);
     let images = images.into_iter().map(|image| allocator.own(image)).collect::<VkResult<_>>()?;
     device.create(Swapchain { chain, images }, callbacks, out)
@@ -58,10 +63,11 @@ pub(crate) fn acquire(
     fence: Option<&Fence>,
     out: Out<u32>,
 ) -> VkResult<()> {
-    out.set(swapchain.chain.acquire(device, Duration::from_nanos(timeout))?);
+    let (image, health) = swapchain.chain.acquire(Duration::from_nanos(timeout))?;
+    out.set(image);
     let payloads = [semaphore.and_then(|it| it.payload().ok()), fence.map(Fence::payload)];
     payloads.into_iter().flatten().for_each(|payload| payload.signal(device));
-    swapchain.chain.health()
+    health.result()
 }
 
 pub(crate) fn acquire2(
@@ -112,9 +118,7 @@ pub(crate) fn present(queue: &Arc<Queue>, info: In<vk::PresentInfoKHR>) -> VkRes
     for (slot, (&handle, &index)) in handles.iter().zip(indices).enumerate() {
         // SAFETY: valid usage.
         let chain = unsafe { &Swapchain::borrow(handle).chain };
-        let mut submission = std::mem::take(&mut submission);
-        chain.present(index, &mut submission);
-        let outcome = queue.submit(vec![submission], None).and_then(|()| chain.health());
+        let outcome = chain.present(queue, index, std::mem::take(&mut submission));
         let result = outcome.err().unwrap_or(vk::Result::SUCCESS);
         if !info.p_results.is_null() {
             // SAFETY: valid usage gives the array an element for each swapchain.

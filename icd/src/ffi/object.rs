@@ -268,14 +268,14 @@ impl<T: Object> Parent<T> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::entry::surface::Target;
+    use crate::entry::surface::{Surface, Target};
 
     #[test]
     fn the_loaders_own_surface_is_not_taken_for_ours() {
-        let ours = Allocator::default().own(Target::Headless).unwrap();
-        // `VK_ICD_WSI_PLATFORM_WAYLAND`, and padding.
-        let wayland = [1_u32, 0];
-        let handles = [ours.handle().as_raw(), wayland.as_ptr().expose_provenance() as u64];
+        let ours = Allocator::default().own(Surface::from(Target::Headless)).unwrap();
+        // `VK_ICD_WSI_PLATFORM_DIRECTFB`, and padding.
+        let foreign = [13_u32, 0];
+        let handles = [ours.handle().as_raw(), foreign.as_ptr().expose_provenance() as u64];
         // SAFETY: both are live.
         assert_eq!(handles.map(|handle| unsafe { is_ours(handle) }), [true, false]);
     }

@@ -384,6 +384,33 @@ commands! {
     PhysicalDevice, Extended(XlibSurface) => {
         PFN_vkGetPhysicalDeviceXlibPresentationSupportKHR => surface::get_xlib_support,
     }
+    Instance, Extended(WaylandSurface) => {
+        PFN_vkCreateWaylandSurfaceKHR => surface::create_wayland,
+    }
+    PhysicalDevice, Extended(WaylandSurface) => {
+        PFN_vkGetPhysicalDeviceWaylandPresentationSupportKHR => surface::get_wayland_support,
+    }
+    PhysicalDevice, Extended(GetSurfaceCapabilities2) => {
+        PFN_vkGetPhysicalDeviceSurfaceCapabilities2KHR => surface::get_capabilities2,
+        PFN_vkGetPhysicalDeviceSurfaceFormats2KHR => surface::get_formats2,
+    }
+    Instance, Extended(Display) => {
+        PFN_vkCreateDisplayPlaneSurfaceKHR => surface::create_display_plane,
+    }
+    PhysicalDevice, Extended(Display) => {
+        PFN_vkCreateDisplayModeKHR => display::create_mode,
+        PFN_vkGetDisplayModePropertiesKHR => display::get_modes,
+        PFN_vkGetDisplayPlaneCapabilitiesKHR => display::get_plane_capabilities,
+        PFN_vkGetDisplayPlaneSupportedDisplaysKHR => display::get_plane_displays,
+        PFN_vkGetPhysicalDeviceDisplayPlanePropertiesKHR => display::get_planes,
+        PFN_vkGetPhysicalDeviceDisplayPropertiesKHR => display::get_displays,
+    }
+    PhysicalDevice, Extended(GetDisplayProperties2) => {
+        PFN_vkGetDisplayModeProperties2KHR => display::get_modes2,
+        PFN_vkGetDisplayPlaneCapabilities2KHR => display::get_plane_capabilities2,
+        PFN_vkGetPhysicalDeviceDisplayPlaneProperties2KHR => display::get_planes2,
+        PFN_vkGetPhysicalDeviceDisplayProperties2KHR => display::get_displays2,
+    }
     Device, Extended(Swapchain) => {
         PFN_vkCreateSwapchainKHR => swapchain::create,
         PFN_vkDestroySwapchainKHR => destroy::<swapchain::Swapchain>,

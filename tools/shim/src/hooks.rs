@@ -15,7 +15,7 @@ use embla_winsys::Errno;
 use libc::{DIR, FILE, dirent64, mode_t, off64_t, ssize_t, stat64 as Status};
 
 use crate::ioctl::{Call, dispatch, sync_file_info};
-use crate::{node, paths};
+use crate::{card, node, paths};
 
 /// Exports each function, also under a second name if one follows its type, and makes libc's own
 /// callable as `real::NAME`.
@@ -61,13 +61,20 @@ hooks! {
         if is(path, paths::NODE) {
             return guard(|| node::open(flags));
         }
+        if is(path, paths::CARD) && card::exists() {
+            return guard(|| card::open(flags));
+        }
         real::open64(path, flags, mode)
     }
 
     fn ioctl(fd: c_int, request: c_ulong, argument: *mut c_void) -> c_int {
         let call = Call::new(request, argument);
-        if call.is_for_drm() && let Some(model) = status_of(fd).as_ref().and_then(node::find) {
+        let status = call.is_for_drm().then(|| status_of(fd)).flatten();
+        if let Some(model) = status.as_ref().and_then(node::find) {
             return guard(|| dispatch(&model, &call).map(|()| 0));
+        }
+        if let Some(status) = status.filter(card::is_open_card) {
+            return guard(|| card::dispatch(status.st_ino, &call).map(|()| 0));
         }
         match sync_file_info(fd, &call) {
             Some(outcome) => guard(|| outcome.map(|()| 0)),
@@ -179,23 +186,31 @@ fn guard(body: impl FnOnce() -> Result<c_int, Errno>) -> c_int {
 /// An open stream on the node's folder.
 struct Listing {
     stream: usize,
-    entry: Box<dirent64>,
-    is_read: bool,
+    entries: Vec<dirent64>,
+    read: usize,
 }
 
 impl Listing {
     fn new(stream: *mut DIR) -> Self {
-        let mut d_name = [0; 256];
-        for (slot, byte) in d_name.iter_mut().zip(paths::NODE_NAME.to_bytes()) {
-            *slot = *byte as c_char;
+        let entry = |name: &CStr| {
+            let mut d_name = [0; 256];
+            for (slot, byte) in d_name.iter_mut().zip(name.to_bytes()) {
+                *slot = *byte as c_char;
+            }
+            let d_reclen = size_of::<dirent64>() as u16;
+            dirent64 { d_ino: 1, d_off: 1, d_reclen, d_type: libc::DT_CHR, d_name }
+        };
+        let names = [Some(paths::NODE_NAME), card::exists().then_some(paths::CARD_NAME)];
+        Self {
+            stream: stream.addr(),
+            entries: names.into_iter().flatten().map(entry).collect(),
+            read: 0,
         }
-        let d_reclen = size_of::<dirent64>() as u16;
-        let entry = dirent64 { d_ino: 1, d_off: 1, d_reclen, d_type: libc::DT_CHR, d_name };
-        Self { stream: stream.addr(), entry: Box::new(entry), is_read: false }
     }
 
     fn next(&mut self) -> *mut dirent64 {
-        if mem::replace(&mut self.is_read, true) { ptr::null_mut() } else { &raw mut *self.entry }
+        self.read += 1;
+        self.entries.get_mut(self.read - 1).map_or(ptr::null_mut(), ptr::from_mut)
     }
 }
 

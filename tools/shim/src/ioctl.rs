@@ -32,9 +32,13 @@ impl Call {
         (self.request >> 8) as u8 == b'd'
     }
 
+    pub(crate) fn number(&self) -> u8 {
+        self.request as u8
+    }
+
     /// Runs `handler` on a copy of the argument. As in the kernel, the request's size need not be
     /// ours: what is missing reads as zero.
-    fn with<T: Default>(&self, handler: impl FnOnce(&mut T) -> Outcome) -> Outcome {
+    pub(crate) fn with<T: Default>(&self, handler: impl FnOnce(&mut T) -> Outcome) -> Outcome {
         const COPY_OUT: c_ulong = 1 << 31;
         let size = size_of::<T>().min((self.request >> 16) as usize & 0x3fff);
         ensure(size == 0 || !self.argument.is_null(), Errno::EFAULT)?;
@@ -50,7 +54,7 @@ impl Call {
     }
 
     /// An array of 32-bit handles that the argument points to.
-    fn array<T>(&self, address: u64, count: u32) -> Result<&[T], Errno> {
+    pub(crate) fn array<T>(&self, address: u64, count: u32) -> Result<&[T], Errno> {
         if count == 0 {
             return Ok(&[]);
         }
@@ -58,6 +62,16 @@ impl Call {
         let first = ptr::with_exposed_provenance(address as usize);
         // SAFETY: the argument's pointers are valid for their counts.
         Ok(unsafe { slice::from_raw_parts(first, count as usize) })
+    }
+
+    /// Gives the number of `items`, and the items too if the argument's array has room for all.
+    pub(crate) fn fill<T>(&self, address: u64, room: &mut u32, items: &[T]) {
+        if !items.is_empty() && items.len() <= *room as usize {
+            let first = ptr::with_exposed_provenance_mut::<T>(address as usize);
+            // SAFETY: the argument's pointers are valid for their counts.
+            unsafe { first.copy_from(items.as_ptr(), items.len()) };
+        }
+        *room = items.len() as u32;
     }
 
     /// A descriptor that the program named.
@@ -77,14 +91,14 @@ impl Call {
     }
 }
 
-type Outcome = Result<(), Errno>;
+pub(crate) type Outcome = Result<(), Errno>;
 
-fn ensure(condition: bool, otherwise: Errno) -> Outcome {
+pub(crate) fn ensure(condition: bool, otherwise: Errno) -> Outcome {
     if condition { Ok(()) } else { Err(otherwise) }
 }
 
 pub(crate) fn dispatch(kernel: &Model, call: &Call) -> Outcome {
-    match call.request as u8 {
+    match call.number() {
         number @ 0x40..0xa0 => panfrost(kernel, call, number),
         number @ 0xbf..=0xcf => syncobj(kernel, call, number),
         0x00 => call.with(|a: &mut drm::drm_version| {

@@ -5,8 +5,10 @@
 //! The node's file is the model's memory, so `dup` and `close` need no stand-in, and `mmap`
 //! needs one only for shared buffers.
 //!
-//! It decodes ioctls and holds no state of the GPU or the kernel: that is all in `embla-sim`.
+//! It decodes ioctls and holds no state of the GPU or its kernel driver: that is all in
+//! `embla-sim`. With `EMBLA_SIM_DISPLAY` it also stands in for a display controller.
 
+mod card;
 mod hooks;
 mod ioctl;
 mod node;

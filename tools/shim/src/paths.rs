@@ -5,6 +5,8 @@ use std::ffi::CStr;
 pub(crate) const NODE_FOLDER: &CStr = c"/dev/dri";
 pub(crate) const NODE_NAME: &CStr = c"renderD128";
 pub(crate) const NODE: &CStr = c"/dev/dri/renderD128";
+pub(crate) const CARD_NAME: &CStr = c"card0";
+pub(crate) const CARD: &CStr = c"/dev/dri/card0";
 
 /// Its presence marks the character device as a DRM node.
 pub(crate) const DRM_FOLDER: &CStr = c"/sys/dev/char/226:128/device/drm";

@@ -1,0 +1,111 @@
+//! Copies frames to the server: through MIT-SHM, or in requests when it is remote.
+
+use std::fs::File;
+
+use x11rb::connection::{Connection, RequestConnection};
+use x11rb::protocol::shm::{self, ConnectionExt as _};
+use x11rb::protocol::xproto::{
+    ConnectionExt as _, CreateGCAux, Drawable, Gcontext, ImageFormat, PutImageRequest,
+};
+
+use super::X11Window;
+use crate::Result;
+use crate::images::{Images, SharedMemory};
+
+/// The fixed part of a `PutImage` request, with the longer length field of BIG-REQUESTS.
+const PUT_IMAGE_HEADER_BYTES: usize = 28;
+
+pub(super) struct Uploader {
+    window: X11Window,
+    images: Images,
+    depth: u8,
+    context: Gcontext,
+    /// The server maps it too if there is a `segment`.
+    memory: SharedMemory,
+    segment: Option<shm::Seg>,
+}
+
+impl Uploader {
+    pub(super) fn new(window: &X11Window, images: &Images, depth: u8) -> Result<Self> {
+        let ((memory, file), connection) = (SharedMemory::new(images.layout)?, window.connection());
+        let (context, values) =
+            (connection.generate_id()?, CreateGCAux::new().graphics_exposures(0));
+        connection.create_gc(context, window.id, &values)?.check()?;
+        let segment = share(window, file)?;
+        let way = if segment.is_some() { "through shared memory" } else { "in requests" };
+        log::info!("frames are copied to the X server {way}");
+        Ok(Self { window: window.clone(), images: images.clone(), depth, context, memory, segment })
+    }
+
+    /// The server must have answered a later request before this is called again.
+    pub(super) fn put(&mut self, image: usize, target: Drawable) -> Result<()> {
+        self.images.copy(image, &mut self.memory)?;
+        match self.segment {
+            Some(segment) => self.put_shared(segment, target),
+            None => self.put_in_requests(target),
+        }
+    }
+
+    fn put_shared(&self, segment: shm::Seg, drawable: Drawable) -> Result<()> {
+        let size = self.images.layout.size;
+        let (width, height) = (size.width as u16, size.height as u16);
+        let request = shm::PutImageRequest {
+            drawable,
+            gc: self.context,
+            total_width: width,
+            total_height: height,
+            src_width: width,
+            src_height: height,
+            depth: self.depth,
+            format: ImageFormat::Z_PIXMAP.into(),
+            shmseg: segment,
+            ..Default::default()
+        };
+        self.window.connection().send_trait_request_without_reply(request)?.ignore_error();
+        Ok(())
+    }
+
+    fn put_in_requests(&self, drawable: Drawable) -> Result<()> {
+        let (connection, layout) = (self.window.connection(), self.images.layout);
+        let room = connection.maximum_request_bytes() - PUT_IMAGE_HEADER_BYTES;
+        let band_rows = (room / layout.row_bytes()).max(1);
+        for (index, band) in self.memory.pixels.chunks(band_rows * layout.row_bytes()).enumerate() {
+            let request = PutImageRequest {
+                format: ImageFormat::Z_PIXMAP,
+                drawable,
+                gc: self.context,
+                width: layout.size.width as u16,
+                height: (band.len() / layout.row_bytes()) as u16,
+                dst_x: 0,
+                dst_y: (index * band_rows) as i16,
+                left_pad: 0,
+                depth: self.depth,
+                data: band.into(),
+            };
+            connection.send_trait_request_without_reply(request)?.ignore_error();
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Uploader {
+    fn drop(&mut self) {
+        // A connection that fails has freed everything.
+        let connection = self.window.connection();
+        let detached = self.segment.map(|segment| connection.shm_detach(segment));
+        let freed = [detached, Some(connection.free_gc(self.context))];
+        freed.into_iter().flatten().flatten().for_each(|request| request.ignore_error());
+        let _ = connection.flush();
+    }
+}
+
+/// Hands the server a file to read frames from, if it can take one.
+fn share(window: &X11Window, file: File) -> Result<Option<shm::Seg>> {
+    if !window.can_send_files() || !window.has_extension(shm::X11_EXTENSION_NAME)? {
+        return Ok(None);
+    }
+    let segment = window.connection().generate_id()?;
+    // A server older than MIT-SHM 1.2, or a proxy, refuses.
+    let attached = window.connection().shm_attach_fd(segment, file, true)?.check();
+    Ok(attached.is_ok().then_some(segment))
+}
