@@ -42,8 +42,6 @@ pub(crate) fn create(
     out: Out<vk::Device>,
 ) -> VkResult<()> {
     let mut enabled = physical.instance.clone();
-    enabled.version =
-        enabled.version.min(vk::api_version_minor(physical.gpu.properties().api_version));
     // SAFETY: valid usage.
     let features = unsafe {
         let names = slice(info.pp_enabled_extension_names, info.enabled_extension_count);

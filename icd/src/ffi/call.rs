@@ -43,7 +43,7 @@ passed_by_value! {
     vk::QueryControlFlags, vk::QueryResultFlags, vk::SampleCountFlags, vk::ShaderStageFlags,
     vk::StencilFaceFlags, vk::SubpassContents,
     vk::CompareOp, vk::LogicOp, vk::CullModeFlags, vk::FrontFace, vk::ObjectType, vk::PipelineStageFlags2,
-    vk::ExternalMemoryHandleTypeFlags, vk::PrimitiveTopology, vk::SamplerYcbcrConversion, vk::StencilOp,
+    vk::ExternalMemoryHandleTypeFlags, vk::PrimitiveTopology, vk::StencilOp,
 }
 
 impl<T> Arg for *const T {

@@ -12,7 +12,8 @@ use commands::COMMANDS;
 /// What an instance or a device was created with.
 #[derive(Clone)]
 pub(crate) struct Enabled {
-    /// The minor version of Vulkan that the application may use.
+    /// The minor version of Vulkan that the application asked for. `vkGetDeviceProcAddr` finds
+    /// that version's commands, even where it is later than the device's.
     pub(crate) version: u32,
     /// A device's include its instance's.
     pub(crate) extensions: Vec<Extension>,

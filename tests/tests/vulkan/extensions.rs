@@ -10,6 +10,20 @@ fn config(device_extensions: &'static [&'static std::ffi::CStr]) -> Config {
     Config { api_version: vk::API_VERSION_1_2, device_extensions, ..Config::default() }
 }
 
+/// FFmpeg 7 calls these without looking at the device's version.
+#[test]
+fn the_commands_of_the_version_that_the_application_asked_for_are_found() {
+    for (api_version, expected) in [(vk::API_VERSION_1_2, false), (vk::API_VERSION_1_3, true)] {
+        // The layer would answer with its own functions.
+        let gpu = Gpu::new(Config { api_version, validation: false, ..Config::default() });
+        for name in [c"vkCmdPipelineBarrier2", c"vkQueueSubmit2", c"vkCmdBeginRendering"] {
+            let found =
+                unsafe { gpu.instance.get_device_proc_addr(gpu.device.handle(), name.as_ptr()) };
+            assert_eq!(found.is_some(), expected, "{name:?}");
+        }
+    }
+}
+
 #[test]
 fn a_timeline_wait_may_be_submitted_before_its_signal() {
     let mut feature =
