@@ -4,6 +4,7 @@
 //! stays in a cache outside the checkout.
 
 mod bench;
+mod clients;
 mod cross;
 mod cts;
 mod debian;
@@ -15,6 +16,7 @@ mod needs;
 mod oracle;
 mod package;
 mod process;
+mod python;
 mod source;
 mod stress;
 mod test;
@@ -36,6 +38,8 @@ enum Task {
     Package(package::Options),
     /// Run cases of Khronos's deqp-vk on the driver
     Cts(cts::Options),
+    /// Run other people's programs on the driver, and compare with lavapipe or the CPU
+    Clients(clients::Options),
     /// Test the compiler with random programs, damaged modules and ever larger shaders
     Fuzz(fuzz::Options),
     /// Run the tests of memory, faults, threads and size at their full sizes
@@ -52,6 +56,7 @@ fn main() -> ExitCode {
         Task::Test(options) => test::run(&options),
         Task::Package(options) => package::run(&options),
         Task::Cts(options) => cts::run(&options),
+        Task::Clients(options) => clients::run(&options),
         Task::Fuzz(options) => fuzz::run(&options),
         Task::Stress(options) => stress::run(&options),
         Task::Bench(options) => bench::run(&options),

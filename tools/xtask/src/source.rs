@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use crate::debian::PrivateApt;
 use crate::needs::{self, Need, program};
 use crate::process::Run;
-use crate::workspace;
+use crate::{python, workspace};
 
 const SUITE: &str = "trixie";
 /// Debian 12's Meson is too old for Mesa, which also needs these modules.
@@ -19,7 +19,6 @@ const TOOLS: &[Need] = &[
     program("ninja-build", "ninja"),
     program("pkgconf", "pkg-config"),
     program("dpkg-dev", "dpkg-source"),
-    needs::file("python3-venv", "/usr/share/doc", "python3-venv"),
 ];
 
 pub(crate) struct Package {
@@ -43,10 +42,11 @@ impl Package {
         if !source.exists() {
             self.fetch(&source)?;
         }
-        let meson = meson()?;
-        let tools = meson.parent().into_iter().map(Path::to_owned);
+        let tools = python::environment("meson", &PYTHON_PACKAGES)?;
+        let meson = tools.join("meson");
         let inherited = std::env::var_os("PATH").unwrap_or_default();
-        let path = std::env::join_paths(tools.chain(std::env::split_paths(&inherited)))?;
+        let path =
+            std::env::join_paths([tools].into_iter().chain(std::env::split_paths(&inherited)))?;
         let mut setup = Command::new(&meson);
         setup.arg("setup").args([&build, &source]).arg("--prefix").arg(folder.join("install"));
         setup.args(["--libdir=lib", "--buildtype=plain"]).args(self.options).env("PATH", &path);
@@ -65,16 +65,4 @@ impl Package {
             fs::read_dir(apt.downloads())?.flatten().map(|entry| entry.path()).find(is_tree);
         Ok(fs::rename(unpacked.context("apt unpacked no source")?, source)?)
     }
-}
-
-fn meson() -> Result<PathBuf> {
-    let environment = workspace::cache()?.join("meson");
-    let meson = environment.join("bin/meson");
-    if !meson.is_file() {
-        eprintln!("Installing {} in {}", PYTHON_PACKAGES.join(", "), environment.display());
-        Command::new("python3").args(["-m", "venv"]).arg(&environment).run()?;
-        let mut pip = Command::new(environment.join("bin/pip"));
-        pip.args(["install", "--quiet"]).args(PYTHON_PACKAGES).run()?;
-    }
-    Ok(meson)
 }

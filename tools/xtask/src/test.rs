@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::Path;
+use std::process::Command;
 
 use anyhow::Result;
 use clap::ValueEnum;
@@ -10,6 +11,7 @@ use crate::cross;
 use crate::needs::{self, Need, file, library, program};
 use crate::oracle::proven;
 use crate::process::Run;
+use crate::python;
 use crate::workspace::{self, cargo};
 
 const NEEDS: &[Need] = &[
@@ -21,6 +23,7 @@ const NEEDS: &[Need] = &[
     program("vulkan-tools", "vkcube"),
     program("gfxreconstruct", "gfxrecon-replay"),
     program("xvfb", "Xvfb"),
+    program("weston", "weston"),
     program("binutils", "nm"),
     library("libx11-xcb1", "libX11-xcb.so.1"),
 ];
@@ -37,6 +40,8 @@ enum Step {
     Format,
     /// clippy, with warnings denied
     Lints,
+    /// ruff, on the scripts that drive clients
+    Python,
     /// Type-checks for 32- and 64-bit Arm, and for musl
     Arm,
     /// Every crate's tests
@@ -57,12 +62,25 @@ pub(crate) fn run(options: &Options) -> Result<()> {
             Step::Lints => {
                 cargo(&["clippy", "--workspace", "--all-targets", "--", "--deny", "warnings"]).run()
             }
+            Step::Python => ruff(),
             Step::Arm => cross::check(),
             Step::Tests => cargo(&["test", "--workspace", "--no-fail-fast"]).run(),
             Step::Shim => through_the_shim(),
         }?;
     }
     Ok(())
+}
+
+fn ruff() -> Result<()> {
+    let ruff = python::environment("ruff", &["ruff"])?.join("ruff");
+    [&["check"][..], &["format", "--check"]].into_iter().try_for_each(|step| {
+        let mut command = Command::new(&ruff);
+        command
+            .args(step)
+            .args(["--no-cache", "tests/clients"])
+            .current_dir(workspace::root())
+            .run()
+    })
 }
 
 /// Runs the Vulkan tests again on the build that boards get, so that real ioctls carry them, and

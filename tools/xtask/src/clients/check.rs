@@ -1,0 +1,170 @@
+//! The ways to hold a client's result to a reference, and the verdicts so far.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+
+use super::launch::{Driver, Launch, Launcher};
+use super::picture::Picture;
+use super::screen::Screen;
+
+/// The percentage of pixels that may disagree, since two right rasterisers differ at edges.
+const MOST_DIFFERENT: f64 = 1.0;
+/// The same, to tell a frame of an animation from its neighbours.
+const SAME_FRAME: f64 = 0.1;
+/// How long a screen must stay the same to be final: the reference's, and a wrong one of ours.
+const SETTLED: Duration = Duration::from_secs(2);
+const STUCK: Duration = Duration::from_secs(20);
+const POLL: Duration = Duration::from_millis(20);
+/// The file in its home folder to which a client without a window writes.
+pub(super) const RESULT: &str = "result";
+
+pub(super) struct Checker {
+    launcher: Launcher,
+    names: Vec<String>,
+    failures: Vec<String>,
+    pictures: HashMap<String, Picture>,
+}
+
+impl Checker {
+    pub(super) fn new(launcher: Launcher) -> Self {
+        Self { launcher, names: Vec::new(), failures: Vec::new(), pictures: HashMap::new() }
+    }
+
+    pub(super) fn failures(&self) -> &[String] {
+        &self.failures
+    }
+
+    pub(super) fn usage_records(&self) -> Vec<PathBuf> {
+        self.names.iter().map(|name| self.launcher.usage_record(name)).collect()
+    }
+
+    /// Embla's pictures from these checks, if all have run.
+    pub(super) fn sheet<const N: usize>(&self, names: &[[&str; N]]) -> Option<Picture> {
+        let row = |names: &[&str; N]| names.iter().map(|&name| self.pictures.get(name)).collect();
+        Some(Picture::sheet(&names.iter().map(row).collect::<Option<Vec<_>>>()?))
+    }
+
+    /// A client that checks itself. `judge` reads what it printed.
+    pub(super) fn report(
+        &mut self,
+        name: &str,
+        launch: &Launch,
+        judge: impl FnOnce(&str) -> Result<String>,
+    ) {
+        self.record(name, |checker| {
+            judge(&checker.launcher.start(name, launch, Driver::Embla)?.finish()?.log()?)
+        });
+    }
+
+    /// Two runs write 32-bit floats to [`RESULT`], which may be `tolerance` apart.
+    pub(super) fn numbers(&mut self, name: &str, ours: &Launch, cpu: &Launch, tolerance: f32) {
+        self.record(name, |checker| {
+            let floats = |launch, driver| -> Result<Vec<f32>> {
+                let bytes = checker.result(name, launch, driver)?;
+                Ok(bytes.as_chunks().0.iter().copied().map(f32::from_ne_bytes).collect())
+            };
+            let (expected, got) = (floats(cpu, Driver::Lavapipe)?, floats(ours, Driver::Embla)?);
+            let count = got.len();
+            ensure!(
+                count > 0 && count == expected.len(),
+                "{count} numbers, not {}",
+                expected.len()
+            );
+            // This order puts a NaN above every number.
+            let errors = got.iter().zip(&expected).map(|(a, b)| (a - b).abs());
+            let worst = errors.max_by(f32::total_cmp).unwrap_or_default();
+            let verdict = format!("{count} numbers, within {worst:.1e} of the CPU's");
+            ensure!(worst <= tolerance, verdict);
+            Ok(verdict)
+        });
+    }
+
+    /// The client writes frames of RGB bytes to [`RESULT`].
+    pub(super) fn frames(&mut self, name: &str, launch: &Launch) {
+        self.record(name, |checker| {
+            let frames = |driver| {
+                Picture::from_frames(checker.result(name, launch, driver)?.as_chunks().0.to_vec())
+            };
+            let (reference, ours) = (frames(Driver::Lavapipe)?, frames(Driver::Embla)?);
+            checker.compare(name, ours, &reference)
+        });
+    }
+
+    /// The client's window comes to rest, some time after the client has printed `ready`.
+    pub(super) fn window(&mut self, name: &str, launch: &Launch, ready: &str) {
+        self.record(name, |checker| {
+            let reference =
+                checker.watch((name, launch, Driver::Lavapipe), ready, |_, age| age > SETTLED)?;
+            let ours = checker.watch((name, launch, Driver::Embla), ready, |picture, age| {
+                age > STUCK || age > SETTLED / 4 && picture.difference(&reference) < MOST_DIFFERENT
+            })?;
+            checker.compare(name, ours, &reference)
+        });
+    }
+
+    /// The client's window goes round the same frames. One of ours must be among lavapipe's.
+    pub(super) fn animation(&mut self, name: &str, launch: &Launch) {
+        self.record(name, |checker| {
+            let ours = checker.watch((name, launch, Driver::Embla), "", |_, _| true)?;
+            let reference = checker.watch((name, launch, Driver::Lavapipe), "", |picture, _| {
+                picture.difference(&ours) < SAME_FRAME
+            })?;
+            checker.compare(name, ours, &reference)
+        });
+    }
+
+    fn record(&mut self, name: &str, check: impl FnOnce(&mut Self) -> Result<String>) {
+        self.names.push(name.to_owned());
+        match check(self) {
+            Ok(verdict) => println!("pass  {name:32} {verdict}"),
+            Err(error) => {
+                println!("FAIL  {name:32} {error:#}");
+                self.failures.push(name.to_owned());
+            }
+        }
+    }
+
+    fn result(&self, name: &str, launch: &Launch, driver: Driver) -> Result<Vec<u8>> {
+        self.launcher.start(name, launch, driver)?.finish()?.read(RESULT)
+    }
+
+    /// The first whole picture that `accept` takes, given how long the screen has shown it.
+    fn watch(
+        &self,
+        (name, launch, driver): (&str, &Launch, Driver),
+        ready: &str,
+        accept: impl Fn(&Picture, Duration) -> bool,
+    ) -> Result<Picture> {
+        let screen = Screen::start()?;
+        let launch = launch.clone().env("DISPLAY", &screen.display);
+        let mut client = self.launcher.start(name, &launch, driver)?;
+        let (mut shown, mut since) = (screen.picture()?, Instant::now());
+        loop {
+            thread::sleep(POLL);
+            ensure!(!client.has_ended()?, client.blame("closed its window"));
+            let picture = screen.picture()?;
+            if picture != shown || !client.log()?.contains(ready) {
+                (shown, since) = (picture, Instant::now());
+            }
+            if !shown.is_black() && accept(&shown, since.elapsed()) && screen.picture()? == shown {
+                client.check_driver()?;
+                return Ok(shown);
+            }
+        }
+    }
+
+    fn compare(&mut self, name: &str, ours: Picture, reference: &Picture) -> Result<String> {
+        ours.save(&self.launcher.output.join(format!("{name}.png")))?;
+        reference.save(&self.launcher.output.join(format!("{name}.reference.png")))?;
+        ensure!(!reference.is_black(), "lavapipe's picture is black");
+        let difference = ours.difference(reference);
+        let verdict = format!("{difference:.2}% of the pixels differ from lavapipe's");
+        ensure!(difference < MOST_DIFFERENT, verdict);
+        self.pictures.insert(name.to_owned(), ours);
+        Ok(verdict)
+    }
+}

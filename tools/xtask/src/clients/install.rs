@@ -1,0 +1,110 @@
+//! The clients' own builds, in the cache. Debian 12's are too old, so most come from a later
+//! suite, unpacked with all their libraries beside a system that stays as it is.
+
+use std::env::consts::ARCH;
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+
+use crate::debian::PrivateApt;
+use crate::process::Run;
+use crate::{python, workspace};
+
+pub(super) struct Suite {
+    name: &'static str,
+    packages: &'static [&'static str],
+}
+
+pub(super) const TRIXIE: Suite = Suite {
+    name: "trixie",
+    packages: &[
+        "dolphin-emu",
+        "ffmpeg",
+        "gtk-4-examples",
+        "libfaketime",
+        "libsdl3-tests",
+        "mpv",
+        "retroarch",
+        "vkmark",
+    ],
+};
+pub(super) const SID: Suite =
+    Suite { name: "sid", packages: &["godot", "libggml0-backend-vulkan", "llama.cpp-tests"] };
+
+/// ncnn also asks for what its model zoo needs, which is left out.
+const PYTHON_PACKAGES: [&str; 7] =
+    ["--no-deps", "cffi", "ncnn", "numpy", "pycparser", "rendercanvas", "wgpu"];
+
+/// A program, and the lavapipe that suits its libraries.
+#[derive(Clone)]
+pub(super) struct Installed {
+    /// `None` for a program that uses the system's libraries.
+    pub(super) root: Option<Root>,
+    pub(super) program: PathBuf,
+}
+
+/// An unpacked suite.
+#[derive(Clone)]
+pub(super) struct Root(PathBuf);
+
+impl Suite {
+    pub(super) fn install(&self) -> Result<Root> {
+        let clients = workspace::make_folder(workspace::cache()?.join("clients"))?;
+        let folder = clients.join(self.name);
+        if !folder.exists() {
+            eprintln!("Unpacking {} in {}", self.packages.join(", "), folder.display());
+            let native = Command::new("dpkg").arg("--print-architecture").read()?;
+            let apt = PrivateApt::of_empty_system(self.name, native.trim())?;
+            apt.download_with_dependencies(&[self.packages, &["mesa-vulkan-drivers"]].concat())?;
+            apt.unpack_into(&folder)?;
+        }
+        Ok(Root(folder))
+    }
+}
+
+pub(super) fn python() -> Result<Installed> {
+    let programs = python::environment("clients/python", &PYTHON_PACKAGES)?;
+    Ok(Installed { root: None, program: programs.join("python") })
+}
+
+impl Root {
+    pub(super) fn program(&self, path: &str) -> Installed {
+        Installed { root: Some(self.clone()), program: self.usr(path) }
+    }
+
+    pub(super) fn usr(&self, path: &str) -> PathBuf {
+        self.0.join("usr").join(path)
+    }
+
+    pub(super) fn library(&self, path: &str) -> PathBuf {
+        self.usr(&format!("lib/{}/{path}", triplet()))
+    }
+
+    /// The suite's dynamic linker, which takes a program and its arguments next.
+    pub(super) fn linker(&self) -> Result<Vec<OsString>> {
+        let linker = first_named(&self.library(""), "ld-linux")?;
+        let folders = ["", "blas", "lapack", "libproxy", "pulseaudio"].map(|it| self.library(it));
+        Ok(vec![linker.into(), "--library-path".into(), std::env::join_paths(folders)?])
+    }
+}
+
+impl Installed {
+    pub(super) fn lavapipe(&self) -> Result<PathBuf> {
+        let usr = self.root.as_ref().map_or("/usr".into(), |root| root.usr(""));
+        first_named(&usr.join("share/vulkan/icd.d"), "lvp_icd")
+    }
+}
+
+/// Debian's name for this machine's kind of libraries.
+pub(super) fn triplet() -> String {
+    format!("{ARCH}-linux-{}", if ARCH == "arm" { "gnueabihf" } else { "gnu" })
+}
+
+fn first_named(folder: &Path, prefix: &str) -> Result<PathBuf> {
+    let mut entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let found = entries.find(|entry| entry.file_name().to_string_lossy().starts_with(prefix));
+    Ok(found.with_context(|| format!("{} has no {prefix}*", folder.display()))?.path())
+}

@@ -1,0 +1,184 @@
+//! Starts a client on one driver, in a home folder and an environment of its own.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+use std::{env, thread};
+
+use anyhow::{Context, Result, bail, ensure};
+use tempfile::TempDir;
+
+use super::install::Installed;
+use crate::workspace;
+
+const TIME_LIMIT: Duration = Duration::from_secs(180);
+/// What Embla logs when a program makes a device.
+const DEVICE: &str = "embla: info: a device on the ";
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Driver {
+    Embla,
+    /// Also for a client that only uses the CPU.
+    Lavapipe,
+}
+
+/// How to start a client. It starts in its home folder, which has a copy of its fixtures.
+#[derive(Clone)]
+pub(super) struct Launch {
+    installed: Installed,
+    arguments: Vec<OsString>,
+    variables: Vec<(&'static str, OsString)>,
+    fixtures: Option<&'static str>,
+    /// Another folder to start in.
+    pub(super) folder: Option<PathBuf>,
+    pub(super) preload: Option<PathBuf>,
+}
+
+impl Launch {
+    pub(super) fn new(installed: Installed) -> Self {
+        let (arguments, variables) = Default::default();
+        Self { installed, arguments, variables, fixtures: None, folder: None, preload: None }
+    }
+
+    /// Adds arguments, which spaces separate.
+    pub(super) fn words(mut self, words: &str) -> Self {
+        self.arguments.extend(words.split_whitespace().map(OsString::from));
+        self
+    }
+
+    pub(super) fn option(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.arguments.extend([name.into(), value.as_ref().into()]);
+        self
+    }
+
+    pub(super) fn env(mut self, name: &'static str, value: impl AsRef<OsStr>) -> Self {
+        self.variables.push((name, value.as_ref().into()));
+        self
+    }
+
+    /// Names a folder of `tests/clients`.
+    pub(super) fn fixtures(self, folder: &'static str) -> Self {
+        Self { fixtures: Some(folder), ..self }
+    }
+
+    fn command_line(&self) -> Result<Vec<OsString>> {
+        let mut line = self.installed.root.as_ref().map_or(Ok(Vec::new()), |root| root.linker())?;
+        line.extend(self.preload.iter().flat_map(|library| ["--preload".into(), library.into()]));
+        line.push(self.installed.program.clone().into());
+        line.extend(self.arguments.iter().cloned());
+        Ok(line)
+    }
+}
+
+pub(super) struct Launcher {
+    pub(super) embla: PathBuf,
+    pub(super) gpu: Option<String>,
+    pub(super) output: PathBuf,
+}
+
+impl Launcher {
+    /// Where the model lists what the check of this name made it do.
+    pub(super) fn usage_record(&self, name: &str) -> PathBuf {
+        self.output.join(format!("{name}.usage"))
+    }
+
+    pub(super) fn start(&self, name: &str, launch: &Launch, driver: Driver) -> Result<Running> {
+        let home = TempDir::new()?;
+        if let Some(folder) = launch.fixtures {
+            for entry in fs::read_dir(workspace::root().join("tests/clients").join(folder))? {
+                let entry = entry?;
+                fs::copy(entry.path(), home.path().join(entry.file_name()))?;
+            }
+        }
+        let (line, usage) = (launch.command_line()?, self.usage_record(name));
+        let mut command =
+            Command::new(if driver == Driver::Embla { self.embla.as_os_str() } else { &line[0] });
+        command.env_clear().envs(env::var_os("PATH").map(|path| ("PATH", path)));
+        let log = if driver == Driver::Embla {
+            let _ = fs::remove_file(&usage);
+            command.arg("run").args(self.gpu.iter().flat_map(|gpu| ["--gpu", gpu]));
+            command.arg("--").args(&line).env("EMBLA_LOG", "info").env("EMBLA_SIM_USAGE", &usage);
+            command.envs(env::var_os("EMBLA_DEBUG").map(|switches| ("EMBLA_DEBUG", switches)));
+            self.output.join(format!("{name}.log"))
+        } else {
+            command.args(&line[1..]).env("VK_ICD_FILENAMES", launch.installed.lavapipe()?);
+            self.output.join(format!("{name}.reference.log"))
+        };
+        command.envs(["HOME", "XDG_RUNTIME_DIR"].map(|name| (name, home.path())));
+        // An address that means nothing keeps the client off the user's buses.
+        command
+            .envs(["DBUS_SESSION_BUS_ADDRESS", "DBUS_SYSTEM_BUS_ADDRESS"].map(|it| (it, "none:")));
+        command.envs(launch.installed.root.iter().map(|root| ("XDG_DATA_DIRS", root.usr("share"))));
+        command.envs(launch.variables.iter().cloned());
+        command.current_dir(launch.folder.as_deref().unwrap_or(home.path()));
+
+        let file = File::create(&log)?;
+        command.stdin(Stdio::null()).stdout(file.try_clone()?).stderr(file);
+        let child = command.spawn().with_context(|| format!("cannot start {command:?}"))?;
+        let usage = (driver == Driver::Embla).then_some(usage);
+        Ok(Running { child, home, log, usage, started: Instant::now() })
+    }
+}
+
+/// A client, which ends when this is dropped.
+pub(super) struct Running {
+    child: Child,
+    home: TempDir,
+    log: PathBuf,
+    /// Only on Embla.
+    usage: Option<PathBuf>,
+    started: Instant,
+}
+
+impl Running {
+    pub(super) fn log(&self) -> Result<String> {
+        Ok(String::from_utf8_lossy(&fs::read(&self.log)?).into_owned())
+    }
+
+    /// A file that the client left in its home folder.
+    pub(super) fn read(&self, name: impl AsRef<Path>) -> Result<Vec<u8>> {
+        fs::read(self.home.path().join(name)).with_context(|| self.blame("left no result"))
+    }
+
+    /// Fails if the client has crashed, or has taken too long.
+    pub(super) fn has_ended(&mut self) -> Result<bool> {
+        ensure!(self.started.elapsed() < TIME_LIMIT, self.blame("took too long"));
+        match self.child.try_wait()? {
+            Some(status) if !status.success() => bail!(self.blame(&format!("ended with {status}"))),
+            status => Ok(status.is_some()),
+        }
+    }
+
+    pub(super) fn finish(mut self) -> Result<Self> {
+        while !self.has_ended()? {
+            thread::sleep(Duration::from_millis(50));
+        }
+        self.check_driver()?;
+        Ok(self)
+    }
+
+    /// A client that fails to use Vulkan may quietly draw in another way.
+    pub(super) fn check_driver(&self) -> Result<()> {
+        let Some(usage) = &self.usage else { return Ok(()) };
+        let log = self.log()?;
+        ensure!(!log.contains("embla: error"), self.blame("made Embla report an error"));
+        let (_, rest) = log.split_once(DEVICE).with_context(|| self.blame("made no device"))?;
+        let is_model = rest.lines().next().is_some_and(|name| name.ends_with("(model)"));
+        let ran_jobs = fs::metadata(usage).is_ok_and(|record| record.len() > 0);
+        ensure!(ran_jobs || !is_model, self.blame("ran no job on the model"));
+        Ok(())
+    }
+
+    pub(super) fn blame(&self, fault: &str) -> String {
+        format!("it {fault}; see {}", self.log.display())
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}

@@ -1,0 +1,91 @@
+//! `cargo xtask clients`: other people's programs, unmodified, on Embla and on a reference.
+
+mod check;
+mod compute;
+mod gamecube;
+mod install;
+mod launch;
+mod picture;
+mod screen;
+mod windowed;
+
+use std::fs;
+
+use anyhow::{Result, ensure};
+use clap::ValueEnum;
+
+use self::check::Checker;
+use self::launch::Launcher;
+use crate::needs::{self, program};
+use crate::oracle::proven;
+use crate::workspace::{self, Binaries};
+
+/// The checks whose pictures make up `sheet.png`, row by row.
+const SHEET: [[&str; 3]; 2] =
+    [["godot", "dolphin", "retroarch-shader"], ["wgpu-frame", "mpv-gpu-next", "gtk-rotated_text"]];
+
+#[derive(clap::Args)]
+pub(crate) struct Options {
+    /// Run only these
+    clients: Vec<Client>,
+    /// The model to run on [default: the Mali if there is one, else t860]
+    #[arg(long)]
+    gpu: Option<String>,
+    #[command(flatten)]
+    binaries: Binaries,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Client {
+    Ncnn,
+    Llama,
+    Wgpu,
+    Ffmpeg,
+    Mpv,
+    Vkmark,
+    Sdl,
+    Gtk,
+    Retroarch,
+    Dolphin,
+    Godot,
+}
+
+pub(crate) fn run(options: &Options) -> Result<()> {
+    needs::install(&[needs::LOADER, needs::LAVAPIPE, program("xvfb", "Xvfb")])?;
+    let output = workspace::make_folder(workspace::target().join("clients"))?;
+    let launcher = Launcher {
+        embla: options.binaries.get(workspace::EMBLA)?,
+        gpu: options.gpu.clone(),
+        output: output.clone(),
+    };
+    let mut checker = Checker::new(launcher);
+    let chosen = &options.clients;
+    for client in if chosen.is_empty() { Client::value_variants() } else { chosen } {
+        let check = match client {
+            Client::Ncnn => compute::ncnn,
+            Client::Llama => compute::llama,
+            Client::Wgpu => compute::wgpu,
+            Client::Ffmpeg => compute::ffmpeg,
+            Client::Mpv => windowed::mpv,
+            Client::Vkmark => windowed::vkmark,
+            Client::Sdl => windowed::sdl,
+            Client::Gtk => windowed::gtk,
+            Client::Retroarch => windowed::retroarch,
+            Client::Dolphin => windowed::dolphin,
+            Client::Godot => windowed::godot,
+        };
+        check(&mut checker)?;
+    }
+    if let Some(sheet) = checker.sheet(&SHEET) {
+        sheet.save(&output.join("sheet.png"))?;
+    }
+    println!("Pictures and logs are in {}", output.display());
+    let mut records = checker.usage_records();
+    // A real chip keeps no record.
+    records.retain(|path| fs::exists(path).is_ok_and(|exists| exists));
+    if !records.is_empty() {
+        proven::check(&records)?;
+    }
+    ensure!(checker.failures().is_empty(), "these failed: {}", checker.failures().join(", "));
+    Ok(())
+}
