@@ -7,6 +7,7 @@ mod compute;
 mod corpus;
 mod draws;
 mod extensions;
+mod external;
 mod naga;
 mod objects;
 mod pacing;

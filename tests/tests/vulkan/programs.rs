@@ -8,7 +8,7 @@ use embla_tests::{Picture, drivers};
 
 use crate::xvfb::Xvfb;
 
-fn on_embla(program: &str) -> Command {
+pub(crate) fn on_embla(program: &str) -> Command {
     let mut command = Command::new(program);
     command.env_remove("VK_DRIVER_FILES").envs(drivers::embla_environment());
     command.env_remove("DISPLAY").env_remove("WAYLAND_DISPLAY");
@@ -16,7 +16,7 @@ fn on_embla(program: &str) -> Command {
 }
 
 /// Runs a program to a successful end, and gives its standard output and error.
-fn run(command: &mut Command) -> (String, String) {
+pub(crate) fn run(command: &mut Command) -> (String, String) {
     let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
     let [out, errors] =
         [output.stdout, output.stderr].map(|b| String::from_utf8_lossy(&b).into_owned());
@@ -33,6 +33,25 @@ fn vulkaninfo_completes() {
     {
         assert!(report.contains(expected), "no {expected:?} in:\n{report}");
     }
+}
+
+#[test]
+fn the_drm_node_is_named() {
+    let shim = drivers::built_library("libembla_shim.so");
+    let (report, _) = run(on_embla("vulkaninfo").env("LD_PRELOAD", shim).env_remove("EMBLA_SIM"));
+    let report = report.replace(' ', "");
+    for expected in ["hasRender=true", "renderMajor=226", "renderMinor=128"] {
+        assert!(report.contains(expected), "no {expected:?} in:\n{report}");
+    }
+}
+
+#[test]
+fn no_window_system_library_is_linked() {
+    let (headers, _) = run(Command::new("objdump").arg("-p").arg(drivers::embla_library()));
+    let needed = Vec::from_iter(headers.lines().filter(|line| line.contains("NEEDED")));
+    let is_foreign =
+        |line: &&str| ["xcb", "X11", "wayland", "drm"].iter().any(|it| line.contains(it));
+    assert!(!needed.is_empty() && !needed.iter().any(is_foreign), "{needed:?}");
 }
 
 #[test]
@@ -71,7 +90,7 @@ fn a_capture_of_vkcube_replays_as_on_lavapipe() {
 }
 
 /// GFXReconstruct writes one kind of BMP: BGRA, bottom row first, after a fixed header.
-fn screenshot(path: &Path) -> Picture {
+pub(crate) fn screenshot(path: &Path) -> Picture {
     let file = fs::read(path).unwrap();
     let [width, height] =
         [18, 22].map(|at| u32::from_le_bytes(file[at..][..4].try_into().unwrap()));

@@ -1,0 +1,138 @@
+//! Wayland surfaces, on the stand-in for a compositor.
+
+use ash::khr;
+use embla_tests::{Gpu, vk};
+use wayland_client::globals::{GlobalListContents, registry_queue_init};
+use wayland_client::protocol::wl_compositor::WlCompositor;
+use wayland_client::protocol::wl_registry::{self, WlRegistry};
+use wayland_client::protocol::wl_surface::WlSurface;
+use wayland_client::{Connection, Dispatch, EventQueue, Proxy, QueueHandle, delegate_noop};
+
+use super::compositor::{Compositor, IMPLICIT, LINEAR, Offer, TILED};
+use super::stand_in::StandIn;
+use super::{FIFO, FRAMES, MAILBOX, Monitor, SIZE, Surface, gpu};
+
+const DMA_BUFS: Offer = Offer { modifiers: &[TILED, LINEAR], imports: usize::MAX };
+const NO_DMA_BUFS: Offer = Offer { modifiers: &[], imports: 0 };
+
+struct Client;
+
+delegate_noop!(Client: WlCompositor);
+delegate_noop!(Client: WlSurface);
+
+impl Dispatch<WlRegistry, GlobalListContents> for Client {
+    fn event(
+        _: &mut Self,
+        _: &WlRegistry,
+        _: wl_registry::Event,
+        _: &GlobalListContents,
+        _: &Connection,
+        _: &QueueHandle<Self>,
+    ) {
+    }
+}
+
+struct Window {
+    surface: WlSurface,
+    _queue: EventQueue<Client>,
+    connection: Connection,
+    server: StandIn,
+}
+
+impl Window {
+    fn open(offer: Offer) -> Self {
+        let (server, socket) = StandIn::start(move || Compositor::new(offer));
+        let connection = Connection::from_socket(socket).unwrap();
+        let (globals, queue) = registry_queue_init(&connection).unwrap();
+        let compositor: WlCompositor = globals.bind(&queue.handle(), 1..=1, ()).unwrap();
+        Self {
+            surface: compositor.create_surface(&queue.handle(), ()),
+            _queue: queue,
+            connection,
+            server,
+        }
+    }
+
+    fn surface<'a>(&self, gpu: &'a Gpu) -> Surface<'a> {
+        let info = vk::WaylandSurfaceCreateInfoKHR::default()
+            .display(self.connection.backend().display_ptr().cast())
+            .surface(self.surface.id().as_ptr().cast());
+        let surfaces = khr::wayland_surface::Instance::new(gpu.entry, &gpu.instance);
+        Surface::new(gpu, unsafe { surfaces.create_wayland_surface(&info, None) })
+    }
+}
+
+#[test]
+fn fifo_shows_every_frame_and_copies_only_where_it_must() {
+    let gpu = gpu();
+    for (offer, shared_frames) in [
+        (DMA_BUFS, FRAMES),
+        (Offer { modifiers: &[IMPLICIT], ..DMA_BUFS }, FRAMES),
+        (Offer { modifiers: &[TILED], ..DMA_BUFS }, 0),
+        (Offer { imports: 1, ..DMA_BUFS }, 0),
+        (NO_DMA_BUFS, 0),
+    ] {
+        let window = Window::open(offer);
+        window.server.assert_shows_every_frame(&window.surface(&gpu).swapchain(SIZE, FIFO));
+        window.connection.roundtrip().unwrap();
+        let record = window.server.record();
+        assert_eq!((record.shared_frames, record.live_buffers), (shared_frames.into(), 0));
+    }
+}
+
+#[test]
+fn mailbox_shows_the_newest_frame() {
+    let gpu = gpu();
+    for window in [DMA_BUFS, NO_DMA_BUFS].map(Window::open) {
+        window.server.assert_shows_the_newest_frame(&window.surface(&gpu).swapchain(SIZE, MAILBOX));
+    }
+}
+
+#[test]
+fn a_frame_is_committed_before_the_call_returns_even_to_a_hidden_window() {
+    let (window, gpu) = (Window::open(DMA_BUFS), gpu());
+    let surface = window.surface(&gpu);
+    let swapchain = surface.swapchain(SIZE, FIFO);
+    window.server.paused(|| {
+        for frame in 1..=2 {
+            assert_eq!(swapchain.show(frame), Ok(true));
+            window.connection.roundtrip().unwrap();
+            assert_eq!(window.server.record().commits, usize::from(frame));
+        }
+    });
+}
+
+#[test]
+fn a_new_swapchain_sets_the_size_and_the_meaning_of_alpha() {
+    let gpu = gpu();
+    for window in [DMA_BUFS, NO_DMA_BUFS].map(Window::open) {
+        let surface = window.surface(&gpu);
+        let info =
+            surface.info(SIZE, FIFO).composite_alpha(vk::CompositeAlphaFlagsKHR::PRE_MULTIPLIED);
+        let first = surface.create(&info).unwrap();
+        assert_eq!(first.show(1), Ok(true));
+        window.server.wait_for(1);
+        assert!(window.server.record().blends_alpha);
+
+        let second = surface.replace(first, vk::Extent2D { width: 50, height: 9 });
+        assert_eq!(second.show(2), Ok(true));
+        window.server.wait_for(2);
+        let record = window.server.record();
+        assert_eq!((record.blends_alpha, record.live_buffers), (false, 3));
+    }
+}
+
+#[test]
+fn a_compositor_that_ends_loses_the_surface() {
+    let (window, gpu) = (Window::open(DMA_BUFS), gpu());
+    let surface = window.surface(&gpu);
+    let swapchain = surface.swapchain(SIZE, FIFO);
+    assert_eq!(swapchain.show(1), Ok(true));
+    window.server.hang_up();
+    assert_eq!(swapchain.first_error(), Some(vk::Result::ERROR_SURFACE_LOST_KHR));
+    drop(swapchain);
+    assert_eq!(
+        surface.create(&surface.info(SIZE, FIFO)).err(),
+        Some(vk::Result::ERROR_SURFACE_LOST_KHR)
+    );
+}
