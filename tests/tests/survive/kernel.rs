@@ -1,0 +1,98 @@
+//! Stands between the driver and the shim, to count what the kernel holds and to refuse requests.
+//!
+//! A program's own `ioctl` comes before any library's.
+
+use std::collections::BTreeMap;
+use std::ffi::{c_int, c_ulong, c_void};
+use std::ops::Range;
+use std::sync::{LazyLock, Mutex};
+
+/// The numbers of DRM's and Panfrost's ioctls.
+const GEM_CLOSE: u8 = 0x09;
+const SUBMIT: u8 = 0x40;
+const CREATE_BO: u8 = 0x42;
+const MMAP_BO: u8 = 0x43;
+const SYNCOBJ_CREATE: u8 = 0xbf;
+const SYNCOBJ_DESTROY: u8 = 0xc0;
+
+#[derive(Default)]
+struct State {
+    /// The sizes of buffers, by descriptor and handle.
+    buffers: BTreeMap<(c_int, u32), u32>,
+    syncobjs: usize,
+    /// Counts the requests that take memory.
+    requests: u32,
+    refused: Range<u32>,
+    interrupting: bool,
+    calls: u64,
+}
+
+fn with<T>(action: impl FnOnce(&mut State) -> T) -> T {
+    static STATE: LazyLock<Mutex<State>> = LazyLock::new(Mutex::default);
+    action(&mut STATE.lock().unwrap())
+}
+
+/// Answers `ENOMEM` to these requests for memory, counted from now.
+pub(crate) fn refuse(requests: Range<u32>) {
+    with(|state| (state.requests, state.refused) = (0, requests));
+}
+
+/// The requests since [`refuse`].
+pub(crate) fn requests() -> u32 {
+    with(|state| state.requests)
+}
+
+/// Answers `EINTR` to every third call.
+pub(crate) fn interrupt() {
+    with(|state| state.interrupting = true);
+}
+
+/// Buffers and sync objects.
+pub(crate) fn objects() -> usize {
+    with(|state| state.buffers.len() + state.syncobjs)
+}
+
+pub(crate) fn bytes() -> u64 {
+    with(|state| state.buffers.values().copied().map(u64::from).sum())
+}
+
+fn refusal(state: &mut State, number: u8) -> Option<c_int> {
+    state.calls += 1;
+    if state.interrupting && state.calls.is_multiple_of(3) {
+        return Some(libc::EINTR);
+    }
+    if !matches!(number, SUBMIT | CREATE_BO | MMAP_BO | SYNCOBJ_CREATE) {
+        return None;
+    }
+    state.requests += 1;
+    state.refused.contains(&(state.requests - 1)).then_some(libc::ENOMEM)
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn ioctl(fd: c_int, request: c_ulong, argument: *mut c_void) -> c_int {
+    type Ioctl = unsafe extern "C" fn(c_int, c_ulong, *mut c_void) -> c_int;
+    static NEXT: LazyLock<Ioctl> = LazyLock::new(|| unsafe {
+        std::mem::transmute::<*mut c_void, Ioctl>(libc::dlsym(libc::RTLD_NEXT, c"ioctl".as_ptr()))
+    });
+    let [number, kind] = (request as u16).to_le_bytes();
+    if kind != b'd' {
+        return unsafe { NEXT(fd, request, argument) };
+    }
+    if let Some(error) = with(|state| refusal(state, number)) {
+        unsafe { libc::__errno_location().write(error) };
+        return -1;
+    }
+    let word = |nth| unsafe { argument.cast::<u32>().add(nth).read() };
+    // Before the call, after which another thread may be given the same handle.
+    if number == GEM_CLOSE {
+        with(|state| state.buffers.remove(&(fd, word(0))));
+    }
+    let result = unsafe { NEXT(fd, request, argument) };
+    match (result, number) {
+        (0, CREATE_BO) => with(|state| _ = state.buffers.insert((fd, word(2)), word(0))),
+        (0, SYNCOBJ_CREATE) => with(|state| state.syncobjs += 1),
+        (0, SYNCOBJ_DESTROY) => with(|state| state.syncobjs -= 1),
+        _ => {}
+    }
+    result
+}
