@@ -1,14 +1,21 @@
 //! The switches of `EMBLA_DEBUG`.
 
-use std::io::Write;
+use std::io::{self, Write};
+use std::sync::Arc;
 
 use embla_compiler::abi::DebugOptions;
+use embla_winsys::Kernel;
+use embla_winsys::trace::Tracer;
+
+use crate::pipe::Fallbacks;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct DebugSwitches {
     pub compiler: DebugOptions,
+    pub(super) fallbacks: Fallbacks,
     pub(super) synchronous: bool,
     pub single_target: bool,
+    trace: bool,
 }
 
 type Switch = (&'static str, fn(&mut DebugSwitches), &'static str);
@@ -19,9 +26,13 @@ const SWITCHES: &[Switch] = &[
     ("noexec", |_| (), "make the model end jobs without running them"),
     ("noopt", |on| on.compiler.no_optimize = true, "run only the passes that correctness needs"),
     ("spill", |on| on.compiler.force_spill = true, "make nearly every shader spill"),
+    ("storesamples", |on| on.fallbacks.stored_samples = true, "resolve in a pass of its own"),
     ("sync", |on| on.synchronous = true, "finish each submission before its call returns"),
     ("t720", |on| on.single_target = true, "offer the Mali-T720, which falls short of Vulkan"),
+    ("trace", |on| on.trace = true, "save each chain and what the GPU wrote, for `embla replay`"),
     ("validate", |on| on.compiler.validate = true, "check the IR and the register allocation"),
+    ("wholepass", |on| on.fallbacks.whole_passes = true, "never cut a pass into several jobs"),
+    ("wholerange", |on| on.fallbacks.whole_ranges = true, "shade sparse draws' unused vertices"),
 ];
 
 impl DebugSwitches {
@@ -33,12 +44,17 @@ impl DebugSwitches {
         for word in unknown {
             if word == "help" {
                 // A failure has nowhere to go.
-                let _ = write!(std::io::stderr(), "EMBLA_DEBUG takes a list of:\n{}", Self::help());
+                let _ = write!(io::stderr(), "EMBLA_DEBUG takes a list of:\n{}", Self::help());
             } else {
                 log::error!("EMBLA_DEBUG has no switch {word:?}: EMBLA_DEBUG=help lists them");
             }
         }
         switches
+    }
+
+    /// The kernel that a new device should use.
+    pub fn watch(&self, kernel: Arc<dyn Kernel>) -> io::Result<Arc<dyn Kernel>> {
+        Ok(if self.trace { Arc::new(Tracer::new(kernel)?) } else { kernel })
     }
 
     /// Reads a list separated by commas or spaces. Also gives the words that name no switch.
@@ -55,7 +71,7 @@ impl DebugSwitches {
 
     /// A line for each switch.
     fn help() -> String {
-        SWITCHES.iter().map(|(name, _, meaning)| format!("  {name:<10}{meaning}\n")).collect()
+        SWITCHES.iter().map(|(name, _, meaning)| format!("  {name:<14}{meaning}\n")).collect()
     }
 }
 

@@ -25,7 +25,8 @@ impl Device {
             log::warn!("the device lacks the feature {name}");
             return Err(vk::Result::ERROR_FEATURE_NOT_PRESENT);
         }
-        let kernel = (physical.adapter.open)().map_err(|error| {
+        let kernel = (physical.adapter.open)().and_then(|kernel| physical.debug.watch(kernel));
+        let kernel = kernel.map_err(|error| {
             log::error!("cannot open the GPU: {error}");
             vk::Result::ERROR_INITIALIZATION_FAILED
         })?;
@@ -34,6 +35,7 @@ impl Device {
             robust_image_access: features.robust_image_access != 0,
             sampler_anisotropy: features.sampler_anisotropy != 0,
             debug: physical.debug.compiler,
+            fallbacks: physical.debug.fallbacks,
         };
         let pipe = pipe::Device::new(kernel, options)?;
         let monitor = Arc::new(Monitor::default());

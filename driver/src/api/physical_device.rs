@@ -37,12 +37,8 @@ impl PhysicalDevice {
         let kernel = (adapter.open)()
             .map_err(|error| pipe::Error::Unsupported(format!("cannot open the GPU: {error}")))?;
         let gpu = GpuInfo::query(&*kernel)?;
-        if gpu.color_targets == 1 && !debug.single_target {
-            return Err(pipe::Error::Unsupported(format!(
-                "the {} falls short of Vulkan: it has one colour target, and no multisampling, \
-                 16-bit depth, D32S8 or 8-bit integer targets; EMBLA_DEBUG=t720 offers it anyway",
-                gpu.name
-            )));
+        if let Some(shortfall) = gpu.shortfall().filter(|_| !debug.single_target) {
+            return Err(pipe::Error::Unsupported(shortfall));
         }
         Ok(Self {
             adapter,

@@ -10,7 +10,8 @@ use super::rectangle::Key;
 use super::rectangle_shader::Paint;
 use crate::pipe::format::FormatInfo;
 use crate::pipe::{
-    Attachment, Image, ImageView, Load, Output, PassDesc, Recorder, Rect, Result, Sampler,
+    Attachment, Fallbacks, Image, ImageView, Load, Output, PassDesc, Recorder, Rect, Result,
+    Sampler,
 };
 
 /// Resolves to be done once a pass has stored its samples.
@@ -22,7 +23,7 @@ pub(crate) struct Resolves {
 }
 
 /// Takes from a pass the resolves that it cannot do itself, and has it store their sources.
-pub(crate) fn take_resolves(pass: &mut PassDesc) -> Option<Resolves> {
+pub(crate) fn take_resolves(pass: &mut PassDesc, fallbacks: Fallbacks) -> Option<Resolves> {
     fn take<C>(
         attachment: &mut Option<Attachment<C>>,
         aspect: Aspect,
@@ -32,10 +33,9 @@ pub(crate) fn take_resolves(pass: &mut PassDesc) -> Option<Resolves> {
         attachment.store = true;
         Some((aspect, Arc::clone(&attachment.view), resolve.view))
     }
-    let in_tile = pass
-        .colors
-        .each_ref()
-        .map(|color| color.as_ref().is_some_and(|c| pass.resolves_in_tile(c)));
+    let in_tile = pass.colors.each_ref().map(|color| {
+        color.as_ref().is_some_and(|c| !fallbacks.stored_samples && pass.resolves_in_tile(c))
+    });
     let colors = pass.colors.iter_mut().zip(in_tile).filter(|(_, in_tile)| !in_tile);
     let mut views: Vec<_> = colors.filter_map(|(color, _)| take(color, Aspect::COLOR)).collect();
     views.extend(take(&mut pass.depth, Aspect::DEPTH));

@@ -17,6 +17,18 @@ pub struct DeviceOptions {
     pub robust_image_access: bool,
     pub sampler_anisotropy: bool,
     pub debug: DebugOptions,
+    pub fallbacks: Fallbacks,
+}
+
+/// Ways round assumptions that a chip may prove wrong.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Fallbacks {
+    /// Resolve in a pass of its own, and never on write-back.
+    pub stored_samples: bool,
+    /// One fragment job for each polygon list, however long it takes.
+    pub whole_passes: bool,
+    /// Shade a sparse draw's whole range of vertices, if a batch can hold it.
+    pub whole_ranges: bool,
 }
 
 pub struct Device {

@@ -36,7 +36,7 @@ mod view;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use descriptor::{BindingDesc, Descriptor, DescriptorSet, SetLayout};
-pub use device::{Device, DeviceOptions};
+pub use device::{Device, DeviceOptions, Fallbacks};
 pub use error::{Error, Result};
 pub use exec::{Executor, Ticket};
 pub use format::format_aspects;

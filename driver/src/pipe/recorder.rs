@@ -94,7 +94,7 @@ impl Recorder {
     pub fn end_pass(&mut self) {
         let Some((mut desc, before)) = self.pass.take() else { return };
         let commands = std::mem::replace(&mut self.list.commands, before);
-        let resolves = crate::meta::take_resolves(&mut desc);
+        let resolves = crate::meta::take_resolves(&mut desc, self.device().options.fallbacks);
         self.push(Command::Pass(Box::new(Pass { desc, commands })));
         resolves.inspect(|resolves| self.resolve_attachments(resolves));
     }

@@ -320,7 +320,9 @@ impl Executor {
         let pixel_cost = sum.min(OVERDRAW * dearest) + SAMPLE_COST * u64::from(batch.samples);
         let tile_cost = pixel_cost * u64::from(TILE * TILE);
         let bounds = if everywhere { layer.area } else { batch.touched };
-        for tiles in tile_runs(bounds, queue.pace.budget() / tile_cost) {
+        let is_whole = queue.device.options.fallbacks.whole_passes;
+        let most = if is_whole { u64::MAX } else { queue.pace.budget() / tile_cost };
+        for tiles in tile_runs(bounds, most) {
             let control = JobControl::new().with_job_type(JobType::Fragment).with_index(1);
             let job = FragmentJob {
                 header: JobHeader { control, ..Default::default() },

@@ -2,6 +2,7 @@
 //!
 //! Source: the v4 `pan_emit_fbd` in Mesa's `pan_desc.c`.
 
+use embla_compiler::abi::Numeric;
 use embla_hw::desc::{
     SingleColor, SingleFramebuffer, SingleStencilClear, SingleWritebackFormat, SingleZs,
     TieBreakRule,
@@ -37,6 +38,7 @@ impl FramebufferDesc<'_> {
             packed.color = (packed.color)
                 .with_tile_format(tile_format)
                 .with_format(format)
+                .with_srgb(info.numeric == Numeric::Srgb)
                 .with_swizzle(target_format(info).2)
                 .with_block_format(block_format)
                 .with_write(color.write.is_some());

@@ -92,9 +92,11 @@ impl Executor {
             part = Part::range(request, least.wrapping_add(request.base_vertex), span);
             (part.indices, part.least_index) = (Some((indices.va(&buffer.memory), bytes)), least);
             source = Some((&*buffer.memory, indices));
+            let is_wasteful = span > SMALL_RANGE.max(request.count.saturating_mul(SPARSE))
+                && !(self.queue.device.options.fallbacks.whole_ranges
+                    && part.demands(program.usual()).1 <= VARYING_BUDGET);
             // Shading a range also runs vertices that no index names.
-            by_index = program.usual().vertex.writes_memory
-                || span > SMALL_RANGE.max(request.count.saturating_mul(SPARSE));
+            by_index = program.usual().vertex.writes_memory || is_wasteful;
         }
         if self.queue.device.options.robust_buffer_access {
             if let Some(instances) = attributes::instances_in_bounds(&bound.bindings, &request) {
