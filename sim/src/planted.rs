@@ -16,8 +16,6 @@ pub(crate) enum Defect {
     ListConsumed,
     /// Occlusion counters only tell whether anything passed.
     CounterSaturates,
-    /// A writeout that would retry its own bundle is dropped.
-    RetryLost,
     /// Lines are never rectangles.
     LinesAliased,
     /// Levels are blended with four bits.
@@ -44,19 +42,19 @@ const FAULTS: &[(&str, Effect)] = &[
     ("strided-images", Refuses(&["image.has_offset_or_gaps"])),
     ("occlusion-counter", Acts(Defect::CounterSaturates)),
     ("small-tiles", Refuses(&["tile_pixels 16", "tile_pixels 32"])),
+    ("tile-resolve", Refuses(&["writeback.averages_raw_bits"])),
+    ("depth-clamp", Refuses(&["depth_cull=false"])),
     ("single-target", Refuses(&["SingleFramebuffer/"])),
-    ("widened-arithmetic", Refuses(&["fadd Widen32", "fmul Widen32", "fmax Widen32"])),
     ("float-modifiers", Refuses(&["fdot3 Neg", "fsqrt ClampUnit", "frcp ClampSignedUnit"])),
     ("wide-integers", Refuses(&["alu.op iclz", "alu.op iadd vmul 64", "iadd ZeroExtend64"])),
     ("round-to-zero", Refuses(&["alu.op fadd.rtz"])),
     ("narrow-access", Refuses(&["op ld.u8", "op ld.u16", "op st.u8", "op st.u16"])),
-    ("load-store-pairs", Refuses(&["pair Load Load", "pair Store Store"])),
+    ("load-store-pairs", Refuses(&["pair Store LoadUbo"])),
     ("shared-address", Refuses(&["address of workgroup storage"])),
     ("typed-flat-varyings", Refuses(&["op ld_vary.i32"])),
     ("indexed-textures", Refuses(&["sampler register", "texture register"])),
     ("nested-derivatives", Refuses(&["texture.helpers derivative Execute"])),
     ("stencil-export", Refuses(&["writeout.unit stencil smul"])),
-    ("writeout-retry", Acts(Defect::RetryLost)),
     ("rectangular-lines", Acts(Defect::LinesAliased)),
     ("filter-precision", Acts(Defect::CoarseFilter)),
     ("cube-gather", Acts(Defect::GatherShuffled)),

@@ -1,10 +1,14 @@
 //! Whether work goes to a Mali or to the model.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use embla_driver::api::DebugSwitches;
+use embla_driver::pipe::GpuInfo;
 use embla_hw::Gpu;
-use embla_winsys::{Kernel, Panfrost, Param};
+use embla_winsys::{Kernel, Panfrost};
 
 pub(crate) enum Choice {
     /// The path of its render node.
@@ -19,9 +23,26 @@ impl Choice {
     /// Says on standard error if this is the model, so that nobody takes it for a chip.
     pub(crate) fn announce(&self) {
         if let Self::Model { gpu, was_asked_for } = self {
-            let reason = if *was_asked_for { "" } else { "no Midgard GPU found; " };
+            let reason = if *was_asked_for {
+                ""
+            } else {
+                "no usable Midgard GPU (`embla doctor` says why); "
+            };
             eprintln!("embla: {reason}running on the model of a {gpu}");
         }
+    }
+
+    pub(crate) fn open(&self) -> Result<Arc<dyn Kernel>> {
+        Ok(match self {
+            Self::Mali(path) => Arc::new(Panfrost::open(path)?),
+            Self::Model { gpu, .. } => Arc::new(embla_sim::Model::new(gpu.name())?),
+        })
+    }
+
+    /// The setting that makes the driver take the same choice.
+    pub(crate) fn variable(&self) -> (&'static str, Option<OsString>) {
+        let model = if let Self::Model { gpu, .. } = self { Some(gpu.name().into()) } else { None };
+        ("EMBLA_SIM", model)
     }
 }
 
@@ -40,16 +61,21 @@ impl GpuOption {
             (Some(name), _) => name.parse().context("--gpu")?,
             (None, Some(name)) => name.to_string_lossy().parse().context("EMBLA_SIM")?,
             (None, None) => {
-                let mali = Panfrost::discover().into_iter().find(is_midgard);
                 let model = Choice::Model { gpu: Gpu::T860, was_asked_for: false };
-                return Ok(mali.map_or(model, |mali| Choice::Mali(mali.path().to_owned())));
+                return Ok(midgard().map_or(model, |(path, _)| Choice::Mali(path)));
             }
         };
         Ok(Choice::Model { gpu, was_asked_for: true })
     }
 }
 
-fn is_midgard(node: &Panfrost) -> bool {
-    let id = node.param(Param::PRODUCT_ID).ok().and_then(|id| u32::try_from(id).ok());
-    id.and_then(Gpu::from_id).is_some()
+/// Why the driver would offer no device for a GPU that it knows.
+pub(crate) fn objection(gpu: &GpuInfo) -> Option<String> {
+    gpu.shortfall().filter(|_| !DebugSwitches::from_environment().single_target)
+}
+
+/// The render node of the machine's Midgard GPU, if it has one that the driver can use.
+pub(crate) fn midgard() -> Option<(PathBuf, GpuInfo)> {
+    let examine = |node: &Panfrost| Some((node.path().to_owned(), GpuInfo::query(node).ok()?));
+    Panfrost::discover().iter().find_map(examine)
 }

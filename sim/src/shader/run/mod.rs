@@ -17,7 +17,6 @@ pub(super) use self::local::Shared;
 use super::ops::{Block, BlockId, END, Exit, Register, Step, Test, Word};
 use super::{Counts, Io, LANES, Launch, Mask, POISON, Quads, Row, Vec4, lanes_of};
 use crate::fault::{Fault, Result, require};
-use crate::planted::{self, Defect};
 
 /// One thread cannot run this many bundles within the kernel's time limit, even at 800 MHz with
 /// a bundle leaving the deep pipeline every 12 cycles.
@@ -240,9 +239,7 @@ impl<'a> Batch<'a> {
             }
             Exit::WaitForTile => self.tile.ready |= lanes,
             Exit::Writeout { retry, .. } if self.tile.fails(lanes) => {
-                if retry != id || !planted::is(Defect::RetryLost) {
-                    self.send(std::mem::take(&mut lanes), retry);
-                }
+                self.send(std::mem::take(&mut lanes), retry);
             }
             Exit::Writeout { state, .. } => self.write_out(state, block, io)?,
             Exit::EndHelpers => self.end(lanes & self.helpers),

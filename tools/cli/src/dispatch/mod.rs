@@ -22,13 +22,12 @@ use embla_compiler::ir::{Shader, Stage};
 use embla_compiler::{Source, compile_compute};
 use embla_driver::api::DebugSwitches;
 use embla_driver::pipe::{ComputeProgram, Device, Executor, Recorder, limits};
-use embla_winsys::Kernel;
 
 use self::bound::Bound;
 use self::given::{Data, DataOptions, Given};
 use self::kernel::Arguments;
 use self::slot::Slot;
-use crate::choice::{Choice, GpuOption};
+use crate::choice::GpuOption;
 use crate::module;
 
 pub(crate) const EXAMPLE: &str = "Example:
@@ -74,10 +73,10 @@ pub(crate) fn run(options: &Options) -> Result<()> {
         ensure!(slots.contains_key(slot), "slot {slot} has no buffer or image to read back");
     }
 
-    let choice = options.gpu.choose()?;
-    let device = Device::new(open(&choice)?, Default::default())?;
-    let compiled =
-        compile(&device, &shader, &slots).with_context(|| options.file.display().to_string())?;
+    let (choice, debug) = (options.gpu.choose()?, DebugSwitches::from_environment());
+    let device = Device::new(debug.watch(choice.open()?)?, Default::default())?;
+    let compiled = compile(&device, &shader, &slots, debug.compiler)
+        .with_context(|| options.file.display().to_string())?;
     let local_size = local_size(options, &compiled.workgroup).context("--local-size")?;
     let slots = create(&device, &slots, &compiled.program)?;
     let push_constants = arguments.finish(&slots);
@@ -135,17 +134,11 @@ fn load(options: &Options) -> Result<Shader> {
     }
 }
 
-fn open(choice: &Choice) -> Result<Arc<dyn Kernel>> {
-    Ok(match choice {
-        Choice::Mali(path) => Arc::new(embla_winsys::Panfrost::open(path)?),
-        Choice::Model { gpu, .. } => Arc::new(embla_sim::Model::new(gpu.name())?),
-    })
-}
-
 fn compile(
     device: &Device,
     shader: &Shader,
     slots: &BTreeMap<Slot, Given>,
+    debug: abi::DebugOptions,
 ) -> Result<abi::ComputeProgram> {
     let mut counts = BTreeMap::new();
     for slot in slots.keys() {
@@ -158,7 +151,7 @@ fn compile(
         gpu: device.gpu().model,
         // A buffer of the wrong size is an easy mistake here, and should not fault the GPU.
         robust_buffers: true,
-        debug: DebugSwitches::from_environment().compiler,
+        debug,
         binding_sizes: counts.into_iter().map(size).collect(),
         ..Default::default()
     };

@@ -1,12 +1,18 @@
 //! The `embla` command, as a user runs it.
 
 mod compile;
+mod corpus;
 mod dispatch;
+mod doctor;
+mod install;
 mod kernels;
 mod run;
+mod selftest;
+mod trace;
 
-use std::fs;
+use std::path::PathBuf;
 use std::process::Command;
+use std::{env, fs};
 
 use embla_tests::{drivers, shader};
 use tempfile::TempDir;
@@ -30,8 +36,13 @@ impl Installation {
         Self(folder)
     }
 
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
     fn write(&self, name: &str, contents: &[u8]) {
-        fs::write(self.0.path().join(name), contents).unwrap();
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), contents).unwrap();
     }
 
     /// Compiles GLSL into a file whose name starts with its stage.
@@ -50,21 +61,32 @@ impl Installation {
     }
 
     fn embla_with(&self, arguments: &str, variables: &[(&str, &str)]) -> Outcome {
-        let output = Command::new(self.0.path().join("embla"))
-            .args(arguments.split(' '))
-            .current_dir(&self.0)
-            .env("XDG_CACHE_HOME", self.0.path().join("cache"))
-            .env_remove("EMBLA_SIM")
-            .env_remove("DISPLAY")
-            .envs(variables.iter().copied())
-            .output()
-            .unwrap();
-        let [out, errors] = [output.stdout, output.stderr].map(|b| String::from_utf8(b).unwrap());
-        Outcome { status: output.status.code(), out, errors }
+        Outcome::of(self.command(arguments).envs(variables.iter().copied()))
+    }
+
+    /// The same on a machine whose Mali is the model behind the kernel's interface.
+    fn embla_on_mali(&self, arguments: &str, variables: &[(&str, &str)]) -> Outcome {
+        let mut command = self.command(arguments);
+        command.env("LD_PRELOAD", drivers::built_library("libembla_shim.so"));
+        Outcome::of(command.envs(variables.iter().copied()))
+    }
+
+    /// The user's home is `home`, and nothing of the real user's reaches it.
+    fn command(&self, arguments: &str) -> Command {
+        let mut command = Command::new(self.path("embla"));
+        command.args(arguments.split(' ')).current_dir(&self.0).env_clear();
+        command.env("HOME", self.path("home")).envs(env::var_os("PATH").map(|it| ("PATH", it)));
+        command
     }
 }
 
 impl Outcome {
+    fn of(command: &mut Command) -> Self {
+        let output = command.output().unwrap();
+        let [out, errors] = [output.stdout, output.stderr].map(|b| String::from_utf8(b).unwrap());
+        Self { status: output.status.code(), out, errors }
+    }
+
     #[track_caller]
     fn success(self) -> String {
         assert_eq!(self.status, Some(0), "{}", self.errors);
@@ -84,4 +106,16 @@ impl Outcome {
 fn the_version_is_the_packages() {
     let version = Installation::new().embla("--version").success();
     assert_eq!(version, format!("embla {}\n", env!("CARGO_PKG_VERSION")));
+}
+
+#[test]
+fn the_manual_and_the_completions_know_the_commands() {
+    let embla = Installation::new();
+    embla.embla("manual pages").success();
+    let page = |name: &str| fs::read_to_string(embla.path("pages").join(name)).unwrap();
+    assert!(page("embla.1").contains("EMBLA_DEBUG"));
+    assert!(page("embla-install.1").contains(r"\-\-force"));
+    for shell in ["bash", "fish", "zsh"] {
+        assert!(embla.embla(&format!("completions {shell}")).success().contains("selftest"));
+    }
 }

@@ -1,0 +1,82 @@
+//! Probes of the assumptions that a compute shader reaches.
+
+use embla_tests::Gpu;
+use embla_tests::Resource::{Storage, Uniform};
+
+use super::reading::Reading;
+use super::rig::{self, spirv};
+
+/// The threads in each shader's one workgroup.
+const THREADS: usize = 64;
+
+pub(super) fn modifiers(gpu: &Gpu) -> Reading {
+    let input = rig::eighths(8 * THREADS);
+    let output: Vec<f32> = rig::dispatch(gpu, spirv!("modifiers.comp"), 1, &input, 8 * THREADS);
+    let expected = input.as_chunks().0.iter().flat_map(|&[a, b, c, d, e, f, g, h]: &[f32; 8]| {
+        [
+            -(a * e + b * f + c * g),
+            a.min(e).max(0.0),
+            (b * f).max(0.0),
+            (1.0 / (c + 1.0 / 16.0)).clamp(-1.0, 1.0),
+            d.max(h).clamp(-1.0, 1.0),
+            g.abs().sqrt().min(1.0),
+            (a + h).clamp(0.0, 1.0),
+            -d.abs() * h,
+        ]
+    });
+    Reading::exact(output, expected).within(1e-5)
+}
+
+pub(super) fn wide_integers(gpu: &Gpu) -> Reading {
+    let input = rig::noise(4 * THREADS);
+    let output: Vec<u32> = rig::dispatch(gpu, spirv!("wide.comp"), 1, &input, 8 * THREADS);
+    let expected = input.as_chunks().0.iter().flat_map(|&[a, b, c, d]: &[u32; 4]| {
+        let highest = |word: u32| 31_u32.wrapping_sub((word >> (d & 31)).leading_zeros());
+        let long = |low: u32, high: u32| u64::from(high) << 32 | u64::from(low);
+        let sums = [long(a, b).wrapping_add(long(c, d)), long(c, a).wrapping_add(b.into())];
+        let [first, second] = sums.map(|sum| [sum as u32, (sum >> 32) as u32]);
+        [[highest(a), highest(b)], [highest(c), highest(a ^ d)], first, second].concat()
+    });
+    Reading::exact(output, expected)
+}
+
+pub(super) fn round_to_zero(gpu: &Gpu) -> Reading {
+    let input: Vec<f32> =
+        rig::noise(2 * THREADS).iter().map(|&it| it.cast_signed() as f32).collect();
+    let output: Vec<f32> = rig::dispatch(gpu, spirv!("truncate.comp"), 1, &input, THREADS);
+    let expected = input.as_chunks().0.iter().map(|&[a, b]| {
+        let (exact, nearest) = (f64::from(a) + f64::from(b), a + b);
+        f32::from_bits(nearest.to_bits() - u32::from(f64::from(nearest).abs() > exact.abs()))
+    });
+    Reading::exact(output, expected)
+}
+
+/// Each thread swaps two bytes and copies a short, and must leave their neighbours zero.
+pub(super) fn narrow_access(gpu: &Gpu) -> Reading {
+    let input = rig::noise(2 * THREADS);
+    let output: Vec<u8> = rig::dispatch(gpu, spirv!("narrow.comp"), 1, &input, 8 * THREADS);
+    let threads: &[[u8; 8]] = bytemuck::cast_slice(&input);
+    let expected = threads.iter().flat_map(|&[a, _, _, d, _, _, g, h]| [0, d, a, 0, g, h, 0, 0]);
+    Reading::exact(output, expected)
+}
+
+/// Each thread stores a word while it looks up the next in a uniform buffer.
+pub(super) fn pairs(gpu: &Gpu) -> Reading {
+    let table = rig::noise(4 * THREADS);
+    let (input, output) = (&table[..THREADS], gpu.buffer(&[0_u32; 4 * THREADS]));
+    let resources = [Storage(gpu.buffer(input)), Storage(output), Uniform(gpu.buffer(&table))];
+    gpu.dispatch(spirv!("pairs.comp"), &resources, [1; 3]);
+    let mut expected = input.to_vec();
+    for index in 0..3 * THREADS {
+        expected.push(table[4 * (expected[index] as usize % THREADS) + index / THREADS]);
+    }
+    Reading::exact(output.read::<u32>(), expected)
+}
+
+/// Each thread swaps its own word, with a comparison that holds only if its input is odd.
+pub(super) fn shared_address(gpu: &Gpu) -> Reading {
+    let input = rig::noise(THREADS);
+    let output: Vec<u32> = rig::dispatch(gpu, spirv!("swap.comp"), 1, &input, 2 * THREADS);
+    let expected = input.iter().flat_map(|&word| [word, if word & 1 == 1 { !word } else { word }]);
+    Reading::exact(output, expected)
+}

@@ -1,0 +1,172 @@
+//! Probes of the assumptions about draws and render passes.
+
+use embla_tests::{Gpu, GraphicsDesc, ImageDesc, Load, PassEnd, vk};
+
+use super::reading::Reading;
+use super::rig::{self, BLACK, RGBA8, SIDE, spirv};
+
+const WORDS: vk::Format = vk::Format::R32G32B32A32_UINT;
+
+/// The shader looks so slow that the driver cuts the pass up, though its loop never turns.
+pub(super) fn polygon_list(gpu: &Gpu) -> Reading {
+    let (vertex, fragment) = (spirv!("cover.vert"), spirv!("long.frag"));
+    let image = gpu.image(ImageDesc::plain(RGBA8, 512, 512));
+    let draws = [rig::paint([0.2, 0.4, 0.6, 1.0], 0.0)];
+    rig::draw(gpu, &[(&image, BLACK)], GraphicsDesc::new(vertex, fragment), &[], &draws);
+    // A step that meets every tile.
+    let pixels: Vec<u32> = gpu.download(&image, 0).into_iter().step_by(61).collect();
+    let expected = vec![u32::from_le_bytes([51, 102, 153, 255]); pixels.len()];
+    Reading::exact(pixels, expected)
+}
+
+/// Three indices so far apart that the driver shades one vertex for each.
+pub(super) fn strided_images(gpu: &Gpu) -> Reading {
+    const INDICES: [u32; 3] = [2, 70_001, 35_000];
+    let mut vertices = vec![[0.0_f32; 3]; 70_002];
+    for (index, [x, y]) in INDICES.into_iter().zip([[0.0, -1.0], [0.0, 9.0], [9.0, -1.0]]) {
+        vertices[index as usize] = [7.0, x, y];
+    }
+    let (vertex, fragment) = (spirv!("fetch.vert"), spirv!("paint.frag"));
+    let position = vk::VertexInputAttributeDescription::default().format(vk::Format::R32G32_SFLOAT);
+    let desc = GraphicsDesc {
+        vertex_buffers: &[vk::VertexInputBindingDescription::default().stride(12)],
+        attributes: &[position.offset(4)],
+        ..GraphicsDesc::new(vertex, fragment)
+    };
+    let image = rig::target(gpu, RGBA8);
+    let pass = gpu.pass(&[(&image, BLACK)]);
+    let pipeline = gpu.graphics_pipeline(&pass, gpu.bindings(&[]), desc);
+    gpu.run(|commands| {
+        commands.render(&pass, || {
+            commands.bind(&pipeline);
+            commands.push(&pipeline, &rig::paint([1.0; 4], 0.0));
+            commands.bind_vertices(0, gpu.buffer(&vertices));
+            commands.draw_indexed(gpu.buffer(&INDICES));
+        });
+    });
+    let expected = rig::pixels().map(|[x, _]| if x < SIDE / 2 { 0 } else { u32::MAX });
+    Reading::exact(gpu.download::<u32>(&image, 0), expected)
+}
+
+pub(super) fn occlusion_counter(gpu: &Gpu) -> Reading {
+    let (vertex, fragment) = (spirv!("cover.vert"), spirv!("paint.frag"));
+    let pass = gpu.pass(&[(&rig::target(gpu, RGBA8), BLACK)]);
+    let pipeline =
+        gpu.graphics_pipeline(&pass, gpu.bindings(&[]), GraphicsDesc::new(vertex, fragment));
+    let (device, mut samples) = (&gpu.device, [0_u32]);
+    let info = vk::QueryPoolCreateInfo::default().query_type(vk::QueryType::OCCLUSION);
+    // SAFETY: the pool is live, and its one query is reset, begun, ended and read in that order.
+    unsafe {
+        let pool = device.create_query_pool(&info.query_count(1), None);
+        let pool = gpu.own(pool, ash::Device::destroy_query_pool);
+        gpu.run(|commands| {
+            device.cmd_reset_query_pool(commands.raw, pool, 0, 1);
+            commands.render(&pass, || {
+                commands.bind(&pipeline);
+                commands.push(&pipeline, &rig::paint([1.0; 4], 0.0));
+                device.cmd_begin_query(commands.raw, pool, 0, vk::QueryControlFlags::PRECISE);
+                commands.draw(3);
+                commands.draw(3);
+                device.cmd_end_query(commands.raw, pool, 0);
+            });
+        });
+        device.get_query_pool_results(pool, 0, &mut samples, vk::QueryResultFlags::WAIT).unwrap();
+    }
+    Reading::exact(samples, [2 * SIDE * SIDE])
+}
+
+/// Two and then four targets of 128 bits, with four samples.
+pub(super) fn small_tiles(gpu: &Gpu) -> Reading {
+    let (vertex, fragment) = (spirv!("cover.vert"), spirv!("targets.frag"));
+    let (mut words, mut expected) = (Vec::new(), Vec::new());
+    for count in [2, 4] {
+        let images: Vec<_> = (0..count).map(|_| rig::multisampled(gpu, WORDS)).collect();
+        let attachments: Vec<_> = images.iter().map(|image| (image, BLACK)).collect();
+        rig::draw(gpu, &attachments, GraphicsDesc::new(vertex, fragment), &[], &[[0.0; 5]]);
+        for (image, number) in images.iter().zip(0..) {
+            words.extend(rig::resolve::<[u32; 4]>(gpu, image).concat());
+            expected.extend(rig::pixels().flat_map(|[x, y]| [x, y, number, !x]));
+        }
+    }
+    Reading::exact(words, expected)
+}
+
+/// Two of the four samples are drawn, and only their mean leaves the tile.
+pub(super) fn tile_resolve(gpu: &Gpu) -> Reading {
+    let (vertex, fragment) = (spirv!("cover.vert"), spirv!("paint.frag"));
+    let (image, mut desc) = (rig::target(gpu, RGBA8), GraphicsDesc::new(vertex, fragment));
+    desc.multisample = desc.multisample.sample_mask(&[0b0110]);
+    let pass = gpu.pass_with(&[(&rig::multisampled(gpu, RGBA8), BLACK)], PassEnd::Resolve(&image));
+    let pipeline = gpu.graphics_pipeline(&pass, gpu.bindings(&[]), desc);
+    gpu.run(|commands| {
+        commands.render(&pass, || {
+            commands.bind(&pipeline);
+            commands.push(&pipeline, &rig::paint([0.8, 0.4, 0.0, 0.8], 0.0));
+            commands.draw(3);
+        });
+    });
+    let expected = rig::pixels().flat_map(|_| [102, 51, 0, 102]);
+    Reading::exact(gpu.picture(&image).pixels.concat(), expected).within(1.0)
+}
+
+/// One triangle is before the near plane and one beyond the far, and both must be drawn.
+pub(super) fn depth_clamp(gpu: &Gpu) -> Reading {
+    let (vertex, fragment) = (spirv!("cover.vert"), spirv!("paint.frag"));
+    let (image, mut desc) =
+        (rig::target(gpu, RGBA8), rig::adding(GraphicsDesc::new(vertex, fragment)));
+    desc.raster = desc.raster.depth_clamp_enable(true);
+    let draws = [rig::paint([1.0, 0.0, 0.0, 0.0], -0.5), rig::paint([0.0, 1.0, 0.0, 0.0], 1.5)];
+    rig::draw(gpu, &[(&image, BLACK)], desc, &[], &draws);
+    Reading::exact(
+        gpu.picture(&image).pixels.concat(),
+        rig::pixels().flat_map(|_| [255, 255, 0, 0]),
+    )
+}
+
+pub(super) fn flat_varyings(gpu: &Gpu) -> Reading {
+    let (vertex, fragment) = (spirv!("flat.vert"), spirv!("flat.frag"));
+    let image = rig::target(gpu, WORDS);
+    let draws = [rig::paint([0.1, -1e20, -123_456.0, 7.0], 0.0)];
+    rig::draw(gpu, &[(&image, BLACK)], GraphicsDesc::new(vertex, fragment), &[], &draws);
+    let first_vertex =
+        [0.1_f32.to_bits(), (-1e20_f32).to_bits(), (-123_456_i32).cast_unsigned(), 7];
+    Reading::exact(
+        gpu.download::<[u32; 4]>(&image, 0).concat(),
+        rig::pixels().flat_map(|_| first_vertex),
+    )
+}
+
+/// The driver loads the stencil of a pass with a shader. The test then passes where it is odd.
+pub(super) fn stencil_export(gpu: &Gpu) -> Reading {
+    let [colour, stencil] = [RGBA8, vk::Format::D24_UNORM_S8_UINT].map(|it| rig::target(gpu, it));
+    let values: Vec<u8> =
+        rig::noise(rig::pixels().count()).iter().map(|it| (it >> 24) as u8).collect();
+    let mut region = stencil.desc.copy_region(0);
+    region.image_subresource.aspect_mask = vk::ImageAspectFlags::STENCIL;
+    let (source, layout) = (gpu.buffer(&values), vk::ImageLayout::GENERAL);
+    // SAFETY: the buffer holds a byte for each texel of the image, which is in that layout.
+    gpu.run(|commands| unsafe {
+        gpu.device.cmd_copy_buffer_to_image(
+            commands.raw,
+            source.raw,
+            stencil.raw,
+            layout,
+            &[region],
+        );
+    });
+
+    let (vertex, fragment) = (spirv!("cover.vert"), spirv!("paint.frag"));
+    let mut desc = GraphicsDesc::new(vertex, fragment);
+    let odd =
+        vk::StencilOpState::default().compare_op(vk::CompareOp::EQUAL).compare_mask(1).reference(1);
+    desc.depth_stencil = desc.depth_stencil.stencil_test_enable(true).front(odd).back(odd);
+    let attachments = [(&colour, BLACK), (&stencil, Load::Keep)];
+    rig::draw(gpu, &attachments, desc, &[], &[rig::paint([1.0; 4], 0.0)]);
+    let expected = values.iter().map(|value| if value & 1 == 1 { u32::MAX } else { 0 });
+    Reading::exact(gpu.download::<u32>(&colour, 0), expected)
+}
+
+/// A rectangle covers two pixels in each column, where the diamond-exit rule gives one.
+pub(super) fn rectangular_lines(gpu: &Gpu) -> Reading {
+    Reading::exact(rig::diagonal(gpu), rig::pixels().map(|[x, y]| y == x || y == x + 1))
+}

@@ -1,0 +1,110 @@
+//! The list of probes. Each assumption in `docs/hardware.md` has one, under the same name.
+
+use std::fmt;
+
+use clap::builder::PossibleValuesParser;
+use embla_hw::gpu::Arch;
+use embla_tests::Gpu;
+
+use super::reading::Reading;
+use super::{compute, ladder, passes, textures};
+
+type Body = fn(&Gpu) -> Reading;
+
+pub(super) struct Probe {
+    pub(super) name: &'static str,
+    purpose: &'static str,
+    pub(super) kind: Kind,
+    /// The generation that it is for, if not both.
+    pub(super) arch: Option<Arch>,
+    /// Vulkan also allows what the GPU does if this fails.
+    pub(super) is_harmless: bool,
+    pub(super) run: Body,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Kind {
+    /// `fallback` is the switch of `EMBLA_DEBUG` under which the driver does without it.
+    Assumption { fallback: Option<&'static str> },
+    /// A step from one job to a frame, with the driver as it is.
+    Rung,
+}
+
+const fn rung(name: &'static str, run: Body, purpose: &'static str) -> Probe {
+    Probe { name, purpose, kind: Kind::Rung, arch: None, is_harmless: false, run }
+}
+
+const fn assumption(name: &'static str, run: Body, purpose: &'static str) -> Probe {
+    Probe { kind: Kind::Assumption { fallback: None }, ..rung(name, run, purpose) }
+}
+
+impl Probe {
+    const fn or(self, switch: &'static str) -> Self {
+        Self { kind: Kind::Assumption { fallback: Some(switch) }, ..self }
+    }
+
+    const fn on(self, arch: Arch) -> Self {
+        Self { arch: Some(arch), ..self }
+    }
+
+    const fn harmless(self) -> Self {
+        Self { is_harmless: true, ..self }
+    }
+
+    pub(super) fn fallback(&self) -> Option<&'static str> {
+        match self.kind {
+            Kind::Assumption { fallback } => fallback,
+            Kind::Rung => None,
+        }
+    }
+}
+
+impl fmt::Display for Probe {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let kind = if matches!(self.kind, Kind::Rung) { "rung" } else { "assumption" };
+        write!(f, "{kind:<11} {:<20} {}", self.name, self.purpose)
+    }
+}
+
+/// The rungs come last, so that one that fails can be tried with the fallbacks found to be needed.
+#[rustfmt::skip]
+pub(super) const PROBES: &[Probe] = &[
+    assumption("float-modifiers", compute::modifiers, "Negation and clamping on any float opcode"),
+    assumption("wide-integers", compute::wide_integers, "The highest bit, and 64-bit sums"),
+    assumption("round-to-zero", compute::round_to_zero, "Sums that are rounded towards zero"),
+    assumption("narrow-access", compute::narrow_access, "Loads and stores of 8 and 16 bits"),
+    assumption("load-store-pairs", compute::pairs, "Accesses of two kinds in one bundle"),
+    assumption("shared-address", compute::shared_address, "Compare-and-swap in shared memory"),
+    assumption("single-target", ladder::depth, "The T720's framebuffer descriptor").on(Arch::V4),
+    assumption("polygon-list", passes::polygon_list, "Several fragment jobs on one polygon list").or("wholepass"),
+    assumption("strided-images", passes::strided_images, "Vertex buffers read as images").or("wholerange"),
+    assumption("occlusion-counter", passes::occlusion_counter, "Precise occlusion queries"),
+    assumption("small-tiles", passes::small_tiles, "Tiles of under 64 pixels").on(Arch::V5),
+    assumption("tile-resolve", passes::tile_resolve, "Samples averaged on write-back").on(Arch::V5).or("storesamples"),
+    assumption("depth-clamp", passes::depth_clamp, "Primitives beyond the near and far planes"),
+    assumption("typed-flat-varyings", passes::flat_varyings, "Flat floats and signed integers"),
+    assumption("stencil-export", passes::stencil_export, "Stencil from a shader, without depth"),
+    assumption("rectangular-lines", passes::rectangular_lines, "Lines as rectangles, with one sample").harmless(),
+    assumption("nested-derivatives", textures::nested_derivatives, "A derivative of a derivative"),
+    assumption("indexed-textures", textures::indexed, "Textures and samplers picked at run time"),
+    assumption("filter-precision", textures::filter_precision, "Eight bits between texels and levels"),
+    assumption("cube-gather", textures::cube_gather, "Gathers from cubes"),
+    rung("one-job", ladder::one_job, "One workgroup of one compute job"),
+    rung("every-core", ladder::every_core, "Many workgroups, in two jobs of which one feeds the other"),
+    rung("shared-memory", ladder::shared_memory, "Shared memory and barriers"),
+    rung("stack", ladder::stack, "Each thread's own memory"),
+    rung("half-floats", ladder::half_floats, "Arithmetic that mixes 16 and 32 bits"),
+    rung("copy", ladder::copy, "Into a tiled image and back"),
+    rung("clear", ladder::clear, "One fragment job"),
+    rung("triangle", ladder::triangle, "A vertex, a tiler and a fragment job, with a varying"),
+    rung("line", ladder::line, "A line, of either shape"),
+    rung("depth", ladder::depth, "The depth test and blending"),
+    rung("overdraw", ladder::overdraw, "Many fragments that contend for each pixel"),
+    rung("texture", ladder::texture, "A sampled image"),
+    rung("multisampling", ladder::multisampling, "Four samples, and a resolve").on(Arch::V5),
+    rung("frame", ladder::frame, "The demo's scene"),
+];
+
+pub(super) fn names() -> PossibleValuesParser {
+    PossibleValuesParser::new(PROBES.iter().map(|probe| probe.name))
+}

@@ -1,0 +1,9 @@
+#version 450
+layout(local_size_x = 1) in;
+layout(binding = 0) readonly buffer Input { vec4 inputs[]; };
+layout(binding = 1) buffer Output { vec4 outputs[]; };
+layout(binding = 2) uniform samplerCube cube;
+
+void main() {
+    outputs[gl_WorkGroupID.x] = textureGather(cube, inputs[gl_WorkGroupID.x].xyz);
+}

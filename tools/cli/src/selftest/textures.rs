@@ -1,0 +1,85 @@
+//! Probes of the assumptions about the texture unit.
+
+use embla_tests::Resource::{Array, Storage, Texture};
+use embla_tests::{Gpu, Image, ImageDesc, Resource, vk};
+
+use super::reading::Reading;
+use super::rig::{self, RGBA8, spirv};
+
+/// An image with these texels in each level.
+fn filled(gpu: &Gpu, desc: ImageDesc, levels: &[&[[u8; 4]]]) -> Image {
+    let image = gpu.image(ImageDesc { levels: levels.len() as u32, ..desc });
+    (0..).zip(levels).for_each(|(level, texels)| gpu.upload(&image, level, texels));
+    image
+}
+
+/// Runs a thread for each of `inputs`. Binding 2 is `textures`.
+fn look_up(gpu: &Gpu, shader: &[u32], textures: Resource<'_>, inputs: &[[f32; 4]]) -> Vec<f32> {
+    let output = gpu.buffer(inputs);
+    let resources = [Storage(gpu.buffer(inputs)), Storage(output), textures];
+    gpu.dispatch(shader, &resources, [inputs.len() as u32, 1, 1]);
+    output.read()
+}
+
+/// The derivatives of 3xy by x and then by y.
+pub(super) fn nested_derivatives(gpu: &Gpu) -> Reading {
+    let values: Vec<f32> = rig::shade(gpu, vk::Format::R32_SFLOAT, spirv!("nested.frag"), &[]);
+    Reading::exact(values, rig::pixels().map(|_| 3.0)).within(1e-3)
+}
+
+/// Each texture has its own colours, and each sampler its own way past the edge.
+pub(super) fn indexed(gpu: &Gpu) -> Reading {
+    use vk::SamplerAddressMode as Mode;
+    let modes = [Mode::REPEAT, Mode::CLAMP_TO_EDGE, Mode::CLAMP_TO_EDGE, Mode::REPEAT];
+    let texture = |index: u8| {
+        let texels = [[40 * index, 0, 0, 255], [40 * index, 255, 0, 255]];
+        let sampler = vk::SamplerCreateInfo::default().address_mode_u(modes[usize::from(index)]);
+        Texture(filled(gpu, ImageDesc::plain(RGBA8, 2, 1), &[&texels]).view, gpu.sampler(&sampler))
+    };
+    let order = [2_u8, 0, 3, 1];
+    let inputs = order.map(|index| [1.25, 0.5, index.into(), 0.0]);
+    let colours = look_up(gpu, spirv!("indexed.comp"), Array(&[0, 1, 2, 3].map(texture)), &inputs);
+    let expected = order.map(|index| {
+        let is_clamped = modes[usize::from(index)] == Mode::CLAMP_TO_EDGE;
+        [f32::from(40 * index) / 255.0, is_clamped.into(), 0.0, 1.0]
+    });
+    Reading::exact(colours, expected.concat()).within(1e-3)
+}
+
+/// Steps of 1/256 from one texel to the next, in red, and from one level to the next, in green.
+pub(super) fn filter_precision(gpu: &Gpu) -> Reading {
+    let levels: [&[_]; 2] = [&[[0, 0, 0, 0], [255, 0, 0, 0]], &[[0, 255, 0, 0]]];
+    let image = filled(gpu, ImageDesc::plain(RGBA8, 2, 1), &levels);
+    let trilinear = vk::SamplerCreateInfo::default()
+        .mag_filter(vk::Filter::LINEAR)
+        .min_filter(vk::Filter::LINEAR)
+        .mipmap_mode(vk::SamplerMipmapMode::LINEAR)
+        .max_lod(1.0);
+    let steps = || (0..=255_u8).map(|step| f32::from(step) / 256.0);
+    let across = steps().map(|step| ([0.25 + step / 2.0, 0.5, 0.0, 0.0], [step, 0.0, 0.0, 0.0]));
+    let down = steps().map(|step| ([0.25, 0.5, step, 0.0], [0.0, step, 0.0, 0.0]));
+    let (inputs, expected): (Vec<_>, Vec<_>) = across.chain(down).unzip();
+    let texture = Texture(image.view, gpu.sampler(&trilinear));
+    // A step, and the rounding of an eight-bit result.
+    Reading::exact(look_up(gpu, spirv!("filter.comp"), texture, &inputs), expected.concat())
+        .within(1.5 / 256.0)
+}
+
+/// From the middle of each face, and across an edge.
+pub(super) fn cube_gather(gpu: &Gpu) -> Reading {
+    let (plain, view_type) = (ImageDesc::plain(RGBA8, 2, 2), vk::ImageViewType::CUBE);
+    let texels: Vec<[u8; 4]> = (0..24).map(|number| [number, 0, 0, 0]).collect();
+    let cube = filled(gpu, ImageDesc { view_type, layers: 6, ..plain }, &[&texels]);
+    let middle = |face: u8| {
+        let mut direction = [0.0; 4];
+        direction[usize::from(face / 2)] = if face.is_multiple_of(2) { 1.0 } else { -1.0 };
+        // Vulkan's order: the lower row from the left, then the upper from the right.
+        (direction, [2, 3, 1, 0].map(|texel| 4 * face + texel))
+    };
+    // The right edge of +Z meets the left edge of +X.
+    let edge = ([0.9, 0.0, 1.0, 0.0], [19, 2, 0, 17]);
+    let (inputs, expected): (Vec<_>, Vec<_>) = (0..6).map(middle).chain([edge]).unzip();
+    let texture = Texture(cube.view, gpu.sampler(&Default::default()));
+    let reds = look_up(gpu, spirv!("gather.comp"), texture, &inputs);
+    Reading::exact(reds.iter().map(|red| red * 255.0), expected.concat()).within(0.25)
+}

@@ -1,0 +1,98 @@
+//! `embla selftest`, on sound models and on models with a planted fault.
+
+use std::collections::BTreeSet;
+use std::fs;
+
+use serde_json::Value;
+
+use crate::Installation;
+
+const REPORT: &str = "home/.local/state/embla/selftest.json";
+
+impl Installation {
+    fn report(&self, name: &str) -> Value {
+        serde_json::from_slice(&fs::read(self.path(name)).unwrap()).unwrap()
+    }
+}
+
+/// The probe that each row of the table of assumptions names.
+fn documented_probes() -> BTreeSet<&'static str> {
+    let (_, table) =
+        include_str!("../../../../docs/hardware.md").split_once("## Assumptions").unwrap();
+    let rows = table.lines().filter(|line| line.starts_with('|')).skip(2);
+    rows.map(|row| row.rsplit('|').nth(1).unwrap().trim_matches([' ', '`'])).collect()
+}
+
+fn verdicts(report: &Value) -> Vec<(&str, &str)> {
+    let probes = report["probes"].as_array().unwrap().iter();
+    probes.map(|it| (it["name"].as_str().unwrap(), it["verdict"].as_str().unwrap())).collect()
+}
+
+#[test]
+fn a_sound_mali_passes_and_may_then_be_installed() {
+    let embla = Installation::new();
+    let outcome = embla.embla_on_mali("selftest", &[]);
+    assert!(outcome.errors.contains("may reset the GPU"), "{}", outcome.errors);
+    assert!(outcome.success().ends_with("Passed.\n"));
+    let report = embla.report(REPORT);
+    assert_eq!((&report["version"], &report["passed"]), (&1.into(), &true.into()));
+    assert!(!report.to_string().contains('/'), "a path in {report}");
+    embla.embla_on_mali("install --user", &[]).success();
+}
+
+#[test]
+fn each_assumption_is_named_when_the_model_breaks_it() {
+    let embla = Installation::new();
+    let list = embla.embla("selftest --list").success();
+    let assumptions = list.lines().filter_map(|line| line.strip_prefix("assumption"));
+    let names = BTreeSet::from_iter(assumptions.filter_map(|line| line.split_whitespace().next()));
+    assert_eq!(names, documented_probes(), "each row in docs/hardware.md needs a probe");
+    let is_named = |name: &&str| {
+        let gpu = if *name == "single-target" { "t720" } else { "t860" };
+        let arguments = format!("selftest --gpu {gpu} --output report {name}");
+        let outcome = embla.embla_with(&arguments, &[("EMBLA_SIM_FAULT", name)]);
+        let report = embla.report("report");
+        let entry = &report["probes"][0];
+        let is_failure =
+            outcome.status == Some(1) && outcome.errors.contains(&format!("failed: {name}"));
+        (is_failure || entry["verdict"] == "differs")
+            && entry["name"] == *name
+            && entry["model"].is_null()
+            && entry["fallback"]["passed"] != false
+    };
+    assert_eq!(Vec::from_iter(names.into_iter().filter(|name| !is_named(name))), [""; 0]);
+}
+
+#[test]
+fn it_goes_on_after_a_fault_and_names_the_switch() {
+    let (embla, fault) = (Installation::new(), ("EMBLA_SIM_FAULT", "strided-images"));
+    let arguments = "selftest --output report strided-images triangle";
+    let outcome = embla.embla_on_mali(arguments, &[fault]);
+    assert!(outcome.out.contains("needs EMBLA_DEBUG=wholerange"), "{}", outcome.out);
+    let report = embla.report("report");
+    assert_eq!(verdicts(&report), [("strided-images", "failed"), ("triangle", "passed")]);
+    assert_eq!(report["advised_switches"], Value::from(["wholerange"]));
+    embla.embla_on_mali(arguments, &[fault, ("EMBLA_DEBUG", "wholerange")]).success();
+}
+
+#[test]
+fn a_run_that_froze_is_resumed_after_the_probe_that_it_stopped_in() {
+    let embla = Installation::new();
+    embla.embla("selftest --gpu t860 --output report one-job").success();
+    let list = embla.embla("selftest --list").success();
+    let names: Vec<&str> = list.lines().filter_map(|line| line.split_whitespace().nth(1)).collect();
+    let entry = |name: &&str| {
+        let verdict = if *name == "stack" { "started" } else { "passed" };
+        serde_json::json!({ "name": name, "verdict": verdict, "milliseconds": 0 })
+    };
+    let mut report = embla.report("report");
+    report["finished"] = false.into();
+    report["probes"] = names.iter().filter(|name| **name != "copy").map(entry).collect();
+    embla.write(REPORT, report.to_string().as_bytes());
+
+    embla.embla("selftest --gpu t760 --resume").assert_refusal(&["has changed"]);
+    let outcome = embla.embla("selftest --gpu t860 --resume");
+    assert!(outcome.errors.ends_with("the self-test failed: stack\n"), "{}", outcome.errors);
+    assert_eq!(verdicts(&embla.report(REPORT)).last(), Some(&("copy", "passed")));
+    embla.embla("selftest --gpu t860 --resume").assert_refusal(&["has finished"]);
+}
