@@ -33,7 +33,6 @@ pub enum Varying {
 pub enum VaryingType {
     F32,
     U32,
-    S32,
     F16,
 }
 
@@ -41,7 +40,7 @@ impl VaryingType {
     pub const fn bytes(self) -> u32 {
         match self {
             Self::F16 => 2,
-            Self::F32 | Self::U32 | Self::S32 => 4,
+            Self::F32 | Self::U32 => 4,
         }
     }
 }

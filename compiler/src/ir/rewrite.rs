@@ -71,7 +71,8 @@ impl Shader {
     /// and return [`Rewrite::Replace`].
     ///
     /// Once the new shader ends in a `break`, instructions are dropped unseen up to the next marker
-    /// that closes a region, and that marker loses its sources.
+    /// that closes a region, and that marker loses its sources. Past [`Self::MAX_INSTS`], all the
+    /// rest is dropped.
     pub fn rewrite(
         &mut self,
         mut visit: impl FnMut(&mut Builder, Value, &mut Inst) -> Rewrite,
@@ -84,6 +85,10 @@ impl Shader {
         let (old_len, mut dropped, mut dead_depth) = (old.len(), false, 0u32);
 
         for (index, mut inst) in old.into_iter().enumerate() {
+            if b.shader.insts.len() > Self::MAX_INSTS {
+                *self = b.shader;
+                return true;
+            }
             if b.has_jumped() {
                 if dead_depth > 0 || !inst.op.closes_region() {
                     dead_depth += u32::from(inst.op.opens_region());

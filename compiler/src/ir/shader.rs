@@ -36,6 +36,10 @@ pub struct Shader {
 }
 
 impl Shader {
+    /// The instructions that a shader may have at any time. Past this, a pass may give up and leave
+    /// it invalid, so whoever runs one must check.
+    pub const MAX_INSTS: usize = 1 << 18;
+
     /// A shader that does nothing.
     pub fn new(stage: Stage) -> Self {
         Self {

@@ -46,11 +46,17 @@ impl Ordered {
                 continue;
             }
             best = match (best, self.fit_budget(&mut scheduler, budget)) {
-                (Some(lower), Some(higher)) if is_worth_threads(&lower, &higher) => Some(higher),
+                (Some(lower), Some(higher))
+                    if is_worth_threads(&lower, higher.allocated.bundles()) =>
+                {
+                    Some(higher)
+                }
                 (Some(lower), _) => return Some(lower),
                 (None, fitted) => fitted,
             };
-            if best.as_ref().is_some_and(|best| !best.was_limited) {
+            if best.as_ref().is_some_and(|best| {
+                !best.was_limited || !is_worth_threads(best, scheduler.least_bundles())
+            }) {
                 break;
             }
         }
@@ -96,7 +102,7 @@ impl Ordered {
     }
 }
 
-/// Whether `higher` is enough shorter than `lower` to make up for the threads that it may lose.
-fn is_worth_threads(lower: &Fitted, higher: &Fitted) -> bool {
-    higher.allocated.bundles() * (100 + STEP_WORTH) < lower.allocated.bundles() * 100
+/// Whether so few `bundles` would make up for losing the threads of `lower`.
+fn is_worth_threads(lower: &Fitted, bundles: usize) -> bool {
+    bundles * (100 + STEP_WORTH) < lower.allocated.bundles() * 100
 }

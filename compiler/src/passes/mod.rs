@@ -9,6 +9,7 @@ mod gather;
 mod lower;
 mod opt;
 mod runner;
+mod size;
 #[cfg(test)]
 mod testing;
 #[cfg(test)]
@@ -53,6 +54,7 @@ use opt::transfers::{merge_loads, merge_stores};
 use opt::unroll::unroll_loops;
 use opt::vectorize::vectorize;
 use runner::{Runner, pass};
+use size::check_size;
 
 use crate::Error;
 use crate::abi::{
@@ -160,6 +162,7 @@ impl<'a> Unit<'a> {
         let mut unit =
             Self::optimized(shader, options, |shader| check_instructions(shader, options))?;
         let r = &mut unit.runner;
+        check_size(&r.shader)?;
         pass!(r, remove_implicit_lod);
         pass!(r, gather_outputs);
         pass!(r, lower_arrays);
@@ -199,6 +202,7 @@ impl<'a> Unit<'a> {
         pass!(r, lower_alu);
         pass!(r, flush_denormals);
         optimize(&mut r, false)?;
+        check_size(&r.shader)?;
         if !r.debug.no_optimize {
             tune(&mut r)?;
         }

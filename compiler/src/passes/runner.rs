@@ -20,6 +20,8 @@ impl Runner {
     }
 
     pub(super) fn check(&self, pass: &str) -> Result<(), Error> {
+        let size = self.shader.insts.len() as u64;
+        Error::check_limit("instructions or more", size, Shader::MAX_INSTS as u64)?;
         if self.debug.print_ir {
             eprintln!("After {pass}:\n{}", self.shader);
         }

@@ -1,5 +1,7 @@
 //! How much the front end accepts. Nesting of types, control flow and calls has no limit.
 
+use crate::ir::Shader;
+
 /// The size of a module, in words.
 pub const MODULE_WORDS: usize = 1 << 24;
 
@@ -15,5 +17,6 @@ pub const MEMORY_BYTES: u32 = 1 << 22;
 /// The instructions that a module of `words` may grow to, once its calls are inlined and its arrays
 /// and structs taken apart. It keeps a small module from costing as much as a huge one.
 pub const fn instructions(words: usize) -> usize {
-    (1 << 17) + 4 * words
+    let most = (1 << 17) + 4 * words;
+    if most < Shader::MAX_INSTS { most } else { Shader::MAX_INSTS }
 }

@@ -70,6 +70,6 @@ pub fn translate(words: &[u32], request: &Request<'_>) -> Result<Shader> {
 /// Lists a module's entry points.
 pub fn entry_points(words: &[u32]) -> Result<Vec<EntryPoint>> {
     let words = binary::native(words)?;
-    let entries = Module::parse(&words)?.entries.into_iter();
+    let entries = module::entries(&words)?.into_iter();
     Ok(entries.map(|entry| EntryPoint { name: entry.name, stage: entry.stage }).collect())
 }

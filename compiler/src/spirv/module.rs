@@ -147,6 +147,12 @@ impl<'m> Module<'m> {
     }
 }
 
+/// The entry points alone, which cost far less to read than the whole module.
+pub(super) fn entries(words: &[u32]) -> Result<Vec<Entry<'_>>> {
+    let insts = Binary::split(words)?.insts.into_iter();
+    insts.filter(|inst| inst.op == Op::EntryPoint).map(|inst| inst.blame(entry(inst))).collect()
+}
+
 fn check_capability(inst: Instruction<'_>) -> Result<()> {
     match inst.named(0, "capability", Capability::from_u32)? {
         capability if SUPPORTED.contains(&capability) => Ok(()),

@@ -87,6 +87,9 @@ pub(super) fn translate<'m>(
 
     let mut shader = translator.b.finish();
     scope::repair(&mut shader);
+    if shader.insts.len() > Shader::MAX_INSTS {
+        return Err(too_large("instructions after inlining", Shader::MAX_INSTS));
+    }
     // Operands are checked only as far as translating them needs; this catches the rest.
     ir::validate(&shader).map_err(malformed)?;
     Ok(shader)
@@ -97,7 +100,7 @@ impl Translator<'_> {
     pub(super) fn spend(&mut self, steps: usize) -> Result<()> {
         let limit = limits::instructions(self.module.words);
         self.work = self.work.saturating_add(steps);
-        if (self.work / 4).max(self.b.shader.insts.len()) > limit {
+        if self.work / 4 > limit.max(self.module.words) || self.b.shader.insts.len() > limit {
             return Err(too_large("instructions after inlining", limit));
         }
         Ok(())

@@ -128,7 +128,8 @@ pub(super) fn forward(bundle: &mut Bundle, live_after: impl Fn(Reg) -> Units) {
             issued.inst.reads(|view| forwardable &= !is_reader(view) || view.units() & !units == 0);
         }
         if forwardable {
-            let reg = Reg::fixed(reg::PIPELINE + index as u8);
+            // With a register for each unit, hoisting can join two bundles that both forward.
+            let reg = Reg::fixed(reg::PIPELINE + u8::from(first[index].unit == Some(Unit::SAdd)));
             let rename = |view| if is_reader(view) { View { reg, ..view } } else { view };
             first.iter_mut().for_each(|issued| issued.inst.dest = issued.inst.dest.map(rename));
             second.iter_mut().for_each(|issued| issued.inst.edit_reads(rename));

@@ -90,6 +90,11 @@ impl<'a> Scheduler<'a> {
         self.blocks.iter().flat_map(|block| &block.survey.pressure).copied().max().unwrap_or(0)
     }
 
+    /// No schedule has fewer bundles, before hoisting.
+    pub(super) fn least_bundles(&self) -> usize {
+        self.blocks.iter().map(|block| block.survey.shortest).sum()
+    }
+
     /// The shortest schedule found with at most `ceiling` units live, or where there is none, the
     /// one with the fewest.
     pub(super) fn schedule(&mut self, ceiling: u32) -> Schedule {
@@ -125,9 +130,13 @@ impl<'a> Scheduler<'a> {
         let (insts, live_out) = (&self.program.blocks[index].insts, &self.liveness.live_out[index]);
         let job = Job { insts, survey, live_out, quirks: self.quirks };
         for limit in MARGINS.map(|margin| ceiling.saturating_sub(margin)) {
-            for &policy in self.policies.iter().filter(|policy| policy.suits(insts.len())) {
+            let is_tight = limit < ceiling;
+            for &policy in self.policies.iter().filter(|policy| policy.suits(insts.len(), is_tight))
+            {
                 let fitting = || found.iter().filter(|found| found.peak <= ceiling);
-                let is_best = fitting().any(|found| found.outcome.bundles.len() <= survey.shortest);
+                let is_best = fitting().any(|found| {
+                    policy.is_last_resort() || found.outcome.bundles.len() <= survey.shortest
+                });
                 let repeats = |found: &Found| {
                     let is_loose = !found.outcome.was_limited && found.limit <= limit;
                     found.policy == policy && (found.limit == limit || is_loose)

@@ -20,8 +20,14 @@ impl Policy {
     /// The most promising first.
     pub(in crate::midgard) const ALL: &[Self] = &[Self::Balanced, Self::Broad, Self::InTurn];
 
-    pub(super) fn suits(self, insts: usize) -> bool {
-        self != Self::Broad || insts <= MAX_BROAD_BLOCK
+    /// Whether it is worth a try at a block, which `is_tight` if it has overflowed once.
+    pub(super) fn suits(self, insts: usize, is_tight: bool) -> bool {
+        self != Self::Broad || insts <= MAX_BROAD_BLOCK && !is_tight
+    }
+
+    /// Whether it seldom gives the shortest code, and is tried only while nothing fits.
+    pub(super) fn is_last_resort(self) -> bool {
+        self == Self::InTurn
     }
 
     /// The ready instruction with the highest goes next.

@@ -57,10 +57,11 @@ impl Setup {
     }
 
     fn add_depth_and_stencil(&mut self, writeout: &Writeout) {
-        for (lane, view) in [(DEPTH, writeout.depth), (STENCIL, writeout.stencil)] {
+        let parts = [(DEPTH, writeout.depth, Unit::SMul), (STENCIL, writeout.stencil, Unit::VLut)];
+        for (lane, view, unit) in parts {
             if let Some(view) = view {
                 let copy = Inst::copy(View::word(STATE, lane), Source::plain(view));
-                self.add(copy, only(Unit::SMul) | only(Unit::VLut));
+                self.add(copy, only(unit));
             }
         }
     }

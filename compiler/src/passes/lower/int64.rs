@@ -38,6 +38,9 @@ pub(crate) fn lower_int64(shader: &mut Shader) -> bool {
     let mut highs = Remap::new(shader.insts.len());
     let mut copier = Copier::new(shader);
     for value in (0..copier.old.insts.len() as u32).map(Value) {
+        if copier.b.shader.insts.len() > Shader::MAX_INSTS {
+            break;
+        }
         let inst = copier.old[value].clone();
         if !is_wide(inst.ty) && !inst.srcs.iter().any(|src| is_wide(src.ty)) {
             copier.copy(value);

@@ -126,9 +126,16 @@ pub(crate) fn link_varyings(
 }
 
 fn load(b: &mut Builder, io: Io, slot: u8, lanes: u8, index: Option<Src>) -> Src {
-    let (class, flat) = (io.class, io.interpolation == Interpolation::Flat);
+    let (class, flat) = (stored_class(io), io.interpolation == Interpolation::Flat);
     let load = Lowered::Varying { slot, component: 0, class, flat, sampling: io.sampling };
-    b.emit(load, class.scalar().x(lanes), index.as_slice())
+    let bits = b.emit(load, class.scalar().x(lanes), index.as_slice());
+    b.bitcast(bits, io.class.scalar())
+}
+
+/// As in Mesa, whatever is not interpolated travels as unsigned words.
+fn stored_class(io: Io) -> NumClass {
+    let is_interpolated = io.class == NumClass::Float && io.interpolation != Interpolation::Flat;
+    if is_interpolated { NumClass::Float } else { NumClass::Unsigned }
 }
 
 fn inputs(fragment: &Shader) -> BTreeMap<u8, Input> {
@@ -141,11 +148,10 @@ fn inputs(fragment: &Shader) -> BTreeMap<u8, Input> {
         let Op::LoadInput(io) = inst.op else { continue };
         let flat = io.interpolation == Interpolation::Flat;
         let narrow = inst.flags.relaxed || inst.ty.scalar == Scalar::F16;
-        let kind = match io.class {
-            NumClass::Float if narrow && !flat => VaryingType::F16,
+        let kind = match stored_class(io) {
+            NumClass::Float if narrow => VaryingType::F16,
             NumClass::Float => VaryingType::F32,
-            NumClass::Unsigned => VaryingType::U32,
-            NumClass::Signed => VaryingType::S32,
+            _ => VaryingType::U32,
         };
         let known =
             fragment.splat_constant(inst.srcs[0]).map(|i| i.min((io.count - 1).into()) as u8);

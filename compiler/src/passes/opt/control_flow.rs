@@ -132,11 +132,9 @@ fn plan_if(shader: &Shader, flow: &Flow, start: Value) -> Option<Vec<Step>> {
 
 /// Whether the construct at `start` is an `if c { ...; break }` with nothing in its other arm.
 pub(crate) fn is_exit(shader: &Shader, flow: &Flow, start: Value) -> bool {
+    let Op::If = shader[start].op else { return false };
     let (middle, end) = (flow.next(start), flow.end(start));
-    matches!(shader[start].op, Op::If)
-        && follows_break(shader, middle)
-        && end.0 == middle.0 + 1
-        && shader[end].srcs.is_empty()
+    follows_break(shader, middle) && end.0 == middle.0 + 1 && shader[end].srcs.is_empty()
 }
 
 fn plan_block(shader: &Shader, flow: &Flow, start: Value) -> Option<Vec<Step>> {

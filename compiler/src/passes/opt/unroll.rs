@@ -15,6 +15,8 @@ const MAX_TRIPS: u32 = 32;
 const MAX_SIZE: u32 = 640;
 /// The same where it may turn an array on the stack into registers.
 const MAX_SIZE_WITH_ARRAYS: u32 = 2048;
+/// The size past which unrolling does not take a whole shader.
+const MAX_SHADER_SIZE: u32 = 1 << 14;
 
 /// How a loop ends.
 #[derive(Clone, Copy)]
@@ -31,7 +33,12 @@ pub(crate) fn unroll_loops(shader: &mut Shader) -> bool {
         return false;
     }
     let flow = Flow::new(shader);
-    let counted = |&head| Some((head, count_trips(shader, &flow, head)?));
+    let mut room = MAX_SHADER_SIZE.saturating_sub(shader.insts.len() as u32);
+    let counted = |&head: &Value| {
+        let trips = count_trips(shader, &flow, head, room)?;
+        room -= trips.count * (flow.end(head).0 - head.0);
+        Some((head, trips))
+    };
     let loops: Vec<_> = loops.iter().filter_map(counted).collect();
     if loops.is_empty() {
         return false;
@@ -70,8 +77,9 @@ fn innermost_loops(shader: &Shader) -> Vec<Value> {
     loops
 }
 
-/// Runs the arithmetic of a loop that depends on constants alone, until an exit is certain.
-fn count_trips(shader: &Shader, flow: &Flow, head: Value) -> Option<Trips> {
+/// Runs the arithmetic of a loop that depends on constants alone, until an exit is certain or its
+/// copies would take more than `room` instructions.
+fn count_trips(shader: &Shader, flow: &Flow, head: Value, room: u32) -> Option<Trips> {
     let end = flow.end(head);
     let body = &shader.insts[head.index()..end.index()];
     let size = body.iter().filter(|inst| !matches!(inst.op, Op::Const(_) | Op::Param)).count();
@@ -81,19 +89,22 @@ fn count_trips(shader: &Shader, flow: &Flow, head: Value) -> Option<Trips> {
 
     let mut known = Known { shader, values: FxHashMap::default() };
     let mut passed: &Srcs = &shader[head].srcs;
-    for count in 0..=MAX_TRIPS.min(budget / size as u32) {
+    for count in 0..=MAX_TRIPS.min(budget / size as u32).min(room / body.len() as u32) {
         let params = shader.params(head).zip(passed);
         known.values = params.filter_map(|(param, &src)| Some((param, known.get(src)?))).collect();
         if known.values.is_empty() {
             return None;
         }
+        let mut has_known_exit = false;
         for value in (head.0 + 1..end.0).map(Value).filter(|&v| flow.parent(v) == Some(head)) {
-            if is_exit(shader, flow, value)
-                && known.get(shader[value].srcs[0]) == Some([1, 0, 0, 0])
-            {
-                return Some(Trips { count, exit: value });
+            match is_exit(shader, flow, value).then(|| known.get(shader[value].srcs[0])) {
+                Some(Some([1, ..])) => return Some(Trips { count, exit: value }),
+                Some(condition) => has_known_exit |= condition.is_some(),
+                None => _ = known.evaluate(value),
             }
-            known.evaluate(value);
+        }
+        if !has_known_exit {
+            return None;
         }
         passed = &shader[end].srcs;
     }

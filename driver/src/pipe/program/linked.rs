@@ -238,7 +238,6 @@ fn place(varying: Varying, stride: u32) -> (VaryingBuffer, PixelFormat, u32) {
                 VaryingType::F32 => [R32Float, Rg32Float, Rgb32Float, Rgba32Float],
                 VaryingType::F16 => [R16Float, Rg16Float, Rgb16Float, Rgba16Float],
                 VaryingType::U32 => [R32Uint, Rg32Uint, Rgb32Uint, Rgba32Uint],
-                VaryingType::S32 => [R32Sint, Rg32Sint, Rgb32Sint, Rgba32Sint],
             };
             (
                 VaryingBuffer::General { stride },
