@@ -96,9 +96,14 @@ impl Checker {
 
     /// The client's window comes to rest, some time after the client has printed `ready`.
     pub(super) fn window(&mut self, name: &str, launch: &Launch, ready: &str) {
+        self.window_like(name, launch, launch, ready);
+    }
+
+    /// The same, where lavapipe runs `peer`.
+    pub(super) fn window_like(&mut self, name: &str, launch: &Launch, peer: &Launch, ready: &str) {
         self.record(name, |checker| {
             let reference =
-                checker.watch((name, launch, Driver::Lavapipe), ready, |_, age| age > SETTLED)?;
+                checker.watch((name, peer, Driver::Lavapipe), ready, |_, age| age > SETTLED)?;
             let ours = checker.watch((name, launch, Driver::Embla), ready, |picture, age| {
                 age > STUCK || age > SETTLED / 4 && picture.difference(&reference) < MOST_DIFFERENT
             })?;

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use regex::Regex;
 
 use super::check::{Checker, RESULT};
-use super::install::{self, SID, TRIXIE};
+use super::install::{self, BOOKWORM, SID, TRIXIE};
 use super::launch::Launch;
 use super::picture::{HEIGHT, WIDTH};
 
@@ -67,17 +67,19 @@ pub(super) fn llama(checker: &mut Checker) -> Result<()> {
 }
 
 pub(super) fn ffmpeg(checker: &mut Checker) -> Result<()> {
-    let ffmpeg = Launch::new(TRIXIE.install()?.program("bin/ffmpeg"));
-    for (name, source, scaler) in [
-        ("up", "testsrc2=s=160x120,format=yuv420p", "upscaler=ewa_lanczos"),
-        ("down", "testsrc2=s=480x360,format=nv12", "downscaler=mitchell"),
+    let scale = format!("libplacebo=w={WIDTH}:h={HEIGHT}:format=rgba");
+    let up = format!("hwupload,{scale}:upscaler=ewa_lanczos,hwdownload");
+    // FFmpeg 7's `hwupload` insists on cached memory, so there libplacebo moves the frames.
+    let down = format!("libplacebo=format=rgba,format=vulkan,{scale}:downscaler=mitchell");
+    for (name, suite, source, filters) in [
+        ("ffmpeg-5", BOOKWORM, "s=160x120,format=yuv420p", up),
+        ("ffmpeg-7", TRIXIE, "s=480x360,format=nv12", down),
     ] {
-        let scale = format!("libplacebo=w={WIDTH}:h={HEIGHT}:{scaler}:format=rgba");
-        let launch = ffmpeg.clone().words(&format!(
-            "-init_hw_device vulkan -f lavfi -i {source} -vf hwupload,{scale},hwdownload,format=rgba \
+        let ffmpeg = Launch::new(suite.install()?.program("bin/ffmpeg")).words(&format!(
+            "-init_hw_device vulkan -f lavfi -i testsrc2={source} -vf {filters},format=rgba \
              -frames:v 3 -f rawvideo -pix_fmt rgb24 {RESULT}"
         ));
-        checker.frames(&format!("ffmpeg-{name}"), &launch);
+        checker.frames(name, &ffmpeg);
     }
     Ok(())
 }

@@ -1,10 +1,10 @@
-//! The clients' own builds, in the cache. Debian 12's are too old, so most come from a later
-//! suite, unpacked with all their libraries beside a system that stays as it is.
+//! The clients' own builds, in the cache. Most are Debian's, from several suites, each unpacked
+//! with all its libraries and its lavapipe beside a system that stays as it is.
 
 use std::env::consts::ARCH;
 use std::ffi::OsString;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result};
@@ -18,6 +18,7 @@ pub(super) struct Suite {
     packages: &'static [&'static str],
 }
 
+pub(super) const BOOKWORM: Suite = Suite { name: "bookworm", packages: &["ffmpeg"] };
 pub(super) const TRIXIE: Suite = Suite {
     name: "trixie",
     packages: &[
@@ -38,7 +39,6 @@ pub(super) const SID: Suite =
 const PYTHON_PACKAGES: [&str; 7] =
     ["--no-deps", "cffi", "ncnn", "numpy", "pycparser", "rendercanvas", "wgpu"];
 
-/// A program, and the lavapipe that suits its libraries.
 #[derive(Clone)]
 pub(super) struct Installed {
     /// `None` for a program that uses the system's libraries.
@@ -85,26 +85,17 @@ impl Root {
 
     /// The suite's dynamic linker, which takes a program and its arguments next.
     pub(super) fn linker(&self) -> Result<Vec<OsString>> {
-        let linker = first_named(&self.library(""), "ld-linux")?;
-        let folders = ["", "blas", "lapack", "libproxy", "pulseaudio"].map(|it| self.library(it));
-        Ok(vec![linker.into(), "--library-path".into(), std::env::join_paths(folders)?])
-    }
-}
-
-impl Installed {
-    pub(super) fn lavapipe(&self) -> Result<PathBuf> {
-        let usr = self.root.as_ref().map_or("/usr".into(), |root| root.usr(""));
-        first_named(&usr.join("share/vulkan/icd.d"), "lvp_icd")
+        // Debian 12's packages still keep the C library outside `usr`.
+        let mut folders = vec![self.0.join("lib").join(triplet())];
+        folders.extend(["", "blas", "lapack", "libproxy", "pulseaudio"].map(|it| self.library(it)));
+        let mut files = folders.iter().flat_map(fs::read_dir).flatten().flatten();
+        let linker = files.find(|file| file.file_name().to_string_lossy().starts_with("ld-linux"));
+        let linker = linker.with_context(|| format!("{} has no ld-linux", self.0.display()))?;
+        Ok(vec![linker.path().into(), "--library-path".into(), std::env::join_paths(folders)?])
     }
 }
 
 /// Debian's name for this machine's kind of libraries.
 pub(super) fn triplet() -> String {
     format!("{ARCH}-linux-{}", if ARCH == "arm" { "gnueabihf" } else { "gnu" })
-}
-
-fn first_named(folder: &Path, prefix: &str) -> Result<PathBuf> {
-    let mut entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let found = entries.find(|entry| entry.file_name().to_string_lossy().starts_with(prefix));
-    Ok(found.with_context(|| format!("{} has no {prefix}*", folder.display()))?.path())
 }

@@ -85,9 +85,9 @@ impl Launcher {
     }
 
     pub(super) fn start(&self, name: &str, launch: &Launch, driver: Driver) -> Result<Running> {
-        let home = TempDir::new()?;
+        let (home, fixtures) = (TempDir::new()?, workspace::root().join("tests/clients"));
         if let Some(folder) = launch.fixtures {
-            for entry in fs::read_dir(workspace::root().join("tests/clients").join(folder))? {
+            for entry in fs::read_dir(fixtures.join(folder))? {
                 let entry = entry?;
                 fs::copy(entry.path(), home.path().join(entry.file_name()))?;
             }
@@ -103,7 +103,8 @@ impl Launcher {
             command.envs(env::var_os("EMBLA_DEBUG").map(|switches| ("EMBLA_DEBUG", switches)));
             self.output.join(format!("{name}.log"))
         } else {
-            command.args(&line[1..]).env("VK_ICD_FILENAMES", launch.installed.lavapipe()?);
+            // The manifest gives no folder, so the client's linker finds the lavapipe that suits it.
+            command.args(&line[1..]).env("VK_ICD_FILENAMES", fixtures.join("lavapipe.json"));
             self.output.join(format!("{name}.reference.log"))
         };
         command.envs(["HOME", "XDG_RUNTIME_DIR"].map(|name| (name, home.path())));

@@ -38,7 +38,11 @@ pub(super) fn vkmark(checker: &mut Checker) -> Result<()> {
     vkmark.preload = Some(root.library("faketime/libfaketimeMT.so.1"));
     for scene in VKMARK_SCENES {
         let name = format!("vkmark-{}", scene.replace("shading=", "").replace([':', '='], "-"));
-        checker.window(&name, &vkmark.clone().option("--benchmark", scene), "");
+        // The crate faces the camera, so anisotropy should change nothing. Lavapipe's own kind of
+        // filter blurs it, as Vulkan allows.
+        let plain = scene.replace("anisotropy=16", "anisotropy=0");
+        let [ours, peer] = [scene, &plain].map(|it| vkmark.clone().option("--benchmark", it));
+        checker.window_like(&name, &ours, &peer, "");
     }
     Ok(())
 }
@@ -69,8 +73,9 @@ pub(super) fn mpv(checker: &mut Checker) -> Result<()> {
          --gpu-sw --gpu-api=vulkan --gpu-context=x11vk --geometry={WIDTH}x{HEIGHT}+0+0 \
          av://lavfi:mandelbrot=s=200x150,format=yuv420p,trim=end_frame=5"
     ));
-    for output in ["gpu", "gpu-next"] {
-        let mpv = mpv.clone().words(&format!("--vo={output}"));
+    // On lavapipe, the first draws a black grid with the second's scaler.
+    for (output, scaler) in [("gpu", "catmull_rom"), ("gpu-next", "lanczos")] {
+        let mpv = mpv.clone().words(&format!("--vo={output} --scale={scaler}"));
         checker.window(&format!("mpv-{output}"), &mpv, "(Paused)");
     }
     Ok(())
