@@ -126,8 +126,9 @@ impl Swapchain {
             let (sync_file, end) = (submission.sync_file(), SyncPoint::flag(false));
             submission.reach(Some(end.clone()));
             queue.submit(vec![submission], None)?;
-            if sync_file.wait(&self.monitor)?.is_some_and(|file| !chain.add_fence(image, file)) {
-                self.monitor.wait(Duration::MAX, || end.is_reached())?;
+            let file = outlast_shortage(|| sync_file.wait(&self.monitor))?;
+            if file.is_some_and(|file| !chain.add_fence(image, file)) {
+                outlast_shortage(|| self.monitor.wait(Duration::MAX, || end.is_reached()))?;
             }
             chain.commit(image);
         }
@@ -136,6 +137,17 @@ impl Swapchain {
 
     fn tenancy(&self) -> RwLockReadGuard<'_, Option<Tenancy>> {
         self.tenancy.read().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// A presentation that has been submitted cannot be taken back, and a shortage that lasts loses the
+/// device.
+fn outlast_shortage<T>(wait: impl Fn() -> VkResult<T>) -> VkResult<T> {
+    loop {
+        match wait() {
+            Err(vk::Result::ERROR_OUT_OF_DEVICE_MEMORY) => {}
+            outcome => return outcome,
+        }
     }
 }
 

@@ -6,8 +6,8 @@ use std::time::Duration;
 use ash::{prelude::VkResult, vk};
 use embla_driver::api::{self, Fence, Image, Queue, Semaphore, Submission, SwapchainDesc};
 
+use super::Device;
 use super::surface::AnySurface;
-use super::{Device, worse};
 use crate::ffi::call::Arg;
 use crate::ffi::{Callbacks, In, InOut, Object, Out, OutArray, Owned, Parent, slice};
 
@@ -124,7 +124,18 @@ pub(crate) fn present(queue: &Arc<Queue>, info: In<vk::PresentInfoKHR>) -> VkRes
             // SAFETY: valid usage gives the array an element for each swapchain.
             unsafe { info.p_results.add(slot).write(result) };
         }
-        worst = worse(worst, result);
+        worst = std::cmp::min_by_key(worst, result, precedence);
     }
     worst.result()
+}
+
+/// Of several swapchains' results, the call gives the one that comes first.
+fn precedence(result: &vk::Result) -> u8 {
+    match *result {
+        vk::Result::ERROR_DEVICE_LOST => 0,
+        vk::Result::ERROR_OUT_OF_DATE_KHR => 2,
+        vk::Result::SUBOPTIMAL_KHR => 3,
+        vk::Result::SUCCESS => 4,
+        _ => 1,
+    }
 }

@@ -83,9 +83,17 @@ fn on_xvfb(x: &Xvfb) -> Picture {
         XCBConnection::connect(Some(&CString::new(&*x.display).unwrap())).unwrap();
     let _cube = Running::start(on_embla("vkcube").args(SIZE_OPTIONS).env("DISPLAY", &x.display));
     once_drawn(|| {
-        let root = connection.setup().roots[0].root;
-        let image = connection.get_image(ImageFormat::Z_PIXMAP, root, 0, 0, SIDE, SIDE, !0);
-        let data = image.unwrap().reply().unwrap().data;
+        let tree =
+            connection.query_tree(connection.setup().roots[0].root).unwrap().reply().unwrap();
+        // This fails until the window is mapped.
+        let grab = |&window| {
+            connection
+                .get_image(ImageFormat::Z_PIXMAP, window, 0, 0, SIDE, SIDE, !0)
+                .ok()?
+                .reply()
+                .ok()
+        };
+        let data = tree.children.iter().find_map(grab).map(|image| image.data).unwrap_or_default();
         data.as_chunks().0.iter().map(|&[b, g, r, a]| [r, g, b, a]).collect()
     })
 }
