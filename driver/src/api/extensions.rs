@@ -97,6 +97,7 @@ extensions! {
         PhysicalDeviceDrm = ext::physical_device_drm,
         PipelineCreationCacheControl = ext::pipeline_creation_cache_control,
         PipelineCreationFeedback = ext::pipeline_creation_feedback,
+        PipelineExecutableProperties = khr::pipeline_executable_properties,
         PrivateData = ext::private_data,
         ProvokingVertex = ext::provoking_vertex,
         PushDescriptor = khr::push_descriptor,

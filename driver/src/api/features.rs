@@ -87,6 +87,7 @@ features! {
     maintenance4,
     multiview,
     pipeline_creation_cache_control,
+    pipeline_executable_info,
     private_data,
     provoking_vertex_last,
     robust_image_access,

@@ -10,6 +10,7 @@ mod debug;
 mod descriptor;
 mod device;
 pub mod display;
+mod executable;
 mod extensions;
 mod external;
 mod features;
@@ -39,6 +40,7 @@ pub use command_buffer::CommandBuffer;
 pub use debug::DebugSwitches;
 pub use descriptor::{DescriptorSet, DescriptorWrite};
 pub use device::Device;
+pub use executable::{Executable, Representation, Statistic};
 pub use extensions::{API_VERSION, Extension, Scope};
 pub use external::SyncHandleType;
 pub use features::Features;
@@ -70,6 +72,7 @@ impl From<pipe::Error> for vk::Result {
         let (code, level) = match error {
             pipe::Error::OutOfDeviceMemory => (Self::ERROR_OUT_OF_DEVICE_MEMORY, Info),
             pipe::Error::MapFailed => (Self::ERROR_MEMORY_MAP_FAILED, Info),
+            pipe::Error::CompileRequired => (Self::PIPELINE_COMPILE_REQUIRED, Info),
             pipe::Error::Compile(_) | pipe::Error::Unsupported(_) => (Self::ERROR_UNKNOWN, Error),
             pipe::Error::DeviceLost(_) => (Self::ERROR_DEVICE_LOST, Error),
         };

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use ash::{prelude::VkResult, vk};
 
-use super::{Device, PipelineCache};
-use crate::pipe::{self, GraphicsState, SetLayout, ShaderSource, State};
+use super::Device;
+use crate::pipe::{self, GraphicsState, Lookup, SetLayout, ShaderSource, State};
 
 /// SPIR-V, unread until a pipeline gives its entry point and constants.
 pub struct ShaderModule(pub Box<[u32]>);
@@ -41,19 +41,18 @@ pub enum Pipeline {
 impl Pipeline {
     pub fn compute(
         device: &Device,
-        cache: Option<&PipelineCache>,
+        lookup: &mut Lookup,
         layout: &PipelineLayout,
         shader: &ShaderStage,
     ) -> VkResult<Self> {
         let desc = pipe::ComputeDesc { sets: &layout.sets, shader: shader.source() };
-        let cache = cache.map(|cache| &cache.shaders);
-        Ok(Self::Compute(pipe::ComputeProgram::new(&device.pipe, &desc, cache)?))
+        Ok(Self::Compute(pipe::ComputeProgram::new(&device.pipe, &desc, lookup)?))
     }
 
     /// `state.fixed` may hold values for state that is `dynamic`; they are dropped.
     pub fn graphics(
         device: &Device,
-        cache: Option<&PipelineCache>,
+        lookup: &mut Lookup,
         layout: &PipelineLayout,
         shaders: &[ShaderStage],
         mut state: GraphicsState,
@@ -74,8 +73,7 @@ impl Pipeline {
             fragment: fragment.map(ShaderStage::source),
             state,
         };
-        let cache = cache.map(|cache| &cache.shaders);
-        Ok(Self::Graphics(pipe::GraphicsProgram::new(&device.pipe, &desc, cache)?))
+        Ok(Self::Graphics(pipe::GraphicsProgram::new(&device.pipe, &desc, lookup)?))
     }
 }
 

@@ -21,7 +21,7 @@ pub(super) fn header(device: &vk::PhysicalDeviceProperties) -> Header {
 
 pub struct PipelineCache {
     header: Header,
-    pub(super) shaders: ShaderCache,
+    pub shaders: ShaderCache,
 }
 
 impl PipelineCache {

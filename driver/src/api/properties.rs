@@ -10,7 +10,7 @@ use crate::pipe::limits::TEXEL_BUFFER_ALIGNMENT;
 
 const DRIVER_VERSION: &str = env!("CARGO_PKG_VERSION");
 /// One thread runs a subgroup, an invocation in each lane of its vectors.
-const SUBGROUP_SIZE: u32 = 4;
+pub(super) const SUBGROUP_SIZE: u32 = 4;
 
 /// Limits of extensions that no version we know has taken in.
 pub struct ExtensionLimits {

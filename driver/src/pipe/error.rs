@@ -10,6 +10,8 @@ pub enum Error {
     MapFailed,
     #[error("cannot compile the shader: {0}")]
     Compile(String),
+    #[error("the shaders are in no cache, and may not be compiled")]
+    CompileRequired,
     #[error("not supported: {0}")]
     Unsupported(String),
     /// A job faulted or timed out, or the kernel refused a request. Names the cause.

@@ -50,8 +50,8 @@ pub use pass::{Attachment, Load, PassDesc, Resolve};
 pub(crate) use pass::{Output, clear_words};
 pub(crate) use pool::Block;
 pub use program::{
-    ColorTarget, ComputeDesc, ComputeProgram, GraphicsDesc, GraphicsProgram, GraphicsState,
-    Multisample, ShaderCache, ShaderSource, VertexAttribute,
+    ColorTarget, ComputeDesc, ComputeProgram, GraphicsDesc, GraphicsProgram, GraphicsState, Lookup,
+    MachineCode, Multisample, ShaderCache, ShaderSource, VertexAttribute,
 };
 pub use query::QueryPool;
 pub use recorder::Recorder;

@@ -215,6 +215,7 @@ chained! {
         extended_dynamic_state2_logic_op extended_dynamic_state2_patch_control_points
     },
     PhysicalDeviceIndexTypeUint8FeaturesKHR { index_type_uint8 },
+    PhysicalDevicePipelineExecutablePropertiesFeaturesKHR { pipeline_executable_info },
     PhysicalDeviceProvokingVertexFeaturesEXT {
         provoking_vertex_last
     } lacks {

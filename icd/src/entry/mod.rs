@@ -14,6 +14,7 @@ pub(crate) mod descriptor_update;
 pub(crate) mod device;
 pub(crate) mod display;
 pub(crate) mod draw;
+pub(crate) mod executable;
 pub(crate) mod external;
 pub(crate) mod features;
 mod graphics_state;

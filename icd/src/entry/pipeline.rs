@@ -2,13 +2,13 @@
 
 use std::ffi::{CStr, c_void};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use ash::{prelude::VkResult, vk};
 use embla_driver::api::{
     CommandBuffer, Pipeline, PipelineCache, PipelineLayout, ShaderModule, ShaderStage,
 };
-use embla_driver::pipe::{self, SetLayout};
+use embla_driver::pipe::{self, Lookup, SetLayout};
 
 use super::{Device, graphics_state, worse};
 use crate::ffi::{
@@ -94,8 +94,9 @@ pub(crate) fn create_compute(
     // SAFETY: valid usage.
     unsafe {
         let common = |info: &vk::ComputePipelineCreateInfo| (info.flags, info.p_next);
-        create_each(infos.take(count), common, device.allocator(callbacks), out, |info| {
-            Pipeline::compute(&device, cache, Object::borrow(info.layout), &shader(&info.stage)?)
+        let allocator = device.allocator(callbacks);
+        create_each(infos.take(count), common, cache, allocator, out, |info, lookup| {
+            Pipeline::compute(&device, lookup, Object::borrow(info.layout), &shader(&info.stage)?)
         })
     }
 }
@@ -111,7 +112,8 @@ pub(crate) fn create_graphics(
     // SAFETY: valid usage.
     unsafe {
         let common = |info: &vk::GraphicsPipelineCreateInfo| (info.flags, info.p_next);
-        create_each(infos.take(count), common, device.allocator(callbacks), out, |info| {
+        let allocator = device.allocator(callbacks);
+        create_each(infos.take(count), common, cache, allocator, out, |info, lookup| {
             let shaders = slice(info.p_stages, info.stage_count).iter().map(|info| shader(info));
             let shaders = shaders.collect::<VkResult<Vec<_>>>()?;
             let dynamic = info.p_dynamic_state.as_ref();
@@ -120,7 +122,7 @@ pub(crate) fn create_graphics(
             let state = graphics_state::decode(info, dynamic);
             Pipeline::graphics(
                 &device,
-                cache,
+                lookup,
                 Object::borrow(info.layout),
                 &shaders,
                 state,
@@ -138,9 +140,10 @@ pub(crate) fn create_graphics(
 unsafe fn create_each<Info>(
     infos: &[Info],
     common: impl Fn(&Info) -> (vk::PipelineCreateFlags, *const c_void),
+    cache: Option<&PipelineCache>,
     allocator: Allocator,
     out: OutArray<vk::Pipeline>,
-    create: impl Fn(&Info) -> VkResult<Pipeline>,
+    create: impl Fn(&Info, &mut Lookup) -> VkResult<Pipeline>,
 ) -> VkResult<()> {
     use vk::PipelineCreateFlags as Flags;
     // SAFETY: the caller's promise.
@@ -148,14 +151,13 @@ unsafe fn create_each<Info>(
     let (mut outcome, mut pipelines) = (vk::Result::SUCCESS, Vec::new());
     for info in infos {
         let ((flags, next), start) = (common(info), Instant::now());
-        let pipeline = match flags.contains(Flags::FAIL_ON_PIPELINE_COMPILE_REQUIRED) {
-            true => Err(vk::Result::PIPELINE_COMPILE_REQUIRED),
-            false => create(info).and_then(|pipeline| allocator.own(pipeline)),
-        };
+        let must_hit = flags.contains(Flags::FAIL_ON_PIPELINE_COMPILE_REQUIRED);
+        let mut lookup = Lookup::new(cache.map(|cache| &cache.shaders), must_hit);
+        let pipeline = create(info, &mut lookup).and_then(|pipeline| allocator.own(pipeline));
         let failure = pipeline.as_ref().err().copied();
         pipelines.push(pipeline.ok());
         // SAFETY: the caller's promise.
-        unsafe { give_feedback(next, failure.is_none().then(|| start.elapsed())) };
+        unsafe { give_feedback(next, failure.is_none().then(|| feedback(start, &lookup))) };
         outcome = failure.map_or(outcome, |failure| worse(outcome, failure));
         if failure.is_some() && flags.contains(Flags::EARLY_RETURN_ON_FAILURE) {
             break;
@@ -167,15 +169,18 @@ unsafe fn create_each<Info>(
     outcome.result()
 }
 
-/// The stages are compiled together, so only the whole has a duration.
+fn feedback(start: Instant, lookup: &Lookup) -> vk::PipelineCreationFeedback {
+    use vk::PipelineCreationFeedbackFlags as Flags;
+    let hit = if lookup.hit() { Flags::APPLICATION_PIPELINE_CACHE_HIT } else { Flags::empty() };
+    let duration = start.elapsed().as_nanos() as u64;
+    vk::PipelineCreationFeedback { flags: Flags::VALID | hit, duration }
+}
+
+/// The stages are compiled and cached together, so only the whole has feedback.
 ///
 /// # Safety
 /// `next` must be a valid chain.
-unsafe fn give_feedback(next: *const c_void, duration: Option<Duration>) {
-    let feedback = duration.map(|duration| vk::PipelineCreationFeedback {
-        flags: vk::PipelineCreationFeedbackFlags::VALID,
-        duration: duration.as_nanos() as u64,
-    });
+unsafe fn give_feedback(next: *const c_void, feedback: Option<vk::PipelineCreationFeedback>) {
     // SAFETY: the caller's promise.
     unsafe {
         if let Some(it) = find::<vk::PipelineCreationFeedbackCreateInfo>(next) {

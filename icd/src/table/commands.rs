@@ -355,6 +355,11 @@ commands! {
     Device, Extended(ImageDrmFormatModifier) => {
         PFN_vkGetImageDrmFormatModifierPropertiesEXT => external::get_image_modifier,
     }
+    Device, Extended(PipelineExecutableProperties) => {
+        PFN_vkGetPipelineExecutableInternalRepresentationsKHR => executable::get_representations,
+        PFN_vkGetPipelineExecutablePropertiesKHR => executable::get_properties,
+        PFN_vkGetPipelineExecutableStatisticsKHR => executable::get_statistics,
+    }
     Device, Extended(PushDescriptor) => {
         PFN_vkCmdPushDescriptorSetKHR => descriptor_update::cmd_push,
         PFN_vkCmdPushDescriptorSetWithTemplateKHR => descriptor_update::cmd_push_with_template,

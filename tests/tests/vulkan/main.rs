@@ -12,6 +12,7 @@ mod naga;
 mod objects;
 mod pacing;
 mod passes;
+mod pipelines;
 mod pointers;
 mod present;
 mod programs;

@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::pipe::lock;
+use crate::pipe::{Error, Result, lock};
 
 /// A digest of the compiler's sources, from the build script.
 const COMPILER: &str = env!("EMBLA_COMPILER_ID");
@@ -65,23 +65,48 @@ impl ShaderCache {
     }
 }
 
-/// The program that `inputs` were once compiled to, or else what `compile` gives now.
-pub(super) fn cached<P: Serialize + DeserializeOwned, E>(
-    cache: Option<&ShaderCache>,
-    inputs: &impl Hash,
-    compile: impl FnOnce() -> Result<P, E>,
-) -> Result<P, E> {
-    let Some(cache) = cache else { return compile() };
-    let key = digest(inputs);
-    let known = lock(&cache.entries).get(&key).cloned();
-    if let Some(program) = known.and_then(|bytes| postcard::from_bytes(&bytes).ok()) {
-        return Ok(program);
+/// The search for one program's shaders.
+#[derive(Default)]
+pub struct Lookup<'a> {
+    cache: Option<&'a ShaderCache>,
+    must_hit: bool,
+    hit: bool,
+}
+
+impl<'a> Lookup<'a> {
+    /// With `must_hit`, a miss is [`Error::CompileRequired`].
+    pub fn new(cache: Option<&'a ShaderCache>, must_hit: bool) -> Self {
+        Self { cache, must_hit, hit: false }
     }
-    let program = compile()?;
-    if let Ok(bytes) = postcard::to_allocvec(&program) {
-        lock(&cache.entries).insert(key, bytes.into());
+
+    /// Whether the cache held the shaders.
+    pub fn hit(&self) -> bool {
+        self.hit
     }
-    Ok(program)
+
+    /// The program that `inputs` were once compiled to, or else what `compile` gives now.
+    pub(super) fn or_compile<P: Serialize + DeserializeOwned>(
+        &mut self,
+        inputs: &impl Hash,
+        compile: impl FnOnce() -> std::result::Result<P, embla_compiler::Error>,
+    ) -> Result<P> {
+        let place = self.cache.map(|cache| (&cache.entries, digest(inputs)));
+        let known = place.and_then(|(entries, key)| lock(entries).get(&key).cloned());
+        if let Some(program) = known.and_then(|bytes| postcard::from_bytes(&bytes).ok()) {
+            self.hit = true;
+            return Ok(program);
+        }
+        if self.must_hit {
+            return Err(Error::CompileRequired);
+        }
+        let program = compile()?;
+        if let Some((entries, key)) = place
+            && let Ok(bytes) = postcard::to_allocvec(&program)
+        {
+            lock(entries).insert(key, bytes.into());
+        }
+        Ok(program)
+    }
 }
 
 /// Two outputs of one hasher, whose state has 256 bits.
@@ -100,7 +125,7 @@ mod tests {
     fn filled() -> ShaderCache {
         let cache = ShaderCache::default();
         for input in 0..3_u32 {
-            cached(Some(&cache), &input, || Ok::<_, ()>(vec![input; 40])).unwrap();
+            Lookup::new(Some(&cache), false).or_compile(&input, || Ok(vec![input; 40])).unwrap();
         }
         cache
     }
@@ -109,7 +134,8 @@ mod tests {
     fn hits(bytes: &[u8]) -> usize {
         let cache = ShaderCache::from_bytes(bytes);
         let found = (0..3_u32).filter_map(|input| {
-            let program: Vec<u32> = cached(Some(&cache), &input, || Err(())).ok()?;
+            let mut lookup = Lookup::new(Some(&cache), true);
+            let program: Vec<u32> = lookup.or_compile(&input, || unreachable!()).ok()?;
             assert_eq!(program, [input; 40]);
             Some(program)
         });

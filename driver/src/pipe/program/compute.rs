@@ -7,7 +7,7 @@ use embla_compiler::{Source, compile_compute, ir};
 use embla_hw::desc::Descriptor as _;
 
 use super::{
-    OwnedSource, ShaderCache, ShaderSource, Stage, application_options, cache, internal_options,
+    Lookup, MachineCode, OwnedSource, ShaderSource, Stage, application_options, internal_options,
 };
 use crate::pipe::pool::Block;
 use crate::pipe::{Device, Result, SetLayout};
@@ -25,19 +25,11 @@ pub struct ComputeProgram {
 }
 
 impl ComputeProgram {
-    pub fn new(
-        device: &Arc<Device>,
-        desc: &ComputeDesc,
-        cache: Option<&ShaderCache>,
-    ) -> Result<Arc<Self>> {
+    pub fn new(device: &Arc<Device>, desc: &ComputeDesc, lookup: &mut Lookup) -> Result<Arc<Self>> {
         let (source, options) =
             (OwnedSource::new(desc.shader), application_options(device, desc.sets));
         let compile = || compile_compute(source.borrow(), &options, &ComputeKey::default());
-        Self::from_compiled(
-            device,
-            desc.sets,
-            &cache::cached(cache, &(&source, &options), compile)?,
-        )
+        Self::from_compiled(device, desc.sets, &lookup.or_compile(&(&source, &options), compile)?)
     }
 
     /// For code that the caller compiled for this device's GPU.
@@ -49,6 +41,10 @@ impl ComputeProgram {
         let stage = Stage::new(device, sets, &compiled.program)?;
         let state = device.data.upload(&stage.state.pack())?;
         Ok(Arc::new(Self { stage, state, workgroup: compiled.workgroup }))
+    }
+
+    pub fn code(&self) -> &MachineCode {
+        &self.stage.code
     }
 
     /// One of the driver's own, which use no descriptors.

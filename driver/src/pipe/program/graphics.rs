@@ -8,7 +8,7 @@ use embla_compiler::{Source, compile_graphics, ir};
 use embla_hw::format::PixelFormat;
 
 use super::{
-    Linked, OwnedSource, ShaderCache, ShaderSource, application_options, blend, cache,
+    Linked, Lookup, MachineCode, OwnedSource, ShaderSource, application_options, blend,
     internal_options,
 };
 use crate::pipe::format::FormatInfo;
@@ -129,11 +129,11 @@ impl Sources {
         device: &Device,
         state: &GraphicsState,
         variant: Variant,
-        cache: Option<&ShaderCache>,
+        lookup: &mut Lookup,
     ) -> Result<Linked> {
         let Self { vertex, fragment, options, .. } = self;
         let key = key(state, variant)?;
-        let compiled = cache::cached(cache, &(vertex, fragment, options, &key), || {
+        let compiled = lookup.or_compile(&(vertex, fragment, options, &key), || {
             compile_graphics(
                 vertex.borrow(),
                 fragment.as_ref().map(OwnedSource::borrow),
@@ -149,7 +149,7 @@ impl GraphicsProgram {
     pub fn new(
         device: &Arc<Device>,
         desc: &GraphicsDesc,
-        cache: Option<&ShaderCache>,
+        lookup: &mut Lookup,
     ) -> Result<Arc<Self>> {
         let sources = Sources {
             vertex: OwnedSource::new(desc.vertex),
@@ -158,7 +158,7 @@ impl GraphicsProgram {
             options: application_options(device, desc.sets),
             variants: Default::default(),
         };
-        let usual = sources.link(device, &desc.state, Variant::default(), cache)?;
+        let usual = sources.link(device, &desc.state, Variant::default(), lookup)?;
         let fetches = fetches(&desc.state.attributes)?;
         Ok(Arc::new(Self { state: desc.state.clone(), fetches, usual, sources: Some(sources) }))
     }
@@ -176,6 +176,11 @@ impl GraphicsProgram {
             compile_graphics(Source::Ir(vertex), fragment.map(Source::Ir), &options, &key)?;
         let usual = Linked::new(device, sets, &state, &compiled)?;
         Ok(Arc::new(Self { state, fetches: Default::default(), usual, sources: None }))
+    }
+
+    /// Of the vertex shader, and of the fragment shader if it has any effect.
+    pub fn code(&self) -> (&MachineCode, Option<&MachineCode>) {
+        (&self.usual.vertex.code, self.usual.fragment.as_ref().map(|stage| &stage.code))
     }
 
     pub(in crate::pipe) fn usual(&self) -> &Linked {
@@ -202,7 +207,7 @@ impl GraphicsProgram {
         if let Some(linked) = cell.get() {
             return Ok(linked);
         }
-        let linked = sources.link(device, &self.state, variant, None)?;
+        let linked = sources.link(device, &self.state, variant, &mut Lookup::default())?;
         Ok(cell.get_or_init(|| Box::new(linked)))
     }
 }

@@ -2,6 +2,7 @@
 
 mod blend;
 mod cache;
+mod code;
 mod compute;
 mod graphics;
 mod linked;
@@ -9,7 +10,8 @@ mod stage;
 
 use std::sync::Arc;
 
-pub use cache::ShaderCache;
+pub use cache::{Lookup, ShaderCache};
+pub use code::MachineCode;
 pub use compute::{ComputeDesc, ComputeProgram};
 use embla_compiler::abi::{BindingSize, Descriptor, Options, Ycbcr};
 use embla_compiler::{Source, SpecConstant};

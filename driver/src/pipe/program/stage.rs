@@ -8,6 +8,7 @@ use embla_compiler::abi::{
 use embla_hw::GpuVa;
 use embla_hw::desc::{RendererProperties, RendererState};
 
+use super::MachineCode;
 use crate::pipe::descriptor::Slot;
 use crate::pipe::pool::Block;
 use crate::pipe::state::Dirty;
@@ -17,7 +18,7 @@ use crate::pipe::{Device, Error, Result, SetLayout};
 const LOOP_TURNS: u32 = 32;
 
 pub(in crate::pipe) struct Stage {
-    _code: Block,
+    pub(super) code: MachineCode,
     /// Whole for a vertex or compute shader, and the start of a fragment shader's.
     pub(in crate::pipe) state: RendererState,
     pub(in crate::pipe) uniform_words: u32,
@@ -115,7 +116,7 @@ impl Stage {
             ..Default::default()
         };
         Ok(Self {
-            _code: block,
+            code: MachineCode::new(block, code),
             state,
             uniform_words: program.uniforms.words,
             uniforms,

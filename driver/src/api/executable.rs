@@ -1,0 +1,93 @@
+//! What `VK_KHR_pipeline_executable_properties` tells tools about a pipeline's shaders.
+
+use std::ffi::CStr;
+
+use ash::vk;
+use embla_compiler::abi::Stats;
+use embla_hw::isa;
+
+use super::Pipeline;
+use super::properties::SUBGROUP_SIZE;
+use crate::pipe::MachineCode;
+
+/// One compiled shader of a pipeline.
+pub struct Executable<'a> {
+    pub stage: vk::ShaderStageFlags,
+    pub name: &'static CStr,
+    pub description: &'static CStr,
+    code: &'a MachineCode,
+}
+
+pub struct Statistic {
+    pub name: &'static CStr,
+    pub description: &'static CStr,
+    pub value: u32,
+}
+
+pub struct Representation {
+    pub name: &'static CStr,
+    pub description: &'static CStr,
+    /// Then `data` ends in a NUL.
+    pub is_text: bool,
+    pub data: Vec<u8>,
+}
+
+impl Pipeline {
+    /// The shaders that an ordinary draw or dispatch runs. Those of rare variants are not listed.
+    pub fn executables(&self) -> Vec<Executable<'_>> {
+        use vk::ShaderStageFlags as Stage;
+        let of = |stage, name, description, code| Executable { stage, name, description, code };
+        match self {
+            Self::Compute(program) => {
+                vec![of(Stage::COMPUTE, c"Compute", c"The compute shader", program.code())]
+            }
+            Self::Graphics(program) => {
+                let (vertex, fragment) = program.code();
+                let about = c"The vertex shader, with the viewport transform";
+                let vertex = of(Stage::VERTEX, c"Vertex", about, vertex);
+                let about = c"The fragment shader, with the blending that the hardware cannot do";
+                let fragment = fragment.map(|code| of(Stage::FRAGMENT, c"Fragment", about, code));
+                [vertex].into_iter().chain(fragment).collect()
+            }
+        }
+    }
+}
+
+impl Executable<'_> {
+    pub const SUBGROUP_SIZE: u32 = SUBGROUP_SIZE;
+
+    /// The first eight are the columns of `embla compile --stats`.
+    pub fn statistics(&self) -> [Statistic; 10] {
+        let MachineCode { stats, uniform_registers, stack_bytes, .. } = *self.code;
+        let Stats { instructions, bundles, quadwords, registers, threads, loops, spills, fills } =
+            stats;
+        [
+            (c"Instructions", c"Operations and branches", instructions),
+            (c"Bundles", c"Groups of instructions that are issued together", bundles),
+            (c"Quadwords", c"The size of the code, in units of 16 bytes", quadwords),
+            (c"Registers", c"Work registers of 16 bytes", registers),
+            (c"Threads", c"Occupancy: 4 up to 4 registers, 2 up to 8, otherwise 1", threads),
+            (c"Loops", c"Loops that were not unrolled", loops),
+            (c"Spills", c"Instructions that save a register on the stack", spills),
+            (c"Fills", c"Instructions that load a saved register", fills),
+            (c"Uniform registers", c"Vectors of uniforms that need no load", uniform_registers),
+            (c"Stack", c"Bytes of private arrays and spills for each thread", stack_bytes),
+        ]
+        .map(|(name, description, value)| Statistic { name, description, value })
+    }
+
+    pub fn representations(&self) -> [Representation; 2] {
+        let bytes = self.code.bytes();
+        let text = (isa::disassemble(&bytes) + "\0").into_bytes();
+        [
+            (c"Disassembly", c"Each bundle, after its offset in quadwords", true, text),
+            (c"Machine code", c"The bytes that the GPU runs", false, bytes),
+        ]
+        .map(|(name, description, is_text, data)| Representation {
+            name,
+            description,
+            is_text,
+            data,
+        })
+    }
+}

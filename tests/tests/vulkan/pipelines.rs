@@ -1,0 +1,75 @@
+//! Pipeline caches, and what tools can ask about a pipeline.
+
+use ash::{ext, khr};
+use embla_tests::Resource::Storage;
+use embla_tests::{Config, Gpu, shader, vk};
+
+use crate::commands::APPEND;
+
+#[test]
+fn a_cache_hit_is_reported_and_needs_no_compile() {
+    use vk::PipelineCreationFeedbackFlags as Told;
+    let mut feature = vk::PhysicalDevicePipelineCreationCacheControlFeatures::default()
+        .pipeline_creation_cache_control(true);
+    let config = Config {
+        api_version: vk::API_VERSION_1_2,
+        device_extensions: &[
+            ext::pipeline_creation_cache_control::NAME,
+            ext::pipeline_creation_feedback::NAME,
+        ],
+        ..Config::default()
+    };
+    let gpu = Gpu::with_features(config, |info| info.push_next(&mut feature));
+    let layout = gpu.bindings(&[Storage(gpu.buffer(&[0_u32]))]).layout;
+    let stage = gpu.stage(vk::ShaderStageFlags::COMPUTE, &shader::glsl("comp", APPEND));
+    let new_cache = |data: &[u8]| {
+        let info = vk::PipelineCacheCreateInfo::default().initial_data(data);
+        let created = unsafe { gpu.device.create_pipeline_cache(&info, None) };
+        gpu.own(created, ash::Device::destroy_pipeline_cache)
+    };
+    let create = |cache, flags| {
+        let (mut whole, mut stages) = (Default::default(), [Default::default()]);
+        let mut feedback = vk::PipelineCreationFeedbackCreateInfo::default()
+            .pipeline_creation_feedback(&mut whole)
+            .pipeline_stage_creation_feedbacks(&mut stages);
+        let info = vk::ComputePipelineCreateInfo::default().stage(stage).layout(layout);
+        let info = [info.flags(flags).push_next(&mut feedback)];
+        let created = unsafe { gpu.device.create_compute_pipelines(cache, &info, None) };
+        unsafe { gpu.device.destroy_pipeline(created.map_err(|(_, error)| error)?[0], None) };
+        Ok(whole.flags)
+    };
+
+    let (cache, no_compile) =
+        (new_cache(&[]), vk::PipelineCreateFlags::FAIL_ON_PIPELINE_COMPILE_REQUIRED);
+    let hit = Ok(Told::VALID | Told::APPLICATION_PIPELINE_CACHE_HIT);
+    assert_eq!(create(cache, no_compile), Err(vk::Result::PIPELINE_COMPILE_REQUIRED));
+    assert_eq!(create(cache, Default::default()), Ok(Told::VALID));
+    assert_eq!(create(cache, no_compile), hit);
+    let saved = unsafe { gpu.device.get_pipeline_cache_data(cache) }.unwrap();
+    assert_eq!(create(new_cache(&saved), no_compile), hit);
+    assert_eq!(create(Default::default(), no_compile), Err(vk::Result::PIPELINE_COMPILE_REQUIRED));
+}
+
+#[test]
+fn a_disassembly_that_is_cut_short_still_ends_in_a_nul() {
+    let gpu = Gpu::inspecting(Config::default());
+    let bindings = gpu.bindings(&[Storage(gpu.buffer(&[0_u32]))]);
+    let pipeline = gpu.compute_pipeline_with(
+        &shader::glsl("comp", APPEND),
+        bindings,
+        embla_tests::Creation::inspected(),
+    );
+    let [executable] = &gpu.executables(&pipeline)[..] else { panic!("one shader was given") };
+    assert_eq!(executable.stages, vk::ShaderStageFlags::COMPUTE);
+    let whole = &executable.representations["Disassembly"];
+    assert!(String::from_utf8_lossy(whole).contains("ldst st."));
+
+    let mut room = [7_u8; 12];
+    let mut slot = vk::PipelineExecutableInternalRepresentationKHR::default().data(&mut room[..10]);
+    let info = vk::PipelineExecutableInfoKHR::default().pipeline(pipeline.raw);
+    let tools = khr::pipeline_executable_properties::Device::new(&gpu.instance, &gpu.device);
+    let get = tools.fp().get_pipeline_executable_internal_representations_khr;
+    assert_eq!(unsafe { get(tools.device(), &info, &mut 1, &mut slot) }, vk::Result::INCOMPLETE);
+    assert_eq!(slot.data_size, 10);
+    assert_eq!(room[..], [&whole[..9], &[0, 7, 7]].concat());
+}
