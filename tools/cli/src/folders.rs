@@ -1,30 +1,23 @@
 //! Where `embla` keeps files, and how it writes them.
-//!
-//! Source: the XDG Base Directory Specification.
 
 use std::fs::{self, File, Permissions};
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
-use std::{env, path};
+use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result};
+use xdg::BaseDirectories;
 
-/// One of the user's base folders: its variable, and its default under the home folder.
-pub(crate) struct Base(&'static str, &'static str);
+pub(crate) fn cache() -> Result<PathBuf> {
+    BaseDirectories::new().cache_home.context("there is no home folder: set XDG_CACHE_HOME")
+}
 
-pub(crate) const CACHE: Base = Base("XDG_CACHE_HOME", ".cache");
-pub(crate) const CONFIG: Base = Base("XDG_CONFIG_HOME", ".config");
-pub(crate) const DATA: Base = Base("XDG_DATA_HOME", ".local/share");
-pub(crate) const STATE: Base = Base("XDG_STATE_HOME", ".local/state");
+pub(crate) fn data() -> Result<PathBuf> {
+    BaseDirectories::new().data_home.context("there is no home folder: set XDG_DATA_HOME")
+}
 
-impl Base {
-    pub(crate) fn path(&self) -> Result<PathBuf> {
-        let Self(variable, default) = self;
-        let chosen = env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
-        let folder = chosen.or_else(|| Some(env::home_dir()?.join(default)));
-        folder.with_context(|| format!("there is no home folder: set {variable}"))
-    }
+pub(crate) fn state() -> Result<PathBuf> {
+    BaseDirectories::new().state_home.context("there is no home folder: set XDG_STATE_HOME")
 }
 
 #[derive(clap::Args)]

@@ -55,7 +55,7 @@ impl Scope {
         // The loader searches /etc whatever the XDG variables say.
         let (manifests, libraries) = match self.users.system {
             true => ("/etc".into(), "/usr/local/lib".into()),
-            false => (folders::DATA.path()?, folders::DATA.path()?),
+            false => (folders::data()?, folders::data()?),
         };
         let files = Files {
             manifest: manifests.join(manifest::FOLDER).join(format!("embla_icd.{ARCH}.json")),

@@ -51,7 +51,7 @@ impl Library {
             Self::Built(path) | Self::Packaged(path) => Ok(path.clone()),
             Self::Bundled(bytes) => {
                 let name = format!("embla/{STEM}-{}.so", env!("CARGO_PKG_VERSION"));
-                let path = folders::CACHE.path()?.join(name);
+                let path = folders::cache()?.join(name);
                 folders::refresh(&path, bytes).context("see XDG_CACHE_HOME")?;
                 Ok(path)
             }

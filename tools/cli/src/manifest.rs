@@ -39,7 +39,7 @@ fn write_to_cache(library: &Path) -> Result<PathBuf> {
     // Named after its library, so that two builds can run side by side.
     let mut hasher = DefaultHasher::new();
     library.hash(&mut hasher);
-    let path = folders::CACHE.path()?.join(format!("embla/icd-{:016x}.json", hasher.finish()));
+    let path = folders::cache()?.join(format!("embla/icd-{:016x}.json", hasher.finish()));
     folders::refresh(&path, text(library)?.as_bytes()).context("see XDG_CACHE_HOME")?;
     Ok(path)
 }

@@ -37,8 +37,25 @@ const PACKAGE: Package = Package {
     compiler_flags: "-O2 -fstack-protector-strong -D_FORTIFY_SOURCE=2",
 };
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub(crate) enum Gpu {
+    T720 = 0x720,
+    T760 = 0x750,
+    T820 = 0x820,
+    T830 = 0x830,
+    T860 = 0x860,
+    T880 = 0x880,
+}
+
+impl Gpu {
+    pub(crate) fn name(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+}
+
 pub(crate) struct Mesa {
     folder: PathBuf,
+    gpu: Gpu,
 }
 
 impl Mesa {
@@ -49,7 +66,11 @@ impl Mesa {
             library("libegl-mesa0", "libEGL_mesa.so.0"),
             file("libgl1-mesa-dri", "/usr/share/drirc.d", "00-mesa-defaults"),
         ])?;
-        Ok(Self { folder: PACKAGE.build()? })
+        Ok(Self { folder: PACKAGE.build()?, gpu: Gpu::T860 })
+    }
+
+    pub(crate) fn on(self, gpu: Gpu) -> Self {
+        Self { gpu, ..self }
     }
 
     /// The cases that Mesa's CI expects to fail on an RK3399.
@@ -87,7 +108,7 @@ pub(crate) enum Device<'a> {
         mesa: &'a Mesa,
         shim: &'a Path,
     },
-    /// Mesa's own stand-in for a T860, which draws nothing.
+    /// Mesa's own stand-in for the GPU, which draws nothing.
     NoOp(&'a Mesa),
     /// The system's software renderer.
     Llvmpipe,
@@ -106,11 +127,14 @@ impl Device<'_> {
         command.env("MESA_SHADER_CACHE_DISABLE", "true");
         match self {
             Self::Model { mesa, shim } => {
-                mesa.load(command.env("EMBLA_SIM", "t860").env("EMBLA_LOG", "error"), shim);
+                mesa.load(
+                    command.env("EMBLA_SIM", mesa.gpu.name()).env("EMBLA_LOG", "error"),
+                    shim,
+                );
             }
             Self::NoOp(mesa) => {
                 let shim = mesa.folder.join("install/lib/libpanfrost_noop_drm_shim.so");
-                mesa.load(command.env("PAN_GPU_ID", "860"), &shim);
+                mesa.load(command.env("PAN_GPU_ID", format!("{:x}", mesa.gpu as u32)), &shim);
             }
             Self::Llvmpipe => {
                 command.env("LIBGL_ALWAYS_SOFTWARE", "true").env("GALLIUM_DRIVER", "llvmpipe");

@@ -23,8 +23,7 @@ pub(crate) fn target() -> PathBuf {
 
 /// The folder for what outlives a checkout.
 pub(crate) fn cache() -> Result<PathBuf> {
-    let xdg = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
-    let caches = xdg.or_else(|| Some(env::home_dir()?.join(".cache")));
+    let caches = xdg::BaseDirectories::new().cache_home;
     make_folder(caches.context("there is no home folder: set XDG_CACHE_HOME")?.join("embla"))
 }
 

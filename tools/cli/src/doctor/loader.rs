@@ -10,7 +10,7 @@ use std::{env, fs};
 use ash::vk;
 
 use super::{Finding, fault, list};
-use crate::folders::{self, Root};
+use crate::folders::Root;
 use crate::library::Library;
 use crate::manifest;
 
@@ -64,15 +64,9 @@ fn load(library: &Library) -> anyhow::Result<PathBuf> {
 
 /// Every manifest that the loader would read for this processor, but for [`manifest::OVERRIDES`].
 fn search(root: &Root) -> Vec<PathBuf> {
-    let shared = |variable: &str, default: &str| {
-        let value = env::var_os(variable).filter(|value| !value.is_empty());
-        Vec::from_iter(env::split_paths(&value.unwrap_or(default.into())))
-    };
-    let mut bases =
-        Vec::from_iter([folders::CONFIG.path(), folders::DATA.path()].into_iter().flatten());
-    bases.extend(shared("XDG_CONFIG_DIRS", "/etc/xdg"));
-    bases.push("/etc".into());
-    bases.extend(shared("XDG_DATA_DIRS", "/usr/local/share:/usr/share"));
+    let xdg = xdg::BaseDirectories::new();
+    let configuration = xdg.config_home.into_iter().chain(xdg.config_dirs).chain(["/etc".into()]);
+    let bases = configuration.chain(xdg.data_home).chain(xdg.data_dirs);
     let mut seen = HashSet::new();
     let is_ours = |path: &PathBuf| {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
@@ -80,7 +74,6 @@ fn search(root: &Root) -> Vec<PathBuf> {
         name.ends_with(".json") && !others.any(|other| name.ends_with(&format!(".{other}.json")))
     };
     bases
-        .iter()
         .filter_map(|base| root.outside(base.join(manifest::FOLDER)).canonicalize().ok())
         .filter(|folder| seen.insert(folder.clone()))
         .flat_map(|folder| list(&folder))
@@ -134,11 +127,10 @@ fn check_library(
     let path = match named.components().count() {
         _ if named.is_absolute() => root.outside(named),
         // A bare name is for the dynamic linker to find.
-        // SAFETY: the driver runs nothing at load.
         1 => {
-            return unsafe { libloading::Library::new(named) }
-                .err()
-                .map(|e| format!("is stale: {e}"));
+            // SAFETY: the driver runs nothing at load.
+            let loaded = unsafe { libloading::Library::new(named) };
+            return loaded.err().map(|error| format!("is stale: {error}"));
         }
         _ => manifest.with_file_name(named),
     };

@@ -124,6 +124,49 @@ pub(super) fn texture(gpu: &Gpu) -> Reading {
     Reading::exact(rig::shade::<u32>(gpu, RGBA8, spirv!("sample.frag"), &[texture]), texels)
 }
 
+pub(super) fn flat_varyings(gpu: &Gpu) -> Reading {
+    let (vertex, fragment) = (spirv!("flat.vert"), spirv!("flat.frag"));
+    let image = rig::target(gpu, rig::WORDS);
+    let draws = [rig::paint([0.1, -1e20, -123_456.0, 7.0], 0.0)];
+    rig::draw(gpu, &[(&image, BLACK)], GraphicsDesc::new(vertex, fragment), &[], &draws);
+    let first_vertex =
+        [0.1_f32.to_bits(), (-1e20_f32).to_bits(), (-123_456_i32).cast_unsigned(), 7];
+    Reading::exact(
+        gpu.download::<[u32; 4]>(&image, 0).concat(),
+        rig::pixels().flat_map(|_| first_vertex),
+    )
+}
+
+/// The driver loads the stencil of a pass with a shader. The test then passes where it is odd.
+pub(super) fn stencil(gpu: &Gpu) -> Reading {
+    let [colour, stencil] = [RGBA8, vk::Format::D24_UNORM_S8_UINT].map(|it| rig::target(gpu, it));
+    let values: Vec<u8> =
+        rig::noise(rig::pixels().count()).iter().map(|it| (it >> 24) as u8).collect();
+    let mut region = stencil.desc.copy_region(0);
+    region.image_subresource.aspect_mask = vk::ImageAspectFlags::STENCIL;
+    let (source, layout) = (gpu.buffer(&values), vk::ImageLayout::GENERAL);
+    // SAFETY: the buffer holds a byte for each texel of the image, which is in that layout.
+    gpu.run(|commands| unsafe {
+        gpu.device.cmd_copy_buffer_to_image(
+            commands.raw,
+            source.raw,
+            stencil.raw,
+            layout,
+            &[region],
+        );
+    });
+
+    let (vertex, fragment) = (spirv!("cover.vert"), spirv!("paint.frag"));
+    let mut desc = GraphicsDesc::new(vertex, fragment);
+    let odd =
+        vk::StencilOpState::default().compare_op(vk::CompareOp::EQUAL).compare_mask(1).reference(1);
+    desc.depth_stencil = desc.depth_stencil.stencil_test_enable(true).front(odd).back(odd);
+    let attachments = [(&colour, BLACK), (&stencil, Load::Keep)];
+    rig::draw(gpu, &attachments, desc, &[], &[rig::paint([1.0; 4], 0.0)]);
+    let expected = values.iter().map(|value| if value & 1 == 1 { u32::MAX } else { 0 });
+    Reading::exact(gpu.download::<u32>(&colour, 0), expected)
+}
+
 /// Two of the four samples are drawn.
 pub(super) fn multisampling(gpu: &Gpu) -> Reading {
     let (vertex, fragment) = (spirv!("cover.vert"), spirv!("paint.frag"));

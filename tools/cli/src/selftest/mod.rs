@@ -49,7 +49,12 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     }
     let choice = options.gpu.choose()?;
     let (tester, setting) = Tester::new(&choice)?;
+    let is_model = matches!(choice, Choice::Model { .. });
     let path = match &options.output {
+        // A run on the model must not replace a chip's report.
+        None if options.only.is_empty() && is_model => {
+            Some(report::default_path()?.with_extension("model.json"))
+        }
         None if options.only.is_empty() => Some(report::default_path()?),
         chosen => chosen.clone(),
     };
@@ -59,7 +64,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     };
     let save = |report: &Report| path.as_ref().map_or(Ok(()), |path| report.save(path));
     choice.announce();
-    if let Choice::Mali(_) = choice {
+    if !is_model {
         eprintln!(
             "embla: warning: a probe that fails may reset the GPU, and so disturb or freeze the \
              desktop. After a freeze, `embla selftest --resume` goes on."
@@ -86,7 +91,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     (report.finished, report.passed) =
         (true, options.only.is_empty() && report.failures().is_empty());
     save(&report)?;
-    conclude(&report, path)
+    conclude(&report, path, is_model)
 }
 
 /// A reader that has gone must not stop the run, or turn its failure into success.
@@ -110,7 +115,7 @@ fn start_report(path: &Path, setting: Setting, resume: bool) -> Result<Report> {
     Ok(Report::new(setting))
 }
 
-fn conclude(report: &Report, path: Option<PathBuf>) -> Result<()> {
+fn conclude(report: &Report, path: Option<PathBuf>, is_model: bool) -> Result<()> {
     let advised = report.advised_switches.join(",");
     if !advised.is_empty() {
         say(&format!("\nThis GPU needs EMBLA_DEBUG={advised}. Set that, and run the test again."));
@@ -119,6 +124,7 @@ fn conclude(report: &Report, path: Option<PathBuf>) -> Result<()> {
         say(&format!("\nThe report is {}. It holds nothing personal.", path.display()));
     }
     match &report.failures()[..] {
+        [] if is_model => say("Passed, on the model: no chip was tested."),
         [] => say("Passed."),
         failures => bail!("the self-test failed: {}", failures.join(", ")),
     }

@@ -1,11 +1,9 @@
 //! Probes of the assumptions about draws and render passes.
 
-use embla_tests::{Gpu, GraphicsDesc, ImageDesc, Load, PassEnd, vk};
+use embla_tests::{Gpu, GraphicsDesc, ImageDesc, PassEnd, vk};
 
 use super::reading::Reading;
 use super::rig::{self, BLACK, RGBA8, SIDE, spirv};
-
-const WORDS: vk::Format = vk::Format::R32G32B32A32_UINT;
 
 /// The shader looks so slow that the driver cuts the pass up, though its loop never turns.
 pub(super) fn polygon_list(gpu: &Gpu) -> Reading {
@@ -80,7 +78,7 @@ pub(super) fn small_tiles(gpu: &Gpu) -> Reading {
     let (vertex, fragment) = (spirv!("cover.vert"), spirv!("targets.frag"));
     let (mut words, mut expected) = (Vec::new(), Vec::new());
     for count in [2, 4] {
-        let images: Vec<_> = (0..count).map(|_| rig::multisampled(gpu, WORDS)).collect();
+        let images: Vec<_> = (0..count).map(|_| rig::multisampled(gpu, rig::WORDS)).collect();
         let attachments: Vec<_> = images.iter().map(|image| (image, BLACK)).collect();
         rig::draw(gpu, &attachments, GraphicsDesc::new(vertex, fragment), &[], &[[0.0; 5]]);
         for (image, number) in images.iter().zip(0..) {
@@ -121,49 +119,6 @@ pub(super) fn depth_clamp(gpu: &Gpu) -> Reading {
         gpu.picture(&image).pixels.concat(),
         rig::pixels().flat_map(|_| [255, 255, 0, 0]),
     )
-}
-
-pub(super) fn flat_varyings(gpu: &Gpu) -> Reading {
-    let (vertex, fragment) = (spirv!("flat.vert"), spirv!("flat.frag"));
-    let image = rig::target(gpu, WORDS);
-    let draws = [rig::paint([0.1, -1e20, -123_456.0, 7.0], 0.0)];
-    rig::draw(gpu, &[(&image, BLACK)], GraphicsDesc::new(vertex, fragment), &[], &draws);
-    let first_vertex =
-        [0.1_f32.to_bits(), (-1e20_f32).to_bits(), (-123_456_i32).cast_unsigned(), 7];
-    Reading::exact(
-        gpu.download::<[u32; 4]>(&image, 0).concat(),
-        rig::pixels().flat_map(|_| first_vertex),
-    )
-}
-
-/// The driver loads the stencil of a pass with a shader. The test then passes where it is odd.
-pub(super) fn stencil_export(gpu: &Gpu) -> Reading {
-    let [colour, stencil] = [RGBA8, vk::Format::D24_UNORM_S8_UINT].map(|it| rig::target(gpu, it));
-    let values: Vec<u8> =
-        rig::noise(rig::pixels().count()).iter().map(|it| (it >> 24) as u8).collect();
-    let mut region = stencil.desc.copy_region(0);
-    region.image_subresource.aspect_mask = vk::ImageAspectFlags::STENCIL;
-    let (source, layout) = (gpu.buffer(&values), vk::ImageLayout::GENERAL);
-    // SAFETY: the buffer holds a byte for each texel of the image, which is in that layout.
-    gpu.run(|commands| unsafe {
-        gpu.device.cmd_copy_buffer_to_image(
-            commands.raw,
-            source.raw,
-            stencil.raw,
-            layout,
-            &[region],
-        );
-    });
-
-    let (vertex, fragment) = (spirv!("cover.vert"), spirv!("paint.frag"));
-    let mut desc = GraphicsDesc::new(vertex, fragment);
-    let odd =
-        vk::StencilOpState::default().compare_op(vk::CompareOp::EQUAL).compare_mask(1).reference(1);
-    desc.depth_stencil = desc.depth_stencil.stencil_test_enable(true).front(odd).back(odd);
-    let attachments = [(&colour, BLACK), (&stencil, Load::Keep)];
-    rig::draw(gpu, &attachments, desc, &[], &[rig::paint([1.0; 4], 0.0)]);
-    let expected = values.iter().map(|value| if value & 1 == 1 { u32::MAX } else { 0 });
-    Reading::exact(gpu.download::<u32>(&colour, 0), expected)
 }
 
 /// A rectangle covers two pixels in each column, where the diamond-exit rule gives one.

@@ -90,7 +90,7 @@ pub(super) struct Fallback {
 }
 
 pub(crate) fn default_path() -> Result<PathBuf> {
-    Ok(folders::STATE.path()?.join("embla/selftest.json"))
+    Ok(folders::state()?.join("embla/selftest.json"))
 }
 
 impl Entry {

@@ -10,6 +10,7 @@ use embla_tests::{Config, Driver, Gpu, GraphicsDesc, Image, ImageDesc, Load, vk}
 /// The side of a target, in pixels: several tiles, the last of them cut.
 pub(super) const SIDE: u32 = 40;
 pub(super) const RGBA8: vk::Format = vk::Format::R8G8B8A8_UNORM;
+pub(super) const WORDS: vk::Format = vk::Format::R32G32B32A32_UINT;
 pub(super) const BLACK: Load = Load::Color([0.0; 4]);
 
 /// The words of a shader in `shaders`.

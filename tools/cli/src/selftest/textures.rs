@@ -46,6 +46,17 @@ pub(super) fn indexed(gpu: &Gpu) -> Reading {
     Reading::exact(colours, expected.concat()).within(1e-3)
 }
 
+/// Every texel of both levels.
+pub(super) fn levels_of_1d(gpu: &Gpu) -> Reading {
+    let (red, green, blue) = ([255, 0, 0, 255], [0, 255, 0, 255], [0, 0, 255, 255]);
+    let desc = ImageDesc { view_type: vk::ImageViewType::TYPE_1D, ..ImageDesc::plain(RGBA8, 2, 1) };
+    let image = filled(gpu, desc, &[&[red, green], &[blue]]);
+    let texture = Texture(image.view, gpu.sampler(&vk::SamplerCreateInfo::default().max_lod(1.0)));
+    let inputs = [[0.25, 0.0], [0.75, 0.0], [0.5, 1.0]].map(|[x, level]| [x, level, 0.0, 0.0]);
+    let expected = [red, green, blue].concat().into_iter().map(|byte| byte / 255);
+    Reading::exact(look_up(gpu, spirv!("row.comp"), texture, &inputs), expected)
+}
+
 /// Steps of 1/256 from one texel to the next, in red, and from one level to the next, in green.
 pub(super) fn filter_precision(gpu: &Gpu) -> Reading {
     let levels: [&[_]; 2] = [&[[0, 0, 0, 0], [255, 0, 0, 0]], &[[0, 255, 0, 0]]];

@@ -8,6 +8,7 @@ use serde_json::Value;
 use crate::Installation;
 
 const REPORT: &str = "home/.local/state/embla/selftest.json";
+const MODELS_REPORT: &str = "home/.local/state/embla/selftest.model.json";
 
 impl Installation {
     fn report(&self, name: &str) -> Value {
@@ -88,11 +89,11 @@ fn a_run_that_froze_is_resumed_after_the_probe_that_it_stopped_in() {
     let mut report = embla.report("report");
     report["finished"] = false.into();
     report["probes"] = names.iter().filter(|name| **name != "copy").map(entry).collect();
-    embla.write(REPORT, report.to_string().as_bytes());
+    embla.write(MODELS_REPORT, report.to_string().as_bytes());
 
     embla.embla("selftest --gpu t760 --resume").assert_refusal(&["has changed"]);
     let outcome = embla.embla("selftest --gpu t860 --resume");
     assert!(outcome.errors.ends_with("the self-test failed: stack\n"), "{}", outcome.errors);
-    assert_eq!(verdicts(&embla.report(REPORT)).last(), Some(&("copy", "passed")));
+    assert_eq!(verdicts(&embla.report(MODELS_REPORT)).last(), Some(&("copy", "passed")));
     embla.embla("selftest --gpu t860 --resume").assert_refusal(&["has finished"]);
 }

@@ -19,11 +19,13 @@ use regex::{Regex, RegexSet};
 use self::report::Report;
 use self::results::{Results, Status};
 use self::runner::{Runner, Suite};
-use crate::mesa::{Device, Mesa};
+use crate::mesa::{Device, Gpu, Mesa};
 use crate::workspace::{self, Binaries};
 
 /// The sample that the saved figures and lists are for.
 const EVERY: NonZeroUsize = NonZeroUsize::new(10).unwrap();
+/// The other GPUs run one in this many of the T860's cases.
+const THINNING: usize = 10;
 /// Cases beyond the sample that prove something which Embla uses.
 const WITNESSES: &str = "tests/oracle/witnesses.txt";
 
@@ -44,6 +46,9 @@ pub(crate) struct Options {
     /// in a build of Khronos's VK-GL-CTS
     #[arg(long, value_name = "FOLDER")]
     deqp: Option<PathBuf>,
+    /// The model to run on. Any but the T860 runs a tenth of the cases, and must pass 98% of them
+    #[arg(long, default_value = "t860")]
+    gpu: Gpu,
     /// Run one dEQP case in this many
     #[arg(long, value_name = "N", default_value_t = EVERY)]
     every: NonZeroUsize,
@@ -88,6 +93,9 @@ pub(crate) fn run(options: &Options) -> Result<()> {
         let glmark2 = glmark2::Glmark2::install()?;
         oracle.beside_llvmpipe(&glmark2, glmark2.scenes()?)?;
     }
+    if options.gpu != Gpu::T860 {
+        return oracle.report.finish_by_share(&oracle.output);
+    }
     let is_whole = options.parts.is_empty() && options.filter.is_none() && options.every == EVERY;
     oracle.report.finish(&oracle.output, is_whole)
 }
@@ -108,37 +116,40 @@ impl<'a> Oracle<'a> {
         ensure!(!shim.to_string_lossy().contains([' ', ':']), "cannot preload {shim:?}");
         let output = match &options.output {
             Some(folder) => path::absolute(folder)?,
-            None => folder_for_build(&shim)?,
+            None => folder_for_build(&shim, options.gpu)?,
         };
-        let mesa = Mesa::install()?;
+        let mesa = Mesa::install()?.on(options.gpu);
         Ok(Self { options, doubted: mesa.doubted()?, mesa, shim, output, report: Report::new()? })
     }
 
     fn filtered(&self, mut cases: Vec<String>) -> Vec<String> {
         cases
             .retain(|case| self.options.filter.as_ref().is_none_or(|filter| filter.is_match(case)));
-        cases
+        let step = if self.options.gpu == Gpu::T860 { 1 } else { THINNING };
+        cases.into_iter().step_by(step).collect()
     }
 
     fn run(&self, suite: &dyn Suite, device: Device<'_>, cases: &[String]) -> Result<Results> {
         // The peers do not change with the model, so their results outlive a run.
         let parent = match device {
             Device::Model { .. } => self.output.clone(),
-            _ => workspace::cache()?.join("oracle").join(device.name()),
+            _ => {
+                workspace::cache()?.join("oracle").join(self.options.gpu.name()).join(device.name())
+            }
         };
         let folder = workspace::make_folder(parent.join(suite.name()))?;
         Runner { suite, device, folder: &folder, options: self.options, doubted: &self.doubted }
             .run(cases)
     }
 
-    /// Mesa's no-op shim reports all that a T860 has, so what runs there must run on the model.
+    /// Mesa's no-op shim reports all that the GPU has, so what runs there must run on the model.
     fn on_model(&self, suite: &dyn Suite, cases: &[String]) -> Result<Results> {
         let mut results =
             self.run(suite, Device::Model { mesa: &self.mesa, shim: &self.shim }, cases)?;
         let skipped = results::with_status(&results, Status::Skip);
         for (case, outcome) in self.run(suite, Device::NoOp(&self.mesa), &skipped)? {
             if outcome.status != Status::Skip {
-                results.insert(case, results::Outcome::failure("skipped, though a T860 runs it"));
+                results.insert(case, results::Outcome::failure("skipped, though the GPU runs it"));
             }
         }
         Ok(results)
@@ -160,6 +171,9 @@ impl<'a> Oracle<'a> {
         let sample = all.iter().step_by(self.options.every.get()).cloned().collect();
         let results = self.on_model(module, &self.filtered(sample))?;
         self.report.add_suite(module.name(), &results);
+        if self.options.gpu != Gpu::T860 {
+            return Ok(());
+        }
 
         let list = workspace::read_text(&workspace::root().join(WITNESSES))?;
         let prefixes: Vec<&str> = list.lines().filter(|line| line.starts_with("dEQP-")).collect();
@@ -181,8 +195,8 @@ impl<'a> Oracle<'a> {
 }
 
 /// Keeps one build's results from passing for another's.
-fn folder_for_build(shim: &Path) -> Result<PathBuf> {
+fn folder_for_build(shim: &Path, gpu: Gpu) -> Result<PathBuf> {
     let mut hasher = DefaultHasher::new();
     fs::read(shim)?.hash(&mut hasher);
-    Ok(workspace::target().join(format!("oracle/{:016x}", hasher.finish())))
+    Ok(workspace::target().join(format!("oracle/{}-{:016x}", gpu.name(), hasher.finish())))
 }

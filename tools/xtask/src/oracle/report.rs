@@ -11,12 +11,16 @@ use super::results::{Journal, Results, Status, with_status};
 use crate::workspace;
 
 const EXPECTED: &str = "tests/oracle/expected-failures.txt";
+/// The share of its cases that a GPU without a list of expected failures must pass, in percent.
+const LEAST_SHARE: usize = 98;
 
 pub(super) struct Report {
     /// The cause of each expected failure.
     expected: BTreeMap<String, String>,
     figures: Vec<String>,
     surprises: Vec<String>,
+    passed: usize,
+    failed: usize,
     real_failures: Results,
 }
 
@@ -27,6 +31,8 @@ impl Report {
             expected,
             figures: Vec::new(),
             surprises: Vec::new(),
+            passed: 0,
+            failed: 0,
             real_failures: Results::new(),
         })
     }
@@ -34,6 +40,7 @@ impl Report {
     pub(super) fn add_suite(&mut self, name: &str, results: &Results) {
         let [passed, failed, skipped] = [Status::Pass, Status::Fail, Status::Skip]
             .map(|status| with_status(results, status).len());
+        (self.passed, self.failed) = (self.passed + passed, self.failed + failed);
         let share = 100.0 * passed as f64 / (passed + failed).max(1) as f64;
         self.figures.push(format!(
             "{name}: {passed} pass, {failed} fail ({share:.2}% pass); {skipped} skipped"
@@ -56,8 +63,7 @@ impl Report {
         self.real_failures.extend(results.clone());
     }
 
-    /// Prints the figures. A whole run without surprises also renews the list of what is proven.
-    pub(super) fn finish(&self, output: &Path, is_whole: bool) -> Result<()> {
+    fn print(&self, output: &Path) {
         for line in self.surprises.iter().chain(&self.figures) {
             println!("{line}");
         }
@@ -67,6 +73,22 @@ impl Report {
             println!("Of {all} cases that fail on a real T860, {reproduced} fail on the model");
         }
         println!("Results and logs are in {}", output.display());
+    }
+
+    /// Prints the figures of a GPU other than the T860, whose list this is.
+    pub(super) fn finish_by_share(&self, output: &Path) -> Result<()> {
+        self.print(output);
+        let (passed, all) = (self.passed, self.passed + self.failed);
+        ensure!(
+            all > 0 && 100 * passed >= LEAST_SHARE * all,
+            "{passed} of {all} pass: under {LEAST_SHARE}%"
+        );
+        Ok(())
+    }
+
+    /// Prints the figures. A whole run without surprises also renews the list of what is proven.
+    pub(super) fn finish(&self, output: &Path, is_whole: bool) -> Result<()> {
+        self.print(output);
         ensure!(
             self.surprises.is_empty(),
             "{} results disagree with {EXPECTED}",
