@@ -48,6 +48,28 @@ impl CommandList {
     }
 }
 
+impl Drop for CommandList {
+    fn drop(&mut self) {
+        drop_commands(&mut self.commands);
+    }
+}
+
+impl Drop for Pass {
+    fn drop(&mut self) {
+        drop_commands(&mut self.commands);
+    }
+}
+
+/// The commonest commands own nothing, and a call each to find that out is a 20th of a draw's cost.
+fn drop_commands(commands: &mut Vec<Command>) {
+    use Command::{Draw, DrawIndexed};
+    for command in std::mem::take(commands) {
+        if matches!(command, Draw(_) | DrawIndexed(_) | Command::Bind(Bind::PushConstants { .. })) {
+            std::mem::forget(command);
+        }
+    }
+}
+
 /// Rare commands are boxed, so that common ones stay small.
 pub(super) enum Command {
     Bind(Bind),

@@ -147,6 +147,11 @@ pub(crate) struct Window<'a> {
 }
 
 impl Window<'_> {
+    #[inline(always)]
+    pub(crate) fn at(self, offset: u32) -> Self {
+        Self { start: self.start + offset, ..self }
+    }
+
     /// Always inlined, so that a descriptor's known size makes the copy a few moves.
     #[inline(always)]
     pub(crate) fn write(self, offset: usize, bytes: &[u8]) {

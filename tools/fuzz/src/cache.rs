@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use embla_driver::pipe::{ComputeDesc, ComputeProgram, ShaderCache, ShaderSource};
+use embla_driver::pipe::{ComputeDesc, ComputeProgram, Lookup, ShaderCache, ShaderSource};
 use embla_hw::Gpu;
 use fastrand::Rng;
 
@@ -19,7 +19,7 @@ pub(crate) fn run(seeds: &Seeds) -> Result<()> {
         let words = generate::program(seed, true).spirv;
         let shader = ShaderSource { spirv: &words, entry: "main", specialization: &[] };
         let desc = ComputeDesc { sets: &[Arc::clone(&model.layout)], shader };
-        ComputeProgram::new(&model.device, &desc, Some(&cache))?;
+        ComputeProgram::new(&model.device, &desc, &mut Lookup::new(Some(&cache), false))?;
     }
     let saved = cache.to_bytes(usize::MAX);
     seeds.each(

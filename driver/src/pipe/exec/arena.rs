@@ -10,7 +10,7 @@ use crate::pipe::pool::{Block, Pool, Window};
 
 const BLOCK_BYTES: u32 = 128 << 10;
 /// A batch that needs many blocks gets ever larger ones, up to this.
-const LARGE_BLOCK_BYTES: u32 = 2 << 20;
+const LARGE_BLOCK_BYTES: u32 = 4 << 20;
 
 pub(super) struct Arena {
     pool: Arc<Pool>,
@@ -56,8 +56,11 @@ impl Arena {
 
     #[cold]
     fn grow(&mut self, size: u32) -> Result<()> {
-        let doublings =
-            (self.blocks.len() / 2).min((LARGE_BLOCK_BYTES / BLOCK_BYTES).ilog2() as usize);
+        let doublings = self
+            .blocks
+            .len()
+            .saturating_sub(1)
+            .min((LARGE_BLOCK_BYTES / BLOCK_BYTES).ilog2() as usize);
         let block = self.pool.alloc(size.max(BLOCK_BYTES << doublings).into())?;
         (self.base, self.end) = (block.va(), block.size());
         self.blocks.push(block);

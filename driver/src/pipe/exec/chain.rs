@@ -8,6 +8,7 @@ use embla_hw::desc::{
 
 use super::arena::{Arena, Place};
 use crate::pipe::Result;
+use crate::pipe::pool::Window;
 
 /// The index of the job that readies the polygon list, which is written last and linked first.
 const TILER_START: u16 = 1;
@@ -48,7 +49,7 @@ impl Chain {
     /// Compute jobs run one after another, as Mesa's do, so they can share a stack.
     pub(super) fn push_compute(&mut self, arena: &mut Arena, mut job: ComputeJob) -> Result<()> {
         let control = JobControl::new().with_job_type(JobType::Compute).with_barrier(true);
-        job.header.control = self.numbered(control);
+        job.header.control = self.numbered(control, [0; 2]);
         let place = arena.alloc(ComputeJob::SIZE as u32, ComputeJob::ALIGN as u32)?;
         arena.write(place, 0, &job.pack());
         self.link(arena, place, place);
@@ -57,21 +58,23 @@ impl Chain {
 
     /// Writes a draw's jobs into the [`DRAW_BYTES`] at `place`. The tiler job follows the vertex
     /// job and every earlier tiler job.
-    #[inline(always)]
+    ///
+    /// Out of line, the jobs are packed straight into GPU memory.
+    #[inline(never)]
     pub(super) fn push_draw(
         &mut self,
         arena: &Arena,
         place: Place,
+        window: Window,
         vertex: &mut ComputeJob,
         tiler: Option<&mut TilerJob>,
     ) {
         const VERTEX: JobControl = JobControl::new().with_job_type(JobType::Vertex);
         const TILER: JobControl = JobControl::new().with_job_type(JobType::Tiler);
-        let (window, mut last) = (arena.window(place), place);
-        (vertex.header.control, vertex.header.next) = (self.numbered(VERTEX), GpuVa::NULL);
+        let mut last = place;
+        (vertex.header.control, vertex.header.next) = (self.numbered(VERTEX, [0; 2]), GpuVa::NULL);
         if let Some(tiler) = tiler {
-            let after = TILER.with_dependency_1(self.last_index).with_dependency_2(self.last_tiler);
-            tiler.header.control = self.numbered(after);
+            tiler.header.control = self.numbered(TILER, [self.last_index, self.last_tiler]);
             self.last_tiler = self.last_index;
             last = place.at(TILER_OFFSET);
             vertex.header.next = last.va;
@@ -94,10 +97,18 @@ impl Chain {
         self.last.map(|_| self.first)
     }
 
-    #[inline]
-    fn numbered(&mut self, control: JobControl) -> JobControl {
+    /// Gives `control` the next index. Setters from another crate would be calls, so each number is
+    /// multiplied by its field's lowest bit.
+    #[inline(always)]
+    fn numbered(&mut self, control: JobControl, dependencies: [u16; 2]) -> JobControl {
+        const ZERO: JobControl = JobControl::from_bits(0);
+        const INDEX: u64 = ZERO.with_index(1).into_bits();
+        const FIRST: u64 = ZERO.with_dependency_1(1).into_bits();
+        const SECOND: u64 = ZERO.with_dependency_2(1).into_bits();
         self.last_index += 1;
-        control.with_index(self.last_index)
+        let (index, first, second) =
+            (u64::from(self.last_index), u64::from(dependencies[0]), u64::from(dependencies[1]));
+        JobControl::from_bits(control.into_bits() + index * INDEX + first * FIRST + second * SECOND)
     }
 
     /// Appends jobs that are already linked from `first` to `last`.
@@ -135,14 +146,18 @@ pub(super) fn compute_invocation(threads: [u32; 3], groups: [u32; 3]) -> Invocat
 }
 
 /// A draw's threads: groups of one, with vertices along y and instances along z.
-#[inline]
+#[inline(always)]
 pub(super) fn draw_invocation(vertices: u32, instances: u32) -> Invocation {
-    let instance_start = if instances > 1 { count_bits(vertices) } else { 32 };
+    const ONE_INSTANCE: InvocationShifts = InvocationShifts::new()
+        .with_workgroups_z(32)
+        .with_thread_group_split(InvocationShifts::MIN_EFFICIENT_SPLIT);
+    if instances <= 1 {
+        return Invocation { sizes: vertices - 1, shifts: ONE_INSTANCE };
+    }
+    let instance_start = count_bits(vertices);
     Invocation {
         sizes: (vertices - 1) | (instances - 1).unbounded_shl(instance_start),
-        shifts: InvocationShifts::new()
-            .with_workgroups_z(instance_start)
-            .with_thread_group_split(InvocationShifts::MIN_EFFICIENT_SPLIT),
+        shifts: ONE_INSTANCE.with_workgroups_z(instance_start),
     }
 }
 

@@ -93,7 +93,19 @@ pub(super) struct Emitted<'a> {
 }
 
 impl Executor {
-    /// `per_index` is as in [`Variant`].
+    /// Draws a part that shades a vertex for each index, as [`Variant::per_index`] describes.
+    #[inline(never)]
+    pub(super) fn draw_per_index(
+        &mut self,
+        bound: &mut Bound,
+        part: Part,
+        per_index: (u8, bool),
+    ) -> Result<()> {
+        self.draw_part(bound, &part, Some(per_index))
+    }
+
+    /// Always inlined, so that an ordinary draw's part never leaves the registers.
+    #[inline(always)]
     pub(super) fn draw_part(
         &mut self,
         bound: &mut Bound,
@@ -130,8 +142,10 @@ impl Executor {
         let Emitted { vertex, tiler, primitive, rasterizes, .. } = &mut bound.emitted;
         tiler.primitive = Primitive {
             flags: *primitive,
+            base_vertex_offset: 0,
+            restart_index: 0,
             index_count_minus_one: part.request.count - 1,
-            ..Default::default()
+            indices: GpuVa::NULL,
         };
         let indices = match part.restarts {
             Some((memory, indices)) => Some((number_vertices(arena, memory, indices)?, 4)),
@@ -149,10 +163,10 @@ impl Executor {
             tiler.primitive.base_vertex_offset = part.least_index.wrapping_neg() as i32;
         }
 
-        let place =
-            arena.alloc(DRAW_BYTES + Varyings::table_bytes(linked), TilerJob::ALIGN as u32)?;
-        let table = place.at(DRAW_BYTES);
-        let varyings = Varyings::allocate(scratch, linked, slots, arena.window(table))?;
+        let bytes = DRAW_BYTES + linked.varying_buffers.table_bytes;
+        let place = arena.alloc(bytes, TilerJob::ALIGN as u32)?;
+        let (table, window) = (place.at(DRAW_BYTES), arena.window(place));
+        let varyings = Varyings::allocate(scratch, linked, slots, window.at(DRAW_BYTES))?;
         for draw in [&mut vertex.draw, &mut tiler.draw] {
             draw.offset_start = offset_start;
             draw.varying_buffers =
@@ -160,11 +174,11 @@ impl Executor {
         }
         vertex.invocation = draw_invocation(part.vertices, instances);
         (tiler.invocation, tiler.draw.position) = (vertex.invocation, varyings.position);
-        if let Some(sizes) = varyings.point_size {
+        if varyings.point_size != GpuVa::NULL {
             tiler.primitive.flags.set_point_size_format(PointSizeFormat::F16);
-            tiler.primitive_size = sizes.0;
+            tiler.primitive_size = varyings.point_size.0;
         }
-        batch.chain.push_draw(arena, place, vertex, rasterizes.then_some(tiler));
+        batch.chain.push_draw(arena, place, window, vertex, rasterizes.then_some(tiler));
 
         batch.chain.cost += cost;
         batch.varying_bytes += varying_bytes;
@@ -200,7 +214,7 @@ impl Executor {
     }
 
     /// Opens a batch that has room for a draw. The loads that start a batch always fit.
-    #[inline]
+    #[inline(always)]
     fn make_room(&mut self, samples: u32, cost: u64, varying_bytes: u64) -> Result<()> {
         let (budget, loading) = (self.queue.pace.budget(), self.loading);
         if let Some(batch) = self.batch() {
@@ -217,7 +231,7 @@ impl Executor {
     }
 
     /// Emits whatever has changed since the last draw.
-    #[inline]
+    #[inline(always)]
     fn update_emitted(
         &mut self,
         bound: &mut Bound,
@@ -240,18 +254,6 @@ impl Executor {
         if dirty == Dirty::NONE {
             return Ok(());
         }
-        self.emit_tables(bound, linked, part, dirty)?;
-        self.emit_state(bound, linked, dirty)
-    }
-
-    #[inline(never)]
-    fn emit_tables(
-        &mut self,
-        bound: &mut Bound,
-        linked: &Linked,
-        part: &Part,
-        dirty: Dirty,
-    ) -> Result<()> {
         let request = &part.request;
         let arguments = Arguments {
             first_vertex: part.first_vertex,
@@ -263,9 +265,24 @@ impl Executor {
             indices: part.shader_indices,
             ..Default::default()
         };
+        self.emit_tables(bound, linked, &arguments, dirty)?;
+        if changes_choice(dirty) || dirty.any(Dirty::VERTEX_BUFFERS | Dirty::TESTS) {
+            self.emit_state(bound, linked, dirty)?;
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn emit_tables(
+        &mut self,
+        bound: &mut Bound,
+        linked: &Linked,
+        arguments: &Arguments,
+        dirty: Dirty,
+    ) -> Result<()> {
         let Bound { bindings, emitted, .. } = bound;
         let sources =
-            Sources::new(bindings, BindPoint::Graphics, &arguments, self.queue.device.sink());
+            Sources::new(bindings, BindPoint::Graphics, arguments, self.queue.device.sink());
         let arena = &mut self.queue.arena;
         let images = Dirty::PROGRAM | Dirty::SETS;
 

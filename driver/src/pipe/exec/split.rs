@@ -130,7 +130,7 @@ impl Executor {
                 let size = u64::from(indices.count) * u64::from(indices.bytes);
                 part.shader_indices = GpuRange { va: indices.va(memory), size };
                 part.restarts = source.filter(|_| indices.restart);
-                self.draw_part(bound, &part, Some((indices.bytes, indices.restart)))
+                self.draw_per_index(bound, part, (indices.bytes, indices.restart))
             }
             (true, None) => self.draw_listed(bound, request, &list_indices(request, None)?),
         }
@@ -192,7 +192,7 @@ impl Executor {
             (self.queue.device.data.upload(bytemuck::cast_slice(indices))?, indices.len() as u32);
         let mut part = Part::range(Request { count, ..request }, 0, count);
         part.shader_indices = GpuRange { va: block.va(), size: 4 * u64::from(count) };
-        self.draw_part(bound, &part, Some((4, false)))?;
+        self.draw_per_index(bound, part, (4, false))?;
         self.after_batch(Deferred::Free(block));
         Ok(())
     }

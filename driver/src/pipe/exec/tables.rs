@@ -48,7 +48,7 @@ impl<'a> Sources<'a> {
     }
 
     /// Points `draw` at new copies of the tables that `dirty` outdates.
-    #[inline]
+    #[inline(always)]
     pub(super) fn update(
         &self,
         arena: &mut Arena,
@@ -57,8 +57,7 @@ impl<'a> Sources<'a> {
         draw: &mut Draw,
     ) -> Result<()> {
         if dirty.any(stage.uniforms_follow) {
-            draw.push_uniforms = self.uniforms(arena, stage)?;
-            draw.uniform_buffers = self.uniform_buffers(arena, stage, draw.push_uniforms)?;
+            self.uniforms(arena, stage, draw)?;
         }
         if dirty.any(Dirty::PROGRAM | Dirty::SETS) {
             draw.textures = table(arena, &stage.textures, 8, |&(slot, plane)| {
@@ -71,11 +70,13 @@ impl<'a> Sources<'a> {
         Ok(())
     }
 
-    fn uniforms(&self, arena: &mut Arena, stage: &Stage) -> Result<GpuVa> {
-        if stage.uniform_words == 0 {
-            return Ok(GpuVa::NULL);
-        }
-        let place = arena.alloc(4 * stage.uniform_words, 16)?;
+    /// The uniforms, and behind them the table of uniform buffers, which may point to them.
+    #[inline(always)]
+    fn uniforms(&self, arena: &mut Arena, stage: &Stage, draw: &mut Draw) -> Result<()> {
+        const RECORD: usize = UniformBuffer::SIZE;
+        let size = 4 * stage.uniform_words;
+        let table_offset = size.next_multiple_of(UniformBuffer::ALIGN as u32);
+        let place = arena.alloc(table_offset + (stage.buffers.len() * RECORD) as u32, 16)?;
         let window = arena.window(place);
         for uniform @ &Uniform { offset, words, .. } in &stage.uniforms {
             let write = |source: &[u32]| {
@@ -88,24 +89,23 @@ impl<'a> Sources<'a> {
                 UniformSource::System(value) => write(&self.system_value(value, uniform)),
             }
         }
-        Ok(place.va)
-    }
 
-    fn uniform_buffers(&self, arena: &mut Arena, stage: &Stage, uniforms: GpuVa) -> Result<GpuVa> {
-        let own = match stage.uniform_words {
-            0 => GpuRange { va: self.sink, size: 0 },
-            words => GpuRange { va: uniforms, size: 4 * u64::from(words) },
-        };
-        table(arena, &stage.buffers, UniformBuffer::ALIGN, |buffer| -> [u8; UniformBuffer::SIZE] {
+        let own = GpuRange { va: if size == 0 { self.sink } else { place.va }, size: size.into() };
+        for (nth, buffer) in stage.buffers.iter().enumerate() {
             let GpuRange { va, size } =
                 buffer.map_or(own, |slot| self.sets.buffer(slot, self.sink));
             let entries = size.clamp(1, UniformBuffer::MAX_BYTES.into()).div_ceil(16) as u32;
-            let range =
-                UniformBufferRange::new().with_entries(entries).with_pointer(va.align_down(16));
-            UniformBuffer { range }.pack()
-        })
+            let range = const { UniformBufferRange::new() };
+            let range = range.with_entries(entries).with_pointer(GpuVa(va.0 & !15));
+            window.at(table_offset).write(nth * RECORD, &UniformBuffer { range }.pack());
+        }
+        draw.push_uniforms = if size == 0 { GpuVa::NULL } else { place.va };
+        draw.uniform_buffers =
+            if stage.buffers.is_empty() { GpuVa::NULL } else { place.at(table_offset).va };
+        Ok(())
     }
 
+    #[inline(never)]
     fn system_value(&self, value: SystemValue, uniform: &Uniform) -> [u32; 4] {
         let (state, arguments) = (&self.bound.state, self.arguments);
         let descriptor = || self.sets.descriptor(uniform.slot);

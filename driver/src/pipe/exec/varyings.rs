@@ -1,31 +1,28 @@
 //! The memory that a draw's vertices are shaded into.
 
 use embla_hw::GpuVa;
-use embla_hw::desc::{
-    AttributeBuffer, BufferAddressing, Descriptor as _, Packed, SpecialAddressing,
-    SpecialAttribute, SpecialBuffer,
-};
+use embla_hw::desc::{AttributeBuffer, BufferAddressing, Descriptor as _, Packed};
 
 use super::arena::Arena;
 use crate::pipe::Result;
 use crate::pipe::pool::Window;
-use crate::pipe::program::{Linked, VaryingBuffer};
+use crate::pipe::program::{Linked, VaryingBuffers};
 
 /// Of each buffer.
 const ALIGN: u32 = 64;
+const LINEAR: u64 = BufferAddressing::new().into_bits();
+// An aligned address is its own encoding, which spares each draw the setter's calls.
+const _: () = assert!(
+    BufferAddressing::new().with_pointer(GpuVa(ALIGN as u64)).into_bits() == LINEAR | ALIGN as u64
+);
 
-#[derive(Default)]
+/// Each is null if the shader does not write it.
 pub(super) struct Varyings {
     pub(super) position: GpuVa,
-    pub(super) point_size: Option<GpuVa>,
+    pub(super) point_size: GpuVa,
 }
 
 impl Varyings {
-    #[inline]
-    pub(super) fn table_bytes(linked: &Linked) -> u32 {
-        (linked.varying_buffers.len() * AttributeBuffer::SIZE) as u32
-    }
-
     /// Takes the buffers from `scratch`, and describes them in `table`.
     #[inline(always)]
     pub(super) fn allocate(
@@ -34,31 +31,38 @@ impl Varyings {
         vertices: u32,
         table: Window,
     ) -> Result<Self> {
-        let padding = ALIGN * (linked.varying_buffers.len() as u32).saturating_sub(1);
-        let bytes = linked.varying_bytes.saturating_mul(vertices).saturating_add(padding);
-        let (mut varyings, mut pointer) = (Self::default(), scratch.alloc(bytes, ALIGN)?.va);
-        for (nth, &buffer) in linked.varying_buffers.iter().enumerate() {
-            let offset = nth * AttributeBuffer::SIZE;
-            match buffer {
-                VaryingBuffer::General { .. } => {}
-                VaryingBuffer::Position => varyings.position = pointer,
-                VaryingBuffer::PointSize => varyings.point_size = Some(pointer),
-                VaryingBuffer::Special(kind) => {
-                    table.write(offset, &special(kind));
-                    continue;
-                }
-            }
-            let (stride, size) = (buffer.stride(), buffer.stride() * vertices);
-            let addressing = const { BufferAddressing::new() }.with_pointer(pointer);
-            table.write(offset, &AttributeBuffer { addressing, stride, size }.pack());
-            pointer.0 += u64::from((size + ALIGN - 1) & !(ALIGN - 1));
+        let bytes = linked.varying_bytes.saturating_mul(vertices).saturating_add(2 * ALIGN);
+        let mut table = Table { window: table, vertices, next: scratch.alloc(bytes, ALIGN)?.va };
+        let VaryingBuffers { general_stride, position_stride, point_size_stride, special, .. } =
+            &linked.varying_buffers;
+        table.add(*general_stride);
+        let (position, point_size) = (table.add(*position_stride), table.add(*point_size_stride));
+        if !special.is_empty() {
+            table.window.write(0, special);
         }
-        Ok(varyings)
+        Ok(Self { position, point_size })
     }
 }
 
-#[inline(never)]
-fn special(kind: SpecialAttribute) -> [u8; AttributeBuffer::SIZE] {
-    let addressing = SpecialAddressing::new().with_kind(kind);
-    SpecialBuffer { addressing, ..Default::default() }.pack()
+struct Table<'a> {
+    /// At the next record.
+    window: Window<'a>,
+    vertices: u32,
+    /// Where the next buffer goes.
+    next: GpuVa,
+}
+
+impl Table<'_> {
+    #[inline(always)]
+    fn add(&mut self, stride: u32) -> GpuVa {
+        if stride == 0 {
+            return GpuVa::NULL;
+        }
+        let (pointer, size) = (self.next, stride * self.vertices);
+        let addressing = BufferAddressing::from_bits(LINEAR | pointer.0);
+        self.window.write(0, &AttributeBuffer { addressing, stride, size }.pack());
+        self.window = self.window.at(AttributeBuffer::SIZE as u32);
+        self.next.0 += u64::from((size + ALIGN - 1) & !(ALIGN - 1));
+        pointer
+    }
 }

@@ -8,8 +8,9 @@ use std::sync::Arc;
 use embla_compiler::abi::{self, FragmentProgram, TargetOutput, Varying, VaryingType};
 use embla_hw::GpuVa;
 use embla_hw::desc::{
-    Attribute, AttributeSource, Blend, BlendEquation, CompareFunc, DepthSource, Descriptor as _,
-    MultisampleMisc, Packed, RendererProperties, RendererState, SpecialAttribute, StencilMaskMisc,
+    Attribute, AttributeBuffer, AttributeSource, Blend, BlendEquation, CompareFunc, DepthSource,
+    Descriptor as _, MultisampleMisc, Packed, RendererProperties, RendererState, SpecialAddressing,
+    SpecialAttribute, SpecialBuffer, StencilMaskMisc,
 };
 use embla_hw::format::{Format, PixelFormat, Swizzle};
 use embla_hw::gpu::Arch;
@@ -31,7 +32,7 @@ pub(in crate::pipe) struct Linked {
     pub(in crate::pipe) vertex_varyings: GpuVa,
     pub(in crate::pipe) fragment_varyings: GpuVa,
     /// The table that both stages' varyings point into.
-    pub(in crate::pipe) varying_buffers: Vec<VaryingBuffer>,
+    pub(in crate::pipe) varying_buffers: VaryingBuffers,
     /// Of all varyings together, for one vertex.
     pub(in crate::pipe) varying_bytes: u32,
     /// The greater of the two stages'.
@@ -44,8 +45,38 @@ pub(in crate::pipe) struct Linked {
     blocks: Vec<Block>,
 }
 
+/// The records of a draw's table, in this order. A stride of zero stands for no record.
+#[derive(Default)]
+pub(in crate::pipe) struct VaryingBuffers {
+    pub(in crate::pipe) general_stride: u32,
+    pub(in crate::pipe) position_stride: u32,
+    pub(in crate::pipe) point_size_stride: u32,
+    /// The records that point to no memory, packed.
+    pub(in crate::pipe) special: Vec<u8>,
+    pub(in crate::pipe) table_bytes: u32,
+}
+
+impl VaryingBuffers {
+    fn new(sorted: &[VaryingBuffer]) -> Self {
+        let table_bytes = (sorted.len() * AttributeBuffer::SIZE) as u32;
+        let mut all = Self { table_bytes, ..Self::default() };
+        for &buffer in sorted {
+            match buffer {
+                VaryingBuffer::General { stride } => all.general_stride = stride,
+                VaryingBuffer::Position => all.position_stride = buffer.stride(),
+                VaryingBuffer::PointSize => all.point_size_stride = buffer.stride(),
+                VaryingBuffer::Special(kind) => {
+                    let addressing = SpecialAddressing::new().with_kind(kind);
+                    all.special.extend(SpecialBuffer { addressing, ..Default::default() }.pack());
+                }
+            }
+        }
+        all
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(in crate::pipe) enum VaryingBuffer {
+enum VaryingBuffer {
     Position,
     PointSize,
     General { stride: u32 },
@@ -63,7 +94,7 @@ impl VaryingBuffer {
         }
     }
 
-    pub(in crate::pipe) fn stride(self) -> u32 {
+    fn stride(self) -> u32 {
         match self {
             Self::Position => 16,
             Self::PointSize => 2,
@@ -111,7 +142,7 @@ impl Linked {
             vertex_varyings,
             fragment_varyings: GpuVa::NULL,
             varying_bytes: varying_buffers.iter().map(|buffer| buffer.stride()).sum(),
-            varying_buffers,
+            varying_buffers: VaryingBuffers::new(&varying_buffers),
             blocks: vec![tables],
         };
         if let Some(fragment) = compiled.fragment.as_ref().filter(|fragment| has_effect(fragment)) {

@@ -19,7 +19,7 @@ pub(super) use graphics::Variant;
 pub use graphics::{
     ColorTarget, GraphicsDesc, GraphicsProgram, GraphicsState, Multisample, VertexAttribute,
 };
-pub(super) use linked::{Linked, VaryingBuffer};
+pub(super) use linked::{Linked, VaryingBuffers};
 pub(super) use stage::{Input, Stage, Uniform};
 
 use super::{Device, SetLayout};

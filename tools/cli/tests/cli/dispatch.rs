@@ -32,6 +32,17 @@ fn buffers_come_from_files_and_lists_and_go_to_files_and_the_screen() {
 }
 
 #[test]
+fn noexec_ends_jobs_without_running_them() {
+    let command =
+        "dispatch comp.spv --values push=f32:10 --values 1.2=f32:1,2 --zeros 0=8 --print 0=f32";
+    let embla = with_shader(SCALE);
+    let run =
+        |switches| embla.embla_with(command, &[("EMBLA_DEBUG", switches), ("EMBLA_SIM", "t860")]);
+    assert_eq!(run("").success(), "10 20\n");
+    assert_eq!(run("noexec").success(), "0 0\n");
+}
+
+#[test]
 fn a_texture_is_filtered_into_a_storage_image() {
     let embla = with_shader(
         "#version 450
