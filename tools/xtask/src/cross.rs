@@ -155,6 +155,9 @@ impl System {
         if let Some(library) = preload {
             qemu.arg("-E").arg(format!("LD_PRELOAD={}", library.display()));
         }
+        // `-L` alone is not enough: the 32-bit dynamic linker takes its own folders for absent.
+        let [first, second] = ["lib", "usr/lib"].map(|it| self.root.join(it).join(self.names.gnu));
+        qemu.arg("-E").arg(format!("LD_LIBRARY_PATH={}:{}", first.display(), second.display()));
         qemu.arg("-L").arg(&self.root).arg(program);
         qemu
     }

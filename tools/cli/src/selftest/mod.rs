@@ -4,6 +4,7 @@
 //! the driver's library. Each is held to values from the CPU, and to its own run on the model.
 
 mod compute;
+mod formats;
 mod isolate;
 mod ladder;
 mod passes;

@@ -1,6 +1,6 @@
 //! Probes of the assumptions about draws and render passes.
 
-use embla_tests::{Gpu, GraphicsDesc, ImageDesc, PassEnd, vk};
+use embla_tests::{Gpu, GraphicsDesc, ImageDesc, Load, PassEnd, vk};
 
 use super::reading::Reading;
 use super::rig::{self, BLACK, RGBA8, SIDE, spirv};
@@ -119,6 +119,34 @@ pub(super) fn depth_clamp(gpu: &Gpu) -> Reading {
         gpu.picture(&image).pixels.concat(),
         rig::pixels().flat_map(|_| [255, 255, 0, 0]),
     )
+}
+
+/// Images of one row are not tiled. The second pass tests against the depth that the first stored.
+pub(super) fn linear_depth(gpu: &Gpu) -> Reading {
+    let (vertex, fragment) = (spirv!("cover.vert"), spirv!("paint.frag"));
+    let desc =
+        rig::adding(GraphicsDesc::new(vertex, fragment).with_depth_test(vk::CompareOp::LESS));
+    let row = |format| {
+        let [colour, depth] = [RGBA8, format].map(|it| gpu.image(ImageDesc::plain(it, SIDE, 1)));
+        let cleared = [(&colour, BLACK), (&depth, Load::DepthStencil(1.0, 0))];
+        rig::draw(gpu, &cleared, desc, &[], &[rig::paint([1.0, 0.0, 0.0, 0.0], 0.5)]);
+        let draws =
+            [rig::paint([0.0, 1.0, 0.0, 0.0], 0.75), rig::paint([0.0, 0.0, 1.0, 0.0], 0.25)];
+        rig::draw(gpu, &[(&colour, Load::Keep), (&depth, Load::Keep)], desc, &[], &draws);
+        gpu.picture(&colour).pixels.concat()
+    };
+    let rows = [vk::Format::D24_UNORM_S8_UINT, vk::Format::D32_SFLOAT_S8_UINT].map(row);
+    Reading::exact(rows.concat(), (0..2 * SIDE).flat_map(|_| [255, 0, 255, 0]))
+}
+
+/// A triangle is green, and also red wherever its varying comes from outside it.
+pub(super) fn centroid(gpu: &Gpu) -> Reading {
+    let (vertex, fragment) = (spirv!("centroid.vert"), spirv!("centroid.frag"));
+    let image = rig::multisampled(gpu, RGBA8);
+    rig::draw(gpu, &[(&image, BLACK)], GraphicsDesc::new(vertex, fragment), &[], &[[0.0; 5]]);
+    let pixels: Vec<[u8; 4]> = rig::resolve(gpu, &image);
+    let values = pixels.iter().map(|[red, ..]| *red).chain([pixels[0][1]]);
+    Reading::exact(values, rig::pixels().map(|_| 0).chain([255]))
 }
 
 /// A rectangle covers two pixels in each column, where the diamond-exit rule gives one.

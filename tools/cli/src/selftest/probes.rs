@@ -7,7 +7,7 @@ use embla_hw::gpu::Arch;
 use embla_tests::Gpu;
 
 use super::reading::Reading;
-use super::{compute, ladder, passes, textures};
+use super::{compute, formats, ladder, passes, textures};
 
 type Body = fn(&Gpu) -> Reading;
 
@@ -82,10 +82,14 @@ pub(super) const PROBES: &[Probe] = &[
     assumption("small-tiles", passes::small_tiles, "Tiles of under 64 pixels").on(Arch::V5),
     assumption("tile-resolve", passes::tile_resolve, "Samples averaged on write-back").on(Arch::V5).or("storesamples"),
     assumption("depth-clamp", passes::depth_clamp, "Primitives beyond the near and far planes"),
+    assumption("linear-depth", passes::linear_depth, "Depth attachments that are not tiled").on(Arch::V5),
+    assumption("centroid", passes::centroid, "Varyings at a covered sample").on(Arch::V5),
     assumption("rectangular-lines", passes::rectangular_lines, "Lines as rectangles, with one sample").harmless(),
     assumption("nested-derivatives", textures::nested_derivatives, "A derivative of a derivative"),
     assumption("indexed-textures", textures::indexed, "Textures and samplers picked at run time"),
     assumption("levels-of-1d", textures::levels_of_1d, "A 1D texture at an explicit level"),
+    assumption("formats", formats::formats, "Normalised and packed texels and attributes"),
+    assumption("mirror-clamp", textures::mirror_clamp, "Coordinates mirrored once, and then clamped"),
     assumption("filter-precision", textures::filter_precision, "Eight bits between texels and levels"),
     assumption("cube-gather", textures::cube_gather, "Gathers from cubes"),
     rung("one-job", ladder::one_job, "One workgroup of one compute job"),

@@ -35,6 +35,7 @@ pub(super) fn open() -> Gpu {
         vk::PhysicalDeviceVulkan11Features::default().storage_buffer16_bit_access(true);
     let mut narrow = vk::PhysicalDeviceVulkan12Features::default()
         .storage_buffer8_bit_access(true)
+        .sampler_mirror_clamp_to_edge(true)
         .shader_float16(true);
     Gpu::with_features(config, |info| info.push_next(&mut shorts).push_next(&mut narrow))
 }
@@ -49,6 +50,19 @@ pub(super) fn dispatch<In: Pod, Out: Pod>(
 ) -> Vec<Out> {
     let output = gpu.buffer(&vec![Out::zeroed(); count]);
     gpu.dispatch(shader, &[Storage(gpu.buffer(input)), Storage(output)], [groups, 1, 1]);
+    output.read()
+}
+
+/// Runs a thread for each of `inputs`. Binding 2 is `textures`.
+pub(super) fn look_up(
+    gpu: &Gpu,
+    shader: &[u32],
+    textures: Resource<'_>,
+    inputs: &[[f32; 4]],
+) -> Vec<f32> {
+    let output = gpu.buffer(inputs);
+    let resources = [Storage(gpu.buffer(inputs)), Storage(output), textures];
+    gpu.dispatch(shader, &resources, [inputs.len() as u32, 1, 1]);
     output.read()
 }
 
@@ -112,6 +126,26 @@ pub(super) fn draw(
     });
 }
 
+/// One white draw of `count` vertices, from one vertex buffer.
+pub(super) fn draw_from(
+    gpu: &Gpu,
+    image: &Image,
+    desc: GraphicsDesc<'_>,
+    vertices: &[impl Pod],
+    count: u32,
+) {
+    let pass = gpu.pass(&[(image, BLACK)]);
+    let pipeline = gpu.graphics_pipeline(&pass, gpu.bindings(&[]), desc);
+    gpu.run(|commands| {
+        commands.render(&pass, || {
+            commands.bind(&pipeline);
+            commands.push(&pipeline, &paint([1.0; 4], 0.0));
+            commands.bind_vertices(0, gpu.buffer(vertices));
+            commands.draw(count);
+        });
+    });
+}
+
 /// Runs a fragment shader at each pixel of a new target, and gives what it wrote.
 pub(super) fn shade<T: Pod>(
     gpu: &Gpu,
@@ -139,16 +173,7 @@ pub(super) fn diagonal(gpu: &Gpu) -> Vec<bool> {
     };
     desc.assembly.topology = vk::PrimitiveTopology::LINE_LIST;
     let image = target(gpu, RGBA8);
-    let pass = gpu.pass(&[(&image, BLACK)]);
-    let pipeline = gpu.graphics_pipeline(&pass, gpu.bindings(&[]), desc);
-    gpu.run(|commands| {
-        commands.render(&pass, || {
-            commands.bind(&pipeline);
-            commands.push(&pipeline, &paint([1.0; 4], 0.0));
-            commands.bind_vertices(0, gpu.buffer(&ends));
-            commands.draw(2);
-        });
-    });
+    draw_from(gpu, &image, desc, &ends, 2);
     gpu.download::<u32>(&image, 0).into_iter().map(|pixel| pixel != 0).collect()
 }
 

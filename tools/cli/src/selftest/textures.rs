@@ -1,24 +1,16 @@
 //! Probes of the assumptions about the texture unit.
 
-use embla_tests::Resource::{Array, Storage, Texture};
-use embla_tests::{Gpu, Image, ImageDesc, Resource, vk};
+use embla_tests::Resource::{Array, Texture};
+use embla_tests::{Gpu, Image, ImageDesc, vk};
 
 use super::reading::Reading;
-use super::rig::{self, RGBA8, spirv};
+use super::rig::{self, RGBA8, look_up, spirv};
 
 /// An image with these texels in each level.
 fn filled(gpu: &Gpu, desc: ImageDesc, levels: &[&[[u8; 4]]]) -> Image {
     let image = gpu.image(ImageDesc { levels: levels.len() as u32, ..desc });
     (0..).zip(levels).for_each(|(level, texels)| gpu.upload(&image, level, texels));
     image
-}
-
-/// Runs a thread for each of `inputs`. Binding 2 is `textures`.
-fn look_up(gpu: &Gpu, shader: &[u32], textures: Resource<'_>, inputs: &[[f32; 4]]) -> Vec<f32> {
-    let output = gpu.buffer(inputs);
-    let resources = [Storage(gpu.buffer(inputs)), Storage(output), textures];
-    gpu.dispatch(shader, &resources, [inputs.len() as u32, 1, 1]);
-    output.read()
 }
 
 /// The derivatives of 3xy by x and then by y.
@@ -55,6 +47,18 @@ pub(super) fn levels_of_1d(gpu: &Gpu) -> Reading {
     let inputs = [[0.25, 0.0], [0.75, 0.0], [0.5, 1.0]].map(|[x, level]| [x, level, 0.0, 0.0]);
     let expected = [red, green, blue].concat().into_iter().map(|byte| byte / 255);
     Reading::exact(look_up(gpu, spirv!("row.comp"), texture, &inputs), expected)
+}
+
+pub(super) fn mirror_clamp(gpu: &Gpu) -> Reading {
+    let texels = [[0, 0, 0, 0], [255, 0, 0, 0], [0, 255, 0, 0], [255, 255, 0, 0]];
+    let image = filled(gpu, ImageDesc::plain(RGBA8, 2, 2), &[&texels]);
+    let mode = vk::SamplerAddressMode::MIRROR_CLAMP_TO_EDGE;
+    let sampler = vk::SamplerCreateInfo::default().address_mode_u(mode).address_mode_v(mode);
+    let texture = Texture(image.view, gpu.sampler(&sampler.address_mode_w(mode)));
+    let places = [-1.75_f32, -0.75, -0.25, 0.25, 0.75, 1.25, 1.75];
+    let inputs = Vec::from_iter(places.into_iter().flat_map(|u| places.map(|v| [u, v, 0.0, 0.0])));
+    let expected = inputs.iter().flat_map(|input| input.map(|place| place.abs() > 0.5));
+    Reading::exact(look_up(gpu, spirv!("filter.comp"), texture, &inputs), expected)
 }
 
 /// Steps of 1/256 from one texel to the next, in red, and from one level to the next, in green.
