@@ -63,11 +63,13 @@ impl Drop for Pass {
 /// The commonest commands own nothing, and a call each to find that out is a 20th of a draw's cost.
 fn drop_commands(commands: &mut Vec<Command>) {
     use Command::{Draw, DrawIndexed};
-    for command in std::mem::take(commands) {
-        if matches!(command, Draw(_) | DrawIndexed(_) | Command::Bind(Bind::PushConstants { .. })) {
-            std::mem::forget(command);
+    for command in commands.iter_mut() {
+        if !matches!(command, Draw(_) | DrawIndexed(_) | Command::Bind(Bind::PushConstants { .. }))
+        {
+            *command = Draw([0; 4]);
         }
     }
+    std::mem::take(commands).into_iter().for_each(std::mem::forget);
 }
 
 /// Rare commands are boxed, so that common ones stay small.

@@ -69,11 +69,26 @@ fn primitive_vertices(topology: Topology) -> (u32, u32) {
 pub(super) type IndexSource<'a> = (&'a Memory, Indices);
 
 impl Executor {
-    pub(super) fn draw(&mut self, bound: &mut Bound, mut request: Request) -> Result<()> {
+    #[inline(always)]
+    pub(super) fn draw(&mut self, bound: &mut Bound, request: Request) -> Result<()> {
+        if request.indexed {
+            self.draw_as::<true>(bound, request)
+        } else {
+            self.draw_as::<false>(bound, request)
+        }
+    }
+
+    /// Compiled twice, so that a draw without indices pays nothing for them.
+    #[inline(never)]
+    fn draw_as<const INDEXED: bool>(
+        &mut self,
+        bound: &mut Bound,
+        mut request: Request,
+    ) -> Result<()> {
         let Bindings { graphics, state, index_buffer, .. } = &bound.bindings;
         let Some(program) = *graphics else { return Ok(()) };
-        let index_buffer = index_buffer.filter(|_| request.indexed);
-        if request.indexed {
+        let index_buffer = index_buffer.filter(|_| INDEXED);
+        if INDEXED {
             let present = index_buffer.map_or(0, |(buffer, bytes)| buffer.size >> bytes.ilog2());
             request.count = request.count.min((present as u32).saturating_sub(request.first));
         }
