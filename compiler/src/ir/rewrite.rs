@@ -40,7 +40,7 @@ impl Remap {
 
     /// Points an old instruction's sources, and its target if it is a `break`, at the new shader.
     /// A source whose value has no entry names [`Remap::REMOVED`].
-    #[inline]
+    #[inline(always)]
     pub fn apply(&self, inst: &mut Inst) {
         inst.srcs.iter_mut().for_each(|src| self.redirect(src));
         if let Op::Break(target) = &mut inst.op {

@@ -114,7 +114,7 @@ impl Walk {
 /// Every register's spans, and for each position the units that none may take.
 fn lifetimes(code: &Scheduled) -> (Vec<Span>, Vec<u128>) {
     let liveness = &code.liveness;
-    let mut walk = Walk { spans: Vec::new(), open: RegMap::new(code.regs) };
+    let mut walk = Walk { spans: Vec::with_capacity(2 * code.regs), open: RegMap::new(code.regs) };
     let mut reserved = Vec::new();
     for (index, block) in code.blocks.iter().enumerate() {
         let entry = reserved.len();

@@ -99,34 +99,33 @@ fn lifetimes(program: &Program, copies: &[Copy]) -> Vec<Lifetimes> {
     }
     let numbers = value_numbers(program);
     let liveness = Liveness::of(program);
-    let mut lifetimes = vec![Lifetimes::new(); program.regs];
+    let mut lifetimes = Vec::from_iter((0..program.regs).map(|_| Lifetimes::new()));
+    let is_wanted = |reg: Reg| wanted[reg.index()];
     let mut record = |reg: Reg, unit: u8, start, end| {
-        if wanted[reg.index()] {
-            let number = numbers[reg.index() * 8 + usize::from(unit)];
-            lifetimes[reg.index()].insert((unit as i8, start), (end, number));
-        }
+        let number = numbers[reg.index() * 8 + usize::from(unit)];
+        lifetimes[reg.index()].insert((unit as i8, start), (end, number));
     };
     let mut ends = RegMap::<[Option<u32>; 8]>::new(program.regs);
     let mut entry = 0;
     for (index, block) in program.blocks.iter().enumerate() {
         let exit = entry + 1 + block.insts.len() as u32;
-        for &(reg, units) in &liveness.live_out[index] {
+        for &(reg, units) in liveness.live_out[index].iter().filter(|live| is_wanted(live.0)) {
             members(units).for_each(|unit| ends[reg][usize::from(unit)] = Some(exit));
         }
         for (position, inst) in (entry + 1..exit).zip(&block.insts).rev() {
-            if let Some(dest) = inst.dest {
+            if let Some(dest) = inst.dest.filter(|dest| is_wanted(dest.reg)) {
                 for unit in members(dest.units()) {
                     let end = ends[dest.reg][usize::from(unit)].take();
                     record(dest.reg, unit, position, end.unwrap_or(position + 1));
                 }
             }
             inst.work_reads(|view| {
-                for unit in members(view.units()) {
+                for unit in members(if is_wanted(view.reg) { view.units() } else { 0 }) {
                     ends[view.reg][usize::from(unit)].get_or_insert(position);
                 }
             });
         }
-        for &(reg, units) in &liveness.live_in[index] {
+        for &(reg, units) in liveness.live_in[index].iter().filter(|live| is_wanted(live.0)) {
             for unit in members(units) {
                 record(reg, unit, entry, ends[reg][usize::from(unit)].unwrap_or(exit));
             }
@@ -189,10 +188,11 @@ impl Groups {
     }
 
     fn rename(&self, view: View) -> View {
-        if !view.reg.is_virtual() {
+        // A register that no move names has no lifetimes, and stays as it is.
+        let (root, offset) = self.find(view.reg);
+        if !view.reg.is_virtual() || self.lifetimes[root.index()].is_empty() {
             return view;
         }
-        let (root, offset) = self.find(view.reg);
         let shift = self.shifts[root.index()].iter().min_by_key(|shift| shift.abs()).unwrap_or(0);
         view.moved(root, offset + shift)
     }

@@ -35,7 +35,9 @@ impl Liveness {
         let count = program.blocks.len();
         let mut result = Self { live_in: vec![vec![]; count], live_out: vec![vec![]; count] };
         let predecessors = program.predecessors();
-        if predecessors.iter().all(Vec::is_empty) {
+        // Straight code often ends in an empty block, into which nothing lives.
+        let is_idle = |block: usize| block > 0 && program.blocks[block].insts.is_empty();
+        if (0..count).all(|block| predecessors[block].is_empty() || is_idle(block)) {
             return result;
         }
         let mut written: Vec<Units> = vec![0; count];

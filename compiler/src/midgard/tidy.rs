@@ -8,6 +8,9 @@ use super::mir::{Block, Branch, Goal, Inst, Kind, Program};
 const MAX_HOISTED_MOVES: usize = 3;
 
 pub(super) fn tidy(program: &mut Program) {
+    if program.blocks.iter().all(|block| block.jump().is_none()) {
+        return compact(program);
+    }
     straighten(program);
     // Once for each side of a branch.
     for _ in 0..2 {

@@ -221,10 +221,10 @@ pub(super) struct RegMap<T> {
     touched: Vec<Reg>,
 }
 
-impl<T: Clone + Default> RegMap<T> {
+impl<T: Default> RegMap<T> {
     pub(super) fn new(regs: usize) -> Self {
         Self {
-            entries: vec![T::default(); regs],
+            entries: std::iter::repeat_with(T::default).take(regs).collect(),
             is_touched: vec![false; regs],
             touched: Vec::with_capacity(regs),
         }

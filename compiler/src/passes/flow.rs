@@ -19,6 +19,9 @@ pub(super) struct Flow {
 
 impl Flow {
     pub(super) fn new(shader: &Shader) -> Self {
+        if !shader.insts.iter().any(|inst| inst.op.is_control()) {
+            return Self::default();
+        }
         let mut parents = Vec::with_capacity(shader.insts.len());
         let mut flow = Self { partners: shader.partners(), ..Self::default() };
         let mut open = Vec::new();

@@ -127,15 +127,21 @@ fn reshape(r: &mut Runner, unroll: bool) -> Result<bool, Error> {
 
 /// Fits lowered code to the chip's units. What this makes would hide patterns from earlier passes.
 fn tune(r: &mut Runner) -> Result<(), Error> {
-    if pass!(r, rotate_loops) {
-        optimize(r, false)?;
-    }
-    if pass!(r, merge_loads) | pass!(r, merge_stores) | pass!(r, reassociate) {
+    let rotated = pass!(r, rotate_loops);
+    if rotated {
+        // The guard either folds away, or becomes an `if` around the loop.
+        pass!(r, simplify);
+        _ = pass!(r, simplify_control_flow) && pass!(r, simplify_control_flow);
         pass!(r, remove_dead_code);
     }
-    pass!(r, vectorize);
-    pass!(r, simplify);
-    pass!(r, remove_dead_code);
+    let reordered = pass!(r, merge_loads) | pass!(r, merge_stores) | pass!(r, reassociate);
+    if reordered {
+        pass!(r, remove_dead_code);
+    }
+    if pass!(r, vectorize) || rotated || reordered {
+        pass!(r, simplify);
+        pass!(r, remove_dead_code);
+    }
     pass!(r, relax_precision);
     Ok(())
 }

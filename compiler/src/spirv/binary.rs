@@ -50,7 +50,8 @@ pub(super) struct Binary<'m> {
 }
 
 impl<'m> Binary<'m> {
-    pub(super) fn split(words: &'m [u32]) -> Result<Self> {
+    /// Stops at the first instruction for which `is_past` holds.
+    pub(super) fn split(words: &'m [u32], is_past: impl Fn(Op) -> bool) -> Result<Self> {
         let &[_, version, _, id_bound, _] = words
             .first_chunk::<HEADER_WORDS>()
             .ok_or_else(|| malformed("the header is cut off"))?;
@@ -72,6 +73,9 @@ impl<'m> Binary<'m> {
             })?;
             let op = Op::from_u32(code)
                 .ok_or_else(|| unsupported(format_args!("opcode {code}, at word {at},")))?;
+            if is_past(op) {
+                break;
+            }
             insts.push(Instruction { op, at: at as u32, operands });
             at += len;
         }

@@ -48,7 +48,7 @@ impl Translator<'_> {
     /// Translates an extended instruction that means the same as `op`.
     pub(super) fn glsl_op(&mut self, inst: Instruction<'_>, op: Glsl) -> Result<()> {
         self.take_flags(inst)?;
-        let (first, second) = (inst.arg(2)?, inst.arg(3));
+        let (first, second) = (inst.arg(2)?, || inst.arg(3));
         let result = match op {
             Glsl::Determinant | Glsl::MatrixInverse => {
                 let columns = self.square_matrix(first)?;
@@ -62,17 +62,17 @@ impl Translator<'_> {
                 return self.split_float(inst, op);
             }
             Glsl::Ldexp => {
-                let (x, exponent, b) = (self.float(first)?, self.int(second?)?, &mut self.b);
+                let (x, exponent, b) = (self.float(first)?, self.int(second()?)?, &mut self.b);
                 let exponent = saturate_to_i32(b, exponent);
                 widened(b, &[x], |b, x| math::ldexp(b, x[0], exponent))
             }
             Glsl::InterpolateAtCentroid => self.interpolate(first, Position::Centroid)?,
             Glsl::InterpolateAtSample => {
-                let sample = self.index(second?)?;
+                let sample = self.index(second()?)?;
                 self.interpolate(first, Position::Sample(sample))?
             }
             Glsl::InterpolateAtOffset => {
-                let offset = self.float(second?)?;
+                let offset = self.float(second()?)?;
                 let offset = self.b.convert(Alu::F2F, offset, Scalar::F32);
                 self.interpolate(first, Position::Offset(offset))?
             }

@@ -49,7 +49,7 @@ pub(super) struct Entry<'m> {
 
 impl<'m> Module<'m> {
     pub(super) fn parse(words: &'m [u32]) -> Result<Self> {
-        let Binary { minor_version, id_bound, insts } = Binary::split(words)?;
+        let Binary { minor_version, id_bound, insts } = Binary::split(words, |_| false)?;
         let mut module = Self {
             words: words.len(),
             id_bound,
@@ -149,7 +149,7 @@ impl<'m> Module<'m> {
 
 /// The entry points alone, which cost far less to read than the whole module.
 pub(super) fn entries(words: &[u32]) -> Result<Vec<Entry<'_>>> {
-    let insts = Binary::split(words)?.insts.into_iter();
+    let insts = Binary::split(words, |op| op == Op::Function)?.insts.into_iter();
     insts.filter(|inst| inst.op == Op::EntryPoint).map(|inst| inst.blame(entry(inst))).collect()
 }
 

@@ -264,7 +264,8 @@ impl<'m> Translator<'m> {
             !arrayed || matches!(dim, Dim::D1 | Dim::D2 | Dim::Cube),
             "this image has no layers",
         )?;
-        let writable = inst.word(8).is_ok_and(|access| access != AccessQualifier::ReadOnly as u32);
+        let writable =
+            inst.rest(8).first().is_some_and(|&access| access != AccessQualifier::ReadOnly as u32);
         let storage = dim != Dim::Subpass && (inst.word(6)? == 2 || writable);
         let kind = if storage { ResourceKind::Image } else { ResourceKind::Texture };
         Ok(Kind::Image { shape: ImageShape { dim, arrayed, multisampled, class }, kind })

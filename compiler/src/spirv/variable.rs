@@ -26,7 +26,7 @@ impl Translator<'_> {
     }
 
     fn initialize(&mut self, pointer: Pointer, variable: Instruction<'_>) -> Result<()> {
-        let Ok(initializer) = variable.arg(1) else { return Ok(()) };
+        let Some(&initializer) = variable.args(1).first() else { return Ok(()) };
         let leaves = self.leaves(initializer)?;
         self.store(pointer, &leaves)
     }
@@ -47,7 +47,7 @@ impl Translator<'_> {
                 inst.blame(self.note_interface(id, pointee, class == StorageClass::Output))?;
             }
             match class {
-                _ if inst.arg(1).is_err() => {}
+                _ if inst.args(1).is_empty() => {}
                 StorageClass::Workgroup if self.entry.stage != Stage::Compute => {}
                 StorageClass::Workgroup => {
                     cleared_shared = inst.blame(self.pointer(id)).map(|_| true)?

@@ -64,8 +64,13 @@ impl Draft {
                 sets[count] &= FIRST_STAGE;
             }
         }
+        let has_constants =
+            alu.first.view().is_none() || alu.second.is_some_and(|s| s.view().is_none());
         let fits = is_possible(&sets[..=count])
-            && alu.embedded_constants().all(|constant| pool.place(constant, alu.mode).is_some());
+            && (!has_constants
+                || alu
+                    .embedded_constants()
+                    .all(|constant| pool.place(constant, alu.mode).is_some()));
         if fits {
             self.members.push((dest, *alu));
             (self.sets, self.pool) = (sets, pool);
@@ -79,16 +84,17 @@ impl Draft {
         let late =
             self.members.iter().rfold(0, |late, member| late << 1 | u8::from(is_late(member)));
         assign(&self.sets[..self.members.len()], late, 0, &mut units);
-        let mut issued: Vec<_> = self
-            .members
-            .iter()
-            .zip(units)
-            .map(|(&(dest, alu), unit)| Issued {
-                unit: Some(unit),
-                inst: Inst::alu(dest, form_for(dest, alu, unit)),
-            })
-            .collect();
-        issued.sort_by_key(|issued| issued.unit);
+        let mut issued =
+            Vec::with_capacity(self.members.len() + usize::from(self.branch.is_some()));
+        for unit in Unit::ALL {
+            if let Some(member) = units[..self.members.len()].iter().position(|&own| own == unit) {
+                let (dest, alu) = self.members[member];
+                issued.push(Issued {
+                    unit: Some(unit),
+                    inst: Inst::alu(dest, form_for(dest, alu, unit)),
+                });
+            }
+        }
         if let Some((goal, when)) = self.branch {
             let when = when.map(|when| (scalar_condition(), when));
             issued.push(Issued { unit: None, inst: Inst::branch(goal, when) });

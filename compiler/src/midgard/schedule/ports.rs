@@ -60,8 +60,9 @@ impl Ports {
         while taken != 0 {
             let at = taken.trailing_zeros() as usize;
             taken &= taken - 1;
-            if let Some(Request { word: Word::Lane(reg, lane), .. }) = self.ports[at / 4][at % 4]
-                && reg == dest.reg
+            if let Some(Request { word: Word::Lane(reg, lane), .. }) =
+                &self.ports.as_flattened()[at]
+                && *reg == dest.reg
                 && dest.units() >> (2 * lane) & 3 != 0
             {
                 ports |= 1 << (at / 4);

@@ -141,6 +141,9 @@ impl Survey {
                 continue;
             };
             let earlier = &mut earlier[pair_of(pipe, quirks)];
+            self.facts[node]
+                .requests
+                .reserve_exact(pipe.operands.iter().map(|operand| operand.words.len()).sum());
             for word in pipe.words() {
                 let writer = self.writer(insts, node, word);
                 let mut request = Request { word, writer, sharers: [None; 2] };

@@ -12,7 +12,7 @@ const LIVE: u8 = 1;
 struct Liveness<'a> {
     shader: &'a Shader,
     flow: Flow,
-    /// For each parameter, the marker that it follows.
+    /// Each marker that has parameters, in order.
     markers: Vec<Value>,
     /// A bit for each lane that is read. A construct is live if its first marker is.
     lanes: Vec<u8>,
@@ -101,11 +101,11 @@ fn shrink(inst: &mut Inst, mask: u8) {
 
 impl<'a> Liveness<'a> {
     fn new(shader: &'a Shader) -> Self {
-        let mut marker = Value(0);
-        let markers = shader.iter().map(|(value, inst)| {
-            marker = if matches!(inst.op, Op::Param) { marker } else { value };
-            marker
-        });
+        let is_param = |inst: &Inst| matches!(inst.op, Op::Param);
+        let has_params = |(pair, at): (&[Inst], u32)| {
+            (is_param(&pair[1]) && !is_param(&pair[0])).then_some(Value(at))
+        };
+        let markers = shader.insts.windows(2).zip(0..).filter_map(has_params);
         let mut liveness = Self {
             shader,
             flow: Flow::new(shader),
@@ -154,7 +154,8 @@ impl<'a> Liveness<'a> {
         }
         match inst.op {
             Op::Param => {
-                let marker = self.markers[value.index()];
+                let marker =
+                    self.markers[self.markers.partition_point(|&marker| marker < value) - 1];
                 if self.shader[marker].op != Op::Loop {
                     self.mark(self.flow.next(marker), LIVE);
                 }

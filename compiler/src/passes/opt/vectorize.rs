@@ -4,7 +4,7 @@
 //! The earlier grows in place, where both sources already exist, and since their readers then share
 //! a source too, whole chains merge in the one sweep.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::ir::{Alu, Builder, Flags, Inst, Op, Rewrite, Scalar, Shader, Src, Value};
 
@@ -16,7 +16,7 @@ const MAX_DISTANCE: u32 = 64;
 type Shape = (Alu, [Scalar; 2], Flags, [Option<Value>; 3]);
 
 pub(crate) fn vectorize(shader: &mut Shader) -> bool {
-    let mut growing: FxHashMap<Shape, Value> = FxHashMap::default();
+    let mut growing = FxHashMap::with_capacity_and_hasher(shader.insts.len() / 2, FxBuildHasher);
     let (mut block_start, mut changed) = (0, false);
     shader.rewrite(|b, _, inst| {
         let position = b.shader.insts.len() as u32;
@@ -25,7 +25,7 @@ pub(crate) fn vectorize(shader: &mut Shader) -> bool {
         }
         let Some(shape) = shape(&b.shader, inst) else { return Rewrite::Keep };
         let near = block_start.max(position.saturating_sub(MAX_DISTANCE));
-        let partner = growing.get(&shape).filter(|earlier| {
+        let partner = growing.get(&shape).filter(|earlier: &&Value| {
             earlier.0 >= near && b.shader[**earlier].ty.lanes + inst.ty.lanes <= 4
         });
         if let Some(&earlier) = partner {
