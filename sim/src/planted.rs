@@ -47,6 +47,7 @@ const FAULTS: &[(&str, Effect)] = &[
     ("single-target", Refuses(&["SingleFramebuffer/"])),
     ("float-modifiers", Refuses(&["fdot3 Neg", "fsqrt ClampUnit", "frcp ClampSignedUnit"])),
     ("wide-integers", Refuses(&["alu.op iclz", "alu.op iadd vmul 64", "iadd ZeroExtend64"])),
+    ("short-integers", Refuses(&["alu.op imul vmul 16", "alu.op imul smul 16"])),
     ("round-to-zero", Refuses(&["alu.op fadd.rtz"])),
     ("narrow-access", Refuses(&["op ld.u8", "op ld.u16", "op st.u8", "op st.u16"])),
     ("load-store-pairs", Refuses(&["pair Store LoadUbo"])),

@@ -52,6 +52,16 @@ pub(super) fn round_to_zero(gpu: &Gpu) -> Reading {
 }
 
 /// Each thread swaps two bytes and copies a short, and must leave their neighbours zero.
+pub(super) fn short_integers(gpu: &Gpu) -> Reading {
+    let input = rig::noise(THREADS);
+    let output: Vec<i32> = rig::dispatch(gpu, spirv!("shorts.comp"), 1, &input, 4 * THREADS);
+    let threads: &[[i16; 2]] = bytemuck::cast_slice(&input);
+    let expected = threads.iter().flat_map(|&[a, b]| {
+        [a.wrapping_mul(b).wrapping_add(a), a.min(b), a >> (b & 15), if a < b { a ^ b } else { b }]
+    });
+    Reading::exact(output, expected)
+}
+
 pub(super) fn narrow_access(gpu: &Gpu) -> Reading {
     let input = rig::noise(2 * THREADS);
     let output: Vec<u8> = rig::dispatch(gpu, spirv!("narrow.comp"), 1, &input, 8 * THREADS);

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
+use regex::bytes::RegexSet;
 
 use super::runner::USAGE;
 use crate::workspace::{self, read_text};
@@ -31,14 +32,11 @@ pub(crate) fn check(records: &[impl AsRef<Path>]) -> Result<()> {
 
 fn unproven<'a>(used: &BTreeSet<&'a str>, proven: &str, hardware: &str) -> Vec<&'a str> {
     let proven: BTreeSet<&str> = proven.lines().collect();
-    let assumptions = assumptions(hardware);
-    let is_assumed = |item: &str| {
-        assumptions.iter().any(|&pattern| match pattern.strip_suffix('*') {
-            Some(prefix) => item.starts_with(prefix),
-            None => item == pattern,
-        })
-    };
-    used.iter().copied().filter(|item| !proven.contains(item) && !is_assumed(item)).collect()
+    let pattern = |item| format!("(?-u)^{}$", regex::escape(item).replace(r"\*", ".*"));
+    let assumed = RegexSet::new(assumptions(hardware).into_iter().map(pattern));
+    let assumed = assumed.expect("the patterns are escaped");
+    let is_known = |item: &str| proven.contains(item) || assumed.is_match(item.as_bytes());
+    used.iter().copied().filter(|item| !is_known(item)).collect()
 }
 
 /// The backticked items in the first column of the tables under "Assumptions".
@@ -56,7 +54,7 @@ mod tests {
     #[test]
     fn only_the_first_column_of_the_assumptions_excuses_an_item() {
         let hardware =
-            "| `op a` |\n## Assumptions\n| `op b`, `wrap *` | `op c` |\n## More\n| `op d` |";
+            "| `op a` |\n## Assumptions\n| `op b`, `w* Clamp*` | `op c` |\n## More\n| `op d` |";
         let used = ["op a", "op b", "op bb", "op c", "op d", "op e", "wrap Clamp"].into();
         assert_eq!(unproven(&used, "op e\n", hardware), ["op a", "op bb", "op c", "op d"]);
     }
