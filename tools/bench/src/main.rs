@@ -143,7 +143,8 @@ fn vkcube() -> Result<()> {
         let mut outcome = None;
         let run = || Command::new("vkcube").args(["--c", &frames.to_string()]).output();
         let time = measure::time(|| outcome = run().ok());
-        ensure!(outcome.is_some_and(|outcome| outcome.status.success()), "vkcube failed");
+        let outcome = outcome.context("cannot start vkcube")?;
+        ensure!(outcome.status.success(), "vkcube failed: {outcome:?}");
         Ok(time)
     };
     let start_up = time(1)?.min(time(1)?);

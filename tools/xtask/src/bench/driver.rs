@@ -41,7 +41,9 @@ pub(super) fn traffic(rig: &Rig) -> Result<Vec<Series>> {
 pub(super) fn model_time(rig: &Rig) -> Result<Vec<Series>> {
     let times = |on| -> Result<String> {
         let mut cube = rig.command(on, "xvfb-run")?;
-        cube.args(["--auto-servernum", "--server-args=-screen 0 640x640x24 -nolisten tcp"]);
+        // A server that resets between two runs of vkcube may refuse the second.
+        let server = "--server-args=-screen 0 640x640x24 -nolisten tcp -noreset";
+        cube.args(["--auto-servernum", server]);
         let (cube, _) = cube.arg(&rig.client).arg("vkcube").read_quietly()?;
         Ok(cube + &rig.client(on, "dispatches")?.args(&rig.programs).read_quietly()?.0)
     };
