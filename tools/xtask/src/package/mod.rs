@@ -4,10 +4,10 @@ mod trial;
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::{self, Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 use regex::bytes::Regex;
 use tempfile::TempDir;
@@ -31,9 +31,17 @@ pub(crate) struct Options {
     /// Then run each package's self-test, vulkaninfo and vkcube, through the shim
     #[arg(long = "try")]
     should_try: bool,
+    /// For one architecture, package the driver and `embla` in this folder instead of building them
+    #[arg(long, value_name = "FOLDER")]
+    binaries: Option<PathBuf>,
 }
 
 pub(crate) fn run(options: &Options) -> Result<()> {
+    let given = options.binaries.as_ref().map(path::absolute).transpose()?;
+    ensure!(
+        given.is_none() || options.architectures.len() == 1,
+        "--binaries needs one architecture"
+    );
     needs::install(&[program("dpkg", "dpkg-deb")])?;
     // SAFETY: `umask` takes no pointer. The packaged files' modes must not depend on the user's.
     unsafe { libc::umask(0o022) };
@@ -41,7 +49,8 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     let all = options.architectures.is_empty();
     for &architecture in if all { Architecture::value_variants() } else { &options.architectures } {
         let system = System::get(architecture)?;
-        let (build, scratch) = (system.build()?, TempDir::new_in(&output)?);
+        let build = given.clone().map_or_else(|| system.build(), Ok)?;
+        let scratch = TempDir::new_in(&output)?;
         let name = format!("embla-{VERSION}-{}", system.names.debian);
         let prefix = scratch.path().join(&name);
         lay_out(&system, &build, &prefix)?;
@@ -68,8 +77,11 @@ fn put(path: PathBuf, mode: u32, contents: impl AsRef<[u8]>) -> Result<()> {
 
 /// Fills a folder like `/usr`. The library lies where no loader looks, until `embla install`.
 fn lay_out(system: &System, build: &Path, prefix: &Path) -> Result<()> {
-    put(prefix.join("bin").join(EMBLA), 0o755, fs::read(build.join(EMBLA))?)?;
-    put(prefix.join("lib/embla").join(DRIVER), 0o644, fs::read(build.join(DRIVER))?)?;
+    for (name, folder, mode) in [(EMBLA, "bin", 0o755), (DRIVER, "lib/embla", 0o644)] {
+        let path = build.join(name);
+        let bytes = fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
+        put(prefix.join(folder).join(name), mode, bytes)?;
+    }
     for (from, to) in [("LICENSE", "copyright"), ("docs/debugging.md", "debugging.md")] {
         let text = workspace::read_text(&workspace::root().join(from))?;
         put(prefix.join("share/doc/embla").join(to), 0o644, text)?;

@@ -17,12 +17,15 @@ const DEVICE: &str = "Mali-T860";
 pub(super) fn run(system: &System, deb: &Path, shim: &Path) -> Result<()> {
     needs::install(&[needs::LOADER, program("xvfb", "Xvfb")])?;
     let (home, x) = (TempDir::new()?, Xvfb::start()?);
+    // Under QEMU the 32-bit loader cannot list a folder on ext4, whose offsets have 64 bits.
+    let manifests = TempDir::new_in("/dev/shm")?;
     Command::new("dpkg-deb").arg("--extract").arg(deb).arg(home.path()).run()?;
     let as_owner = |program: &Path, arguments: &[&str]| {
         let plain = system.command(program, Some(shim));
         let mut command = Command::new(plain.get_program());
         command.args(plain.get_args()).args(arguments).current_dir(&home).env_clear();
         command.envs(plain.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        command.env("XDG_DATA_HOME", manifests.path());
         // The machine's own drivers and layers stay out of sight.
         command
             .env("HOME", home.path())
