@@ -27,7 +27,8 @@ fn frames_leave_memory_and_descriptors_flat() {
         let (before, after) = (draw(200), draw(sized(1000, 100_000)));
         let growth = [after.1.saturating_sub(before.1) as u64, after.2.saturating_sub(before.2)];
         eprintln!("the heap and GPU memory grew by {growth:?} bytes");
-        assert!(after.0 == before.0 && growth[0] < 16 << 10 && growth[1] <= 128 << 10);
+        // Each of the queue's two arenas may come to hold a second block.
+        assert!(after.0 == before.0 && growth[0] < 16 << 10 && growth[1] <= 256 << 10);
         frame.check(&gpu);
     });
 }

@@ -1,5 +1,8 @@
 //! Work that outlasts the kernel's 500 ms is cut into chains that do not.
 
+use std::fs;
+use std::process::Command;
+
 use embla_tests::Resource::Storage;
 use embla_tests::{Gpu, GraphicsDesc, ImageDesc, Load, alone, shader, vk};
 
@@ -64,4 +67,45 @@ fn a_long_pass_ends_on_a_model_ten_times_slower() {
         });
         assert_churned(&gpu.download(&target, 0));
     });
+}
+
+/// Any two of the indices span 65,536 vertices, which look too costly for one chain.
+#[test]
+fn cutting_an_indexed_draw_does_not_multiply_its_vertices() {
+    let counters = tempfile::NamedTempFile::new().unwrap();
+    let draw = || {
+        let main = "layout(location = 0) flat out uint word;
+            void main() {
+                word = churn(churn(churn(uint(gl_VertexIndex)) + 1u) + 1u);
+                gl_Position = vec4(float(gl_VertexIndex & 1) - 0.5, 0.0, 0.0, 1.0);
+                gl_PointSize = 1.0;
+            }";
+        let pass_on = "#version 450
+            layout(location = 0) flat in uint word;
+            layout(location = 0) out uint result;
+            void main() { result = word; }";
+        let (vertex, fragment) =
+            (shader::glsl("vert", &format!("{CHURN}{main}")), shader::glsl("frag", pass_on));
+        let gpu = Gpu::embla();
+        let target = gpu.image(ImageDesc::plain(vk::Format::R32_UINT, 2, 1));
+        let pass = gpu.pass(&[(&target, Load::Bits([0; 4]))]);
+        let mut desc = GraphicsDesc::new(&vertex, &fragment);
+        desc.assembly.topology = vk::PrimitiveTopology::POINT_LIST;
+        let pipeline = gpu.graphics_pipeline(&pass, gpu.bindings(&[]), desc);
+        gpu.run(|commands| {
+            commands.render(&pass, || {
+                commands.bind(&pipeline);
+                commands.push(&pipeline, &[0_u32]);
+                commands.draw_indexed(gpu.buffer(&[[0_u32, 65_535]; 100]));
+            });
+        });
+        assert_eq!(gpu.download::<u32>(&target, 0), [2, 65_537]);
+    };
+    let prepare = |command: &mut Command| _ = command.env("EMBLA_SIM_COUNTERS", counters.path());
+    if alone::run(prepare, draw).is_some() {
+        let counters = fs::read_to_string(counters).unwrap();
+        let counts = counters.split_whitespace().filter_map(|it| it.strip_prefix("vertices="));
+        let vertices: u32 = counts.map(|count| count.parse::<u32>().unwrap()).sum();
+        assert!((200..1000).contains(&vertices), "{vertices}");
+    }
 }

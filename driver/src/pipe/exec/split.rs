@@ -107,7 +107,11 @@ impl Executor {
             part = Part::range(request, least.wrapping_add(request.base_vertex), span);
             (part.indices, part.least_index) = (Some((indices.va(&buffer.memory), bytes)), least);
             source = Some((&*buffer.memory, indices));
-            let is_wasteful = span > SMALL_RANGE.max(request.count.saturating_mul(SPARSE))
+            let is_sparse = span > SMALL_RANGE.max(request.count.saturating_mul(SPARSE));
+            // Its halves might each shade the whole range again, and be no cheaper.
+            let must_be_cut =
+                span > request.count && part.demands(program.usual()).0 > self.queue.pace.budget();
+            let is_wasteful = (is_sparse || must_be_cut)
                 && !(self.queue.device.options.fallbacks.whole_ranges
                     && part.demands(program.usual()).1 <= VARYING_BUDGET);
             // Shading a range also runs vertices that no index names.
