@@ -63,6 +63,14 @@ fn float(s: &mut Simplifier, op: Alu, inst: &Inst) -> Option<Src> {
     {
         return Some(result);
     }
+    let simpler = match op {
+        Alu::FDot => lift_negation(s, a, b),
+        Alu::FMul if s.shader().is_constant(b) => scale_masks(s, a, b),
+        _ => None,
+    };
+    if simpler.is_some() {
+        return simpler;
+    }
     let inner = inner.filter(|def| may_approximate(s.shader(), def.2, a.scalar()));
     let constant = float_constant(s, b);
     let is_constant = |s: &Simplifier, src| s.shader().is_constant(src);
@@ -110,6 +118,34 @@ fn float(s: &mut Simplifier, op: Alu, inst: &Inst) -> Option<Src> {
         }
         _ => return None,
     })
+}
+
+/// Negation is free anywhere, and outside it lets `reflect(-l, n)` share `dot(n, l)`.
+fn lift_negation(s: &mut Simplifier, a: Src, b: Src) -> Option<Src> {
+    let positive = |src, other| Some([sources(s, Alu::FNeg, src)?[0], other]);
+    let factors = positive(a, b).or_else(|| positive(b, a))?;
+    let dot = s.typed(Alu::FDot, a.ty.with_lanes(1), &factors);
+    Some(s.alu(Alu::FNeg, &[dot]))
+}
+
+/// A choice between zero and a constant, such as `step` makes, takes in a constant factor.
+fn scale_masks(s: &mut Simplifier, masks: Src, factor: Src) -> Option<Src> {
+    let mask = |s: &Simplifier, src| {
+        let arms = sources(s, Alu::Select, src)?;
+        let is_zero = |arm: usize| s.shader().splat_constant(arms[arm]) == Some(0);
+        let other = [(1, 2), (2, 1)].into_iter().find(|&(zero, _)| is_zero(zero))?.1;
+        s.shader().is_constant(arms[other]).then_some((arms, other))
+    };
+    let scale = |s: &mut Simplifier, (mut arms, other): (Srcs, usize), factor| {
+        arms[other] = s.alu(Alu::FMul, &[arms[other], factor]);
+        s.alu(Alu::Select, &arms)
+    };
+    if let Some(whole) = mask(s, masks) {
+        return Some(scale(s, whole, factor));
+    }
+    let lanes: Option<Vec<_>> = s.gathered(masks)?.iter().map(|&lane| mask(s, lane)).collect();
+    let lanes: Srcs = (0..).zip(lanes?).map(|(n, lane)| scale(s, lane, factor.lane(n))).collect();
+    Some(s.vec(&lanes))
 }
 
 /// Leaves out the last lanes of a `vec`, as in `vec4(xy, 0, 1)`, where they make `op` trivial.
@@ -347,6 +383,39 @@ mod tests {
             |flags| format!("{FLOATS}%a: f32 = fmax %f.x, %zero\n%out: f32 = fmin{flags} %a, %one");
         check(simplify, &clamp(""), "%out: f32 = fsat %f.x");
         check_unchanged(simplify, &clamp("[exact]"));
+    }
+
+    #[test]
+    fn opposite_dot_products_are_one() {
+        let dot = "%dot: f32 = fdot %f.xy, %f.zw\n";
+        let before = |flags| {
+            format!(
+                "{dot}%minus: f32x2 = fneg %f.zw
+                %other: f32 = fdot{flags} %f.xy, %minus
+                %out: f32 = fmax %dot, %other"
+            )
+        };
+        let after = format!("{dot}%other: f32 = fneg %dot\n%out: f32 = fmax %dot, %other");
+        check(simplify, &before(""), &after);
+        check_unchanged(simplify, &before("[exact]"));
+    }
+
+    #[test]
+    fn a_mask_takes_in_its_factor() {
+        let before = |other| {
+            format!(
+                "%zero: f32 = const 0.0
+                %three: f32 = const 3.0
+                %mask: f32 = select %p, {other}, %zero
+                %out: f32 = fmul %mask, %three"
+            )
+        };
+        let after = "
+            %zero: f32 = const 0.0
+            %nine: f32 = const 9.0
+            %out: f32 = select %p, %nine, %zero";
+        check(simplify, &before("%three"), after);
+        check_unchanged(simplify, &before("%f.x"));
     }
 
     #[test]
