@@ -74,6 +74,7 @@ pub(super) struct Attempt<'a> {
     journal: Vec<(Reg, Units)>,
     /// The loads and stores yet to be scheduled, without and with an address.
     pub loads_left: [usize; 2],
+    pub varyings_left: usize,
 }
 
 impl<'a> Attempt<'a> {
@@ -104,6 +105,7 @@ impl<'a> Attempt<'a> {
             pressure: job.survey.pressure.clone(),
             weights: facts.clone().map(|facts| facts.weight).collect(),
             journal: Vec::with_capacity(JOURNAL),
+            varyings_left: facts.clone().filter(|facts| facts.class == Class::VaryingStore).count(),
             loads_left: [false, true].map(|kind| {
                 facts
                     .clone()

@@ -101,6 +101,7 @@ impl Attempt<'_> {
                     self.retire(*node);
                     let kind = usize::from(self.job.survey.facts[*node].is_addressed);
                     self.loads_left[kind] -= usize::from(class == Class::LoadStore);
+                    self.varyings_left -= usize::from(class == Class::VaryingStore);
                 }
                 self.account(inst);
             }
@@ -115,9 +116,12 @@ impl Attempt<'_> {
     fn goes_alone(&self, node: Node) -> bool {
         let facts = &self.job.survey.facts;
         let [plain, addressed] = self.loads_left;
-        let partners =
-            if facts[node].is_addressed { plain } else { (plain + addressed).saturating_sub(1) };
-        partners == 0 && facts[node].class == Class::LoadStore
+        let partners = match facts[node].class {
+            Class::VaryingStore => self.varyings_left - 1,
+            _ if facts[node].is_addressed => plain,
+            _ => (plain + addressed).saturating_sub(1),
+        };
+        partners == 0
             || !self.policy.insists_on_pairs()
                 && self.ready.iter().all(|&other| facts[other].depth <= facts[node].depth)
     }
