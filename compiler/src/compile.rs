@@ -96,16 +96,24 @@ fn generate(
     options: &Options,
     max_work_registers: u32,
 ) -> Result<Program, Error> {
-    let passes::Lowered { shader, resources, uniforms, info } = lowered;
+    let passes::Lowered { shader, resources, uniforms, preload, info } = lowered;
     let target = midgard::Target {
         gpu: options.gpu,
         max_work_registers,
+        preload,
         force_spill: options.debug.force_spill,
         check: options.debug.validate || cfg!(debug_assertions),
     };
     let code = midgard::compile(&shader, &target)?;
     let contains_barrier = shader.insts.iter().any(|inst| matches!(inst.op, Op::Barrier(_)));
-    Ok(Program { code, resources, uniforms, writes_memory: info.writes_memory, contains_barrier })
+    Ok(Program {
+        code,
+        resources,
+        uniforms,
+        preload,
+        writes_memory: info.writes_memory,
+        contains_barrier,
+    })
 }
 
 fn generate_fragment(

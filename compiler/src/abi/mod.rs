@@ -24,7 +24,7 @@ pub use target::{
     Blend, BlendEquation, BlendFactor, BlendOp, Channel, ColorFormat, ColorTarget, LogicOp,
     Numeric, Operation,
 };
-pub use uniforms::{SystemValue, UniformRange, UniformSource, Uniforms};
+pub use uniforms::{MAX_INVERSE_W, Preload, SystemValue, UniformRange, UniformSource, Uniforms};
 pub use varyings::{Varying, VaryingLayout, VaryingType};
 pub use ycbcr::{Ycbcr, YcbcrModel};
 

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Code, MAX_COLOR_TARGETS, Resources, Uniforms, VaryingLayout};
+use super::{Code, MAX_COLOR_TARGETS, Preload, Resources, Uniforms, VaryingLayout};
 
 /// What every stage has.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -10,6 +10,7 @@ pub struct Program {
     pub code: Code,
     pub resources: Resources,
     pub uniforms: Uniforms,
+    pub preload: Preload,
     /// It stores to buffers or images: the renderer state's "has side effects".
     pub writes_memory: bool,
     /// It has barriers or needs helper invocations: the renderer state's "contains barrier".

@@ -6,14 +6,33 @@ use super::Descriptor;
 
 /// One stage's array of 32-bit uniforms.
 ///
-/// The driver uploads it 16-byte aligned and points both the job's push uniforms and entry 0 of
-/// the uniform buffer table at it. Words that no range covers are never used.
+/// The driver uploads it 16-byte aligned and points entry 0 of the uniform buffer table at it.
+/// Words that no range covers are never used.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Uniforms {
     /// The array's length, a multiple of four.
     pub words: u32,
     /// In order of offset.
     pub ranges: Vec<UniformRange>,
+}
+
+/// Where the job's push uniforms must point, for the hardware to fill the uniform registers from.
+///
+/// It reads up to [`Self::MAX_BYTES`] even where the shader would not, so they must be mapped
+/// however short the buffer's range is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Preload {
+    /// An entry of the uniform buffer table.
+    pub buffer: u8,
+    /// In bytes, a multiple of 16.
+    pub offset: u32,
+}
+
+impl Preload {
+    /// The start of the stage's [`Uniforms`].
+    pub const ARRAY: Self = Self { buffer: 0, offset: 0 };
+    /// The most uniform registers that Mesa ever uses are 16.
+    pub const MAX_BYTES: u32 = 16 * 16;
 }
 
 /// Words `offset..offset + words` of the array hold the first `words` words of `source`.
@@ -33,12 +52,17 @@ pub enum UniformSource {
     System(SystemValue),
 }
 
+/// The tiler wants 1/w no larger than this. Source: Mesa's `nir_lower_viewport_transform.c`.
+pub const MAX_INVERSE_W: f32 = 32768.0;
+
 /// Up to four words that the driver knows and the hardware does not tell. They are unsigned
 /// integers unless called floats.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum SystemValue {
     /// Floats: half the width, half the height, maximum less minimum depth.
     ViewportScale,
+    /// Floats: [`Self::ViewportScale`] and then 1, each times [`MAX_INVERSE_W`].
+    PerspectiveScale,
     /// Floats: the centre's x and y, the minimum depth.
     ViewportOffset,
     /// The vertex index of the hardware's vertex number zero: the draw's start offset.

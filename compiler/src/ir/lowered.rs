@@ -25,8 +25,8 @@ pub enum Lowered {
     /// `[x]`: the cosine of pi times `x`, lane by lane.
     CosPi,
 
-    /// The uniform array from this word on, within one 16-byte vector. The back end reads it from
-    /// a register or from uniform buffer 0.
+    /// The uniforms from this word on, within one 16-byte vector. The back end reads them from a
+    /// register, or loads them from the program's [`Preload`](crate::abi::Preload).
     Uniform { word: u32 },
     /// `[address...]`. See [`Transfer`] for the size.
     Load(Transfer),

@@ -19,7 +19,7 @@ mod spill;
 mod tidy;
 mod view;
 
-use embla_hw::gpu::{Gpu, Quirks};
+use embla_hw::gpu::Gpu;
 use embla_hw::isa::{QUADWORD, reg};
 
 use self::bundle::Bundle;
@@ -28,12 +28,11 @@ use self::liveness::Liveness;
 use self::mir::{Inst, Order, Source, Space};
 use self::view::{UNITS_PER_REG, View};
 use crate::Error;
-use crate::abi::{Code, Stats};
+use crate::abi::{Code, Preload, Stats};
 use crate::ir::lowered::Lowered;
 use crate::ir::{Op, Shader, Stage};
 
-/// The most uniform registers that Mesa ever uses.
-const MAX_UNIFORM_REGISTERS: u32 = 16;
+const MAX_UNIFORM_REGISTERS: u32 = Preload::MAX_BYTES / QUADWORD as u32;
 /// The uniform registers that are there even with every work register in use.
 const SURE_UNIFORM_REGISTERS: u32 = (reg::FILE_SIZE - reg::MAX_WORK) as u32;
 /// The units that stay in registers when spilling is forced.
@@ -45,6 +44,8 @@ pub(crate) struct Target {
     /// From 4 to 16. At 16 the shader spills to fit. Below, one that does not fit is an
     /// [`Error::Limit`], since the caller has a roomier way to run it.
     pub max_work_registers: u32,
+    /// Where the uniforms that find no register are loaded from.
+    pub preload: Preload,
     pub force_spill: bool,
     /// Check the register allocation.
     pub check: bool,
@@ -57,13 +58,13 @@ pub(crate) fn compile(shader: &Shader, target: &Target) -> Result<Code, Error> {
 
     // Uniforms and work registers share a file. Uniforms give way before anything spills.
     let mut uniforms = uniform_vectors(shader, MAX_UNIFORM_REGISTERS);
-    let mut ordered = prepare(shader, quirks, uniforms)?;
+    let mut ordered = prepare(shader, target, uniforms)?;
     let fit =
         |ordered: &Ordered, cap| if target.force_spill { None } else { ordered.fit(quirks, cap) };
     let mut fitted = fit(&ordered, cap(uniforms));
     if fitted.is_none() && cap(uniforms) < target.max_work_registers {
         uniforms = uniform_vectors(shader, SURE_UNIFORM_REGISTERS);
-        ordered = prepare(shader, quirks, uniforms)?;
+        ordered = prepare(shader, target, uniforms)?;
         fitted = fit(&ordered, cap(uniforms));
     }
     if fitted.is_none() && target.max_work_registers < Gpu::MAX_WORK_REGISTERS {
@@ -104,9 +105,9 @@ fn uniform_vectors(shader: &Shader, most: u32) -> u32 {
 }
 
 /// The stages that do not depend on how many work registers there are.
-fn prepare(shader: &Shader, quirks: Quirks, uniform_registers: u32) -> Result<Ordered, Error> {
+fn prepare(shader: &Shader, target: &Target, uniform_registers: u32) -> Result<Ordered, Error> {
     let select::Selected { mut program, loop_carried } =
-        select::select(shader, quirks, uniform_registers)?;
+        select::select(shader, target, uniform_registers)?;
     prune::prune(&mut program, &loop_carried);
     coalesce::coalesce(&mut program);
     tidy::tidy(&mut program);

@@ -33,6 +33,7 @@ use lower::invocations::weave_invocations;
 use lower::link::{FragmentTable, link_varyings};
 use lower::memory::lower_memory;
 use lower::outputs::{gather_outputs, take_outputs};
+use lower::preload::{apply_preload, choose_preload};
 use lower::shared::bound_shared_offsets;
 use lower::sparse::lower_sparse;
 use lower::supported::{check_declarations, check_descriptors, check_instructions};
@@ -58,7 +59,8 @@ use size::check_size;
 
 use crate::Error;
 use crate::abi::{
-    ComputeKey, GraphicsKey, Options, Resources, SUBGROUP_SIZE, Uniforms, VaryingLayout, Workgroup,
+    ComputeKey, GraphicsKey, Options, Preload, Resources, SUBGROUP_SIZE, Uniforms, VaryingLayout,
+    Workgroup,
 };
 use crate::info::ShaderInfo;
 use crate::ir::{Shader, Stage};
@@ -73,6 +75,7 @@ pub(crate) struct Lowered {
     pub(crate) shader: Shader,
     pub(crate) resources: Resources,
     pub(crate) uniforms: Uniforms,
+    pub(crate) preload: Preload,
     pub(crate) info: ShaderInfo,
 }
 
@@ -215,8 +218,12 @@ impl<'a> Unit<'a> {
 
         let uniforms = tables.uniforms.pack(&mut r.shader);
         r.check("packing uniforms")?;
+        let preload = choose_preload(&r.shader);
+        if pass!(r, apply_preload, preload) {
+            pass!(r, merge_loads);
+        }
         let resources = tables.resources(&uniforms)?;
-        Ok(Lowered { shader: r.shader, resources, uniforms, info })
+        Ok(Lowered { shader: r.shader, resources, uniforms, preload, info })
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::{Compute, Lowered, lower_graphics};
 use crate::abi::{
-    ColorTarget, ComputeKey, GraphicsKey, Options, UniformRange, UniformSource, Varying,
+    ColorTarget, ComputeKey, GraphicsKey, Options, Preload, UniformRange, UniformSource, Varying,
     VaryingType,
 };
 use crate::ir::{self, Op, lowered};
@@ -64,6 +64,37 @@ fn only_the_push_constants_that_are_read_are_uploaded() {
     };
     // The buffer's address shares their vector.
     assert_eq!((uniforms.words, uniforms.ranges[0], uniforms.ranges.len()), (4, pushed, 2));
+}
+
+#[test]
+fn uniform_registers_hold_what_is_read_most() {
+    let preload = |offsets: &[u32]| {
+        let copy = |offset| {
+            format!(
+                "%at{offset}: i32 = const {offset}
+                %from{offset}: i32x4 = load.uniform[align=16] %table, %at{offset}
+                store.storage[align=16] %buffer, %at{offset}, %from{offset}\n"
+            )
+        };
+        let copies: String = offsets.iter().map(copy).collect();
+        let text = format!(
+            "shader.comp[workgroup_size=1x1x1]
+            resource.storage_buffer
+            resource.uniform_buffer[binding=1]
+            %0: i32 = const 0
+            %buffer: i32 = descriptor.0 %0
+            %table: i32 = descriptor.1 %0
+            {copies}"
+        );
+        let options = Options::default();
+        let compute = Compute::new(ir::parse(&text).unwrap(), &options, &ComputeKey::default());
+        let compute = compute.unwrap();
+        compute.lower(&compute.mappings[0]).unwrap().preload
+    };
+    // The storage buffer's address would become a load.
+    assert_eq!(preload(&[0, 16]), Preload::ARRAY);
+    assert_eq!(preload(&[0, 512, 528, 752, 1024]), Preload { buffer: 1, offset: 512 });
+    assert_eq!(preload(&[0, 256, 512, 768]), Preload::ARRAY);
 }
 
 #[test]

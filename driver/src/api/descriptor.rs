@@ -41,7 +41,7 @@ impl DescriptorSet {
         let mut set = Self::for_pushes(layout);
         for desc in layout.bindings().iter().filter(|it| it.is_inline_block() && it.count > 0) {
             let size = u64::from(desc.count);
-            let block = device.data.alloc(size)?;
+            let block = device.data.alloc(size + pipe::SLACK)?;
             set.lock().descriptors_mut(desc.binding, 0)[0].buffer =
                 GpuRange { va: block.va(), size };
             set.inline_blocks.push((desc.binding, size as usize, block));

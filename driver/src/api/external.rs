@@ -24,7 +24,7 @@ pub enum SyncHandleType {
 }
 
 impl PhysicalDevice {
-    /// What can be done with any buffer's or image's memory through this type of handle.
+    /// What can be done with memory through this type of handle.
     pub fn external_memory(
         handle_type: vk::ExternalMemoryHandleTypeFlags,
     ) -> Option<vk::ExternalMemoryProperties> {
@@ -34,6 +34,20 @@ impl PhysicalDevice {
             export_from_imported_handle_types: MEMORY_HANDLES,
             compatible_handle_types: MEMORY_HANDLES,
         })
+    }
+
+    /// The same for one kind of buffer. The GPU may read past the end of a uniform buffer, and
+    /// another driver's dma-buf has no slack there.
+    pub fn external_buffer(
+        handle_type: vk::ExternalMemoryHandleTypeFlags,
+        usage: vk::BufferUsageFlags,
+    ) -> Option<vk::ExternalMemoryProperties> {
+        let mut properties = Self::external_memory(handle_type)?;
+        let may_be_foreign = handle_type == vk::ExternalMemoryHandleTypeFlags::DMA_BUF_EXT;
+        if may_be_foreign && usage.contains(vk::BufferUsageFlags::UNIFORM_BUFFER) {
+            properties.external_memory_features = vk::ExternalMemoryFeatureFlags::EXPORTABLE;
+        }
+        Some(properties)
     }
 
     /// A format that can be linear takes every modifier, with the same features.

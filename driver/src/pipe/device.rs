@@ -6,6 +6,7 @@ use embla_compiler::abi::DebugOptions;
 use embla_hw::GpuVa;
 use embla_winsys::{Kernel, Sharing};
 
+use super::memory::SLACK;
 use super::pool::{Block, Pool, PoolKind};
 use super::{Error, GpuInfo, Result, lock};
 use crate::meta;
@@ -55,7 +56,7 @@ impl Device {
             options,
             code: Pool::new(&kernel, PoolKind::Code),
             scratch: Pool::new(&kernel, PoolKind::Scratch),
-            sink: data.upload(&[0; 256])?,
+            sink: data.upload(&[0; SLACK as usize])?,
             data,
             sharing: Sharing::new(&kernel),
             kernel,

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use ash::vk;
+use embla_compiler::abi::Preload;
 use embla_hw::GpuVa;
 use embla_winsys::{Bo, BoFlags, Mapping};
 
@@ -12,8 +13,9 @@ use super::indices::IndexCache;
 use super::shortage::persist;
 use super::{Device, Error, Result, lock};
 
-/// Mapped bytes past the end, which a clamped access to a tiny buffer may touch.
-const SLACK: u64 = 32;
+/// Mapped bytes past the end of any buffer. The hardware may fill uniform registers from them, and
+/// a clamped access to a tiny buffer may touch the first 32.
+pub(crate) const SLACK: u64 = Preload::MAX_BYTES as u64;
 
 /// One allocation of GPU memory, zeroed.
 pub struct Memory {

@@ -44,6 +44,7 @@ pub use gpu::GpuInfo;
 pub use image::Image;
 pub use layout::{ImageDesc, ImageLayout};
 pub use list::{BindPoint, CommandList, HostTask, Indirect};
+pub(crate) use memory::SLACK;
 pub use memory::{BufferSlice, GpuRange, Memory};
 pub use modifier::{Modifier, Placement};
 pub use pass::{Attachment, Load, PassDesc, Resolve};

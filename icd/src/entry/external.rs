@@ -61,7 +61,7 @@ pub(crate) fn get_buffer_properties(
 ) {
     // A handle type must be compatible with itself, even where nothing can be done with it.
     let nothing = vk::ExternalMemoryProperties::default().compatible_handle_types(info.handle_type);
-    let properties = api::PhysicalDevice::external_memory(info.handle_type);
+    let properties = api::PhysicalDevice::external_buffer(info.handle_type, info.usage);
     out.external_memory_properties =
         properties.filter(|_| info.flags.is_empty()).unwrap_or(nothing);
 }

@@ -69,6 +69,52 @@ fn float_arithmetic_is_exact() {
     assert_eq!(data.read::<[f32; 4]>(), expected.collect::<Vec<_>>());
 }
 
+/// Sums `count` vectors of a table from `first` on, if the table's first word says so.
+fn sum_of_table(first: usize, count: usize) -> Vec<u32> {
+    let source = format!(
+        "#version 450
+        layout(local_size_x = 4) in;
+        layout(binding = 0) uniform Table {{ uvec4 table[1024]; }};
+        layout(binding = 1) buffer Sums {{ uvec4 sums[]; }};
+        void main() {{
+            uint i = gl_GlobalInvocationID.x;
+            sums[i] = table[i];
+            if (table[0].x != 0u)
+                for (uint n = 0u; n < {count}u; n++) sums[i] += table[{first}u + n] * (i + n);
+        }}"
+    );
+    shader::glsl("comp", &source)
+}
+
+#[test]
+fn a_uniform_buffer_reads_the_same_from_registers_and_from_memory() {
+    let gpu = Gpu::embla();
+    let table = scrambled(4096, 3);
+    for (first, count) in [(0, 1), (0, 8), (5, 16), (700, 24)] {
+        let sums = gpu.buffer(&[0_u32; 16]);
+        let resources = [Uniform(gpu.buffer(&table)), Storage(sums)];
+        gpu.dispatch(&sum_of_table(first, count), &resources, [1; 3]);
+        let expected = (0..16).map(|word| {
+            let term = |n| table[4 * (first + n) + word % 4].wrapping_mul((word / 4 + n) as u32);
+            (0..count).map(term).fold(table[word], u32::wrapping_add)
+        });
+        assert_eq!(sums.read::<u32>(), expected.collect::<Vec<_>>(), "{count} from {first}");
+    }
+}
+
+/// Only what a shader really reads has to lie in the bound range.
+#[test]
+fn a_uniform_buffer_may_end_before_what_is_never_read() {
+    let gpu = Gpu::embla();
+    let just_short_of_a_page: Vec<u32> = (0..1008).collect();
+    for first in [250, 1000] {
+        let sums = gpu.buffer(&[0_u32; 16]);
+        let resources = [Uniform(gpu.buffer(&just_short_of_a_page)), Storage(sums)];
+        gpu.dispatch(&sum_of_table(first, 16), &resources, [1; 3]);
+        assert_eq!(sums.read::<u32>(), just_short_of_a_page[..16]);
+    }
+}
+
 #[test]
 fn loops_and_calls_diverge() {
     let spirv = shader::glsl(

@@ -8,6 +8,7 @@ use embla_hw::isa::{AluOp, IndexFormat, IntSrcMod, LdStClass, LdStOp, LdStReg, L
 
 use super::Selector;
 use super::values::{Held, Parts, part_count, parts_of, width};
+use crate::abi::Preload;
 use crate::ir::lowered::{Memory, Special, Transfer};
 use crate::ir::{self, Alu as Ir, AtomicOp, NumClass, Scalar, Src, Type};
 use crate::midgard::mir::{
@@ -86,7 +87,8 @@ impl Selector<'_> {
     pub(super) fn uniform(&mut self, word: u32, ty: Type) -> Held {
         let words = ty.bytes().div_ceil(4).max(1) as u8;
         if word / 4 >= self.uniform_registers {
-            let address = self.constant_address(Memory::UniformBuffer(0), word * 4);
+            let Preload { buffer, offset } = self.preload;
+            let address = self.constant_address(Memory::UniformBuffer(buffer), offset + word * 4);
             let pipe = self.access(load_op(address.memory, 4 * u32::from(words)), address, None);
             return self.receive(Pipe { components: first_lanes(words.into()), ..pipe }, ty, 0);
         }

@@ -19,9 +19,11 @@ use rustc_hash::FxHashMap;
 use self::control::Construct;
 use self::memory::AddressKey;
 use self::values::Held;
+use super::Target;
 use super::mir::{Block, Goal, Inst, Kind, Program};
 use super::view::{Reg, View, Width};
 use crate::Error;
+use crate::abi::Preload;
 use crate::ir::lowered::Lowered;
 use crate::ir::{self, Op, Scalar, Shader, Value};
 
@@ -34,7 +36,7 @@ pub(super) struct Selected {
 /// Selects `shader`, reading its first `uniform_registers` vectors of uniforms from registers.
 pub(super) fn select(
     shader: &Shader,
-    quirks: Quirks,
+    target: &Target,
     uniform_registers: u32,
 ) -> Result<Selected, Error> {
     let mut readers = vec![0u32; shader.insts.len()];
@@ -43,7 +45,8 @@ pub(super) fn select(
     }
     let mut selector = Selector {
         shader,
-        quirks,
+        quirks: target.gpu.quirks(),
+        preload: target.preload,
         uniform_registers,
         partners: shader.partners(),
         readers,
@@ -76,6 +79,7 @@ pub(super) fn select(
 struct Selector<'a> {
     shader: &'a Shader,
     quirks: Quirks,
+    preload: Preload,
     uniform_registers: u32,
     partners: Vec<Value>,
     /// How many sources read each value.

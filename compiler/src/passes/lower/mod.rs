@@ -20,6 +20,7 @@ mod lod;
 pub(super) mod memory;
 pub(super) mod outputs;
 mod pack;
+pub(super) mod preload;
 pub(super) mod shared;
 pub(super) mod sparse;
 pub(super) mod supported;

@@ -155,19 +155,27 @@ enum Place {
     Table(u32),
 }
 
-fn usage(shader: &Shader) -> BTreeMap<u32, Usage> {
-    let (mut usage, mut loops) = (BTreeMap::<u32, Usage>::new(), 0u32);
-    for inst in &shader.insts {
+/// Each instruction, with a guess at how often it runs.
+pub(super) fn weighted(shader: &Shader) -> impl Iterator<Item = (&Inst, u64)> {
+    let mut loops = 0u32;
+    shader.insts.iter().map(move |inst| {
         match inst.op {
             Op::Loop => loops += 1,
             Op::EndLoop => loops -= 1,
             _ => {}
         }
+        (inst, 1 << (3 * loops.min(8)))
+    })
+}
+
+fn usage(shader: &Shader) -> BTreeMap<u32, Usage> {
+    let mut usage = BTreeMap::<u32, Usage>::new();
+    for (inst, weight) in weighted(shader) {
         for src in &inst.srcs {
             if let Op::Lowered(Lowered::Uniform { word }) = shader[src.value].op {
                 let usage = usage.entry(word / 4).or_default();
                 usage.lanes |= src.read_mask();
-                usage.weight += 1 << (3 * loops.min(8));
+                usage.weight += weight;
             }
         }
     }

@@ -11,8 +11,6 @@ use crate::ir::{
 };
 use crate::passes::emit::{Emit, append, rewrite_with_prologue};
 
-/// The tiler wants 1/w no larger than this. Source: Mesa's `nir_lower_viewport_transform.c`.
-const MAX_INVERSE_W: f64 = 32768.0;
 const MAX_POINT_SIZE: f64 = 1024.0;
 
 /// Which vertex an invocation shades.
@@ -139,24 +137,24 @@ pub(crate) fn store_position(
 
 fn to_window(b: &mut Builder, tables: &mut Tables, position: Src) -> Src {
     b.flags.exact = b.shader.modes.invariant_position;
-    let [scale, offset] = [abi::SystemValue::ViewportScale, abi::SystemValue::ViewportOffset]
-        .map(|value| tables.uniforms.system(b, value, Scalar::F32).pick(0..3));
+    let mut system = |b: &mut Builder, value| tables.uniforms.system(b, value, Scalar::F32);
     let has_constant_w = b.shader.is_constant(source_lane(&b.shader, position.lane(3)));
     // In units of its limit, 1/w is clamped for free by the instruction that computes it.
-    let limit = b.float(Type::F32, MAX_INVERSE_W);
+    let limit = b.float(Type::F32, abi::MAX_INVERSE_W.into());
     let (scaled, scaled_w) = if has_constant_w {
+        let scale = system(b, abi::SystemValue::ViewportScale).pick(0..3);
         (b.fmul(position.pick(0..3), scale), b.fmul(position.lane(3), limit))
     } else {
         // One product serves all four lanes, and need not wait for the reciprocal.
         b.flags.exact = true;
-        let scale = b.fmul(scale, limit);
-        let factors = b.vec(&[scale, limit]);
+        let factors = system(b, abi::SystemValue::PerspectiveScale);
         let products = b.fmul(position, factors);
         (products.pick(0..3), products.lane(3))
     };
     let fraction = b.alu(Alu::FRcp, &[scaled_w]);
     let fraction = b.fclamp(fraction, -1.0, 1.0);
     let inverse_w = b.fmul(fraction, limit);
+    let offset = system(b, abi::SystemValue::ViewportOffset).pick(0..3);
     let window = b.fmad(scaled, if has_constant_w { inverse_w } else { fraction }, offset);
     b.vec(&[window, inverse_w])
 }

@@ -2,7 +2,7 @@
 //!
 //! Source: `panfrost_emit_const_buf` and its neighbours in Mesa's `pan_cmdstream.c`.
 
-use embla_compiler::abi::{SystemValue, UniformSource};
+use embla_compiler::abi::{MAX_INVERSE_W, SystemValue, UniformSource};
 use embla_hw::GpuVa;
 use embla_hw::desc::{self, Descriptor as _, Draw, Packed, UniformBuffer, UniformBufferRange};
 
@@ -99,7 +99,15 @@ impl<'a> Sources<'a> {
             let range = range.with_entries(entries).with_pointer(GpuVa(va.0 & !15));
             window.at(table_offset).write(nth * RECORD, &UniformBuffer { range }.pack());
         }
-        draw.push_uniforms = if size == 0 { GpuVa::NULL } else { place.va };
+        draw.push_uniforms = match stage.preloaded_buffer {
+            Some((slot, offset)) => {
+                // A range may be shorter than the block, and only its slack is sure to be mapped.
+                let GpuRange { va, size } = self.sets.buffer(slot, self.sink);
+                GpuVa((va.0 + size.min(offset.into())) & !15)
+            }
+            None if size == 0 => GpuVa::NULL,
+            None => place.va,
+        };
         draw.uniform_buffers =
             if stage.buffers.is_empty() { GpuVa::NULL } else { place.at(table_offset).va };
         Ok(())
@@ -114,10 +122,10 @@ impl<'a> Sources<'a> {
         let three = |[x, y, z]: [u32; 3]| [x, y, z, 0];
         let range = |GpuRange { va, size }| [va.0 as u32, (va.0 >> 32) as u32, size as u32, 0];
         let view = &state.viewport;
+        let scale = || [view.width / 2.0, view.height / 2.0, view.max_depth - view.min_depth, 1.0];
         match value {
-            SystemValue::ViewportScale => {
-                floats([view.width / 2.0, view.height / 2.0, view.max_depth - view.min_depth, 0.0])
-            }
+            SystemValue::ViewportScale => floats(scale()),
+            SystemValue::PerspectiveScale => floats(scale().map(|lane| lane * MAX_INVERSE_W)),
             SystemValue::ViewportOffset => {
                 floats([view.x + view.width / 2.0, view.y + view.height / 2.0, view.min_depth, 0.0])
             }

@@ -27,6 +27,8 @@ pub(in crate::pipe) struct Stage {
     pub(in crate::pipe) uniforms_follow: Dirty,
     /// `None` stands for the uniforms themselves.
     pub(in crate::pipe) buffers: Vec<Option<Slot>>,
+    /// The buffer and offset that fill the uniform registers, if the uniforms themselves do not.
+    pub(in crate::pipe) preloaded_buffer: Option<(Slot, u32)>,
     /// Each with the plane to read.
     pub(in crate::pipe) textures: Vec<(Slot, u8)>,
     pub(in crate::pipe) samplers: Vec<Slot>,
@@ -81,6 +83,8 @@ impl Stage {
             UniformBuffer::Uniforms => Ok(None),
             UniformBuffer::Descriptor(descriptor) => find(descriptor).map(Some),
         });
+        let buffers = buffers.collect::<Result<Vec<_>>>()?;
+        let preloaded = buffers.get(usize::from(program.preload.buffer)).copied().flatten();
         let textures = resources.textures.iter().map(|&texture| Ok((find(texture)?, 0)));
         let mut textures = textures.collect::<Result<Vec<_>>>()?;
         for &(entry, plane) in &resources.chroma_planes {
@@ -121,7 +125,8 @@ impl Stage {
             uniform_words: program.uniforms.words,
             uniforms,
             uniforms_follow,
-            buffers: buffers.collect::<Result<_>>()?,
+            buffers,
+            preloaded_buffer: preloaded.map(|slot| (slot, program.preload.offset)),
             textures,
             samplers: samplers.collect::<Result<_>>()?,
             inputs: inputs.collect::<Result<_>>()?,
@@ -152,7 +157,7 @@ fn origin(source: UniformSource) -> (Dirty, Option<embla_compiler::abi::Descript
     use SystemValue::*;
     let UniformSource::System(value) = source else { return (Dirty::PUSH_CONSTANTS, None) };
     match value {
-        ViewportScale | ViewportOffset => (Dirty::VIEWPORT, None),
+        ViewportScale | PerspectiveScale | ViewportOffset => (Dirty::VIEWPORT, None),
         BlendConstants => (Dirty::BLEND_CONSTANTS, None),
         LastVertex { .. } => (Dirty::VERTEX_BUFFERS, None),
         // A new layer starts a new batch, in which everything is emitted anew.
