@@ -18,8 +18,9 @@ const SHARED: u32 = 64 << 10;
 /// The kernel aligns code to its size, and a shader must not cross a multiple of this.
 const LARGEST_CODE: u32 = 16 << 20;
 
-/// Of large blocks: enough that a frame like the last makes no call to the kernel.
-const SPARE_BYTES: u64 = 48 << 20;
+/// Of large blocks: enough that a frame like the last makes no call to the kernel, even if it
+/// fills one batch's budget of varyings while the GPU runs another.
+const SPARE_BYTES: u64 = 80 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum PoolKind {
