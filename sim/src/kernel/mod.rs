@@ -12,6 +12,7 @@ mod syncobjs;
 #[cfg(test)]
 mod tests;
 
+use std::collections::HashSet;
 use std::ffi::OsString;
 use std::fs::File;
 use std::num::NonZeroU32;
@@ -58,8 +59,8 @@ pub enum OpenError {
 
 /// A modelled Mali behind a modelled kernel.
 ///
-/// Chains run as late as they may: on the thread that first waits for or polls them. A program
-/// that reads results or frees memory without waiting therefore fails every time.
+/// Chains run as late as they may: on the thread that first waits for them, or polls them twice. A
+/// program that reads results or frees memory without waiting therefore fails every time.
 pub struct Model {
     chip: Chip,
     /// The memfd that holds every buffer but the shared ones.
@@ -272,6 +273,10 @@ impl Kernel for Model {
         for &bo in submit.bos {
             waits.push(state.buffers.get(bo)?.last_use.clone());
         }
+        // `drm_gem_lock_reservations` would take the same lock twice.
+        if HashSet::<_>::from_iter(submit.bos).len() < submit.bos.len() {
+            return Err(Errno::EALREADY);
+        }
 
         let fence = Fence::pending();
         for &bo in submit.bos {
@@ -312,10 +317,14 @@ impl Kernel for Model {
             return Err(Errno::EINVAL);
         }
         let signalled = |fence: &Option<Fence>| fence.as_ref().is_some_and(Fence::is_signalled);
+        let mut is_poll = deadline.remaining().is_zero();
         loop {
             let enough = !flags.all || fences.iter().all(signalled);
             if let Some(first) = fences.iter().position(signalled).filter(|_| enough) {
                 return Ok(first);
+            }
+            if std::mem::take(&mut is_poll) && state.scheduler.outlasts_poll() {
+                return Err(Errno::ETIME);
             }
             if state.run_next_chain(&self.file) {
                 continue;

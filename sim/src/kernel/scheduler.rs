@@ -45,11 +45,20 @@ pub(super) struct Chain {
 #[derive(Default)]
 pub(super) struct Scheduler {
     queued: VecDeque<Chain>,
+    /// No poll has come since the last submit.
+    is_fresh: bool,
 }
 
 impl Scheduler {
     pub(super) fn push(&mut self, chain: Chain) {
         self.queued.push_back(chain);
+        self.is_fresh = true;
+    }
+
+    /// No GPU is so quick that the first poll after a submit finds it done. The next does, so that
+    /// a program which only polls gets on.
+    pub(super) fn outlasts_poll(&mut self) -> bool {
+        std::mem::take(&mut self.is_fresh)
     }
 
     pub(super) fn is_full(&self) -> bool {

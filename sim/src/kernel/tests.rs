@@ -53,6 +53,17 @@ fn submits_fail_as_the_kernels_do() {
     assert_eq!(model.submit(&Submit { waits: &unknown, ..valid }), Err(Errno::ENOENT));
     assert_eq!(model.submit(&Submit { bos: &[BoHandle(9)], ..valid }), Err(Errno::ENOENT));
     assert_eq!(model.submit(&Submit { signal: Some(unknown[0]), ..valid }), Err(Errno::ENODEV));
+    let twice = [model.create_bo(1, BoFlags::NOEXEC).unwrap().handle; 2];
+    assert_eq!(model.submit(&Submit { bos: &twice, ..valid }), Err(Errno::EALREADY));
+}
+
+#[test]
+fn the_first_poll_finds_a_chain_unfinished() {
+    let model = Model::new("t860").unwrap();
+    let done = model.create_syncobj(false).unwrap();
+    model.submit(&Submit { signal: Some(done), ..submit(GpuVa(64)) }).unwrap();
+    let poll = |()| model.wait_syncobjs(&[done], Deadline::PAST, WaitFlags::default());
+    assert_eq!([(); 2].map(poll), [Err(Errno::ETIME), Ok(0)]);
 }
 
 #[test]
