@@ -40,6 +40,12 @@ pub(crate) enum Target {
     Display(Option<kms::Output>),
 }
 
+// SAFETY: libxcb and libwayland lock their connections, and Vulkan has an Xlib program call
+// `XInitThreads`.
+unsafe impl Send for Target {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Target {}
+
 impl From<Target> for Surface {
     fn from(target: Target) -> Self {
         Self { target, opened: OnceLock::new() }
@@ -72,7 +78,8 @@ impl Target {
 }
 
 /// A surface parameter. For a platform that we lack, the loader passes a structure of its own
-/// instead of a handle of ours, and this holds nothing.
+/// instead of a handle of ours, and this holds nothing. So it does for the null handle, which
+/// another driver's `VK_GOOGLE_surfaceless_query` lets the application pass.
 pub(crate) struct AnySurface(Option<&'static Surface>);
 
 impl Arg for AnySurface {

@@ -31,11 +31,12 @@ fn shell<T: Object>(handle: T::Handle) -> *mut Shell<T> {
 /// Tells a non-dispatchable handle of ours, whose magic nobody overwrites, from another's structure.
 ///
 /// # Safety
-/// `handle` must point to at least one aligned 32-bit word.
+/// `handle` must be null, or point to at least one aligned 32-bit word.
 pub(crate) unsafe fn is_ours(handle: u64) -> bool {
     const { assert!(cfg!(target_endian = "little")) };
+    let word = std::ptr::with_exposed_provenance::<u32>(handle as usize);
     // SAFETY: the caller's promise.
-    unsafe { *std::ptr::with_exposed_provenance::<u32>(handle as usize) == ICD_LOADER_MAGIC as u32 }
+    unsafe { word.as_ref() }.is_some_and(|&word| word == ICD_LOADER_MAGIC as u32)
 }
 
 /// The application's values on an object, by slot.
@@ -49,8 +50,9 @@ pub(crate) unsafe fn private_data<'a>(handle: u64) -> &'a PrivateData {
     unsafe { &(*shell).private_data }
 }
 
-/// A type that Vulkan names by a handle.
-pub(crate) trait Object: Sized + 'static {
+/// A type that Vulkan names by a handle, which the application may use on any of its threads, and
+/// in most calls on several at once.
+pub(crate) trait Object: Sized + Send + Sync + 'static {
     type Handle: Handle + Copy;
     const SCOPE: vk::SystemAllocationScope = vk::SystemAllocationScope::OBJECT;
 
@@ -125,6 +127,11 @@ impl Arg for Callbacks {
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Allocator(Option<vk::AllocationCallbacks<'static>>);
 
+// SAFETY: Vulkan lets a call on any thread use the callbacks, and has them guard their own data.
+unsafe impl Send for Allocator {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Allocator {}
+
 impl Allocator {
     pub(crate) fn overridden_by(self, callbacks: Callbacks) -> Self {
         Self(callbacks.0.or(self.0))
@@ -174,6 +181,11 @@ impl Allocator {
 
 /// An object in its shell, freed on drop.
 pub(crate) struct Owned<T: Object>(NonNull<Shell<T>>);
+
+// SAFETY: it owns the shell as a `Box` would, and all in a shell is `Send` and `Sync`.
+unsafe impl<T: Object> Send for Owned<T> {}
+// SAFETY: as for `Send`.
+unsafe impl<T: Object> Sync for Owned<T> {}
 
 impl<T: Object> Owned<T> {
     pub(crate) fn handle(&self) -> T::Handle {
@@ -275,8 +287,8 @@ mod tests {
         let ours = Allocator::default().own(Surface::from(Target::Headless)).unwrap();
         // `VK_ICD_WSI_PLATFORM_DIRECTFB`, and padding.
         let foreign = [13_u32, 0];
-        let handles = [ours.handle().as_raw(), foreign.as_ptr().expose_provenance() as u64];
-        // SAFETY: both are live.
-        assert_eq!(handles.map(|handle| unsafe { is_ours(handle) }), [true, false]);
+        let handles = [ours.handle().as_raw(), foreign.as_ptr().expose_provenance() as u64, 0];
+        // SAFETY: each is live or null.
+        assert_eq!(handles.map(|handle| unsafe { is_ours(handle) }), [true, false, false]);
     }
 }

@@ -35,6 +35,11 @@ pub struct WaylandSurface {
     link: Mutex<Weak<Link>>,
 }
 
+// SAFETY: libwayland locks the display in every call, and our objects have a queue of their own.
+unsafe impl Send for WaylandSurface {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for WaylandSurface {}
+
 impl WaylandSurface {
     /// Fails if there is no libwayland.
     ///
