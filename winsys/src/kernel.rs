@@ -59,8 +59,8 @@ pub trait Kernel: Send + Sync {
     /// Queues a job chain, and gives `submit.signal` its fence.
     ///
     /// A null job, an unknown requirement or a wait on a sync object with no fence is `EINVAL`. An
-    /// unknown wait or buffer is `ENOENT`, and an unknown signal `ENODEV`. A chain that faults is
-    /// no error here: see [`Kernel::fence_status`].
+    /// unknown wait or buffer is `ENOENT`, an unknown signal `ENODEV`, and a buffer listed twice
+    /// `EALREADY`. A chain that faults is no error here: see [`Kernel::fence_status`].
     fn submit(&self, submit: &Submit<'_>) -> Result<(), Errno>;
 
     /// Makes a binary sync object, which holds either a signalled fence or none.
@@ -72,7 +72,8 @@ pub trait Kernel: Send + Sync {
     /// Waits for sync objects, and gives the index of the first that is signalled.
     ///
     /// An empty list is `EINVAL`, and so is an object with no fence unless `flags.for_submit`. An
-    /// unknown handle is `ENOENT`. The deadline gives `ETIME`. A failed job's fence signals too.
+    /// unknown handle is `ENOENT`. The deadline gives `ETIME`, at the kernel's next tick unless it
+    /// has passed. A failed job's fence signals too.
     fn wait_syncobjs(
         &self,
         syncobjs: &[SyncHandle],
@@ -215,7 +216,8 @@ pub struct WaitFlags {
 pub enum FenceStatus {
     Pending,
     Succeeded,
-    /// `EINVAL` after a job fault, `ECANCELED` after a time-out and reset.
+    /// `ECANCELED` after a time-out and reset. A job fault gives `EINVAL` in Linux 6.12,
+    /// [`Self::Succeeded`] in 6.1, and `ECANCELED` in kernels that reset the GPU for it.
     Failed(Errno),
 }
 

@@ -14,6 +14,7 @@ const CREATE_BO: u8 = 0x42;
 const MMAP_BO: u8 = 0x43;
 const SYNCOBJ_CREATE: u8 = 0xbf;
 const SYNCOBJ_DESTROY: u8 = 0xc0;
+const SYNC_IOC_FILE_INFO: u32 = 0xc038_3e04;
 
 #[derive(Default)]
 struct State {
@@ -24,6 +25,7 @@ struct State {
     requests: u32,
     refused: Range<u32>,
     interrupting: bool,
+    hiding_faults: bool,
     calls: u64,
 }
 
@@ -45,6 +47,11 @@ pub(crate) fn requests() -> u32 {
 /// Answers `EINTR` to every third call.
 pub(crate) fn interrupt() {
     with(|state| state.interrupting = true);
+}
+
+/// Has the fence of a chain that faulted say that it succeeded, as in Linux 6.1.
+pub(crate) fn hide_faults() {
+    with(|state| state.hiding_faults = true);
 }
 
 /// Buffers and sync objects.
@@ -76,7 +83,12 @@ unsafe extern "C" fn ioctl(fd: c_int, request: c_ulong, argument: *mut c_void) -
     });
     let [number, kind] = (request as u16).to_le_bytes();
     if kind != b'd' {
-        return unsafe { NEXT(fd, request, argument) };
+        let result = unsafe { NEXT(fd, request, argument) };
+        if request as u32 == SYNC_IOC_FILE_INFO && with(|state| state.hiding_faults) {
+            let status = unsafe { &mut *argument.cast::<c_int>().add(8) };
+            *status = if *status == -libc::EINVAL { 1 } else { *status };
+        }
+        return result;
     }
     if let Some(error) = with(|state| refusal(state, number)) {
         unsafe { libc::__errno_location().write(error) };

@@ -17,11 +17,22 @@ const TILER_OFFSET: u32 = (ComputeJob::SIZE as u32).next_multiple_of(TilerJob::A
 /// A vertex job and a tiler job, side by side.
 pub(super) const DRAW_BYTES: u32 = TILER_OFFSET + TilerJob::SIZE as u32;
 
+/// A whole chain, as the queue takes it.
+#[derive(Clone, Copy)]
+pub(super) struct Linked {
+    pub(super) first_job: GpuVa,
+    /// Every job has finished if this one and those after it have.
+    pub(super) witness: GpuVa,
+    pub(super) cost: u64,
+}
+
 pub(super) struct Chain {
     first: GpuVa,
     last: Option<Place>,
     last_index: u16,
     last_tiler: u16,
+    /// There is a job that the last one may not wait for.
+    has_loose_ends: bool,
     /// A guess at the cycles that its jobs take on one core.
     pub(super) cost: u64,
 }
@@ -33,6 +44,7 @@ impl Chain {
             last: None,
             last_index: TILER_START,
             last_tiler: TILER_START,
+            has_loose_ends: false,
             cost: 0,
         }
     }
@@ -79,6 +91,8 @@ impl Chain {
             last = place.at(TILER_OFFSET);
             vertex.header.next = last.va;
             window.write(TILER_OFFSET as usize, &tiler.pack());
+        } else {
+            self.has_loose_ends = true;
         }
         window.write(0, &vertex.pack());
         self.link(arena, place, last);
@@ -93,8 +107,11 @@ impl Chain {
         Ok(())
     }
 
-    pub(super) fn first_job(&self) -> Option<GpuVa> {
-        self.last.map(|_| self.first)
+    /// Gives `None` if it has no job.
+    pub(super) fn linked(&self) -> Option<Linked> {
+        let (first_job, last_job) = (self.first, self.last?.va);
+        let witness = if self.has_loose_ends { first_job } else { last_job };
+        Some(Linked { first_job, witness, cost: self.cost })
     }
 
     /// Gives `control` the next index. Setters from another crate would be calls, so each number is

@@ -137,8 +137,8 @@ impl Executor {
 
     pub(super) fn flush_dispatches(&mut self) -> Result<()> {
         let chain = std::mem::replace(&mut self.dispatches.chain, Chain::new());
-        if let Some(first_job) = chain.first_job() {
-            self.queue.submit(first_job, chain.cost)?;
+        if let Some(jobs) = chain.linked() {
+            self.queue.submit(jobs)?;
             self.queue.end_batch();
         }
         Ok(())

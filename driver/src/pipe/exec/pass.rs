@@ -311,9 +311,9 @@ impl Executor {
         let framebuffer =
             desc.write(queue.device.gpu().model.arch(), &queue.arena, batch.framebuffer);
 
-        if let Some(first_job) = batch.chain.first_job() {
+        if let Some(jobs) = batch.chain.linked() {
             queue.hold_until(memory.busy_until);
-            queue.submit(first_job, batch.chain.cost)?;
+            queue.submit(jobs)?;
         }
         let everywhere = layer.has_work(last) || batch.touched.is_empty();
         let (sum, dearest) = batch.fragment_costs;

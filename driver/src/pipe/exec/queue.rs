@@ -12,6 +12,7 @@ use embla_winsys::{Deadline, Errno, FenceStatus, Requirements, Submit, Syncobj};
 use smallvec::SmallVec;
 
 use super::arena::Arena;
+use super::chain::Linked;
 use super::occlusion::Counters;
 use super::pace::Pace;
 use crate::pipe::pool::Block;
@@ -40,8 +41,7 @@ pub(super) enum Deferred {
 
 struct Submitted {
     fence: Syncobj,
-    first_job: GpuVa,
-    cost: u64,
+    jobs: Linked,
     at: Instant,
     /// When a wait last found it unfinished.
     seen_busy: Option<Instant>,
@@ -115,25 +115,20 @@ impl Queue {
     }
 
     /// Submits vertex, tiler or compute jobs.
-    pub(super) fn submit(&mut self, first_job: GpuVa, cost: u64) -> Result<()> {
+    pub(super) fn submit(&mut self, jobs: Linked) -> Result<()> {
         let after = std::mem::take(&mut self.hold);
-        self.last_other = self.submit_to(Requirements::NONE, first_job, cost, after)?;
+        self.last_other = self.submit_to(Requirements::NONE, jobs, after)?;
         Ok(())
     }
 
     /// Submits a fragment job, which follows all earlier work.
     pub(super) fn submit_fragment(&mut self, job: GpuVa, cost: u64) -> Result<()> {
-        self.last_fragment = self.submit_to(Requirements::FRAGMENT, job, cost, self.last_other)?;
+        let jobs = Linked { first_job: job, witness: job, cost };
+        self.last_fragment = self.submit_to(Requirements::FRAGMENT, jobs, self.last_other)?;
         Ok(())
     }
 
-    fn submit_to(
-        &mut self,
-        slot: Requirements,
-        first_job: GpuVa,
-        cost: u64,
-        after: Ticket,
-    ) -> Result<Ticket> {
+    fn submit_to(&mut self, slot: Requirements, jobs: Linked, after: Ticket) -> Result<Ticket> {
         while self.in_flight.len() >= CHAINS_IN_FLIGHT || self.bytes_in_flight > BYTES_IN_FLIGHT {
             self.retire_oldest(Deadline::NEVER)?;
         }
@@ -146,7 +141,7 @@ impl Queue {
         let waits: SmallVec<[_; 1]> =
             pending.map(|nth| self.in_flight[nth as usize].fence.handle()).into_iter().collect();
         let submit = Submit {
-            first_job: first_job.0,
+            first_job: jobs.first_job.0,
             requirements: slot,
             waits: &waits,
             signal: Some(fence.handle()),
@@ -155,8 +150,7 @@ impl Queue {
         persist(|| self.device.kernel.submit(&submit)).map_err(refused("take a job chain"))?;
         self.in_flight.push_back(Submitted {
             fence,
-            first_job,
-            cost,
+            jobs,
             at: Instant::now(),
             seen_busy: None,
             then: Vec::new(),
@@ -236,7 +230,7 @@ impl Queue {
         if let Some(chain) = self.in_flight.pop_front() {
             let started = chain.at.max(self.retired_at);
             let at_least = chain.seen_busy.map_or(Duration::ZERO, |busy| busy - started);
-            self.pace.observe(chain.cost, at_least, now - chain.at);
+            self.pace.observe(chain.jobs.cost, at_least, now - chain.at);
             self.spare_fences.push(chain.fence);
             chain.then.into_iter().for_each(|action| self.perform(action));
         }
@@ -244,38 +238,37 @@ impl Queue {
         Ok(true)
     }
 
-    /// The kernel signals the fence of a failed chain too. Asking it takes a file descriptor, and
-    /// the jobs' own headers answer when there is none to be had.
+    /// The kernel signals the fence of a failed chain too. That of Linux 6.1 then shows a time-out
+    /// but no fault, and asking it takes a file descriptor, so the jobs' own headers are read as
+    /// well. Sources: `drm_sched_job_done` in Linux, and Mesa's `pandecode_abort_on_fault`.
     fn check(&self, chain: &Submitted) -> Result<()> {
-        let job = || self.unfinished_job(chain.first_job);
-        let failure = match chain.fence.status() {
-            Ok(FenceStatus::Failed(Errno::ECANCELED)) => {
-                Some(("timed out", job().unwrap_or_default()))
-            }
-            Ok(FenceStatus::Failed(_)) => Some(("faulted", job().unwrap_or_default())),
-            Ok(_) => None,
-            Err(_) => job().map(|job| ("failed", job)),
+        let Linked { first_job, witness, .. } = chain.jobs;
+        let what = match chain.fence.status() {
+            Ok(FenceStatus::Failed(Errno::ECANCELED)) => "timed out",
+            Ok(FenceStatus::Failed(_)) => "faulted",
+            _ if self.unfinished_job(witness).is_none() => return Ok(()),
+            Ok(_) => "faulted",
+            Err(_) => "failed",
         };
-        failure.map_or(Ok(()), |(what, job)| {
-            Err(Error::DeviceLost(format!("the chain at {} {what}{job}", chain.first_job)))
-        })
+        let job = self.unfinished_job(first_job).unwrap_or_default();
+        Err(Error::DeviceLost(format!("the chain at {first_job} {what}{job}")))
     }
 
-    /// Describes the job of a chain that faulted, or else the first that did not finish.
-    fn unfinished_job(&self, first_job: GpuVa) -> Option<String> {
+    /// Describes the job that faulted, from this one on, or else the first that did not finish.
+    fn unfinished_job(&self, from: GpuVa) -> Option<String> {
         let deferred = self.in_flight.iter().flat_map(|chain| &chain.then);
         let freed = deferred.filter_map(|action| match action {
             Deferred::Free(block) => Some(block),
             _ => None,
         });
-        let blocks: Vec<_> = freed.chain(self.arena.blocks()).collect();
+        let blocks = freed.chain(self.arena.blocks());
         let read = |job: GpuVa| {
-            let block = blocks.iter().find(|block| job - block.va() < block.size().into())?;
+            let block = blocks.clone().find(|block| job - block.va() < block.size().into())?;
             let mut bytes = [0; JobHeader::SIZE];
             block.read((job - block.va()) as u32, &mut bytes);
             Some((job, JobHeader::read(&bytes)))
         };
-        let (job, header) = std::iter::successors(read(first_job), |(_, header)| read(header.next))
+        let (job, header) = std::iter::successors(read(from), |(_, header)| read(header.next))
             .take(u16::MAX.into())
             .filter(|(_, header)| header.exception_status != JobHeader::DONE)
             .min_by_key(|(_, header)| header.exception_status == 0)?;
