@@ -19,14 +19,24 @@ pub(crate) fn physical_devices() -> Vec<PhysicalDevice> {
     adapters.into_iter().filter_map(device).collect()
 }
 
+/// Whether the program is setuid or has capabilities. It then obeys neither `EMBLA_SIM` nor
+/// `EMBLA_DEBUG`, through which its user could have it write files.
+fn is_privileged() -> bool {
+    // SAFETY: `getauxval` takes no pointer.
+    unsafe { libc::getauxval(libc::AT_SECURE) != 0 }
+}
+
 /// An empty variable counts as unset.
 fn setting(name: &str) -> Option<String> {
-    let value = std::env::var_os(name).filter(|value| !value.is_empty())?;
+    let value = std::env::var_os(name).filter(|value| !value.is_empty() && !is_privileged())?;
     Some(value.to_string_lossy().into_owned())
 }
 
 fn debug_switches() -> DebugSwitches {
     static SWITCHES: OnceLock<DebugSwitches> = OnceLock::new();
+    if is_privileged() {
+        return DebugSwitches::default();
+    }
     *SWITCHES.get_or_init(DebugSwitches::from_environment)
 }
 

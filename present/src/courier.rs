@@ -4,10 +4,10 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::thread::{self, JoinHandle};
+use std::thread::JoinHandle;
 use std::time::Duration;
 
-use embla_winsys::Deadline;
+use embla_winsys::{Deadline, thread};
 
 use crate::images::out_of_memory;
 use crate::ledger::{Errand, Ledger};
@@ -44,7 +44,7 @@ impl Courier {
                 shared.report(Err(error));
             }
         };
-        let thread = thread::Builder::new().name("embla-present".into()).spawn(body);
+        let thread = thread::spawn("embla-present", body);
         Ok(Self { ledger: Arc::clone(ledger), thread: Some(thread.map_err(out_of_memory)?) })
     }
 }

@@ -18,6 +18,13 @@ pub fn built_library(name: &str) -> PathBuf {
     path
 }
 
+/// The shim that this process has been given, or else the one that Cargo built.
+pub fn shim() -> PathBuf {
+    const NAME: &str = "libembla_shim.so";
+    let preloaded = env::var_os("LD_PRELOAD").map(PathBuf::from);
+    preloaded.filter(|path| path.ends_with(NAME)).unwrap_or_else(|| built_library(NAME))
+}
+
 /// The build of `libvulkan_embla.so` under test.
 pub fn embla_library() -> PathBuf {
     let chosen = env::var_os("EMBLA_TEST_DRIVER").map(|path| fs::canonicalize(path).unwrap());

@@ -2,6 +2,7 @@
 //!
 //! Source: Linux 6.12, `drivers/dma-buf/{dma-buf,sync_file}.c`.
 
+use std::fs;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
@@ -28,6 +29,20 @@ impl DmaBuf {
     }
 }
 
+/// Whether the CPU and the GPU see each other's writes to a dma-buf with nothing done in between.
+///
+/// Its exporter makes the mapping. Those of Panfrost and of display controllers bypass the CPU's
+/// caches, and those of udmabuf and the dma-heaps do not.
+pub fn is_coherent(dma_buf: BorrowedFd<'_>) -> bool {
+    let info = fs::read_to_string(format!("/proc/self/fdinfo/{}", dma_buf.as_raw_fd()));
+    info.is_ok_and(|info| !names_foreign_exporter(&info))
+}
+
+/// Every DRM driver goes by the one name. Source: `drm_gem_prime_export`.
+fn names_foreign_exporter(info: &str) -> bool {
+    info.lines().filter_map(|line| line.strip_prefix("exp_name:")).any(|name| name.trim() != "drm")
+}
+
 /// Says whether a file had one of these events, or an error, in time.
 pub fn wait_for_file(
     file: BorrowedFd<'_>,
@@ -41,5 +56,19 @@ pub fn wait_for_file(
             Err(Errno::EINTR) => {}
             ready => return Ok(ready? > 0),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The form is that of Linux's `dma_buf_show_fdinfo`.
+    #[test]
+    fn only_drm_buffers_are_known_to_be_uncached() {
+        let info =
+            |name| format!("pos:\t0\nsize:\t4096\ncount:\t1\nexp_name:\t{name}\nname:\tdrm\n");
+        let foreign = ["drm", "udmabuf", "system"].map(|name| names_foreign_exporter(&info(name)));
+        assert_eq!(foreign, [false, true, true]);
     }
 }

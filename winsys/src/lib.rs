@@ -13,11 +13,12 @@ pub mod logging;
 mod panfrost;
 mod sharing;
 mod syncobj;
+pub mod thread;
 pub mod trace;
 pub mod uapi;
 
 pub use bo::{Bo, Mapping};
-pub use dma_buf::{DmaBuf, wait_for_file};
+pub use dma_buf::{DmaBuf, is_coherent, wait_for_file};
 pub use kernel::{
     BoFlags, BoHandle, Deadline, Errno, FenceStatus, Kernel, NewBo, Nodes, Param, Requirements,
     Submit, SyncHandle, Version, WaitFlags,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use ash::{prelude::VkResult, vk};
-use embla_winsys::Bo;
+use embla_winsys::{Bo, is_coherent};
 
 use super::external::{export_failed, import_failed};
 use super::{Device, MAX_ALLOCATION_BYTES};
@@ -23,8 +23,9 @@ const TYPES: [Flags; 2] = [
     ),
 ];
 
-/// Any resource or import fits either type.
+/// Any resource fits either type.
 const ALL_TYPES: u32 = (1 << TYPES.len()) - 1;
+const UNMAPPED_TYPE: u32 = 1;
 
 pub(super) fn requirements(size: u64, alignment: u64) -> vk::MemoryRequirements {
     vk::MemoryRequirements { size, alignment, memory_type_bits: ALL_TYPES }
@@ -100,7 +101,8 @@ impl DeviceMemory {
 
     /// The memory types as which a dma-buf can be imported.
     pub fn types_for(device: &Device, dma_buf: BorrowedFd<'_>) -> VkResult<u32> {
-        Self::import(device, 0, dma_buf).map(|_| ALL_TYPES)
+        Self::import(device, 0, dma_buf)?;
+        Ok(if is_coherent(dma_buf) { ALL_TYPES } else { UNMAPPED_TYPE })
     }
 
     pub(super) fn shared(device: &Device, bo: Arc<Bo>, size: u64) -> VkResult<Self> {

@@ -8,17 +8,19 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, OnceLock};
-use std::thread::{self, JoinHandle};
+use std::thread::JoinHandle;
 use std::time::Duration;
 
 use ash::{prelude::VkResult, vk};
+use embla_winsys::thread;
 
 use super::command_buffer::Commands;
 use super::sync::Monitor;
 use super::{CommandBuffer, Fence, Semaphore, SyncPoint};
 use crate::pipe::{self, Executor, Ticket, shortage};
 
-/// How long a new submission may go unnoticed while the thread waits for the GPU.
+/// How long a new submission may go unnoticed while the thread waits for the GPU. Linux rounds it
+/// up to a tick, which is 10 ms at the most.
 const GPU_WAIT_SLICE: Duration = Duration::from_millis(2);
 /// A queue with no work for this long frees its working memory, and then sleeps for good.
 const IDLE_AFTER: Duration = Duration::from_secs(1);
@@ -124,7 +126,7 @@ impl Queue {
             }
             worker.monitor.lose_device();
         };
-        let thread = thread::Builder::new().name("embla-queue".into()).spawn(body);
+        let thread = thread::spawn("embla-queue", body);
         let thread = thread.or(Err(vk::Result::ERROR_OUT_OF_HOST_MEMORY))?;
         Ok(Self { monitor: monitor.clone(), synchronous, thread: Some((sender, thread)) })
     }

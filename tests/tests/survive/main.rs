@@ -12,6 +12,7 @@ mod access;
 mod faults;
 mod frame;
 mod growth;
+mod guest;
 mod kernel;
 mod memory;
 mod process;
@@ -25,12 +26,15 @@ use embla_tests::{Config, Driver, Gpu, alone, drivers, vk};
 
 fn through_the_shim(command: &mut Command) {
     command.env("VK_ICD_FILENAMES", drivers::embla_manifest()).env_remove("VK_DRIVER_FILES");
-    command.env("LD_PRELOAD", drivers::built_library("libembla_shim.so")).env_remove("EMBLA_SIM");
+    command.env("LD_PRELOAD", drivers::shim()).env_remove("EMBLA_SIM");
 }
 
 /// Runs `body` alone with these variables. The parent gets its log, and shows it if asked to.
 fn alone_with(variables: &[(&str, &str)], body: impl FnOnce()) -> Option<String> {
-    let prepare = |command: &mut Command| through_the_shim(command.envs(variables.iter().copied()));
+    let prepare = |command: &mut Command| {
+        through_the_shim(command);
+        command.envs(variables.iter().copied());
+    };
     alone::run(prepare, body).inspect(|log| eprint!("{log}"))
 }
 

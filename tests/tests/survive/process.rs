@@ -24,6 +24,16 @@ pub(crate) fn driver_thread_count() -> usize {
     driver_threads().count()
 }
 
+/// The signals that a thread blocks, from its status page.
+pub(crate) fn blocked(status: &str) -> u64 {
+    let mask = status.lines().find_map(|line| line.strip_prefix("SigBlk:"));
+    u64::from_str_radix(mask.unwrap().trim(), 16).unwrap()
+}
+
+pub(crate) fn driver_signal_masks() -> Vec<u64> {
+    driver_threads().map(|status| blocked(&status)).collect()
+}
+
 /// How often the driver's threads have gone to sleep.
 pub(crate) fn driver_sleeps() -> u64 {
     let sleeps = |status: String| {

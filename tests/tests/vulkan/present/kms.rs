@@ -55,7 +55,7 @@ fn with_display(body: impl FnOnce(Screen)) {
     let screen = tempfile::NamedTempFile::new().unwrap();
     let (report, _) = run(Command::new(env::current_exe().unwrap())
         .args(["--exact", thread::current().name().unwrap()])
-        .env("LD_PRELOAD", drivers::built_library("libembla_shim.so"))
+        .env("LD_PRELOAD", drivers::shim())
         .env("EMBLA_SIM_DISPLAY", screen.path()));
     assert!(report.contains(" 1 passed"), "{report}");
 }
