@@ -283,7 +283,7 @@ fn uniforms_give_up_their_registers_before_anything_spills() {
 fn the_checker_notices_a_value_in_the_wrong_register() {
     let quirks = Gpu::T860.quirks();
     let Fitted { scheduled, mut allocated, .. } =
-        prepare(&crowded(4), quirks, 0).unwrap().fit(quirks, 16).unwrap();
+        prepare(&crowded(4), &target(Gpu::T860), 0).unwrap().fit(quirks, 16).unwrap();
     assert_eq!(check::check(&scheduled, &allocated, 0), Ok(()));
     let dest = allocated.blocks[0][0].issued[0].inst.dest.as_mut().unwrap();
     dest.reg.0 ^= 1;

@@ -95,7 +95,8 @@ fn a_uniform_buffer_reads_the_same_from_registers_and_from_memory() {
         let resources = [Uniform(gpu.buffer(&table)), Storage(sums)];
         gpu.dispatch(&sum_of_table(first, count), &resources, [1; 3]);
         let expected = (0..16).map(|word| {
-            let term = |n| table[4 * (first + n) + word % 4].wrapping_mul((word / 4 + n) as u32);
+            let term =
+                |n: usize| table[4 * (first + n) + word % 4].wrapping_mul((word / 4 + n) as u32);
             (0..count).map(term).fold(table[word], u32::wrapping_add)
         });
         assert_eq!(sums.read::<u32>(), expected.collect::<Vec<_>>(), "{count} from {first}");
