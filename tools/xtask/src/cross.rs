@@ -16,6 +16,8 @@ use crate::workspace;
 const SUITE: &str = "bookworm";
 /// postmarketOS's.
 const MUSL: &str = "aarch64-unknown-linux-musl";
+const PRODUCT: [&str; 2] = ["--package=embla", "--package=embla-icd"];
+const SHIM: &str = "--package=embla-shim";
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub(crate) enum Architecture {
@@ -43,26 +45,19 @@ impl Architecture {
     }
 }
 
-/// Type-checks what boards run, for both of their processors and for musl.
+/// Type-checks what boards run. To save minutes, 64-bit Arm is checked with musl, and with glibc
+/// only as far as the shim, which takes in all code that speaks to the kernel.
 pub(crate) fn check() -> Result<()> {
-    let boards = [Architecture::Armhf, Architecture::Arm64].map(|it| it.names().rust);
-    for target in boards.into_iter().chain([MUSL]) {
-        let mut cargo = cargo_for(target, "check")?;
-        if target == MUSL {
-            // Rust's default for musl cannot make a shared library.
-            cargo.env("RUSTFLAGS", "-Ctarget-feature=-crt-static");
-        } else {
-            cargo.arg("--package=embla-shim");
-        }
-        cargo.run()?;
-    }
-    Ok(())
+    let [armhf, arm64] = [Architecture::Armhf, Architecture::Arm64].map(|it| it.names().rust);
+    cargo_for(armhf, "check")?.args(PRODUCT).arg(SHIM).run()?;
+    cargo_for(arm64, "check")?.arg(SHIM).run()?;
+    // Rust's default for musl cannot make a shared library.
+    cargo_for(MUSL, "check")?.args(PRODUCT).env("RUSTFLAGS", "-Ctarget-feature=-crt-static").run()
 }
 
-/// Cargo on the driver and `embla`, with a Rust that has a standard library for `target`.
+/// Cargo, with a Rust that has a standard library for `target`.
 fn cargo_for(target: &str, subcommand: &str) -> Result<Command> {
     let mut cargo = workspace::cargo(&[subcommand, "--target", target]);
-    cargo.args(["--package=embla", "--package=embla-icd"]);
     cargo.env("CARGO_TARGET_DIR", workspace::target().join("cross"));
     let print = ["--print", "target-libdir", "--target", target];
     if Path::new(Command::new("rustc").args(print).read()?.trim()).is_dir() {
@@ -134,7 +129,7 @@ impl System {
         ));
         flags.push(&self.root);
         let mut cargo = cargo_for(rust, "build")?;
-        cargo.args(["--release", "--package=embla-shim"]);
+        cargo.arg("--release").args(PRODUCT).arg(SHIM);
         cargo.env("CARGO_ENCODED_RUSTFLAGS", flags).run()?;
         Ok(workspace::target().join("cross").join(rust).join("release"))
     }
