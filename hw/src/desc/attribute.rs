@@ -1,9 +1,9 @@
 //! Attributes and the buffers behind them. Varyings and storage images use the same records.
 
 use super::field::{minus_one, narrow_va, plus_one, widen_va};
-use super::{Descriptor, Inspect, Inspector, Packed, Padded, Reserved};
+use super::{Padded, Reserved};
 use crate::GpuVa;
-use crate::declare::{choices, descriptor, word};
+use crate::declare::{Descriptor, Inspect, Inspector, Packed, choices, descriptor, word};
 use crate::format::PixelFormat;
 
 choices! {

@@ -1,8 +1,10 @@
 //! Blend state: one record for each render target, after the renderer state.
 
-use super::{Descriptor, Inspect, Inspector, Packed, Reserved, read_next, write_next};
+use super::Reserved;
 use crate::GpuVa;
-use crate::declare::{choices, word};
+use crate::declare::{
+    Descriptor, Inspect, Inspector, Packed, choices, read_next, word, write_next,
+};
 
 choices! {
     pub enum BlendA {

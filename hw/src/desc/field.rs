@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use super::{Flaw, Inspect, Inspector, Packed};
 use crate::GpuVa;
+use crate::declare::{Flaw, Inspect, Inspector, Packed};
 
 /// Bits that Mesa leaves zero. Named, so that `Debug` shows them and the model refuses them.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]

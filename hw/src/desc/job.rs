@@ -175,7 +175,6 @@ descriptor! {
 impl JobHeader {
     /// The `exception_status` of a job that finished.
     pub const DONE: u32 = 1;
-    /// Where `control` and `next` lie, for linking a job that is already written.
-    pub const CONTROL_OFFSET: usize = 16;
+    /// Where `next` lies, for linking a job that is already written.
     pub const NEXT_OFFSET: usize = 24;
 }

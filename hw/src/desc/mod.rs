@@ -17,9 +17,7 @@ mod blend;
 mod draw;
 mod field;
 mod framebuffer;
-mod inspect;
 mod job;
-mod packed;
 mod renderer;
 #[cfg(test)]
 mod tests;
@@ -31,10 +29,9 @@ pub use blend::*;
 pub use draw::*;
 pub use field::{Padded, Reserved};
 pub use framebuffer::*;
-pub use inspect::{Flaw, Inspect, Inspector, Setting};
 pub use job::*;
-pub use packed::{Descriptor, Packed};
-pub(crate) use packed::{read_next, write_next};
 pub use renderer::*;
 pub use texture::*;
 pub use v4::*;
+
+pub use crate::declare::{Descriptor, Flaw, Packed, Setting};

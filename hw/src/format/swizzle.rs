@@ -2,8 +2,7 @@
 
 use std::fmt;
 
-use crate::declare::choices;
-use crate::desc::{Inspect, Inspector};
+use crate::declare::{Inspect, Inspector, choices};
 
 choices! {
     pub enum Channel {

@@ -3,6 +3,8 @@
 //! Source: Mesa's `midgard.h` and `midgard_ops.c`. Mesa marks `iornot`, `iuwmul` and the ordered
 //! reducing comparisons as commutative; by their own definitions they are not.
 
+use super::opcodes::opcodes;
+
 /// One of the five arithmetic units, in the order that a bundle stores them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Unit {
@@ -65,29 +67,12 @@ const SELECTS_LANES: u16 = 1 << 10;
 
 macro_rules! alu_ops {
     ($($op:ident, $text:literal, $code:literal, [$($unit:ident),*], [$($prop:ident),*];)*) => {
-        /// An arithmetic opcode; `op as u8` is its encoding.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        #[repr(u8)]
-        pub enum AluOp {
-            $($op = $code,)*
+        opcodes! {
+            /// An arithmetic opcode; `op as u8` is its encoding.
+            AluOp { $($op, $text, $code;)* }
         }
 
         impl AluOp {
-            pub const ALL: &[Self] = &[$(Self::$op,)*];
-
-            pub const fn from_code(code: u8) -> Option<Self> {
-                match code {
-                    $($code => Some(Self::$op),)*
-                    _ => None,
-                }
-            }
-
-            pub const fn name(self) -> &'static str {
-                match self {
-                    $(Self::$op => $text,)*
-                }
-            }
-
             /// The units that can run this, as a set with bit `unit as u8` for each.
             pub const fn units(self) -> u8 {
                 match self {

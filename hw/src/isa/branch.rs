@@ -104,9 +104,9 @@ pub enum Branch {
 const REPEAT_CONDITION: u16 = 0x5555;
 
 impl Branch {
-    pub const COMPACT_RANGE: std::ops::RangeInclusive<i32> = -64..=63;
+    const COMPACT_RANGE: std::ops::RangeInclusive<i32> = -64..=63;
 
-    /// The 16-bit form. Panics unless `offset` is in [`Self::COMPACT_RANGE`].
+    /// The 16-bit form. Panics unless `offset` is from -64 to 63.
     pub fn compact(op: BranchOp, condition: Condition, target_tag: Tag, offset: i32) -> Self {
         assert!(Self::COMPACT_RANGE.contains(&offset), "a compact branch cannot reach {offset}");
         if op == BranchOp::Conditional && condition == Condition::Always {

@@ -3,6 +3,8 @@
 //! Mesa also names byte-swapping loads, stores and atomics, special and tile stores, and a trap.
 //! Nothing emits them, so here they are unknown opcodes.
 
+use super::opcodes::opcodes;
+
 /// Opcodes of one class read the fields of their [`LdStWord`](super::LdStWord) the same way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum LdStClass {
@@ -28,29 +30,12 @@ pub enum LdStClass {
 
 macro_rules! ldst_ops {
     ($($op:ident, $text:literal, $code:literal, $class:ident, $bytes:literal;)*) => {
-        /// A load/store opcode; `op as u8` is its encoding.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        #[repr(u8)]
-        pub enum LdStOp {
-            $($op = $code,)*
+        opcodes! {
+            /// A load/store opcode; `op as u8` is its encoding.
+            LdStOp { $($op, $text, $code;)* }
         }
 
         impl LdStOp {
-            pub const ALL: &[Self] = &[$(Self::$op,)*];
-
-            pub const fn from_code(code: u8) -> Option<Self> {
-                match code {
-                    $($code => Some(Self::$op),)*
-                    _ => None,
-                }
-            }
-
-            pub const fn name(self) -> &'static str {
-                match self {
-                    $(Self::$op => $text,)*
-                }
-            }
-
             pub const fn class(self) -> LdStClass {
                 match self {
                     $(Self::$op => LdStClass::$class,)*

@@ -15,8 +15,10 @@ mod bundle;
 mod disasm;
 mod ldst;
 mod ldst_ops;
+mod opcodes;
 pub mod reg;
 mod swizzle;
+mod tag;
 mod tex;
 
 pub use alu::{
@@ -25,11 +27,12 @@ pub use alu::{
 };
 pub use alu_ops::{AluOp, Rounding, Unit};
 pub use branch::{Branch, BranchOp, CallMode, CompactBranch, Condition, ExtendedBranch, Jump};
-pub use bundle::{AluBundle, Body, Bundle, DecodeError, QUADWORD, Tag, bundles};
+pub use bundle::{AluBundle, Body, Bundle, DecodeError, QUADWORD, bundles};
 pub use disasm::disassemble;
 pub use ldst::{IndexFormat, LdStReg, LdStWord, VaryingModifier, VaryingParams};
 pub use ldst_ops::{LdStClass, LdStOp};
 pub use swizzle::Swizzle;
+pub use tag::Tag;
 pub use tex::{
     HelperMode, SamplerType, TexDim, TexOffsetReg, TexOp, TexRegSelect, TexWord, tex_mode,
 };

@@ -3,6 +3,14 @@
 //! Each takes one description and derives packing, unpacking, printing and inspection from it.
 //! Defaults are Mesa's, so that a field left alone holds what Mesa leaves in it.
 
+mod inspect;
+mod packed;
+
+pub use inspect::{Flaw, Setting};
+pub(crate) use inspect::{Inspect, Inspector};
+pub use packed::{Descriptor, Packed};
+pub(crate) use packed::{read_next, write_next};
+
 /// An enum whose first variant is its default. Encodings that it does not list read as `Invalid`,
 /// which no field is wide enough to store.
 macro_rules! choices {
@@ -48,10 +56,10 @@ macro_rules! choices {
             }
         }
 
-        impl $crate::desc::Inspect for $name {
-            fn inspect(&self, field: &'static str, inspector: &mut $crate::desc::Inspector<'_>) {
+        impl $crate::declare::Inspect for $name {
+            fn inspect(&self, field: &'static str, inspector: &mut $crate::declare::Inspector<'_>) {
                 match self {
-                    Self::Invalid => inspector.reject($crate::desc::Flaw::Invalid(field)),
+                    Self::Invalid => inspector.reject($crate::declare::Flaw::Invalid(field)),
                     _ => inspector.note(field, self.name()),
                 }
             }
@@ -74,22 +82,22 @@ macro_rules! word {
             $($(#[$($field_meta)*])* pub $field: $type,)*
         }
 
-        impl $crate::desc::Packed for $name {
+        impl $crate::declare::Packed for $name {
             const SIZE: usize = size_of::<$int>();
 
             #[inline]
             fn read(bytes: &[u8]) -> Self {
-                Self::from_bits($crate::desc::Packed::read(bytes))
+                Self::from_bits($crate::declare::Packed::read(bytes))
             }
 
             #[inline]
             fn write(&self, bytes: &mut [u8]) {
-                $crate::desc::Packed::write(&self.into_bits(), bytes);
+                $crate::declare::Packed::write(&self.into_bits(), bytes);
             }
         }
 
-        impl $crate::desc::Inspect for $name {
-            fn inspect(&self, _: &'static str, inspector: &mut $crate::desc::Inspector<'_>) {
+        impl $crate::declare::Inspect for $name {
+            fn inspect(&self, _: &'static str, inspector: &mut $crate::declare::Inspector<'_>) {
                 $(self.$field().inspect(concat!(stringify!($name), ".", stringify!($field)), inspector);)*
             }
         }
@@ -110,7 +118,7 @@ macro_rules! descriptor {
             $($(#[$field_meta])* pub $field: $type,)*
         }
 
-        const _: () = assert!(0 $(+ <$type as $crate::desc::Packed>::SIZE)* == $size);
+        const _: () = assert!(0 $(+ <$type as $crate::declare::Packed>::SIZE)* == $size);
 
         impl Default for $name {
             fn default() -> Self {
@@ -118,27 +126,27 @@ macro_rules! descriptor {
             }
         }
 
-        impl $crate::desc::Packed for $name {
+        impl $crate::declare::Packed for $name {
             const SIZE: usize = $size;
 
             #[inline]
             fn read(mut bytes: &[u8]) -> Self {
-                Self { $($field: $crate::desc::read_next(&mut bytes),)* }
+                Self { $($field: $crate::declare::read_next(&mut bytes),)* }
             }
 
             #[inline]
             fn write(&self, mut bytes: &mut [u8]) {
-                $($crate::desc::write_next(&self.$field, &mut bytes);)*
+                $($crate::declare::write_next(&self.$field, &mut bytes);)*
             }
         }
 
-        impl $crate::desc::Inspect for $name {
-            fn inspect(&self, _: &'static str, inspector: &mut $crate::desc::Inspector<'_>) {
+        impl $crate::declare::Inspect for $name {
+            fn inspect(&self, _: &'static str, inspector: &mut $crate::declare::Inspector<'_>) {
                 $(self.$field.inspect(concat!(stringify!($name), ".", stringify!($field)), inspector);)*
             }
         }
 
-        impl $crate::desc::Descriptor for $name {
+        impl $crate::declare::Descriptor for $name {
             const NAME: &'static str = stringify!($name);
             const ALIGN: u64 = $align;
             type Bytes = [u8; $size];
@@ -146,7 +154,7 @@ macro_rules! descriptor {
             #[inline]
             fn pack(&self) -> [u8; $size] {
                 let mut bytes = [0; $size];
-                $crate::desc::Packed::write(self, &mut bytes);
+                $crate::declare::Packed::write(self, &mut bytes);
                 bytes
             }
         }
