@@ -7,9 +7,9 @@ use embla_hw::desc::*;
 use embla_hw::format::{DepthTileFormat, TileFormat, WritebackFormat, ZsFormat};
 use embla_hw::gpu::Arch;
 
+use crate::context::Context;
 use crate::descriptor::{self, unmodelled};
 use crate::fault::{Result, known, require};
-use crate::job::Context;
 use crate::usage;
 
 /// A framebuffer descriptor and the records that follow it.

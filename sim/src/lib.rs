@@ -9,6 +9,7 @@
 //! the compiler or the driver, and its facts come from Mesa's Panfrost driver, not from ours.
 
 mod chip;
+mod context;
 mod counters;
 mod descriptor;
 mod fault;

@@ -1,14 +1,14 @@
 //! Renders one block: rasterises its primitives into batches of quads, and has them shaded.
 
-use super::Pass;
 use super::batch::{Batch, Corners, Quad};
 use super::bins::Primitive;
 use super::depth_stencil::Incoming;
 use super::draw::{DrawState, TestTiming};
 use super::framebuffer::MAX_SAMPLES;
+use super::pass::Pass;
 use super::threads::Threads;
 use super::tile::{QUADS_ACROSS, TileBuffer, quad_index, tile_of};
-use super::writeback::{self, Plane};
+use super::writeback::Plane;
 use crate::counters::Counters;
 use crate::fault::Result;
 use crate::raster::{BLOCK_SIZE, PIXEL_CENTRE, Rect, Rows, SamplePosition};
@@ -30,7 +30,7 @@ impl<'p, 'm> Renderer<'p, 'm> {
     pub(super) fn new(pass: &'p Pass<'m>) -> Self {
         Self {
             pass,
-            tile: TileBuffer::new(&pass.frame),
+            tile: pass.frame.tile_buffer(),
             batch: Batch::new(),
             plane: bytemuck::zeroed_box(),
             first_batch: true,
@@ -44,7 +44,7 @@ impl<'p, 'm> Renderer<'p, 'm> {
         let (area, list) = pass.bins.block(block);
         let draw_of = |index: u32| pass.bins.primitives[index as usize].draw as usize;
         self.batch.origin = [area.x0, area.y0].map(|v| v - v % BLOCK_SIZE);
-        self.tile.clear(&pass.frame);
+        pass.frame.clear(&mut self.tile);
         for run in list.chunk_by(|&a, &b| draw_of(a) == draw_of(b)) {
             let draw = &pass.draws[draw_of(run[0])];
             self.first_batch = true;
@@ -55,8 +55,7 @@ impl<'p, 'm> Renderer<'p, 'm> {
                 .and_then(|()| pass.context.meter.charge(std::mem::take(&mut self.work)))
                 .map_err(|fault| fault.in_job(draw.address.0))?;
         }
-        let writeback_bytes =
-            writeback::write_block(&pass.frame, &self.tile, area, &mut self.plane)?;
+        let writeback_bytes = pass.frame.write_block(&self.tile, area, &mut self.plane)?;
         pass.context.meter.charge(Counters { writeback_bytes, ..Counters::default() })
     }
 

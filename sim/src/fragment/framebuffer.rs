@@ -8,16 +8,15 @@ use embla_hw::gpu::Arch;
 
 use super::colour::ColourFormat;
 use super::depth_stencil::DepthFormat;
+use super::tile::TILE_SIZE;
 use super::writeback::{ColourOutput, Surface};
+use crate::context::Context;
 use crate::descriptor::unmodelled;
 use crate::fault::{Fault, Result, known, require};
 use crate::generation::Attachments;
-use crate::job::Context;
 use crate::raster::{D3D_16X_GRID, ORDERED_GRID, PIXEL_CENTRE, ROTATED_GRID, Rect, SamplePosition};
 use crate::usage;
 
-/// The unit of a fragment job's bounds.
-pub(super) const TILE_SIZE: u32 = 16;
 pub(super) const MAX_SAMPLES: usize = 4;
 
 pub(super) struct Target<'m> {

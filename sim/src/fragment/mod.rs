@@ -2,6 +2,7 @@
 //!
 //! Sources: Mesa's `pan_desc.c`, `pan_cmdstream.c` and `pan_fb_preload.c`.
 
+mod attachments;
 mod batch;
 mod bins;
 mod blend;
@@ -10,34 +11,25 @@ mod colour;
 mod depth_stencil;
 mod draw;
 mod framebuffer;
+mod pass;
 mod threads;
 mod tile;
 mod varyings;
 mod writeback;
 
-use std::sync::atomic::Ordering;
-
-use embla_hw::desc::{FragmentJob, OcclusionMode};
+use embla_hw::desc::FragmentJob;
 
 use self::bins::Bins;
 use self::block::Renderer;
 use self::draw::DrawState;
 use self::framebuffer::Frame;
+use self::pass::Pass;
+use crate::context::Context;
 use crate::counters::Counters;
 use crate::fault::{Fault, Result};
 use crate::generation;
-use crate::job::Context;
-use crate::planted::{self, Defect};
 use crate::tiler::Tiler;
 use crate::workers::{self, Order};
-
-/// All that the workers of one fragment job share.
-struct Pass<'m> {
-    context: Context<'m>,
-    frame: Frame<'m>,
-    draws: Vec<DrawState<'m>>,
-    bins: Bins,
-}
 
 pub(crate) fn render(context: Context<'_>, tiler: &mut Tiler, job: &FragmentJob) -> Result<()> {
     let address = job.framebuffer.pointer();
@@ -65,27 +57,4 @@ pub(crate) fn render(context: Context<'_>, tiler: &mut Tiler, job: &FragmentJob)
     let shaders = pass.draws.iter().filter_map(|draw| draw.shader.as_ref());
     let texture_bytes = shaders.map(|shader| shader.textures.bytes_read()).sum();
     context.meter.charge(Counters { texture_bytes, ..Counters::default() })
-}
-
-impl Pass<'_> {
-    /// Adds samples that passed in a block to the draw's query, in the slot of the core that
-    /// rendered it. Source: Mesa's `pan_context.c`.
-    fn count_samples(&self, draw: &DrawState<'_>, block: usize, samples: u64) -> Result<()> {
-        let (query, memory) = (draw.job.draw.occlusion.0, self.context.memory);
-        match draw.job.draw.flags.occlusion() {
-            _ if samples == 0 => {}
-            OcclusionMode::Predicate => memory.atomic_u64(query)?.store(1, Ordering::Relaxed),
-            OcclusionMode::Counter if planted::is(Defect::CounterSaturates) => {
-                memory.atomic_u64(query)?.store(4, Ordering::Relaxed);
-            }
-            OcclusionMode::Counter => {
-                let counter =
-                    memory.atomic_u64(query + 8 * u64::from(self.context.chip.core_id(block)))?;
-                // A pixel always counts four, however many samples it has.
-                counter.fetch_add(samples * 4 / self.frame.samples as u64, Ordering::Relaxed);
-            }
-            _ => {}
-        }
-        Ok(())
-    }
 }

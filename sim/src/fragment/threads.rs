@@ -2,20 +2,20 @@
 
 use embla_hw::desc::CompareFunc;
 
-use super::Pass;
 use super::batch::{Batch, corner_words, corners_in};
 use super::blend::FixedBlend;
 use super::colour::{ColourFormat, Conversion, saturate};
 use super::depth_stencil::{Incoming, passing};
 use super::draw::{Blender, DrawState, TestTiming, exports_depth};
 use super::framebuffer::MAX_SAMPLES;
+use super::pass::Pass;
 use super::tile::{TileBuffer, quad_index};
 use super::varyings::Interpolator;
 use crate::counters::Counters;
 use crate::fault::{Fault, Result, known, require};
 use crate::shader::{
-    Counts, Interpolation, Io, LANES, Launch, Mask, POISON, Quads, Row, Slot, TextureRequest,
-    TileRead, TileTarget, Vec4, Writeout, lanes_of,
+    Counts, Images, Interpolation, Io, LANES, Launch, Mask, POISON, Quads, Row, Slot, TileRead,
+    TileTarget, Vec4, Writeout, lanes_of,
 };
 use crate::stage::Shader;
 use crate::usage;
@@ -255,26 +255,8 @@ impl<'a, 'm> Threads<'a, 'm> {
 }
 
 impl Io for Threads<'_, '_> {
-    fn texture(&mut self, request: &TextureRequest<'_>, lanes: Mask, out: &mut Vec4) -> Result<()> {
-        self.shader.textures.sample(request, lanes, out)
-    }
-
-    fn load_image(&mut self, slot: Slot, at: &[Row; 3], lanes: Mask, out: &mut Vec4) -> Result<()> {
-        self.shader.stream(slot)?.load_texels(slot.ty, at, lanes, out)
-    }
-
-    fn store_image(&mut self, slot: Slot, at: &[Row; 3], lanes: Mask, value: &Vec4) -> Result<()> {
-        self.shader.stream(slot)?.store_texels(slot.ty, at, lanes, value)
-    }
-
-    fn image_address(
-        &mut self,
-        slot: Slot,
-        at: &[Row; 3],
-        lanes: Mask,
-        out: &mut Vec4,
-    ) -> Result<()> {
-        self.shader.stream(slot)?.texel_addresses(at, lanes, out)
+    fn images(&self) -> &dyn Images {
+        self.shader
     }
 
     fn load_varying(

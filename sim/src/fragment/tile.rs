@@ -4,8 +4,10 @@
 //! pixels in the order of their lanes.
 
 use super::colour::ColourFormat;
-use super::framebuffer::{Frame, TILE_SIZE};
 use crate::raster::BLOCK_SIZE;
+
+/// The unit of a fragment job's bounds.
+pub(super) const TILE_SIZE: u32 = 16;
 
 pub(super) const BLOCK_PIXELS: usize = (BLOCK_SIZE * BLOCK_SIZE) as usize;
 
@@ -78,40 +80,4 @@ pub(super) struct TileBuffer {
     pub(super) depth: Vec<[f32; 4]>,
     pub(super) stencil: Vec<[u8; 4]>,
     pub(super) depth_stencil_dirty: Tiles,
-}
-
-impl TileBuffer {
-    pub(super) fn new(frame: &Frame<'_>) -> Self {
-        let samples = BLOCK_PIXELS * frame.samples;
-        let colour = |format: ColourFormat| ColourTile {
-            format,
-            words: vec![0; samples * format.words()],
-            dirty: 0,
-        };
-        Self {
-            colours: frame.targets.iter().map(|target| colour(target.format)).collect(),
-            depth: vec![[0.0; 4]; samples / 4],
-            stencil: vec![[0; 4]; samples / 4],
-            depth_stencil_dirty: 0,
-        }
-    }
-
-    /// Every tile starts from the clear values, whether or not the pass meant to clear.
-    pub(super) fn clear(&mut self, frame: &Frame<'_>) {
-        for (tile, target) in self.colours.iter_mut().zip(&frame.targets) {
-            let (bytes, count) = (tile.format.bytes(), tile.format.words());
-            for (sample, plane) in tile.words.chunks_exact_mut(BLOCK_PIXELS * count).enumerate() {
-                let start = sample * bytes % 16;
-                match target.clear[start / 4..][..count] {
-                    [word] => plane.fill(word >> (start % 4 * 8) & u32::MAX >> (32 - 8 * bytes)),
-                    [a, b] => plane.as_chunks_mut().0.fill([a, b]),
-                    _ => plane.as_chunks_mut().0.fill(target.clear),
-                }
-            }
-            tile.dirty = 0;
-        }
-        self.depth.as_flattened_mut().fill(frame.depth_clear);
-        self.stencil.as_flattened_mut().fill(frame.stencil_clear);
-        self.depth_stencil_dirty = 0;
-    }
 }

@@ -2,10 +2,10 @@
 
 use embla_hw::desc::SpecialAttribute;
 
-use super::Pass;
 use super::batch::{Batch, Quad};
 use super::bins::Primitive;
 use super::draw::DrawState;
+use super::pass::Pass;
 use crate::fault::{Fault, Result, known};
 use crate::format::Class;
 use crate::raster::{PIXEL_CENTRE, Plane, SUBPIXELS};

@@ -4,11 +4,10 @@
 //! only spare the hardware writes that would change nothing.
 
 use embla_hw::desc::{BlockFormat, Msaa, RenderTarget, TargetBuffer};
-use embla_hw::format::{Channel, WritebackFormat, ZsFormat};
+use embla_hw::format::{Channel, WritebackFormat};
 
 use super::colour::{ColourFormat, Field};
-use super::framebuffer::{Frame, TILE_SIZE};
-use super::tile::{BLOCK_PIXELS, ColourTile, TileBuffer, Tiles, place_of, tile_of};
+use super::tile::{BLOCK_PIXELS, ColourTile, TILE_SIZE, Tiles, place_of, tile_of};
 use crate::descriptor::unmodelled;
 use crate::fault::{Fault, Result, known};
 use crate::format::{interleave, number, tiled_offset};
@@ -84,7 +83,7 @@ impl<'m> Surface<'m> {
 
     /// Writes each layer, whose pixels `encode` leaves in `plane` in their memory format and padded
     /// to a word or a power of two. Gives the bytes written.
-    fn write(
+    pub(super) fn write(
         &self,
         area: Rect,
         dirty: Tiles,
@@ -239,6 +238,12 @@ impl<'m> ColourOutput<'m> {
         Ok(Self { surface, channels })
     }
 
+    /// Writes the part of `tile` that lies in `area`, and gives the bytes written.
+    pub(super) fn write(&self, tile: &ColourTile, area: Rect, plane: &mut Plane) -> Result<u64> {
+        self.surface
+            .write(area, tile.dirty, plane, &|sample, plane| self.encode(tile, sample, plane))
+    }
+
     /// Fractions are rounded, as if by a dither pattern that is the same everywhere. The average
     /// of raw samples is the first.
     fn encode(&self, tile: &ColourTile, sample: usize, plane: &mut Plane) {
@@ -278,53 +283,4 @@ fn average(field: Field, samples: [u32; 4], srgb: bool) -> u32 {
         return field.encode(number::linear_to_srgb(linear / 4.0), false) >> field.shift;
     }
     ((samples.iter().sum::<u32>() + (2 << field.fraction)) >> (field.fraction + 2)).min(field.max())
-}
-
-/// A whole float below 2^24 as an integer. Unlike a cast, this runs in SIMD on every host.
-#[inline]
-fn integer(whole: f32) -> u32 {
-    const WHOLE: f32 = (1 << 23) as f32;
-    let low_bits = |value: f32| value.to_bits() - WHOLE.to_bits();
-    if whole < WHOLE { low_bits(whole + WHOLE) } else { low_bits(whole) + (1 << 23) }
-}
-
-/// Writes the part of a block that lies in `area`, and gives the bytes written.
-pub(super) fn write_block(
-    frame: &Frame<'_>,
-    tile: &TileBuffer,
-    area: Rect,
-    plane: &mut Plane,
-) -> Result<u64> {
-    let mut written = 0;
-    for (target, colour) in frame.targets.iter().zip(&tile.colours) {
-        if let Some(output) = &target.output {
-            let encode = |sample, plane: &mut Plane| output.encode(colour, sample, plane);
-            written += output.surface.write(area, colour.dirty, plane, &encode)?;
-        }
-    }
-    let samples = |sample: usize| {
-        let range = sample * BLOCK_PIXELS..(sample + 1) * BLOCK_PIXELS;
-        tile.depth.as_flattened()[range.clone()].iter().zip(&tile.stencil.as_flattened()[range])
-    };
-    if let Some((format, surface)) = &frame.depth_output {
-        let stencil_mask = if *format == ZsFormat::D24S8 { 0xff } else { 0 };
-        written += surface.write(area, tile.depth_stencil_dirty, plane, &|sample, plane| {
-            for (out, (&depth, &stencil)) in plane.iter_mut().zip(samples(sample)) {
-                *out = if *format == ZsFormat::D32 {
-                    depth.to_bits()
-                } else {
-                    integer(depth) | u32::from(stencil & stencil_mask) << 24
-                };
-            }
-        })?;
-    }
-    if let Some(surface) = &frame.stencil_output {
-        written += surface.write(area, tile.depth_stencil_dirty, plane, &|sample, plane| {
-            plane
-                .iter_mut()
-                .zip(samples(sample))
-                .for_each(|(out, (_, &stencil))| *out = stencil.into());
-        })?;
-    }
-    Ok(written)
 }

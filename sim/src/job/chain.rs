@@ -7,11 +7,19 @@ use embla_hw::desc::{
     ComputeJob, FragmentJob, JobControl, JobHeader, JobType, TilerJob, WriteValueJob,
 };
 
-use super::{Context, Slot};
+use crate::context::Context;
 use crate::descriptor::{self, unmodelled};
 use crate::fault::{Fault, Result, require};
 use crate::generation;
 use crate::memory::Memory;
+
+/// Where a chain runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Slot {
+    Fragment,
+    /// Every other kind of job.
+    VertexTiler,
+}
 
 pub(super) enum Payload {
     Null,

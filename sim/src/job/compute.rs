@@ -2,18 +2,14 @@
 //!
 //! Sources: Mesa's `pan_jm.c` and `pan_encoder.h`.
 
-use std::collections::HashMap;
-
 use embla_hw::desc::{ComputeJob, RendererState};
 
-use super::Context;
-use super::chain::{Job, Payload};
+use crate::context::Context;
 use crate::counters::Counters;
 use crate::descriptor;
 use crate::fault::{Fault, Result, require};
-use crate::memory::Memory;
-use crate::shader::{Io, LANES, Mask, Row, Slot, Stage, TextureRequest, Vec4, first_lanes};
-use crate::stage::{Grid, Shader, Uniforms, VertexIds};
+use crate::shader::{Images, Io, LANES, Mask, Row, Slot, Stage, Vec4, first_lanes};
+use crate::stage::{Grid, Shader, VertexIds};
 use crate::workers;
 
 /// The threads that a worker takes at a time.
@@ -110,26 +106,8 @@ impl<'a> Units<'a, '_> {
 }
 
 impl Io for Units<'_, '_> {
-    fn texture(&mut self, request: &TextureRequest<'_>, lanes: Mask, out: &mut Vec4) -> Result<()> {
-        self.shader.textures.sample(request, lanes, out)
-    }
-
-    fn load_image(&mut self, slot: Slot, at: &[Row; 3], lanes: Mask, out: &mut Vec4) -> Result<()> {
-        self.shader.stream(slot)?.load_texels(slot.ty, at, lanes, out)
-    }
-
-    fn store_image(&mut self, slot: Slot, at: &[Row; 3], lanes: Mask, value: &Vec4) -> Result<()> {
-        self.shader.stream(slot)?.store_texels(slot.ty, at, lanes, value)
-    }
-
-    fn image_address(
-        &mut self,
-        slot: Slot,
-        at: &[Row; 3],
-        lanes: Mask,
-        out: &mut Vec4,
-    ) -> Result<()> {
-        self.shader.stream(slot)?.texel_addresses(at, lanes, out)
+    fn images(&self) -> &dyn Images {
+        self.shader
     }
 
     fn load_attribute(&mut self, slot: Slot, lanes: Mask, out: &mut Vec4) -> Result<()> {
@@ -142,52 +120,5 @@ impl Io for Units<'_, '_> {
         let stream = self.shader.stream(slot)?;
         self.work.varying_bytes += stream.bytes(lanes);
         stream.store_vertices(slot.ty, self.vertices()?, lanes, value)
-    }
-}
-
-/// What each job's uniforms were before any job of the chain stored to memory.
-///
-/// Caches are only known to be flushed between chains, so a job may or may not see what an
-/// earlier one stored. The model refuses the case that it can see cheaply.
-pub(super) struct CachedUniforms(HashMap<usize, u64>);
-
-fn shader_job(job: &Job) -> Option<&ComputeJob> {
-    match &job.payload {
-        Payload::Compute(job) | Payload::Vertex(job) => Some(job),
-        _ => None,
-    }
-}
-
-fn fingerprint(memory: &Memory, job: &ComputeJob) -> Result<u64> {
-    let state: RendererState = descriptor::peek(memory, job.draw.state, 0)?;
-    Ok(Uniforms::read(memory, &job.draw, &state)?.fingerprint(memory))
-}
-
-impl CachedUniforms {
-    pub(super) fn of(memory: &Memory, jobs: &[Job]) -> Result<Self> {
-        let mut fingerprints = HashMap::new();
-        let mut after_stores = false;
-        for job in jobs {
-            let Some(payload) = shader_job(job) else { continue };
-            let name = |fault: Fault| fault.in_job(job.address.0);
-            if after_stores {
-                fingerprints.insert(job.position, fingerprint(memory, payload).map_err(name)?);
-            }
-            let state: RendererState =
-                descriptor::peek(memory, payload.draw.state, 0).map_err(name)?;
-            after_stores |= state.properties.has_side_effects();
-        }
-        Ok(Self(fingerprints))
-    }
-
-    pub(super) fn check(&self, memory: &Memory, job: &Job) -> Result<()> {
-        if let (Some(&before), Some(payload)) = (self.0.get(&job.position), shader_job(job)) {
-            require!(
-                fingerprint(memory, payload)? == before,
-                21,
-                "a job of the same chain wrote this job's uniforms, which a cache may hide"
-            );
-        }
-        Ok(())
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! Source: Mesa's `pan_jc.h`.
 
+mod cached_uniforms;
 mod chain;
 mod compute;
 #[cfg(test)]
@@ -10,8 +11,11 @@ pub(crate) mod tests;
 use embla_hw::GpuVa;
 use embla_hw::desc::{JobHeader, WriteValueJob, WriteValueType};
 
+use self::cached_uniforms::CachedUniforms;
+pub(crate) use self::chain::Slot;
 use self::chain::{Job, Payload};
 use crate::chip::Chip;
+use crate::context::Context;
 use crate::counters::{Counters, Meter};
 use crate::descriptor::require_aligned;
 use crate::fault::{Cause, Fault, Result};
@@ -23,23 +27,6 @@ use crate::{fragment, usage};
 /// Exception codes. Source: Linux's `panfrost_device.h`.
 const DATA_INVALID_FAULT: u32 = 0x58;
 const TRANSLATION_FAULT: u32 = 0xc3;
-
-/// Where a chain runs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Slot {
-    Fragment,
-    /// Every other kind of job.
-    VertexTiler,
-}
-
-/// What the jobs of one chain run with.
-#[derive(Clone, Copy)]
-pub(crate) struct Context<'a> {
-    pub(crate) chip: Chip,
-    pub(crate) memory: &'a Memory,
-    pub(crate) programs: &'a ProgramCache,
-    pub(crate) meter: &'a Meter,
-}
 
 pub(crate) struct JobManager {
     chip: Chip,
@@ -93,7 +80,7 @@ impl Run<'_> {
         let memory = self.context.memory;
         let mut reader = chain::Reader::new(self.context, first_job, slot);
         while let Some(jobs) = reader.prefetch()? {
-            let cached = compute::CachedUniforms::of(memory, &jobs)?;
+            let cached = CachedUniforms::of(memory, &jobs)?;
             for job in &jobs {
                 let outcome = cached.check(memory, job).and_then(|()| self.job(job));
                 let status = match outcome.as_ref().map_err(Fault::cause) {

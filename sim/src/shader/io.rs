@@ -135,46 +135,27 @@ fn absent(what: &str) -> Fault {
     Fault::unknown(format!("{what} in a kind of shader that has none"))
 }
 
-/// The units that a job puts around its threads. A stage implements those that it has.
-pub(crate) trait Io {
-    fn texture(
-        &mut self,
+/// A shader's textures and storage images, which every stage reaches in the same way.
+pub(crate) trait Images {
+    fn sample(
+        &self,
         request: &TextureRequest<'_>,
         lanes: Mask,
         out: &mut Vec4,
     ) -> Result<(), Fault>;
 
     /// Coordinates are 16-bit, zero-extended; z is zero when the instruction gives only two.
-    fn load_image(
-        &mut self,
-        _slot: Slot,
-        _at: &[Row; 3],
-        _lanes: Mask,
-        _out: &mut Vec4,
-    ) -> Result<(), Fault> {
-        Err(absent("an image load"))
-    }
+    fn load(&self, slot: Slot, at: &[Row; 3], lanes: Mask, out: &mut Vec4) -> Result<(), Fault>;
 
-    fn store_image(
-        &mut self,
-        _slot: Slot,
-        _at: &[Row; 3],
-        _lanes: Mask,
-        _value: &Vec4,
-    ) -> Result<(), Fault> {
-        Err(absent("an image store"))
-    }
+    fn store(&self, slot: Slot, at: &[Row; 3], lanes: Mask, value: &Vec4) -> Result<(), Fault>;
 
     /// The address of a texel: its low word in `out[0]`, its high word in `out[1]`.
-    fn image_address(
-        &mut self,
-        _slot: Slot,
-        _at: &[Row; 3],
-        _lanes: Mask,
-        _out: &mut Vec4,
-    ) -> Result<(), Fault> {
-        Err(absent("an image address"))
-    }
+    fn address(&self, slot: Slot, at: &[Row; 3], lanes: Mask, out: &mut Vec4) -> Result<(), Fault>;
+}
+
+/// The units that a job puts around its threads. A stage implements those that it has.
+pub(crate) trait Io {
+    fn images(&self) -> &dyn Images;
 
     fn load_attribute(&mut self, _slot: Slot, _lanes: Mask, _out: &mut Vec4) -> Result<(), Fault> {
         Err(absent("an attribute load"))

@@ -4,6 +4,8 @@
 //! batches of up to [`LANES`] threads. A batch holds each 32-bit word of a register as a [`Row`],
 //! one lane a thread, and reaches the units around the core through [`Io`].
 
+mod counts;
+mod declaration;
 mod decode;
 mod fp16;
 mod io;
@@ -16,13 +18,14 @@ mod run;
 #[cfg(test)]
 mod tests;
 
+pub use counts::Counts;
+pub(crate) use declaration::{Behaviour, Declaration, Stage};
 pub(crate) use io::{
-    Dimension, Filtering, Interpolation, Io, Level, Slot, Table, TextureRequest, TileRead,
+    Dimension, Filtering, Images, Interpolation, Io, Level, Slot, Table, TextureRequest, TileRead,
     TileTarget, ValueType, Writeout,
 };
-pub use launch::Counts;
 pub(crate) use launch::{Launch, Quads, UniformBuffer};
-pub(crate) use program::{Behaviour, Declaration, Program, ProgramCache, Stage};
+pub(crate) use program::{Program, ProgramCache};
 
 /// The threads in a batch.
 pub(crate) const LANES: usize = 64;

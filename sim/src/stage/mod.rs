@@ -15,11 +15,14 @@ use embla_hw::gpu::Gpu;
 pub(crate) use self::grid::{Grid, VertexIds};
 pub(crate) use self::stream::{Source, Stream};
 pub(crate) use self::uniforms::Uniforms;
+use crate::context::Context;
 use crate::descriptor::{self, require_aligned, unmodelled};
 use crate::fault::{Fault, Result, known, require};
-use crate::job::Context;
 use crate::memory::{Memory, PAGE_SIZE};
-use crate::shader::{Behaviour, Declaration, Launch, Program, Slot, Stage, Table};
+use crate::shader::{
+    Behaviour, Declaration, Images, Launch, Mask, Program, Row, Slot, Stage, Table, TextureRequest,
+    Vec4,
+};
 use crate::texture::Textures;
 use crate::workers::Order;
 
@@ -153,6 +156,24 @@ impl<'m> Shader<'m> {
         };
         let decoded = entry.get_or_init(|| Box::new(Stream::read(self.memory, table, slot)));
         Result::as_ref(decoded).map_err(Fault::clone)
+    }
+}
+
+impl Images for Shader<'_> {
+    fn sample(&self, request: &TextureRequest<'_>, lanes: Mask, out: &mut Vec4) -> Result<()> {
+        self.textures.sample(request, lanes, out)
+    }
+
+    fn load(&self, slot: Slot, at: &[Row; 3], lanes: Mask, out: &mut Vec4) -> Result<()> {
+        self.stream(slot)?.load_texels(slot.ty, at, lanes, out)
+    }
+
+    fn store(&self, slot: Slot, at: &[Row; 3], lanes: Mask, value: &Vec4) -> Result<()> {
+        self.stream(slot)?.store_texels(slot.ty, at, lanes, value)
+    }
+
+    fn address(&self, slot: Slot, at: &[Row; 3], lanes: Mask, out: &mut Vec4) -> Result<()> {
+        self.stream(slot)?.texel_addresses(at, lanes, out)
     }
 }
 

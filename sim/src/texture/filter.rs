@@ -4,8 +4,9 @@ use embla_hw::desc::Wrap;
 
 use super::lod::Choice;
 use super::sampler::{Pair, Sampler};
+use super::texels::put;
 use super::view::{Plane, Reader};
-use super::{cube, lod, put, rows};
+use super::{cube, lod, rows};
 use crate::fault::{Result, known};
 use crate::format::{Class, Texel};
 use crate::planted::{self, Defect};

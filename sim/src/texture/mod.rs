@@ -11,6 +11,7 @@ mod rows;
 mod sampler;
 #[cfg(test)]
 mod tests;
+mod texels;
 mod view;
 
 use std::sync::OnceLock;
@@ -21,10 +22,11 @@ use embla_hw::desc::{self, Draw, Packed, RendererState};
 
 use self::filter::Lookup;
 use self::sampler::Sampler;
+use self::texels::{put, swizzle};
 use self::view::{Reader, View};
 use crate::descriptor;
 use crate::fault::{Fault, Result, known, require};
-use crate::format::{Class, Texel};
+use crate::format::Class;
 use crate::memory::Memory;
 use crate::shader::{
     Dimension, Filtering, Level, Mask, POISON, TextureRequest, ValueType, Vec4, lanes_of,
@@ -94,7 +96,7 @@ impl<'m> Textures<'m> {
         if (request.ty == ValueType::Float) != (view.class == Class::Float) {
             out.as_flattened_mut().fill(POISON);
         } else if let Some(channels) = view.channels {
-            rows::swizzle(out, channels, view.class);
+            swizzle(out, channels, view.class);
         }
         Ok(())
     }
@@ -125,9 +127,4 @@ impl<'m> Textures<'m> {
         };
         self.samplers[index as usize].get_or_init(decode).as_ref().map_err(Fault::clone)
     }
-}
-
-#[inline(always)]
-fn put(rows: &mut Vec4, lane: usize, texel: Texel) {
-    rows.iter_mut().zip(texel).for_each(|(row, value)| row[lane] = value);
 }

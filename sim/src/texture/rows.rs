@@ -4,7 +4,6 @@
 //! gives, and leaves the others to `filter`.
 
 use embla_hw::desc::Wrap;
-use embla_hw::format::Channel;
 
 use super::lod::Choice;
 use super::sampler::{ONE, Sampler};
@@ -20,17 +19,6 @@ type Weights = [f32; LANES];
 
 fn mask_where(row: &Row, test: impl Fn(u32) -> bool) -> Mask {
     row.iter().rev().fold(0, |mask, &value| mask << 1 | Mask::from(test(value)))
-}
-
-/// Applies a swizzle to whole rows.
-pub(super) fn swizzle(rows: &mut Vec4, channels: [Channel; 4], class: Class) {
-    let sources = *rows;
-    for (row, channel) in rows.iter_mut().zip(channels) {
-        match sources.get(channel as usize) {
-            Some(source) => *row = *source,
-            None => row.fill(if channel == Channel::One { class.one() } else { 0 }),
-        }
-    }
 }
 
 fn blend(first: &mut Vec4, second: &Vec4, weights: &Weights) {

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use embla_hw::desc::{Packed, Surface, SurfaceType, Texture, TextureDimension, TextureLayout};
 use embla_hw::format::{Channel, Swizzle};
 
-use super::{put, rows};
+use super::texels::{put, swizzle};
 use crate::fault::{Fault, Result, known, require};
 use crate::format::{Class, Codec, Compression, Texel, interleave};
 use crate::memory::{Memory, Span};
@@ -249,7 +249,7 @@ impl<'a, 'm> Reader<'a, 'm> {
             }
         }
         if let Some(channels) = codec.reordering() {
-            rows::swizzle(out, channels, Class::Float);
+            swizzle(out, channels, Class::Float);
         }
         Ok(())
     }

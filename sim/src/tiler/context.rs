@@ -7,8 +7,8 @@ use std::ops::Range;
 use embla_hw::GpuVa;
 use embla_hw::desc::{Framebuffer, TilerContext};
 
+use crate::context::Context;
 use crate::fault::{Result, known, require};
-use crate::job::Context;
 use crate::memory::PAGE_SIZE;
 use crate::usage;
 

@@ -13,10 +13,10 @@ use embla_hw::GpuVa;
 use embla_hw::desc::{Framebuffer, PointSizeFormat, TilerJob};
 
 pub(crate) use self::assemble::{Corners, Topology};
+use crate::context::Context;
 use crate::counters::Counters;
 use crate::descriptor::{require_aligned, unmodelled};
 use crate::fault::{Fault, Result, require};
-use crate::job::Context;
 use crate::memory::{Memory, Span};
 use crate::planted::{self, Defect};
 use crate::raster::Vertex;

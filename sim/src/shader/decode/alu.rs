@@ -4,16 +4,13 @@
 
 use embla_hw::isa::{AluBundle, AluOp, BranchOp, Unit, reg};
 
-use super::builder::{Part, Value};
+use super::builder::{Lane, Part, Value};
 use super::operands::{Operation, Origin, Source, sources_read};
 use super::registers::byte_mask;
 use super::{Decoder, float, integer};
 use crate::fault::{Fault, Result, known, require};
 use crate::shader::kernel;
 use crate::shader::ops::Register;
-
-/// A lane's low word and, at 64 bits, its high word. Narrower floats are held as fp32.
-pub(super) type Lane = [Value; 2];
 
 /// What the units of a bundle have written so far.
 pub(super) struct Written {

@@ -27,6 +27,9 @@ impl From<f32> for Value {
     }
 }
 
+/// A lane's low word and, at 64 bits, its high word. Narrower floats are held as fp32.
+pub(super) type Lane = [Value; 2];
+
 /// One, two or four bytes of a word, taken from the low end of `value`.
 #[derive(Clone, Copy)]
 pub(super) struct Part {

@@ -5,8 +5,7 @@
 
 use embla_hw::isa::{AluOp, FloatOutMod, Rounding, SRC_ABS, SRC_NEG};
 
-use super::alu::Lane;
-use super::builder::{Builder, Value};
+use super::builder::{Builder, Lane, Value};
 use super::integer;
 use super::operands::Operation;
 use super::wide::wide;

@@ -5,8 +5,7 @@
 
 use embla_hw::isa::{AluOp, IntOutMod, IntSrcMod};
 
-use super::alu::Lane;
-use super::builder::{Builder, Value};
+use super::builder::{Builder, Lane, Value};
 use super::operands::Operation;
 use super::wide::wide;
 use crate::fault::{Fault, Result, known};

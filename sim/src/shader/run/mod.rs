@@ -7,13 +7,14 @@ mod file;
 mod global;
 mod local;
 mod memory;
+mod start;
 mod units;
 mod writeout;
 
 use smallvec::SmallVec;
 
 use self::file::File;
-pub(super) use self::local::Shared;
+use self::local::Shared;
 use super::ops::{Block, BlockId, END, Exit, Register, Step, Test, Word};
 use super::{Counts, Io, LANES, Launch, Mask, POISON, Quads, Row, Vec4, lanes_of};
 use crate::fault::{Fault, Result, require};

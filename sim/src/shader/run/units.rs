@@ -116,10 +116,10 @@ impl Batch<'_> {
             Typed::LoadAttribute => io.load_attribute(slot, lanes, out),
             Typed::LoadVarying(how) => io.load_varying(slot, how, lanes, out),
             Typed::StoreVarying(value) => io.store_varying(slot, lanes, &file.gather(value)),
-            Typed::LoadImage(at) => io.load_image(slot, &file.gather(at), lanes, out),
-            Typed::ImageAddress(at) => io.image_address(slot, &file.gather(at), lanes, out),
+            Typed::LoadImage(at) => io.images().load(slot, &file.gather(at), lanes, out),
+            Typed::ImageAddress(at) => io.images().address(slot, &file.gather(at), lanes, out),
             Typed::StoreImage(at, value) => {
-                io.store_image(slot, &file.gather(at), lanes, &file.gather(value))
+                io.images().store(slot, &file.gather(at), lanes, &file.gather(value))
             }
         }
     }
@@ -145,7 +145,7 @@ impl Batch<'_> {
                 offset: op.offset.map(|words| words.map(row)),
                 present: self.active,
             };
-            io.texture(&request, lanes, out)
+            io.images().sample(&request, lanes, out)
         };
         let lanes = self.wanting_texels(op.skip_helpers);
         let handles = [row(op.texture), row(op.sampler)];

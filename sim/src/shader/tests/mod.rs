@@ -8,10 +8,10 @@ use embla_hw::gpu::Gpu;
 use embla_hw::isa::*;
 
 use super::{
-    Declaration, Io, LANES, Launch, Mask, ProgramCache, Quads, Slot, Stage, TextureRequest, Vec4,
-    Writeout, lanes_of,
+    Declaration, Images, Io, LANES, Launch, Mask, ProgramCache, Quads, Row, Slot, Stage,
+    TextureRequest, Vec4, Writeout, lanes_of,
 };
-use crate::fault::Result;
+use crate::fault::{Fault, Result};
 use crate::memory::Memory;
 
 const X: u8 = 0x03;
@@ -147,10 +147,29 @@ struct Units {
     writes: [u32; LANES],
 }
 
-impl Io for Units {
-    fn texture(&mut self, request: &TextureRequest<'_>, _: Mask, out: &mut Vec4) -> Result<()> {
+/// A texture's texel is its coordinates, and there are no storage images.
+impl Images for Units {
+    fn sample(&self, request: &TextureRequest<'_>, _: Mask, out: &mut Vec4) -> Result<()> {
         *out = request.coords.map(|row| *row);
         Ok(())
+    }
+
+    fn load(&self, _: Slot, _: &[Row; 3], _: Mask, _: &mut Vec4) -> Result<()> {
+        Err(Fault::unknown("an image load"))
+    }
+
+    fn store(&self, _: Slot, _: &[Row; 3], _: Mask, _: &Vec4) -> Result<()> {
+        Err(Fault::unknown("an image store"))
+    }
+
+    fn address(&self, _: Slot, _: &[Row; 3], _: Mask, _: &mut Vec4) -> Result<()> {
+        Err(Fault::unknown("an image address"))
+    }
+}
+
+impl Io for Units {
+    fn images(&self) -> &dyn Images {
+        self
     }
 
     fn load_attribute(&mut self, slot: Slot, _: Mask, out: &mut Vec4) -> Result<()> {

@@ -1,0 +1,47 @@
+//! What the workers of one fragment job share.
+
+use std::sync::atomic::Ordering;
+
+use embla_hw::desc::OcclusionMode;
+
+use super::bins::Bins;
+use super::draw::DrawState;
+use super::framebuffer::Frame;
+use crate::context::Context;
+use crate::fault::Result;
+use crate::planted::{self, Defect};
+
+pub(super) struct Pass<'m> {
+    pub(super) context: Context<'m>,
+    pub(super) frame: Frame<'m>,
+    pub(super) draws: Vec<DrawState<'m>>,
+    pub(super) bins: Bins,
+}
+
+impl Pass<'_> {
+    /// Adds samples that passed in a block to the draw's query, in the slot of the core that
+    /// rendered it. Source: Mesa's `pan_context.c`.
+    pub(super) fn count_samples(
+        &self,
+        draw: &DrawState<'_>,
+        block: usize,
+        samples: u64,
+    ) -> Result<()> {
+        let (query, memory) = (draw.job.draw.occlusion.0, self.context.memory);
+        match draw.job.draw.flags.occlusion() {
+            _ if samples == 0 => {}
+            OcclusionMode::Predicate => memory.atomic_u64(query)?.store(1, Ordering::Relaxed),
+            OcclusionMode::Counter if planted::is(Defect::CounterSaturates) => {
+                memory.atomic_u64(query)?.store(4, Ordering::Relaxed);
+            }
+            OcclusionMode::Counter => {
+                let counter =
+                    memory.atomic_u64(query + 8 * u64::from(self.context.chip.core_id(block)))?;
+                // A pixel always counts four, however many samples it has.
+                counter.fetch_add(samples * 4 / self.frame.samples as u64, Ordering::Relaxed);
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}
