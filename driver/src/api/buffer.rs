@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use ash::{prelude::VkResult, vk};
 
-use super::{DeviceMemory, MAX_ALLOCATION_BYTES, memory};
+use super::{DeviceMemory, MAX_ALLOCATION_BYTES, heap};
 use crate::pipe::{BufferSlice, GpuRange, limits::BUFFER_ALIGNMENT};
 
 pub struct Buffer {
@@ -22,7 +22,7 @@ impl Buffer {
     }
 
     pub fn requirements(&self) -> vk::MemoryRequirements {
-        memory::requirements(self.size.next_multiple_of(BUFFER_ALIGNMENT), BUFFER_ALIGNMENT)
+        heap::requirements(self.size.next_multiple_of(BUFFER_ALIGNMENT), BUFFER_ALIGNMENT)
     }
 
     pub fn bind(&self, memory: &DeviceMemory, offset: u64) {

@@ -1,7 +1,7 @@
 //! Descriptor sets, and the writes and copies that update them.
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use ash::prelude::VkResult;
 
@@ -50,7 +50,7 @@ impl DescriptorSet {
     }
 
     pub(super) fn lock(&self) -> MutexGuard<'_, pipe::DescriptorSet> {
-        self.set.lock().unwrap_or_else(PoisonError::into_inner)
+        pipe::lock(&self.set)
     }
 
     /// Immutable samplers cannot be compared, so layouts that have any must be the same object.

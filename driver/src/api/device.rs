@@ -6,16 +6,17 @@ use std::time::Duration;
 use ash::{prelude::VkResult, vk};
 use embla_winsys::Kernel;
 
-use super::memory::Heap;
+use super::heap::Heap;
+use super::physical_device::CacheHeader;
 use super::sync::Monitor;
-use super::{Features, PhysicalDevice, Queue, SyncPoint, pipeline_cache};
+use super::{Features, PhysicalDevice, Queue, SyncPoint};
 use crate::pipe;
 
 pub struct Device {
     pub(super) pipe: Arc<pipe::Device>,
     pub(super) monitor: Arc<Monitor>,
     pub(super) heap: Arc<Heap>,
-    pub(super) cache_header: pipeline_cache::Header,
+    pub(super) cache_header: CacheHeader,
     queue: Arc<Queue>,
 }
 
@@ -40,7 +41,7 @@ impl Device {
         let pipe = pipe::Device::new(kernel, options)?;
         let monitor = Arc::new(Monitor::default());
         let queue = Arc::new(Queue::new(&pipe, &monitor, physical.debug.synchronous)?);
-        let cache_header = pipeline_cache::header(&physical.properties());
+        let cache_header = physical.cache_header();
         log::info!("a device on the {}", physical.name());
         Ok(Self { pipe, monitor, heap: physical.heap.clone(), cache_header, queue })
     }

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use ash::{prelude::VkResult, vk};
 use embla_compiler::abi::{Ycbcr, YcbcrModel};
 
-use super::{Device, DeviceMemory, memory};
+use super::{Device, DeviceMemory, heap};
 use crate::pipe::format::FormatInfo;
 use crate::pipe::{self, ImageDesc, ImageLayout, Modifier, Placement, ViewDesc};
 
@@ -38,7 +38,7 @@ impl Image {
     }
 
     pub fn requirements(&self) -> vk::MemoryRequirements {
-        memory::requirements(self.layout.size(), self.layout.alignment())
+        heap::requirements(self.layout.size(), self.layout.alignment())
     }
 
     pub fn bind(&self, memory: &DeviceMemory, offset: u64) {

@@ -7,7 +7,7 @@ use crate::pipe::{GpuInfo, limits};
 /// A quarter of the GPU's addresses, and the least that Vulkan 1.1 allows.
 pub(super) const MAX_ALLOCATION_BYTES: u64 = 1 << 30;
 const CACHE_LINE: u64 = 64;
-pub(super) const SAMPLE_COUNTS: vk::SampleCountFlags = vk::SampleCountFlags::from_raw(1 | 4);
+const SAMPLE_COUNTS: vk::SampleCountFlags = vk::SampleCountFlags::from_raw(1 | 4);
 
 pub(super) fn for_gpu(gpu: &GpuInfo) -> vk::PhysicalDeviceLimits {
     let samples = if gpu.multisampling { SAMPLE_COUNTS } else { vk::SampleCountFlags::TYPE_1 };

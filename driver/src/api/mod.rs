@@ -16,6 +16,7 @@ mod external;
 mod features;
 #[cfg(test)]
 mod features_page;
+mod heap;
 mod image;
 mod limits;
 mod memory;

@@ -1,17 +1,22 @@
 //! A GPU that an instance offers: who it is and what it can do.
 
+use std::ffi::c_char;
 use std::io;
 use std::sync::Arc;
 
 use ash::{prelude::VkResult, vk};
 use embla_winsys::{Kernel, Nodes};
 
-use super::memory::Heap;
-use super::properties::{driver_uuid, text};
+use super::heap::Heap;
 use super::{API_VERSION, DebugSwitches, Features, limits};
 use crate::pipe::{self, GpuInfo};
 
+pub(super) const DRIVER_VERSION: &str = env!("CARGO_PKG_VERSION");
+
 const ARM_VENDOR_ID: u32 = 0x13B5;
+
+/// `VkPipelineCacheHeaderVersionOne`, which is little-endian on every host.
+pub(super) type CacheHeader = [u8; 32];
 
 /// Opens the GPU afresh, so that each logical device has its own address space.
 pub type OpenKernel = Box<dyn Fn() -> io::Result<Arc<dyn Kernel>> + Send + Sync>;
@@ -81,6 +86,15 @@ impl PhysicalDevice {
         self.gpu.product_id << 16 | self.gpu.revision
     }
 
+    pub(super) fn cache_header(&self) -> CacheHeader {
+        let version = vk::PipelineCacheHeaderVersion::ONE.as_raw().cast_unsigned();
+        let words = [size_of::<CacheHeader>() as u32, version, ARM_VENDOR_ID, self.device_id()];
+        let mut header = CacheHeader::default();
+        header[..16].copy_from_slice(words.map(u32::to_le_bytes).as_flattened());
+        header[16..].copy_from_slice(&driver_uuid());
+        header
+    }
+
     /// The bytes of the heap that this instance has allocated.
     pub fn memory_in_use(&self) -> u64 {
         self.heap.used()
@@ -144,4 +158,17 @@ fn driver_version() -> u32 {
     let number = |text: &str| text.parse().unwrap_or(0);
     let (major, minor) = (env!("CARGO_PKG_VERSION_MAJOR"), env!("CARGO_PKG_VERSION_MINOR"));
     vk::make_api_version(0, number(major), number(minor), 0)
+}
+
+pub(super) fn driver_uuid() -> [u8; vk::UUID_SIZE] {
+    uuid(&format!("embla{DRIVER_VERSION}"))
+}
+
+pub(super) fn uuid(name: &str) -> [u8; vk::UUID_SIZE] {
+    std::array::from_fn(|index| name.as_bytes().get(index).copied().unwrap_or(0))
+}
+
+/// A C string in a field far longer than it.
+pub(super) fn text<const N: usize>(text: &str) -> [c_char; N] {
+    std::array::from_fn(|index| text.as_bytes().get(index).map_or(0, |&byte| byte as c_char))
 }

@@ -1,14 +1,12 @@
 //! The properties that versions after 1.0 and extensions add.
 
-use std::ffi::c_char;
-
 use ash::vk;
 
 use super::PhysicalDevice;
-use super::limits::{self, MAX_ALLOCATION_BYTES, SAMPLE_COUNTS};
+use super::limits::{self, MAX_ALLOCATION_BYTES};
+use super::physical_device::{DRIVER_VERSION, driver_uuid, text, uuid};
 use crate::pipe::limits::TEXEL_BUFFER_ALIGNMENT;
 
-const DRIVER_VERSION: &str = env!("CARGO_PKG_VERSION");
 /// One thread runs a subgroup, an invocation in each lane of its vectors.
 pub(super) const SUBGROUP_SIZE: u32 = 4;
 
@@ -40,7 +38,7 @@ impl PhysicalDevice {
     }
 
     pub fn properties_1_2(&self) -> vk::PhysicalDeviceVulkan12Properties<'static> {
-        let limits = limits::device_limits();
+        let limits = self.properties().limits;
         vk::PhysicalDeviceVulkan12Properties {
             // Khronos has given us neither an id nor a conformance version.
             driver_id: vk::DriverId::from_raw(0),
@@ -95,7 +93,7 @@ impl PhysicalDevice {
             independent_resolve_none: vk::TRUE,
             independent_resolve: vk::TRUE,
             max_timeline_semaphore_value_difference: u64::MAX,
-            framebuffer_integer_color_sample_counts: SAMPLE_COUNTS,
+            framebuffer_integer_color_sample_counts: limits.framebuffer_color_sample_counts,
             ..Default::default()
         }
     }
@@ -128,17 +126,4 @@ impl PhysicalDevice {
             mesh_and_task_shader_derivatives: vk::FALSE,
         }
     }
-}
-
-pub(super) fn driver_uuid() -> [u8; vk::UUID_SIZE] {
-    uuid(&format!("embla{DRIVER_VERSION}"))
-}
-
-fn uuid(name: &str) -> [u8; vk::UUID_SIZE] {
-    std::array::from_fn(|index| name.as_bytes().get(index).copied().unwrap_or(0))
-}
-
-/// A C string in a field far longer than it.
-pub(super) fn text<const N: usize>(text: &str) -> [c_char; N] {
-    std::array::from_fn(|index| text.as_bytes().get(index).map_or(0, |&byte| byte as c_char))
 }

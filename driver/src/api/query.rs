@@ -27,27 +27,16 @@ impl QueryPool {
         flags: vk::QueryResultFlags,
         mut store: impl FnMut(usize, &[u8]),
     ) -> VkResult<()> {
-        use vk::QueryResultFlags as Flags;
         device.monitor.check()?;
-        let width = if flags.contains(Flags::TYPE_64) { 8 } else { 4 };
-        let mut store = |offset, value: u64| store(offset, &value.to_le_bytes()[..width]);
-        let mut outcome = Ok(());
-        for (index, query) in queries.enumerate() {
-            let result = match flags.contains(Flags::WAIT) {
-                true => Some(self.0.wait(query)?),
-                false => self.0.result(query),
-            };
-            if let Some(value) = result.or(flags.contains(Flags::PARTIAL).then_some(0)) {
-                store(index * stride, value);
-            }
-            if flags.contains(Flags::WITH_AVAILABILITY) {
-                store(index * stride + width, result.is_some().into());
-            }
-            if result.is_none() {
-                outcome = Err(vk::Result::NOT_READY);
-            }
+        let store = |offset, word: &[u8]| {
+            store(offset as usize, word);
+            Ok(())
+        };
+        if self.0.report(queries, stride as u64, flags, store)? {
+            Ok(())
+        } else {
+            Err(vk::Result::NOT_READY)
         }
-        outcome
     }
 
     pub fn reset(&self, queries: Range<u32>) {

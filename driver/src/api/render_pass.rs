@@ -8,7 +8,7 @@ use std::sync::Arc;
 use ash::vk;
 
 use super::{ImageView, Rendering, RenderingAttachment};
-use crate::pipe::{Recorder, format_aspects, limits};
+use crate::pipe::{Recorder, TILE, format_aspects, limits};
 
 type Aspects = vk::ImageAspectFlags;
 type Stages = vk::PipelineStageFlags2;
@@ -90,7 +90,7 @@ pub struct RenderPass {
 
 impl RenderPass {
     /// A render area that covers whole tiles needs no reload of what lies around it.
-    pub const GRANULARITY: vk::Extent2D = vk::Extent2D { width: 16, height: 16 };
+    pub const GRANULARITY: vk::Extent2D = vk::Extent2D { width: TILE, height: TILE };
 
     pub fn formats(&self, subpass: usize) -> TargetFormats {
         let subpass = &self.subpasses[subpass];

@@ -3,7 +3,7 @@
 use ash::vk;
 
 use super::ImageView;
-use crate::pipe::{Attachment, Load, PassDesc, Resolve, limits};
+use crate::pipe::{Attachment, Load, PassDesc, limits};
 
 /// One aspect that a pass renders to.
 #[derive(Clone, Copy)]
@@ -55,7 +55,7 @@ impl Rendering<'_> {
             view: it.view.0.clone(),
             load,
             store: suspends || it.store != vk::AttachmentStoreOp::DONT_CARE,
-            resolve: it.resolve.filter(|_| !suspends).map(|to| Resolve { view: to.0.clone() }),
+            resolve: it.resolve.filter(|_| !suspends).map(|to| to.0.clone()),
         }
     }
 }

@@ -4,17 +4,17 @@ use std::sync::Arc;
 
 use ash::vk::{self, ImageAspectFlags as Aspect};
 
+use super::Slices;
 use super::rectangle::{Key, exact_format};
 use super::rectangle_shader::Paint;
-use super::{Slices, span};
 use crate::pipe::format::raw_format;
 use crate::pipe::{
     Attachment, CommandList, Device, Image, ImageView, Load, Output, PassDesc, Recorder, Rect,
-    Result, State, clear_words,
+    Result, State, clear_words, span,
 };
 
 /// A draw that sets `rect` of an output, whose attachment is `view`, to a clear value.
-pub(crate) fn clear_rect(
+pub(super) fn clear_rect(
     device: &Arc<Device>,
     output: Output,
     view: &ImageView,

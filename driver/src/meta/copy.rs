@@ -6,7 +6,7 @@ use ash::vk::{self, ImageAspectFlags as Aspect};
 use embla_hw::GpuVa;
 
 use super::copy_shader::{self, Key, Order, SIDE_WORDS};
-use super::{Slices, cached};
+use super::{Programs, Slices, cached};
 use crate::pipe::format::StencilPlace;
 use crate::pipe::{BufferSlice, ComputeProgram, GpuRange, Image, Recorder, Result};
 
@@ -194,8 +194,9 @@ impl Recorder {
         };
         let key = Key { bytes, source: order, destination: destination.order, row: extent[1] == 1 };
         let device = self.device();
-        let program =
-            cached(&device.meta.copies, key, || ComputeProgram::internal(device, &key.shader()))?;
+        let program = cached(&Programs::of(device).copies, key, || {
+            ComputeProgram::internal(device, &key.shader())
+        })?;
         self.bind_compute(&program);
         self.push_words(copy_shader::SOURCE, &source);
         self.push_words(copy_shader::DESTINATION, &destination.words());

@@ -10,7 +10,7 @@ use super::rectangle_shader::Paint;
 use crate::pipe::{CommandList, Device, ImageView, Output, Recorder, Rect, Result, Sampler};
 
 /// A draw that gives `rect` of an output what `layer` of its `view` holds in memory.
-pub(crate) fn load_tiles(
+pub(super) fn load_tiles(
     device: &Arc<Device>,
     output: Output,
     view: &ImageView,

@@ -3,13 +3,15 @@
 //! Whatever only moves bits is a compute shader that addresses both sides itself, so compressed,
 //! depth and multisampled images need no special route. Whatever converts or filters is a
 //! rectangle drawn in a pass. The commands are methods of [`Recorder`](crate::pipe::Recorder) and
-//! leave its bound state alone; their subresources may use `REMAINING_*`.
+//! leave its bound state alone; their subresources may use `REMAINING_*`. Passes begin and end
+//! here too, since any of them may need such draws.
 
 mod blit;
 mod clear;
 mod copy;
 mod copy_shader;
 mod load;
+mod pass;
 mod rectangle;
 mod rectangle_shader;
 mod resolve;
@@ -20,20 +22,23 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use ash::vk;
-pub(crate) use clear::clear_rect;
 use embla_compiler::ir::{Access, Builder, Space, Src, Type};
-pub(crate) use load::load_tiles;
-pub(crate) use resolve::take_resolves;
 
 use crate::pipe::{
-    ComputeProgram, Device, GraphicsProgram, Image, ImageView, Result, ViewDesc, lock,
+    ComputeProgram, Device, GraphicsProgram, Image, ImageView, Result, ViewDesc, lock, span,
 };
 
 /// A device's own programs, each compiled when it is first needed.
 #[derive(Default)]
-pub(crate) struct Programs {
+struct Programs {
     copies: Cache<copy_shader::Key, ComputeProgram>,
     rectangles: Cache<rectangle::Key, GraphicsProgram>,
+}
+
+impl Programs {
+    fn of(device: &Device) -> &Self {
+        device.companion()
+    }
 }
 
 type Cache<K, P> = Mutex<HashMap<K, Arc<P>>>;
@@ -121,9 +126,4 @@ impl<'a> Slices<'a> {
     fn target(&self, device: &Arc<Device>) -> Result<Arc<ImageView>> {
         self.view(device, vk::ImageViewType::TYPE_2D_ARRAY, vk::ImageUsageFlags::empty())
     }
-}
-
-/// `count` may be `REMAINING_*`.
-fn span(first: u32, count: u32, total: u32) -> Range<u32> {
-    first..first.saturating_add(count).min(total)
 }

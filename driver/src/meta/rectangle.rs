@@ -6,8 +6,8 @@ use ash::vk;
 use embla_compiler::abi::Numeric;
 use embla_compiler::ir::NumClass;
 
-use super::cached;
 use super::rectangle_shader::{self as shader, Paint};
+use super::{Programs, cached};
 use crate::pipe::format::raw_format;
 use crate::pipe::{
     Attachment, BindPoint, BindingDesc, DescriptorSet, Device, GraphicsProgram, GraphicsState,
@@ -130,7 +130,7 @@ impl Recorder {
         paint: &[u32],
     ) -> Result<()> {
         let device = self.device();
-        let program = cached(&device.meta.rectangles, key, || key.compile(device))?;
+        let program = cached(&Programs::of(device).rectangles, key, || key.compile(device))?;
         self.bind_graphics(&program);
         let [width, height] = rect.max.map(|side| side as f32);
         self.set_state(State::Viewport(vk::Viewport {

@@ -15,7 +15,7 @@ use crate::pipe::{
 };
 
 /// Resolves to be done once a pass has stored its samples.
-pub(crate) struct Resolves {
+pub(super) struct Resolves {
     /// Sources and destinations.
     views: Vec<(Aspect, Arc<ImageView>, Arc<ImageView>)>,
     area: Rect,
@@ -23,7 +23,7 @@ pub(crate) struct Resolves {
 }
 
 /// Takes from a pass the resolves that it cannot do itself, and has it store their sources.
-pub(crate) fn take_resolves(pass: &mut PassDesc, fallbacks: Fallbacks) -> Option<Resolves> {
+pub(super) fn take_resolves(pass: &mut PassDesc, fallbacks: Fallbacks) -> Option<Resolves> {
     fn take<C>(
         attachment: &mut Option<Attachment<C>>,
         aspect: Aspect,
@@ -31,7 +31,7 @@ pub(crate) fn take_resolves(pass: &mut PassDesc, fallbacks: Fallbacks) -> Option
         let attachment = attachment.as_mut()?;
         let resolve = attachment.resolve.take()?;
         attachment.store = true;
-        Some((aspect, Arc::clone(&attachment.view), resolve.view))
+        Some((aspect, Arc::clone(&attachment.view), resolve))
     }
     let in_tile = pass.colors.each_ref().map(|color| {
         color.as_ref().is_some_and(|c| !fallbacks.stored_samples && pass.resolves_in_tile(c))
@@ -65,7 +65,7 @@ impl Recorder {
         });
     }
 
-    pub(crate) fn resolve_attachments(&mut self, resolves: &Resolves) {
+    pub(super) fn resolve_attachments(&mut self, resolves: &Resolves) {
         self.barrier(Stage::COLOR_ATTACHMENT_OUTPUT, Stage::ALL_TRANSFER);
         self.aside(|recorder| {
             for (aspect, src, dst) in &resolves.views {

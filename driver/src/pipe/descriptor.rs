@@ -34,7 +34,7 @@ pub struct BindingDesc {
 }
 
 impl BindingDesc {
-    pub fn is_inline_block(&self) -> bool {
+    pub(crate) fn is_inline_block(&self) -> bool {
         self.ty == vk::DescriptorType::INLINE_UNIFORM_BLOCK
     }
 
@@ -86,7 +86,7 @@ impl SetLayout {
     }
 
     /// How many dynamic offsets a set takes.
-    pub fn dynamic_count(&self) -> usize {
+    pub(crate) fn dynamic_count(&self) -> usize {
         self.total.dynamic as usize
     }
 

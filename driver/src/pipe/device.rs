@@ -1,6 +1,7 @@
 //! An open GPU, and what all its objects share.
 
-use std::sync::{Arc, Condvar, Mutex};
+use std::any::Any;
+use std::sync::{Arc, Condvar, Mutex, OnceLock};
 
 use embla_compiler::abi::DebugOptions;
 use embla_hw::GpuVa;
@@ -9,7 +10,6 @@ use embla_winsys::{Kernel, Sharing};
 use super::memory::SLACK;
 use super::pool::{Block, Pool, PoolKind};
 use super::{Error, GpuInfo, Result, lock};
-use crate::meta;
 
 /// Features that cost shader code, so that only a device that enables them pays.
 #[derive(Clone, Copy, Debug, Default)]
@@ -44,7 +44,7 @@ pub struct Device {
     sink: Block,
     lost: Mutex<Option<Error>>,
     progress: Condvar,
-    pub(crate) meta: meta::Programs,
+    companion: OnceLock<Box<dyn Any + Send + Sync>>,
 }
 
 impl Device {
@@ -62,12 +62,22 @@ impl Device {
             kernel,
             lost: Mutex::new(None),
             progress: Condvar::new(),
-            meta: meta::Programs::default(),
+            companion: OnceLock::new(),
         }))
     }
 
     pub fn gpu(&self) -> &GpuInfo {
         &self.gpu
+    }
+
+    /// What the layer above keeps for as long as the device lives, made on first use.
+    pub(crate) fn companion<T: Any + Default + Send + Sync>(&self) -> &T {
+        let companion = self.companion.get_or_init(|| Box::<T>::default());
+        companion.downcast_ref().expect("a device has one companion")
+    }
+
+    pub(crate) fn fallbacks(&self) -> Fallbacks {
+        self.options.fallbacks
     }
 
     pub(super) fn sink(&self) -> GpuVa {

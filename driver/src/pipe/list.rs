@@ -8,8 +8,8 @@ use ash::vk;
 
 use super::pass::Output;
 use super::{
-    BufferSlice, ComputeProgram, Descriptor, GpuRange, GraphicsProgram, Memory, PassDesc,
-    QueryPool, Rect, Result, State,
+    BufferSlice, ComputeProgram, Descriptor, Device, GpuRange, GraphicsProgram, ImageView, Memory,
+    PassDesc, QueryPool, Rect, Result, State,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,7 +28,7 @@ pub struct Indirect {
 }
 
 /// Work for the executor's thread, in its place among a list's commands. It may block.
-pub type HostTask = Arc<dyn Fn() -> Result<()> + Send + Sync>;
+pub(crate) type HostTask = Arc<dyn Fn() -> Result<()> + Send + Sync>;
 
 /// Immutable, so it may be pending any number of times. It starts with nothing bound.
 #[derive(Default)]
@@ -118,8 +118,21 @@ pub(super) enum Bind {
 pub(super) struct Pass {
     /// A resolve that is left in here is done in the tile buffer.
     pub(super) desc: PassDesc,
+    pub(super) painter: Painter,
     pub(super) commands: Vec<Command>,
 }
+
+/// Records the draws that a pass needs beside its own. Only execution shows which those are,
+/// since each batch that the pass is cut into loads what the one before has stored.
+#[derive(Clone, Copy)]
+pub(crate) struct Painter {
+    /// Gives a rectangle of an output what one layer of its view holds in memory.
+    pub(crate) load_tiles: Paint<u32>,
+    /// Sets a rectangle of an output to a clear value.
+    pub(crate) clear_rect: Paint<[u32; 4]>,
+}
+
+type Paint<With> = fn(&Arc<Device>, Output, &ImageView, With, Rect) -> Result<Arc<CommandList>>;
 
 /// Part of an attachment, cleared in the middle of a pass.
 pub(super) struct Clear {

@@ -85,7 +85,7 @@ impl Memory {
 
     /// Call when binding a buffer with a storage usage, whose writes no command announces, or
     /// when sharing the memory.
-    pub fn allow_shader_writes(&self) {
+    pub(crate) fn allow_shader_writes(&self) {
         self.shaders_write.store(true, Relaxed);
     }
 

@@ -43,12 +43,12 @@ pub use format::format_aspects;
 pub use gpu::GpuInfo;
 pub use image::Image;
 pub use layout::{ImageDesc, ImageLayout};
-pub use list::{BindPoint, CommandList, HostTask, Indirect};
+pub use list::{BindPoint, CommandList, Indirect};
+pub(crate) use list::{HostTask, Painter};
 pub(crate) use memory::SLACK;
 pub use memory::{BufferSlice, GpuRange, Memory};
 pub use modifier::{Modifier, Placement};
-pub use pass::{Attachment, Load, PassDesc, Resolve};
-pub(crate) use pass::{Output, clear_words};
+pub(crate) use pass::{Attachment, Load, Output, PassDesc, clear_words};
 pub(crate) use pool::Block;
 pub use program::{
     ColorTarget, ComputeDesc, ComputeProgram, GraphicsDesc, GraphicsProgram, GraphicsState, Lookup,
@@ -56,30 +56,31 @@ pub use program::{
 };
 pub use query::QueryPool;
 pub use recorder::Recorder;
-pub(crate) use rect::Rect;
+pub(crate) use rect::{Rect, TILE};
 pub use residency::Residency;
 pub use sampler::{Sampler, SamplerDesc};
 pub use state::State;
+pub(crate) use view::span;
 pub use view::{BufferView, ImageView, ViewDesc, ViewDescriptor};
 
 /// What the layer can do, for `VkPhysicalDeviceLimits`.
 pub mod limits {
-    pub const COLOR_TARGETS: usize = 4;
+    pub(crate) const COLOR_TARGETS: usize = 4;
     pub const DESCRIPTOR_SETS: usize = 8;
-    pub const VERTEX_BUFFERS: usize = 16;
-    pub const VERTEX_ATTRIBUTES: usize = 16;
+    pub(crate) const VERTEX_BUFFERS: usize = 16;
+    pub(crate) const VERTEX_ATTRIBUTES: usize = 16;
     pub const PUSH_CONSTANT_BYTES: usize = 256;
     /// Of 1D, 2D and cube images, and of framebuffers.
-    pub const IMAGE_SIDE: u32 = 8192;
-    pub const IMAGE_SIDE_3D: u32 = 2048;
-    pub const IMAGE_LAYERS: u32 = 2048;
-    pub const TEXEL_BUFFER_ELEMENTS: u32 = 65536;
-    pub const UNIFORM_BUFFER_BYTES: u32 = 65536;
-    pub const UNIFORM_BUFFER_ALIGNMENT: u64 = 16;
-    pub const STORAGE_BUFFER_ALIGNMENT: u64 = 16;
-    pub const TEXEL_BUFFER_ALIGNMENT: u64 = 64;
+    pub(crate) const IMAGE_SIDE: u32 = 8192;
+    pub(crate) const IMAGE_SIDE_3D: u32 = 2048;
+    pub(crate) const IMAGE_LAYERS: u32 = 2048;
+    pub(crate) const TEXEL_BUFFER_ELEMENTS: u32 = 65536;
+    pub(crate) const UNIFORM_BUFFER_BYTES: u32 = 65536;
+    pub(crate) const UNIFORM_BUFFER_ALIGNMENT: u64 = 16;
+    pub(crate) const STORAGE_BUFFER_ALIGNMENT: u64 = 16;
+    pub(crate) const TEXEL_BUFFER_ALIGNMENT: u64 = 64;
     /// Round each buffer's memory requirements (size and alignment) up to this.
-    pub const BUFFER_ALIGNMENT: u64 = 64;
+    pub(crate) const BUFFER_ALIGNMENT: u64 = 64;
 }
 
 /// Locks what stays consistent even if a thread panics while holding it.

@@ -9,39 +9,34 @@ use super::{ImageView, limits};
 
 /// A pass over some attachments. A depth and stencil view goes in both `depth` and `stencil`.
 #[derive(Clone, Default)]
-pub struct PassDesc {
-    pub area: vk::Rect2D,
+pub(crate) struct PassDesc {
+    pub(crate) area: vk::Rect2D,
     /// Ignored unless `view_mask` is zero.
-    pub layers: u32,
-    pub view_mask: u32,
-    pub colors: [Option<Attachment<vk::ClearColorValue>>; limits::COLOR_TARGETS],
-    pub depth: Option<Attachment<f32>>,
-    pub stencil: Option<Attachment<u8>>,
+    pub(crate) layers: u32,
+    pub(crate) view_mask: u32,
+    pub(crate) colors: [Option<Attachment<vk::ClearColorValue>>; limits::COLOR_TARGETS],
+    pub(crate) depth: Option<Attachment<f32>>,
+    pub(crate) stencil: Option<Attachment<u8>>,
 }
 
 /// One aspect that a pass renders to; `C` is its clear value.
 #[derive(Clone)]
-pub struct Attachment<C> {
-    pub view: Arc<ImageView>,
-    pub load: Load<C>,
+pub(crate) struct Attachment<C> {
+    pub(crate) view: Arc<ImageView>,
+    pub(crate) load: Load<C>,
     /// If false, the render area holds either its old contents or garbage afterwards.
-    pub store: bool,
-    pub resolve: Option<Resolve>,
+    pub(crate) store: bool,
+    /// Where the samples go when the pass ends. Float and normalized colours are averaged;
+    /// integers, depth and stencil give sample zero.
+    pub(crate) resolve: Option<Arc<ImageView>>,
 }
 
 /// What the render area holds when a pass begins.
 #[derive(Clone, Copy)]
-pub enum Load<C> {
+pub(crate) enum Load<C> {
     Keep,
     Clear(C),
     DontCare,
-}
-
-/// Where a multisampled attachment goes when its pass ends. Float and normalized colours are
-/// averaged; integers, depth and stencil give sample zero.
-#[derive(Clone)]
-pub struct Resolve {
-    pub view: Arc<ImageView>,
 }
 
 impl PassDesc {
@@ -70,7 +65,7 @@ impl PassDesc {
     /// Whether a colour can be averaged as it leaves the tile buffer, which has one way out for
     /// each target and sends whole tiles through it.
     pub(crate) fn resolves_in_tile(&self, color: &Attachment<vk::ClearColorValue>) -> bool {
-        let same_format = |resolve: &Resolve| resolve.view.format() == color.view.format();
+        let same_format = |resolve: &Arc<ImageView>| resolve.format() == color.view.format();
         !color.store
             && color.view.info.blendable.is_some()
             && color.resolve.as_ref().is_some_and(same_format)

@@ -4,6 +4,8 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use ash::vk;
+
 use super::{Device, Result};
 
 const UNAVAILABLE: u64 = u64::MAX;
@@ -20,13 +22,37 @@ impl QueryPool {
     }
 
     /// `None` until available, which it becomes when the executor retires the work.
-    pub fn result(&self, query: u32) -> Option<u64> {
+    fn result(&self, query: u32) -> Option<u64> {
         Some(self.results[query as usize].load(Ordering::Acquire)).filter(|&n| n != UNAVAILABLE)
     }
 
-    /// Blocks until the query is available; `DeviceLost` if it never will be.
-    pub fn wait(&self, query: u32) -> Result<u64> {
-        self.device.wait_for(|| self.result(query))
+    /// Gives `store` each word that Vulkan reports of the queries, with its offset, and says whether
+    /// all were available. With `WAIT`, it blocks until they are.
+    pub(crate) fn report(
+        &self,
+        queries: Range<u32>,
+        stride: u64,
+        flags: vk::QueryResultFlags,
+        mut store: impl FnMut(u64, &[u8]) -> Result<()>,
+    ) -> Result<bool> {
+        use vk::QueryResultFlags as Flags;
+        let width = if flags.contains(Flags::TYPE_64) { 8 } else { 4 };
+        let mut store = |offset, value: u64| store(offset, &value.to_le_bytes()[..width]);
+        let mut all_available = true;
+        for (nth, query) in (0..).zip(queries) {
+            let result = match flags.contains(Flags::WAIT) {
+                true => Some(self.device.wait_for(|| self.result(query))?),
+                false => self.result(query),
+            };
+            if let Some(value) = result.or(flags.contains(Flags::PARTIAL).then_some(0)) {
+                store(nth * stride, value)?;
+            }
+            if flags.contains(Flags::WITH_AVAILABILITY) {
+                store(nth * stride + width as u64, result.is_some().into())?;
+            }
+            all_available &= result.is_some();
+        }
+        Ok(all_available)
     }
 
     pub fn reset(&self, queries: Range<u32>) {

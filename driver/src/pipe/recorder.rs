@@ -1,4 +1,4 @@
-//! Building command lists. Copies, blits and the like are added in [`crate::meta`].
+//! Building command lists. Passes and transfers are added by the layer above, `meta`.
 
 use std::any::Any;
 use std::ops::Range;
@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use ash::vk;
 
-use super::list::{Barrier, Bind, Clear, Command, Pass};
+use super::list::{Barrier, Bind, Clear, Command, Painter, Pass};
 use super::{
     BindPoint, BufferSlice, CommandList, ComputeProgram, DescriptorSet, Device, Error, GpuRange,
     GraphicsProgram, HostTask, Indirect, Output, PassDesc, QueryPool, Result, State, clear_words,
@@ -16,8 +16,8 @@ use super::{
 pub struct Recorder {
     device: Arc<Device>,
     list: CommandList,
-    /// While a pass is open: the pass, and the commands before it.
-    pass: Option<(PassDesc, Vec<Command>)>,
+    /// The open pass. Until it closes, it holds the commands before it, and the list its own.
+    pass: Option<Pass>,
     continues_pass: bool,
     failure: Option<Error>,
 }
@@ -34,16 +34,16 @@ impl Recorder {
     }
 
     /// For a list that runs wholly inside another's pass. It inherits the pass and any query.
-    pub fn continuing_pass(device: &Arc<Device>) -> Self {
+    pub(crate) fn continuing_pass(device: &Arc<Device>) -> Self {
         Self { continues_pass: true, ..Self::new(device) }
     }
 
     pub fn finish(mut self) -> Result<Arc<CommandList>> {
-        self.end_pass();
+        self.close_pass();
         self.failure.map_or(Ok(Arc::new(self.list)), Err)
     }
 
-    pub fn bind_graphics(&mut self, program: &Arc<GraphicsProgram>) {
+    pub(crate) fn bind_graphics(&mut self, program: &Arc<GraphicsProgram>) {
         self.bind(Bind::Graphics(Arc::clone(program)));
     }
 
@@ -86,17 +86,20 @@ impl Recorder {
         self.bind(Bind::IndexBuffer { buffer, bytes });
     }
 
-    pub fn begin_pass(&mut self, pass: PassDesc) {
-        self.end_pass();
-        self.pass = Some((pass, std::mem::take(&mut self.list.commands)));
+    /// Later commands are the pass's. No other may be open.
+    pub(crate) fn open_pass(&mut self, desc: PassDesc, painter: Painter) {
+        self.pass = Some(Pass { desc, painter, commands: std::mem::take(&mut self.list.commands) });
     }
 
-    pub fn end_pass(&mut self) {
-        let Some((mut desc, before)) = self.pass.take() else { return };
-        let commands = std::mem::replace(&mut self.list.commands, before);
-        let resolves = crate::meta::take_resolves(&mut desc, self.device().options.fallbacks);
-        self.push(Command::Pass(Box::new(Pass { desc, commands })));
-        resolves.inspect(|resolves| self.resolve_attachments(resolves));
+    pub(crate) fn pass_mut(&mut self) -> Option<&mut PassDesc> {
+        self.pass.as_mut().map(|pass| &mut pass.desc)
+    }
+
+    /// The tile buffer must be able to do every resolve that is still in the pass.
+    pub(crate) fn close_pass(&mut self) {
+        let Some(mut pass) = self.pass.take() else { return };
+        std::mem::swap(&mut pass.commands, &mut self.list.commands);
+        self.push(Command::Pass(Box::new(pass)));
     }
 
     pub fn draw(&mut self, draw: vk::DrawIndirectCommand) {
@@ -170,9 +173,9 @@ impl Recorder {
 
     /// Runs `task` once all earlier work has ended, and before any later work starts. Inside a
     /// pass, it runs before the pass.
-    pub fn host_task(&mut self, task: HostTask) {
+    pub(crate) fn host_task(&mut self, task: HostTask) {
         match &mut self.pass {
-            Some((_, before)) => before.push(Command::Host(task)),
+            Some(Pass { commands: before, .. }) => before.push(Command::Host(task)),
             None if self.continues_pass => self.list.before_pass.push(task),
             None => self.push(Command::Host(task)),
         }
@@ -206,22 +209,11 @@ impl Recorder {
         flags: vk::QueryResultFlags,
     ) {
         let pool = Arc::clone(pool);
-        let bytes = if flags.contains(vk::QueryResultFlags::TYPE_64) { 8 } else { 4 };
+        // A host task follows all earlier work, so nothing is left to wait for.
+        let flags = flags & !vk::QueryResultFlags::WAIT;
         self.host_task(Arc::new(move || {
-            for (nth, query) in (0..).zip(queries.clone()) {
-                let store = |field: u64, value: u64| {
-                    let offset = dst.offset + nth * stride + field * bytes as u64;
-                    dst.memory.write(offset, &value.to_le_bytes()[..bytes])
-                };
-                let result = pool.result(query);
-                if result.is_some() || flags.contains(vk::QueryResultFlags::PARTIAL) {
-                    store(0, result.unwrap_or(0))?;
-                }
-                if flags.contains(vk::QueryResultFlags::WITH_AVAILABILITY) {
-                    store(1, result.is_some().into())?;
-                }
-            }
-            Ok(())
+            let store = |offset, word: &[u8]| dst.memory.write(dst.offset + offset, word);
+            pool.report(queries.clone(), stride, flags, store).map(drop)
         }));
     }
 

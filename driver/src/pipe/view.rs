@@ -66,8 +66,7 @@ pub struct ImageView {
 impl ImageView {
     pub fn new(device: &Arc<Device>, image: &Arc<Image>, desc: &ViewDesc) -> Result<Arc<Self>> {
         let (layout, range) = (image.layout(), desc.range);
-        let span =
-            |first: u32, count: u32, total: u32| first..first.saturating_add(count).min(total);
+
         let levels = span(range.base_mip_level, range.level_count, layout.desc().levels);
         let layers = match desc.ty {
             vk::ImageViewType::TYPE_3D => 0..1,
@@ -220,6 +219,11 @@ impl ImageView {
         };
         [buffer.pack(), shape.pack()]
     }
+}
+
+/// Some of `total` levels or layers. `count` may be `REMAINING_*`.
+pub(crate) fn span(first: u32, count: u32, total: u32) -> Range<u32> {
+    first..first.saturating_add(count).min(total)
 }
 
 /// A border colour skips the format's swizzle, so the view's must supply the constants again.

@@ -1,6 +1,8 @@
 //! The lives of objects: allocation callbacks, pools, caches and the device's identity.
 
-use embla_tests::{Config, Gpu, Ledger, shader, vk};
+use std::process::Command;
+
+use embla_tests::{Config, Gpu, Ledger, alone, shader, vk};
 
 #[test]
 fn a_failed_allocation_undoes_the_whole_call() {
@@ -97,6 +99,26 @@ fn the_identity_is_arms_chip_and_our_driver() {
     assert_eq!(vk::api_version_patch(all.properties.driver_version), 0);
     assert_eq!(driver.driver_name_as_c_str(), Ok(c"Embla"));
     assert_eq!((driver.driver_id.as_raw(), driver.conformance_version.major), (0, 0));
+}
+
+#[test]
+fn the_t720_offers_one_sample_in_every_limit() {
+    let t720 = |command: &mut Command| {
+        command
+            .envs([("EMBLA_SIM", "t720"), ("EMBLA_DEBUG", "t720")])
+            .env_remove("EMBLA_TEST_DRIVER");
+    };
+    alone::run(t720, || {
+        let gpu = Gpu::new(Config { api_version: vk::API_VERSION_1_2, ..Config::default() });
+        let mut later = vk::PhysicalDeviceVulkan12Properties::default();
+        let mut all = vk::PhysicalDeviceProperties2::default().push_next(&mut later);
+        unsafe { gpu.instance.get_physical_device_properties2(gpu.physical, &mut all) };
+        let color = all.properties.limits.framebuffer_color_sample_counts;
+        assert_eq!(
+            [color, later.framebuffer_integer_color_sample_counts],
+            [vk::SampleCountFlags::TYPE_1; 2]
+        );
+    });
 }
 
 #[test]

@@ -5,7 +5,7 @@ use embla_hw::desc::{ComputeJob, ComputeParameters, Draw, LocalStorage};
 
 use super::Executor;
 use super::attributes::{self, Stepping};
-use super::bound::Bindings;
+use super::bindings::Bindings;
 use super::chain::{Chain, compute_invocation, count_bits};
 use super::storage::{self, Reused};
 use super::tables::{Arguments, Sources};

@@ -2,25 +2,25 @@
 
 use embla_hw::GpuVa;
 use embla_hw::desc::{
-    ComputeJob, ComputeParameters, Descriptor as _, Draw, IndexType, OcclusionMode, Packed, Padded,
-    PointSizeFormat, Primitive, PrimitiveFlags, PrimitiveRestart, RendererState, TilerJob,
+    ComputeParameters, Descriptor as _, Draw, IndexType, OcclusionMode, Packed, Padded,
+    PointSizeFormat, Primitive, PrimitiveRestart, RendererState, TilerJob,
 };
 
 use super::Executor;
 use super::arena::Arena;
 use super::attributes::{self, Stepping};
-use super::bound::Bound;
+use super::bound::{Bound, Emitted};
 use super::chain::{DRAW_BYTES, draw_invocation};
 use super::instancing::padded_count;
 use super::queue::Queue;
 use super::raster::{self, Tests};
-use super::split::{IndexSource, Request};
+use super::request::{IndexSource, Request};
 use super::tables::{Arguments, Sources};
 use super::varyings::Varyings;
 use crate::pipe::indices::Indices;
 use crate::pipe::program::{Linked, Variant};
 use crate::pipe::state::Dirty;
-use crate::pipe::{BindPoint, GpuRange, Memory, Multisample, Rect, Result};
+use crate::pipe::{BindPoint, GpuRange, Memory, Multisample, Result};
 
 /// All of a batch's varyings stay in memory until its last fragment job ends.
 pub(super) const VARYING_BUDGET: u64 = 32 << 20;
@@ -73,23 +73,6 @@ impl Part<'_> {
             vertices * u64::from(linked.varying_bytes),
         )
     }
-}
-
-/// What earlier draws have left for the next. Its jobs differ from theirs in a few words.
-#[derive(Clone, Default)]
-pub(super) struct Emitted<'a> {
-    batch: u64,
-    per_index: Option<(u8, bool)>,
-    /// `None` while draws have no effect.
-    linked: Option<&'a Linked>,
-    samples: u32,
-    rasterizes: bool,
-    clip: Rect,
-    stepping: Stepping,
-    vertex: ComputeJob,
-    tiler: TilerJob,
-    /// For a draw without indices.
-    primitive: PrimitiveFlags,
 }
 
 impl Executor {

@@ -5,10 +5,12 @@
 
 mod arena;
 mod attributes;
+mod bindings;
 mod bound;
 mod chain;
 mod dispatch;
 mod draw;
+mod fragments;
 mod framebuffer;
 mod instancing;
 mod occlusion;
@@ -17,12 +19,15 @@ mod pass;
 mod queue;
 mod raster;
 mod readback;
+mod request;
+mod scan;
 mod single_target;
 mod split;
 mod storage;
 mod tables;
 mod tiler;
 mod varyings;
+mod vertex_bounds;
 
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
@@ -37,7 +42,7 @@ use self::occlusion::{Counters, Queries};
 use self::pass::Layer;
 use self::queue::{Deferred, Queue};
 use self::readback::Readback;
-use self::split::Request;
+use self::request::Request;
 use self::tiler::TilerMemory;
 use super::list::{Barrier, Command};
 use super::state::Dirty;

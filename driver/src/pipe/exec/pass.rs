@@ -9,7 +9,6 @@ use std::sync::Arc;
 use ash::vk;
 use embla_compiler::abi::Numeric;
 use embla_hw::GpuVa;
-use embla_hw::desc::{FragmentJob, JobControl, JobHeader, JobType, TileBounds};
 
 use super::Executor;
 use super::arena::Place;
@@ -18,13 +17,12 @@ use super::chain::Chain;
 use super::framebuffer::{self, FramebufferDesc, Surface};
 use super::queue::Deferred;
 use super::raster::Tests;
-use super::{storage, tiler};
-use crate::meta;
+use super::{fragments, storage, tiler};
 use crate::pipe::format::StencilPlace;
-use crate::pipe::list::{Clear, Command, Pass};
+use crate::pipe::list::{Clear, Command, Painter, Pass};
 use crate::pipe::rect::TILE;
 use crate::pipe::{
-    Attachment, CommandList, ImageView, Load, Output, PassDesc, Rect, Result, clear_words, limits,
+    Attachment, CommandList, ImageView, Load, Output, Rect, Result, clear_words, limits,
 };
 
 /// How many times a pixel is guessed to be shaded at most, however many draws a batch has.
@@ -50,7 +48,7 @@ impl Target {
                 Load::DontCare => Load::DontCare,
             },
             store: attachment.store,
-            resolve: attachment.resolve.as_ref().map(|resolve| Arc::clone(&resolve.view)),
+            resolve: attachment.resolve.clone(),
         }
     }
 }
@@ -58,6 +56,7 @@ impl Target {
 /// One layer of the pass that is being executed.
 pub(super) struct Layer {
     targets: [Option<Target>; Output::COUNT],
+    painter: Painter,
     pub(super) number: u32,
     pub(super) is_first: bool,
     pub(super) views: u32,
@@ -96,7 +95,8 @@ impl Batch {
 }
 
 impl Layer {
-    fn new(desc: &PassDesc, number: u32) -> Self {
+    fn new(pass: &Pass, number: u32) -> Self {
+        let desc = &pass.desc;
         let mut targets: [_; Output::COUNT] = Default::default();
         for (target, color) in targets.iter_mut().zip(&desc.colors) {
             let words = |color| clear_words(vk::ClearValue { color }, Output::Color(0));
@@ -120,6 +120,7 @@ impl Layer {
         let tiles = desc.tiles();
         Self {
             targets,
+            painter: pass.painter,
             number,
             is_first: desc.layer_numbers().next() == Some(number),
             views: desc.view_mask.count_ones().max(1),
@@ -160,7 +161,7 @@ impl Executor {
         let multiview = pass.desc.view_mask != 0;
         let start = multiview.then(|| (bound.clone(), self.queries.position));
         for number in pass.desc.layer_numbers() {
-            self.layer = Some(Layer::new(&pass.desc, number));
+            self.layer = Some(Layer::new(pass, number));
             if let Some(start) = &start {
                 (*bound, self.queries.position) = start.clone();
             }
@@ -202,8 +203,8 @@ impl Executor {
             target.load = Load::Clear(clear.value);
             return Ok(());
         }
-        let list =
-            meta::clear_rect(&self.queue.device, clear.output, &target.view, clear.value, rect)?;
+        let Painter { clear_rect, .. } = layer.painter;
+        let list = clear_rect(&self.queue.device, clear.output, &target.view, clear.value, rect)?;
         self.draw_own(list)
     }
 
@@ -247,13 +248,14 @@ impl Executor {
         });
 
         let (device, area, tiles) = (&self.queue.device, layer.area, layer.tiles);
+        let Painter { load_tiles, clear_rect } = layer.painter;
         let (mut loads, mut clears) = (Vec::new(), Vec::new());
         for output in Output::all() {
             let Some(target) = &mut layer.targets[output.index()] else { continue };
             if area != tiles || matches!(target.load, Load::Keep) {
-                loads.push(meta::load_tiles(device, output, &target.view, layer.number, tiles)?);
+                loads.push(load_tiles(device, output, &target.view, layer.number, tiles)?);
                 if let Load::Clear(value) = std::mem::replace(&mut target.load, Load::Keep) {
-                    clears.push(meta::clear_rect(device, output, &target.view, value, area)?);
+                    clears.push(clear_rect(device, output, &target.view, value, area)?);
                 }
             }
         }
@@ -320,67 +322,11 @@ impl Executor {
         let pixel_cost = sum.min(OVERDRAW * dearest) + SAMPLE_COST * u64::from(batch.samples);
         let tile_cost = pixel_cost * u64::from(TILE * TILE);
         let bounds = if everywhere { layer.area } else { batch.touched };
-        let is_whole = queue.device.options.fallbacks.whole_passes;
-        let most = if is_whole { u64::MAX } else { queue.pace.budget() / tile_cost };
-        for tiles in tile_runs(bounds, most) {
-            let control = JobControl::new().with_job_type(JobType::Fragment).with_index(1);
-            let job = FragmentJob {
-                header: JobHeader { control, ..Default::default() },
-                bounds: TileBounds::new()
-                    .with_min_x(tiles.min[0])
-                    .with_min_y(tiles.min[1])
-                    .with_max_x(tiles.max[0] - 1)
-                    .with_max_y(tiles.max[1] - 1),
-                framebuffer,
-                ..Default::default()
-            };
-            let (job, [across, down]) = (queue.arena.emit(&job)?, tiles.size());
-            queue.submit_fragment(job, tile_cost * u64::from(across * down))?;
-        }
+        fragments::submit(queue, framebuffer, bounds, tile_cost)?;
         memory.busy_until = queue.last_fragment();
         queue.end_batch();
         batch.then.into_iter().for_each(|action| queue.defer(action));
         layer.targets.iter_mut().flatten().for_each(|target| target.load = Load::Keep);
         Ok(())
-    }
-}
-
-/// Rectangles, counted in tiles, that cover `pixels` with `most` tiles each, or with one.
-fn tile_runs(pixels: Rect, most: u64) -> impl Iterator<Item = Rect> {
-    let tiles = Rect {
-        min: pixels.min.map(|min| min / TILE),
-        max: pixels.max.map(|max| max.div_ceil(TILE)),
-    };
-    let most = most.clamp(1, u32::MAX.into()) as u32;
-    let across = tiles.size()[0].min(most);
-    let down = (most / across).min(tiles.size()[1]);
-    let starts =
-        move |axis: usize, step: u32| (tiles.min[axis]..tiles.max[axis]).step_by(step as usize);
-    starts(1, down).flat_map(move |y| {
-        starts(0, across)
-            .map(move |x| Rect { min: [x, y], max: [x + across, y + down] }.intersection(tiles))
-    })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn runs_cover_each_tile_once() {
-        let pixels = Rect { min: [17, 0], max: [81, 33] };
-        for most in [0, 2, 5, 11, 1000] {
-            let mut tiles = Vec::new();
-            for run in tile_runs(pixels, most) {
-                let before = tiles.len();
-                tiles.extend(
-                    (run.min[0]..run.max[0])
-                        .flat_map(|x| (run.min[1]..run.max[1]).map(move |y| (x, y))),
-                );
-                assert!((tiles.len() - before) as u64 <= most.max(1));
-            }
-            tiles.sort_unstable();
-            assert_eq!(tiles, Vec::from_iter((1..6).flat_map(|x| (0..3).map(move |y| (x, y)))));
-        }
     }
 }

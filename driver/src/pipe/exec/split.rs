@@ -3,13 +3,15 @@
 
 use ash::vk::PrimitiveTopology as Topology;
 
-use super::bound::{Bindings, Bound};
+use super::bindings::Bindings;
+use super::bound::Bound;
 use super::draw::{Part, VARYING_BUDGET};
 use super::queue::Deferred;
-use super::{Executor, attributes};
+use super::request::{IndexSource, Request};
+use super::{Executor, vertex_bounds};
 use crate::pipe::indices::Indices;
 use crate::pipe::state::Dirty;
-use crate::pipe::{GpuRange, Memory, Result};
+use crate::pipe::{GpuRange, Result};
 
 /// A range this many times larger than its count of indices is shaded index by index instead,
 /// unless it is below [`SMALL_RANGE`].
@@ -17,42 +19,6 @@ const SPARSE: u32 = 8;
 const SMALL_RANGE: u32 = 1 << 16;
 /// A draw of fewer vertices or indices is never cut.
 const LEAST_TO_CUT: u32 = 12;
-
-/// A draw's arguments.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Request {
-    pub(super) indexed: bool,
-    /// The first vertex or index, and how many.
-    pub(super) first: u32,
-    pub(super) count: u32,
-    /// The vertex offset, or the first vertex of the whole draw.
-    pub(super) base_vertex: u32,
-    pub(super) base_instance: u32,
-    pub(super) instances: u32,
-    /// The instances that earlier parts have covered.
-    pub(super) instances_done: u32,
-    pub(super) draw_index: u32,
-}
-
-impl Request {
-    /// From the words of a `VkDrawIndirectCommand`.
-    pub(super) fn direct([count, instances, first, base_instance]: [u32; 4]) -> Self {
-        Self { first, count, base_vertex: first, base_instance, instances, ..Default::default() }
-    }
-
-    /// From the words of a `VkDrawIndexedIndirectCommand`.
-    pub(super) fn indexed([count, instances, first, base_vertex, base_instance]: [u32; 5]) -> Self {
-        Self {
-            indexed: true,
-            first,
-            count,
-            base_vertex,
-            base_instance,
-            instances,
-            ..Default::default()
-        }
-    }
-}
 
 /// The vertices that the first primitive takes, and that each further one adds.
 fn primitive_vertices(topology: Topology) -> (u32, u32) {
@@ -64,9 +30,6 @@ fn primitive_vertices(topology: Topology) -> (u32, u32) {
         _ => (3, 1),
     }
 }
-
-/// A draw's indices, and the memory that they lie in.
-pub(super) type IndexSource<'a> = (&'a Memory, Indices);
 
 impl Executor {
     #[inline(always)]
@@ -118,11 +81,11 @@ impl Executor {
             by_index = program.usual().vertex.writes_memory || is_wasteful;
         }
         if self.queue.device.options.robust_buffer_access {
-            if let Some(instances) = attributes::instances_in_bounds(&bound.bindings, &request) {
+            if let Some(instances) = vertex_bounds::instances_in_bounds(&bound.bindings, &request) {
                 return self.draw_instances_apart(bound, request, instances);
             }
             if bound.dirty.any(Dirty::PROGRAM | Dirty::VERTEX_BUFFERS) {
-                bound.vertices_in_bounds = attributes::vertices_in_bounds(&bound.bindings);
+                bound.vertices_in_bounds = vertex_bounds::vertices_in_bounds(&bound.bindings);
             }
             // Only a shader that fetches for itself can clamp.
             by_index |=

@@ -7,8 +7,8 @@ use embla_hw::GpuVa;
 use embla_hw::desc::{self, Descriptor as _, Draw, Packed, UniformBuffer, UniformBufferRange};
 
 use super::arena::Arena;
-use super::attributes::last_vertex;
-use super::bound::{Bindings, Sets};
+use super::bindings::{Bindings, Sets};
+use super::vertex_bounds::last_vertex;
 use crate::pipe::program::{Stage, Uniform};
 use crate::pipe::state::Dirty;
 use crate::pipe::{BindPoint, GpuRange, Result};

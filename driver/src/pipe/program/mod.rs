@@ -4,6 +4,7 @@ mod blend;
 mod cache;
 mod code;
 mod compute;
+mod fixed;
 mod graphics;
 mod linked;
 mod stage;
@@ -15,10 +16,9 @@ pub use code::MachineCode;
 pub use compute::{ComputeDesc, ComputeProgram};
 use embla_compiler::abi::{BindingSize, Descriptor, Options, Ycbcr};
 use embla_compiler::{Source, SpecConstant};
+pub use fixed::{ColorTarget, GraphicsState, Multisample, VertexAttribute};
 pub(super) use graphics::Variant;
-pub use graphics::{
-    ColorTarget, GraphicsDesc, GraphicsProgram, GraphicsState, Multisample, VertexAttribute,
-};
+pub use graphics::{GraphicsDesc, GraphicsProgram};
 pub(super) use linked::{Linked, VaryingBuffers};
 pub(super) use stage::{Input, Stage, Uniform};
 

@@ -64,21 +64,7 @@ impl Stage {
         let find = |descriptor| Slot::find(sets, descriptor);
         let Program { code, resources, .. } = program;
 
-        let mut uniforms_follow = Dirty::PROGRAM;
-        let mut uniforms = Vec::with_capacity(program.uniforms.ranges.len());
-        for range in &program.uniforms.ranges {
-            let (follows, descriptor) = origin(range.source);
-            uniforms_follow |= follows;
-            uniforms.push(Uniform {
-                offset: range.offset as usize,
-                words: range.words as usize,
-                source: range.source,
-                slot: descriptor.map_or(Ok(Slot::NONE), find)?,
-            });
-        }
-        if resources.uniform_buffers.len() > 1 {
-            uniforms_follow |= Dirty::SETS;
-        }
+        let (uniforms, uniforms_follow) = uniforms(sets, program)?;
         let buffers = resources.uniform_buffers.iter().map(|buffer| match *buffer {
             UniformBuffer::Uniforms => Ok(None),
             UniformBuffer::Descriptor(descriptor) => find(descriptor).map(Some),
@@ -150,6 +136,26 @@ pub(super) fn upload(device: &Device, code: &Code) -> Result<(Block, GpuVa)> {
 
 fn count<T: TryFrom<usize>>(entries: usize, what: &str) -> Result<T> {
     T::try_from(entries).map_err(|_| Error::Unsupported(format!("{entries} {what} in one shader")))
+}
+
+/// A program's uniforms, and the changes that outdate them or its table of uniform buffers.
+fn uniforms(sets: &[Arc<SetLayout>], program: &Program) -> Result<(Vec<Uniform>, Dirty)> {
+    let mut uniforms_follow = Dirty::PROGRAM;
+    let mut uniforms = Vec::with_capacity(program.uniforms.ranges.len());
+    for range in &program.uniforms.ranges {
+        let (follows, descriptor) = origin(range.source);
+        uniforms_follow |= follows;
+        uniforms.push(Uniform {
+            offset: range.offset as usize,
+            words: range.words as usize,
+            source: range.source,
+            slot: descriptor.map_or(Ok(Slot::NONE), |it| Slot::find(sets, it))?,
+        });
+    }
+    if program.resources.uniform_buffers.len() > 1 {
+        uniforms_follow |= Dirty::SETS;
+    }
+    Ok((uniforms, uniforms_follow))
 }
 
 /// What changes a uniform, and the descriptor that it speaks of.
