@@ -16,20 +16,28 @@ fn index(number: u32) -> Option<usize> {
     (number != vk::ATTACHMENT_UNUSED).then_some(number as usize)
 }
 
+/// Both forms of a render pass describe their attachments with the same fields.
+macro_rules! attachments {
+    ($info:ident) => {
+        Vec::from_iter(slice($info.p_attachments, $info.attachment_count).iter().map(|it| {
+            AttachmentDesc {
+                format: it.format,
+                may_alias: it.flags.contains(vk::AttachmentDescriptionFlags::MAY_ALIAS),
+                load: it.load_op,
+                store: it.store_op,
+                stencil_load: it.stencil_load_op,
+                stencil_store: it.stencil_store_op,
+            }
+        }))
+    };
+}
+
 pub(crate) fn create(
     device: Parent<Device>,
     info: In<vk::RenderPassCreateInfo>,
     callbacks: Callbacks,
     out: Out<vk::RenderPass>,
 ) -> VkResult<()> {
-    let attachment = |it: &vk::AttachmentDescription| AttachmentDesc {
-        format: it.format,
-        may_alias: it.flags.contains(vk::AttachmentDescriptionFlags::MAY_ALIAS),
-        load: it.load_op,
-        store: it.store_op,
-        stencil_load: it.stencil_load_op,
-        stencil_store: it.stencil_store_op,
-    };
     let dependency = |it: &vk::SubpassDependency| Dependency {
         src_subpass: index(it.src_subpass),
         dst_subpass: index(it.dst_subpass),
@@ -55,10 +63,7 @@ pub(crate) fn create(
             depth_stencil_resolve: None,
         };
         RenderPass {
-            attachments: slice(info.p_attachments, info.attachment_count)
-                .iter()
-                .map(attachment)
-                .collect(),
+            attachments: attachments!(info),
             subpasses: slice(info.p_subpasses, info.subpass_count)
                 .iter()
                 .enumerate()
@@ -79,14 +84,6 @@ pub(crate) fn create2(
     callbacks: Callbacks,
     out: Out<vk::RenderPass>,
 ) -> VkResult<()> {
-    let attachment = |it: &vk::AttachmentDescription2| AttachmentDesc {
-        format: it.format,
-        may_alias: it.flags.contains(vk::AttachmentDescriptionFlags::MAY_ALIAS),
-        load: it.load_op,
-        store: it.store_op,
-        stencil_load: it.stencil_load_op,
-        stencil_store: it.stencil_store_op,
-    };
     // SAFETY: valid usage.
     let pass = unsafe {
         let dependency = |it: &vk::SubpassDependency2| {
@@ -99,10 +96,7 @@ pub(crate) fn create2(
             }
         };
         RenderPass {
-            attachments: slice(info.p_attachments, info.attachment_count)
-                .iter()
-                .map(attachment)
-                .collect(),
+            attachments: attachments!(info),
             subpasses: slice(info.p_subpasses, info.subpass_count)
                 .iter()
                 .map(|it| subpass2(it))
