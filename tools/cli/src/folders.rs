@@ -28,6 +28,12 @@ pub(crate) struct Root {
 }
 
 impl Root {
+    /// A mistyped folder must not pass for a system without a GPU.
+    pub(crate) fn check(&self) -> Result<()> {
+        let listed = fs::read_dir(&self.root).map(drop);
+        listed.with_context(|| format!("--root {}", self.root.display()))
+    }
+
     /// Our path to a file of that system.
     pub(crate) fn outside(&self, path: impl AsRef<Path>) -> PathBuf {
         let path = path.as_ref();
@@ -52,7 +58,7 @@ pub(crate) fn replace(path: &Path, contents: &[u8]) -> Result<()> {
             .tempfile_in(folder)?;
         draft.write_all(contents)?;
         draft.as_file().sync_all()?;
-        draft.persist(&path)?;
+        draft.persist(&path).map_err(|failure| failure.error)?;
         Ok(File::open(folder)?.sync_all()?)
     };
     replace().with_context(|| format!("cannot write {}", path.display()))

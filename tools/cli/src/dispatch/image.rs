@@ -108,8 +108,9 @@ impl Shape {
             desc.usage,
             desc.flags,
         );
-        let limits =
-            limits.with_context(|| format!("this GPU has no such image for {usage:?} use"))?;
+        let limits = limits.with_context(|| {
+            format!("this GPU has no {usage:?} image of {:?} in that shape", desc.format)
+        })?;
         let (size, most) = (desc.extent, limits.max_extent);
         for (what, count, most) in [
             ("width", size.width, most.width),

@@ -22,7 +22,9 @@ impl Arguments {
     /// Takes the slots that are passed by value out of `slots`, and grows the shader's shared
     /// memory by what its local pointers lead to.
     pub(super) fn take(shader: &mut Shader, slots: &mut BTreeMap<Slot, Given>) -> Result<Self> {
-        let push = slots.remove(&Slot::PushConstants).and_then(|given| given.bytes);
+        let Given { bytes: push, shape, sampler, .. } =
+            slots.remove(&Slot::PushConstants).unwrap_or_default();
+        ensure!(shape.is_none() && sampler.is_none(), "slot push takes no image or sampler");
         ensure!(
             push.is_none() || !shader.modes.kernel,
             "a kernel has parameters, not push constants"

@@ -120,7 +120,8 @@ fn load(options: &Options) -> Result<Shader> {
         let parse = || {
             let (id, value) = text.split_once('=').context("expected ID=TYPE:NUMBER")?;
             ensure!(!value.contains(','), "a constant is one number");
-            Ok((id.parse()?, numbers::little_endian(&numbers::pack(value)?)))
+            let id = id.parse().ok().with_context(|| format!("{id:?} is no constant's id"))?;
+            Ok((id, numbers::little_endian(&numbers::pack(value)?)))
         };
         parse().with_context(|| format!("--spec {text}"))
     };

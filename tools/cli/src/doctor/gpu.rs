@@ -41,7 +41,10 @@ fn render_node(root: &Root, path: &Path) -> Vec<Finding> {
         Err(error) if is_foreign || error.kind() == io::ErrorKind::Unsupported => Vec::new(),
         Err(error) if error.kind() == io::ErrorKind::PermissionDenied => vec![fault(
             format!("this user may not open {node}"),
-            format!("sudo usermod -aG \"$(stat -c %G {node})\" \"$USER\", then log in again"),
+            format!(
+                "sudo usermod -aG \"$(stat -c %G /dev/dri/{})\" \"$USER\", then log in again",
+                name(path)
+            ),
         )],
         Err(error) => vec![fault(
             format!("{node} does not work: {error}"),

@@ -44,6 +44,7 @@ impl fmt::Display for Finding {
 }
 
 pub(crate) fn run(options: &Options) -> Result<()> {
+    options.root.check()?;
     let mut findings = gpu::examine(&options.root);
     findings.extend(loader::examine(&options.root));
     let mut lines: Vec<String> = findings.iter().map(|finding| format!("{finding}\n")).collect();

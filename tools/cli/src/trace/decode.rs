@@ -53,7 +53,10 @@ pub(crate) fn run(options: &Options) -> Result<()> {
             _ => {}
         }
     }
-    ensure!(options.chain.is_none() || origin.is_none(), "--chain: the trace has {chains} chains");
+    ensure!(
+        options.chain.is_none() || origin.is_none(),
+        "--chain: chains count from 1, and the trace has {chains}"
+    );
     origin.iter().chain(&trace.ending()).try_for_each(|line| writeln!(out, "{line}"))?;
     Ok(out.flush()?)
 }

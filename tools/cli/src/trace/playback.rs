@@ -1,7 +1,7 @@
 //! Going through a trace chain by chain, once it is known to be whole.
 
 use std::fmt;
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::BufReader;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
@@ -84,6 +84,10 @@ impl Source {
     }
 
     fn start(&self, end: u64) -> Result<Playback> {
+        ensure!(
+            fs::metadata(&self.file)?.is_file(),
+            "it is no regular file, and a trace is read twice"
+        );
         let mut reader = Reader::new(BufReader::new(File::open(&self.file)?))?;
         let Some(Record::Gpu { product_id, revision, core_mask, driver }) = reader.read()? else {
             bail!("it is damaged: it does not start by naming its GPU");

@@ -200,6 +200,9 @@ fn each_mistake_gets_one_message() {
     refuses("--input 0=absent.bin", &["absent.bin", "No such file"]);
     refuses("--zeros nine=4", &["nine", "BINDING"]);
     refuses("--zeros 0=8 --print 7=u32", &["slot 0.7"]);
+    refuses("--spec k=u32:1", &["\"k\" is no constant's id"]);
+    refuses("--sampler push=linear", &["push", "no image or sampler"]);
+    refuses("--zeros 0=8 --zeros 1.2=8 --image 5=r8g8b8_unorm,4x4", &["R8G8B8_UNORM"]);
     refuses("--groups 1,70000", &["--groups", "65535"]);
     refuses("--zeros 0=8 --zeros 1.2=8 --local-size 4", &["--local-size", "[2, 1, 1]"]);
     refuses("--image 0=rgba,4x4", &["\"rgba\" is no format"]);

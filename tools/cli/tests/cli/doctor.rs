@@ -44,6 +44,13 @@ fn a_sound_board_has_no_fault_before_or_after_install() {
 }
 
 #[test]
+fn a_mistyped_root_is_no_board() {
+    Installation::new()
+        .embla("doctor --root bord")
+        .assert_refusal(&["--root bord", "No such file"]);
+}
+
+#[test]
 fn a_missing_render_node_is_explained() {
     const MALI: &str = "rockchip,rk3399-mali\0arm,mali-t860\0";
     for (compatible, driver, what, remedy) in [

@@ -100,6 +100,11 @@ fn a_damaged_or_newer_trace_is_refused_with_the_cause() {
     assert!(salvaged.contains("The trace stops while chain"), "{salvaged}");
 }
 
+#[test]
+fn a_trace_must_be_a_file() {
+    Installation::new().embla("decode /dev/stdin").assert_refusal(&["/dev/stdin", "regular file"]);
+}
+
 /// Changes one field or a few bytes, mostly of the small writes that hold jobs and descriptors.
 fn mutate(record: &mut Record, random: &mut fastrand::Rng) {
     let number = |old: u64, random: &mut fastrand::Rng| match random.u8(..4) {
