@@ -38,6 +38,8 @@ pub struct Quirks {
     pub no_high_alu_tags: bool,
     /// Texture instructions must have an out-of-order count of zero.
     pub no_out_of_order_texturing: bool,
+    /// Mesa's gathers fail on a real T760 (`panfrost-t760-fails.txt`), and never run on a T720.
+    pub doubtful_gathers: bool,
     /// The tiler has one level of bins instead of a hierarchy.
     pub flat_tiler: bool,
 }
@@ -103,6 +105,7 @@ impl Gpu {
             explicit_lod_ignores_sampler: oldest,
             no_high_alu_tags: matches!(self, Self::T720 | Self::T760),
             no_out_of_order_texturing: oldest,
+            doubtful_gathers: matches!(self, Self::T720 | Self::T760),
             flat_tiler: small,
         }
     }

@@ -20,8 +20,6 @@ pub(crate) enum Defect {
     LinesAliased,
     /// Levels are blended with four bits.
     CoarseFilter,
-    /// Gathers from cubes come in the wrong order.
-    GatherShuffled,
     /// The kernel has interface 1.0.
     OldKernel,
 }
@@ -61,7 +59,6 @@ const FAULTS: &[(&str, Effect)] = &[
     ("nested-derivatives", Refuses(&["texture.helpers derivative Execute"])),
     ("rectangular-lines", Acts(Defect::LinesAliased)),
     ("filter-precision", Acts(Defect::CoarseFilter)),
-    ("cube-gather", Acts(Defect::GatherShuffled)),
     ("old-kernel", Acts(Defect::OldKernel)),
     // Source of the ids: Linux's `panfrost_gpu.c`.
     ("t620", PosesAs(0x620)),

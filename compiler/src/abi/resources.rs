@@ -44,6 +44,8 @@ pub enum SamplerSlot {
     /// The sampler that the hardware wants even for a texel fetch: nearest filters, with every
     /// level in range.
     Fetch,
+    /// That sampler, but taking the nearest texel of the first level.
+    Point(Descriptor),
 }
 
 /// A record of the attribute table.

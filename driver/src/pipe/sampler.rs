@@ -3,7 +3,8 @@
 use ash::vk;
 use embla_compiler::abi::Ycbcr;
 use embla_hw::desc::{
-    self, CompareFunc, Descriptor as _, MipmapMode, SamplerAddressing, SamplerFilter, Wrap,
+    self, CompareFunc, Descriptor as _, MipmapMode, Packed as _, SamplerAddressing, SamplerFilter,
+    Wrap,
 };
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -65,6 +66,18 @@ impl Sampler {
             modes: [flags.fold(0, |bits, set| bits << 1 | u8::from(set)), s.1, t.1, r.1],
             ycbcr: desc.ycbcr,
         }
+    }
+
+    /// The compiler's `SamplerSlot::Point`.
+    #[cold]
+    pub(super) fn packed_point(&self) -> [u8; 32] {
+        let sampler = desc::Sampler::read(&self.packed);
+        let filter = SamplerFilter::new()
+            .with_magnify_nearest(true)
+            .with_minify_nearest(true)
+            .with_mipmap_mode(MipmapMode::Nearest)
+            .with_normalized_coordinates(sampler.filter.normalized_coordinates());
+        desc::Sampler { filter, ..sampler }.pack()
     }
 }
 

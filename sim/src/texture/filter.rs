@@ -9,7 +9,6 @@ use super::view::{Plane, Reader};
 use super::{cube, lod, rows};
 use crate::fault::{Result, known};
 use crate::format::{Class, Texel};
-use crate::planted::{self, Defect};
 use crate::shader::{Dimension, Filtering, Mask, POISON, TextureRequest, Vec4, lanes_of};
 
 /// One instruction's use of a texture and a sampler.
@@ -86,9 +85,6 @@ impl<'a, 'm> Lookup<'a, 'm> {
             let texel = self.corner(&point, &footprint, [corner % 2, corner / 2, 0])?;
             *value = view.channels.map_or(texel, |channels| view.class.swizzle(texel, channels))
                 [component];
-        }
-        if self.request.direction.is_some() && planted::is(Defect::GatherShuffled) {
-            values.reverse();
         }
         Ok(values)
     }

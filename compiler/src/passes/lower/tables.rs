@@ -72,6 +72,7 @@ pub(crate) struct Tables<'a> {
     attributes: Vec<Attribute>,
     chroma_planes: Vec<(u32, u8)>,
     needs_fetch_sampler: bool,
+    needs_point_samplers: bool,
 }
 
 impl<'a> Tables<'a> {
@@ -84,6 +85,7 @@ impl<'a> Tables<'a> {
             attributes: Vec::new(),
             chroma_planes: Vec::new(),
             needs_fetch_sampler: false,
+            needs_point_samplers: false,
         }
     }
 
@@ -165,6 +167,16 @@ impl<'a> Tables<'a> {
         self.lists[Kind::Sampler as usize].descriptors.len() as u32
     }
 
+    /// As [`Self::slot`], for a sampler's [`SamplerSlot::Point`]. Those follow the fetch sampler.
+    pub(super) fn point_sampler(&mut self, b: &mut Builder, handle: Src) -> (u32, Option<Src>) {
+        self.needs_point_samplers = true;
+        let first = self.fetch_sampler() + 1;
+        match self.slot(b, Kind::Sampler, handle) {
+            (slot, None) => (first + slot, None),
+            (slot, Some(index)) => (slot, Some(b.alu_imm(Alu::IAdd, index, first.into()))),
+        }
+    }
+
     /// The tables of a lowered shader.
     pub(crate) fn resources(&self, uniforms: &Uniforms) -> Result<Resources, Error> {
         let list = |kind: Kind| self.lists[kind as usize].descriptors.iter().copied();
@@ -172,6 +184,8 @@ impl<'a> Tables<'a> {
         let buffers =
             self.uniform_buffers.descriptors.iter().copied().map(UniformBuffer::Descriptor);
         let fetch = self.needs_fetch_sampler.then_some(SamplerSlot::Fetch);
+        let samplers = list(Kind::Sampler).map(SamplerSlot::Descriptor).chain(fetch);
+        let points = list(Kind::Sampler).filter(|_| self.needs_point_samplers);
         let resources = Resources {
             uniform_buffers: match reads_uniforms {
                 true => [UniformBuffer::Uniforms].into_iter().chain(buffers).collect(),
@@ -179,7 +193,7 @@ impl<'a> Tables<'a> {
             },
             textures: list(Kind::Texture).collect(),
             chroma_planes: self.chroma_planes.clone(),
-            samplers: list(Kind::Sampler).map(SamplerSlot::Descriptor).chain(fetch).collect(),
+            samplers: samplers.chain(points.map(SamplerSlot::Point)).collect(),
             attributes: list(Kind::Image)
                 .map(Attribute::Image)
                 .chain(self.attributes.clone())

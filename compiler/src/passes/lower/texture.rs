@@ -1,6 +1,7 @@
 //! Lowers texture operations to the four that the chip has. Queries read system values, and
-//! gradients become a level.
+//! gradients become a level. A gather that the chip may get wrong becomes four samples.
 
+use super::footprint::texel_centres;
 use super::lod::{self, SamplerState};
 use super::tables::{Kind, Tables};
 use crate::abi::SystemValue;
@@ -55,6 +56,9 @@ pub(crate) fn lower_textures(shader: &mut Shader, tables: &mut Tables) -> bool {
                 let accessed = lod::accessed(b, clamped, levels, modes);
                 b.vec(&[accessed, computed])
             }
+            (TexOp::Gather, Some(coord), _) if is_gather_doubted(tables, tex) => {
+                gather_by_sampling(b, tables, inst, (tex, srcs), coord)
+            }
             (_, Some(coord), _) => sample(b, tables, inst, (tex, srcs), coord),
             (TexOp::Samples, ..) => {
                 tables.query(b, texture, SystemValue::TextureSamples, Scalar::I32).lane(0)
@@ -103,6 +107,32 @@ fn sample(
         ..SampleSrcs::new(coord.pick(0..axes))
     };
     emit(b, tables, inst, (op, tex, &srcs), lowered)
+}
+
+/// Mesa's gathers from cubes fail on a real T860, for no known cause (`panfrost-t860-fails.txt`).
+fn is_gather_doubted(tables: &Tables, tex: Tex) -> bool {
+    tex.shape.dim == Dim::Cube || tables.options.gpu.quirks().doubtful_gathers
+}
+
+fn gather_by_sampling(
+    b: &mut Builder,
+    tables: &mut Tables,
+    inst: &Inst,
+    (tex, srcs): (Tex, TexSrcs),
+    coord: Src,
+) -> Src {
+    let component = if srcs.compare.is_some() { 0 } else { tex.component };
+    let one = Inst { ty: inst.ty.with_lanes(component + 1), ..inst.clone() };
+    let texels = texel_centres(b, tables, (tex.shape, &srcs), coord).map(|centre| {
+        let lowered = SampleSrcs {
+            layer: tex.shape.arrayed.then(|| coord.lane(tex.shape.axes())),
+            compare: srcs.compare,
+            lod: Some(b.f32(0.0)),
+            ..SampleSrcs::new(centre)
+        };
+        emit(b, tables, &one, (SampleOp::Explicit, tex, &srcs), lowered).lane(component)
+    });
+    b.vec(&texels[..inst.ty.lanes.into()])
 }
 
 fn fetch(
@@ -164,6 +194,9 @@ fn emit(
     let (texture, sampler);
     (texture, srcs.texture) = tables.slot(b, Kind::Texture, handles.texture);
     (sampler, srcs.sampler) = match handles.sampler.filter(|_| op != SampleOp::Fetch) {
+        Some(handle) if (tex.op, op) == (TexOp::Gather, SampleOp::Explicit) => {
+            tables.point_sampler(b, handle)
+        }
         Some(handle) => tables.slot(b, Kind::Sampler, handle),
         None => (tables.fetch_sampler(), None),
     };

@@ -63,9 +63,11 @@ impl<'a> Sources<'a> {
             draw.textures = table(arena, &stage.textures, 8, |&(slot, plane)| {
                 self.sets.descriptor(slot).view.texture(plane).0.to_le_bytes()
             })?;
-            draw.samplers = table(arena, &stage.samplers, desc::Sampler::ALIGN, |&slot| {
-                self.sets.descriptor(slot).sampler.packed
-            })?;
+            draw.samplers =
+                table(arena, &stage.samplers, desc::Sampler::ALIGN, |&(slot, is_point)| {
+                    let sampler = &self.sets.descriptor(slot).sampler;
+                    if is_point { sampler.packed_point() } else { sampler.packed }
+                })?;
         }
         Ok(())
     }

@@ -31,7 +31,8 @@ pub(in crate::pipe) struct Stage {
     pub(in crate::pipe) preloaded_buffer: Option<(Slot, u32)>,
     /// Each with the plane to read.
     pub(in crate::pipe) textures: Vec<(Slot, u8)>,
-    pub(in crate::pipe) samplers: Vec<Slot>,
+    /// Each with whether to take its point form.
+    pub(in crate::pipe) samplers: Vec<(Slot, bool)>,
     pub(in crate::pipe) inputs: Vec<Input>,
     pub(in crate::pipe) has_images: bool,
     pub(in crate::pipe) stack_bytes: u32,
@@ -77,8 +78,9 @@ impl Stage {
             textures[entry as usize].1 = plane;
         }
         let samplers = resources.samplers.iter().map(|sampler| match *sampler {
-            SamplerSlot::Fetch => Ok(Slot::NONE),
-            SamplerSlot::Descriptor(descriptor) => find(descriptor),
+            SamplerSlot::Fetch => Ok((Slot::NONE, false)),
+            SamplerSlot::Descriptor(descriptor) => Ok((find(descriptor)?, false)),
+            SamplerSlot::Point(descriptor) => Ok((find(descriptor)?, true)),
         });
         let inputs = resources.attributes.iter().map(|attribute| match *attribute {
             Attribute::Vertex { location } => Ok(Input::Vertex { location }),

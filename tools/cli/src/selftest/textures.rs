@@ -1,4 +1,4 @@
-//! Probes of the assumptions about the texture unit.
+//! Probes of the texture unit.
 
 use embla_tests::Resource::{Array, Texture};
 use embla_tests::{Gpu, Image, ImageDesc, vk};

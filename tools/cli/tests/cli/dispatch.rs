@@ -61,6 +61,35 @@ fn a_texture_is_filtered_into_a_storage_image() {
     assert_eq!(printed.success(), "3 4 9 9\n");
 }
 
+/// The T860 gathers, and the T760 takes four samples.
+#[test]
+fn gathers_wrap_and_never_filter() {
+    let embla = with_shader(
+        "#version 450
+        layout(local_size_x = 1) in;
+        layout(binding = 0) uniform sampler2D images[3];
+        layout(binding = 1) buffer Result { vec4 results[]; };
+        void main() {
+            results[0] = textureGather(images[0], vec2(0.5));
+            results[1] = textureGatherOffset(images[0], vec2(0.5), ivec2(1));
+            results[2] = textureGather(images[0], vec2(0.05, 0.5));
+            results[3] = textureGather(images[gl_NumWorkGroups.x], vec2(0.05, 0.5));
+            results[4] = textureGather(images[2], vec2(2.0, 1.0));
+        }",
+    );
+    let samplers = ["linear,repeat", "linear", "unnormalized"].into_iter().enumerate();
+    let images = samplers.map(|(n, sampler)| {
+        format!("--image 0:{n}=r32_sfloat,4x2 --values 0:{n}=f32:1,2,3,4,5,6,7,8 --sampler 0:{n}={sampler} ")
+    });
+    let command =
+        format!("dispatch comp.spv {}--zeros 1=80 --print 1=f32", images.collect::<String>());
+    for gpu in ["t860", "t760"] {
+        let printed = embla.embla_with(&command, &[("EMBLA_SIM", gpu)]).success();
+        let printed: Vec<_> = printed.split_whitespace().collect();
+        assert_eq!(printed.join(" "), "6 7 3 2 3 4 8 7 8 5 1 4 5 5 1 1 6 7 3 2", "{gpu}");
+    }
+}
+
 /// Probes a 256x128 image, which has two blocks of 128x128 in level 0, at three places: inside
 /// each block, and where a filter reaches both.
 fn sparse(call: &str, options: &str) -> String {
