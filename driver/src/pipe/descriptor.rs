@@ -77,11 +77,11 @@ impl SetLayout {
     }
 
     /// Sorted by number.
-    pub fn bindings(&self) -> &[BindingDesc] {
+    pub(crate) fn bindings(&self) -> &[BindingDesc] {
         &self.bindings
     }
 
-    pub fn binding(&self, number: u32) -> Option<&BindingDesc> {
+    pub(crate) fn binding(&self, number: u32) -> Option<&BindingDesc> {
         self.find(number).map(|(desc, _)| desc)
     }
 
@@ -127,7 +127,7 @@ impl DescriptorSet {
     }
 
     /// From this element to the end of the set, so that updates run on into the next bindings.
-    pub fn descriptors(&self, binding: u32, element: u32) -> &[Descriptor] {
+    pub(crate) fn descriptors(&self, binding: u32, element: u32) -> &[Descriptor] {
         &self.descriptors[self.layout.index(binding, element)..]
     }
 

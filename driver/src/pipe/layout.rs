@@ -166,7 +166,7 @@ impl ImageLayout {
         self.size
     }
 
-    pub fn alignment(&self) -> u64 {
+    pub(crate) fn alignment(&self) -> u64 {
         ALIGNMENT
     }
 

@@ -21,7 +21,7 @@ impl Modifier {
         }
     }
 
-    pub fn from_code(code: u64) -> Option<Self> {
+    pub(crate) fn from_code(code: u64) -> Option<Self> {
         Self::ALL.into_iter().find(|modifier| modifier.code() == code)
     }
 }

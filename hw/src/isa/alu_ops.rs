@@ -23,7 +23,7 @@ impl Unit {
         !matches!(self, Self::VMul | Self::SAdd)
     }
 
-    pub const fn is_scalar(self) -> bool {
+    pub(super) const fn is_scalar(self) -> bool {
         matches!(self, Self::SAdd | Self::SMul)
     }
 

@@ -104,20 +104,6 @@ pub enum Branch {
 const REPEAT_CONDITION: u16 = 0x5555;
 
 impl Branch {
-    const COMPACT_RANGE: std::ops::RangeInclusive<i32> = -64..=63;
-
-    /// The 16-bit form. Panics unless `offset` is from -64 to 63.
-    pub fn compact(op: BranchOp, condition: Condition, target_tag: Tag, offset: i32) -> Self {
-        assert!(Self::COMPACT_RANGE.contains(&offset), "a compact branch cannot reach {offset}");
-        if op == BranchOp::Conditional && condition == Condition::Always {
-            let word = Jump::new().with_op(BranchOp::Jump).with_call_mode(CallMode::Plain);
-            Self::Jump(word.with_target_tag(target_tag).with_offset(offset as i8))
-        } else {
-            let word = CompactBranch::new().with_op(op).with_condition(condition);
-            Self::Compact(word.with_target_tag(target_tag).with_offset(offset as i8))
-        }
-    }
-
     pub fn extended(op: BranchOp, condition: Condition, target_tag: Tag, offset: i32) -> Self {
         let word = ExtendedBranch::new().with_table(condition as u16 * REPEAT_CONDITION);
         Self::Extended(word.with_op(op).with_target_tag(target_tag).with_offset(offset))

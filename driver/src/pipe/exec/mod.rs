@@ -34,7 +34,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use embla_winsys::Deadline;
-pub use queue::Ticket;
+pub(crate) use queue::Ticket;
 
 use self::bound::Bound;
 use self::dispatch::Dispatches;
@@ -83,7 +83,7 @@ impl Executor {
     }
 
     /// Builds and submits the list's chains. Blocks only where the list needs earlier results.
-    pub fn execute(&mut self, list: &Arc<CommandList>) -> Result<Ticket> {
+    pub(crate) fn execute(&mut self, list: &Arc<CommandList>) -> Result<Ticket> {
         self.guarded(|this| {
             this.readback.start_epoch();
             let outcome = this.run_commands(list, &list.commands, &mut Bound::new());
@@ -95,7 +95,7 @@ impl Executor {
 
     /// Orders all later work after all earlier work, without blocking: a wait on a semaphore
     /// that this executor's own earlier work signals.
-    pub fn barrier(&mut self) {
+    pub(crate) fn barrier(&mut self) {
         self.order(Barrier::FULL);
     }
 
@@ -103,14 +103,14 @@ impl Executor {
     ///
     /// It checks the jobs' status, recycles their memory and makes their queries available, so
     /// call it for every ticket, even if nobody waits on a fence.
-    pub fn wait(&mut self, ticket: Ticket, timeout: Option<Duration>) -> Result<bool> {
+    pub(crate) fn wait(&mut self, ticket: Ticket, timeout: Option<Duration>) -> Result<bool> {
         self.guarded(|this| {
             this.queue.wait(ticket, timeout.map_or(Deadline::NEVER, Deadline::after))
         })
     }
 
     /// A sync file that signals when all work so far has ended, or `None` if it has.
-    pub fn sync_file(&mut self) -> Result<Option<OwnedFd>> {
+    pub(crate) fn sync_file(&mut self) -> Result<Option<OwnedFd>> {
         self.guarded(|this| this.queue.sync_file())
     }
 
@@ -121,7 +121,7 @@ impl Executor {
     }
 
     /// Gives back the memory that is kept for the next frame, if all work has been waited for.
-    pub fn rest(&mut self) {
+    pub(crate) fn rest(&mut self) {
         if self.queue.retired() == self.queue.last() {
             (self.dispatches, self.tiler_memory) = (Dispatches::new(), Default::default());
             self.queue.device.trim();

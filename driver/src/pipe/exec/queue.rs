@@ -25,7 +25,7 @@ const BYTES_IN_FLIGHT: u64 = 128 << 20;
 
 /// A point in an executor's work. Later points compare greater, and the default is before all.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Ticket(u64);
+pub(crate) struct Ticket(u64);
 
 /// What happens once the chains submitted so far have ended.
 pub(super) enum Deferred {
