@@ -138,7 +138,8 @@ fn a_trace_with_wrong_contents_gives_a_result_or_an_error() {
     const LIMITS: [(libc::c_int, libc::rlim_t); 2] =
         [(libc::RLIMIT_CPU as _, 30), (libc::RLIMIT_DATA as _, 1 << 30)];
     let (embla, sound) = (Installation::new(), records(&TEXTURE));
-    for seed in 0..if env::var_os("EMBLA_STRESS").is_some() { 3000 } else { 30 } {
+    let seeds = env::var("EMBLA_TEST_SEEDS").map_or(30, |count| count.parse().expect("a count"));
+    for seed in 0..seeds {
         let (mut random, mut records) = (fastrand::Rng::with_seed(seed), sound.clone());
         for _ in 0..random.usize(1..4) {
             mutate(&mut records[random.usize(..sound.len())], &mut random);
