@@ -15,12 +15,14 @@ mod mesa;
 mod needs;
 mod oracle;
 mod package;
+mod pattern;
 mod process;
 mod python;
 mod source;
 mod stress;
 mod test;
 mod workspace;
+mod xvfb;
 
 use std::process::ExitCode;
 

@@ -14,10 +14,10 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
-use regex::Regex;
 
 use self::figures::Series;
 use self::rig::Rig;
+use crate::pattern::Pattern;
 use crate::workspace::{self, Binaries};
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -44,7 +44,7 @@ pub(crate) struct Options {
     rows: Vec<Row>,
     /// Keep only the corpus's programs that this regular expression is found in
     #[arg(long, value_name = "REGEX")]
-    filter: Option<Regex>,
+    filter: Option<Pattern>,
     /// Also measure this commit, or the binaries in this folder, and show what has changed since
     #[arg(long, value_name = "COMMIT")]
     against: Option<String>,

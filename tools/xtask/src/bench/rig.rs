@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use regex::Regex;
 use tempfile::TempDir;
 
 use super::figures::LATER;
 use crate::mesa::{Device, Mesa};
 use crate::needs::{self, Need, program};
+use crate::pattern::Pattern;
 use crate::process::Run;
 use crate::workspace;
 
@@ -52,10 +52,10 @@ pub(super) struct Rig {
 }
 
 impl Rig {
-    pub(super) fn new(client: PathBuf, build: PathBuf, filter: Option<&Regex>) -> Result<Self> {
+    pub(super) fn new(client: PathBuf, build: PathBuf, filter: Option<&Pattern>) -> Result<Self> {
         needs::install(NEEDS)?;
         let mut programs = [programs_in(""), programs_in(LATER)].concat();
-        programs.retain(|name| filter.is_none_or(|filter| filter.is_match(name)));
+        programs.retain(|name| filter.is_none_or(|filter| filter.is_found_in(name)));
         ensure!(!programs.is_empty(), "no program of the corpus matches the filter");
         Ok(Self { client, build, mesa: Mesa::install()?, programs, scratch: TempDir::new()? })
     }

@@ -145,7 +145,7 @@ impl Checker {
         accept: impl Fn(&Picture, Duration) -> bool,
     ) -> Result<Picture> {
         let screen = Screen::start()?;
-        let launch = launch.clone().env("DISPLAY", &screen.display);
+        let launch = launch.clone().env("DISPLAY", &screen.server.display);
         let mut client = self.launcher.start(name, &launch, driver)?;
         let (mut shown, mut since) = (screen.picture()?, Instant::now());
         loop {

@@ -8,8 +8,8 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use fastrand::Rng;
 use flate2::read::MultiGzDecoder;
-use regex::bytes::{Regex, RegexBuilder};
 
+use crate::pattern::Pattern;
 use crate::process::Run;
 use crate::workspace::{self, read_text};
 
@@ -56,17 +56,12 @@ pub(super) fn list(program: &Path) -> Result<Vec<String>> {
     Ok(names)
 }
 
-/// Names are ASCII, which lets us build `regex` without its Unicode tables.
-pub(super) fn pattern(text: &str) -> Result<Regex, regex::Error> {
-    RegexBuilder::new(text).unicode(false).build()
-}
-
 /// Drops the cases for features that Embla does not offer.
 pub(super) fn without_left_out(mut cases: Vec<String>) -> Result<Vec<String>> {
     let text = read_text(&workspace::root().join("tests/cts/left-out.txt"))?;
     let rules: Vec<&str> = text.lines().filter(|r| !r.is_empty() && !r.starts_with('#')).collect();
-    let left_out = pattern(&rules.join("|"))?;
-    cases.retain(|case| !left_out.is_match(case.as_bytes()));
+    let left_out: Pattern = rules.join("|").parse()?;
+    cases.retain(|case| !left_out.is_found_in(case));
     Ok(cases)
 }
 

@@ -5,15 +5,16 @@ mod report;
 
 use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::num::NonZeroUsize;
 use std::path::{self, Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Result, ensure};
-use regex::bytes::Regex;
 
 use crate::deqp::Suite;
 use crate::needs;
 use crate::oracle::proven;
+use crate::pattern::Pattern;
 use crate::workspace::{self, Binaries};
 
 const SUITE_VERSION: &str = "vulkan-cts-1.4.6.1";
@@ -30,8 +31,8 @@ pub(crate) struct Options {
     #[arg(long, conflicts_with = "list")]
     all: bool,
     /// Keep only the cases that this regular expression is found in
-    #[arg(long, value_name = "REGEX", value_parser = cases::pattern)]
-    filter: Option<Regex>,
+    #[arg(long, value_name = "REGEX")]
+    filter: Option<Pattern>,
     /// Draw this many of the cases, from every group
     #[arg(long, value_name = "COUNT")]
     sample: Option<usize>,
@@ -52,8 +53,8 @@ pub(crate) struct Options {
     #[arg(long)]
     retry_failures: bool,
     /// Cases to run at once
-    #[arg(long, default_value_t = 2)]
-    jobs: usize,
+    #[arg(long, default_value = "2")]
+    jobs: NonZeroUsize,
     /// Seconds that one case may take
     #[arg(long, default_value_t = 120)]
     timeout: u32,
@@ -85,7 +86,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
         program: &program,
         arguments: &["--deqp-log-images=disable", "--deqp-shadercache=disable"],
         output: &output,
-        jobs: options.jobs,
+        jobs: options.jobs.get(),
         timeout: options.timeout,
         retry_failures: options.retry_failures,
     };
@@ -117,7 +118,7 @@ fn choose_cases(options: &Options, program: &Path) -> Result<Vec<String>> {
         None => cases::without_left_out(cases::list(program)?)?,
     };
     if let Some(filter) = &options.filter {
-        cases.retain(|case| filter.is_match(case.as_bytes()));
+        cases.retain(|case| filter.is_found_in(case));
     }
     if let Some(count) = options.sample {
         cases = cases::sample(&cases, count, options.seed);

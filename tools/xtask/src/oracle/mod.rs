@@ -14,12 +14,13 @@ use std::num::NonZeroUsize;
 use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use regex::{Regex, RegexSet};
+use regex::RegexSet;
 
 use self::report::Report;
 use self::results::{Results, Status};
 use self::runner::{Runner, Suite};
 use crate::mesa::{Device, Gpu, Mesa};
+use crate::pattern::Pattern;
 use crate::workspace::{self, Binaries};
 
 /// The sample that the saved figures and lists are for.
@@ -54,7 +55,7 @@ pub(crate) struct Options {
     every: NonZeroUsize,
     /// Keep only the cases that this regular expression is found in
     #[arg(long, value_name = "REGEX")]
-    filter: Option<Regex>,
+    filter: Option<Pattern>,
     /// Where results go; a run resumes from those already there [default: a folder in
     /// target/oracle for this build of the model]
     #[arg(long, value_name = "FOLDER")]
@@ -123,8 +124,9 @@ impl<'a> Oracle<'a> {
     }
 
     fn filtered(&self, mut cases: Vec<String>) -> Vec<String> {
-        cases
-            .retain(|case| self.options.filter.as_ref().is_none_or(|filter| filter.is_match(case)));
+        cases.retain(|case| {
+            self.options.filter.as_ref().is_none_or(|filter| filter.is_found_in(case))
+        });
         let step = if self.options.gpu == Gpu::T860 { 1 } else { THINNING };
         cases.into_iter().step_by(step).collect()
     }

@@ -1,22 +1,23 @@
 //! A package tried as a board's owner would, with the shim for a Mali.
 
-use std::io::{BufRead, BufReader};
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use tempfile::TempDir;
 
 use crate::cross::System;
 use crate::needs::{self, program};
 use crate::process::Run;
+use crate::xvfb::Xvfb;
 
 /// The name that the driver gives a chip, and not its own model.
 const DEVICE: &str = "Mali-T860";
 
 pub(super) fn run(system: &System, deb: &Path, shim: &Path) -> Result<()> {
     needs::install(&[needs::LOADER, program("xvfb", "Xvfb")])?;
-    let (home, x) = (TempDir::new()?, Xvfb::start()?);
+    let home = TempDir::new()?;
+    let x = Xvfb::start([640, 640], home.path())?;
     // Under QEMU the 32-bit loader cannot list a folder on ext4, whose offsets have 64 bits.
     let manifests = TempDir::new_in("/dev/shm")?;
     Command::new("dpkg-deb").arg("--extract").arg(deb).arg(home.path()).run()?;
@@ -45,27 +46,4 @@ pub(super) fn run(system: &System, deb: &Path, shim: &Path) -> Result<()> {
         println!("{name} ran on {}", system.names.debian);
     }
     Ok(())
-}
-
-struct Xvfb {
-    server: Child,
-    display: String,
-}
-
-impl Xvfb {
-    fn start() -> Result<Self> {
-        let mut command = Command::new("Xvfb");
-        command.args(["-displayfd", "1", "-noreset", "-screen", "0", "640x640x24"]);
-        let mut server = command.stdout(Stdio::piped()).spawn().context("cannot start Xvfb")?;
-        let number = server.stdout.take().and_then(|out| BufReader::new(out).lines().next());
-        let number = number.context("Xvfb did not start")??;
-        Ok(Self { server, display: format!(":{number}") })
-    }
-}
-
-impl Drop for Xvfb {
-    fn drop(&mut self) {
-        // It may have ended already.
-        let _ = self.server.kill().and_then(|()| self.server.wait());
-    }
 }
