@@ -14,7 +14,7 @@ use crate::process::Run;
 use crate::python;
 use crate::workspace::{self, cargo};
 
-const NEEDS: &[Need] = &[
+pub(crate) const NEEDS: &[Need] = &[
     needs::LOADER,
     needs::LAVAPIPE,
     needs::GLSLANG,
