@@ -1,4 +1,4 @@
-//! A logical device: an address space on the GPU, and its queue.
+//! A logical device: an address space on the GPU.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,7 +9,7 @@ use embla_winsys::Kernel;
 use super::heap::Heap;
 use super::physical_device::CacheHeader;
 use super::sync::Monitor;
-use super::{Features, PhysicalDevice, Queue, SyncPoint};
+use super::{Features, PhysicalDevice, SyncPoint};
 use crate::pipe;
 
 pub struct Device {
@@ -17,7 +17,6 @@ pub struct Device {
     pub(super) monitor: Arc<Monitor>,
     pub(super) heap: Arc<Heap>,
     pub(super) cache_header: CacheHeader,
-    queue: Arc<Queue>,
 }
 
 impl Device {
@@ -40,10 +39,9 @@ impl Device {
         };
         let pipe = pipe::Device::new(kernel, options)?;
         let monitor = Arc::new(Monitor::default());
-        let queue = Arc::new(Queue::new(&pipe, &monitor, physical.debug.synchronous)?);
         let cache_header = physical.cache_header();
         log::info!("a device on the {}", physical.name());
-        Ok(Self { pipe, monitor, heap: physical.heap.clone(), cache_header, queue })
+        Ok(Self { pipe, monitor, heap: physical.heap.clone(), cache_header })
     }
 
     pub fn pipe(&self) -> &Arc<pipe::Device> {
@@ -52,10 +50,6 @@ impl Device {
 
     pub(super) fn kernel(&self) -> &Arc<dyn Kernel> {
         self.pipe.sharing.kernel()
-    }
-
-    pub fn queue(&self) -> &Arc<Queue> {
-        &self.queue
     }
 
     /// Fails once the device is lost.

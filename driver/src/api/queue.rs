@@ -16,7 +16,7 @@ use embla_winsys::thread;
 
 use super::command_buffer::Commands;
 use super::sync::Monitor;
-use super::{CommandBuffer, Fence, Semaphore, SyncPoint};
+use super::{CommandBuffer, Device, Fence, PhysicalDevice, Semaphore, SyncPoint};
 use crate::pipe::{self, Executor, Ticket, shortage};
 
 /// How long a new submission may go unnoticed while the thread waits for the GPU. Linux rounds it
@@ -96,14 +96,13 @@ pub struct Queue {
 }
 
 impl Queue {
-    pub(super) fn new(
-        device: &Arc<pipe::Device>,
-        monitor: &Arc<Monitor>,
-        synchronous: bool,
-    ) -> VkResult<Self> {
+    /// The device's only queue.
+    pub fn new(physical: &PhysicalDevice, device: &Device) -> VkResult<Self> {
+        let (Device { pipe: device, monitor, .. }, synchronous) =
+            (device, physical.debug.synchronous);
         let (sender, receiver) = mpsc::channel();
         let mut worker = Worker {
-            executor: Executor::new(device)?,
+            executor: Executor::new(device),
             monitor: monitor.clone(),
             last: Ticket::default(),
             in_flight: VecDeque::new(),

@@ -1,8 +1,6 @@
 //! Commands for what the device lacks: sparse resources, depth bounds, address replay, tools, and
 //! other GPUs in its group.
 
-use std::sync::Arc;
-
 use ash::{prelude::VkResult, vk};
 use embla_driver::api::{CommandBuffer, Fence, Image, Queue};
 use embla_driver::pipe::Error::Unsupported;
@@ -43,7 +41,7 @@ pub(crate) fn get_sparse_requirements(
 }
 
 pub(crate) fn bind_sparse(
-    _: &Arc<Queue>,
+    _: &Queue,
     _count: u32,
     _: Array<vk::BindSparseInfo>,
     _: Option<&Fence>,

@@ -2,7 +2,6 @@
 
 use std::ffi::{CStr, c_char};
 use std::ops::Deref;
-use std::sync::Arc;
 
 use ash::{prelude::VkResult, vk};
 use embla_driver::api::{self, Queue, Scope};
@@ -14,7 +13,7 @@ use crate::table::{self, Enabled};
 
 pub(crate) struct Device {
     enabled: Enabled,
-    queue: Owned<Arc<Queue>>,
+    queue: Owned<Queue>,
     device: api::Device,
 }
 
@@ -23,7 +22,7 @@ impl Object for Device {
     const SCOPE: vk::SystemAllocationScope = vk::SystemAllocationScope::DEVICE;
 }
 
-impl Object for Arc<Queue> {
+impl Object for Queue {
     type Handle = vk::Queue;
     const SCOPE: vk::SystemAllocationScope = vk::SystemAllocationScope::DEVICE;
 }
@@ -49,7 +48,7 @@ pub(crate) fn create(
         features::requested(info.p_enabled_features.as_ref(), info.p_next)?
     };
     let device = api::Device::new(&physical.gpu, &features)?;
-    let queue = physical.allocator(callbacks).own(device.queue().clone())?;
+    let queue = physical.allocator(callbacks).own(Queue::new(&physical.gpu, &device)?)?;
     physical.create(Device { enabled, queue, device }, callbacks, out)
 }
 

@@ -1,14 +1,12 @@
 //! Submission.
 
-use std::sync::Arc;
-
 use ash::{prelude::VkResult, vk};
 use embla_driver::api::{CommandBuffer, Fence, Queue, Semaphore, Submission};
 
 use crate::ffi::{Array, Object, find, slice};
 
 pub(crate) fn submit(
-    queue: &Arc<Queue>,
+    queue: &Queue,
     count: u32,
     infos: Array<vk::SubmitInfo>,
     fence: Option<&Fence>,
@@ -53,12 +51,12 @@ unsafe fn submission(info: &vk::SubmitInfo) -> VkResult<Submission> {
     Ok(submission)
 }
 
-pub(crate) fn wait_idle(queue: &Arc<Queue>) -> VkResult<()> {
+pub(crate) fn wait_idle(queue: &Queue) -> VkResult<()> {
     queue.wait_idle()
 }
 
 pub(crate) fn submit2(
-    queue: &Arc<Queue>,
+    queue: &Queue,
     count: u32,
     infos: Array<vk::SubmitInfo2>,
     fence: Option<&Fence>,

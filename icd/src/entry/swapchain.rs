@@ -1,6 +1,5 @@
 //! Swapchains and presentation.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use ash::{prelude::VkResult, vk};
@@ -102,7 +101,7 @@ pub(crate) fn get_group_modes(
 }
 
 /// An image is shown after all earlier work on the queue, so only the first waits for semaphores.
-pub(crate) fn present(queue: &Arc<Queue>, info: In<vk::PresentInfoKHR>) -> VkResult<()> {
+pub(crate) fn present(queue: &Queue, info: In<vk::PresentInfoKHR>) -> VkResult<()> {
     let count = info.swapchain_count;
     // SAFETY: valid usage.
     let (handles, indices) =

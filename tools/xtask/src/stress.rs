@@ -44,7 +44,7 @@ pub(crate) fn run(Options { cases }: &Options) -> Result<()> {
 }
 
 fn at_full_size(names: &[&String]) -> Result<()> {
-    let mut tests = cargo(&["test", "--release", "--package", "embla-tests", "--test", "survive"]);
+    let mut tests = cargo(&["test", "--release", "--workspace", "--test", "survive"]);
     tests.args(["--", "--include-ignored", "--show-output"]).args(names);
     tests.env("EMBLA_STRESS", "").run()
 }

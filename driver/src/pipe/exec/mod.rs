@@ -68,8 +68,8 @@ pub struct Executor {
 }
 
 impl Executor {
-    pub fn new(device: &Arc<Device>) -> Result<Self> {
-        Ok(Self {
+    pub fn new(device: &Arc<Device>) -> Self {
+        Self {
             queue: Queue::new(device),
             dispatches: Dispatches::new(),
             layer: None,
@@ -79,7 +79,7 @@ impl Executor {
             timestamps: Vec::new(),
             readback: Readback::default(),
             lost: None,
-        })
+        }
     }
 
     /// Builds and submits the list's chains. Blocks only where the list needs earlier results.

@@ -103,7 +103,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     recorder.dispatch([0; 3], groups);
     recorder.barrier(everything, everything);
     images().for_each(|(image, packed)| image.download(&mut recorder, &packed));
-    Executor::new(&device)?.run(&recorder.finish()?)?;
+    Executor::new(&device).run(&recorder.finish()?)?;
 
     let read = |slot: &Slot| slots[slot].read().with_context(|| format!("slot {slot}"));
     for (slot, path) in &outputs {

@@ -37,7 +37,7 @@ impl Model {
             immutable_samplers: Vec::new(),
         };
         let layout = SetLayout::new((0..BINDINGS as u32).map(binding).collect());
-        Ok(Self { gpu, executor: Executor::new(&device)?, device, layout })
+        Ok(Self { gpu, executor: Executor::new(&device), device, layout })
     }
 
     pub(crate) fn run(
