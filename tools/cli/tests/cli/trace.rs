@@ -138,8 +138,9 @@ fn a_trace_with_wrong_contents_gives_a_result_or_an_error() {
     const LIMITS: [(libc::c_int, libc::rlim_t); 2] =
         [(libc::RLIMIT_CPU as _, 30), (libc::RLIMIT_DATA as _, 1 << 30)];
     let (embla, sound) = (Installation::new(), records(&TEXTURE));
-    let seeds = env::var("EMBLA_TEST_SEEDS").map_or(30, |count| count.parse().expect("a count"));
-    for seed in 0..seeds {
+    let seeds = env::var("EMBLA_TEST_SEEDS").unwrap_or("0..30".into());
+    let (first, end) = seeds.split_once("..").expect("FIRST..END");
+    for seed in first.parse().expect("a seed")..end.parse().expect("a seed") {
         let (mut random, mut records) = (fastrand::Rng::with_seed(seed), sound.clone());
         for _ in 0..random.usize(1..4) {
             mutate(&mut records[random.usize(..sound.len())], &mut random);
