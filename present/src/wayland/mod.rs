@@ -26,6 +26,8 @@ use crate::{ChainDesc, Error, Pacing, Result, lock};
 
 /// A hidden window gets no frame callbacks, yet presenting must end.
 const FRAME_PATIENCE: Duration = Duration::from_secs(1);
+/// From then on. Programs that keep time by their frames must not crawl while out of sight.
+const HIDDEN_FRAME: Duration = Duration::from_millis(33);
 
 /// The application's `wl_display` and `wl_surface`.
 pub struct WaylandSurface {
@@ -76,6 +78,8 @@ pub(crate) struct Presenter {
     pacing: Pacing,
     /// A frame callback is on its way.
     awaits_turn: Arc<AtomicBool>,
+    /// The last frame did not get its turn.
+    is_hidden: AtomicBool,
     /// Dropped last, with the queue that the rest is on.
     link: Arc<Link>,
 }
@@ -90,8 +94,9 @@ impl Presenter {
     ) -> Result<(Self, Vec<DmaBuf>)> {
         let (link, surface) = surface.open()?;
         let (buffers, dma_bufs) = Buffers::new(&link, images, desc.blends_alpha, ledger)?;
-        let (ledger, awaits_turn) = (Arc::clone(ledger), Arc::default());
-        Ok((Self { buffers, surface, ledger, pacing: desc.pacing, awaits_turn, link }, dma_bufs))
+        let (ledger, pacing) = (Arc::clone(ledger), desc.pacing);
+        let (awaits_turn, is_hidden) = Default::default();
+        Ok((Self { buffers, surface, ledger, pacing, awaits_turn, is_hidden, link }, dma_bufs))
     }
 
     pub(crate) fn acquire(&self, deadline: Deadline) -> Result<Option<usize>> {
@@ -117,7 +122,11 @@ impl Presenter {
     /// Waits until the compositor has drawn the last frame, and asks to hear of the next.
     fn take_turn(&self) -> Result<()> {
         let is_turn = || !self.awaits_turn.load(Ordering::Acquire);
-        if self.link.wait(Deadline::after(FRAME_PATIENCE), is_turn)? {
+        let patience =
+            if self.is_hidden.load(Ordering::Relaxed) { HIDDEN_FRAME } else { FRAME_PATIENCE };
+        let got_turn = self.link.wait(Deadline::after(patience), is_turn)?;
+        self.is_hidden.store(!got_turn, Ordering::Relaxed);
+        if got_turn {
             self.awaits_turn.store(true, Ordering::Release);
             let awaits_turn = Arc::clone(&self.awaits_turn);
             let done = listener::<WlCallback>(move |_| awaits_turn.store(false, Ordering::Release));

@@ -94,7 +94,7 @@ fn a_frame_is_committed_before_the_call_returns_even_to_a_hidden_window() {
     let surface = window.surface(&gpu);
     let swapchain = surface.swapchain(SIZE, FIFO);
     window.server.paused(|| {
-        for frame in 1..=2 {
+        for frame in 1..=3 {
             assert_eq!(swapchain.show(frame), Ok(true));
             window.connection.roundtrip().unwrap();
             assert_eq!(window.server.record().commits, usize::from(frame));
