@@ -5,7 +5,7 @@ use std::sync::{Arc, Condvar, Mutex, OnceLock};
 
 use embla_compiler::abi::DebugOptions;
 use embla_hw::GpuVa;
-use embla_winsys::{Kernel, Sharing};
+use embla_winsys::{Bo, BoFlags, BoHandle, Kernel, Requirements, Sharing};
 
 use super::memory::SLACK;
 use super::pool::{Block, Pool, PoolKind};
@@ -42,6 +42,8 @@ pub struct Device {
     pub(super) scratch: Arc<Pool>,
     /// What empty buffers point at, since a clamped access still touches memory.
     sink: Block,
+    /// One for each job slot: see [`Self::anchor`].
+    anchors: [Bo; 2],
     lost: Mutex<Option<Error>>,
     progress: Condvar,
     companion: OnceLock<Box<dyn Any + Send + Sync>>,
@@ -51,6 +53,7 @@ impl Device {
     pub fn new(kernel: Arc<dyn Kernel>, options: DeviceOptions) -> Result<Arc<Self>> {
         let gpu = GpuInfo::query(&*kernel)?;
         let data = Pool::new(&kernel, PoolKind::Data);
+        let anchor = || Bo::new(&kernel, 1, BoFlags::NOEXEC).or(Err(Error::OutOfDeviceMemory));
         Ok(Arc::new(Self {
             gpu,
             options,
@@ -58,6 +61,7 @@ impl Device {
             scratch: Pool::new(&kernel, PoolKind::Scratch),
             sink: data.upload(&[0; SLACK as usize])?,
             data,
+            anchors: [anchor()?, anchor()?],
             sharing: Sharing::new(&kernel),
             kernel,
             lost: Mutex::new(None),
@@ -82,6 +86,16 @@ impl Device {
 
     pub(super) fn sink(&self) -> GpuVa {
         self.sink.va()
+    }
+
+    /// The buffer that every submit to a slot lists.
+    ///
+    /// A job holds the GPU's address space only through the buffers that it lists, so with none the
+    /// kernel would free it under a killed program's jobs. The kernel also orders all submits that
+    /// list the same buffer, so the slots cannot share one. Source: Linux's `panfrost_ioctl_submit`,
+    /// `panfrost_gem_open` and `panfrost_acquire_object_fences`.
+    pub(super) fn anchor(&self, slot: Requirements) -> BoHandle {
+        self.anchors[usize::from(slot == Requirements::FRAGMENT)].handle()
     }
 
     /// Gives the pools' spare memory back to the kernel.

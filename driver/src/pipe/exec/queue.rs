@@ -145,7 +145,7 @@ impl Queue {
             requirements: slot,
             waits: &waits,
             signal: Some(fence.handle()),
-            bos: &[],
+            bos: &[self.device.anchor(slot)],
         };
         persist(|| self.device.kernel.submit(&submit)).map_err(refused("take a job chain"))?;
         self.in_flight.push_back(Submitted {
