@@ -1,22 +1,48 @@
 //! A shader's code in executable memory.
 
 use embla_compiler::abi::{Code, Stats};
+use embla_hw::GpuVa;
+use smallvec::SmallVec;
 
 use crate::pipe::pool::Block;
+use crate::pipe::{Device, Result, limits};
+
+/// Each shader starts on a cache line.
+const ALIGNMENT: usize = 64;
 
 pub struct MachineCode {
     block: Block,
     size: usize,
+    /// The shader's address, with the tag of its first bundle.
+    pub(super) entry: GpuVa,
+    /// The same for each blend shader.
+    pub(super) blend_entries: SmallVec<[GpuVa; limits::COLOR_TARGETS]>,
     pub stats: Stats,
     pub uniform_registers: u32,
     pub stack_bytes: u32,
 }
 
 impl MachineCode {
-    /// `block` holds the code.
-    pub(super) fn new(block: Block, code: &Code) -> Self {
+    /// Uploads a shader and the blend shaders that it calls.
+    ///
+    /// They share one allocation because the program counter has 24 bits (Linux's
+    /// `panfrost_gem_open`), so a blend shader cannot return into another 16 MiB block.
+    pub(super) fn new(device: &Device, code: &Code, blend_shaders: &[&Code]) -> Result<Self> {
+        let room = |code: &Code| code.bytes.len().next_multiple_of(ALIGNMENT);
+        let size = room(code) + blend_shaders.iter().map(|code| room(code)).sum::<usize>();
+        let block = device.code.alloc(size as u64)?;
+        let mut end = 0;
+        let mut append = |code: &Code| {
+            let start = end as u32;
+            block.write(start, &code.bytes);
+            end += room(code);
+            block.va() + u64::from(start) + u64::from(code.first_tag)
+        };
+        let entry = append(code);
+        let blend_entries = blend_shaders.iter().copied().map(append).collect();
         let Code { stats, uniform_registers, stack_bytes, .. } = *code;
-        Self { block, size: code.bytes.len(), stats, uniform_registers, stack_bytes }
+        let size = code.bytes.len();
+        Ok(Self { block, size, entry, blend_entries, stats, uniform_registers, stack_bytes })
     }
 
     /// Read back from where the GPU runs it: slow, but no pipeline pays for a second copy.

@@ -38,7 +38,7 @@ impl ComputeProgram {
         sets: &[Arc<SetLayout>],
         compiled: &abi::ComputeProgram,
     ) -> Result<Arc<Self>> {
-        let stage = Stage::new(device, sets, &compiled.program)?;
+        let stage = Stage::new(device, sets, &compiled.program, &[])?;
         let state = device.data.upload(&stage.state.pack())?;
         Ok(Arc::new(Self { stage, state, workgroup: compiled.workgroup }))
     }

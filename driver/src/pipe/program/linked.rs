@@ -15,7 +15,7 @@ use embla_hw::desc::{
 use embla_hw::format::{Format, PixelFormat, Swizzle};
 use embla_hw::gpu::Arch;
 
-use super::{GraphicsState, Stage, blend, stage};
+use super::{GraphicsState, Stage, blend};
 use crate::pipe::pool::Block;
 use crate::pipe::state::Dirty;
 use crate::pipe::{Device, Result, SetLayout, limits};
@@ -41,8 +41,8 @@ pub(in crate::pipe) struct Linked {
     pub(in crate::pipe) reads_arguments: bool,
     /// A guess at the cycles that shading one pixel takes.
     pub(in crate::pipe) pixel_cost: u32,
-    /// What the addresses above point into.
-    blocks: Vec<Block>,
+    /// What the vertex state and the varyings above point into.
+    _tables: Block,
 }
 
 /// The records of a draw's table, in this order. A stride of zero stands for no record.
@@ -112,7 +112,7 @@ impl Linked {
         compiled: &abi::GraphicsProgram,
     ) -> Result<Self> {
         let layout = &compiled.varyings;
-        let mut vertex = Stage::new(device, sets, &compiled.vertex)?;
+        let mut vertex = Stage::new(device, sets, &compiled.vertex, &[])?;
         vertex.state.varying_count = layout.vertex.len() as u16;
 
         let mut tables = vertex.state.pack().to_vec();
@@ -143,7 +143,7 @@ impl Linked {
             fragment_varyings: GpuVa::NULL,
             varying_bytes: varying_buffers.iter().map(|buffer| buffer.stride()).sum(),
             varying_buffers: VaryingBuffers::new(&varying_buffers),
-            blocks: vec![tables],
+            _tables: tables,
         };
         if let Some(fragment) = compiled.fragment.as_ref().filter(|fragment| has_effect(fragment)) {
             linked.add_fragment(device, sets, state, fragment)?;
@@ -174,7 +174,11 @@ impl Linked {
         state: &GraphicsState,
         fragment: &FragmentProgram,
     ) -> Result<()> {
-        let stage = Stage::new(device, sets, &fragment.program)?;
+        let blend_shaders = fragment.targets.iter().filter_map(|output| match output {
+            TargetOutput::Raw { blend_shader } => Some(blend_shader),
+            _ => None,
+        });
+        let stage = Stage::new(device, sets, &fragment.program, &Vec::from_iter(blend_shaders))?;
         let tests_need_shader =
             fragment.discards || fragment.writes_depth || fragment.writes_stencil;
         let early = fragment.early_fragment_tests || !(tests_need_shader || stage.writes_memory);
@@ -196,8 +200,8 @@ impl Linked {
         self.reads_arguments |= stage.uniforms_follow.any(Dirty::ARGUMENTS);
         self.pixel_cost =
             stage.cost * if fragment.per_sample { state.multisample.samples } else { 1 };
-        self.fragment = Some(stage);
 
+        let mut blend_entries = stage.code.blend_entries.iter();
         for ((record, target), output) in
             self.blend.iter_mut().zip(&state.targets).zip(&fragment.targets)
         {
@@ -205,15 +209,15 @@ impl Linked {
             let blend = match output {
                 TargetOutput::Unwritten => continue,
                 TargetOutput::Color => Blend::fixed(plan.flags, plan.equation, 0.0),
-                TargetOutput::Raw { blend_shader } => {
-                    let (code, entry) = stage::upload(device, blend_shader)?;
-                    self.blocks.push(code);
+                TargetOutput::Raw { .. } => {
+                    let entry = *blend_entries.next().expect("each raw target has an entry");
                     self.fragment_state.legacy_blend_shader = entry;
                     Blend::shader(plan.flags, entry)
                 }
             };
             *record = blend.pack();
         }
+        self.fragment = Some(stage);
         Ok(())
     }
 }

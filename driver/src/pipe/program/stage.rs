@@ -5,12 +5,10 @@ use std::sync::Arc;
 use embla_compiler::abi::{
     Attribute, Code, Program, SamplerSlot, SystemValue, UniformBuffer, UniformSource,
 };
-use embla_hw::GpuVa;
 use embla_hw::desc::{RendererProperties, RendererState};
 
 use super::MachineCode;
 use crate::pipe::descriptor::Slot;
-use crate::pipe::pool::Block;
 use crate::pipe::state::Dirty;
 use crate::pipe::{Device, Error, Result, SetLayout};
 
@@ -61,7 +59,12 @@ pub(in crate::pipe) enum Input {
 }
 
 impl Stage {
-    pub(super) fn new(device: &Device, sets: &[Arc<SetLayout>], program: &Program) -> Result<Self> {
+    pub(super) fn new(
+        device: &Device,
+        sets: &[Arc<SetLayout>],
+        program: &Program,
+        blend_shaders: &[&Code],
+    ) -> Result<Self> {
         let find = |descriptor| Slot::find(sets, descriptor);
         let Program { code, resources, .. } = program;
 
@@ -90,9 +93,9 @@ impl Stage {
             Attribute::Image(descriptor) => find(descriptor).map(Input::Image),
         });
 
-        let (block, shader) = upload(device, code)?;
+        let machine_code = MachineCode::new(device, code, blend_shaders)?;
         let state = RendererState {
-            shader,
+            shader: machine_code.entry,
             sampler_count: count(resources.samplers.len(), "samplers")?,
             texture_count: count(resources.textures.len(), "textures")?,
             attribute_count: count::<u8>(resources.attributes.len(), "storage images")?.into(),
@@ -108,7 +111,7 @@ impl Stage {
             ..Default::default()
         };
         Ok(Self {
-            code: MachineCode::new(block, code),
+            code: machine_code,
             state,
             uniform_words: program.uniforms.words,
             uniforms,
@@ -127,13 +130,6 @@ impl Stage {
             cost: code.stats.bundles.max(1) * if code.stats.loops == 0 { 1 } else { LOOP_TURNS },
         })
     }
-}
-
-/// The code in executable memory, and its tagged address.
-pub(super) fn upload(device: &Device, code: &Code) -> Result<(Block, GpuVa)> {
-    let block = device.code.upload(&code.bytes)?;
-    let entry = block.va() + u64::from(code.first_tag);
-    Ok((block, entry))
 }
 
 fn count<T: TryFrom<usize>>(entries: usize, what: &str) -> Result<T> {
