@@ -54,7 +54,8 @@ pub enum Lowered {
     /// Sources as in [`SampleSrcs`]. Up to four lanes of 32 bits, or of `f16`.
     Sample(Sample),
 
-    /// `[sample]`: what the tile holds. Four `f32` or `f16` lanes, or if `raw`, up to four `i32`.
+    /// `[]`: what the tile holds for the running sample, as four `f32` or `f16` lanes. If `raw`,
+    /// `[sample]`: that sample's bits, as up to four `i32`. Mesa names a sample only in raw loads.
     /// The target is a colour target's number, [`TILE_DEPTH`] or [`TILE_STENCIL`]. The back end
     /// waits for the tile first.
     TileLoad { target: u8, raw: bool },

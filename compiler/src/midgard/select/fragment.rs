@@ -53,15 +53,16 @@ impl Selector<'_> {
         let word = LdStWord::of(op)
             .with_index_reg(LdStReg::from_bits(target >> 2))
             .with_index_component(target & 3);
-        let (word, sample) = match self.parts(inst.srcs[0])[0] {
+        let (word, sample) = match inst.srcs.first().map(|&sample| self.parts(sample)[0]) {
             _ if self.quirks.old_tile_loads => {
                 (LdStWord::of(old_op).with_index_reg(LdStReg::Zero).with_slot(selector), None)
             }
-            Word::Const(sample) => {
+            None => (word, None),
+            Some(Word::Const(sample)) => {
                 let word = word.with_arg_reg(LdStReg::from_bits(sample as u8 >> 2));
                 (word.with_arg_component(sample as u8 & 3), None)
             }
-            sample => (word.with_offset(1), Some(scalar(Role::Arg, sample))),
+            Some(sample) => (word.with_offset(1), Some(scalar(Role::Arg, sample))),
         };
         let words = first_lanes(inst.ty.bytes().div_ceil(4) as usize);
         let order = Order::Access { space: Space::Tile, writes: false, bytes: None };

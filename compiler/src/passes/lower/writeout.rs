@@ -134,9 +134,11 @@ fn merge(
     if !raw && !reads_tile(target) {
         return src;
     }
-    let ty =
-        if raw { Scalar::I32.x(format.tile_bits().div_ceil(32) as u8) } else { Scalar::F32.x(4) };
-    let old = b.emit(Lowered::TileLoad { target: number, raw }, ty, &[sample]);
+    let load = Lowered::TileLoad { target: number, raw };
+    let old = match raw {
+        true => b.emit(load, Scalar::I32.x(format.tile_bits().div_ceil(32) as u8), &[sample]),
+        false => b.emit(load, Scalar::F32.x(4), &[]),
+    };
     let dst = if raw { unpack(b, format, old) } else { to_integers(b, format, old) };
 
     let color = match operation(target) {
