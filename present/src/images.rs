@@ -2,11 +2,9 @@
 
 use std::fs::File;
 use std::io;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use embla_winsys::{Bo, BoFlags, DmaBuf, Errno, Sharing};
-use memmap2::MmapMut;
-use nix::sys::memfd::{MFdFlags, memfd_create};
+use embla_winsys::{Bo, BoFlags, DmaBuf, Errno, Mapping, Sharing};
 
 use crate::{Error, Result, Size};
 
@@ -35,6 +33,8 @@ impl Layout {
 pub(crate) struct Images {
     pub(crate) layout: Layout,
     pub(crate) buffers: Vec<Arc<Bo>>,
+    /// Made by the first copy of each image.
+    mappings: Arc<[OnceLock<Mapping>]>,
     sharing: Arc<Sharing>,
 }
 
@@ -43,7 +43,12 @@ impl Images {
     pub(crate) fn allocate(sharing: &Arc<Sharing>, layout: Layout, count: usize) -> Result<Self> {
         let allocate = |_| Bo::new(sharing.kernel(), layout.bytes(), BoFlags::NOEXEC).map(Arc::new);
         let buffers = (0..count).map(allocate).collect::<Result<_, _>>();
-        Ok(Self { layout, buffers: buffers.map_err(Error::OutOfMemory)?, sharing: sharing.clone() })
+        Ok(Self {
+            layout,
+            buffers: buffers.map_err(Error::OutOfMemory)?,
+            mappings: (0..count).map(|_| OnceLock::new()).collect(),
+            sharing: sharing.clone(),
+        })
     }
 
     /// The images as dma-bufs, or none if the process has no descriptors to spare.
@@ -53,30 +58,35 @@ impl Images {
     }
 
     /// Copies a finished frame, leaving no gaps between rows.
-    pub(crate) fn copy(&self, image: usize, to: &mut SharedMemory) -> Result<()> {
-        let from = self.buffers[image].map().map_err(Error::OutOfMemory)?;
-        for (y, row) in to.pixels.chunks_exact_mut(self.layout.row_bytes()).enumerate() {
+    pub(crate) fn copy(&self, image: usize, to: &mut Mapping) -> Result<()> {
+        let (from, row) = (self.mapping(image)?, self.layout.row_bytes());
+        for y in 0..self.layout.size.height as usize {
+            to.copy_from(y * row, from, y * self.layout.stride as usize, row);
+        }
+        Ok(())
+    }
+
+    /// Fills `rows` from a finished frame, starting at row `first` and leaving no gaps.
+    pub(crate) fn read(&self, image: usize, first: usize, rows: &mut [u8]) -> Result<()> {
+        let from = self.mapping(image)?;
+        for (y, row) in (first..).zip(rows.chunks_exact_mut(self.layout.row_bytes())) {
             from.read(y * self.layout.stride as usize, row);
         }
         Ok(())
     }
-}
 
-/// Room for the copy of one frame, which a server can map too.
-pub(crate) struct SharedMemory {
-    pub(crate) pixels: MmapMut,
-}
+    /// Room for the copy of one frame, and the file by which a server maps it.
+    pub(crate) fn shared_memory(&self) -> Result<(Mapping, File)> {
+        let size = self.layout.row_bytes() * self.layout.size.height as usize;
+        Mapping::shared(size).map_err(Error::OutOfMemory)
+    }
 
-impl SharedMemory {
-    /// Also gives the file to hand to the server.
-    pub(crate) fn new(layout: Layout) -> Result<(Self, File)> {
-        let create = || {
-            let file = File::from(memfd_create("embla-frame", MFdFlags::MFD_CLOEXEC)?);
-            file.set_len(layout.row_bytes() as u64 * u64::from(layout.size.height))?;
-            // SAFETY: the file has no name, and the server maps it only to read.
-            Ok((Self { pixels: unsafe { MmapMut::map_mut(&file) }? }, file))
-        };
-        create().map_err(out_of_memory)
+    fn mapping(&self, image: usize) -> Result<&Mapping> {
+        if let Some(mapping) = self.mappings[image].get() {
+            return Ok(mapping);
+        }
+        let mapping = self.buffers[image].map().map_err(Error::OutOfMemory)?;
+        Ok(self.mappings[image].get_or_init(|| mapping))
     }
 }
 

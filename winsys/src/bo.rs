@@ -1,12 +1,10 @@
-//! Buffer objects and their CPU mappings.
+//! Buffer objects.
 
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
-use memmap2::MmapRaw;
-
-use crate::Sharing;
 use crate::kernel::{BoFlags, BoHandle, Errno, Kernel, NewBo};
+use crate::{Mapping, Sharing};
 
 /// GPU memory. Its owner keeps it alive for as long as a job may use it.
 pub struct Bo {
@@ -14,8 +12,6 @@ pub struct Bo {
     handle: BoHandle,
     address: u64,
     size: u32,
-    /// Made on first use, since a 32-bit process has few addresses to spare.
-    mapping: OnceLock<Mapping>,
     /// Set once the buffer is a dma-buf, whose handle others may come to hold too.
     pub(crate) sharing: OnceLock<Arc<Sharing>>,
 }
@@ -29,7 +25,7 @@ impl Bo {
     /// Takes over a handle of this kernel's.
     pub fn adopt(kernel: &Arc<dyn Kernel>, bo: NewBo, size: u32) -> Self {
         let (NewBo { handle, address }, kernel) = (bo, Arc::clone(kernel));
-        Self { kernel, handle, address, size, mapping: OnceLock::new(), sharing: OnceLock::new() }
+        Self { kernel, handle, address, size, sharing: OnceLock::new() }
     }
 
     pub fn handle(&self) -> BoHandle {
@@ -45,22 +41,20 @@ impl Bo {
         self.size
     }
 
-    /// The CPU's view of the buffer, which lasts as long as the buffer does.
-    #[inline]
-    pub fn map(&self) -> Result<&Mapping, Errno> {
-        self.mapping.get().map_or_else(|| self.map_first(), Ok)
+    /// A new view of the whole buffer for the CPU.
+    pub fn map(&self) -> Result<Mapping, Errno> {
+        self.map_first(self.size)
     }
 
-    #[cold]
-    fn map_first(&self) -> Result<&Mapping, Errno> {
-        let map = self.kernel.map_bo(self.handle, self.size)?;
-        Ok(self.mapping.get_or_init(|| Mapping(map)))
+    /// A new view of the first `size` bytes. Linux maps a buffer only from its start
+    /// (`drm_gem_mmap`).
+    pub fn map_first(&self, size: u32) -> Result<Mapping, Errno> {
+        self.kernel.map_bo(self.handle, size).map(Mapping::new)
     }
 }
 
 impl Drop for Bo {
     fn drop(&mut self) {
-        self.mapping.take();
         let closed = match self.sharing.get() {
             Some(sharing) => sharing.release(self.handle),
             None => self.kernel.close_bo(self.handle),
@@ -74,39 +68,5 @@ impl Drop for Bo {
 impl fmt::Debug for Bo {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "buffer {} ({:#x} bytes at {:#x})", self.handle.0, self.size, self.address)
-    }
-}
-
-/// A buffer as the CPU sees it. On most boards it is write-combined, so reads are slow.
-///
-/// The GPU and the application write here too, so no reference into it is ever made.
-#[derive(Debug)]
-pub struct Mapping(pub(crate) MmapRaw);
-
-impl Mapping {
-    #[inline]
-    pub fn as_ptr(&self) -> *mut u8 {
-        self.0.as_mut_ptr()
-    }
-
-    /// Copies `bytes` in. Panics if they do not fit.
-    #[inline]
-    pub fn write(&self, offset: usize, bytes: &[u8]) {
-        // SAFETY: `span` checks the range, and no reference into the mapping exists.
-        unsafe { self.span(offset, bytes.len()).copy_from(bytes.as_ptr(), bytes.len()) }
-    }
-
-    /// Fills `bytes` from the mapping. Panics if they reach past its end.
-    #[inline]
-    pub fn read(&self, offset: usize, bytes: &mut [u8]) {
-        // SAFETY: `span` checks the range, and any bits are a valid `u8`.
-        unsafe { self.span(offset, bytes.len()).copy_to(bytes.as_mut_ptr(), bytes.len()) }
-    }
-
-    #[inline]
-    fn span(&self, offset: usize, len: usize) -> *mut u8 {
-        let size = self.0.len();
-        assert!(offset <= size && len <= size - offset, "an access runs past its mapping");
-        self.as_ptr().wrapping_add(offset)
     }
 }

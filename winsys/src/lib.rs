@@ -10,6 +10,7 @@ mod bo;
 mod dma_buf;
 mod kernel;
 pub mod logging;
+mod mapping;
 mod panfrost;
 mod sharing;
 mod syncobj;
@@ -17,12 +18,13 @@ pub mod thread;
 pub mod trace;
 pub mod uapi;
 
-pub use bo::{Bo, Mapping};
+pub use bo::Bo;
 pub use dma_buf::{DmaBuf, is_coherent, wait_for_file};
 pub use kernel::{
     BoFlags, BoHandle, Deadline, Errno, FenceStatus, Kernel, NewBo, Nodes, Param, Requirements,
     Submit, SyncHandle, Version, WaitFlags,
 };
+pub use mapping::Mapping;
 pub use panfrost::{NODE_FOLDER, Panfrost, nodes_in, retry};
 pub use sharing::Sharing;
 pub use syncobj::Syncobj;

@@ -29,9 +29,9 @@ impl Buffer {
         use vk::BufferUsageFlags as Usage;
         let written = Usage::STORAGE_BUFFER | Usage::STORAGE_TEXEL_BUFFER;
         if self.usage.intersects(written | Usage::SHADER_DEVICE_ADDRESS) {
-            memory.memory.allow_shader_writes();
+            memory.pipe().allow_shader_writes();
         }
-        let memory = memory.memory.clone();
+        let memory = memory.pipe().clone();
         self.bound.get_or_init(|| BufferSlice { memory, offset, size: self.size });
     }
 

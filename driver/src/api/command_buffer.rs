@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use ash::{prelude::VkResult, vk};
 
+use super::sync::Monitor;
 use super::{
     Buffer, DescriptorSet, Device, Event, Image, PassInstance, Pipeline, PipelineLayout, QueryPool,
     Rendering,
@@ -40,6 +41,7 @@ enum Stage {
 
 pub struct CommandBuffer {
     device: Arc<pipe::Device>,
+    monitor: Arc<Monitor>,
     is_secondary: bool,
     stage: Stage,
 }
@@ -47,7 +49,8 @@ pub struct CommandBuffer {
 impl CommandBuffer {
     pub fn new(device: &Device, level: vk::CommandBufferLevel) -> Self {
         let is_secondary = level == vk::CommandBufferLevel::SECONDARY;
-        Self { device: device.pipe.clone(), is_secondary, stage: Stage::Initial }
+        let (device, monitor) = (device.pipe.clone(), device.monitor.clone());
+        Self { device, monitor, is_secondary, stage: Stage::Initial }
     }
 
     pub fn reset(&mut self) {
@@ -73,7 +76,7 @@ impl CommandBuffer {
 
     pub fn end(&mut self) -> VkResult<()> {
         let Stage::Recording(recording) = std::mem::take(&mut self.stage) else {
-            return Err(misuse("vkEndCommandBuffer on a command buffer that is not recording"));
+            return Err(self.misuse("vkEndCommandBuffer on a command buffer that is not recording"));
         };
         let Recording { recorder, waits_for_host, outcome, .. } = *recording;
         outcome?;
@@ -91,15 +94,32 @@ impl CommandBuffer {
     pub(super) fn commands(&self) -> VkResult<&Commands> {
         match &self.stage {
             Stage::Executable(commands) => Ok(commands),
-            _ => Err(misuse("a command buffer was used before it ended without error")),
+            _ => Err(self.misuse("a command buffer was used before it ended without error")),
         }
     }
 
     fn recording(&mut self) -> &mut Recording {
-        match &mut self.stage {
-            Stage::Recording(recording) => recording,
-            _ => panic!("a command was recorded outside vkBeginCommandBuffer and its end"),
+        if !matches!(self.stage, Stage::Recording(_)) {
+            self.begin_by_mistake();
         }
+        let Stage::Recording(recording) = &mut self.stage else { unreachable!("it has begun") };
+        recording
+    }
+
+    /// Starts a recording that will fail, to take this command and those after it.
+    #[cold]
+    fn begin_by_mistake(&mut self) {
+        let error = self.misuse("a command was recorded outside vkBeginCommandBuffer and its end");
+        self.begin(vk::CommandBufferUsageFlags::empty());
+        self.fail(error);
+    }
+
+    /// Programs lose track of their command buffers after a loss, which has been logged already.
+    fn misuse(&self, what: &str) -> vk::Result {
+        self.monitor.check().err().unwrap_or_else(|| {
+            log::error!("{what}");
+            vk::Result::ERROR_UNKNOWN
+        })
     }
 
     /// For commands that mean the same to Vulkan and to `pipe`.
@@ -165,8 +185,10 @@ impl CommandBuffer {
 
     pub fn next_subpass(&mut self) {
         let Recording { recorder, pass, .. } = self.recording();
-        let instance = pass.as_mut().expect("a render pass has begun");
-        instance.next_subpass(recorder);
+        match pass {
+            Some(instance) => instance.next_subpass(recorder),
+            None => self.fail(self.misuse("vkCmdNextSubpass outside a render pass")),
+        }
     }
 
     pub fn begin_rendering(&mut self, rendering: &Rendering) {
@@ -297,9 +319,4 @@ impl CommandBuffer {
 
 fn bind_point(point: vk::PipelineBindPoint) -> BindPoint {
     if point == vk::PipelineBindPoint::COMPUTE { BindPoint::Compute } else { BindPoint::Graphics }
-}
-
-fn misuse(what: &str) -> vk::Result {
-    log::error!("{what}");
-    vk::Result::ERROR_UNKNOWN
 }

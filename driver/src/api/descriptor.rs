@@ -27,7 +27,7 @@ pub struct DescriptorSet {
     layout: Arc<SetLayout>,
     set: Mutex<pipe::DescriptorSet>,
     /// The memory of each inline uniform block, with its binding and size, in order.
-    inline_blocks: Vec<(u32, usize, Block)>,
+    inline_blocks: Vec<(u32, usize, Mutex<Block>)>,
 }
 
 impl DescriptorSet {
@@ -44,7 +44,7 @@ impl DescriptorSet {
             let block = device.data.alloc(size + pipe::SLACK)?;
             set.lock().descriptors_mut(desc.binding, 0)[0].buffer =
                 GpuRange { va: block.va(), size };
-            set.inline_blocks.push((desc.binding, size as usize, block));
+            set.inline_blocks.push((desc.binding, size as usize, Mutex::new(block)));
         }
         Ok(set)
     }
@@ -103,7 +103,7 @@ impl DescriptorSet {
     /// Writes to inline uniform blocks, which no pending work may be reading.
     pub fn write_inline(&self, binding: u32, offset: u32, bytes: &[u8]) {
         for (block, at, piece) in self.inline_pieces(binding, offset, bytes.len()) {
-            block.write(at, &bytes[piece]);
+            pipe::lock(block).write(at, &bytes[piece]);
         }
     }
 
@@ -114,7 +114,7 @@ impl DescriptorSet {
         binding: u32,
         offset: u32,
         length: usize,
-    ) -> Vec<(&Block, u32, Range<usize>)> {
+    ) -> Vec<(&Mutex<Block>, u32, Range<usize>)> {
         let (mut pieces, mut skip, mut done) = (Vec::new(), offset as usize, 0);
         for (_, size, block) in self.inline_blocks.iter().filter(|block| block.0 >= binding) {
             let share = size.saturating_sub(skip).min(length - done);
@@ -131,7 +131,7 @@ impl DescriptorSet {
         if self.layout.binding(to.0).is_some_and(BindingDesc::is_inline_block) {
             let mut bytes = vec![0; count as usize];
             for (block, at, piece) in source.inline_pieces(from.0, from.1, bytes.len()) {
-                block.read(at, &mut bytes[piece]);
+                pipe::lock(block).read(at, &mut bytes[piece]);
             }
             return self.write_inline(to.0, to.1, &bytes);
         }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use ash::{prelude::VkResult, vk};
 use embla_winsys::Kernel;
 
+use super::freed::Freed;
 use super::heap::Heap;
 use super::physical_device::CacheHeader;
 use super::sync::Monitor;
@@ -16,6 +17,7 @@ pub struct Device {
     pub(super) pipe: Arc<pipe::Device>,
     pub(super) monitor: Arc<Monitor>,
     pub(super) heap: Arc<Heap>,
+    pub(super) freed: Arc<Freed>,
     pub(super) cache_header: CacheHeader,
 }
 
@@ -39,9 +41,9 @@ impl Device {
         };
         let pipe = pipe::Device::new(kernel, options)?;
         let monitor = Arc::new(Monitor::default());
-        let cache_header = physical.cache_header();
+        let (freed, cache_header) = (Freed::new(&monitor), physical.cache_header());
         log::info!("a device on the {}", physical.name());
-        Ok(Self { pipe, monitor, heap: physical.heap.clone(), cache_header })
+        Ok(Self { pipe, monitor, heap: physical.heap.clone(), freed, cache_header })
     }
 
     pub fn pipe(&self) -> &Arc<pipe::Device> {
@@ -68,7 +70,6 @@ impl Device {
 
     /// Signals from the host.
     pub fn signal(&self, point: &SyncPoint) {
-        point.reach();
-        self.monitor.notify();
+        self.monitor.signal(std::slice::from_ref(point));
     }
 }

@@ -59,7 +59,7 @@ impl Heap {
 
 pub(super) struct Reservation {
     heap: Arc<Heap>,
-    pub(super) size: u64,
+    size: u64,
 }
 
 impl Drop for Reservation {

@@ -42,7 +42,7 @@ impl Image {
     }
 
     pub fn bind(&self, memory: &DeviceMemory, offset: u64) {
-        self.bound.get_or_init(|| pipe::Image::new(self.layout.clone(), &memory.memory, offset));
+        self.bound.get_or_init(|| pipe::Image::new(self.layout.clone(), memory.pipe(), offset));
     }
 
     pub(super) fn pipe(&self) -> &Arc<pipe::Image> {

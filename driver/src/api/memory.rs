@@ -1,20 +1,20 @@
 //! The application's allocations, and the dma-bufs that it imports and exports.
 
 use std::os::fd::{BorrowedFd, OwnedFd};
-use std::ptr::NonNull;
 use std::sync::Arc;
 
 use ash::{prelude::VkResult, vk};
 use embla_winsys::{Bo, is_coherent};
 
 use super::external::{export_failed, import_failed};
-use super::heap::{ALL_TYPES, Reservation, UNMAPPED_TYPE};
+use super::freed::{Allocation, Freed};
+use super::heap::{ALL_TYPES, UNMAPPED_TYPE};
 use super::{Device, MAX_ALLOCATION_BYTES};
 use crate::pipe;
 
 pub struct DeviceMemory {
-    pub(super) memory: Arc<pipe::Memory>,
-    reservation: Reservation,
+    allocation: Arc<Allocation>,
+    freed: Arc<Freed>,
 }
 
 impl DeviceMemory {
@@ -22,8 +22,22 @@ impl DeviceMemory {
         if size > MAX_ALLOCATION_BYTES {
             return Err(vk::Result::ERROR_OUT_OF_DEVICE_MEMORY);
         }
-        let reservation = device.heap.reserve(size)?;
-        Ok(Self { memory: pipe::Memory::new(&device.pipe, size)?, reservation })
+        Self::allocate(device, size, || pipe::Memory::new(&device.pipe, size))
+    }
+
+    fn allocate(
+        device: &Device,
+        size: u64,
+        memory: impl Fn() -> pipe::Result<Arc<pipe::Memory>>,
+    ) -> VkResult<Self> {
+        let attempt =
+            || Ok(Allocation { _reservation: device.heap.reserve(size)?, memory: memory()? });
+        let allocation: VkResult<_> = attempt().or_else(|_: vk::Result| {
+            device.freed.release();
+            device.pipe.trim();
+            attempt()
+        });
+        Ok(Self { allocation: Arc::new(allocation?), freed: Arc::clone(&device.freed) })
     }
 
     /// The first `size` bytes of a dma-buf, which stays the caller's.
@@ -43,24 +57,35 @@ impl DeviceMemory {
     }
 
     pub(super) fn shared(device: &Device, bo: Arc<Bo>, size: u64) -> VkResult<Self> {
-        Ok(Self { reservation: device.heap.reserve(size)?, memory: pipe::Memory::shared(bo, size) })
+        Self::allocate(device, size, || Ok(pipe::Memory::shared(&device.pipe, bo.clone(), size)))
+    }
+
+    pub(super) fn pipe(&self) -> &Arc<pipe::Memory> {
+        &self.allocation.memory
     }
 
     pub fn export(&self, device: &Device) -> VkResult<OwnedFd> {
-        self.memory.allow_shader_writes();
-        Ok(device.pipe.sharing.export(&self.memory.bo).map_err(export_failed)?.0)
+        self.pipe().allow_shader_writes();
+        Ok(device.pipe.sharing.export(&*self.pipe().bo()?).map_err(export_failed)?.0)
     }
 
     pub fn size(&self) -> u64 {
-        self.reservation.size
+        self.pipe().size()
     }
 
-    /// The whole allocation, until `unmap`.
-    pub fn map(&self) -> VkResult<NonNull<u8>> {
-        Ok(self.memory.map()?)
+    /// The address of the byte at `offset`, until `unmap`. `size` may be `WHOLE_SIZE`.
+    pub fn map(&self, offset: u64, size: u64) -> VkResult<*mut u8> {
+        let end = offset.saturating_add(size).min(self.size());
+        Ok(self.pipe().map(end)?.wrapping_add(offset as usize))
     }
 
     pub fn unmap(&self) {
-        self.memory.unmap();
+        self.pipe().unmap();
+    }
+}
+
+impl Drop for DeviceMemory {
+    fn drop(&mut self) {
+        self.freed.hold(&self.allocation);
     }
 }

@@ -16,6 +16,7 @@ mod external;
 mod features;
 #[cfg(test)]
 mod features_page;
+mod freed;
 mod heap;
 mod image;
 mod limits;
@@ -72,9 +73,12 @@ impl From<pipe::Error> for vk::Result {
         use log::Level::{Error, Info};
         let (code, level) = match error {
             pipe::Error::OutOfDeviceMemory => (Self::ERROR_OUT_OF_DEVICE_MEMORY, Info),
+            pipe::Error::OutOfHostMemory => (Self::ERROR_OUT_OF_HOST_MEMORY, Info),
             pipe::Error::MapFailed => (Self::ERROR_MEMORY_MAP_FAILED, Info),
             pipe::Error::CompileRequired => (Self::PIPELINE_COMPILE_REQUIRED, Info),
-            pipe::Error::Compile(_) | pipe::Error::Unsupported(_) => (Self::ERROR_UNKNOWN, Error),
+            pipe::Error::Compile(_) | pipe::Error::Unsupported(_) | pipe::Error::Freed => {
+                (Self::ERROR_UNKNOWN, Error)
+            }
             pipe::Error::DeviceLost(_) => (Self::ERROR_DEVICE_LOST, Error),
         };
         log::log!(level, "{error}");

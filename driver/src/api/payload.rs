@@ -148,20 +148,21 @@ impl Fence {
         lock(&self.0.0).active().cloned().expect("a fence always has a payload")
     }
 
-    pub fn reset(&self) {
+    pub fn reset(&self) -> VkResult<()> {
         let mut state = lock(&self.0.0);
         (state.temporary, state.promised) = (None, None);
         match &state.permanent {
-            Some(shared @ SyncPoint::Shared(_)) => shared.clear(),
+            Some(shared @ SyncPoint::Shared(_)) => shared.clear()?,
             // After an export the old flag's signal may still be pending.
             _ => state.permanent = Some(SyncPoint::flag(false)),
         }
+        Ok(())
     }
 
     pub fn export(&self, device: &Device, handle_type: SyncHandleType) -> VkResult<OwnedFd> {
         let file = self.0.export(device, handle_type)?;
         if handle_type == SyncHandleType::SyncFile {
-            self.reset();
+            self.reset()?;
         }
         Ok(file)
     }
@@ -207,7 +208,7 @@ impl Semaphore {
     pub fn export(&self, device: &Device, handle_type: SyncHandleType) -> VkResult<OwnedFd> {
         let file = self.payload()?.export(device, handle_type)?;
         if handle_type == SyncHandleType::SyncFile {
-            self.consume(0).inspect(SyncPoint::clear);
+            self.consume(0).iter().try_for_each(SyncPoint::clear)?;
         }
         Ok(file)
     }

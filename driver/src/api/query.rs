@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::Duration;
 
 use ash::{prelude::VkResult, vk};
 
@@ -11,11 +12,11 @@ use crate::pipe;
 pub struct QueryPool(pub(super) Arc<pipe::QueryPool>);
 
 impl QueryPool {
-    pub fn new(device: &Device, ty: vk::QueryType, count: u32) -> VkResult<Self> {
+    pub fn new(ty: vk::QueryType, count: u32) -> VkResult<Self> {
         if !matches!(ty, vk::QueryType::OCCLUSION | vk::QueryType::TIMESTAMP) {
             return Err(pipe::Error::Unsupported(format!("queries of type {ty:?}")).into());
         }
-        Ok(Self(pipe::QueryPool::new(&device.pipe, count)))
+        Ok(Self(pipe::QueryPool::new(count)?))
     }
 
     /// Calls `store` with each word of the results and its offset in the application's data.
@@ -28,6 +29,11 @@ impl QueryPool {
         mut store: impl FnMut(usize, &[u8]),
     ) -> VkResult<()> {
         device.monitor.check()?;
+        if flags.contains(vk::QueryResultFlags::WAIT) {
+            for query in queries.clone() {
+                device.monitor.wait(Duration::MAX, || self.0.result(query).is_some())?;
+            }
+        }
         let store = |offset, word: &[u8]| {
             store(offset as usize, word);
             Ok(())

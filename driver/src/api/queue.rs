@@ -4,6 +4,7 @@
 //! running, and signals in the order of submission.
 
 use std::collections::VecDeque;
+use std::fmt::Display;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{self, Receiver, Sender};
@@ -15,15 +16,19 @@ use ash::{prelude::VkResult, vk};
 use embla_winsys::thread;
 
 use super::command_buffer::Commands;
+use super::freed::Freed;
 use super::sync::Monitor;
 use super::{CommandBuffer, Device, Fence, PhysicalDevice, Semaphore, SyncPoint};
-use crate::pipe::{self, Executor, Ticket, shortage};
+use crate::pipe::shortage::{self, Shortage};
+use crate::pipe::{self, Executor, Ticket};
 
 /// How long a new submission may go unnoticed while the thread waits for the GPU. Linux rounds it
 /// up to a tick, which is 10 ms at the most.
 const GPU_WAIT_SLICE: Duration = Duration::from_millis(2);
 /// A queue with no work for this long frees its working memory, and then sleeps for good.
 const IDLE_AFTER: Duration = Duration::from_secs(1);
+/// The application's waits do not hear of a shortage of memory that passes sooner.
+const BRIEF_SHORTAGE: Duration = Duration::from_millis(50);
 /// Each submission in flight holds job and varying memory, so the thread runs no further ahead.
 const MAX_IN_FLIGHT: usize = 3;
 
@@ -90,6 +95,7 @@ impl Submission {
 
 pub struct Queue {
     monitor: Arc<Monitor>,
+    freed: Arc<Freed>,
     synchronous: bool,
     /// Taken on drop.
     thread: Option<(Sender<Submission>, JoinHandle<()>)>,
@@ -98,36 +104,28 @@ pub struct Queue {
 impl Queue {
     /// The device's only queue.
     pub fn new(physical: &PhysicalDevice, device: &Device) -> VkResult<Self> {
-        let (Device { pipe: device, monitor, .. }, synchronous) =
-            (device, physical.debug.synchronous);
         let (sender, receiver) = mpsc::channel();
+        let (monitor, freed) = (device.monitor.clone(), device.freed.clone());
         let mut worker = Worker {
-            executor: Executor::new(device),
+            executor: Executor::new(&device.pipe),
             monitor: monitor.clone(),
+            freed: freed.clone(),
             last: Ticket::default(),
             in_flight: VecDeque::new(),
         };
-        let (device, waiters) = (device.clone(), monitor.clone());
-        let relief = move || {
-            device.trim();
-            waiters.note_shortage();
-            waiters.check().is_ok()
-        };
+        let relief = relief(device);
         let body = move || {
             let run = AssertUnwindSafe(|| worker.run(&receiver));
             match shortage::outlast(relief, || catch_unwind(run)) {
-                // The application has destroyed the device.
-                Ok(Err(_)) if worker.monitor.check().is_err() => return,
-                Ok(Ok(())) => return,
-                Ok(Err(pipe::Error::DeviceLost(cause))) => log::error!("device lost: {cause}"),
-                Ok(Err(error)) => log::error!("device lost: {error}"),
-                Err(_) => log::error!("device lost: the queue's thread panicked"),
+                Ok(Ok(())) => {}
+                Ok(Err(pipe::Error::DeviceLost(cause))) => worker.lose_device(cause),
+                Ok(Err(error)) => worker.lose_device(error),
+                Err(_) => worker.lose_device("the queue's thread panicked"),
             }
-            worker.monitor.lose_device();
         };
         let thread = thread::spawn("embla-queue", body);
-        let thread = thread.or(Err(vk::Result::ERROR_OUT_OF_HOST_MEMORY))?;
-        Ok(Self { monitor: monitor.clone(), synchronous, thread: Some((sender, thread)) })
+        let thread = Some((sender, thread.or(Err(vk::Result::ERROR_OUT_OF_HOST_MEMORY))?));
+        Ok(Self { monitor, freed, synchronous: physical.debug.synchronous, thread })
     }
 
     pub fn submit(&self, mut batches: Vec<Submission>, fence: Option<&Fence>) -> VkResult<()> {
@@ -151,6 +149,7 @@ impl Queue {
     fn send(&self, submission: Submission) -> VkResult<()> {
         self.monitor.check()?;
         let (sender, _) = self.thread.as_ref().expect("the thread lasts as long as the queue");
+        self.freed.note_submission();
         sender.send(submission).or(Err(vk::Result::ERROR_DEVICE_LOST))
     }
 }
@@ -158,7 +157,7 @@ impl Queue {
 impl Drop for Queue {
     fn drop(&mut self) {
         // Nothing should be pending, but a wait that nobody will end must not keep the thread.
-        self.monitor.lose_device();
+        self.monitor.close();
         if let Some((sender, thread)) = self.thread.take() {
             drop(sender);
             // The thread catches its own panics.
@@ -167,9 +166,27 @@ impl Drop for Queue {
     }
 }
 
+/// What the thread does when the kernel has no memory for it.
+fn relief(device: &Device) -> impl Fn(Shortage) -> bool + use<> {
+    let (pipe, monitor, freed) =
+        (device.pipe.clone(), device.monitor.clone(), device.freed.clone());
+    move |Shortage { lasted, pause }| {
+        pipe.trim();
+        if !freed.release() {
+            if lasted > BRIEF_SHORTAGE {
+                monitor.note_shortage();
+            }
+            _ = monitor.wait(pause, || freed.holds_any());
+            freed.release();
+        }
+        monitor.check().is_ok()
+    }
+}
+
 struct Worker {
     executor: Executor,
     monitor: Arc<Monitor>,
+    freed: Arc<Freed>,
     /// The end of everything executed so far.
     last: Ticket,
     in_flight: VecDeque<(Ticket, Completion)>,
@@ -201,10 +218,10 @@ impl Worker {
         while self.in_flight.len() >= if may_block { 1 } else { MAX_IN_FLIGHT } {
             self.retire_oldest(None)?;
         }
-        if self.monitor.wait_for(&waits, true, Duration::MAX).is_err() {
-            return Ok(());
-        }
-        waits.iter().for_each(SyncPoint::clear);
+        let waited = self.monitor.wait_for(&waits, true, Duration::MAX);
+        waited.and_then(|()| waits.iter().try_for_each(SyncPoint::clear)).map_err(|error| {
+            pipe::Error::DeviceLost(format!("a wait for a semaphore failed with {error:?}"))
+        })?;
         if after_earlier_work {
             self.executor.barrier();
         }
@@ -230,9 +247,16 @@ impl Worker {
             if let Some(task) = task {
                 task();
             }
-            signals.iter().for_each(SyncPoint::reach);
-            self.monitor.notify();
+            self.freed.note_end();
+            self.monitor.signal(&signals);
         }
         Ok(true)
+    }
+
+    fn lose_device(&mut self, cause: impl Display) {
+        // The application may free its memory as soon as it hears of this.
+        self.executor.abandon();
+        self.freed.note_loss();
+        self.monitor.lose_device(cause);
     }
 }

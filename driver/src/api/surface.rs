@@ -76,7 +76,7 @@ impl Surface {
         let given = |can, alpha| if can { alpha } else { Alpha::empty() };
         Ok(vk::SurfaceCapabilitiesKHR {
             min_image_count: self.target.min_images(),
-            max_image_count: 0,
+            max_image_count: super::Swapchain::MAX_IMAGES,
             // All ones says that the swapchain picks the size.
             current_extent: extent_or(u32::MAX),
             min_image_extent: extent_or(1),

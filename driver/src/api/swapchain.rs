@@ -37,6 +37,7 @@ struct Tenancy {
 
 impl Swapchain {
     pub const TILING: vk::ImageTiling = vk::ImageTiling::LINEAR;
+    pub(super) const MAX_IMAGES: u32 = 256;
 
     /// Also gives the swapchain's images, by index. Retires `old`, even on failure.
     pub fn new(
@@ -57,6 +58,10 @@ impl Swapchain {
             log::error!(
                 "no swapchain can be {width}x{height}: each side must be 1 to {IMAGE_SIDE}"
             );
+            return Err(vk::Result::ERROR_INITIALIZATION_FAILED);
+        }
+        if desc.image_count > Self::MAX_IMAGES {
+            log::error!("no swapchain can have more than {} images", Self::MAX_IMAGES);
             return Err(vk::Result::ERROR_INITIALIZATION_FAILED);
         }
         let image_desc = ImageDesc {

@@ -4,14 +4,16 @@
 //! So a point is a counter on the CPU, which the queue advances as its work ends, unless it is
 //! shared with another device.
 
+use std::fmt::Display;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
 use ash::{prelude::VkResult, vk};
-use embla_winsys::{Deadline, Syncobj};
+use embla_winsys::{Deadline, Errno, Syncobj};
 
 use super::Device;
+use crate::pipe::shortage::persist;
 
 /// No wait covers both the kernel's objects and ours, so one for a shared point looks up this
 /// often: for a lost device, or for any of several points.
@@ -19,15 +21,15 @@ const LOSS_CHECK: Duration = Duration::from_millis(100);
 const ANY_CHECK: Duration = Duration::from_millis(1);
 
 /// A wait fails when the queue has found no memory this many times during it, so that the
-/// application can free some.
-const SHORTAGES_TO_REPORT: u32 = 10;
+/// application can free some. The first of those requests may be older than the wait.
+const SHORTAGES_TO_REPORT: u32 = 2;
 
 /// Wakes a device's waiters whenever one of its counters changes or the device is lost.
 #[derive(Default)]
 pub(super) struct Monitor {
     lock: Mutex<()>,
     changed: Condvar,
-    lost: AtomicBool,
+    lost: OnceLock<()>,
     shortages: AtomicU32,
 }
 
@@ -38,8 +40,24 @@ impl Monitor {
         self.changed.notify_all();
     }
 
-    pub(super) fn lose_device(&self) {
-        self.lost.store(true, Ordering::Release);
+    /// Fails every present and future wait. Only the first loss is logged, and before any waiter
+    /// can hear of it and end the process.
+    pub(super) fn lose_device(&self, cause: impl Display) {
+        self.lost.get_or_init(|| log::error!("device lost: {cause}"));
+        self.notify();
+    }
+
+    /// The same, without a word, for a device that is being destroyed.
+    pub(super) fn close(&self) {
+        self.lost.get_or_init(|| ());
+        self.notify();
+    }
+
+    /// Nothing could end a wait for a signal that went missing, so that loses the device.
+    pub(super) fn signal(&self, points: &[SyncPoint]) {
+        if let Err(error) = points.iter().try_for_each(SyncPoint::reach) {
+            self.lose_device(format_args!("cannot signal a shared fence or semaphore: {error}"));
+        }
         self.notify();
     }
 
@@ -61,7 +79,7 @@ impl Monitor {
     }
 
     pub(super) fn check(&self) -> VkResult<()> {
-        if self.lost.load(Ordering::Acquire) { Err(vk::Result::ERROR_DEVICE_LOST) } else { Ok(()) }
+        if self.lost.get().is_some() { Err(vk::Result::ERROR_DEVICE_LOST) } else { Ok(()) }
     }
 
     /// Blocks until `ready` holds. Gives `TIMEOUT`, `ERROR_DEVICE_LOST` once the device is, or
@@ -97,7 +115,13 @@ impl Monitor {
             match points.iter().find(|point| !point.is_reached()) {
                 _ if nap.is_zero() => return Err(vk::Result::TIMEOUT),
                 Some(SyncPoint::Shared(syncobj)) => {
-                    syncobj.wait(Deadline::after(nap)).or(Err(vk::Result::ERROR_DEVICE_LOST))?;
+                    match persist(|| syncobj.wait(Deadline::after(nap))) {
+                        Ok(_) => {}
+                        Err(Errno::ENOMEM) => return Err(vk::Result::ERROR_OUT_OF_HOST_MEMORY),
+                        Err(error) => self.lose_device(format_args!(
+                            "cannot wait for a shared fence or semaphore: {error}"
+                        )),
+                    }
                 }
                 Some(point) => _ = self.wait(nap, || point.is_reached()),
                 None => {}
@@ -130,25 +154,21 @@ impl SyncPoint {
         }
     }
 
-    /// The caller notifies the monitor.
-    pub(super) fn reach(&self) {
+    fn reach(&self) -> Result<(), Errno> {
         match self {
             Self::Counter { counter, value } => _ = counter.fetch_max(*value, Ordering::Release),
-            Self::Shared(syncobj) => set(syncobj, true),
+            Self::Shared(syncobj) => persist(|| syncobj.set(true))?,
         }
+        Ok(())
     }
 
     /// Takes the signal out of a shared point. A counter never goes back.
-    pub(super) fn clear(&self) {
-        if let Self::Shared(syncobj) = self {
-            set(syncobj, false);
-        }
-    }
-}
-
-fn set(syncobj: &Syncobj, signalled: bool) {
-    if let Err(error) = syncobj.set(signalled) {
-        log::error!("cannot change {syncobj:?}: {error}");
+    pub(super) fn clear(&self) -> VkResult<()> {
+        let Self::Shared(syncobj) = self else { return Ok(()) };
+        let cleared = persist(|| syncobj.set(false));
+        cleared
+            .inspect_err(|error| log::warn!("cannot reset {syncobj:?}: {error}"))
+            .or(Err(vk::Result::ERROR_OUT_OF_DEVICE_MEMORY))
     }
 }
 
@@ -173,6 +193,8 @@ impl Event {
     }
 
     pub(super) fn wait(&self) -> VkResult<()> {
+        // The host may be waiting for an earlier query before it sets the event.
+        self.monitor.notify();
         self.monitor.wait(Duration::MAX, || self.is_set.load(Ordering::Acquire))
     }
 }
@@ -186,10 +208,7 @@ mod tests {
         let (monitor, point) = (Monitor::default(), SyncPoint::flag(false));
         assert_eq!(monitor.wait(Duration::ZERO, || point.is_reached()), Err(vk::Result::TIMEOUT));
         std::thread::scope(|scope| {
-            scope.spawn(|| {
-                point.reach();
-                monitor.notify();
-            });
+            scope.spawn(|| monitor.signal(std::slice::from_ref(&point)));
             assert_eq!(monitor.wait(Duration::MAX, || point.is_reached()), Ok(()));
         });
     }
@@ -198,7 +217,7 @@ mod tests {
     fn losing_the_device_wakes_waiters() {
         let monitor = Monitor::default();
         std::thread::scope(|scope| {
-            scope.spawn(|| monitor.lose_device());
+            scope.spawn(|| monitor.lose_device("a test"));
             assert_eq!(monitor.wait(Duration::MAX, || false), Err(vk::Result::ERROR_DEVICE_LOST));
         });
     }
@@ -206,7 +225,7 @@ mod tests {
     #[test]
     fn a_timeline_never_goes_back() {
         let semaphore = crate::api::Semaphore::timeline(5);
-        semaphore.point(3).unwrap().reach();
+        semaphore.point(3).unwrap().reach().unwrap();
         assert_eq!(semaphore.value(), 5);
         assert!(!semaphore.point(6).unwrap().is_reached());
     }

@@ -64,6 +64,15 @@ pub struct SetLayout {
 }
 
 impl SetLayout {
+    /// Far more than a pipeline can use. A write may have to copy a set and cannot fail, so sets
+    /// must stay small beside the process's memory.
+    const MAX_DESCRIPTORS: u64 = 1 << 16;
+
+    pub fn supports(bindings: &[BindingDesc]) -> bool {
+        let counts = bindings.iter().map(|desc| u64::from(desc.descriptor_count()));
+        counts.sum::<u64>() <= Self::MAX_DESCRIPTORS
+    }
+
     /// The bindings may come in any order.
     pub fn new(mut bindings: Vec<BindingDesc>) -> Arc<Self> {
         bindings.sort_by_key(|desc| desc.binding);

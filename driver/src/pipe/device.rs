@@ -1,15 +1,16 @@
 //! An open GPU, and what all its objects share.
 
 use std::any::Any;
-use std::sync::{Arc, Condvar, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 use embla_compiler::abi::DebugOptions;
 use embla_hw::GpuVa;
 use embla_winsys::{Bo, BoFlags, BoHandle, Kernel, Requirements, Sharing};
 
+use super::mappings::Mappings;
 use super::memory::SLACK;
 use super::pool::{Block, Pool, PoolKind};
-use super::{Error, GpuInfo, Result, lock};
+use super::{Error, GpuInfo, Result};
 
 /// Features that cost shader code, so that only a device that enables them pays.
 #[derive(Clone, Copy, Debug, Default)]
@@ -44,8 +45,7 @@ pub struct Device {
     sink: Block,
     /// One for each job slot: see [`Self::anchor`].
     anchors: [Bo; 2],
-    lost: Mutex<Option<Error>>,
-    progress: Condvar,
+    pub(super) mappings: Arc<Mappings>,
     companion: OnceLock<Box<dyn Any + Send + Sync>>,
 }
 
@@ -64,8 +64,7 @@ impl Device {
             anchors: [anchor()?, anchor()?],
             sharing: Sharing::new(&kernel),
             kernel,
-            lost: Mutex::new(None),
-            progress: Condvar::new(),
+            mappings: Arc::default(),
             companion: OnceLock::new(),
         }))
     }
@@ -98,34 +97,18 @@ impl Device {
         self.anchors[usize::from(slot == Requirements::FRAGMENT)].handle()
     }
 
-    /// Gives the pools' spare memory back to the kernel.
+    /// Gives the pools' spare memory and the mappings that nobody uses back to the kernel.
     pub(crate) fn trim(&self) {
-        [&self.code, &self.data, &self.scratch].into_iter().for_each(|pool| pool.trim());
+        self.pools().into_iter().for_each(Pool::trim);
+        self.mappings.clear();
     }
 
-    /// Fails every present and future [`Self::wait_for`].
-    pub(super) fn lose(&self, cause: &Error) {
-        lock(&self.lost).get_or_insert_with(|| cause.clone());
-        self.progress.notify_all();
+    /// A busy device keeps enough spare memory for its next frame, and an idle one hardly any.
+    pub(super) fn set_busy(&self, is_busy: bool) {
+        self.pools().into_iter().for_each(|pool| pool.set_busy(is_busy));
     }
 
-    /// Has every [`Self::wait_for`] look again.
-    pub(super) fn notify(&self) {
-        let _order = lock(&self.lost);
-        self.progress.notify_all();
-    }
-
-    /// Blocks until `ready` gives a value or the device is lost.
-    pub(super) fn wait_for<T>(&self, ready: impl Fn() -> Option<T>) -> Result<T> {
-        let mut lost = lock(&self.lost);
-        loop {
-            match (ready(), &*lost) {
-                (Some(value), _) => return Ok(value),
-                (None, Some(cause)) => return Err(cause.clone()),
-                (None, None) => {
-                    lost = self.progress.wait(lost).unwrap_or_else(|poison| poison.into_inner());
-                }
-            }
-        }
+    fn pools(&self) -> [&Pool; 3] {
+        [&self.code, &self.data, &self.scratch]
     }
 }

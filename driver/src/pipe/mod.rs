@@ -19,6 +19,7 @@ mod image;
 mod indices;
 mod layout;
 mod list;
+mod mappings;
 mod memory;
 mod modifier;
 mod pass;

@@ -1,26 +1,29 @@
 //! The driver's own GPU memory, in blocks whose sizes are powers of two.
 //!
-//! Small blocks are cut from shared buffers and kept for reuse. A large block is a buffer of its
-//! own, kept only while the pool's spare ones stay within a budget.
+//! A slab is one kernel buffer, cut into blocks of one size; a large block is a slab by itself. A
+//! slab whose blocks are all free is spare, and is kept only within the pool's budget.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use embla_hw::GpuVa;
 use embla_winsys::{Bo, BoFlags, Kernel, Mapping};
+use smallvec::SmallVec;
 
 use super::shortage::persist;
 use super::{Error, Result, lock};
 
 /// No descriptor asks for more alignment, and it is the size of a cache line.
 const SMALLEST: u32 = 64;
-/// Blocks below this size share buffers of this size.
-const SHARED: u32 = 64 << 10;
+const SMALLEST_SLAB: u32 = 64 << 10;
 /// The kernel aligns code to its size, and a shader must not cross a multiple of this.
 const LARGEST_CODE: u32 = 16 << 20;
 
-/// Of large blocks: enough that a frame like the last makes no call to the kernel, even if it
-/// fills one batch's budget of varyings while the GPU runs another.
-const SPARE_BYTES: u64 = 80 << 20;
+/// The spare bytes that let a frame like the last make no call to the kernel, even if it fills one
+/// batch's budget of varyings while the GPU runs another.
+const BUSY_BUDGET: u64 = 80 << 20;
+/// Those that spare an idle device a call for each object that comes and goes.
+const IDLE_BUDGET: u64 = 1 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum PoolKind {
@@ -34,19 +37,63 @@ pub(crate) enum PoolKind {
 pub(crate) struct Pool {
     kernel: Arc<dyn Kernel>,
     kind: PoolKind,
-    spare: Mutex<Spare>,
+    free: Mutex<FreeBlocks>,
+}
+
+/// A block that belongs to nobody.
+struct Piece {
+    va: GpuVa,
+    mapping: Option<Mapping>,
+    slab: Arc<Bo>,
 }
 
 #[derive(Default)]
-struct Spare {
-    /// Buffers and offsets, by the base-2 logarithm of the size.
-    blocks: [Vec<(Arc<Bo>, u32)>; 32],
-    large_bytes: u64,
+struct FreeBlocks {
+    /// Indexed by the base-2 logarithm of the block size, and then by the slab's address.
+    slabs: [BTreeMap<u64, SmallVec<[Piece; 1]>>; 32],
+    spare_bytes: u64,
+    is_busy: bool,
+}
+
+fn slab_size(block_size: u32) -> u32 {
+    block_size.max(SMALLEST_SLAB)
+}
+
+fn is_spare(pieces: &[Piece], block_size: u32) -> bool {
+    pieces.len() as u32 * block_size == slab_size(block_size)
+}
+
+impl FreeBlocks {
+    /// Takes from the lowest slab, which gives the others the chance to empty.
+    fn take(&mut self, size: u32) -> Option<Piece> {
+        let mut slab = self.slabs[size.ilog2() as usize].first_entry()?;
+        if is_spare(slab.get(), size) {
+            self.spare_bytes -= u64::from(slab_size(size));
+        }
+        let piece = slab.get_mut().pop();
+        if slab.get().is_empty() {
+            slab.remove();
+        }
+        piece
+    }
+
+    fn put(&mut self, size: u32, piece: Piece) {
+        let (slabs, address) = (&mut self.slabs[size.ilog2() as usize], piece.slab.address());
+        let pieces = slabs.entry(address).or_default();
+        pieces.push(piece);
+        if is_spare(pieces, size) {
+            let with_slab = self.spare_bytes + u64::from(slab_size(size));
+            match with_slab <= if self.is_busy { BUSY_BUDGET } else { IDLE_BUDGET } {
+                true => self.spare_bytes = with_slab,
+                false => _ = slabs.remove(&address),
+            }
+        }
+    }
 }
 
 impl Pool {
     pub(crate) fn new(kernel: &Arc<dyn Kernel>, kind: PoolKind) -> Arc<Self> {
-        Arc::new(Self { kernel: Arc::clone(kernel), kind, spare: Mutex::default() })
+        Arc::new(Self { kernel: Arc::clone(kernel), kind, free: Mutex::default() })
     }
 
     /// At least `size` bytes of unknown contents, aligned to their size or to a page.
@@ -56,119 +103,115 @@ impl Pool {
             .and_then(|size| size.max(SMALLEST).checked_next_power_of_two())
             .filter(|&size| self.kind != PoolKind::Code || size <= LARGEST_CODE)
             .ok_or(Error::OutOfDeviceMemory)?;
-        let class = size.ilog2() as usize;
-        let mut spare = lock(&self.spare);
-        let (bo, offset) = match spare.blocks[class].pop() {
-            Some(block) => {
-                spare.large_bytes -= if size < SHARED { 0 } else { u64::from(size) };
-                block
-            }
-            None => {
-                drop(spare);
-                // Spare blocks of other sizes may be what holds the memory.
-                let bo = self.new_buffer(size.max(SHARED)).or_else(|_| {
-                    self.trim();
-                    self.new_buffer(size.max(SHARED))
-                });
-                let bo = Arc::new(bo?);
-                let others = (1..SHARED / size).rev().map(|nth| (Arc::clone(&bo), nth * size));
-                lock(&self.spare).blocks[class].extend(others);
-                (bo, 0)
-            }
-        };
-        let va = GpuVa(bo.address()) + u64::from(offset);
-        Ok(Block { pool: Arc::clone(self), bo, offset, size, va })
+        let free = lock(&self.free).take(size);
+        // Spare slabs of other sizes may be what holds the memory.
+        let piece = free.map_or_else(|| self.cut_slab(size), Ok).or_else(|_| {
+            self.trim();
+            self.cut_slab(size)
+        })?;
+        Ok(Block { pool: Arc::clone(self), piece, size })
     }
 
     /// A block that starts with `bytes`.
     pub(crate) fn upload(self: &Arc<Self>, bytes: &[u8]) -> Result<Block> {
-        let block = self.alloc(bytes.len() as u64)?;
+        let mut block = self.alloc(bytes.len() as u64)?;
         block.write(0, bytes);
         Ok(block)
     }
 
-    /// Gives the spare large blocks back to the kernel.
-    pub(crate) fn trim(&self) {
-        let mut spare = lock(&self.spare);
-        spare.blocks[SHARED.ilog2() as usize..].fill_with(Vec::new);
-        spare.large_bytes = 0;
+    /// Chooses the budget for slabs that become spare from now on.
+    pub(crate) fn set_busy(&self, is_busy: bool) {
+        lock(&self.free).is_busy = is_busy;
     }
 
-    fn new_buffer(&self, size: u32) -> Result<Bo> {
-        let flags = if self.kind == PoolKind::Code { BoFlags::EXECUTABLE } else { BoFlags::NOEXEC };
-        let bo =
-            persist(|| Bo::new(&self.kernel, size, flags)).or(Err(Error::OutOfDeviceMemory))?;
-        if self.kind != PoolKind::Scratch {
-            persist(|| bo.map()).or(Err(Error::OutOfDeviceMemory))?;
+    /// Gives every spare slab back to the kernel.
+    pub(crate) fn trim(&self) {
+        let mut free = lock(&self.free);
+        for (log2, slabs) in free.slabs.iter_mut().enumerate() {
+            slabs.retain(|_, pieces| !is_spare(pieces, 1 << log2));
         }
-        Ok(bo)
+        free.spare_bytes = 0;
+    }
+
+    /// Makes a slab, and gives its first block.
+    fn cut_slab(&self, size: u32) -> Result<Piece> {
+        let flags = if self.kind == PoolKind::Code { BoFlags::EXECUTABLE } else { BoFlags::NOEXEC };
+        let slab = persist(|| Bo::new(&self.kernel, slab_size(size), flags));
+        let slab = Arc::new(slab.or(Err(Error::OutOfDeviceMemory))?);
+        let mapping = (self.kind != PoolKind::Scratch).then(|| persist(|| slab.map()));
+        let mapping = mapping.transpose().or(Err(Error::OutOfDeviceMemory))?;
+        let mut mappings = mapping.into_iter().flat_map(|mapping| mapping.split(size as usize));
+        let mut piece = |offset: u32| Piece {
+            va: GpuVa(slab.address()) + u64::from(offset),
+            mapping: mappings.next(),
+            slab: Arc::clone(&slab),
+        };
+        let first = piece(0);
+        let mut others: SmallVec<_> =
+            (1..slab_size(size) / size).map(|n| piece(n * size)).collect();
+        if !others.is_empty() {
+            others.reverse();
+            lock(&self.free).slabs[size.ilog2() as usize].insert(slab.address(), others);
+        }
+        Ok(first)
     }
 }
 
 /// Memory that returns to its pool on drop, by when the GPU must be done with it.
 pub(crate) struct Block {
     pool: Arc<Pool>,
-    bo: Arc<Bo>,
-    offset: u32,
+    piece: Piece,
     size: u32,
-    va: GpuVa,
 }
 
 impl Block {
     pub(crate) fn va(&self) -> GpuVa {
-        self.va
+        self.piece.va
     }
 
     pub(crate) fn size(&self) -> u32 {
         self.size
     }
 
-    pub(crate) fn write(&self, offset: u32, bytes: &[u8]) {
-        debug_assert!(offset as usize + bytes.len() <= self.size as usize);
+    pub(crate) fn write(&mut self, offset: u32, bytes: &[u8]) {
         self.window(offset).write(0, bytes);
     }
 
     pub(crate) fn read(&self, offset: u32, bytes: &mut [u8]) {
-        let Window { mapping, start } = self.window(offset);
-        mapping.read(start as usize, bytes);
+        self.piece.mapping.as_ref().expect(UNMAPPED).read(offset as usize, bytes);
     }
 
     #[inline(always)]
-    pub(crate) fn window(&self, offset: u32) -> Window<'_> {
-        let mapping = self.bo.map().expect("mapped since it was made");
-        Window { mapping, start: self.offset + offset }
+    pub(crate) fn window(&mut self, start: u32) -> Window<'_> {
+        Window { mapping: self.piece.mapping.as_mut().expect(UNMAPPED), start }
+    }
+}
+
+const UNMAPPED: &str = "the CPU never touches scratch memory";
+
+impl Drop for Block {
+    fn drop(&mut self) {
+        let Piece { va, mapping, slab } = &mut self.piece;
+        let piece = Piece { va: *va, mapping: mapping.take(), slab: Arc::clone(slab) };
+        lock(&self.pool.free).put(self.size, piece);
     }
 }
 
 /// The CPU's way to a spot in a block, found once for several writes.
-#[derive(Clone, Copy)]
 pub(crate) struct Window<'a> {
-    mapping: &'a Mapping,
+    mapping: &'a mut Mapping,
     start: u32,
 }
 
 impl Window<'_> {
     #[inline(always)]
-    pub(crate) fn at(self, offset: u32) -> Self {
-        Self { start: self.start + offset, ..self }
+    pub(crate) fn advance(&mut self, bytes: u32) {
+        self.start += bytes;
     }
 
     /// Always inlined, so that a descriptor's known size makes the copy a few moves.
     #[inline(always)]
-    pub(crate) fn write(self, offset: usize, bytes: &[u8]) {
+    pub(crate) fn write(&mut self, offset: usize, bytes: &[u8]) {
         self.mapping.write(self.start as usize + offset, bytes);
-    }
-}
-
-impl Drop for Block {
-    fn drop(&mut self) {
-        let mut spare = lock(&self.pool.spare);
-        if self.size >= SHARED {
-            if spare.large_bytes + u64::from(self.size) > SPARE_BYTES {
-                return;
-            }
-            spare.large_bytes += u64::from(self.size);
-        }
-        spare.blocks[self.size.ilog2() as usize].push((Arc::clone(&self.bo), self.offset));
     }
 }

@@ -6,28 +6,29 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use ash::vk;
 
-use super::{Device, Result};
+use super::Result;
 
 const UNAVAILABLE: u64 = u64::MAX;
 
 pub struct QueryPool {
-    device: Arc<Device>,
     results: Vec<AtomicU64>,
 }
 
 impl QueryPool {
-    pub fn new(device: &Arc<Device>, count: u32) -> Arc<Self> {
-        let results = (0..count).map(|_| AtomicU64::new(UNAVAILABLE)).collect();
-        Arc::new(Self { device: Arc::clone(device), results })
+    pub fn new(count: u32) -> Result<Arc<Self>> {
+        let mut results = Vec::new();
+        results.try_reserve_exact(count as usize)?;
+        results.resize_with(count as usize, || AtomicU64::new(UNAVAILABLE));
+        Ok(Arc::new(Self { results }))
     }
 
     /// `None` until available, which it becomes when the executor retires the work.
-    fn result(&self, query: u32) -> Option<u64> {
+    pub(crate) fn result(&self, query: u32) -> Option<u64> {
         Some(self.results[query as usize].load(Ordering::Acquire)).filter(|&n| n != UNAVAILABLE)
     }
 
     /// Gives `store` each word that Vulkan reports of the queries, with its offset, and says whether
-    /// all were available. With `WAIT`, it blocks until they are.
+    /// all were available. It waits for nothing.
     pub(crate) fn report(
         &self,
         queries: Range<u32>,
@@ -40,10 +41,7 @@ impl QueryPool {
         let mut store = |offset, value: u64| store(offset, &value.to_le_bytes()[..width]);
         let mut all_available = true;
         for (nth, query) in (0..).zip(queries) {
-            let result = match flags.contains(Flags::WAIT) {
-                true => Some(self.device.wait_for(|| self.result(query))?),
-                false => self.result(query),
-            };
+            let result = self.result(query);
             if let Some(value) = result.or(flags.contains(Flags::PARTIAL).then_some(0)) {
                 store(nth * stride, value)?;
             }
@@ -63,6 +61,5 @@ impl QueryPool {
 
     pub(super) fn publish(&self, query: u32, result: u64) {
         self.results[query as usize].store(result, Ordering::Release);
-        self.device.notify();
     }
 }

@@ -210,7 +210,6 @@ impl Recorder {
     ) {
         let pool = Arc::clone(pool);
         // A host task follows all earlier work, so nothing is left to wait for.
-        let flags = flags & !vk::QueryResultFlags::WAIT;
         self.host_task(Arc::new(move || {
             let store = |offset, word: &[u8]| dst.memory.write(dst.offset + offset, word);
             pool.report(queries.clone(), stride, flags, store).map(drop)
@@ -226,7 +225,7 @@ impl Recorder {
         let mut inner = Self::new(&self.device);
         match record(&mut inner).and_then(|()| inner.finish()) {
             Ok(list) => self.push(Command::Aside(list)),
-            Err(error) => _ = self.failure.get_or_insert(error),
+            Err(error) => self.fail(error),
         }
     }
 
@@ -242,7 +241,10 @@ impl Recorder {
 
     #[inline]
     fn push(&mut self, command: Command) {
-        self.list.commands.push(command);
+        match self.list.commands.try_reserve(1) {
+            Ok(()) => self.list.commands.push(command),
+            Err(error) => self.fail(error.into()),
+        }
     }
 
     #[inline]
@@ -250,9 +252,17 @@ impl Recorder {
         self.push(Command::Bind(bind));
     }
 
-    fn store(&mut self, words: impl Iterator<Item = u32>) -> Range<u32> {
+    fn store(&mut self, words: impl ExactSizeIterator<Item = u32>) -> Range<u32> {
         let start = self.list.words.len() as u32;
-        self.list.words.extend(words);
+        match self.list.words.try_reserve(words.len()) {
+            Ok(()) => self.list.words.extend(words),
+            Err(error) => self.fail(error.into()),
+        }
         start..self.list.words.len() as u32
+    }
+
+    #[cold]
+    fn fail(&mut self, error: Error) {
+        self.failure.get_or_insert(error);
     }
 }

@@ -23,10 +23,21 @@ pub(crate) fn create_layout(
     callbacks: Callbacks,
     out: Out<vk::DescriptorSetLayout>,
 ) -> VkResult<()> {
+    // SAFETY: valid usage.
+    let bindings = unsafe { bindings(&info) };
+    if !SetLayout::supports(&bindings) {
+        return Err(vk::Result::ERROR_OUT_OF_HOST_MEMORY);
+    }
+    device.create(SetLayout::new(bindings), callbacks, out)
+}
+
+/// # Safety
+/// `info` must follow valid usage.
+unsafe fn bindings(info: &vk::DescriptorSetLayoutCreateInfo) -> Vec<BindingDesc> {
     let binding = |it: &vk::DescriptorSetLayoutBinding| {
         // Other types ignore the pointer, so it may be anything.
         let samplers = if has_sampler(it.descriptor_type) { it.descriptor_count } else { 0 };
-        // SAFETY: valid usage.
+        // SAFETY: for these types the pointer is null, or leads to a live sampler for each element.
         let immutable_samplers = unsafe {
             slice(it.p_immutable_samplers, samplers)
                 .iter()
@@ -36,18 +47,17 @@ pub(crate) fn create_layout(
         let (binding, ty, count) = (it.binding, it.descriptor_type, it.descriptor_count);
         BindingDesc { binding, ty, count, immutable_samplers }
     };
-    // SAFETY: valid usage.
-    let bindings = unsafe { slice(info.p_bindings, info.binding_count) };
-    device.create(SetLayout::new(bindings.iter().map(binding).collect()), callbacks, out)
+    // SAFETY: `binding_count` is the length of the array.
+    unsafe { slice(info.p_bindings, info.binding_count) }.iter().map(binding).collect()
 }
 
-/// A set is an array on the heap, so any layout within the other limits will do.
 pub(crate) fn get_layout_support(
     _: &Device,
-    _: In<vk::DescriptorSetLayoutCreateInfo>,
+    info: In<vk::DescriptorSetLayoutCreateInfo>,
     mut out: InOut<vk::DescriptorSetLayoutSupport>,
 ) {
-    out.supported = vk::TRUE;
+    // SAFETY: valid usage.
+    out.supported = SetLayout::supports(&unsafe { bindings(&info) }).into();
     // SAFETY: valid usage.
     let variable =
         unsafe { find_mut::<vk::DescriptorSetVariableDescriptorCountLayoutSupport>(out.p_next) };

@@ -33,11 +33,11 @@ pub(crate) fn map(
     _: &Device,
     memory: &DeviceMemory,
     offset: u64,
-    _size: u64,
+    size: u64,
     _: vk::MemoryMapFlags,
     out: Out<*mut c_void>,
 ) -> VkResult<()> {
-    out.set(memory.map()?.as_ptr().wrapping_add(offset as usize).cast());
+    out.set(memory.map(offset, size)?.cast());
     Ok(())
 }
 

@@ -24,8 +24,10 @@ pub(crate) fn create_shader_module(
 ) -> VkResult<()> {
     // SAFETY: valid usage. Read as bytes, since applications often misalign embedded code.
     let (words, _) = unsafe { bytes(info.p_code.cast(), info.code_size) }.as_chunks();
-    let module = ShaderModule(words.iter().copied().map(u32::from_ne_bytes).collect());
-    device.create(module, callbacks, out)
+    let mut code = Vec::new();
+    code.try_reserve_exact(words.len()).or(Err(vk::Result::ERROR_OUT_OF_HOST_MEMORY))?;
+    code.extend(words.iter().copied().map(u32::from_ne_bytes));
+    device.create(ShaderModule(code.into()), callbacks, out)
 }
 
 pub(crate) fn create_layout(

@@ -14,7 +14,7 @@ pub(crate) fn create_pool(
     callbacks: Callbacks,
     out: Out<vk::QueryPool>,
 ) -> VkResult<()> {
-    device.create(QueryPool::new(&device, info.query_type, info.query_count)?, callbacks, out)
+    device.create(QueryPool::new(info.query_type, info.query_count)?, callbacks, out)
 }
 
 pub(crate) fn get_results(

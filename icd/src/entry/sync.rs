@@ -26,8 +26,7 @@ pub(crate) fn create_fence(
 
 pub(crate) fn reset_fences(_: &Device, count: u32, fences: Array<vk::Fence>) -> VkResult<()> {
     // SAFETY: valid usage.
-    unsafe { fences.objects(count) }.for_each(Fence::reset);
-    Ok(())
+    unsafe { fences.objects(count) }.try_for_each(Fence::reset)
 }
 
 pub(crate) fn get_fence_status(device: &Device, fence: &Fence) -> VkResult<()> {

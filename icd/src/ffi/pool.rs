@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use ash::{prelude::VkResult, vk::Handle};
+use ash::prelude::VkResult;
+use ash::vk::{self, Handle};
 
 use super::{Allocator, Object, OutArray, Owned};
 
@@ -27,8 +28,12 @@ impl<T: Object> Members<T> {
     ) -> VkResult<()> {
         // SAFETY: the caller's promise.
         unsafe { out.store((0..objects.len()).map(|_| T::Handle::from_raw(0))) };
-        let added: Vec<_> =
-            objects.map(|object| self.allocator.own(object?)).collect::<VkResult<_>>()?;
+        let mut added = Vec::new();
+        let room = added.try_reserve(objects.len()).and(self.by_handle.try_reserve(objects.len()));
+        room.or(Err(vk::Result::ERROR_OUT_OF_HOST_MEMORY))?;
+        for object in objects {
+            added.push(self.allocator.own(object?)?);
+        }
         // SAFETY: the caller's promise.
         unsafe { out.store(added.iter().map(Owned::handle)) };
         self.by_handle.extend(added.into_iter().map(|object| (object.handle().as_raw(), object)));

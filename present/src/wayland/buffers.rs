@@ -4,7 +4,7 @@ use std::os::fd::AsFd;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use drm::buffer::{DrmFourcc, DrmModifier};
-use embla_winsys::{Deadline, DmaBuf};
+use embla_winsys::{Deadline, DmaBuf, Mapping};
 use wayland_client::backend::ObjectData;
 use wayland_client::protocol::wl_buffer::WlBuffer;
 use wayland_client::protocol::wl_shm;
@@ -17,7 +17,7 @@ use wayland_protocols::wp::linux_dmabuf::zv1::client::zwp_linux_dmabuf_v1::Reque
 
 use super::link::{Link, listener, parent_listener};
 use super::lost;
-use crate::images::{Images, SharedMemory};
+use crate::images::Images;
 use crate::ledger::Ledger;
 use crate::{Result, lock};
 
@@ -26,7 +26,7 @@ pub(super) struct Buffers {
     ledger: Arc<Ledger>,
     proxies: Vec<WlBuffer>,
     /// Empty if the compositor has the images themselves.
-    copies: Vec<Mutex<SharedMemory>>,
+    copies: Vec<Mutex<Mapping>>,
 }
 
 impl Buffers {
@@ -105,9 +105,9 @@ impl Buffers {
         let shm = link.shm.as_ref().ok_or_else(|| lost("the compositor has no wl_shm"))?;
         let layout = self.images.layout;
         for image in 0..self.images.buffers.len() {
-            let (memory, file) = SharedMemory::new(layout)?;
+            let (memory, file) = self.images.shared_memory()?;
             let request =
-                wl_shm::Request::CreatePool { fd: file.as_fd(), size: memory.pixels.len() as i32 };
+                wl_shm::Request::CreatePool { fd: file.as_fd(), size: memory.size() as i32 };
             let pool: WlShmPool =
                 shm.send_constructor(request, listener::<WlShmPool>(drop)).map_err(lost)?;
             let request = wl_shm_pool::Request::CreateBuffer {

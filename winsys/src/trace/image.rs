@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use crate::bo::Mapping;
+use crate::Mapping;
 
 pub const PAGE: usize = 4096;
 /// Changes closer than this go in one run, since a record's own bytes would cost more.

@@ -14,7 +14,7 @@ use nix::unistd::{Whence, lseek64};
 
 use super::format::{Record, write_start};
 use super::image::Image;
-use crate::bo::Mapping;
+use crate::Mapping;
 use crate::kernel::{
     BoFlags, BoHandle, Deadline, Errno, FenceStatus, Kernel, NewBo, Nodes, Param, Submit,
     SyncHandle, Version, WaitFlags,
@@ -144,7 +144,7 @@ impl Trace {
                 continue;
             }
             // Mapped for the moment only, since a 32-bit process has few addresses to spare.
-            let mapping = Mapping(kernel.map_bo(handle, size)?);
+            let mapping = Mapping::new(kernel.map_bo(handle, size)?);
             let fits = |(_, bytes): &(usize, Vec<u8>)| {
                 let had_room = bytes_so_far <= self.room;
                 bytes_so_far += bytes.len() as u64;

@@ -68,12 +68,12 @@ impl Arena {
     }
 
     #[inline(always)]
-    pub(super) fn window(&self, place: Place) -> Window<'_> {
+    pub(super) fn window(&mut self, place: Place) -> Window<'_> {
         self.blocks[place.block as usize].window(place.offset)
     }
 
     #[inline(always)]
-    pub(super) fn write(&self, place: Place, offset: usize, bytes: &[u8]) {
+    pub(super) fn write(&mut self, place: Place, offset: usize, bytes: &[u8]) {
         self.window(place).write(offset, bytes);
     }
 

@@ -8,7 +8,6 @@ use embla_hw::desc::{
 
 use super::arena::{Arena, Place};
 use crate::pipe::Result;
-use crate::pipe::pool::Window;
 
 /// The index of the job that readies the polygon list, which is written last and linked first.
 const TILER_START: u16 = 1;
@@ -75,15 +74,14 @@ impl Chain {
     #[inline(never)]
     pub(super) fn push_draw(
         &mut self,
-        arena: &Arena,
+        arena: &mut Arena,
         place: Place,
-        window: Window,
         vertex: &mut ComputeJob,
         tiler: Option<&mut TilerJob>,
     ) {
         const VERTEX: JobControl = JobControl::new().with_job_type(JobType::Vertex);
         const TILER: JobControl = JobControl::new().with_job_type(JobType::Tiler);
-        let mut last = place;
+        let (mut last, mut window) = (place, arena.window(place));
         (vertex.header.control, vertex.header.next) = (self.numbered(VERTEX, [0; 2]), GpuVa::NULL);
         if let Some(tiler) = tiler {
             tiler.header.control = self.numbered(TILER, [self.last_index, self.last_tiler]);
@@ -130,7 +128,7 @@ impl Chain {
 
     /// Appends jobs that are already linked from `first` to `last`.
     #[inline(always)]
-    fn link(&mut self, arena: &Arena, first: Place, last: Place) {
+    fn link(&mut self, arena: &mut Arena, first: Place, last: Place) {
         match self.last.replace(last) {
             Some(end) => arena.write(end, JobHeader::NEXT_OFFSET, &first.va.0.to_le_bytes()),
             None => self.first = first.va,

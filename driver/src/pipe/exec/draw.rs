@@ -148,8 +148,8 @@ impl Executor {
 
         let bytes = DRAW_BYTES + linked.varying_buffers.table_bytes;
         let place = arena.alloc(bytes, TilerJob::ALIGN as u32)?;
-        let (table, window) = (place.at(DRAW_BYTES), arena.window(place));
-        let varyings = Varyings::allocate(scratch, linked, slots, window.at(DRAW_BYTES))?;
+        let table = place.at(DRAW_BYTES);
+        let varyings = Varyings::allocate(scratch, linked, slots, arena.window(table))?;
         for draw in [&mut vertex.draw, &mut tiler.draw] {
             draw.offset_start = offset_start;
             draw.varying_buffers =
@@ -161,7 +161,7 @@ impl Executor {
             tiler.primitive.flags.set_point_size_format(PointSizeFormat::F16);
             tiler.primitive_size = varyings.point_size.0;
         }
-        batch.chain.push_draw(arena, place, window, vertex, rasterizes.then_some(tiler));
+        batch.chain.push_draw(arena, place, vertex, rasterizes.then_some(tiler));
 
         batch.chain.cost += cost;
         batch.varying_bytes += varying_bytes;

@@ -50,7 +50,7 @@ pub(super) struct FramebufferDesc<'a> {
 
 impl FramebufferDesc<'_> {
     /// Fills [`MAX_BYTES`] at most, and gives the pointer for fragment jobs.
-    pub(super) fn write(&self, arch: Arch, arena: &Arena, place: Place) -> FramebufferPointer {
+    pub(super) fn write(&self, arch: Arch, arena: &mut Arena, place: Place) -> FramebufferPointer {
         if arch == Arch::V4 {
             arena.write(place, 0, &self.single_target().pack());
             return draw_pointer(arch, place);

@@ -64,6 +64,7 @@ pub struct Executor {
     /// Those of the current pass, which wait for its end.
     timestamps: Vec<Deferred>,
     readback: Readback,
+    is_busy: bool,
     lost: Option<Error>,
 }
 
@@ -78,6 +79,7 @@ impl Executor {
             queries: Queries::default(),
             timestamps: Vec::new(),
             readback: Readback::default(),
+            is_busy: false,
             lost: None,
         }
     }
@@ -85,10 +87,14 @@ impl Executor {
     /// Builds and submits the list's chains. Blocks only where the list needs earlier results.
     pub(crate) fn execute(&mut self, list: &Arc<CommandList>) -> Result<Ticket> {
         self.guarded(|this| {
+            if !std::mem::replace(&mut this.is_busy, true) {
+                this.queue.device.set_busy(true);
+            }
             this.readback.start_epoch();
             let outcome = this.run_commands(list, &list.commands, &mut Bound::new());
             let outcome = outcome.and_then(|()| this.flush_dispatches());
             this.queue.defer(Deferred::Release { _list: Arc::clone(list) });
+            this.queue.device.mappings.shrink_to_budget();
             outcome.map(|()| this.queue.last())
         })
     }
@@ -123,9 +129,16 @@ impl Executor {
     /// Gives back the memory that is kept for the next frame, if all work has been waited for.
     pub(crate) fn rest(&mut self) {
         if self.queue.retired() == self.queue.last() {
+            self.is_busy = false;
+            self.queue.device.set_busy(false);
             (self.dispatches, self.tiler_memory) = (Dispatches::new(), Default::default());
             self.queue.device.trim();
         }
+    }
+
+    /// Waits until the GPU has let go of everything, however its chains end.
+    pub(crate) fn abandon(&mut self) {
+        self.queue.abandon();
     }
 
     fn guarded<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
@@ -137,9 +150,8 @@ impl Executor {
                 Error::DeviceLost(_) => error,
                 other => Error::DeviceLost(other.to_string()),
             };
-            // The application may free its memory as soon as it hears of this.
-            self.queue.abandon();
-            self.queue.device.lose(&cause);
+            // The caller may free its memory as soon as it hears of this.
+            self.abandon();
             self.lost.insert(cause).clone()
         })
     }
@@ -273,6 +285,6 @@ impl Executor {
 
 impl Drop for Executor {
     fn drop(&mut self) {
-        self.queue.abandon();
+        self.abandon();
     }
 }

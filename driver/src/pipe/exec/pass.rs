@@ -311,7 +311,7 @@ impl Executor {
             tiler,
         };
         let framebuffer =
-            desc.write(queue.device.gpu().model.arch(), &queue.arena, batch.framebuffer);
+            desc.write(queue.device.gpu().model.arch(), &mut queue.arena, batch.framebuffer);
 
         if let Some(jobs) = batch.chain.linked() {
             queue.hold_until(memory.busy_until);

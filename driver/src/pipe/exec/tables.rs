@@ -79,9 +79,9 @@ impl<'a> Sources<'a> {
         let size = 4 * stage.uniform_words;
         let table_offset = size.next_multiple_of(UniformBuffer::ALIGN as u32);
         let place = arena.alloc(table_offset + (stage.buffers.len() * RECORD) as u32, 16)?;
-        let window = arena.window(place);
+        let mut window = arena.window(place);
         for uniform @ &Uniform { offset, words, .. } in &stage.uniforms {
-            let write = |source: &[u32]| {
+            let mut write = |source: &[u32]| {
                 window.write(4 * offset, bytemuck::cast_slice(&source[..words.min(source.len())]));
             };
             match uniform.source {
@@ -99,7 +99,7 @@ impl<'a> Sources<'a> {
             let entries = size.clamp(1, UniformBuffer::MAX_BYTES.into()).div_ceil(16) as u32;
             let range = const { UniformBufferRange::new() };
             let range = range.with_entries(entries).with_pointer(GpuVa(va.0 & !15));
-            window.at(table_offset).write(nth * RECORD, &UniformBuffer { range }.pack());
+            window.write(table_offset as usize + nth * RECORD, &UniformBuffer { range }.pack());
         }
         draw.push_uniforms = match stage.preloaded_buffer {
             Some((slot, offset)) => {
@@ -170,7 +170,7 @@ pub(super) fn table<T, const N: usize>(
         return Ok(GpuVa::NULL);
     }
     let place = arena.alloc((items.len() * N) as u32, align as u32)?;
-    let window = arena.window(place);
+    let mut window = arena.window(place);
     for (nth, item) in items.iter().enumerate() {
         window.write(nth * N, &record(item));
     }

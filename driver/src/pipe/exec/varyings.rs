@@ -61,7 +61,7 @@ impl Table<'_> {
         let (pointer, size) = (self.next, stride * self.vertices);
         let addressing = BufferAddressing::from_bits(LINEAR | pointer.0);
         self.window.write(0, &AttributeBuffer { addressing, stride, size }.pack());
-        self.window = self.window.at(AttributeBuffer::SIZE as u32);
+        self.window.advance(AttributeBuffer::SIZE as u32);
         self.next.0 += u64::from((size + ALIGN - 1) & !(ALIGN - 1));
         pointer
     }

@@ -30,7 +30,7 @@ impl MachineCode {
     pub(super) fn new(device: &Device, code: &Code, blend_shaders: &[&Code]) -> Result<Self> {
         let room = |code: &Code| code.bytes.len().next_multiple_of(ALIGNMENT);
         let size = room(code) + blend_shaders.iter().map(|code| room(code)).sum::<usize>();
-        let block = device.code.alloc(size as u64)?;
+        let mut block = device.code.alloc(size as u64)?;
         let mut end = 0;
         let mut append = |code: &Code| {
             let start = end as u32;

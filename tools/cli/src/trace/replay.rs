@@ -137,8 +137,8 @@ impl Replay {
         let roles = Roles::of(&run.parts);
         let (mut first, mut count, mut kept) = (None, 0, HashMap::new());
         for (&start, (bo, _)) in self.buffers.iter().filter(|(_, (_, is_heap))| !is_heap) {
-            let (image, mapping) = (memory.image(start), bo.map()?);
-            for (offset, ours) in Vec::from_iter(image.changes(mapping, bo.size() as usize)) {
+            let (image, mut mapping) = (memory.image(start), bo.map()?);
+            for (offset, ours) in Vec::from_iter(image.changes(&mapping, bo.size() as usize)) {
                 let mut theirs = vec![0; ours.len()];
                 image.read(offset, &mut theirs);
                 for (at, (&theirs, &ours)) in (offset..).zip(theirs.iter().zip(&ours)) {
