@@ -55,6 +55,8 @@ impl Gpu {
 
     /// Threads on one core, and so in one workgroup, with the fewest registers.
     pub const MAX_THREADS: u32 = 256;
+    /// The parts of jobs that a core works on at once.
+    pub const TASKS_PER_CORE: u32 = 4;
     /// The 128-bit registers that a core's threads share.
     pub const REGISTERS_PER_CORE: u32 = 1024;
     pub const MAX_WORK_REGISTERS: u32 = 16;
@@ -132,6 +134,13 @@ impl Gpu {
     pub const fn max_threads(self, work_registers: u32) -> u32 {
         let allocated = if work_registers < 4 { 4 } else { work_registers.next_power_of_two() };
         Self::REGISTERS_PER_CORE / allocated
+    }
+
+    /// The workgroups of this size that a core's tasks can hold, rounded up to a power of two. No
+    /// more copies of shared memory are of use. Source: `pan_calc_wls_instances` in Mesa 26.
+    pub const fn resident_groups(threads: u32) -> u32 {
+        let per_task = (Self::MAX_THREADS / Self::TASKS_PER_CORE).div_ceil(threads);
+        (per_task * Self::TASKS_PER_CORE).next_power_of_two()
     }
 }
 

@@ -10,10 +10,31 @@ pub(crate) struct Chip {
     pub(crate) core_mask: u32,
     /// The clock that turns cycles into time.
     pub(crate) megahertz: u32,
+    /// Picks the order of workgroups and tiles.
+    pub(crate) seed: u64,
+    pub(crate) waivers: Waivers,
+}
+
+/// Breaches that the model lets pass, in jobs that are known to have them.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Waivers {
+    /// Rule 13: a blend shader in another block than its fragment shader.
+    pub far_blend_shaders: bool,
+    /// Rule 15: stale bytes at the end of a T720's compute or vertex job.
+    pub stale_job_padding: bool,
+    /// Rule 19: fewer copies of shared memory than any Mesa gives.
+    pub few_shared_copies: bool,
+}
+
+impl Waivers {
+    /// What the driver did when it wrote traces of version 1.
+    pub const TRACE_VERSION_1: Self =
+        Self { far_blend_shaders: true, stale_job_padding: true, few_shared_copies: true };
 }
 
 impl Chip {
     const DEFAULT_MEGAHERTZ: u32 = 600;
+    const DEFAULT_SEED: u64 = 1;
 
     pub(crate) fn new(gpu: Gpu) -> Self {
         let core_mask = match gpu {
@@ -23,7 +44,13 @@ impl Chip {
             Gpu::T760 => 0b1111,
             Gpu::T860 | Gpu::T880 => 0b1_1011,
         };
-        Self { gpu, core_mask, megahertz: Self::DEFAULT_MEGAHERTZ }
+        Self {
+            gpu,
+            core_mask,
+            megahertz: Self::DEFAULT_MEGAHERTZ,
+            seed: Self::DEFAULT_SEED,
+            waivers: Waivers::default(),
+        }
     }
 
     pub(crate) fn cores(self) -> u32 {

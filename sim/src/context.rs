@@ -3,7 +3,7 @@
 use crate::chip::Chip;
 use crate::counters::Meter;
 use crate::memory::Memory;
-use crate::shader::ProgramCache;
+use crate::shader::{ProgramCache, Stale};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Context<'a> {
@@ -11,4 +11,6 @@ pub(crate) struct Context<'a> {
     pub(crate) memory: &'a Memory,
     pub(crate) programs: &'a ProgramCache,
     pub(crate) meter: &'a Meter,
+    /// What earlier jobs of the chain wrote among the running job's uniforms.
+    pub(crate) stale: &'a Stale,
 }

@@ -25,6 +25,17 @@ fn is_v4(context: Context<'_>) -> bool {
     context.chip.gpu.arch() == Arch::V4
 }
 
+/// A compute or vertex job.
+pub(crate) fn compute_job(context: Context<'_>, address: GpuVa) -> Result<ComputeJob> {
+    let job: ComputeJob = descriptor::read(context.memory, address)?;
+    require!(
+        job.padding == 0 || !is_v4(context) || context.chip.waivers.stale_job_padding,
+        15,
+        "the last eight bytes of the job are not zeroed"
+    );
+    Ok(job)
+}
+
 pub(crate) fn fragment_job(context: Context<'_>, address: GpuVa) -> Result<FragmentJob> {
     let mut job: FragmentJob = descriptor::peek(context.memory, address, 0)?;
     if is_v4(context) {

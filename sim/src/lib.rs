@@ -22,14 +22,16 @@ mod memory;
 mod planted;
 mod raster;
 mod shader;
+mod shuffle;
 mod stage;
 mod texture;
 mod tiler;
 mod usage;
 mod workers;
 
+pub use chip::Waivers;
 pub use counters::Counters;
 pub use fault::{Cause, Fault};
-pub use kernel::{DmaBuf, Model, OpenError, errno_of, sync_file_status};
+pub use kernel::{DmaBuf, Exporter, Model, OpenError, errno_of, sync_file_status};
 pub use planted::UnknownFault;
 pub use shader::Counts;

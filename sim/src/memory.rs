@@ -1,12 +1,12 @@
 //! The GPU's view of memory: address translation, and access from many host threads.
 //!
 //! Addresses are plain `u64`s here, as shaders and descriptors hold them. The bytes are shared
-//! with the program under test and between modelled cores, so they are only ever copied, never
-//! borrowed: a race in the program gives a mixture of values, as it does on the chip.
+//! with the program under test and between modelled cores, so every access is to a whole atomic
+//! word: a race in the program gives a mixture of values, as it does on the chip. One size serves
+//! all, because Rust leaves a race between atomics of different sizes undefined.
 
-use std::marker::PhantomData;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 
 use bytemuck::Pod;
 use memmap2::MmapRaw;
@@ -27,8 +27,18 @@ pub(crate) struct Memory {
 
 struct Mapping {
     start: u64,
-    host: Arc<MmapRaw>,
+    host: MmapRaw,
     executable: bool,
+}
+
+impl Mapping {
+    #[inline]
+    fn words(&self) -> &[AtomicU32] {
+        // SAFETY: `from_raw_parts` needs aligned, initialised memory that lasts for the borrow, and
+        // `self` owns these whole pages. Atomics may be written while shared, and the model reaches
+        // this mapping in no other way; other mappings of the pages are as another process's.
+        unsafe { std::slice::from_raw_parts(self.host.as_ptr().cast(), self.host.len() / 4) }
+    }
 }
 
 fn page_range(start: u64, len: usize) -> std::ops::Range<usize> {
@@ -42,7 +52,7 @@ impl Memory {
     }
 
     /// Makes `host` visible at the page-aligned address `start`.
-    pub(crate) fn map(&mut self, start: u64, host: Arc<MmapRaw>, executable: bool) {
+    pub(crate) fn map(&mut self, start: u64, host: MmapRaw, executable: bool) {
         let slot = self.free_slots.pop().unwrap_or_else(|| {
             self.mappings.push(None);
             self.mappings.len() as u32 - 1
@@ -70,11 +80,9 @@ impl Memory {
     /// Everything from `address` to the end of its buffer.
     #[inline]
     pub(crate) fn rest_of_buffer(&self, address: u64) -> Result<Span<'_>> {
-        let Mapping { start, host, .. } = self.mapping(address)?;
-        let whole =
-            Span { address: *start, host: host.as_mut_ptr(), len: host.len(), memory: PhantomData };
-        let offset = (address - start) as usize;
-        whole.slice(offset, whole.len.saturating_sub(offset))
+        let mapping = self.mapping(address)?;
+        let words = &mapping.words()[(address - mapping.start) as usize / 4..];
+        Ok(Span { address, words, len: 4 * words.len() - address as usize % 4 })
     }
 
     /// Like [`Self::rest_of_buffer`], for instruction fetch.
@@ -111,24 +119,33 @@ impl Memory {
         self.rest_of_buffer(address)?.write_bytes(0, bytes)
     }
 
-    pub(crate) fn atomic_u32(&self, address: u64) -> Result<&AtomicU32> {
-        let host = self.aligned(address, 4)?;
-        // SAFETY: `aligned` checked bounds and alignment, and `&self` keeps the mapping.
-        Ok(unsafe { AtomicU32::from_ptr(host.cast()) })
+    /// Replaces a number of 4 or 8 bytes, and gives the old one. It is atomic only because jobs
+    /// whose shaders write memory run on one host thread.
+    pub(crate) fn update(
+        &self,
+        address: u64,
+        size: usize,
+        new: impl FnOnce(u64) -> u64,
+    ) -> Result<u64> {
+        let (span, mut bytes) = (self.aligned(address, size)?, [0; 8]);
+        span.read_bytes(0, &mut bytes[..size])?;
+        let old = u64::from_le_bytes(bytes);
+        span.write_bytes(0, &new(old).to_le_bytes()[..size]).map(|()| old)
     }
 
-    pub(crate) fn atomic_u64(&self, address: u64) -> Result<&AtomicU64> {
-        let host = self.aligned(address, 8)?;
-        // SAFETY: `aligned` checked bounds and alignment, and `&self` keeps the mapping.
-        Ok(unsafe { AtomicU64::from_ptr(host.cast()) })
+    /// Adds to a 64-bit counter, which is right once every host thread has finished.
+    pub(crate) fn count(&self, address: u64, amount: u64) -> Result<()> {
+        let words = self.aligned(address, 8)?.words;
+        let sum = u64::from(words[0].fetch_add(amount as u32, Relaxed)) + amount;
+        words[1].fetch_add((sum >> 32) as u32, Relaxed);
+        Ok(())
     }
 
-    /// Host mappings start on a page, so a GPU address and its host address are equally aligned.
-    fn aligned(&self, address: u64, size: usize) -> Result<*mut u8> {
+    fn aligned(&self, address: u64, size: usize) -> Result<Span<'_>> {
         if !address.is_multiple_of(size as u64) {
             return Err(Fault::unknown(format!("a misaligned {size}-byte atomic")).at(address));
         }
-        Ok(self.span(address, size)?.host)
+        self.span(address, size)
     }
 
     /// For unit tests: a new executable buffer that starts with `bytes`, and its address.
@@ -137,25 +154,20 @@ impl Memory {
         let ends = self.mappings.iter().flatten().map(|m| m.start + m.host.len() as u64);
         let start = ends.max().unwrap_or(32 << 20) + PAGE_SIZE;
         let len = bytes.len().max(1).next_multiple_of(PAGE_SIZE as usize);
-        self.map(start, Arc::new(memmap2::MmapMut::map_anon(len).unwrap().into()), true);
+        self.map(start, memmap2::MmapMut::map_anon(len).unwrap().into(), true);
         self.write_bytes(start, bytes).unwrap();
         start
     }
 }
 
 /// A translated range of one buffer. An access outside it is a page fault.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub(crate) struct Span<'m> {
     address: u64,
-    host: *mut u8,
+    /// From the word that holds the first byte, to the end of the buffer.
+    words: &'m [AtomicU32],
     len: usize,
-    memory: PhantomData<&'m Memory>,
 }
-
-// SAFETY: a span only copies plain bytes to and from a mapping that outlives it.
-unsafe impl Send for Span<'_> {}
-// SAFETY: as for `Send`.
-unsafe impl Sync for Span<'_> {}
 
 impl Span<'_> {
     /// The GPU address of the first byte.
@@ -171,11 +183,17 @@ impl Span<'_> {
 
     #[inline]
     pub(crate) fn slice(&self, offset: usize, len: usize) -> Result<Self> {
+        let words = &self.words[self.locate(offset, len)? / 4..];
+        Ok(Self { address: self.address + offset as u64, words, len })
+    }
+
+    /// Where some bytes start, counted from the first of `self.words`.
+    #[inline(always)]
+    fn locate(&self, offset: usize, len: usize) -> Result<usize> {
         if offset > self.len || len > self.len - offset {
             return Err(self.overrun(offset, len));
         }
-        let address = self.address + offset as u64;
-        Ok(Self { address, host: self.host.wrapping_add(offset), len, memory: PhantomData })
+        Ok(self.address as usize % 4 + offset)
     }
 
     #[cold]
@@ -185,42 +203,117 @@ impl Span<'_> {
         Fault::page(self.address.wrapping_add(offset as u64), message)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn read<T: Pod>(&self, offset: usize) -> Result<T> {
-        let source = self.slice(offset, size_of::<T>())?.host;
-        // SAFETY: `slice` checked the bounds, and any bits are a valid `Pod`.
-        Ok(unsafe { source.cast::<T>().read_unaligned() })
+        let mut value = T::zeroed();
+        self.read_bytes(offset, bytemuck::bytes_of_mut(&mut value)).map(|()| value)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn write<T: Pod>(&self, offset: usize, value: T) -> Result<()> {
-        let target = self.slice(offset, size_of::<T>())?.host;
-        // SAFETY: `slice` checked the bounds, and no reference points into GPU memory.
-        unsafe { target.cast::<T>().write_unaligned(value) };
-        Ok(())
+        self.write_bytes(offset, bytemuck::bytes_of(&value))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn read_bytes(&self, offset: usize, out: &mut [u8]) -> Result<()> {
-        let source = self.slice(offset, out.len())?.host;
-        // SAFETY: `slice` checked the bounds, and `out` cannot lie in GPU memory.
-        unsafe { source.copy_to_nonoverlapping(out.as_mut_ptr(), out.len()) };
+        let (at, len) = (self.locate(offset, out.len())?, out.len());
+        if (at | len) % 4 == 0 {
+            let words = &self.words[at / 4..][..len / 4];
+            for (bytes, word) in out.as_chunks_mut().0.iter_mut().zip(words) {
+                *bytes = word.load(Relaxed).to_le_bytes();
+            }
+        } else if at % 4 + len <= 4 {
+            let word = self.words[at / 4].load(Relaxed) >> (at % 4 * 8);
+            out.copy_from_slice(&word.to_le_bytes()[..len]);
+        } else {
+            read_ragged(self.words, at, out);
+        }
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn write_bytes(&self, offset: usize, bytes: &[u8]) -> Result<()> {
-        let target = self.slice(offset, bytes.len())?.host;
-        // SAFETY: `slice` checked the bounds, and `bytes` cannot lie in GPU memory.
-        unsafe { target.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+        let at = self.locate(offset, bytes.len())?;
+        if (at | bytes.len()) % 4 == 0 {
+            write_words(&self.words[at / 4..], bytes.as_chunks().0);
+        } else {
+            write_ragged(self.words, at, bytes);
+        }
         Ok(())
     }
+}
+
+fn read_ragged(words: &[AtomicU32], at: usize, out: &mut [u8]) {
+    for (at, byte) in (at..).zip(out) {
+        *byte = (words[at / 4].load(Relaxed) >> (at % 4 * 8)) as u8;
+    }
+}
+
+#[inline(always)]
+fn write_words(words: &[AtomicU32], values: &[[u8; 4]]) {
+    for (word, value) in words[..values.len()].iter().zip(values) {
+        word.store(u32::from_le_bytes(*value), Relaxed);
+    }
+}
+
+/// Another thread may be writing the other bytes of the first and last words.
+fn write_ragged(words: &[AtomicU32], at: usize, bytes: &[u8]) {
+    let merge = |at: usize, part: &[u8]| {
+        if !part.is_empty() {
+            words[at / 4].update(Relaxed, Relaxed, |old| {
+                let mut new = old.to_le_bytes();
+                new[at % 4..].iter_mut().zip(part).for_each(|(byte, value)| *byte = *value);
+                u32::from_le_bytes(new)
+            });
+        }
+    };
+    let (head, rest) = bytes.split_at((at.wrapping_neg() % 4).min(bytes.len()));
+    let (middle, tail) = rest.as_chunks();
+    merge(at, head);
+    write_words(&words[at.div_ceil(4)..], middle);
+    merge(at + bytes.len() - tail.len(), tail);
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::fault::Cause;
+
+    #[test]
+    fn an_access_of_any_size_and_alignment_moves_just_its_bytes() {
+        let mut memory = Memory::new();
+        let end = memory.add_buffer(&[]) + PAGE_SIZE;
+        for (start, len) in (0..8).flat_map(|start| (0..=16 - start).map(move |len| (start, len))) {
+            let (values, mut expected) = (Vec::from_iter(1..=len as u8), [0xaa; 16]);
+            memory.write(end - 16, expected).unwrap();
+            let span = memory.span(end - 16 + start as u64, len).unwrap();
+            span.write_bytes(0, &values).unwrap();
+            expected[start..][..len].copy_from_slice(&values);
+            assert_eq!(memory.read(end - 16), Ok(expected));
+            let mut read = vec![0; len];
+            span.read_bytes(0, &mut read).unwrap();
+            assert_eq!(read, values);
+            assert!(span.read::<u8>(len).is_err());
+        }
+    }
+
+    #[test]
+    fn threads_that_share_a_word_keep_their_own_bytes_and_counts() {
+        let mut memory = Memory::new();
+        let (address, memory) = (memory.add_buffer(&[]), &memory);
+        std::thread::scope(|scope| {
+            for own in address..address + 4 {
+                scope.spawn(move || {
+                    for value in (0..=u8::MAX).cycle().take(10_000) {
+                        memory.write(own, value).unwrap();
+                        assert_eq!(memory.read(own), Ok(value));
+                        memory.count(address + 8, 0xffff_fff0).unwrap();
+                    }
+                });
+            }
+        });
+        assert_eq!(memory.read::<u64>(address + 8), Ok(40_000 * 0xffff_fff0));
+    }
 
     #[test]
     fn accesses_stop_at_the_end_of_a_buffer() {

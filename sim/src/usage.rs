@@ -6,7 +6,7 @@
 //! which that test used. When it names a folder, each process has a file there, named by its id.
 
 use std::collections::HashSet;
-use std::fmt::{Debug, Write as _};
+use std::fmt::{self, Debug, Write as _};
 use std::fs::File;
 use std::hash::{BuildHasher, Hash};
 use std::io::{self, Write as _};
@@ -86,6 +86,49 @@ pub(crate) fn note(name: &str, value: impl Debug + Hash) {
     }
 }
 
+/// Like [`note`], for a value of several words. They are formatted only while recording.
+#[inline]
+pub(crate) fn note_text(name: &str, text: fmt::Arguments<'_>) {
+    if RECORD.is_some() {
+        note(name, Bare(text.to_string()));
+    }
+}
+
+/// Text that the record prints without quotes.
+#[derive(PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Bare(pub(crate) String);
+
+impl Debug for Bare {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+/// A count as the record keeps it: the range that it lies in.
+pub(crate) struct Bucket {
+    first: u64,
+    last: Option<u64>,
+}
+
+impl Bucket {
+    /// Each of `ends` is the last count of a range. The first range starts at one, or is zero.
+    pub(crate) fn of(count: u64, ends: &[u64]) -> Self {
+        let (below, rest) = ends.split_at(ends.partition_point(|&end| end < count));
+        let first = below.last().map_or(count.min(1), |end| end + 1);
+        Self { first, last: rest.first().copied() }
+    }
+}
+
+impl fmt::Display for Bucket {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self { first, last: None } => write!(f, "over {}", first - 1),
+            Self { first, last: Some(last) } if first == last => write!(f, "{last}"),
+            Self { first, last: Some(last) } => write!(f, "{first} to {last}"),
+        }
+    }
+}
+
 /// Records a descriptor's flag or enum.
 #[inline]
 pub(crate) fn note_setting(setting: Setting) {
@@ -120,6 +163,12 @@ pub(crate) fn recording(chain: impl FnOnce() -> Result<()>) -> Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_count_is_kept_as_its_range() {
+        let buckets = [0, 1, 4, 5, 8, 9].map(|count| Bucket::of(count, &[0, 4, 7, 8]).to_string());
+        assert_eq!(buckets, ["0", "1 to 4", "1 to 4", "5 to 7", "8", "over 8"]);
+    }
 
     #[test]
     fn items_repeat_only_after_someone_else_writes() {

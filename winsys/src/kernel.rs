@@ -141,12 +141,16 @@ impl Param {
     /// May read zero, like the other thread values.
     pub const MAX_THREADS: Self = Self(14);
     pub const MAX_WORKGROUP_SIZE: Self = Self(15);
+    /// The threads that a barrier can hold.
+    pub const MAX_BARRIER_SIZE: Self = Self(16);
     /// A bit for each compressed format.
     pub const TEXTURE_FEATURES0: Self = Self(18);
     /// Stack slots for each core.
     pub const THREAD_TLS_ALLOC: Self = Self(39);
     /// Zero where AFBC is present. Needs interface 1.2.
     pub const AFBC_FEATURES: Self = Self(40);
+    /// No kernel has this. The model gives the seed of its order of work, for traces to keep.
+    pub const MODEL_SEED: Self = Self(1 << 31);
 }
 
 /// A GEM handle. Never zero.

@@ -132,12 +132,14 @@ descriptor! {
     }
 
     /// A compute or vertex job.
-    pub struct ComputeJob(size = 184, align = 64) {
+    pub struct ComputeJob(size = 192, align = 64) {
         pub header: JobHeader,
         pub invocation: Invocation,
         pub parameters: ComputeParameters,
         pub reserved: [Reserved; 5],
         pub draw: Draw,
+        /// Part of the job only on v4, where Mesa zeroes it. Source: `v4.xml` and `pan_jm.c`.
+        pub padding: u64,
     }
 
     pub struct TilerJob(size = 192, align = 64) {

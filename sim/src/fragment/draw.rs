@@ -9,6 +9,7 @@ use embla_hw::desc::{
 
 use super::blend::FixedBlend;
 use super::colour::ColourFormat;
+use super::combinations::note_draw;
 use super::depth_stencil::Tests;
 use super::framebuffer::Frame;
 use crate::context::Context;
@@ -16,7 +17,7 @@ use crate::descriptor::{self, require_aligned, unmodelled};
 use crate::fault::{Fault, Result, known, require};
 use crate::generation;
 use crate::raster::{Rect, SamplePosition};
-use crate::shader::{Behaviour, Program, Stage};
+use crate::shader::{Behaviour, CODE_BLOCK, Program, Stage};
 use crate::stage::{Shader, declared};
 
 /// A shader pointer that is only the tag which ends a shader.
@@ -92,7 +93,7 @@ impl<'m> DrawState<'m> {
             [viewport.scissor_min_x, viewport.scissor_min_y].map(u32::from),
             [viewport.scissor_max_x, viewport.scissor_max_y].map(u32::from),
         );
-        Ok(Self {
+        let draw = Self {
             address,
             counts_samples,
             scissor: scissor.intersect(frame.area),
@@ -114,7 +115,9 @@ impl<'m> DrawState<'m> {
             shader,
             tests,
             timing,
-        })
+        };
+        note_draw(frame, &draw, &blends);
+        Ok(draw)
     }
 }
 
@@ -171,6 +174,17 @@ fn check_flags(
     Ok(())
 }
 
+/// A blend shader returns through r1.w, and the program counter has 24 bits.
+fn check_return(context: Context<'_>, fragment: GpuVa, blend: GpuVa) -> Result<()> {
+    require!(
+        fragment.0 / CODE_BLOCK == blend.0 / CODE_BLOCK || context.chip.waivers.far_blend_shaders,
+        13,
+        "the blend shader at {blend} cannot return to its fragment shader at {fragment}, which lies \
+         in another 16 MiB block"
+    );
+    Ok(())
+}
+
 fn blenders(
     context: Context<'_>,
     frame: &Frame<'_>,
@@ -186,6 +200,7 @@ fn blenders(
             _ if !flags.enable() => Blender::Disabled,
             (BlendMode::Shader(code), _) => {
                 last_shader = code;
+                check_return(context, state.shader, code).map_err(name)?;
                 Blender::Shader(Shader::program(context, Stage::Blend, code, state).map_err(name)?)
             }
             (BlendMode::Fixed { equation, constant }, ColourFormat::Blendable(fields)) => {

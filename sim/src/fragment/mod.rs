@@ -8,6 +8,7 @@ mod bins;
 mod blend;
 mod block;
 mod colour;
+mod combinations;
 mod depth_stencil;
 mod draw;
 mod framebuffer;
@@ -28,6 +29,7 @@ use crate::context::Context;
 use crate::counters::Counters;
 use crate::fault::{Fault, Result};
 use crate::generation;
+use crate::shuffle::Shuffle;
 use crate::tiler::Tiler;
 use crate::workers::{self, Order};
 
@@ -50,9 +52,10 @@ pub(crate) fn render(context: Context<'_>, tiler: &mut Tiler, job: &FragmentJob)
     let shaders = draws.iter().filter_map(|draw| draw.shader.as_ref());
     let ordered = shaders.map(|shader| shader.order()).any(|order| order == Order::Fixed);
     let pass = Pass { context, frame, draws, bins };
+    let shuffle = Shuffle::new(pass.bins.len() as u64, context.chip.seed);
     workers::run(pass.bins.len(), if ordered { Order::Fixed } else { Order::Free }, &|| {
         let mut renderer = Renderer::new(&pass);
-        Box::new(move |block| renderer.render(block))
+        Box::new(move |n| renderer.render(shuffle.nth(n as u64) as usize))
     })?;
     let shaders = pass.draws.iter().filter_map(|draw| draw.shader.as_ref());
     let texture_bytes = shaders.map(|shader| shader.textures.bytes_read()).sum();

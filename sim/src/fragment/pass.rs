@@ -1,7 +1,5 @@
 //! What the workers of one fragment job share.
 
-use std::sync::atomic::Ordering;
-
 use embla_hw::desc::OcclusionMode;
 
 use super::bins::Bins;
@@ -30,15 +28,14 @@ impl Pass<'_> {
         let (query, memory) = (draw.job.draw.occlusion.0, self.context.memory);
         match draw.job.draw.flags.occlusion() {
             _ if samples == 0 => {}
-            OcclusionMode::Predicate => memory.atomic_u64(query)?.store(1, Ordering::Relaxed),
+            OcclusionMode::Predicate => memory.write(query, 1u64)?,
             OcclusionMode::Counter if planted::is(Defect::CounterSaturates) => {
-                memory.atomic_u64(query)?.store(4, Ordering::Relaxed);
+                memory.write(query, 4u64)?;
             }
             OcclusionMode::Counter => {
-                let counter =
-                    memory.atomic_u64(query + 8 * u64::from(self.context.chip.core_id(block)))?;
+                let counter = query + 8 * u64::from(self.context.chip.core_id(block));
                 // A pixel always counts four, however many samples it has.
-                counter.fetch_add(samples * 4 / self.frame.samples as u64, Ordering::Relaxed);
+                memory.count(counter, samples * 4 / self.frame.samples as u64)?;
             }
             _ => {}
         }

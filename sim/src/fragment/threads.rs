@@ -5,6 +5,7 @@ use embla_hw::desc::CompareFunc;
 use super::batch::{Batch, corner_words, corners_in};
 use super::blend::FixedBlend;
 use super::colour::{ColourFormat, Conversion, saturate};
+use super::combinations::note_tile_load;
 use super::depth_stencil::{Incoming, passing};
 use super::draw::{Blender, DrawState, TestTiming, exports_depth};
 use super::framebuffer::MAX_SAMPLES;
@@ -236,7 +237,7 @@ impl<'a, 'm> Threads<'a, 'm> {
             (TileRead::Converted, ColourFormat::Raw(_)) => {
                 return Err(Fault::unknown("a converting load from a raw target"));
             }
-            (TileRead::Raw { sample }, _) => {
+            (TileRead::Raw { sample, .. }, _) => {
                 for lane in lanes_of(lanes) {
                     let sample = self.named_sample(sample[lane])?;
                     let words = tile.raw(self.pixel(lane), sample).chain([POISON; 3]);
@@ -296,6 +297,7 @@ impl Io for Threads<'_, '_> {
         lanes: Mask,
         out: &mut Vec4,
     ) -> Result<()> {
+        note_tile_load(&self.pass.frame, self.draw, self.blending.is_some(), target, read);
         if let TileTarget::Colour(target) = target {
             return self.load_colour(target.into(), read, lanes, out);
         }

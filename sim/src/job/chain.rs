@@ -86,8 +86,8 @@ impl<'m> Reader<'m> {
                 descriptor::read::<JobHeader>(memory, address).map(|_| Payload::Null)?
             }
             JobType::WriteValue => Payload::WriteValue(descriptor::read(memory, address)?),
-            JobType::Compute => Payload::Compute(descriptor::read(memory, address)?),
-            JobType::Vertex => Payload::Vertex(descriptor::read(memory, address)?),
+            JobType::Compute => Payload::Compute(generation::compute_job(self.context, address)?),
+            JobType::Vertex => Payload::Vertex(generation::compute_job(self.context, address)?),
             JobType::Tiler => Payload::Tiler(descriptor::read(memory, address)?),
             JobType::Fragment => {
                 Payload::Fragment(generation::fragment_job(self.context, address)?)

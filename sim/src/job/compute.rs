@@ -2,14 +2,17 @@
 //!
 //! Sources: Mesa's `pan_jm.c` and `pan_encoder.h`.
 
-use embla_hw::desc::{ComputeJob, RendererState};
+use embla_hw::Gpu;
+use embla_hw::desc::{ComputeJob, LocalStorage, RendererState};
 
 use crate::context::Context;
 use crate::counters::Counters;
 use crate::descriptor;
 use crate::fault::{Fault, Result, require};
 use crate::shader::{Images, Io, LANES, Mask, Row, Slot, Stage, Vec4, first_lanes};
+use crate::shuffle::Shuffle;
 use crate::stage::{Grid, Shader, VertexIds};
+use crate::usage::{self, Bucket};
 use crate::workers;
 
 /// The threads that a worker takes at a time.
@@ -36,9 +39,20 @@ pub(super) fn dispatch(context: Context<'_>, job: &ComputeJob) -> Result<()> {
         "with barriers the thread-group split must be {bits}, not {split}"
     );
 
+    let barriers = if shader.behaviour().has_barrier { "with" } else { "without" };
+    let bucket = Bucket::of(threads, &[64, 128]);
+    usage::note_text("workgroup.threads", format_args!("{bucket} {barriers} barriers"));
+    if shader.behaviour().uses_shared {
+        check_shared_copies(context, job, threads as u32, groups)?;
+    }
+
     let [columns, rows, layers] = groups.map(u64::from);
     let (total, per_item) = (columns * rows * layers, ITEM_THREADS / threads);
-    let id = |n: u64| [n % columns, n / columns % rows, n / (columns * rows)].map(|v| v as u32);
+    let shuffle = Shuffle::new(total, context.chip.seed);
+    let id = |n: u64| {
+        let n = shuffle.nth(n);
+        [n % columns, n / columns % rows, n / (columns * rows)].map(|v| v as u32)
+    };
     workers::run(total.div_ceil(per_item) as usize, shader.order(), &|| {
         Box::new(|item| {
             let first = item as u64 * per_item;
@@ -49,6 +63,28 @@ pub(super) fn dispatch(context: Context<'_>, job: &ComputeJob) -> Result<()> {
         })
     })?;
     charge_textures(context, &shader)
+}
+
+/// Mesa 25 gives each workgroup a copy of shared memory, and Mesa 26 stops at what a core can run
+/// at once. Nothing shows that a chip gets by with fewer.
+fn check_shared_copies(
+    context: Context<'_>,
+    job: &ComputeJob,
+    threads: u32,
+    groups: [u32; 3],
+) -> Result<()> {
+    let storage: LocalStorage = descriptor::peek(context.memory, job.draw.thread_storage, 0)?;
+    let copies = 1u64 << storage.sizes.shared_instances_log2();
+    let numbered: u64 = groups.map(|count| u64::from(count).next_power_of_two()).iter().product();
+    let needed = numbered.min(Gpu::resident_groups(threads).into());
+    require!(
+        copies >= needed || context.chip.waivers.few_shared_copies,
+        19,
+        "a core may run {needed} workgroups at once, but has {copies} copies of shared memory"
+    );
+    let share = if copies < numbered { "fewer than groups" } else { "one for each group" };
+    usage::note_text("workgroup.shared_copies", format_args!("{share}"));
+    Ok(())
 }
 
 pub(super) fn shade_vertices(context: Context<'_>, job: &ComputeJob) -> Result<()> {

@@ -19,10 +19,11 @@ use crate::context::Context;
 use crate::counters::{Counters, Meter};
 use crate::descriptor::require_aligned;
 use crate::fault::{Cause, Fault, Result};
+use crate::fragment;
 use crate::memory::Memory;
-use crate::shader::ProgramCache;
+use crate::shader::{ProgramCache, Stale};
 use crate::tiler::Tiler;
-use crate::{fragment, usage};
+use crate::usage::{self, Bucket};
 
 /// Exception codes. Source: Linux's `panfrost_device.h`.
 const DATA_INVALID_FAULT: u32 = 0x58;
@@ -49,6 +50,14 @@ impl JobManager {
         }
     }
 
+    pub(crate) fn seed(&self) -> u64 {
+        self.chip.seed
+    }
+
+    pub(crate) fn set_seed(&mut self, seed: u64) {
+        self.chip.seed = seed;
+    }
+
     pub(crate) fn counters(&self) -> Counters {
         self.counters
     }
@@ -58,7 +67,13 @@ impl JobManager {
             return chain::complete(memory, GpuVa(first_job));
         }
         let meter = Meter::new(self.chip);
-        let context = Context { chip: self.chip, memory, programs: &self.programs, meter: &meter };
+        let context = Context {
+            chip: self.chip,
+            memory,
+            programs: &self.programs,
+            meter: &meter,
+            stale: Stale::NONE,
+        };
         let mut run = Run { context, tiler: &mut self.tiler, start_cycle: self.counters.cycles };
         let outcome = usage::recording(|| run.chain(GpuVa(first_job), slot));
         self.tiler.end_chain(outcome.is_ok());
@@ -79,10 +94,14 @@ impl Run<'_> {
     fn chain(&mut self, first_job: GpuVa, slot: Slot) -> Result<()> {
         let memory = self.context.memory;
         let mut reader = chain::Reader::new(self.context, first_job, slot);
+        let (mut count, mut draws) = (0, 0);
         while let Some(jobs) = reader.prefetch()? {
+            count += jobs.len() as u64;
+            draws +=
+                jobs.iter().filter(|job| matches!(job.payload, Payload::Tiler(_))).count() as u64;
             let cached = CachedUniforms::of(memory, &jobs)?;
             for job in &jobs {
-                let outcome = cached.check(memory, job).and_then(|()| self.job(job));
+                let outcome = cached.stale(memory, job).and_then(|stale| self.job(job, &stale));
                 let status = match outcome.as_ref().map_err(Fault::cause) {
                     Ok(()) => JobHeader::DONE,
                     Err(Cause::Page) => TRANSLATION_FAULT,
@@ -92,11 +111,14 @@ impl Run<'_> {
                 outcome.map_err(|fault| fault.in_job(job.address.0))?;
             }
         }
+        // Mesa ends a chain after 10,000 draws, of up to three jobs each.
+        usage::note_text("chain.jobs", format_args!("{}", Bucket::of(count, &[100, 32_768])));
+        usage::note_text("chain.draws", format_args!("{}", Bucket::of(draws, &[0, 100, 10_000])));
         Ok(())
     }
 
-    fn job(&mut self, job: &Job) -> Result<()> {
-        let context = self.context;
+    fn job(&mut self, job: &Job, stale: &Stale) -> Result<()> {
+        let context = Context { stale, ..self.context };
         context.meter.charge(Counters { jobs: 1, ..Counters::default() })?;
 
         match &job.payload {

@@ -1,6 +1,6 @@
 //! Buffer objects: ranges of the model's memfd or dma-bufs, mapped into the GPU's address space.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::fs::File;
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::sync::Arc;
@@ -37,11 +37,11 @@ impl Buffer {
     }
 
     pub(super) fn map(&self, file: &File, size: u64) -> Result<MmapRaw, Errno> {
-        let offset = self.mmap_offset()?;
-        if size > self.size {
-            return Err(Errno::EINVAL);
-        }
-        map(self.dma_buf.as_deref(), file, offset, size)
+        map(self.dma_buf.as_deref(), file, self.offset_of_prefix(size)?, size)
+    }
+
+    fn offset_of_prefix(&self, len: u64) -> Result<u64, Errno> {
+        if (1..=self.size).contains(&len) { self.mmap_offset() } else { Err(Errno::EINVAL) }
     }
 }
 
@@ -57,9 +57,10 @@ pub(super) struct Buffers {
     open: Handles<Buffer>,
     /// Closed, but listed by a chain that has yet to run.
     retired: Vec<Buffer>,
-    /// The open buffers that are dma-bufs, by the file's identity and by `mmap` offset.
+    /// The open buffers that are dma-bufs, by the file's identity.
     shared: HashMap<(u64, u64), BoHandle>,
-    shared_at: BTreeMap<u64, Arc<DmaBuf>>,
+    /// All open buffers, by `mmap` offset.
+    by_offset: HashMap<u64, BoHandle>,
     /// The file is sparse and its offsets are never reused, so every new buffer is zero.
     file_len: u64,
 }
@@ -72,7 +73,7 @@ impl Buffers {
             open: Handles::default(),
             retired: Vec::new(),
             shared: HashMap::new(),
-            shared_at: BTreeMap::new(),
+            by_offset: HashMap::new(),
             file_len: FIRST_FILE_OFFSET,
         }
     }
@@ -121,16 +122,14 @@ impl Buffers {
         self.export(file, bo)
     }
 
-    /// The dma-buf that holds the pages at an `mmap` offset, and their offset in it.
-    pub(super) fn dma_buf_at(&self, offset: u64) -> Option<(Arc<DmaBuf>, u64)> {
-        let (start, dma_buf) = self.shared_at.range(..=offset).next_back()?;
-        (offset - start < dma_buf.size()).then(|| (Arc::clone(dma_buf), offset - start))
+    pub(super) fn find_mapping(&self, offset: u64, len: u64) -> Result<Option<Arc<DmaBuf>>, Errno> {
+        let buffer = self.get(*self.by_offset.get(&offset).ok_or(Errno::EINVAL)?)?;
+        buffer.offset_of_prefix(len).map(|_| buffer.dma_buf.clone())
     }
 
     fn share(&mut self, bo: BoHandle, dma_buf: Arc<DmaBuf>) -> Result<(), Errno> {
         let buffer = self.open.get_mut(bo.0)?;
         self.shared.insert(dma_buf.identity, bo);
-        self.shared_at.insert(buffer.file_offset, Arc::clone(&dma_buf));
         buffer.dma_buf = Some(dma_buf);
         Ok(())
     }
@@ -159,15 +158,18 @@ impl Buffers {
         };
         let address = address.ok_or(Errno::ENOSPC)?;
         self.file_len += size;
-        self.memory.map(address, Arc::new(host), executable);
+        self.memory.map(address, host, executable);
         let last_use = Fence::signalled();
         let buffer = Buffer { address, last_use, size, file_offset, heap, dma_buf: None };
-        Ok(NewBo { handle: BoHandle(self.open.insert(buffer)), address })
+        let handle = BoHandle(self.open.insert(buffer));
+        self.by_offset.insert(file_offset, handle);
+        Ok(NewBo { handle, address })
     }
 
     pub(super) fn close(&mut self, file: &File, bo: BoHandle) -> Result<(), Errno> {
         let buffer = self.open.remove(bo.0)?;
-        if let Some(dma_buf) = self.shared_at.remove(&buffer.file_offset) {
+        self.by_offset.remove(&buffer.file_offset);
+        if let Some(dma_buf) = &buffer.dma_buf {
             self.shared.remove(&dma_buf.identity);
         }
         if buffer.last_use.is_signalled() {

@@ -5,12 +5,11 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::{AsFd, BorrowedFd, RawFd};
 use std::os::unix::fs::FileExt;
 use std::ptr;
 
 use embla_winsys::Errno;
-use memmap2::MmapOptions;
 use rustix::fs::{
     MemfdFlags, SealFlags, fcntl_add_seals, fcntl_get_seals, fstat, major, memfd_create, minor,
 };
@@ -21,6 +20,35 @@ use crate::memory::PAGE_SIZE;
 
 const SEALS: SealFlags = SealFlags::SHRINK.union(SealFlags::GROW);
 
+/// What a dma-buf's memory file is called, before its exporter's name.
+const NAME_PREFIX: &str = "dmabuf:";
+
+/// Whose driver made a dma-buf.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exporter {
+    Gpu,
+    Display,
+}
+
+impl Exporter {
+    /// The `exp_name` that Linux shows. DRM's helpers say `drm`, as they did for Panfrost before it
+    /// had `panfrost_gem_prime_export`. A driver must know both, so the model shows both.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Gpu => "panfrost",
+            Self::Display => "drm",
+        }
+    }
+
+    /// Who made this process's file, if it is one of the model's dma-bufs.
+    pub fn of(fd: RawFd) -> Option<Self> {
+        let link = fs::read_link(format!("/proc/self/fd/{fd}")).ok()?;
+        let name = link.to_str()?.strip_prefix("/memfd:")?.strip_prefix(NAME_PREFIX)?;
+        let name = name.strip_suffix(" (deleted)")?;
+        [Self::Gpu, Self::Display].into_iter().find(|exporter| exporter.name() == name)
+    }
+}
+
 /// The pages of a buffer that devices share.
 pub struct DmaBuf {
     file: File,
@@ -30,11 +58,12 @@ pub struct DmaBuf {
 }
 
 impl DmaBuf {
-    /// Makes at least `size` zeroed bytes, as another device's driver would.
-    pub fn new(size: u64) -> Result<Self, Errno> {
+    /// Makes at least `size` zeroed bytes.
+    pub fn new(exporter: Exporter, size: u64) -> Result<Self, Errno> {
         let create = || {
             let flags = MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING;
-            let file = File::from(memfd_create("dmabuf", flags)?);
+            let file =
+                File::from(memfd_create(format!("{NAME_PREFIX}{}", exporter.name()), flags)?);
             file.set_len(size.next_multiple_of(PAGE_SIZE))?;
             fcntl_add_seals(&file, SEALS)?;
             Ok(file)
@@ -57,7 +86,7 @@ impl DmaBuf {
     /// Takes the place of `size` bytes at `offset` in another file: their contents, and every
     /// mapping of them in this process. Two files cannot share pages, so an export must move them.
     pub(super) fn replacing(old: &File, offset: u64, size: u64) -> Result<Self, Errno> {
-        let new = Self::new(size)?;
+        let new = Self::new(Exporter::Gpu, size)?;
         new.copy_from(old, offset)
             .and_then(|()| new.take_mappings(old, offset))
             .map_err(errno_of)?;
@@ -73,10 +102,13 @@ impl DmaBuf {
     }
 
     fn copy_from(&self, old: &File, offset: u64) -> io::Result<()> {
-        let pages = MmapOptions::new().offset(offset).len(self.size as usize).map_raw(old)?;
-        // SAFETY: the mapping has that length, and only the kernel reads through the slice.
-        self.file
-            .write_all_at(unsafe { std::slice::from_raw_parts(pages.as_ptr(), pages.len()) }, 0)
+        const STEP: u64 = 1 << 20;
+        let mut bytes = vec![0; self.size.min(STEP) as usize];
+        (0..self.size).step_by(bytes.len()).try_for_each(|start| {
+            let part = &mut bytes[..(self.size - start).min(STEP) as usize];
+            old.read_exact_at(part, offset + start)?;
+            self.file.write_all_at(part, start)
+        })
     }
 
     fn take_mappings(&self, old: &File, first: u64) -> io::Result<()> {

@@ -18,6 +18,7 @@ use std::fs::File;
 use std::num::NonZeroU32;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::str::FromStr;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -30,12 +31,12 @@ use memmap2::MmapRaw;
 use nix::sys::memfd::{MFdFlags, memfd_create};
 
 use self::buffers::Buffers;
-pub use self::dma_buf::DmaBuf;
+pub use self::dma_buf::{DmaBuf, Exporter};
 use self::handles::Handles;
 use self::scheduler::{Chain, Fence, Scheduler};
 use self::syncobjs::Syncobj;
 pub use self::syncobjs::sync_file_status;
-use crate::chip::Chip;
+use crate::chip::{Chip, Waivers};
 use crate::counters::Counters;
 use crate::fault::{Cause, Fault};
 use crate::job::{JobManager, Slot};
@@ -43,6 +44,9 @@ use crate::planted::{self, Defect, UnknownFault};
 
 /// How often a wait looks at a sync object that another model may signal.
 const SHARED_POLL: Duration = Duration::from_millis(1);
+
+/// The one breach that `EMBLA_SIM_WAIVE` can excuse, since Mesa commits it by chance.
+const FAR_BLEND_SHADERS: &str = "far-blend-shaders";
 
 /// Why a model could not be made.
 #[derive(Debug, thiserror::Error)]
@@ -53,6 +57,10 @@ pub enum OpenError {
     UnknownFault(#[from] UnknownFault),
     #[error("EMBLA_SIM_MHZ is {0:?}, not a whole number of megahertz above zero")]
     Clock(OsString),
+    #[error("EMBLA_SIM_SEED is {0:?}, not a whole number below 2^64")]
+    Seed(OsString),
+    #[error("EMBLA_SIM_WAIVE is {0:?}, not {FAR_BLEND_SHADERS}")]
+    Waiver(OsString),
     #[error("cannot create the model's memory: {0}")]
     Memory(#[from] Errno),
 }
@@ -79,21 +87,29 @@ struct State {
 }
 
 impl Model {
-    /// Opens a model of the GPU with this name, such as `t860`. `EMBLA_SIM_MHZ` sets its clock.
+    /// Opens a model of the GPU with this name, such as `t860`, as the `EMBLA_SIM_*` variables say.
     pub fn new(name: &str) -> Result<Self, OpenError> {
         Self::of(Chip::new(name.parse()?))
     }
 
-    /// Like [`Self::new`], with the cores of some real chip.
-    pub fn with_cores(gpu: Gpu, core_mask: NonZeroU32) -> Result<Self, OpenError> {
-        Self::of(Chip { core_mask: core_mask.get(), ..Chip::new(gpu) })
+    /// Like [`Self::new`], with the cores of some real chip, for jobs that may predate some rules.
+    pub fn for_replay(
+        gpu: Gpu,
+        core_mask: NonZeroU32,
+        waivers: Waivers,
+    ) -> Result<Self, OpenError> {
+        Self::of(Chip { core_mask: core_mask.get(), waivers, ..Chip::new(gpu) })
     }
 
     fn of(mut chip: Chip) -> Result<Self, OpenError> {
         planted::check_name()?;
-        if let Some(text) = std::env::var_os("EMBLA_SIM_MHZ").filter(|text| !text.is_empty()) {
-            let clock = text.to_str().and_then(|text| text.parse::<NonZeroU32>().ok());
-            chip.megahertz = clock.ok_or(OpenError::Clock(text))?.get();
+        let clock = number::<NonZeroU32>("EMBLA_SIM_MHZ").map_err(OpenError::Clock)?;
+        chip.megahertz = clock.map_or(chip.megahertz, NonZeroU32::get);
+        chip.seed = number("EMBLA_SIM_SEED").map_err(OpenError::Seed)?.unwrap_or(chip.seed);
+        match variable("EMBLA_SIM_WAIVE") {
+            Some(name) if name == FAR_BLEND_SHADERS => chip.waivers.far_blend_shaders = true,
+            Some(other) => return Err(OpenError::Waiver(other)),
+            None => {}
         }
         let file = File::from(memfd_create(c"embla-sim", MFdFlags::MFD_CLOEXEC)?);
         let state = State {
@@ -111,6 +127,11 @@ impl Model {
         self.chip.gpu
     }
 
+    /// Picks the order of workgroups and tiles from here on, as `EMBLA_SIM_SEED` does.
+    pub fn set_seed(&self, seed: u64) {
+        self.state().jobs.set_seed(seed);
+    }
+
     /// `CREATE_BO` at the address that a real kernel chose. `ENOSPC` if that is not free.
     pub fn create_bo_at(&self, address: u64, size: u32, flags: BoFlags) -> Result<NewBo, Errno> {
         self.state().buffers.create(&self.file, size, flags, Some(address))
@@ -126,7 +147,7 @@ impl Model {
         self.state().first_fault.take()
     }
 
-    /// The node's file, in which `mmap` finds buffers, unless [`Self::dma_buf_at`] knows better.
+    /// The node's file, in which `mmap` finds buffers, unless [`Self::find_mapping`] knows better.
     pub fn file(&self) -> BorrowedFd<'_> {
         self.file.as_fd()
     }
@@ -136,9 +157,11 @@ impl Model {
         self.state().buffers.get(bo)?.mmap_offset()
     }
 
-    /// Where the pages at an offset in [`Self::file`] really are, if their buffer is shared.
-    pub fn dma_buf_at(&self, offset: u64) -> Option<(Arc<DmaBuf>, u64)> {
-        self.state().buffers.dma_buf_at(offset)
+    /// Checks an `mmap` of the node, and gives the dma-buf that has the pages if they are shared.
+    ///
+    /// As in `drm_gem_mmap`, it must start where a buffer does and may stop short of the end.
+    pub fn find_mapping(&self, offset: u64, len: u64) -> Result<Option<Arc<DmaBuf>>, Errno> {
+        self.state().buffers.find_mapping(offset, len)
     }
 
     /// A sync object's fence, once it has signalled.
@@ -187,7 +210,14 @@ impl State {
 
     fn run_next_chain(&mut self, file: &File) -> bool {
         let Some(chain) = self.scheduler.next() else { return false };
-        let run = || self.jobs.run_chain(self.buffers.memory(), chain.first_job, chain.slot);
+        let run = || {
+            if !chain.lists_buffers {
+                let message =
+                    "the submit lists no buffer, so nothing keeps its address space alive";
+                return Err(Fault::rule(22, message).in_job(chain.first_job));
+            }
+            self.jobs.run_chain(self.buffers.memory(), chain.first_job, chain.slot)
+        };
         // A bug of the model's must still signal the fence, or its waiters would hang.
         let outcome = catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|_| {
             Err(Fault::unknown("whatever made it panic").in_job(chain.first_job))
@@ -216,7 +246,10 @@ impl Kernel for Model {
     }
 
     fn param(&self, param: Param) -> Result<u64, Errno> {
-        params::read(self.chip, param)
+        match param {
+            Param::MODEL_SEED => Ok(self.state().jobs.seed()),
+            _ => params::read(self.chip, param),
+        }
     }
 
     fn create_bo(&self, size: u32, flags: BoFlags) -> Result<NewBo, Errno> {
@@ -282,7 +315,9 @@ impl Kernel for Model {
         for &bo in submit.bos {
             state.buffers.get_mut(bo)?.last_use = fence.clone();
         }
-        let chain = Chain { first_job: submit.first_job, slot, waits, fence: fence.clone() };
+        let lists_buffers = !submit.bos.is_empty();
+        let chain =
+            Chain { first_job: submit.first_job, slot, lists_buffers, waits, fence: fence.clone() };
         state.scheduler.push(chain);
         if let Some(signal) = submit.signal {
             if state.is_shared(signal) {
@@ -376,6 +411,17 @@ impl Kernel for Model {
     fn import_sync_file(&self, syncobj: SyncHandle, file: BorrowedFd<'_>) -> Result<(), Errno> {
         self.set_fences(&[syncobj], Some(syncobjs::from_sync_file(file)?))
     }
+}
+
+fn variable(name: &str) -> Option<OsString> {
+    std::env::var_os(name).filter(|text| !text.is_empty())
+}
+
+/// A variable's value if it is set, or the text that is no such number.
+fn number<T: FromStr>(name: &str) -> Result<Option<T>, OsString> {
+    variable(name)
+        .map(|text| text.to_str().and_then(|text| text.parse().ok()).ok_or(text))
+        .transpose()
 }
 
 /// The number behind an error that came from a system call.

@@ -11,7 +11,6 @@ const ETC2_FORMATS: u64 = 0b1111 << 1 | 0b111 << 17;
 const ASTC_FORMATS: u64 = 0b1111 << 20;
 /// 512-byte bins (the low byte is their logarithm) and eight levels of hierarchy.
 const TILER_FEATURES: u64 = 8 << 8 | 9;
-const TASKS_PER_CORE: u64 = 4;
 
 pub(super) fn read(chip: Chip, param: Param) -> Result<u64, Errno> {
     let gpu = chip.gpu;
@@ -19,7 +18,7 @@ pub(super) fn read(chip: Chip, param: Param) -> Result<u64, Errno> {
         Param::PRODUCT_ID => planted::product_id().unwrap_or(gpu.id()).into(),
         Param::CORE_MASK => chip.core_mask.into(),
         Param::TILER_FEATURES => TILER_FEATURES,
-        Param::THREAD_FEATURES => TASKS_PER_CORE << 24 | u64::from(Gpu::REGISTERS_PER_CORE),
+        Param::THREAD_FEATURES => (Gpu::TASKS_PER_CORE << 24 | Gpu::REGISTERS_PER_CORE).into(),
         Param::MAX_THREADS | Param::MAX_WORKGROUP_SIZE => Gpu::MAX_THREADS.into(),
         Param::TEXTURE_FEATURES0 if gpu.arch() == Arch::V4 => ETC2_FORMATS,
         Param::TEXTURE_FEATURES0 => ETC2_FORMATS | ASTC_FORMATS,

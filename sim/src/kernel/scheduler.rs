@@ -38,6 +38,7 @@ impl Fence {
 pub(super) struct Chain {
     pub(super) first_job: u64,
     pub(super) slot: Slot,
+    pub(super) lists_buffers: bool,
     pub(super) waits: Vec<Fence>,
     pub(super) fence: Fence,
 }

@@ -90,13 +90,30 @@ fn only_a_listed_buffer_outlives_its_handle() {
         let mut bench = Bench::new("t860");
         let bo = bench.model.create_bo(8, BoFlags::NOEXEC).unwrap();
         let job = bench.put(zeroing(GpuVa(bo.address)).pack());
-        let (model, bos) = (&bench.model, &[bo.handle][..usize::from(listed)]);
+        let (model, bos) = (&bench.model, &[bench.arena, bo.handle][..1 + usize::from(listed)]);
         let done = model.create_syncobj(false).unwrap();
         model.submit(&Submit { signal: Some(done), bos, ..submit(job) }).unwrap();
         model.close_bo(bo.handle).unwrap();
         // A failed chain's fence signals like any other.
         assert_eq!(model.wait_syncobjs(&[done], Deadline::NEVER, WaitFlags::default()), Ok(0));
         assert_eq!(model.fence_status(done), Ok(expected));
+    }
+}
+
+/// The kernel takes each listed buffer as written, whichever slot lists it.
+#[test]
+fn only_a_buffer_that_both_list_orders_two_slots() {
+    for is_shared in [false, true] {
+        let model = Model::new("t860").unwrap();
+        let bos = [0; 2].map(|_| [model.create_bo(1, BoFlags::NOEXEC).unwrap().handle]);
+        let [first, second] = [0; 2].map(|_| model.create_syncobj(false).unwrap());
+        let earlier = Submit { signal: Some(first), bos: &bos[0], ..submit(GpuVa(64)) };
+        model.submit(&Submit { requirements: Requirements::FRAGMENT, ..earlier }).unwrap();
+        let bos = &bos[usize::from(!is_shared)];
+        model.submit(&Submit { signal: Some(second), bos, ..earlier }).unwrap();
+        model.wait_bo(bos[0], Deadline::NEVER).unwrap();
+        let has_ended = |syncobj| model.state().fence(syncobj).unwrap().unwrap().is_signalled();
+        assert_eq!([first, second].map(has_ended), [is_shared, true]);
     }
 }
 
@@ -153,12 +170,14 @@ fn the_other_slot_overtakes_unless_it_waits() {
         scheduler.push(Chain {
             first_job: 1,
             slot: Slot::Fragment,
+            lists_buffers: true,
             waits: Vec::new(),
             fence: first,
         });
         scheduler.push(Chain {
             first_job: 2,
             slot: Slot::VertexTiler,
+            lists_buffers: true,
             waits,
             fence: Fence::pending(),
         });

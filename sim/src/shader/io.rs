@@ -58,7 +58,7 @@ pub(crate) enum TileRead<'a> {
     /// Four floats converted from the target's format, at the thread's own sample.
     Converted,
     /// The bits of the sample that each lane names, from word 0 up.
-    Raw { sample: &'a Row },
+    Raw { sample: &'a Row, by_register: bool },
 }
 
 /// What one successful writeout hands to the tile buffer. Helpers never write out.

@@ -1,6 +1,6 @@
 //! What a job gives the core to run, and what it gets back.
 
-use super::{Counts, Mask, Program};
+use super::{Counts, Mask, Program, Stale};
 use crate::memory::Memory;
 
 /// An entry of a job's table of uniform buffers.
@@ -18,7 +18,11 @@ pub(crate) struct Launch<'a> {
     pub memory: &'a Memory,
     /// The declared uniform registers, r23 first.
     pub uniforms: &'a [[u32; 4]],
+    /// The address that they were read from.
+    pub uniforms_at: u64,
     pub uniform_buffers: &'a [UniformBuffer],
+    /// The bytes of either that a thread may not read.
+    pub stale: &'a Stale,
     /// The size of a thread's stack. The core keeps the contents, since their layout in memory
     /// is not known; the job checks that the memory is there.
     pub stack_bytes: u32,

@@ -15,6 +15,7 @@ mod math;
 mod ops;
 mod program;
 mod run;
+mod stale;
 #[cfg(test)]
 mod tests;
 
@@ -26,6 +27,10 @@ pub(crate) use io::{
 };
 pub(crate) use launch::{Launch, Quads, UniformBuffer};
 pub(crate) use program::{Program, ProgramCache};
+pub(crate) use stale::Stale;
+
+/// The program counter does not carry out of a block of this size.
+pub(crate) const CODE_BLOCK: u64 = 16 << 20;
 
 /// The threads in a batch.
 pub(crate) const LANES: usize = 64;

@@ -87,9 +87,11 @@ pub(super) enum Action {
         sources: [Word; 4],
     },
     Address(Address),
+    /// Bit n of `kept` is set if byte n reaches a register.
     Load {
         address: Address,
         bytes: u8,
+        kept: u16,
     },
     /// Bit n of `byte_mask` stores byte n.
     Store {
@@ -221,6 +223,8 @@ pub(super) struct Block {
     pub next: BlockId,
     /// The bundles that one thread executes.
     pub counts: Counts,
+    /// The uniform registers that it reads, counted from r23, each with a mask of the bytes.
+    pub uniforms: Vec<(u8, u16)>,
     /// The address of the last bundle.
     pub exit_address: u64,
 }

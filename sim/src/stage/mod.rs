@@ -20,8 +20,8 @@ use crate::descriptor::{self, require_aligned, unmodelled};
 use crate::fault::{Fault, Result, known, require};
 use crate::memory::{Memory, PAGE_SIZE};
 use crate::shader::{
-    Behaviour, Declaration, Images, Launch, Mask, Program, Row, Slot, Stage, Table, TextureRequest,
-    Vec4,
+    Behaviour, Declaration, Images, Launch, Mask, Program, Row, Slot, Stage, Stale, Table,
+    TextureRequest, Vec4,
 };
 use crate::texture::Textures;
 use crate::workers::Order;
@@ -33,6 +33,7 @@ pub(crate) struct Shader<'m> {
     memory: &'m Memory,
     program: Arc<Program>,
     uniforms: Uniforms,
+    stale: &'m Stale,
     attributes: StreamTable<'m>,
     varyings: StreamTable<'m>,
     stack_bytes: u32,
@@ -88,12 +89,15 @@ impl<'m> Shader<'m> {
             }
         }
 
+        let uniforms = Uniforms::read(memory, draw, state)?;
+        uniforms.check_table(context.stale)?;
         let (attributes, varyings) = (state.attribute_count, state.varying_count);
         Ok(Self {
             textures: Textures::new(memory, draw, state),
             memory,
             program,
-            uniforms: Uniforms::read(memory, draw, state)?,
+            uniforms,
+            stale: context.stale,
             attributes: StreamTable::new(
                 draw.attributes,
                 draw.attribute_buffers,
@@ -127,9 +131,10 @@ impl<'m> Shader<'m> {
         self.program.behaviour
     }
 
-    /// What atomics return depends on the order of threads, which has to be the same every run.
+    /// What atomics return, and which of two stores lasts, depend on the order of threads, which
+    /// has to be the same in every run.
     pub(crate) fn order(&self) -> Order {
-        if self.behaviour().has_atomics { Order::Fixed } else { Order::Free }
+        if self.behaviour().writes_memory { Order::Fixed } else { Order::Free }
     }
 
     pub(crate) fn launch(&self) -> Launch<'_> {
@@ -137,7 +142,9 @@ impl<'m> Shader<'m> {
             program: &self.program,
             memory: self.memory,
             uniforms: &self.uniforms.registers,
+            uniforms_at: self.uniforms.registers_at,
             uniform_buffers: &self.uniforms.buffers,
+            stale: self.stale,
             stack_bytes: self.stack_bytes,
             shared_bytes: self.shared_bytes,
         }

@@ -1,13 +1,13 @@
 //! A stage's uniform registers and its table of uniform buffers.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::ops::Range;
 
-use embla_hw::desc::{self, Draw, RendererState};
+use embla_hw::desc::{self, Draw, Packed, RendererState};
 
 use crate::descriptor::{self, require_aligned};
 use crate::fault::Result;
 use crate::memory::Memory;
-use crate::shader::UniformBuffer;
+use crate::shader::{Stale, UniformBuffer};
 
 /// The bytes in a register, and in an entry of a uniform buffer.
 const VEC4_BYTES: u32 = 16;
@@ -15,6 +15,9 @@ const VEC4_BYTES: u32 = 16;
 pub(crate) struct Uniforms {
     pub(super) registers: Vec<[u32; 4]>,
     pub(super) buffers: Vec<UniformBuffer>,
+    /// Where the registers, and the table of buffers, were read from.
+    pub(super) registers_at: u64,
+    table_at: u64,
 }
 
 impl Uniforms {
@@ -37,20 +40,28 @@ impl Uniforms {
         } else {
             state.properties.uniform_buffer_count()
         };
-        Ok(Self { registers, buffers: (0..count.into()).map(buffer).collect::<Result<_>>()? })
+        Ok(Self {
+            registers,
+            buffers: (0..count.into()).map(buffer).collect::<Result<_>>()?,
+            registers_at: draw.push_uniforms.0,
+            table_at: draw.uniform_buffers.0,
+        })
     }
 
-    /// Changes when any byte that the shader could read as a uniform does.
-    pub(crate) fn fingerprint(&self, memory: &Memory) -> u64 {
-        let mut hasher = DefaultHasher::new();
-        self.registers.hash(&mut hasher);
-        for buffer in &self.buffers {
-            let mut bytes = vec![0; buffer.bytes as usize];
-            // An entry that is not mapped is at fault only if the shader reads it.
-            if memory.read_bytes(buffer.address, &mut bytes).is_ok() {
-                hasher.write(&bytes);
-            }
-        }
-        hasher.finish()
+    /// Every byte that the shader could read as a uniform, and the table that says where they are.
+    pub(crate) fn ranges(&self) -> impl Iterator<Item = Range<u64>> {
+        let registers = (self.registers_at, size_of_val(&self.registers[..]) as u64);
+        let buffers = self.buffers.iter().map(|buffer| (buffer.address, buffer.bytes.into()));
+        let pieces = buffers.chain([registers]).map(|(start, len)| start..start + len);
+        pieces.chain([self.table()])
+    }
+
+    fn table(&self) -> Range<u64> {
+        self.table_at..self.table_at + (self.buffers.len() * desc::UniformBuffer::SIZE) as u64
+    }
+
+    /// Nothing shows when the chip reads the table, so all of it counts as read.
+    pub(super) fn check_table(&self, stale: &Stale) -> Result<()> {
+        self.table().filter(|_| !stale.is_empty()).try_for_each(|byte| stale.check(byte, 1))
     }
 }

@@ -38,7 +38,12 @@ pub(crate) fn load(
             ensure!(!entries.is_empty(), "it has no entry point named {name:?}");
         }
         let translate = |EntryPoint { name, stage }| {
-            let request = Request { entry: Some(&name), stage: Some(stage), specialization };
+            let request = Request {
+                entry: Some(&name),
+                stage: Some(stage),
+                specialization,
+                ..Request::default()
+            };
             let shader = spirv::translate(&words, &request)?;
             Ok(Entry { path: path.to_owned(), name, stage, shader })
         };

@@ -19,7 +19,7 @@ use std::thread;
 use std::time::Duration;
 
 use drm_ffi as drm;
-use embla_sim::{DmaBuf, errno_of};
+use embla_sim::{DmaBuf, Exporter, errno_of};
 use embla_winsys::Errno;
 
 use crate::ioctl::{Call, Outcome, ensure};
@@ -129,7 +129,7 @@ pub(crate) fn dispatch(client: ClientId, call: &Call) -> Outcome {
         0xb2 => call.with(|a: &mut drm::drm_mode_create_dumb| {
             ensure(a.width > 0 && a.height > 0 && a.bpp == 32 && a.flags == 0, Errno::EINVAL)?;
             a.pitch = (a.width * 4).next_multiple_of(64);
-            let memory = DmaBuf::new(u64::from(a.pitch) * u64::from(a.height))?;
+            let memory = DmaBuf::new(Exporter::Display, u64::from(a.pitch) * u64::from(a.height))?;
             (a.size, a.handle) = (memory.size(), card.new_id());
             card.client(client)?.dumb_buffers.insert(a.handle, Arc::new(memory));
             Ok(())

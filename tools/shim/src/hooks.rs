@@ -5,8 +5,9 @@
 //! way to a fixed parameter.
 
 use std::ffi::{CStr, c_char, c_int, c_ulong, c_void};
+use std::fs::File;
 use std::mem::{self, MaybeUninit};
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsRawFd, FromRawFd};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
@@ -14,8 +15,8 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use embla_winsys::Errno;
 use libc::{DIR, FILE, dirent64, mode_t, off64_t, ssize_t, stat64 as Status};
 
-use crate::ioctl::{Call, dispatch, sync_file_info};
-use crate::{card, node, paths};
+use crate::ioctl::{Call, dispatch, ensure, sync_file_info};
+use crate::{card, fdinfo, node, paths};
 
 /// Exports each function, also under a second name if one follows its type, and makes libc's own
 /// callable as `real::NAME`.
@@ -64,7 +65,11 @@ hooks! {
         if is(path, paths::CARD) && card::exists() {
             return guard(|| card::open(flags));
         }
-        real::open64(path, flags, mode)
+        let file = real::open64(path, flags, mode);
+        match (file >= 0).then(|| fdinfo::exporter(CStr::from_ptr(path))).flatten() {
+            Some(exporter) => guard(|| fdinfo::extended(File::from_raw_fd(file), exporter)),
+            None => file,
+        }
     }
 
     fn ioctl(fd: c_int, request: c_ulong, argument: *mut c_void) -> c_int {
@@ -90,15 +95,23 @@ hooks! {
         fd: c_int,
         offset: off64_t
     ) -> *mut c_void, mmap {
-        let model = (offset != 0).then(|| node::find(&status_of(fd)?)).flatten();
+        let is_file = flags & libc::MAP_ANONYMOUS == 0;
+        let model = is_file.then(|| node::find(&status_of(fd)?)).flatten();
         // The model maps its own descriptor while it holds its lock.
-        let model = model.filter(|model| model.file().as_raw_fd() != fd);
-        match model.and_then(|model| model.dma_buf_at(offset.cast_unsigned())) {
-            Some((dma_buf, offset)) => {
-                let fd = dma_buf.file().as_raw_fd();
-                real::mmap64(address, length, access, flags, fd, offset.cast_signed())
+        let Some(model) = model.filter(|model| model.file().as_raw_fd() != fd) else {
+            return real::mmap64(address, length, access, flags, fd, offset);
+        };
+        // `drm_gem_shmem_mmap` refuses a private mapping.
+        let shared = ensure(flags & libc::MAP_SHARED != 0, Errno::EINVAL);
+        match shared.and_then(|()| model.find_mapping(offset.cast_unsigned(), length as u64)) {
+            Ok(Some(dma_buf)) => {
+                real::mmap64(address, length, access, flags, dma_buf.file().as_raw_fd(), 0)
             }
-            None => real::mmap64(address, length, access, flags, fd, offset),
+            Ok(None) => real::mmap64(address, length, access, flags, fd, offset),
+            Err(error) => {
+                error.set();
+                libc::MAP_FAILED
+            }
         }
     }
 

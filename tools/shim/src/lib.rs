@@ -9,6 +9,7 @@
 //! `embla-sim`. With `EMBLA_SIM_DISPLAY` it also stands in for a display controller.
 
 mod card;
+mod fdinfo;
 mod hooks;
 mod ioctl;
 mod node;

@@ -127,6 +127,8 @@ impl Device<'_> {
         command.env("MESA_SHADER_CACHE_DISABLE", "true");
         match self {
             Self::Model { mesa, shim } => {
+                // Mesa leaves it to chance, which the model's scattered addresses defeat.
+                command.env("EMBLA_SIM_WAIVE", "far-blend-shaders");
                 mesa.load(
                     command.env("EMBLA_SIM", mesa.gpu.name()).env("EMBLA_LOG", "error"),
                     shim,

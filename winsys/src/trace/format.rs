@@ -6,7 +6,7 @@ use crate::kernel::{BoFlags, Errno, FenceStatus, Requirements};
 
 const SIGNATURE: &[u8; 12] = b"embla trace\n";
 /// Rises with any change of the layout. Readers keep reading every earlier version.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 /// The signature and the version.
 const START_BYTES: u64 = 16;
 /// A record's kind, length and three numbers.
@@ -35,9 +35,11 @@ pub enum Record {
         address: u64,
         bytes: Vec<u8>,
     },
+    /// `seed` is the model's for its order of work. A chip has none, and gives 0 like version 1.
     Submit {
         first_job: u64,
         requirements: Requirements,
+        seed: u64,
     },
     End(FenceStatus),
     /// The program went on, but the trace had reached its cap.
@@ -77,8 +79,8 @@ impl Record {
             }
             Self::Free { address } => (3, [address, 0, 0], &[]),
             Self::Write { address, ref bytes } => (4, [address, 0, 0], bytes),
-            Self::Submit { first_job, requirements } => {
-                (5, [first_job, requirements.0.into(), 0], &[])
+            Self::Submit { first_job, requirements, seed } => {
+                (5, [first_job, requirements.0.into(), seed], &[])
             }
             Self::End(FenceStatus::Failed(error)) => (6, [error as u64, 0, 0], &[]),
             Self::End(_) => (6, [0; 3], &[]),
@@ -96,7 +98,7 @@ impl Record {
             2 => Self::Create { address: a, size: word(b)?, flags: BoFlags(word(c)?) },
             3 => Self::Free { address: a },
             4 => Self::Write { address: a, bytes },
-            5 => Self::Submit { first_job: a, requirements: Requirements(word(b)?) },
+            5 => Self::Submit { first_job: a, requirements: Requirements(word(b)?), seed: c },
             6 if a == 0 => Self::End(FenceStatus::Succeeded),
             6 => Self::End(FenceStatus::Failed(Errno::from_raw(a.try_into().ok()?))),
             7 => Self::Full,
@@ -131,6 +133,7 @@ fn checksum(head: &[u8], bytes: &[u8]) -> [u8; CHECKSUM_BYTES] {
 pub struct Reader<R> {
     input: R,
     position: u64,
+    version: u32,
 }
 
 impl<R: BufRead> Reader<R> {
@@ -140,9 +143,13 @@ impl<R: BufRead> Reader<R> {
         let version = start.strip_prefix(SIGNATURE).and_then(|rest| rest.try_into().ok());
         match version.map(u32::from_le_bytes) {
             None | Some(0) => Err(Damage::Signature),
-            Some(1..=VERSION) => Ok(Self { input, position: START_BYTES }),
+            Some(version @ 1..=VERSION) => Ok(Self { input, position: START_BYTES, version }),
             Some(newer) => Err(Damage::Newer(newer)),
         }
+    }
+
+    pub fn version(&self) -> u32 {
+        self.version
     }
 
     /// Where the next record starts.

@@ -218,7 +218,8 @@ impl Kernel for Tracer {
         let spare = Syncobj::new(&self.kernel)?;
         let fence = submit.signal.unwrap_or(spare.handle());
         let Submit { first_job, requirements, .. } = *submit;
-        self.step(&mut trace, Record::Submit { first_job, requirements });
+        let seed = self.kernel.param(Param::MODEL_SEED).unwrap_or_default();
+        self.step(&mut trace, Record::Submit { first_job, requirements, seed });
         let status = self.kernel.submit(&Submit { signal: Some(fence), ..*submit }).map(|()| {
             let ended = self.kernel.wait_syncobjs(&[fence], Deadline::NEVER, WaitFlags::default());
             ended.and_then(|_| self.kernel.fence_status(fence)).unwrap_or_else(FenceStatus::Failed)

@@ -107,9 +107,8 @@ impl Executor {
         let workgroup = &program.workgroup;
         let group_bytes = workgroup.shared_bytes.max(LEAST_SHARED_BYTES).next_power_of_two();
         // A core needs a copy for each group that it can hold, and waits for one if it has fewer.
-        let held = Gpu::MAX_THREADS / workgroup.threads.into_iter().product::<u32>();
-        let copies_log2 =
-            groups.into_iter().map(count_bits).sum::<u32>().min(count_bits(held.clamp(1, 64)));
+        let held = Gpu::resident_groups(workgroup.threads.into_iter().product());
+        let copies_log2 = groups.into_iter().map(count_bits).sum::<u32>().min(count_bits(held));
         let shared_size = match workgroup.shared_bytes {
             0 => 0,
             _ => {

@@ -1,7 +1,9 @@
 //! Job chains built by hand and submitted through the kernel interface.
 
 mod draws;
+mod order;
 mod rules;
+mod shaders;
 
 use std::fs::File;
 use std::os::unix::fs::FileExt;
@@ -10,7 +12,7 @@ use embla_hw::GpuVa;
 use embla_hw::desc::*;
 use embla_hw::format::{DepthTileFormat, Swizzle, TileFormat, WritebackFormat, ZsFormat};
 use embla_hw::isa::{Body, Bundle, Tag};
-use embla_winsys::{BoFlags, FenceStatus, Kernel, Requirements, Submit};
+use embla_winsys::{BoFlags, BoHandle, FenceStatus, Kernel, Requirements, Submit};
 
 use crate::{Fault, Model};
 
@@ -21,6 +23,7 @@ const SIDE: u32 = 40;
 /// A model with one buffer to allocate from.
 pub(crate) struct Bench {
     pub(crate) model: Model,
+    pub(crate) arena: BoHandle,
     file: File,
     /// The arena's offset in the file, less its address.
     file_bias: u64,
@@ -29,11 +32,14 @@ pub(crate) struct Bench {
 
 impl Bench {
     pub(crate) fn new(gpu: &str) -> Self {
-        let model = Model::new(gpu).unwrap();
+        Self::on(Model::new(gpu).unwrap())
+    }
+
+    fn on(model: Model) -> Self {
         let arena = model.create_bo(ARENA_BYTES, BoFlags::EXECUTABLE).unwrap();
         let file_bias = model.mmap_offset(arena.handle).unwrap() - arena.address;
         let file = model.file().try_clone_to_owned().unwrap().into();
-        Self { model, file, file_bias, next: GpuVa(arena.address) }
+        Self { model, arena: arena.handle, file, file_bias, next: GpuVa(arena.address) }
     }
 
     pub(crate) fn reserve(&mut self, bytes: u64) -> GpuVa {
@@ -60,11 +66,14 @@ impl Bench {
         address
     }
 
-    /// A shader of one bundle.
-    fn shader(&mut self, tag: Tag, body: Body) -> GpuVa {
+    /// Code without branches.
+    fn shader(&mut self, bundles: &[(Tag, Body)]) -> GpuVa {
         let mut code = Vec::new();
-        Bundle { tag, next: Tag::End, body }.encode(&mut code);
-        GpuVa(self.put(code).0 | tag as u64)
+        for (index, &(tag, body)) in bundles.iter().enumerate() {
+            let next = bundles.get(index + 1).map_or(Tag::End, |next| next.0);
+            Bundle { tag, next, body }.encode(&mut code);
+        }
+        GpuVa(self.put(code).0 | bundles[0].0 as u64)
     }
 
     /// Links packed jobs into a chain, and gives the first.
@@ -83,7 +92,7 @@ impl Bench {
             requirements,
             waits: &[],
             signal: Some(done),
-            bos: &[],
+            bos: &[self.arena],
         };
         self.model.submit(&submit).unwrap();
         let succeeded = self.model.fence_status(done) == Ok(FenceStatus::Succeeded);

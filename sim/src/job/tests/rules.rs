@@ -1,12 +1,13 @@
 //! Deliberately wrong jobs, each refused under the rule that it breaks.
 
-use embla_hw::isa::{
-    AluBundle, AluOp, AluRegs, IntOutMod, RegMode, Shrink, VectorAlu, VectorInst, VectorSrc, reg,
-};
-use embla_hw::isa::{HelperMode, LdStOp, LdStReg, LdStWord, TexOp, TexWord};
+use std::num::NonZeroU32;
 
+use embla_hw::Gpu;
+use embla_hw::isa::{LdStOp, LdStReg, reg};
+
+use super::shaders::*;
 use super::*;
-use crate::Cause;
+use crate::{Cause, Waivers};
 
 #[track_caller]
 fn assert_breaks(rule: u8, about: &str, outcome: Result<(), Fault>) {
@@ -23,67 +24,28 @@ fn spoiled(spoil: fn(&mut Scene)) -> Result<(), Fault> {
     scene.render(&mut bench)
 }
 
-/// One workgroup of `1 << size_log2` threads.
-fn dispatch(bench: &mut Bench, state: RendererState, size_log2: u32) -> ComputeJob {
-    let shifts = InvocationShifts::new()
-        .with_size_y(size_log2)
-        .with_size_z(size_log2)
-        .with_workgroups_x(size_log2);
-    let shifts = shifts
-        .with_workgroups_y(size_log2)
-        .with_workgroups_z(size_log2)
-        .with_thread_group_split(size_log2);
-    let draw = Draw {
-        state: bench.put(state.pack()),
-        thread_storage: bench.put(LocalStorage::default().pack()),
-        ..Default::default()
+/// A model as it replays a trace of version 1.
+fn lenient(gpu: Gpu) -> Bench {
+    Bench::on(Model::for_replay(gpu, NonZeroU32::MIN, Waivers::TRACE_VERSION_1).unwrap())
+}
+
+#[test]
+fn rule_13_a_blend_shader_shares_its_fragment_shaders_block() {
+    let render = |mut bench: Bench, gap: u32| {
+        bench.model.create_bo(gap, BoFlags::NOEXEC).unwrap();
+        let other = bench.model.create_bo(64, BoFlags::EXECUTABLE).unwrap();
+        let blend = GpuVa(other.address | Tag::End as u64);
+        let mut scene = Scene::new(&mut bench);
+        scene.state.shader = bench.shader(&[copy(0, reg::CONSTANT, 0xff, 0)]);
+        scene.state.legacy_blend_shader = blend;
+        scene.tile(&mut bench)?;
+        let record = GpuVa(scene.draw.draw.state.0 + RendererState::SIZE as u64);
+        bench.write(record, &Blend::shader(BlendFlags::new(), blend).pack());
+        scene.shade(&mut bench)
     };
-    let invocation = Invocation { sizes: (1 << size_log2) - 1, shifts };
-    ComputeJob { header: header(JobType::Compute, 1, 0), invocation, draw, ..Default::default() }
-}
-
-fn barrier_state(bench: &mut Bench, registers: u32) -> RendererState {
-    let barrier = TexWord::new().with_op(TexOp::Barrier).with_helpers(HelperMode::Execute);
-    let properties =
-        RendererProperties::new().with_work_register_count(registers).with_contains_barrier(true);
-    RendererState {
-        shader: bench.shader(Tag::Barrier, Body::Texture(barrier)),
-        properties,
-        ..Default::default()
-    }
-}
-
-/// A shader that stores its target's address at that address.
-fn storing_state(bench: &mut Bench, target: GpuVa) -> RendererState {
-    let identity = embla_hw::isa::Swizzle::IDENTITY;
-    let source = VectorSrc::new().with_swizzle(identity);
-    let word = VectorAlu::new()
-        .with_opcode(AluOp::IMov as u8)
-        .with_mode(RegMode::B32)
-        .with_src1(source)
-        .with_src2(source);
-    let word = word.with_shrink(Shrink::None).with_outmod(IntOutMod::KeepLow as u8).with_mask(0xff);
-    let regs = AluRegs::new().with_dest(26).with_src1(reg::UNUSED).with_src2(reg::CONSTANT);
-    let constants = Some(u128::from(target.0).to_le_bytes());
-    let alu =
-        AluBundle { vmul: Some(VectorInst { regs, word }), constants, ..AluBundle::default() };
-    let store = LdStWord::of(LdStOp::St32)
-        .with_mask(0xf)
-        .with_swizzle(identity)
-        .with_index_reg(LdStReg::Zero);
-    let store = store.with_arg_reg(LdStReg::R26).with_wide(true);
-
-    let (mut code, tag) = (Vec::new(), Tag::alu(alu.quadwords(), false));
-    Bundle { tag, next: Tag::LoadStore, body: Body::Alu(alu) }.encode(&mut code);
-    Bundle { tag: Tag::LoadStore, next: Tag::End, body: Body::LoadStore([store, LdStWord::NOP]) }
-        .encode(&mut code);
-    let properties =
-        RendererProperties::new().with_work_register_count(1).with_has_side_effects(true);
-    RendererState {
-        shader: GpuVa(bench.put(code).0 | tag as u64),
-        properties,
-        ..Default::default()
-    }
+    assert_eq!(render(Bench::new("t860"), 8 << 20), Ok(()));
+    assert_breaks(13, "cannot return", render(Bench::new("t860"), 12 << 20));
+    assert_eq!(render(lenient(Gpu::T860), 12 << 20), Ok(()));
 }
 
 #[test]
@@ -142,6 +104,17 @@ fn rule_15_headers_and_tiler_contexts_need_a_reset() {
 }
 
 #[test]
+fn rule_15_a_t720s_job_ends_in_zeros() {
+    let run = |mut bench: Bench| {
+        let state = barrier_state(&mut bench, 1);
+        let job = ComputeJob { padding: 1 << 63, ..dispatch(&mut bench, state, 0) };
+        bench.run(&[&job.pack()])
+    };
+    assert_breaks(15, "eight bytes", run(Bench::new("t720")));
+    assert_eq!([Bench::new("t760"), lenient(Gpu::T720)].map(run), [Ok(()), Ok(())]);
+}
+
+#[test]
 fn rule_16_a_pass_keeps_its_heap_and_positions_until_its_fragment_job() {
     let mut bench = Bench::new("t860");
     let (first, mut second) = (Scene::new(&mut bench), Scene::new(&mut bench));
@@ -184,6 +157,27 @@ fn rule_19_a_workgroup_fits_one_core() {
 }
 
 #[test]
+fn rule_19_each_group_on_a_core_has_a_copy_of_shared_memory() {
+    let run = |size_log2, groups_log2: u32, copies_log2| {
+        let mut bench = Bench::new("t860");
+        let load = access(LdStOp::Ld32, 0).with_arg_reg(LdStReg::LocalStorage);
+        let state = state_of(&mut bench, &[alone(load.with_arg_component(2).with_wide(true))]);
+        let mut job = with_groups(dispatch(&mut bench, state, size_log2), 1 << groups_log2);
+        let mut storage = LocalStorage::default();
+        storage.shared = bench.reserve(1 << 20).align_up(4096);
+        storage.sizes.set_shared_instances_log2(copies_log2);
+        storage.sizes.set_shared_size_scale(8);
+        job.draw.thread_storage = bench.put(storage.pack());
+        bench.run(&[&job.pack()])
+    };
+    // Mesa 26 gives these: 256 threads in four tasks, but at least a group for each task.
+    for (size_log2, groups_log2, copies_log2) in [(0, 9, 8), (4, 9, 4), (8, 5, 2), (4, 1, 1)] {
+        assert_eq!(run(size_log2, groups_log2, copies_log2), Ok(()));
+        assert_breaks(19, "copies", run(size_log2, groups_log2, copies_log2 - 1));
+    }
+}
+
+#[test]
 fn rule_20_state_matches_the_shader() {
     assert_breaks(20, "never", spoiled(|scene| scene.state.stencil_misc = StencilMaskMisc::new()));
     assert_breaks(20, "early Z", spoiled(|scene| scene.state.properties.set_force_early_z(false)));
@@ -196,16 +190,32 @@ fn rule_20_state_matches_the_shader() {
     assert_breaks(20, "writes memory", bench.run(&[&job.pack()]));
 }
 
-#[test]
-fn rule_21_uniforms_written_in_the_same_chain_may_be_stale() {
+/// Runs a job that changes one word of 32 bytes of uniforms, and then a job with this bundle. The
+/// uniforms are both its two registers and its one buffer.
+fn read_after_store(word: u64, bundle: (Tag, Body)) -> Result<(), Fault> {
     let mut bench = Bench::new("t860");
-    let uniforms = bench.reserve(16);
-    let (writer, mut reader) = (storing_state(&mut bench, uniforms), barrier_state(&mut bench, 1));
-    reader.properties.set_uniform_count(1);
+    let uniforms = bench.put([0xff; 32]);
+    let writer = storing_state(&mut bench, GpuVa(uniforms.0 + 4 * word));
+    let mut reader = state_of(&mut bench, &[bundle]);
+    reader.properties = reader.properties.with_uniform_count(2).with_uniform_buffer_count(1);
     let (writer, mut reader) = (dispatch(&mut bench, writer, 0), dispatch(&mut bench, reader, 0));
     (reader.header, reader.draw.push_uniforms) = (header(JobType::Compute, 2, 1), uniforms);
-    assert_breaks(21, "cache", bench.run(&[&writer.pack(), &reader.pack()]));
-    assert_eq!(bench.read::<u64>(uniforms), uniforms.0);
+    let mut buffer = UniformBuffer::default();
+    buffer.range = buffer.range.with_pointer(uniforms).with_entries(2);
+    reader.draw.uniform_buffers = bench.put(buffer.pack());
+    bench.run(&[&writer.pack(), &reader.pack()])
+}
+
+#[test]
+fn rule_21_only_the_uniforms_that_a_thread_reads_can_be_stale() {
+    let from_register = copy(0, 22, 0x0c, 0);
+    let load = access(LdStOp::LdUbo128, 0).with_mask(0b0010).with_ubo_index(0).with_ubo_offset(16);
+    for reads_word_5 in [from_register, alone(load)] {
+        for word in [0, 1, 4, 6] {
+            assert_eq!(read_after_store(word, reads_word_5), Ok(()));
+        }
+        assert_breaks(21, "cache", read_after_store(5, reads_word_5));
+    }
 }
 
 #[test]
@@ -221,6 +231,20 @@ fn rule_21_a_chain_has_half_a_second() {
     let fault = outcome.unwrap_err();
     assert_eq!(fault.cause(), Cause::Timeout);
     assert!(fault.to_string().contains("rule 21"), "{fault}");
+}
+
+#[test]
+fn rule_22_a_submit_lists_a_buffer() {
+    let mut bench = Bench::new("t860");
+    let word = bench.put([1; 8]);
+    let first_job = bench.put(zeroing(word).pack()).0;
+    let (model, requirements) = (&bench.model, Requirements::NONE);
+    let done = model.create_syncobj(false).unwrap();
+    let submit = Submit { first_job, requirements, waits: &[], signal: Some(done), bos: &[] };
+    model.submit(&submit).unwrap();
+    assert_ne!(model.fence_status(done), Ok(FenceStatus::Succeeded));
+    assert_breaks(22, "lists no buffer", model.take_fault().map_or(Ok(()), Err));
+    assert_eq!(bench.read::<[u8; 8]>(word), [1; 8]);
 }
 
 #[test]

@@ -279,7 +279,9 @@ impl Stages<'_> {
         let decoder = &mut *self.decoder;
         match number {
             ..reg::FILE_SIZE if reg::FILE_SIZE - number <= decoder.declared.uniform_registers => {
-                Ok(decoder.builder.uniform((reg::FILE_SIZE - 1 - number) * 4 + component as u8))
+                let index = reg::FILE_SIZE - 1 - number;
+                *decoder.uniforms_read.entry(index).or_default() |= wanted;
+                Ok(decoder.builder.uniform(index * 4 + component as u8))
             }
             ..reg::FILE_SIZE => {
                 let writes_out =

@@ -7,10 +7,8 @@ use embla_hw::isa::{Body, Branch, BranchOp, Bundle, HelperMode, QUADWORD, Tag, T
 
 use crate::fault::{Fault, Result, known, require};
 use crate::memory::{Memory, Span};
+use crate::shader::CODE_BLOCK;
 use crate::shader::ops::{BlockId, END};
-
-/// The program counter does not carry out of a block of this size.
-const CODE_BLOCK: u64 = 16 << 20;
 
 pub(super) struct Fetched {
     pub address: u64,

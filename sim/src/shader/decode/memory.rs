@@ -131,8 +131,9 @@ impl Access<'_> {
         };
         let (address, bytes) = (terms.address(&mut self.decoder.builder)?, self.op.bytes());
         let used = self.used_words() & ((1 << bytes.div_ceil(4)) - 1);
+        let load = Action::Load { address, bytes: bytes as u8, kept: self.bytes_touched() };
         let builder = &mut self.decoder.builder;
-        let mut loaded = builder.request(Action::Load { address, bytes: bytes as u8 }, used);
+        let mut loaded = builder.request(load, used);
         let signed =
             matches!(self.op, LdStOp::LdI8 | LdStOp::LdI16 | LdStOp::LdUboI8 | LdStOp::LdUboI16);
         loaded[0] = builder.extract(loaded[0], 0, bytes.min(4), signed);
@@ -149,7 +150,9 @@ impl Access<'_> {
         };
         match self.op.class() {
             LdStClass::Store => spread(self.word.mask(), bytes.div_ceil(4)),
-            LdStClass::Load => spread(self.used_words(), 4) & byte_mask(0, bytes),
+            LdStClass::Load | LdStClass::LoadUbo => {
+                spread(self.used_words(), 4) & byte_mask(0, bytes)
+            }
             _ => byte_mask(0, bytes),
         }
     }

@@ -18,6 +18,8 @@ mod typed;
 mod usage;
 mod wide;
 
+use std::collections::BTreeMap;
+
 use embla_hw::gpu::{Gpu, Quirks};
 use embla_hw::isa::{Body, Tag};
 
@@ -29,6 +31,7 @@ use super::ops::{Block, Code, Exit};
 use super::{Behaviour, Counts, Declaration, Stage};
 use crate::fault::{Result, require};
 use crate::memory::Memory;
+use crate::usage::Bucket;
 
 pub(super) struct Decoded {
     pub code: Code,
@@ -45,6 +48,8 @@ struct Decoder {
     behaviour: Behaviour,
     usage: Usage,
     in_flight: Option<InFlight>,
+    /// The bytes of each uniform register that the current block has read.
+    uniforms_read: BTreeMap<u8, u16>,
 }
 
 pub(super) fn decode(memory: &Memory, declared: Declaration) -> Result<Decoded> {
@@ -63,7 +68,13 @@ pub(super) fn decode(memory: &Memory, declared: Declaration) -> Result<Decoded> 
         behaviour: Behaviour::default(),
         usage: Usage::new(),
         in_flight: None,
+        uniforms_read: BTreeMap::new(),
     };
+    let stage = declared.stage;
+    let (work, uniforms) =
+        (Bucket::of(work.into(), &[0, 4, 7, 8]), Bucket::of(uniforms.into(), &[0, 8, 16]));
+    decoder.usage.add("registers.work", format_args!("{stage:?} {work}"));
+    decoder.usage.add("registers.uniform", format_args!("{stage:?} {uniforms}"));
     let blocks =
         listing.blocks().map(|bundles| decoder.block(bundles, &listing)).collect::<Result<_>>()?;
     let Decoder { builder, behaviour, usage, .. } = decoder;
@@ -87,6 +98,7 @@ impl Decoder {
             exit,
             next,
             counts,
+            uniforms: std::mem::take(&mut self.uniforms_read).into_iter().collect(),
             exit_address: last.address,
         })
     }

@@ -6,17 +6,7 @@ use std::fmt;
 use embla_hw::isa::{FloatOutMod, IntOutMod, IntSrcMod, SRC_ABS, SRC_NEG};
 
 use super::operands::{Operation, Origin, sources_read};
-use crate::usage;
-
-/// Text that the record prints without quotes.
-#[derive(PartialEq, Eq, PartialOrd, Ord, Hash)]
-struct Bare(String);
-
-impl fmt::Debug for Bare {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
+use crate::usage::{self, Bare};
 
 /// Stays empty unless the model is recording.
 pub(in crate::shader) struct Usage {

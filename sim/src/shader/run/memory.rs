@@ -3,8 +3,6 @@
 //! What a chip reads beyond a uniform buffer, a stack or a workgroup's memory is unknown: here it
 //! is poison. A write there would hit another thread's data, and is refused.
 
-use std::sync::atomic::Ordering::SeqCst;
-
 use super::local::{Local, Shared};
 use super::{Batch, global};
 use crate::fault::{Fault, Result, known, require};
@@ -62,6 +60,7 @@ impl Batch<'_> {
         &mut self,
         address: &Address,
         bytes: usize,
+        kept: u16,
         shared: &mut Shared,
         out: &mut Vec4,
     ) -> Result<()> {
@@ -71,7 +70,9 @@ impl Batch<'_> {
         let lanes = if address.uniform { 1 } else { active };
         match address.space {
             Space::Global => global::load(self.launch.memory, &at, bytes, lanes, out)?,
-            Space::UniformBuffer(index) => self.load_uniforms(index, at, bytes, lanes, out)?,
+            Space::UniformBuffer(index) => {
+                self.load_uniforms(index, at, bytes, kept, lanes, out)?
+            }
             Space::Stack | Space::Shared => {
                 if let Some(rows) = self.stack_rows(address, at[0], bytes) {
                     out[..words].as_flattened_mut().copy_from_slice(rows);
@@ -92,6 +93,7 @@ impl Batch<'_> {
         index: u8,
         offsets: [u64; LANES],
         bytes: usize,
+        kept: u16,
         lanes: Mask,
         out: &mut Vec4,
     ) -> Result<()> {
@@ -103,6 +105,9 @@ impl Batch<'_> {
             let offset = offsets[lane] as u32;
             at[lane] = buffer.address + u64::from(offset);
             let room = buffer.bytes.saturating_sub(offset) as usize;
+            if !self.launch.stale.is_empty() {
+                self.launch.stale.check(at[lane], kept & ((1u32 << room.min(16)) - 1) as u16)?;
+            }
             if room < bytes {
                 inside &= !(1 << lane);
                 let mut words = [POISON; 4];
@@ -203,18 +208,8 @@ impl Batch<'_> {
                 _ => (atomic.address.space, at[lane]),
             };
             let old = match (space, atomic.wide) {
-                (Space::Global, true) => {
-                    let (Ok(old) | Err(old)) =
-                        memory
-                            .atomic_u64(address)?
-                            .fetch_update(SeqCst, SeqCst, |old| Some(update(old)));
-                    old
-                }
-                (Space::Global, false) => {
-                    let update = |old: u32| Some(update(old.into()) as u32);
-                    let (Ok(old) | Err(old)) =
-                        memory.atomic_u32(address)?.fetch_update(SeqCst, SeqCst, update);
-                    old.into()
+                (Space::Global, wide) => {
+                    memory.update(address, if wide { 8 } else { 4 }, update)?
                 }
                 (space, wide) => {
                     known!(

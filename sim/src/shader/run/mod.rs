@@ -190,6 +190,9 @@ impl<'a> Batch<'a> {
             }
             let block = &blocks[id as usize];
             self.count(block)?;
+            if !self.launch.stale.is_empty() {
+                self.check_uniforms(block).map_err(|fault| fault.at(block.exit_address))?;
+            }
             for step in &block.steps {
                 match step {
                     Step::Lanewise { kernel, sources, dest } => {
@@ -201,6 +204,14 @@ impl<'a> Batch<'a> {
             self.leave(id, block, io).map_err(|fault| fault.at(block.exit_address))?;
         }
         Ok(())
+    }
+
+    #[cold]
+    fn check_uniforms(&self, block: &Block) -> Result<()> {
+        let Launch { stale, uniforms_at, .. } = *self.launch;
+        let mut reads = block.uniforms.iter();
+        reads
+            .try_for_each(|&(index, bytes)| stale.check(uniforms_at + 16 * u64::from(index), bytes))
     }
 
     fn count(&mut self, block: &Block) -> Result<()> {

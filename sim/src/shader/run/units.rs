@@ -62,8 +62,8 @@ impl Batch<'_> {
                 kernel(out, sources.map(|word| self.file.row(word)))
             }
             Action::Address(address) => self.effective_address(address, out),
-            Action::Load { address, bytes } => {
-                self.load(address, usize::from(*bytes), shared, out)?
+            Action::Load { address, bytes, kept } => {
+                self.load(address, usize::from(*bytes), *kept, shared, out)?
             }
             Action::Store { address, value, byte_mask } => {
                 self.store(address, *value, *byte_mask, shared)?
@@ -89,7 +89,10 @@ impl Batch<'_> {
                     "the tile is read before the branch that waits for it"
                 );
                 let read = match sample {
-                    Some(sample) => TileRead::Raw { sample: self.file.row(*sample) },
+                    Some(sample) => TileRead::Raw {
+                        sample: self.file.row(*sample),
+                        by_register: sample.is_register(),
+                    },
                     None => TileRead::Converted,
                 };
                 io.load_tile(*target, read, self.active, out)?;

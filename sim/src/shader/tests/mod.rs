@@ -244,7 +244,9 @@ impl Bench {
             program: &program,
             memory: &self.memory,
             uniforms: &[[10, 20, 30, 40]],
+            uniforms_at: 0,
             uniform_buffers: &[],
+            stale: super::Stale::NONE,
             stack_bytes: 32,
             shared_bytes: 512,
         };

@@ -1,7 +1,5 @@
 //! For each of rules 1 to 13, a right shader runs, and wrong ones are refused by the rule's name.
 
-use std::sync::Arc;
-
 use super::*;
 use crate::fault::Cause;
 use crate::shader::{Counts, POISON};
@@ -268,7 +266,7 @@ fn rule_13_code_is_executable_and_short_of_its_blocks_edge() {
     let run_at = |address: u64, executable| {
         let mut bench = Bench::new(Stage::Vertex);
         let host = memmap2::MmapMut::map_anon(4096).unwrap();
-        bench.memory.map(EDGE - 4096, Arc::new(host.into()), executable);
+        bench.memory.map(EDGE - 4096, host.into(), executable);
         bench.memory.write_bytes(address, &code).unwrap();
         bench.declared.pointer = address | Tag::LoadStore as u64;
         bench.launch()

@@ -27,13 +27,15 @@ pub(super) struct Source {
 pub(super) struct Origin {
     pub(super) gpu: Gpu,
     pub(super) core_mask: NonZeroU32,
+    /// Of the file's format.
+    pub(super) version: u32,
     revision: u64,
     driver: String,
 }
 
 impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { gpu, core_mask, revision, driver } = self;
+        let Self { gpu, core_mask, revision, driver, .. } = self;
         let driver = driver.escape_debug();
         write!(f, "{gpu}, revision {revision:#x}, cores {core_mask:#b}, traced by Embla {driver}")
     }
@@ -44,6 +46,7 @@ pub(super) struct Chain {
     pub(super) number: u64,
     pub(super) first_job: GpuVa,
     pub(super) requirements: Requirements,
+    pub(super) seed: u64,
 }
 
 /// What [`Playback::next`] has come to. Memory has followed.
@@ -97,7 +100,7 @@ impl Source {
         let core_mask = u32::try_from(core_mask).ok().and_then(NonZeroU32::new);
         let core_mask = core_mask.context("it is damaged: no GPU has its mask of cores")?;
         Ok(Playback {
-            origin: Origin { gpu, core_mask, revision, driver },
+            origin: Origin { gpu, core_mask, version: reader.version(), revision, driver },
             memory: Memory::default(),
             is_full: false,
             reader,
@@ -123,11 +126,11 @@ impl Playback {
             Record::Create { address, size, .. } => self.memory.create(address, size)?,
             Record::Free { address } => self.memory.free(address)?,
             Record::Write { address, ref bytes } => self.memory.write(address, bytes)?,
-            Record::Submit { first_job, requirements } => {
+            Record::Submit { first_job, requirements, seed } => {
                 ensure!(!self.is_running, "a chain starts before the last has ended");
                 (self.chains, self.is_running) = (self.chains + 1, true);
                 let chain =
-                    Chain { number: self.chains, first_job: GpuVa(first_job), requirements };
+                    Chain { number: self.chains, first_job: GpuVa(first_job), requirements, seed };
                 return Ok(Some(Step::Submit(chain)));
             }
             Record::End(status) => {

@@ -7,13 +7,13 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use embla_hw::GpuVa;
-use embla_sim::Model;
+use embla_sim::{Model, Waivers};
 use embla_winsys::trace::Record;
 use embla_winsys::{Bo, BoFlags, Deadline, FenceStatus, Kernel, Submit, Syncobj};
 
 use super::memory::Memory;
 use super::parts::{Part, Role};
-use super::playback::{Chain, Playback, Source, Step, outcome};
+use super::playback::{Chain, Origin, Playback, Source, Step, outcome};
 use super::walk;
 
 #[derive(clap::Args)]
@@ -80,7 +80,9 @@ struct Run {
 
 impl Replay {
     fn new(trace: &Playback) -> Result<Self> {
-        let model = Arc::new(Model::with_cores(trace.origin.gpu, trace.origin.core_mask)?);
+        let Origin { gpu, core_mask, version, .. } = trace.origin;
+        let waivers = if version == 1 { Waivers::TRACE_VERSION_1 } else { Waivers::default() };
+        let model = Arc::new(Model::for_replay(gpu, core_mask, waivers)?);
         Ok(Self { kernel: model.clone(), model, buffers: BTreeMap::new(), kept: HashMap::new() })
     }
 
@@ -113,12 +115,15 @@ impl Replay {
 
     fn run(&self, trace: &Playback, chain: &Chain) -> Result<Run> {
         let fence = Syncobj::new(&self.kernel)?;
+        self.model.set_seed(chain.seed);
+        // A trace has no lists of buffers, as its chains ran one at a time. Any one will do.
+        let listed = self.buffers.values().next().map(|(bo, _)| bo.handle());
         let submitted = self.kernel.submit(&Submit {
             first_job: chain.first_job.0,
             requirements: chain.requirements,
             waits: &[],
             signal: Some(fence.handle()),
-            bos: &[],
+            bos: listed.as_slice(),
         });
         let ended = submitted.and_then(|()| fence.wait(Deadline::NEVER));
         let status = ended.and_then(|_| fence.status()).unwrap_or_else(FenceStatus::Failed);

@@ -58,6 +58,39 @@ fn the_model_agrees_with_its_own_traces() {
     }
 }
 
+/// The first release wrote this. Atomics number its workgroups and tiles in rising order, its blend
+/// shader lies 20 MiB from its fragment shader, and it has too few copies of shared memory.
+#[test]
+fn a_trace_of_version_1_is_decoded_and_replayed() {
+    let mut trace = include_bytes!("version-1.trace").to_vec();
+    let embla = with_trace(&trace);
+    assert!(embla.embla("decode a.trace").success().contains("blend shader at 0x3610000"));
+    let replayed = embla.embla_with("replay a.trace", &[("EMBLA_SIM_SEED", "5")]).success();
+    assert!(replayed.ends_with("agrees with all 4 chains\n"), "{replayed}");
+
+    // Only its version excuses it.
+    trace[12] = 2;
+    let out = with_trace(&trace).embla("replay --keep-going a.trace").out;
+    assert!(out.contains("rule 13") && out.contains("rule 19"), "{out}");
+}
+
+#[test]
+fn a_trace_keeps_the_models_order() {
+    let embla = Installation::new();
+    let source = "#version 450
+        layout(binding = 0) buffer List { uint count, ids[]; };
+        void main() { ids[atomicAdd(count, 1)] = gl_WorkGroupID.x; }";
+    embla.write_glsl("comp.spv", source);
+    let arguments = "dispatch --gpu t860 comp.spv --groups 8 --zeros 0=36 --print 0=u32";
+    let order = |seed| embla.embla_with(arguments, &[("EMBLA_SIM_SEED", seed)]);
+    let [rising, default, first, second] = ["0", "", "1", "2"].map(|seed| order(seed).success());
+    assert!(default == first && first != rising && first != second, "{rising}{first}{second}");
+    order("x").assert_refusal(&["EMBLA_SIM_SEED"]);
+
+    let (trace, _) = record("one-job", &[("EMBLA_SIM_SEED", "77")]);
+    assert!(records(&trace).iter().any(|it| matches!(it, Record::Submit { seed: 77, .. })));
+}
+
 #[test]
 fn replay_names_the_first_difference_from_a_faulty_gpu() {
     for (fault, difference) in [
@@ -81,7 +114,7 @@ fn a_trace_stops_at_its_cap_and_stays_readable() {
 fn a_damaged_or_newer_trace_is_refused_with_the_cause() {
     let changed = |at: usize| {
         let mut trace = TEXTURE.clone();
-        trace[at] ^= 2;
+        trace[at] ^= 1;
         trace
     };
     let cut = TEXTURE[..TEXTURE.len() - 1].to_vec();
