@@ -85,7 +85,8 @@ pub fn compile_graphics(
     let fragment = fragment.map(|source| source.translate(Some(Stage::Fragment))).transpose()?;
     let (vertex, fragment, varyings) = passes::lower_graphics(vertex, fragment, options, key)?;
     Ok(GraphicsProgram {
-        vertex: generate(vertex, options, Gpu::MAX_WORK_REGISTERS)?,
+        needs_named_vertices: vertex.needs_named_vertices,
+        vertex: generate(vertex.lowered, options, Gpu::MAX_WORK_REGISTERS)?,
         fragment: fragment.map(|fragment| generate_fragment(fragment, options, key)).transpose()?,
         varyings,
     })

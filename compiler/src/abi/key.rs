@@ -55,8 +55,7 @@ pub struct ComputeKey {
 /// The state that a vertex and fragment pair depends on.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct GraphicsKey {
-    /// Shade one vertex for each index, instead of a contiguous range.
-    pub per_index: Option<PerIndexFetch>,
+    pub vertices: Vertices,
     /// Points may be drawn. Otherwise the point size is dropped.
     pub points: bool,
     /// Clip against the near and far planes by discarding. The hardware clips window depth, so it
@@ -79,7 +78,7 @@ pub struct GraphicsKey {
 impl Default for GraphicsKey {
     fn default() -> Self {
         Self {
-            per_index: None,
+            vertices: Vertices::Range,
             points: false,
             clip_depth_in_shader: false,
             targets: [None; MAX_COLOR_TARGETS],
@@ -92,11 +91,22 @@ impl Default for GraphicsKey {
     }
 }
 
+/// Which vertices a vertex job shades.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Vertices {
+    /// All of a contiguous range.
+    Range,
+    /// Those of a range whose bits are set in
+    /// [`SystemValue::VertexList`](super::SystemValue::VertexList), lowest bit first.
+    Named,
+    PerIndex(PerIndexFetch),
+}
+
 /// A vertex shader that reads its own index.
 ///
 /// The draw is issued as if it had no indices, with one vertex for each index and a start offset
 /// of zero. Vertex `n` reads element `n` of
-/// [`SystemValue::IndexBuffer`](super::SystemValue::IndexBuffer), adds
+/// [`SystemValue::VertexList`](super::SystemValue::VertexList), adds
 /// [`SystemValue::BaseVertex`](super::SystemValue::BaseVertex), and fetches its inputs through
 /// [`Attribute::IndexedVertex`](super::Attribute::IndexedVertex).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

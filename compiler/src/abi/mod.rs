@@ -15,7 +15,9 @@ mod varyings;
 mod ycbcr;
 
 pub use code::{Code, Stats};
-pub use key::{BindingSize, ComputeKey, DebugOptions, GraphicsKey, Options, PerIndexFetch};
+pub use key::{
+    BindingSize, ComputeKey, DebugOptions, GraphicsKey, Options, PerIndexFetch, Vertices,
+};
 pub use program::{
     ComputeProgram, FragmentProgram, GraphicsProgram, Program, TargetOutput, Workgroup,
 };

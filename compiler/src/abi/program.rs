@@ -51,6 +51,9 @@ impl Workgroup {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct GraphicsProgram {
     pub vertex: Program,
+    /// The vertex shader could store, fault or never end if it ran for a vertex that no index
+    /// names, so a range with gaps needs [`Vertices::Named`](super::Vertices::Named).
+    pub needs_named_vertices: bool,
     /// Absent if none was given and the vertex shader needs none to clip or cull.
     pub fragment: Option<FragmentProgram>,
     pub varyings: VaryingLayout,

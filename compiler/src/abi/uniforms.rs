@@ -77,9 +77,9 @@ pub enum SystemValue {
     ViewIndex,
     /// The framebuffer layer being drawn, which input attachments are read from.
     Layer,
-    /// The address of the draw's first index (low word, high word), and the bytes from there to
-    /// the end of the buffer.
-    IndexBuffer,
+    /// The address (low word, high word) and size in bytes of the indices or bits that
+    /// [`Vertices`](super::Vertices) describes. It is never empty.
+    VertexList,
     /// The highest vertex that an [`IndexedVertex`](super::Attribute::IndexedVertex) may fetch.
     LastVertex {
         location: u32,

@@ -39,6 +39,7 @@ use lower::sparse::lower_sparse;
 use lower::supported::{check_declarations, check_descriptors, check_instructions};
 use lower::tables::{Tables, flatten_descriptors};
 use lower::texture::{lower_textures, remove_implicit_lod};
+use lower::unnamed::{needs_named_vertices, skip_unnamed_vertices};
 use lower::vertex::{keep_invariance, lower_vertex_inputs, store_position};
 use lower::workgroup::{lower_ids, mappings};
 use lower::writeout::{shading_rate, write_outputs};
@@ -77,6 +78,11 @@ pub(crate) struct Lowered {
     pub(crate) uniforms: Uniforms,
     pub(crate) preload: Preload,
     pub(crate) info: ShaderInfo,
+}
+
+pub(crate) struct LoweredVertex {
+    pub(crate) lowered: Lowered,
+    pub(crate) needs_named_vertices: bool,
 }
 
 pub(crate) struct LoweredFragment {
@@ -264,8 +270,13 @@ pub(crate) fn lower_graphics(
     fragment: Option<Shader>,
     options: &Options,
     key: &GraphicsKey,
-) -> Result<(Lowered, Option<LoweredFragment>, VaryingLayout), Error> {
+) -> Result<(LoweredVertex, Option<LoweredFragment>, VaryingLayout), Error> {
     let mut vertex = Unit::new(vertex, Stage::Vertex, options)?;
+    let needs_named_vertices = needs_named_vertices(&vertex.runner.shader, options);
+    let finish_vertex = |mut vertex: Unit| {
+        pass!(vertex.runner, skip_unnamed_vertices, &mut vertex.tables, key.vertices);
+        Ok::<_, Error>(LoweredVertex { lowered: vertex.finish()?, needs_named_vertices })
+    };
     pass!(vertex.runner, lower_vertex_inputs, &mut vertex.tables, key);
     vertex.lower_resources()?;
     pass!(vertex.runner, locals_to_ssa);
@@ -276,7 +287,7 @@ pub(crate) fn lower_graphics(
 
     if fragment.is_none() && tests.is_empty() {
         let varyings = VaryingLayout { vertex: vertex_table, ..VaryingLayout::default() };
-        return Ok((vertex.finish()?, None, varyings));
+        return Ok((finish_vertex(vertex)?, None, varyings));
     }
     let mut fragment =
         Unit::new(fragment.unwrap_or(Shader::new(Stage::Fragment)), Stage::Fragment, options)?;
@@ -304,7 +315,7 @@ pub(crate) fn lower_graphics(
     let lowered = fragment.finish()?;
     let needs_helpers = needs_helpers(&lowered.shader);
     Ok((
-        vertex.finish()?,
+        finish_vertex(vertex)?,
         Some(LoweredFragment { lowered, targets, per_sample, needs_helpers }),
         varyings,
     ))

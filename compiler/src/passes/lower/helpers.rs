@@ -26,7 +26,7 @@ pub(crate) fn needs_helpers(shader: &Shader) -> bool {
 }
 
 /// Makes `inst`, if it writes memory, depend on a condition.
-pub(super) fn guard_writes(
+fn guard_writes(
     b: &mut Builder,
     inst: &Inst,
     allowed: impl FnOnce(&mut Builder) -> Src,

@@ -28,6 +28,7 @@ pub(super) mod supported;
 pub(super) mod tables;
 pub(super) mod texture;
 mod uniforms;
+pub(super) mod unnamed;
 pub(super) mod vertex;
 pub(super) mod workgroup;
 pub(super) mod writeout;

@@ -1,10 +1,9 @@
 //! A vertex shader's inputs, system values and position.
 
 use super::fragment_inputs::view_index;
-use super::helpers::guard_writes;
 use super::outputs::{Name, Outputs, source_lane};
 use super::tables::Tables;
-use crate::abi::{self, Attribute, GraphicsKey, PerIndexFetch, Varying};
+use crate::abi::{self, Attribute, GraphicsKey, Varying, Vertices};
 use crate::ir::lowered::{Lowered, Memory, Transfer};
 use crate::ir::{
     Alu, Builder, NumClass, Op, Rewrite, Scalar, Shader, Slot, Src, SystemValue, Type,
@@ -13,25 +12,25 @@ use crate::passes::emit::{Emit, append, rewrite_with_prologue};
 
 const MAX_POINT_SIZE: f64 = 1024.0;
 
-/// Which vertex an invocation shades.
-struct Vertex {
-    index: Src,
-    /// False for a restart index.
-    exists: Option<Src>,
-}
-
 pub(crate) fn lower_vertex_inputs(
     shader: &mut Shader,
     tables: &mut Tables,
     key: &GraphicsKey,
 ) -> bool {
-    let prologue =
-        |b: &mut Builder| (key.per_index.map(|fetch| read_index(b, tables, fetch)), tables);
+    let fetch = if let Vertices::PerIndex(fetch) = key.vertices { Some(fetch) } else { None };
+    let prologue = |b: &mut Builder| {
+        let vertex = fetch.map(|fetch| {
+            let index = read_index(b, tables, fetch.index_bytes);
+            let base_vertex = tables.uniforms.word(b, abi::SystemValue::BaseVertex);
+            b.iadd(index, base_vertex)
+        });
+        (vertex, tables)
+    };
     rewrite_with_prologue(shader, prologue, |b, (vertex, tables), _, inst| {
         let mut word = |b: &mut Builder, value| tables.uniforms.word(b, value);
         Rewrite::Replace(match inst.op {
             Op::System(SystemValue::VertexIndex) => match vertex {
-                Some(vertex) => vertex.index,
+                Some(vertex) => *vertex,
                 None => counted(b, tables, Attribute::VertexId, abi::SystemValue::FirstVertex),
             },
             Op::System(SystemValue::InstanceIndex) => {
@@ -44,20 +43,14 @@ pub(crate) fn lower_vertex_inputs(
             Op::LoadInput(io) => {
                 let value = b.choose(inst.srcs[0], io.count.into(), |b, element| {
                     let location = u32::from(io.location) + element;
-                    let by_instance = |fetch: PerIndexFetch| {
-                        u64::from(fetch.per_instance_locations) >> location & 1 != 0
-                    };
-                    let vertex =
-                        vertex.as_ref().filter(|_| !key.per_index.is_some_and(by_instance));
+                    let by_instance = fetch.map_or(0, |it| u64::from(it.per_instance_locations));
+                    let vertex = vertex.filter(|_| by_instance >> location & 1 == 0);
                     attribute(b, tables, (location, io.class), vertex)
                 });
                 let value = value.pick(io.component..io.component + inst.ty.lanes);
                 b.resize(value, io.class, inst.ty.scalar.bits())
             }
-            _ => match vertex.as_ref().and_then(|vertex| vertex.exists) {
-                Some(exists) => return guard_writes(b, inst, |_| exists),
-                None => return Rewrite::Keep,
-            },
+            _ => return Rewrite::Keep,
         })
     });
     true
@@ -74,22 +67,33 @@ fn counted(b: &mut Builder, tables: &mut Tables, which: Attribute, first: abi::S
     b.iadd(id, first)
 }
 
-fn read_index(b: &mut Builder, tables: &mut Tables, fetch: PerIndexFetch) -> Vertex {
-    let buffer = tables.uniforms.system(b, abi::SystemValue::IndexBuffer, Scalar::I32);
-    let (base, bytes) = (b.bitcast(buffer.pick(0..2), Scalar::I64), u64::from(fetch.index_bytes));
-    let size = b.alu_imm(Alu::UMax, buffer.lane(2), bytes);
-    let count = b.alu_imm(Alu::UDiv, size, bytes);
-    let (last, id) = (b.alu_imm(Alu::ISub, count, 1), id(b, tables, Attribute::VertexId));
-    let element = b.alu(Alu::UMin, &[id, last]);
-    let offset = b.alu_imm(Alu::IMul, element, bytes);
+/// The index that an invocation shades, under [`Vertices::PerIndex`].
+pub(super) fn read_index(b: &mut Builder, tables: &mut Tables, index_bytes: u32) -> Src {
+    let id = id(b, tables, Attribute::VertexId);
+    read_list(b, tables, id, index_bytes.into())
+}
+
+/// Whether an invocation's bit is set, under [`Vertices::Named`].
+pub(super) fn is_named(b: &mut Builder, tables: &mut Tables) -> Src {
+    let id = id(b, tables, Attribute::VertexId);
+    let (element, position) = (b.alu_imm(Alu::UShr, id, 5), b.alu_imm(Alu::And, id, 31));
+    let word = read_list(b, tables, element, 4);
+    let shifted = b.ushr(word, position);
+    let bit = b.alu_imm(Alu::And, shifted, 1);
+    b.alu_imm(Alu::INe, bit, 0)
+}
+
+/// An element of the draw's [`abi::SystemValue::VertexList`], or its last.
+fn read_list(b: &mut Builder, tables: &mut Tables, element: Src, bytes: u64) -> Src {
+    let list = tables.uniforms.system(b, abi::SystemValue::VertexList, Scalar::I32);
+    let (base, size) = (b.bitcast(list.pick(0..2), Scalar::I64), list.lane(2));
+    let (offset, last) = (b.alu_imm(Alu::IMul, element, bytes), b.alu_imm(Alu::ISub, size, bytes));
+    let offset = b.alu(Alu::UMin, &[offset, last]);
 
     let transfer = Transfer::new(Memory::Global, bytes as u8);
     let load = Lowered::Load(Transfer { byte: bytes == 1, constant: true, ..transfer });
-    let index = b.emit(load, if bytes == 2 { Type::I16 } else { Type::I32 }, &[base, offset]);
-    let index = b.convert(Alu::U2U, index, Scalar::I32);
-    let exists = fetch.restart.then(|| b.alu_imm(Alu::INe, index, (1 << (8 * bytes)) - 1));
-    let base_vertex = tables.uniforms.word(b, abi::SystemValue::BaseVertex);
-    Vertex { index: b.iadd(index, base_vertex), exists }
+    let value = b.emit(load, if bytes == 2 { Type::I16 } else { Type::I32 }, &[base, offset]);
+    b.convert(Alu::U2U, value, Scalar::I32)
 }
 
 /// All four components of an input, for the hardware's vertex or for the given one.
@@ -97,7 +101,7 @@ fn attribute(
     b: &mut Builder,
     tables: &mut Tables,
     (location, class): (u32, NumClass),
-    vertex: Option<&Vertex>,
+    vertex: Option<Src>,
 ) -> Src {
     let ty = class.scalar().x(4);
     let Some(vertex) = vertex else {
@@ -105,7 +109,7 @@ fn attribute(
         return b.emit(Lowered::Attribute { slot, component: 0, class }, ty, &[]);
     };
     let last = tables.uniforms.word(b, abi::SystemValue::LastVertex { location });
-    let index = b.alu(Alu::UMin, &[vertex.index, last]);
+    let index = b.alu(Alu::UMin, &[vertex, last]);
     let (slot, coord) =
         (tables.attribute(Attribute::IndexedVertex { location }), b.bitcast(index, Scalar::I16));
     b.emit(Lowered::ImageLoad { slot, class, volatile: false }, ty, &[coord])

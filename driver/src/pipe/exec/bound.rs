@@ -5,7 +5,7 @@ use embla_hw::desc::{ComputeJob, PrimitiveFlags, TilerJob};
 use super::attributes::Stepping;
 use super::bindings::Bindings;
 use crate::pipe::Rect;
-use crate::pipe::program::Linked;
+use crate::pipe::program::{Linked, Shaded};
 use crate::pipe::state::Dirty;
 
 #[derive(Clone)]
@@ -33,7 +33,7 @@ impl Bound<'_> {
 #[derive(Clone, Default)]
 pub(super) struct Emitted<'a> {
     pub(super) batch: u64,
-    pub(super) per_index: Option<(u8, bool)>,
+    pub(super) shaded: Shaded,
     /// `None` while draws have no effect.
     pub(super) linked: Option<&'a Linked>,
     pub(super) samples: u32,

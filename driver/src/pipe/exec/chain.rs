@@ -12,6 +12,10 @@ use crate::pipe::Result;
 /// The index of the job that readies the polygon list, which is written last and linked first.
 const TILER_START: u16 = 1;
 
+/// The draws or dispatches of one chain. Each has a fixed cost that no estimate covers, so Mesa
+/// stops here to stay clear of the kernel's time-out (`prepare_draw`).
+const MAX_LAUNCHES: u32 = 10_000;
+
 const TILER_OFFSET: u32 = (ComputeJob::SIZE as u32).next_multiple_of(TilerJob::ALIGN as u32);
 /// A vertex job and a tiler job, side by side.
 pub(super) const DRAW_BYTES: u32 = TILER_OFFSET + TilerJob::SIZE as u32;
@@ -30,6 +34,7 @@ pub(super) struct Chain {
     last: Option<Place>,
     last_index: u16,
     last_tiler: u16,
+    launches: u32,
     /// There is a job that the last one may not wait for.
     has_loose_ends: bool,
     /// A guess at the cycles that its jobs take on one core.
@@ -43,14 +48,14 @@ impl Chain {
             last: None,
             last_index: TILER_START,
             last_tiler: TILER_START,
+            launches: 0,
             has_loose_ends: false,
             cost: 0,
         }
     }
 
-    /// Whether the 16-bit index is about to run out.
     pub(super) fn is_full(&self) -> bool {
-        self.last_index > u16::MAX - 16
+        self.launches >= MAX_LAUNCHES
     }
 
     pub(super) fn has_tiler_jobs(&self) -> bool {
@@ -126,9 +131,10 @@ impl Chain {
         JobControl::from_bits(control.into_bits() + index * INDEX + first * FIRST + second * SECOND)
     }
 
-    /// Appends jobs that are already linked from `first` to `last`.
+    /// Appends the jobs of one draw or dispatch, which are already linked from `first` to `last`.
     #[inline(always)]
     fn link(&mut self, arena: &mut Arena, first: Place, last: Place) {
+        self.launches += 1;
         match self.last.replace(last) {
             Some(end) => arena.write(end, JobHeader::NEXT_OFFSET, &first.va.0.to_le_bytes()),
             None => self.first = first.va,

@@ -18,7 +18,7 @@ use super::request::{IndexSource, Request};
 use super::tables::{Arguments, Sources};
 use super::varyings::Varyings;
 use crate::pipe::indices::Indices;
-use crate::pipe::program::{Linked, Variant};
+use crate::pipe::program::{Linked, Shaded, Variant};
 use crate::pipe::state::Dirty;
 use crate::pipe::{BindPoint, GpuRange, Memory, Multisample, Result};
 
@@ -42,22 +42,21 @@ pub(super) struct Part<'a> {
     /// What the tiler reads, with the size of an index.
     pub(super) indices: Option<(GpuVa, u8)>,
     pub(super) least_index: u32,
-    /// What the vertex shader reads, if it runs for each index.
-    pub(super) shader_indices: GpuRange,
+    /// The indices or bits by which the vertex shader finds its vertex, if it does.
+    pub(super) vertex_list: GpuRange,
     /// Those indices again, if some may restart.
     pub(super) restarts: Option<IndexSource<'a>>,
 }
 
 impl Part<'_> {
     pub(super) fn range(request: Request, first_vertex: u32, vertices: u32) -> Self {
-        let shader_indices = GpuRange::default();
         Self {
             request,
             first_vertex,
             vertices,
             indices: None,
             least_index: 0,
-            shader_indices,
+            vertex_list: GpuRange::default(),
             restarts: None,
         }
     }
@@ -76,15 +75,15 @@ impl Part<'_> {
 }
 
 impl Executor {
-    /// Draws a part that shades a vertex for each index, as [`Variant::per_index`] describes.
+    /// Draws a part that does not shade all of a range.
     #[inline(never)]
-    pub(super) fn draw_per_index(
+    pub(super) fn draw_variant(
         &mut self,
         bound: &mut Bound,
         part: Part,
-        per_index: (u8, bool),
+        shaded: Shaded,
     ) -> Result<()> {
-        self.draw_part(bound, &part, Some(per_index))
+        self.draw_part(bound, &part, shaded)
     }
 
     /// Always inlined, so that an ordinary draw's part never leaves the registers.
@@ -93,14 +92,14 @@ impl Executor {
         &mut self,
         bound: &mut Bound,
         part: &Part,
-        per_index: Option<(u8, bool)>,
+        shaded: Shaded,
     ) -> Result<()> {
         let emitted = &bound.emitted;
         if changes_choice(bound.dirty)
             || emitted.batch != self.queue.batch
-            || emitted.per_index != per_index
+            || emitted.shaded != shaded
         {
-            self.choose_shaders(bound, per_index)?;
+            self.choose_shaders(bound, shaded)?;
         }
         let Some(linked) = bound.emitted.linked else { return Ok(()) };
 
@@ -174,13 +173,13 @@ impl Executor {
 
     /// Finds the variant that draws run in the current state, and the pixels that they may touch.
     #[inline(never)]
-    fn choose_shaders(&mut self, bound: &mut Bound, per_index: Option<(u8, bool)>) -> Result<()> {
+    fn choose_shaders(&mut self, bound: &mut Bound, shaded: Shaded) -> Result<()> {
         let Bound { bindings, dirty, emitted, .. } = bound;
         let last = emitted.linked.take();
         let (Some(layer), Some(program)) = (&self.layer, bindings.graphics) else { return Ok(()) };
         let viewport = &bindings.state.viewport;
         let flat_depth = viewport.min_depth == viewport.max_depth && !program.state.depth_clamp;
-        let linked = program.variant(&self.queue.device, Variant { per_index, flat_depth })?;
+        let linked = program.variant(&self.queue.device, Variant { shaded, flat_depth })?;
         if !last.is_some_and(|last| std::ptr::eq(last, linked)) {
             *dirty |= Dirty::PROGRAM;
         }
@@ -189,7 +188,7 @@ impl Executor {
         }
         let Multisample { samples, mask, .. } = program.state.multisample;
         let masked = mask & ((1 << samples) - 1) == 0;
-        (emitted.per_index, emitted.samples) = (per_index, samples);
+        (emitted.shaded, emitted.samples) = (shaded, samples);
         emitted.rasterizes = !bindings.state.discard && !masked && !emitted.clip.is_empty();
         let stores = linked.vertex.writes_memory && !layer.area.is_empty();
         emitted.linked = (emitted.rasterizes || stores).then_some(linked);
@@ -245,7 +244,7 @@ impl Executor {
             first_instance: request.base_instance.wrapping_add(request.instances_done),
             draw_index: request.draw_index,
             layer: self.layer.as_ref().map_or(0, |layer| layer.number),
-            indices: part.shader_indices,
+            vertex_list: part.vertex_list,
             ..Default::default()
         };
         self.emit_tables(bound, linked, &arguments, dirty)?;

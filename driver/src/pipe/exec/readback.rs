@@ -10,7 +10,8 @@ use embla_hw::GpuVa;
 use embla_winsys::Deadline;
 
 use super::queue::{Queue, Ticket};
-use crate::pipe::indices::{IndexRange, Indices};
+use super::request::IndexSource;
+use crate::pipe::indices::{IndexRange, Indices, NamedVertices};
 use crate::pipe::{BufferSlice, Memory, Result, lock};
 
 #[derive(Default)]
@@ -83,6 +84,21 @@ impl Readback {
         let range = self.find_range(queue, memory, indices)?;
         self.last_range = Some((memory.va(), indices, range));
         Ok(range)
+    }
+
+    /// Call after [`Self::index_range`], with the start and size of the range that it found.
+    pub(super) fn named_vertices(
+        &self,
+        (memory, indices): IndexSource,
+        least: u32,
+        count: u32,
+    ) -> Result<NamedVertices> {
+        if let Some(named) = lock(&memory.indices).named(indices) {
+            return Ok(named);
+        }
+        let named = indices.name(memory, least, count)?;
+        lock(&memory.indices).insert_named(indices, named.clone());
+        Ok(named)
     }
 
     #[inline(never)]

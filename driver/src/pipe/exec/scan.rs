@@ -1,11 +1,11 @@
-//! Reading a draw's indices, and finding the least and the greatest.
+//! Reading a draw's indices, and finding the vertices that they name.
 
 use std::ops::Not;
 
 use bytemuck::Pod;
 use embla_hw::GpuVa;
 
-use crate::pipe::indices::{IndexRange, Indices};
+use crate::pipe::indices::{IndexRange, Indices, NamedVertices};
 use crate::pipe::{Memory, Result};
 
 impl Indices {
@@ -33,6 +33,20 @@ impl Indices {
             _ => self.pieces::<u32>(memory, |piece| bounds.include(piece, self.restart)),
         }?;
         Ok(bounds.range())
+    }
+
+    /// Which of `count` vertices from `least` on the indices name.
+    pub(super) fn name(self, memory: &Memory, least: u32, count: u32) -> Result<NamedVertices> {
+        let mut bits = vec![0_u32; count.div_ceil(32) as usize];
+        self.read(memory, |piece| {
+            // A restart index is beyond the range.
+            let vertices = piece.iter().map(|index| index.wrapping_sub(least));
+            for vertex in vertices.filter(|&vertex| vertex < count) {
+                bits[vertex as usize / 32] |= 1 << (vertex % 32);
+            }
+        })?;
+        let named: u32 = bits.iter().map(|word| word.count_ones()).sum();
+        Ok((named < count).then(|| bits.into()))
     }
 
     /// Wide reads are the only bearable ones from write-combined memory.

@@ -1,6 +1,8 @@
 //! From a draw as it was asked for to parts that the hardware can take: the range of vertices to
 //! shade is found, and a draw that is too large for one batch is cut up.
 
+use std::ops::Range;
+
 use ash::vk::PrimitiveTopology as Topology;
 
 use super::bindings::Bindings;
@@ -10,6 +12,7 @@ use super::queue::Deferred;
 use super::request::{IndexSource, Request};
 use super::{Executor, vertex_bounds};
 use crate::pipe::indices::Indices;
+use crate::pipe::program::Shaded;
 use crate::pipe::state::Dirty;
 use crate::pipe::{GpuRange, Result};
 
@@ -74,11 +77,9 @@ impl Executor {
             // Its halves might each shade the whole range again, and be no cheaper.
             let must_be_cut =
                 span > request.count && part.demands(program.usual()).0 > self.queue.pace.budget();
-            let is_wasteful = (is_sparse || must_be_cut)
+            by_index = (is_sparse || must_be_cut)
                 && !(self.queue.device.options.fallbacks.whole_ranges
                     && part.demands(program.usual()).1 <= VARYING_BUDGET);
-            // Shading a range also runs vertices that no index names.
-            by_index = program.usual().vertex.writes_memory || is_wasteful;
         }
         if self.queue.device.options.robust_buffer_access {
             if let Some(instances) = vertex_bounds::instances_in_bounds(&bound.bindings, &request) {
@@ -107,14 +108,28 @@ impl Executor {
             return self.draw_in_halves(bound, request, source);
         }
         match (by_index, source) {
-            (false, _) => self.draw_part(bound, &part, None),
-            (true, Some((memory, indices))) => {
-                let size = u64::from(indices.count) * u64::from(indices.bytes);
-                part.shader_indices = GpuRange { va: indices.va(memory), size };
-                part.restarts = source.filter(|_| indices.restart);
-                self.draw_per_index(bound, part, (indices.bytes, indices.restart))
+            (false, Some(source)) if program.usual().needs_named_vertices => {
+                self.draw_named(bound, part, source)
             }
-            (true, None) => self.draw_listed(bound, request, &list_indices(request, None)?),
+            (false, _) => self.draw_part(bound, &part, Shaded::Range),
+            (true, Some((memory, indices @ Indices { bytes, restart, .. }))) => {
+                let size = u64::from(indices.count) * u64::from(bytes);
+                part.vertex_list = GpuRange { va: indices.va(memory), size };
+                part.restarts = source.filter(|_| restart);
+                self.draw_variant(bound, part, Shaded::PerIndex { bytes, restart })
+            }
+            (true, None) => {
+                self.draw_listed(bound, request, &list_indices(request, None, 0..request.count)?)
+            }
+        }
+    }
+
+    /// Shades a part's range, but for the gaps between its indices.
+    #[inline(never)]
+    fn draw_named(&mut self, bound: &mut Bound, part: Part, source: IndexSource) -> Result<()> {
+        match self.readback.named_vertices(source, part.least_index, part.vertices)? {
+            Some(bits) => self.draw_with_list(bound, part, &bits, Shaded::Named),
+            None => self.draw_variant(bound, part, Shaded::Range),
         }
     }
 
@@ -149,7 +164,7 @@ impl Executor {
             None => None,
         };
         let Some((end, start)) = cut(whole.count, bound.bindings.state.topology, restart) else {
-            return self.draw_long_fan(bound, whole, &list_indices(whole, source)?);
+            return self.draw_long_fan(bound, whole, source);
         };
         self.draw(bound, Request { count: end, ..whole })?;
         self.draw(
@@ -159,47 +174,66 @@ impl Executor {
     }
 
     /// Each piece starts with the hub, which no range of vertices could hold.
-    fn draw_long_fan(&mut self, bound: &mut Bound, whole: Request, indices: &[u32]) -> Result<()> {
-        const TRIANGLES: usize = 1 << 12;
-        (1..indices.len() - 1).step_by(TRIANGLES).try_for_each(|start| {
-            let rim = &indices[start..indices.len().min(start + TRIANGLES + 1)];
-            self.draw_listed(bound, whole, &[&indices[..1], rim].concat())
+    fn draw_long_fan(
+        &mut self,
+        bound: &mut Bound,
+        whole: Request,
+        source: Option<IndexSource>,
+    ) -> Result<()> {
+        const TRIANGLES: u32 = 1 << 12;
+        let hub = list_indices(whole, source, 0..1)?;
+        (1..whole.count - 1).step_by(TRIANGLES as usize).try_for_each(|start| {
+            let end = whole.count.min(start.saturating_add(TRIANGLES + 1));
+            let rim = list_indices(whole, source, start..end)?;
+            self.draw_listed(bound, whole, &[&hub[..], &rim].concat())
         })
     }
 
     /// Draws from indices of the driver's own.
     #[cold]
     fn draw_listed(&mut self, bound: &mut Bound, request: Request, indices: &[u32]) -> Result<()> {
-        let (block, count) =
-            (self.queue.device.data.upload(bytemuck::cast_slice(indices))?, indices.len() as u32);
-        let mut part = Part::range(Request { count, ..request }, 0, count);
-        part.shader_indices = GpuRange { va: block.va(), size: 4 * u64::from(count) };
-        self.draw_per_index(bound, part, (4, false))?;
+        let count = indices.len() as u32;
+        let part = Part::range(Request { count, ..request }, 0, count);
+        self.draw_with_list(bound, part, indices, Shaded::PerIndex { bytes: 4, restart: false })
+    }
+
+    fn draw_with_list(
+        &mut self,
+        bound: &mut Bound,
+        mut part: Part,
+        list: &[u32],
+        shaded: Shaded,
+    ) -> Result<()> {
+        let block = self.queue.device.data.upload(bytemuck::cast_slice(list))?;
+        part.vertex_list = GpuRange { va: block.va(), size: size_of_val(list) as u64 };
+        self.draw_variant(bound, part, shaded)?;
         self.after_batch(Deferred::Free(block));
         Ok(())
     }
 }
 
-/// What a draw adds its base vertex to, for each of its vertices.
-fn list_indices(request: Request, source: Option<IndexSource>) -> Result<Vec<u32>> {
-    let mut list = Vec::with_capacity(request.count as usize);
+/// What a draw adds its base vertex to, for the vertices at these positions. They must be few
+/// enough for one batch.
+fn list_indices(request: Request, source: Option<IndexSource>, at: Range<u32>) -> Result<Vec<u32>> {
+    let mut list = Vec::with_capacity(at.len());
     let first = request.first.wrapping_sub(request.base_vertex);
     match source {
-        Some((memory, indices)) => indices.read(memory, |piece| list.extend(piece))?,
-        None => list.extend((0..request.count).map(|nth| first.wrapping_add(nth))),
+        Some((memory, indices)) => indices.part(at).read(memory, |piece| list.extend(piece))?,
+        None => list.extend(at.map(|nth| first.wrapping_add(nth))),
     }
     Ok(list)
 }
 
-/// The position of the middle one of the indices that restart.
+/// The position of the restart index that is nearest the middle.
 fn middle_restart((memory, indices): IndexSource) -> Result<Option<u32>> {
     let Some(restart) = indices.restart_index() else { return Ok(None) };
-    let (mut restarts, mut positions) = (Vec::new(), 0..);
+    let (mut nearest, mut positions) = (None, 0_u32..);
     indices.read(memory, |piece| {
         let numbered = piece.iter().zip(&mut positions);
-        restarts.extend(numbered.filter(|&(&index, _)| index == restart).map(|(_, at)| at));
+        let restarts = numbered.filter(|&(&index, _)| index == restart).map(|(_, at)| at);
+        nearest = restarts.chain(nearest).min_by_key(|at| at.abs_diff(indices.count / 2));
     })?;
-    Ok(restarts.get(restarts.len() / 2).copied())
+    Ok(nearest)
 }
 
 /// Where the first half of `count` vertices ends and where the second starts.

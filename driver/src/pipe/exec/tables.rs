@@ -22,7 +22,7 @@ pub(super) struct Arguments {
     pub(super) first_instance: u32,
     pub(super) draw_index: u32,
     pub(super) layer: u32,
-    pub(super) indices: GpuRange,
+    pub(super) vertex_list: GpuRange,
     pub(super) groups: [u32; 3],
     pub(super) base_group: [u32; 3],
     pub(super) group_size: [u32; 3],
@@ -137,7 +137,7 @@ impl<'a> Sources<'a> {
             SystemValue::FirstInstance => one(arguments.first_instance),
             SystemValue::DrawIndex => one(arguments.draw_index),
             SystemValue::ViewIndex | SystemValue::Layer => one(arguments.layer),
-            SystemValue::IndexBuffer => range(arguments.indices),
+            SystemValue::VertexList => range(arguments.vertex_list),
             SystemValue::LastVertex { location } => {
                 one(last_vertex(self.bound, location).unwrap_or(0))
             }

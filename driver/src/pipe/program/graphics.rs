@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use ash::vk;
-use embla_compiler::abi::{GraphicsKey, Options, PerIndexFetch};
+use embla_compiler::abi::{GraphicsKey, Options, PerIndexFetch, Vertices};
 use embla_compiler::{Source, compile_graphics, ir};
 use embla_hw::format::PixelFormat;
 
@@ -43,19 +43,35 @@ pub(in crate::pipe) struct Fetch {
 /// What only a draw knows, yet shaders are compiled for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(in crate::pipe) struct Variant {
-    /// Shades a vertex for each index: the size of an index, and whether all ones restarts.
-    pub(in crate::pipe) per_index: Option<(u8, bool)>,
+    pub(in crate::pipe) shaded: Shaded,
     /// The viewport has no depth, so the hardware cannot clip against it.
     pub(in crate::pipe) flat_depth: bool,
 }
 
+/// Which vertices a draw shades: see the compiler's [`Vertices`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(in crate::pipe) enum Shaded {
+    #[default]
+    Range,
+    Named,
+    PerIndex {
+        bytes: u8,
+        restart: bool,
+    },
+}
+
 impl Variant {
-    const COUNT: usize = 14;
+    const COUNT: usize = 16;
 
     fn number(self) -> usize {
-        let fetch =
-            |(bytes, restart): (u8, bool)| 1 + 2 * bytes.ilog2() as usize + usize::from(restart);
-        2 * self.per_index.map_or(0, fetch) + usize::from(self.flat_depth)
+        let shaded = match self.shaded {
+            Shaded::Range => 0,
+            Shaded::Named => 1,
+            Shaded::PerIndex { bytes, restart } => {
+                2 + 2 * bytes.ilog2() as usize + usize::from(restart)
+            }
+        };
+        2 * shaded + usize::from(self.flat_depth)
     }
 }
 
@@ -176,11 +192,15 @@ fn key(state: &GraphicsState, variant: Variant) -> Result<GraphicsKey> {
     let per_instance_locations =
         per_instance.fold(0, |mask, attribute| mask | 1u32.unbounded_shl(attribute.location));
     let mut key = GraphicsKey {
-        per_index: variant.per_index.map(|(bytes, restart)| PerIndexFetch {
-            index_bytes: bytes.into(),
-            restart,
-            per_instance_locations,
-        }),
+        vertices: match variant.shaded {
+            Shaded::Range => Vertices::Range,
+            Shaded::Named => Vertices::Named,
+            Shaded::PerIndex { bytes, restart } => Vertices::PerIndex(PerIndexFetch {
+                index_bytes: bytes.into(),
+                restart,
+                per_instance_locations,
+            }),
+        },
         points: state.topology == vk::PrimitiveTopology::POINT_LIST,
         clip_depth_in_shader: variant.flat_depth,
         samples,

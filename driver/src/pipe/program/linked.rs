@@ -22,6 +22,8 @@ use crate::pipe::{Device, Result, SetLayout, limits};
 
 pub(in crate::pipe) struct Linked {
     pub(in crate::pipe) vertex: Stage,
+    /// The vertex shader must not run for the gaps between a draw's indices.
+    pub(in crate::pipe) needs_named_vertices: bool,
     /// Absent if it would have no effect.
     pub(in crate::pipe) fragment: Option<Stage>,
     pub(in crate::pipe) vertex_state: GpuVa,
@@ -135,6 +137,7 @@ impl Linked {
             reads_arguments: vertex.uniforms_follow.any(Dirty::ARGUMENTS),
             pixel_cost: 1,
             vertex,
+            needs_named_vertices: compiled.needs_named_vertices,
             fragment: None,
             vertex_state: tables.va(),
             fragment_state: shaderless_state(state),

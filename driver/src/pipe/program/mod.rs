@@ -17,8 +17,8 @@ pub use compute::{ComputeDesc, ComputeProgram};
 use embla_compiler::abi::{BindingSize, Descriptor, Options, Ycbcr};
 use embla_compiler::{Source, SpecConstant};
 pub use fixed::{ColorTarget, GraphicsState, Multisample, VertexAttribute};
-pub(super) use graphics::Variant;
 pub use graphics::{GraphicsDesc, GraphicsProgram};
+pub(super) use graphics::{Shaded, Variant};
 pub(super) use linked::{Linked, VaryingBuffers};
 pub(super) use stage::{Input, Stage, Uniform};
 

@@ -166,7 +166,7 @@ fn origin(source: UniformSource) -> (Dirty, Option<embla_compiler::abi::Descript
         LastVertex { .. } => (Dirty::VERTEX_BUFFERS, None),
         // A new layer starts a new batch, in which everything is emitted anew.
         ViewIndex | Layer => (Dirty::NONE, None),
-        FirstVertex | BaseVertex | BaseInstance | FirstInstance | DrawIndex | IndexBuffer
+        FirstVertex | BaseVertex | BaseInstance | FirstInstance | DrawIndex | VertexList
         | WorkgroupCount | BaseWorkgroup | BaseInvocation | WorkgroupSize => {
             (Dirty::ARGUMENTS, None)
         }
