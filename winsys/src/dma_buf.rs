@@ -8,7 +8,7 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
 use crate::panfrost::ioctl;
-use crate::{Deadline, Errno, uapi};
+use crate::{Bo, Deadline, Errno, Kernel, Version, uapi};
 
 /// A buffer as other devices and processes take it.
 #[derive(Debug)]
@@ -30,17 +30,28 @@ impl DmaBuf {
 }
 
 /// Whether the CPU and the GPU see each other's writes to a dma-buf with nothing done in between.
+/// `bo` is its import.
 ///
-/// Its exporter makes the mapping. Those of Panfrost and of display controllers bypass the CPU's
-/// caches, and those of udmabuf and the dma-heaps do not.
-pub fn is_coherent(dma_buf: BorrowedFd<'_>) -> bool {
-    let info = fs::read_to_string(format!("/proc/self/fdinfo/{}", dma_buf.as_raw_fd()));
-    info.is_ok_and(|info| !names_foreign_exporter(&info))
+/// Its exporter makes the mapping. Those of display controllers bypass the CPU's caches, and those
+/// of udmabuf and the dma-heaps do not. Panfrost's do unless their maker asked otherwise.
+pub fn is_coherent(kernel: &dyn Kernel, dma_buf: BorrowedFd<'_>, bo: &Bo) -> bool {
+    const CACHED_BUFFERS: Version = Version { major: 1, minor: 6 };
+    let path = format!("/proc/self/fdinfo/{}", dma_buf.as_raw_fd());
+    let Ok(info) = fs::read_to_string(path) else { return false };
+    match exporter(&info) {
+        // Most DRM drivers go by this name (`drm_gem_prime_export`), as Panfrost once did.
+        None | Some("drm") => true,
+        // Source: `panfrost_gem_prime_export` in Linux 7.2.
+        Some("panfrost") => {
+            kernel.version().is_ok_and(|version| version < CACHED_BUFFERS)
+                || kernel.is_write_combined(bo.handle()) == Ok(true)
+        }
+        Some(_) => false,
+    }
 }
 
-/// Every DRM driver goes by the one name. Source: `drm_gem_prime_export`.
-fn names_foreign_exporter(info: &str) -> bool {
-    info.lines().filter_map(|line| line.strip_prefix("exp_name:")).any(|name| name.trim() != "drm")
+fn exporter(fdinfo: &str) -> Option<&str> {
+    fdinfo.lines().find_map(|line| line.strip_prefix("exp_name:")).map(str::trim)
 }
 
 /// Says whether a file had one of these events, or an error, in time.
@@ -65,10 +76,8 @@ mod tests {
 
     /// The form is that of Linux's `dma_buf_show_fdinfo`.
     #[test]
-    fn only_drm_buffers_are_known_to_be_uncached() {
-        let info =
-            |name| format!("pos:\t0\nsize:\t4096\ncount:\t1\nexp_name:\t{name}\nname:\tdrm\n");
-        let foreign = ["drm", "udmabuf", "system"].map(|name| names_foreign_exporter(&info(name)));
-        assert_eq!(foreign, [false, true, true]);
+    fn the_exporter_is_not_the_name_that_users_set() {
+        let info = "pos:\t0\nsize:\t4096\ncount:\t1\nexp_name:\tudmabuf\nname:\tdrm\n";
+        assert_eq!(exporter(info), Some("udmabuf"));
     }
 }

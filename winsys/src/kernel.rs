@@ -35,11 +35,15 @@ pub trait Kernel: Send + Sync {
     /// An unknown handle is `EINVAL`.
     fn close_bo(&self, bo: BoHandle) -> Result<(), Errno>;
 
-    /// A buffer's GPU address. An unknown handle is `ENOENT`, here and in the next three calls.
+    /// A buffer's GPU address. An unknown handle is `ENOENT`, here and in the next four calls.
     fn bo_address(&self, bo: BoHandle) -> Result<u64, Errno>;
 
     /// Maps a buffer's first `size` bytes: `MMAP_BO`, then `mmap`. A heap is `EINVAL`.
     fn map_bo(&self, bo: BoHandle, size: u32) -> Result<MmapRaw, Errno>;
+
+    /// Whether a buffer's mappings are known to bypass the CPU's caches. Needs interface 1.6,
+    /// which brought cached buffers, and is `EINVAL` before it.
+    fn is_write_combined(&self, bo: BoHandle) -> Result<bool, Errno>;
 
     /// Waits for every submit that listed a buffer.
     ///

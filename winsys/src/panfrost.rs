@@ -101,6 +101,13 @@ impl Kernel for Panfrost {
         MmapOptions::new().offset(offset).len(size as usize).map_raw(&self.node.0).map_err(errno_of)
     }
 
+    fn is_write_combined(&self, bo: BoHandle) -> Result<bool, Errno> {
+        const IS_IMPORTED: u32 = 1;
+        const WB_MMAP: u32 = 4;
+        let info = self.call(uapi::QueryBoInfo { handle: bo.0, ..Default::default() })?;
+        Ok(info.extra_flags & IS_IMPORTED == 0 && info.create_flags & WB_MMAP == 0)
+    }
+
     fn wait_bo(&self, bo: BoHandle, deadline: Deadline) -> Result<(), Errno> {
         self.call(uapi::WaitBo { handle: bo.0, pad: 0, deadline: deadline.0 }).map(drop)
     }

@@ -1,7 +1,7 @@
 //! The ioctls that the `drm` crate lacks. Their layouts are the same on 32 and 64 bits.
 //!
 //! Source: Linux 6.12, `include/uapi/drm/{drm,panfrost_drm}.h` and
-//! `include/uapi/linux/{dma-buf,sync_file}.h`.
+//! `include/uapi/linux/{dma-buf,sync_file}.h`; Linux 7.2 for `QUERY_BO_INFO`.
 
 use nix::sys::ioctl::ioctl_num_type;
 use nix::{request_code_readwrite, request_code_write};
@@ -49,6 +49,12 @@ ioctls! {
     GetParam = request_code_readwrite(b'd', 0x44) { param: u32, pad: u32, value: u64 }
     GetBoOffset = request_code_readwrite(b'd', 0x45) { handle: u32, pad: u32, address: u64 }
     Madvise = request_code_readwrite(b'd', 0x48) { handle: u32, advice: u32, retained: u32 }
+    QueryBoInfo = request_code_readwrite(b'd', 0x4d) {
+        handle: u32,
+        extra_flags: u32,
+        create_flags: u32,
+        pad: u32,
+    }
     SyncobjFdToHandle = request_code_readwrite(b'd', 0xc2) {
         handle: u32,
         flags: u32,
@@ -80,6 +86,7 @@ mod tests {
         assert_eq!(GetParam::REQUEST as u32, 0xc010_6444);
         assert_eq!(GetBoOffset::REQUEST as u32, 0xc010_6445);
         assert_eq!(Madvise::REQUEST as u32, 0xc00c_6448);
+        assert_eq!(QueryBoInfo::REQUEST as u32, 0xc010_644d);
         assert_eq!(SyncobjFdToHandle::REQUEST as u32, 0xc010_64c2);
         assert_eq!(DmaBufImportSyncFile::REQUEST as u32, 0x4008_6203);
         assert_eq!(SyncFileInfo::REQUEST as u32, 0xc038_3e04);

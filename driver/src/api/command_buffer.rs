@@ -309,7 +309,7 @@ impl CommandBuffer {
         &mut self,
         image: &Image,
         ranges: &[vk::ImageSubresourceRange],
-        value: vk::ClearValue,
+        value: pipe::ClearValue,
     ) {
         for range in ranges {
             self.recorder().clear_image(image.pipe(), range, value);

@@ -37,8 +37,9 @@ fn the_page_lists_what_the_driver_offers() {
     let features = Features::ALL.list().into_iter().map(|(name, _)| camel_case(name));
     let page = format!(
         "# Features\n\n\
-         A device reports Vulkan 1.{}. Each family of compressed textures is offered only where the \
-         chip has\nall of it. This page is generated from the tables in `driver/src/api`.\n\n\
+         A device reports Vulkan 1.{}. Each compressed format is offered where the chip has it, and \
+         the feature\nfor its family where the chip has them all. This page is generated from \
+         the tables in\n`driver/src/api`.\n\n\
          {}{}{}{MISSING}",
         vk::api_version_minor(API_VERSION),
         section("Instance extensions", extensions(Scope::Instance)),

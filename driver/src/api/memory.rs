@@ -52,8 +52,8 @@ impl DeviceMemory {
 
     /// The memory types as which a dma-buf can be imported.
     pub fn types_for(device: &Device, dma_buf: BorrowedFd<'_>) -> VkResult<u32> {
-        Self::import(device, 0, dma_buf)?;
-        Ok(if is_coherent(dma_buf) { ALL_TYPES } else { UNMAPPED_TYPE })
+        let bo = device.pipe.sharing.import(dma_buf).map_err(import_failed)?;
+        Ok(if is_coherent(&**device.kernel(), dma_buf, &bo) { ALL_TYPES } else { UNMAPPED_TYPE })
     }
 
     pub(super) fn shared(device: &Device, bo: Arc<Bo>, size: u64) -> VkResult<Self> {

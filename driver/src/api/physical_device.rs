@@ -55,10 +55,11 @@ impl PhysicalDevice {
     }
 
     pub fn features(&self) -> Features {
+        let [etc2, astc, bc] = self.gpu.compressed_families();
         Features {
-            texture_compression_astc_ldr: self.gpu.astc.into(),
-            texture_compression_bc: self.gpu.bc.into(),
-            texture_compression_etc2: self.gpu.etc2.into(),
+            texture_compression_astc_ldr: astc.into(),
+            texture_compression_bc: bc.into(),
+            texture_compression_etc2: etc2.into(),
             ..Features::ALL
         }
     }

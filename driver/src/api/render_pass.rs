@@ -8,7 +8,7 @@ use std::sync::Arc;
 use ash::vk;
 
 use super::{ImageView, Rendering, RenderingAttachment};
-use crate::pipe::{Recorder, TILE, format_aspects, limits};
+use crate::pipe::{ClearValue, Recorder, TILE, format_aspects, limits};
 
 type Aspects = vk::ImageAspectFlags;
 type Stages = vk::PipelineStageFlags2;
@@ -29,7 +29,7 @@ impl AttachmentDesc {
         if aspect == Aspects::STENCIL { self.stencil_load } else { self.load }
     }
 
-    fn cleared_aspects(&self) -> Aspects {
+    pub fn cleared_aspects(&self) -> Aspects {
         let cleared = [Aspects::COLOR, Aspects::DEPTH, Aspects::STENCIL]
             .into_iter()
             .filter(|&aspect| self.load_op(aspect) == vk::AttachmentLoadOp::CLEAR);
@@ -154,8 +154,8 @@ pub struct PassInstance {
     views: Vec<ImageView>,
     layers: u32,
     area: vk::Rect2D,
-    /// The bits of each attachment's `VkClearValue`. It may end after the last one cleared.
-    clear_values: Vec<[u32; 4]>,
+    /// One for each attachment. It may end after the last that is cleared.
+    clear_values: Vec<ClearValue>,
     subpass: usize,
 }
 
@@ -165,7 +165,7 @@ impl PassInstance {
         views: Vec<ImageView>,
         layers: u32,
         area: vk::Rect2D,
-        clear_values: Vec<[u32; 4]>,
+        clear_values: Vec<ClearValue>,
     ) -> Self {
         Self { pass: pass.clone(), views, layers, area, clear_values, subpass: 0 }
     }

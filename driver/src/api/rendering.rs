@@ -3,7 +3,7 @@
 use ash::vk;
 
 use super::ImageView;
-use crate::pipe::{Attachment, Load, PassDesc, limits};
+use crate::pipe::{Attachment, ClearValue, Load, PassDesc, limits};
 
 /// One aspect that a pass renders to.
 #[derive(Clone, Copy)]
@@ -13,8 +13,7 @@ pub struct RenderingAttachment<'a> {
     pub load: vk::AttachmentLoadOp,
     /// `NONE` keeps what no draw changed, which is what storing does too.
     pub store: vk::AttachmentStoreOp,
-    /// The bits of a `VkClearValue`.
-    pub clear: [u32; 4],
+    pub clear: ClearValue,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -30,15 +29,14 @@ pub struct Rendering<'a> {
 
 impl Rendering<'_> {
     pub(super) fn desc(&self) -> PassDesc {
-        let color =
-            |it: RenderingAttachment| self.attachment(it, vk::ClearColorValue { uint32: it.clear });
+        let color = |it: RenderingAttachment| self.attachment(it, it.clear.0);
         PassDesc {
             area: self.area,
             layers: self.layers,
             view_mask: self.view_mask,
             colors: self.colors.map(|slot| slot.map(color)),
-            depth: self.depth.map(|it| self.attachment(it, f32::from_bits(it.clear[0]))),
-            stencil: self.stencil.map(|it| self.attachment(it, it.clear[1] as u8)),
+            depth: self.depth.map(|it| self.attachment(it, f32::from_bits(it.clear.0[0]))),
+            stencil: self.stencil.map(|it| self.attachment(it, it.clear.0[1] as u8)),
         }
     }
 

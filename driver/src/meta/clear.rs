@@ -9,8 +9,8 @@ use super::rectangle::{Key, exact_format};
 use super::rectangle_shader::Paint;
 use crate::pipe::format::raw_format;
 use crate::pipe::{
-    Attachment, CommandList, Device, Image, ImageView, Load, Output, PassDesc, Recorder, Rect,
-    Result, State, clear_words, span,
+    Attachment, ClearValue, CommandList, Device, Image, ImageView, Load, Output, PassDesc,
+    Recorder, Rect, Result, State, span,
 };
 
 /// A draw that sets `rect` of an output, whose attachment is `view`, to a clear value.
@@ -37,12 +37,11 @@ pub(super) fn clear_rect(
 }
 
 impl Recorder {
-    /// The range's aspects say which member of `value` counts.
     pub fn clear_image(
         &mut self,
         image: &Arc<Image>,
         range: &vk::ImageSubresourceRange,
-        value: vk::ClearValue,
+        value: ClearValue,
     ) {
         let layout = image.layout();
         self.aside(|recorder| {
@@ -61,23 +60,23 @@ impl Recorder {
     }
 
     /// A pass that does nothing but clear and store.
-    fn clear_slices(&mut self, slices: Slices, value: vk::ClearValue) -> Result<()> {
+    fn clear_slices(&mut self, slices: Slices, value: ClearValue) -> Result<()> {
         let layout = slices.image.layout();
         let area = Rect::sized(layout.elements(slices.level));
         if slices.aspect == Aspect::COLOR {
             // As raw bits, so that formats which cannot be rendered to can be cleared.
             let mut format = raw_format(layout.format.bytes);
-            let mut uint32 = layout.format.pack_texel(clear_words(value, Output::Color(0)));
+            let mut words = layout.format.pack_texel(value.0);
             // The T720 has no raw format of one byte.
             if format == vk::Format::R8_UINT {
-                (format, uint32[0]) = (vk::Format::R8_UNORM, (uint32[0] as f32 / 255.0).to_bits());
+                (format, words[0]) = (vk::Format::R8_UNORM, (words[0] as f32 / 255.0).to_bits());
             }
             let view = Slices { format, ..slices }.target(self.device())?;
-            self.begin_color_pass(&view, area, Load::Clear(vk::ClearColorValue { uint32 }));
+            self.begin_color_pass(&view, area, Load::Clear(words));
         } else {
             let view = slices.target(self.device())?;
             let word = |output: Output| {
-                slices.aspect.contains(output.aspect()).then(|| clear_words(value, output)[0])
+                slices.aspect.contains(output.aspect()).then(|| value.words(output)[0])
             };
             self.begin_pass(PassDesc {
                 area: area.into(),

@@ -104,7 +104,7 @@ impl Recorder {
         &mut self,
         view: &Arc<ImageView>,
         area: Rect,
-        load: Load<vk::ClearColorValue>,
+        load: Load<[u32; 4]>,
     ) {
         let mut pass =
             PassDesc { area: area.into(), layers: view.layers.len() as u32, ..Default::default() };

@@ -15,9 +15,8 @@ pub struct GpuInfo {
     pub revision: u32,
     /// Like `Mali-T860`.
     pub name: String,
-    pub etc2: bool,
-    pub astc: bool,
-    pub bc: bool,
+    /// The compressed formats, each as its [`Format::feature_bit`].
+    texture_features: u32,
     /// These two fall short of Vulkan on the T720.
     pub color_targets: u32,
     pub multisampling: bool,
@@ -41,10 +40,6 @@ impl GpuInfo {
         let model = Gpu::from_id(product_id).ok_or_else(|| not_ours(product_id))?;
         check_interface(kernel)?;
         let v5 = model.arch() == Arch::V5;
-        let textures = param(Param::TEXTURE_FEATURES0)?;
-        let has = |family: &[Format]| {
-            family.iter().all(|format| format.feature_bit().is_some_and(|bit| textures & bit != 0))
-        };
         let core_mask = param(Param::CORE_MASK)?;
         // Either may read zero. Source: Mesa's `panfrost_kmod.c`.
         let stacks = [param(Param::THREAD_TLS_ALLOC)?, param(Param::MAX_THREADS)?];
@@ -53,11 +48,9 @@ impl GpuInfo {
             product_id,
             revision: param(Param::REVISION)?,
             name: model.to_string(),
-            etc2: has(ETC2),
-            astc: v5 && has(ASTC),
+            texture_features: param(Param::TEXTURE_FEATURES0)?,
             color_targets: if v5 { limits::COLOR_TARGETS as u32 } else { 1 },
             multisampling: v5,
-            bc: has(BC),
             cores: core_mask.count_ones().max(1),
             core_ids: u32::BITS - core_mask.leading_zeros(),
             stacks_per_core: stacks.into_iter().find(|&n| n != 0).unwrap_or(Gpu::MAX_THREADS),
@@ -75,11 +68,19 @@ impl GpuInfo {
         })
     }
 
-    /// Whether the family of a compressed format is whole. True for any other format.
+    /// Whether the chip has every format of ETC2, of ASTC and of BC.
+    pub(crate) fn compressed_families(&self) -> [bool; 3] {
+        [ETC2, ASTC, BC].map(|family| family.iter().all(|&format| self.has_format(format)))
+    }
+
+    /// Each compressed format has a bit of its own, and no other format needs one. Source:
+    /// `panfrost_supports_compressed_format` in Mesa's `pan_device.c`.
     pub(super) fn has_format(&self, format: Format) -> bool {
-        [(ETC2, self.etc2), (ASTC, self.astc), (BC, self.bc)]
-            .iter()
-            .all(|(family, whole)| *whole || !family.contains(&format))
+        if ASTC.contains(&format) && self.model.arch() == Arch::V4 {
+            return false;
+        }
+        let is_compressed = [ETC2, ASTC, BC].iter().any(|family| family.contains(&format));
+        !is_compressed || format.feature_bit().is_some_and(|bit| self.texture_features & bit != 0)
     }
 }
 

@@ -50,7 +50,8 @@ pub(crate) use list::{HostTask, Painter};
 pub(crate) use memory::SLACK;
 pub use memory::{BufferSlice, GpuRange, Memory};
 pub use modifier::{Modifier, Placement};
-pub(crate) use pass::{Attachment, Load, Output, PassDesc, clear_words};
+pub use pass::ClearValue;
+pub(crate) use pass::{Attachment, Load, Output, PassDesc};
 pub(crate) use pool::Block;
 pub use program::{
     ColorTarget, ComputeDesc, ComputeProgram, GraphicsDesc, GraphicsProgram, GraphicsState, Lookup,

@@ -14,7 +14,7 @@ pub(crate) struct PassDesc {
     /// Ignored unless `view_mask` is zero.
     pub(crate) layers: u32,
     pub(crate) view_mask: u32,
-    pub(crate) colors: [Option<Attachment<vk::ClearColorValue>>; limits::COLOR_TARGETS],
+    pub(crate) colors: [Option<Attachment<[u32; 4]>>; limits::COLOR_TARGETS],
     pub(crate) depth: Option<Attachment<f32>>,
     pub(crate) stencil: Option<Attachment<u8>>,
 }
@@ -64,7 +64,7 @@ impl PassDesc {
 
     /// Whether a colour can be averaged as it leaves the tile buffer, which has one way out for
     /// each target and sends whole tiles through it.
-    pub(crate) fn resolves_in_tile(&self, color: &Attachment<vk::ClearColorValue>) -> bool {
+    pub(crate) fn resolves_in_tile(&self, color: &Attachment<[u32; 4]>) -> bool {
         let same_format = |resolve: &Arc<ImageView>| resolve.format() == color.view.format();
         !color.store
             && color.view.info.blendable.is_some()
@@ -105,14 +105,17 @@ impl Output {
     }
 }
 
-/// A clear value's bits: the four of a colour, or one of depth or stencil and then zeros.
-pub(crate) fn clear_words(value: vk::ClearValue, output: Output) -> [u32; 4] {
-    // SAFETY: the aspect names the member that the caller wrote, and any bits are valid numbers.
-    unsafe {
+/// The bits of a `VkClearValue`: the four words of a colour, or depth and then stencil.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ClearValue(pub [u32; 4]);
+
+impl ClearValue {
+    /// The four words of a colour, or the one of depth or stencil and then zeros.
+    pub(crate) fn words(self, output: Output) -> [u32; 4] {
         match output {
-            Output::Color(_) => value.color.uint32,
-            Output::Depth => [value.depth_stencil.depth.to_bits(), 0, 0, 0],
-            Output::Stencil => [value.depth_stencil.stencil & 0xff, 0, 0, 0],
+            Output::Color(_) => self.0,
+            Output::Depth => [self.0[0], 0, 0, 0],
+            Output::Stencil => [self.0[1] & 0xff, 0, 0, 0],
         }
     }
 }

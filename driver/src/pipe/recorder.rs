@@ -8,8 +8,8 @@ use ash::vk;
 
 use super::list::{Barrier, Bind, Clear, Command, Painter, Pass};
 use super::{
-    BindPoint, BufferSlice, CommandList, ComputeProgram, DescriptorSet, Device, Error, GpuRange,
-    GraphicsProgram, HostTask, Indirect, Output, PassDesc, QueryPool, Result, State, clear_words,
+    BindPoint, BufferSlice, ClearValue, CommandList, ComputeProgram, DescriptorSet, Device, Error,
+    GpuRange, GraphicsProgram, HostTask, Indirect, Output, PassDesc, QueryPool, Result, State,
 };
 
 /// Builds a list. Commands return nothing: the first failure waits for [`Self::finish`].
@@ -126,18 +126,21 @@ impl Recorder {
     }
 
     /// Inside a pass, the caller's too.
-    pub fn clear_attachment(&mut self, attachment: &vk::ClearAttachment, rect: &vk::ClearRect) {
-        let outputs =
-            [Output::Color(attachment.color_attachment as usize), Output::Depth, Output::Stencil];
-        for output in outputs.into_iter().filter(|o| attachment.aspect_mask.contains(o.aspect())) {
-            if attachment.color_attachment == vk::ATTACHMENT_UNUSED
-                && matches!(output, Output::Color(_))
-            {
+    pub fn clear_attachment(
+        &mut self,
+        aspects: vk::ImageAspectFlags,
+        location: u32,
+        value: ClearValue,
+        rect: &vk::ClearRect,
+    ) {
+        let outputs = [Output::Color(location as usize), Output::Depth, Output::Stencil];
+        for output in outputs.into_iter().filter(|output| aspects.contains(output.aspect())) {
+            if location == vk::ATTACHMENT_UNUSED && matches!(output, Output::Color(_)) {
                 continue;
             }
             self.push(Command::Clear(Box::new(Clear {
                 output,
-                value: clear_words(attachment.clear_value, output),
+                value: value.words(output),
                 rect: rect.rect.into(),
                 layers: rect.base_array_layer..rect.base_array_layer + rect.layer_count,
             })));

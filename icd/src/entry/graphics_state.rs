@@ -21,7 +21,10 @@ pub(super) unsafe fn decode(
     let mut state = GraphicsState::default();
     // SAFETY: the caller's promise; each pointer is followed only where Vulkan reads it.
     unsafe {
-        let formats = target_formats(info);
+        let raster = &*info.p_rasterization_state;
+        let rasterizes = !on(raster.rasterizer_discard_enable)
+            || dynamic.contains(&vk::DynamicState::RASTERIZER_DISCARD_ENABLE);
+        let formats = target_formats(info, rasterizes);
         for (target, format) in state.targets.iter_mut().zip(formats.colors) {
             target.format = format;
         }
@@ -29,15 +32,12 @@ pub(super) unsafe fn decode(
 
         vertex_input(&mut state, &*info.p_vertex_input_state);
         input_assembly(&mut state, &*info.p_input_assembly_state);
-        let raster = &*info.p_rasterization_state;
         rasterization(&mut state, raster);
         state.provoking_vertex_last = find::<
             vk::PipelineRasterizationProvokingVertexStateCreateInfoEXT,
         >(raster.p_next)
         .is_some_and(|it| it.provoking_vertex_mode == vk::ProvokingVertexModeEXT::LAST_VERTEX);
-        if on(raster.rasterizer_discard_enable)
-            && !dynamic.contains(&vk::DynamicState::RASTERIZER_DISCARD_ENABLE)
-        {
+        if !rasterizes {
             return state;
         }
 
@@ -58,13 +58,17 @@ pub(super) unsafe fn decode(
 
 /// # Safety
 /// `info` must follow valid usage.
-unsafe fn target_formats(info: &vk::GraphicsPipelineCreateInfo) -> TargetFormats {
+unsafe fn target_formats(info: &vk::GraphicsPipelineCreateInfo, rasterizes: bool) -> TargetFormats {
     // SAFETY: the caller's promise.
     unsafe {
         if let Some(pass) = Arc::<RenderPass>::borrow_optional(info.render_pass) {
             return pass.formats(info.subpass as usize);
         }
         let it = find::<vk::PipelineRenderingCreateInfo>(info.p_next).copied().unwrap_or_default();
+        if !rasterizes {
+            // Such a pipeline has no fragment output state, so only the view mask counts.
+            return TargetFormats { view_mask: it.view_mask, ..Default::default() };
+        }
         let colors = slice(it.p_color_attachment_formats, it.color_attachment_count);
         TargetFormats {
             colors: std::array::from_fn(|slot| colors.get(slot).copied().unwrap_or_default()),
@@ -130,12 +134,21 @@ unsafe fn viewport(
     dynamic: &[vk::DynamicState],
 ) {
     use vk::DynamicState as Name;
-    let count = |count, name| if dynamic.contains(&name) { 0 } else { count };
+    let count = |count, names: [Name; 2]| match names.iter().any(|name| dynamic.contains(name)) {
+        true => 0,
+        false => count,
+    };
     // SAFETY: the caller's promise.
     let (viewports, scissors) = unsafe {
         (
-            slice(info.p_viewports, count(info.viewport_count, Name::VIEWPORT)),
-            slice(info.p_scissors, count(info.scissor_count, Name::SCISSOR)),
+            slice(
+                info.p_viewports,
+                count(info.viewport_count, [Name::VIEWPORT, Name::VIEWPORT_WITH_COUNT]),
+            ),
+            slice(
+                info.p_scissors,
+                count(info.scissor_count, [Name::SCISSOR, Name::SCISSOR_WITH_COUNT]),
+            ),
         )
     };
     state.fixed.extend(viewports.first().copied().map(State::Viewport));

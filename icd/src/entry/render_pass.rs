@@ -8,7 +8,7 @@ use embla_driver::api::{
     Subpass,
 };
 
-use super::{Device, stages};
+use super::{Device, clear_value, stages};
 use crate::ffi::{Callbacks, In, Object, Out, Parent, find, slice};
 
 /// `None` for `VK_ATTACHMENT_UNUSED` and `VK_SUBPASS_EXTERNAL`, which are the same number.
@@ -171,21 +171,20 @@ pub(crate) fn cmd_begin(
     info: In<vk::RenderPassBeginInfo>,
     _: vk::SubpassContents,
 ) {
-    // SAFETY: valid usage. A clear value is four words, whichever member the application set.
+    // SAFETY: the handles are live, and the application has set the clear value of each aspect that
+    // the pass clears. Vulkan ignores the others.
     let instance = unsafe {
         let framebuffer = Framebuffer::borrow(info.framebuffer);
         let views = match find::<vk::RenderPassAttachmentBeginInfo>(info.p_next) {
             Some(it) if it.attachment_count > 0 => views(it.p_attachments, it.attachment_count),
             _ => framebuffer.views.clone(),
         };
-        let clear_values = slice(info.p_clear_values, info.clear_value_count);
-        PassInstance::new(
-            Object::borrow(info.render_pass),
-            views,
-            framebuffer.layers,
-            info.render_area,
-            clear_values.iter().map(|value| value.color.uint32).collect(),
-        )
+        let pass = Arc::<RenderPass>::borrow(info.render_pass);
+        let attachments = pass.attachments.iter().take(info.clear_value_count as usize);
+        let clear_values = attachments.enumerate().map(|(nth, attachment)| {
+            clear_value::decode(info.p_clear_values.wrapping_add(nth), attachment.cleared_aspects())
+        });
+        PassInstance::new(pass, views, framebuffer.layers, info.render_area, clear_values.collect())
     };
     commands.begin_render_pass(instance);
 }

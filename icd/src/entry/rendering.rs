@@ -1,8 +1,9 @@
 //! Dynamic rendering.
 
-use ash::vk;
+use ash::vk::{self, ImageAspectFlags as Aspects};
 use embla_driver::api::{CommandBuffer, ImageView, Rendering, RenderingAttachment};
 
+use super::clear_value;
 use crate::ffi::{In, Object, slice};
 
 pub(crate) fn cmd_begin(commands: &mut CommandBuffer, info: In<vk::RenderingInfo>) {
@@ -14,9 +15,9 @@ pub(crate) fn cmd_begin(commands: &mut CommandBuffer, info: In<vk::RenderingInfo
             area: info.render_area,
             layers: info.layer_count,
             view_mask: info.view_mask,
-            colors: std::array::from_fn(|slot| attachment(colors.get(slot))),
-            depth: attachment(info.p_depth_attachment.as_ref()),
-            stencil: attachment(info.p_stencil_attachment.as_ref()),
+            colors: std::array::from_fn(|slot| attachment(colors.get(slot), Aspects::COLOR)),
+            depth: attachment(info.p_depth_attachment.as_ref(), Aspects::DEPTH),
+            stencil: attachment(info.p_stencil_attachment.as_ref(), Aspects::STENCIL),
         }
     };
     commands.begin_rendering(&rendering);
@@ -26,9 +27,13 @@ pub(crate) fn cmd_begin(commands: &mut CommandBuffer, info: In<vk::RenderingInfo
 /// `info` must follow valid usage.
 unsafe fn attachment<'a>(
     info: Option<&'a vk::RenderingAttachmentInfo>,
+    aspect: Aspects,
 ) -> Option<RenderingAttachment<'a>> {
     let info = info?;
-    // SAFETY: the caller's promise. A clear value is four words, whichever member was set.
+    let cleared =
+        if info.load_op == vk::AttachmentLoadOp::CLEAR { aspect } else { Aspects::empty() };
+    // SAFETY: without a view Vulkan ignores every other member. It also ignores the resolve view
+    // without a resolve mode, and the clear value unless the load op clears.
     unsafe {
         Some(RenderingAttachment {
             view: ImageView::borrow_optional(info.image_view)?,
@@ -38,7 +43,7 @@ unsafe fn attachment<'a>(
             },
             load: info.load_op,
             store: info.store_op,
-            clear: info.clear_value.color.uint32,
+            clear: clear_value::decode(&raw const info.clear_value, cleared),
         })
     }
 }

@@ -4,7 +4,9 @@ use std::ffi::c_void;
 
 use ash::vk;
 use embla_driver::api::{Buffer, CommandBuffer, Image};
+use embla_driver::pipe::ClearValue;
 
+use super::clear_value;
 use crate::ffi::{Array, In, Object, bytes, slice};
 
 pub(crate) fn copy_buffer(
@@ -112,8 +114,8 @@ pub(crate) fn clear_color_image(
     count: u32,
     ranges: Array<vk::ImageSubresourceRange>,
 ) {
-    // SAFETY: valid usage.
-    commands.clear_image(image, unsafe { ranges.take(count) }, vk::ClearValue { color: *color });
+    // SAFETY: `count` is the array's length, and each member of a colour fills all four words.
+    unsafe { commands.clear_image(image, ranges.take(count), ClearValue(color.uint32)) };
 }
 
 pub(crate) fn clear_depth_stencil_image(
@@ -124,10 +126,9 @@ pub(crate) fn clear_depth_stencil_image(
     count: u32,
     ranges: Array<vk::ImageSubresourceRange>,
 ) {
-    let mut whole = vk::ClearValue::default();
-    whole.depth_stencil = *value;
+    let value = ClearValue([value.depth.to_bits(), value.stencil, 0, 0]);
     // SAFETY: valid usage.
-    commands.clear_image(image, unsafe { ranges.take(count) }, whole);
+    commands.clear_image(image, unsafe { ranges.take(count) }, value);
 }
 
 pub(crate) fn clear_attachments(
@@ -140,8 +141,11 @@ pub(crate) fn clear_attachments(
     // SAFETY: valid usage.
     let (attachments, rects) = unsafe { (attachments.take(count), rects.take(rect_count)) };
     for attachment in attachments {
+        let (aspects, location) = (attachment.aspect_mask, attachment.color_attachment);
+        // SAFETY: the aspect mask says which members the application has set.
+        let value = unsafe { clear_value::decode(&raw const attachment.clear_value, aspects) };
         for rect in rects {
-            commands.recorder().clear_attachment(attachment, rect);
+            commands.recorder().clear_attachment(aspects, location, value, rect);
         }
     }
 }

@@ -268,6 +268,10 @@ impl Kernel for Model {
         self.state().buffers.get(bo)?.map(&self.file, size.into())
     }
 
+    fn is_write_combined(&self, _: BoHandle) -> Result<bool, Errno> {
+        Err(Errno::EINVAL)
+    }
+
     fn wait_bo(&self, bo: BoHandle, _deadline: Deadline) -> Result<(), Errno> {
         let mut state = self.state();
         let fence = state.buffers.get(bo)?.last_use.clone();

@@ -234,6 +234,7 @@ impl Kernel for Tracer {
         fn param(param: Param) -> Result<u64, Errno>;
         fn bo_address(bo: BoHandle) -> Result<u64, Errno>;
         fn map_bo(bo: BoHandle, size: u32) -> Result<MmapRaw, Errno>;
+        fn is_write_combined(bo: BoHandle) -> Result<bool, Errno>;
         fn wait_bo(bo: BoHandle, deadline: Deadline) -> Result<(), Errno>;
         fn set_purgeable(bo: BoHandle, purgeable: bool) -> Result<bool, Errno>;
         fn export_bo(bo: BoHandle) -> Result<OwnedFd, Errno>;

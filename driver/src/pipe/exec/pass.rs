@@ -6,7 +6,6 @@
 
 use std::sync::Arc;
 
-use ash::vk;
 use embla_compiler::abi::Numeric;
 use embla_hw::GpuVa;
 
@@ -21,9 +20,7 @@ use super::{fragments, storage, tiler};
 use crate::pipe::format::StencilPlace;
 use crate::pipe::list::{Clear, Command, Painter, Pass};
 use crate::pipe::rect::TILE;
-use crate::pipe::{
-    Attachment, CommandList, ImageView, Load, Output, Rect, Result, clear_words, limits,
-};
+use crate::pipe::{Attachment, CommandList, ImageView, Load, Output, Rect, Result, limits};
 
 /// How many times a pixel is guessed to be shaded at most, however many draws a batch has.
 const OVERDRAW: u64 = 4;
@@ -99,8 +96,7 @@ impl Layer {
         let desc = &pass.desc;
         let mut targets: [_; Output::COUNT] = Default::default();
         for (target, color) in targets.iter_mut().zip(&desc.colors) {
-            let words = |color| clear_words(vk::ClearValue { color }, Output::Color(0));
-            *target = color.as_ref().map(|color| Target::new(color, words));
+            *target = color.as_ref().map(|color| Target::new(color, |words| words));
         }
         let [.., depth, stencil] = &mut targets;
         *depth = desc.depth.as_ref().map(|depth| Target::new(depth, |z| [z.to_bits(), 0, 0, 0]));
