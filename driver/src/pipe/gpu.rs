@@ -132,3 +132,30 @@ const BC: &[Format] = &[
     Format::Bc6hSf16,
     Format::Bc7Unorm,
 ];
+
+#[cfg(test)]
+mod tests {
+    use ash::vk;
+
+    use super::*;
+
+    #[test]
+    fn a_chip_with_part_of_a_family_offers_that_part() {
+        let gpu = GpuInfo {
+            model: Gpu::default(),
+            product_id: 0x860,
+            revision: 0,
+            name: String::new(),
+            texture_features: BC[..3].iter().filter_map(|format| format.feature_bit()).sum(),
+            color_targets: 4,
+            multisampling: true,
+            cores: 4,
+            core_ids: 4,
+            stacks_per_core: 256,
+        };
+        let formats = [vk::Format::BC1_RGBA_SRGB_BLOCK, vk::Format::BC4_UNORM_BLOCK];
+        let features = formats.map(|format| gpu.format_properties(format).optimal_tiling_features);
+        let sampled = features.map(|it| it.contains(vk::FormatFeatureFlags::SAMPLED_IMAGE));
+        assert_eq!((sampled, gpu.compressed_families()), ([true, false], [false; 3]));
+    }
+}

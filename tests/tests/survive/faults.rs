@@ -3,10 +3,10 @@
 use std::thread;
 
 use embla_tests::Resource::Storage;
-use embla_tests::{GraphicsDesc, ImageDesc, Load, shader, vk};
+use embla_tests::{Config, Gpu, GraphicsDesc, ImageDesc, Load, shader, vk};
 
 use crate::frame::{self, Frame};
-use crate::{alone, alone_with, gpu, kernel, timeline};
+use crate::{alone, alone_with, config, gpu, kernel, timeline};
 
 /// Runs a shader that loses the device while threads wait in every way. Gives the parent the log.
 fn lose_the_device(main: &str, prepare: fn()) -> Option<String> {
@@ -42,6 +42,13 @@ fn lose_the_device(main: &str, prepare: fn()) -> Option<String> {
             assert_eq!(device.queue_wait_idle(gpu.queue), lost);
             assert_eq!(device.get_fence_status(fence).map(drop), lost);
             assert_eq!(device.queue_submit(gpu.queue, &info, fence), lost);
+            // Programs go on, and lose track of which command buffers they have begun.
+            for _ in 0..3 {
+                device.cmd_dispatch(fatal, 1, 1, 1);
+                assert_eq!(device.end_command_buffer(fatal), lost);
+                assert_eq!(device.queue_submit(gpu.queue, &info, fence), lost);
+                assert_eq!(later.samples_passed(&gpu).map(drop), lost);
+            }
         });
         drop(gpu);
         assert_eq!(kernel::objects(), 0);
@@ -49,11 +56,13 @@ fn lose_the_device(main: &str, prepare: fn()) -> Option<String> {
     })
 }
 
+/// The driver must have logged the loss, and nothing else.
 #[track_caller]
 fn assert_names(log: Option<String>, cause: &str) {
     if let Some(log) = log {
-        let names = |line: &str| line.contains("device lost") && line.contains(cause);
-        assert!(log.lines().any(names), "{log}");
+        let ours = |line: &&str| line.starts_with("embla:") && !line.contains("the model refuses");
+        let [line] = log.lines().filter(ours).collect::<Vec<_>>()[..] else { panic!("{log}") };
+        assert!(line.contains("device lost") && line.contains(cause), "{log}");
     }
 }
 
@@ -103,6 +112,46 @@ fn a_draw_that_is_never_rasterized_is_checked_too() {
 fn an_endless_shader_loses_the_device_and_names_the_job() {
     let log = lose_the_device("while (atomicAdd(count, 2u) != 1u) {}", || ());
     assert_names(log, "timed out: Compute job");
+}
+
+/// Resetting a query that the pool lacks makes the queue's thread panic.
+#[test]
+fn a_panic_on_the_queues_thread_wakes_a_wait_for_queries() {
+    let log = alone_with(&[], || {
+        let gpu = gpu();
+        let (device, frame) = (&gpu.device, Frame::record(&gpu));
+        let info = vk::QueryPoolCreateInfo::default().query_count(1);
+        let created = unsafe { device.create_query_pool(&info, None) };
+        let pool = gpu.own(created, ash::Device::destroy_query_pool);
+        let fatal = gpu.record(|it| unsafe { device.cmd_reset_query_pool(it.raw, pool, 1, 1) });
+        thread::scope(|scope| {
+            let waiter = scope.spawn(|| frame.samples_passed(&gpu));
+            thread::sleep(std::time::Duration::from_millis(100));
+            gpu.submit(vk::SubmitInfo::default().command_buffers(&[fatal]));
+            assert_eq!(waiter.join().unwrap(), Err(vk::Result::ERROR_DEVICE_LOST));
+        });
+    });
+    assert_names(log, "panicked");
+}
+
+#[test]
+fn a_failed_wait_for_a_shared_semaphore_loses_the_device() {
+    let log = alone_with(&[], || {
+        let device_extensions = &[ash::khr::external_semaphore_fd::NAME];
+        let gpu = Gpu::new(Config { device_extensions, ..config() });
+        let opaque = vk::ExternalSemaphoreHandleTypeFlags::OPAQUE_FD;
+        let mut export = vk::ExportSemaphoreCreateInfo::default().handle_types(opaque);
+        let info = vk::SemaphoreCreateInfo::default().push_next(&mut export);
+        let created = unsafe { gpu.device.create_semaphore(&info, None) };
+        let shared = [gpu.own(created, ash::Device::destroy_semaphore)];
+        gpu.wait(gpu.submit(vk::SubmitInfo::default().signal_semaphores(&shared)));
+        kernel::fail_waits();
+        let stages = [vk::PipelineStageFlags::TRANSFER];
+        let info = vk::SubmitInfo::default().wait_semaphores(&shared).wait_dst_stage_mask(&stages);
+        let waited = unsafe { gpu.device.wait_for_fences(&[gpu.submit(info)], true, u64::MAX) };
+        assert_eq!(waited, Err(vk::Result::ERROR_DEVICE_LOST));
+    });
+    assert_names(log, "cannot wait for a shared");
 }
 
 #[test]

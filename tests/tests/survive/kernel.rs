@@ -14,6 +14,7 @@ const CREATE_BO: u8 = 0x42;
 const MMAP_BO: u8 = 0x43;
 const SYNCOBJ_CREATE: u8 = 0xbf;
 const SYNCOBJ_DESTROY: u8 = 0xc0;
+const SYNCOBJ_WAIT: u8 = 0xc3;
 const SYNC_IOC_FILE_INFO: u32 = 0xc038_3e04;
 
 #[derive(Default)]
@@ -27,6 +28,14 @@ struct State {
     interrupting: bool,
     hiding_faults: bool,
     calls: u64,
+    failing_waits: bool,
+    submits: Vec<Submit>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Submit {
+    pub(crate) is_fragment: bool,
+    pub(crate) buffers: Vec<u32>,
 }
 
 fn with<T>(action: impl FnOnce(&mut State) -> T) -> T {
@@ -54,6 +63,16 @@ pub(crate) fn hide_faults() {
     with(|state| state.hiding_faults = true);
 }
 
+/// Answers `EINVAL` to every wait for a sync object.
+pub(crate) fn fail_waits() {
+    with(|state| state.failing_waits = true);
+}
+
+/// The submits since the last call, of which only the first hundred are kept.
+pub(crate) fn take_submits() -> Vec<Submit> {
+    with(|state| std::mem::take(&mut state.submits))
+}
+
 /// Buffers and sync objects.
 pub(crate) fn objects() -> usize {
     with(|state| state.buffers.len() + state.syncobjs)
@@ -67,6 +86,9 @@ fn refusal(state: &mut State, number: u8) -> Option<c_int> {
     state.calls += 1;
     if state.interrupting && state.calls.is_multiple_of(3) {
         return Some(libc::EINTR);
+    }
+    if state.failing_waits && number == SYNCOBJ_WAIT {
+        return Some(libc::EINVAL);
     }
     if !matches!(number, SUBMIT | CREATE_BO | MMAP_BO | SYNCOBJ_CREATE) {
         return None;
@@ -102,6 +124,12 @@ unsafe extern "C" fn ioctl(fd: c_int, request: c_ulong, argument: *mut c_void) -
     let result = unsafe { NEXT(fd, request, argument) };
     match (result, number) {
         (0, CREATE_BO) => with(|state| _ = state.buffers.insert((fd, word(2)), word(0))),
+        (0, SUBMIT) if with(|state| state.submits.len() < 100) => {
+            let list = unsafe { argument.cast::<u64>().add(3).read() } as *const u32;
+            let buffers =
+                (0..word(8) as usize).map(|nth| unsafe { list.add(nth).read() }).collect();
+            with(|state| state.submits.push(Submit { is_fragment: word(9) & 1 != 0, buffers }));
+        }
         (0, SYNCOBJ_CREATE) => with(|state| state.syncobjs += 1),
         (0, SYNCOBJ_DESTROY) => with(|state| state.syncobjs -= 1),
         _ => {}

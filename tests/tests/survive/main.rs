@@ -16,7 +16,9 @@ mod guest;
 mod kernel;
 mod memory;
 mod process;
+mod release;
 mod size;
+mod submits;
 mod threads;
 
 use std::env;

@@ -3,10 +3,10 @@
 use std::fs::File;
 use std::panic::{self, AssertUnwindSafe};
 
-use embla_tests::{Config, Gpu, Ledger, vk};
+use embla_tests::{Config, Gpu, GraphicsDesc, ImageDesc, Ledger, Load, shader, vk};
 
 use crate::frame::{self, Frame};
-use crate::{alone, config, gpu, kernel, process};
+use crate::{alone, alone_with, config, gpu, kernel, process};
 
 /// The harness panics with the name of a Vulkan error, which must be one of `allowed`.
 fn attempt<T>(allowed: &[vk::Result], body: impl FnOnce() -> T) -> Option<T> {
@@ -68,6 +68,9 @@ fn submitted_work_waits_for_memory() {
         let fence = frame.submit(&gpu);
         let waited = unsafe { gpu.device.wait_for_fences(&[fence], true, u64::MAX) };
         assert_eq!(waited, Err(vk::Result::ERROR_OUT_OF_DEVICE_MEMORY));
+        // Linux prints a stack trace for each, so the requests must soon be far apart.
+        std::thread::sleep(std::time::Duration::from_secs(1));
+        assert!(kernel::requests() < 20, "{} requests", kernel::requests());
         kernel::refuse(0..0);
         gpu.wait(fence);
         frame.check(&gpu);
@@ -76,6 +79,53 @@ fn submitted_work_waits_for_memory() {
         frame.submit(&gpu);
         drop(gpu);
         assert_eq!(kernel::objects(), 0);
+    });
+}
+
+#[test]
+fn sizes_that_the_application_sets_do_not_end_the_process() {
+    alone_with(&[("EMBLA_DEBUG", "noexec")], || {
+        let gpu = gpu();
+        let (device, out_of_memory) = (&gpu.device, Some(vk::Result::ERROR_OUT_OF_HOST_MEMORY));
+        let target = gpu.image(ImageDesc::plain(vk::Format::D16_UNORM, 4, 4));
+        let (pass, vertex) = (gpu.pass(&[(&target, Load::Keep)]), shader::FULL_SCREEN);
+        let vertex = shader::glsl("vert", vertex);
+        let mut desc = GraphicsDesc { fragment: None, ..GraphicsDesc::new(&vertex, &[]) };
+        desc.assembly.topology = vk::PrimitiveTopology::TRIANGLE_FAN;
+        let pipeline = gpu.graphics_pipeline(&pass, gpu.bindings(&[]), desc);
+        let fan = |vertices| {
+            gpu.run(|commands| {
+                commands.render(&pass, || {
+                    commands.bind(&pipeline);
+                    commands.draw(vertices);
+                });
+            });
+        };
+        fan(3);
+        process::limit_heap(32 << 20);
+        // A list of its vertices would take 96 MiB.
+        fan(24 << 20);
+
+        let queries = vk::QueryPoolCreateInfo::default().query_count(u32::MAX);
+        assert_eq!(unsafe { device.create_query_pool(&queries, None) }.err(), out_of_memory);
+
+        let binding = vk::DescriptorSetLayoutBinding::default().descriptor_count(1 << 31);
+        let bindings = [binding, binding.binding(1)];
+        let layout = vk::DescriptorSetLayoutCreateInfo::default().bindings(&bindings);
+        let mut support = vk::DescriptorSetLayoutSupport::default();
+        unsafe { device.get_descriptor_set_layout_support(&layout, &mut support) };
+        assert_eq!(support.supported, vk::FALSE);
+        assert_eq!(
+            unsafe { device.create_descriptor_set_layout(&layout, None) }.err(),
+            out_of_memory
+        );
+
+        let raw = gpu.record(|_| ());
+        unsafe {
+            device.begin_command_buffer(raw, &Default::default()).unwrap();
+            (0..4 << 20).for_each(|_| device.cmd_dispatch(raw, 1, 1, 1));
+            assert_eq!(device.end_command_buffer(raw).err(), out_of_memory);
+        }
     });
 }
 

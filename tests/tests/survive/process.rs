@@ -12,6 +12,20 @@ pub(crate) fn heap_bytes() -> usize {
     heap.uordblks + heap.hblkhd
 }
 
+/// A size from the process's status page, such as `VmSize`.
+pub(crate) fn status_bytes(name: &str) -> u64 {
+    let status = fs::read_to_string("/proc/self/status").unwrap();
+    let line = status.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':'));
+    line.unwrap().trim().trim_end_matches(" kB").parse::<u64>().unwrap() << 10
+}
+
+/// Makes `malloc` fail once the process has taken this much more.
+pub(crate) fn limit_heap(bytes: u64) {
+    let limit = status_bytes("VmData") + bytes;
+    let limit = libc::rlimit { rlim_cur: limit as _, rlim_max: limit as _ };
+    assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_DATA, &limit) }, 0);
+}
+
 /// The status page of each of the driver's threads.
 fn driver_threads() -> impl Iterator<Item = String> {
     let tasks = fs::read_dir("/proc/self/task").unwrap();

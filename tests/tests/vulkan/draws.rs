@@ -7,6 +7,7 @@ use embla_tests::{Commands, Config, Gpu, GraphicsDesc, ImageDesc, Load, Resource
 use vk::PrimitiveTopology as Topology;
 
 const SIDE: u32 = 16;
+const U32: vk::IndexType = vk::IndexType::UINT32;
 
 const ADD: &str = "#version 450
     layout(location = 0) flat in float amount;
@@ -124,6 +125,77 @@ fn a_vertex_shader_that_stores_runs_only_for_named_vertices() {
         Sums { vertex, topology: Topology::LINE_STRIP, restart: true, resources: &[Storage(seen)] };
     sums.run(&gpu, |c| c.draw_indexed(indices));
     assert_eq!(seen.read::<u32>(), [0, 0, 1, 0, 0, 1, 0, 0, 0, 1, 0, 0]);
+}
+
+/// Each vertex's input is the number of an object. No index names those that hold `0xcdcdcdcd`.
+#[test]
+fn the_gaps_between_indices_neither_fault_nor_loop() {
+    const NAMED: [u32; 5] = [1, 2, 32, 33, 70];
+    let mut objects = [0xcdcd_cdcd_u32; 74];
+    (0..).zip(NAMED).for_each(|(object, index)| objects[index as usize + 3] = object);
+    let amounts = [1_f32, 2.0, 4.0, 8.0, 16.0];
+    let look_up = ("sum = amounts[object];", amounts);
+    let add_up = ("for (uint n = 0; n <= object; n++) sum += amounts[n];", [1., 3., 7., 15., 31.]);
+    for robust_buffer_access in [false, true] {
+        let gpu = Gpu::new(Config { robust_buffer_access, ..Config::default() });
+        for ((body, totals), instances) in [(look_up, 1), (add_up, 1), (look_up, 2), (add_up, 3)] {
+            let vertex = format!(
+                "{INPUTS}layout(binding = 0) readonly buffer Objects {{ float amounts[]; }};
+                void main() {{
+                    uint object = floatBitsToUint(by_vertex) - 0x40000000u;
+                    float sum = 0.0;
+                    {body}
+                    point(gl_VertexIndex + 80 * gl_InstanceIndex, sum + by_instance);
+                }}"
+            );
+            let resources = &[Storage(gpu.buffer(&amounts))];
+            let sums = Sums { resources, ..Sums::points(&vertex) }.run(&gpu, |c| unsafe {
+                c.bind_vertices(0, gpu.buffer(&objects.map(|n| n.wrapping_add(0x4000_0000))));
+                c.bind_vertices(1, gpu.buffer(&[0_f32; 3]));
+                c.device.cmd_bind_index_buffer(c.raw, gpu.buffer(&NAMED).raw, 0, U32);
+                c.device.cmd_draw_indexed(c.raw, 5, instances, 0, 3, 0);
+            });
+            let mut expected = [0.0; 256];
+            for (instance, nth) in (0..5 * instances as usize).map(|n| (n / 5, n % 5)) {
+                expected[NAMED[nth] as usize + 3 + 80 * instance] = totals[nth];
+            }
+            assert_eq!(sums, expected, "{body} {instances}, robust: {robust_buffer_access}");
+        }
+    }
+}
+
+#[test]
+fn a_restart_index_pulls_no_vertex() {
+    const FAR: u32 = 100_000;
+    let gpu = Gpu::embla();
+    let (pixels, indices) = (gpu.buffer(&counting(FAR + 2, 1.0)), [0, 1, !0, FAR, FAR + 1]);
+    let vertex = "layout(binding = 0) readonly buffer Mesh { float pixels[]; };
+        void main() { point(int(pixels[gl_VertexIndex]), 1.0); }";
+    let (topology, resources) = (Topology::LINE_STRIP, &[Storage(pixels)]);
+    let sums = Sums { vertex, topology, restart: true, resources }
+        .run(&gpu, |c| c.draw_indexed(gpu.buffer(&indices)));
+    // Each line is one pixel long, and the second lies in row 10.
+    let rows: Vec<f32> = sums.chunks(16).map(|row| row.iter().sum()).collect();
+    assert_eq!(rows, Vec::from_iter((0..16).map(|row| f32::from(row == 0 || row == 10))));
+}
+
+#[test]
+fn a_mesh_shades_each_vertex_once_whichever_gaps_it_has_now() {
+    let gpu = Gpu::embla();
+    let vertex = "layout(binding = 0) buffer Runs { uint runs[]; };
+        void main() { atomicAdd(runs[gl_VertexIndex], 1u); point(0, 0.0); }";
+    let indices = gpu.buffer(&[0_u32; 6]);
+    for (mesh, expected) in [
+        ([0_u32, 1, 2, 2, 1, 3], [1, 1, 1, 1]),
+        ([0, 1, 3, 3, 1, 0], [1, 1, 0, 1]),
+        ([0, 2, 3, 3, 2, 0], [1, 0, 1, 1]),
+    ] {
+        indices.write(&mesh);
+        let runs = gpu.buffer(&[0_u32; 4]);
+        let (topology, resources) = (Topology::TRIANGLE_LIST, &[Storage(runs)]);
+        Sums { vertex, topology, restart: false, resources }.run(&gpu, |c| c.draw_indexed(indices));
+        assert_eq!(runs.read::<u32>(), expected);
+    }
 }
 
 #[test]

@@ -8,6 +8,7 @@ mod corpus;
 mod draws;
 mod extensions;
 mod external;
+mod ignored;
 mod naga;
 mod objects;
 mod pacing;

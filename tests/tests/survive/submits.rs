@@ -1,0 +1,77 @@
+//! What the kernel needs of each submit.
+
+use embla_tests::{GraphicsDesc, ImageDesc, Load, shader, vk};
+
+use crate::{alone, frame, gpu, kernel};
+
+/// With no buffer a job would not hold the address space, and with a shared one the slots would
+/// take turns.
+#[test]
+fn every_submit_lists_a_buffer_that_the_other_slot_does_not() {
+    alone(|| {
+        frame::draw(&gpu());
+        let (fragment, other): (Vec<_>, Vec<_>) =
+            kernel::take_submits().into_iter().partition(|submit| submit.is_fragment);
+        assert!(!fragment.is_empty() && !other.is_empty());
+        for (one, another) in fragment.iter().flat_map(|one| other.iter().map(move |it| (one, it)))
+        {
+            assert!(!one.buffers.is_empty() && !another.buffers.is_empty());
+            assert!(one.buffers.iter().all(|buffer| !another.buffers.contains(buffer)));
+        }
+    });
+}
+
+#[test]
+fn a_chain_has_at_most_ten_thousand_draws() {
+    alone(|| {
+        let vertex = "#version 450\nvoid main() { gl_Position = vec4(2.0, 2.0, 0.0, 1.0); }";
+        let (gpu, vertex) = (gpu(), shader::glsl("vert", vertex));
+        let target = gpu.image(ImageDesc::plain(vk::Format::D16_UNORM, 16, 16));
+        let pass = gpu.pass(&[(&target, Load::DepthStencil(1.0, 0))]);
+        let desc = GraphicsDesc { fragment: None, ..GraphicsDesc::new(&vertex, &[]) };
+        let pipeline = gpu.graphics_pipeline(&pass, gpu.bindings(&[]), desc);
+        let chains = |draws| {
+            kernel::take_submits();
+            gpu.run(|commands| {
+                commands.render(&pass, || {
+                    commands.bind(&pipeline);
+                    (0..draws).for_each(|_| commands.draw(3));
+                });
+            });
+            kernel::take_submits().iter().filter(|submit| !submit.is_fragment).count()
+        };
+        assert_eq!([10_000, 10_001].map(chains), [1, 2]);
+    });
+}
+
+/// Each pipeline's fragment shader is larger than any before, and far away from them.
+#[test]
+fn blend_shaders_can_return_wherever_the_kernel_puts_code() {
+    alone(|| {
+        let (gpu, vertex) = (gpu(), shader::glsl("vert", shader::FULL_SCREEN));
+        let target = gpu.image(ImageDesc::plain(vk::Format::R32_UINT, 1, 1));
+        let pass = gpu.pass(&[(&target, Load::Bits([0; 4]))]);
+        for steps in [0, 40, 160] {
+            let fragment = format!(
+                "#version 450
+                layout(location = 0) out uint color;
+                void main() {{ color = uint(gl_FragCoord.x) + 3u; {} }}",
+                "color = color * color + 1u;".repeat(steps)
+            );
+            let fragment = shader::glsl("frag", &fragment);
+            let desc = GraphicsDesc::new(&vertex, &fragment);
+            let pipeline = gpu.graphics_pipeline(&pass, gpu.bindings(&[]), desc);
+            gpu.run(|commands| {
+                commands.render(&pass, || {
+                    commands.bind(&pipeline);
+                    commands.draw(3);
+                });
+            });
+            let expected = (0..steps).fold(3_u32, |n, _| n.wrapping_mul(n).wrapping_add(1));
+            assert_eq!(gpu.download::<u32>(&target, 0), [expected]);
+            let spacer =
+                vk::MemoryRequirements { size: 32 << 20, alignment: 1, memory_type_bits: 1 };
+            gpu.allocate(spacer, vk::MemoryPropertyFlags::empty());
+        }
+    });
+}
