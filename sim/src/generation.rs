@@ -4,12 +4,13 @@
 
 use embla_hw::GpuVa;
 use embla_hw::desc::*;
-use embla_hw::format::{DepthTileFormat, TileFormat, WritebackFormat, ZsFormat};
+use embla_hw::format::{DepthTileFormat, Swizzle, TileFormat, WritebackFormat, ZsFormat};
 use embla_hw::gpu::Arch;
 
 use crate::context::Context;
 use crate::descriptor::{self, unmodelled};
 use crate::fault::{Result, known, require};
+use crate::planted::{self, Defect};
 use crate::usage;
 
 /// A framebuffer descriptor and the records that follow it.
@@ -217,7 +218,11 @@ fn target_of(single: &SingleFramebuffer) -> RenderTarget {
         .with_block_format(color.block_format())
         .with_msaa(color.msaa())
         .with_srgb(color.srgb())
-        .with_swizzle(color.swizzle())
+        .with_swizzle(if planted::is(Defect::SingleTargetSwapped) {
+            Swizzle::parse(b"BGRA")
+        } else {
+            color.swizzle()
+        })
         .with_clean_pixel_write(color.clean_pixel_write());
     RenderTarget {
         tile: TargetTile::new().with_format(tile_format),

@@ -14,7 +14,8 @@ use memmap2::MmapRaw;
 use crate::fault::{Fault, Result};
 
 pub(crate) const PAGE_SIZE: u64 = 4096;
-/// The kernel hands out addresses below this.
+/// The kernel hands out addresses between these.
+pub(crate) const LOWEST_ADDRESS: u64 = 32 << 20;
 pub(crate) const ADDRESS_LIMIT: u64 = 1 << 32;
 
 /// One GPU address space.
@@ -152,7 +153,7 @@ impl Memory {
     #[cfg(test)]
     pub(crate) fn add_buffer(&mut self, bytes: &[u8]) -> u64 {
         let ends = self.mappings.iter().flatten().map(|m| m.start + m.host.len() as u64);
-        let start = ends.max().unwrap_or(32 << 20) + PAGE_SIZE;
+        let start = ends.max().unwrap_or(LOWEST_ADDRESS) + PAGE_SIZE;
         let len = bytes.len().max(1).next_multiple_of(PAGE_SIZE as usize);
         self.map(start, memmap2::MmapMut::map_anon(len).unwrap().into(), true);
         self.write_bytes(start, bytes).unwrap();

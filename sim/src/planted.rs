@@ -1,69 +1,124 @@
 //! Faults that `EMBLA_SIM_FAULT` plants, to try `embla selftest` and `embla doctor` on.
 //!
-//! Most make the model a chip on which one assumption of `docs/hardware.md` is wrong, and carry its
-//! name. None claims to be how a real chip behaves.
+//! Each probe has one of its own name, under which the model gives a wrong answer and refuses
+//! nothing, as a chip would. None claims to be how a real chip behaves.
 
-use std::fmt;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::sync::LazyLock;
 
-use crate::fault::{Fault, Result};
+macro_rules! defects {
+    ($($(#[$doc:meta])* $variant:ident = $name:literal,)*) => {
+        /// Each is acted out by the part of the model that it concerns.
+        #[derive(Clone, Copy, PartialEq, Eq)]
+        pub(crate) enum Defect {
+            $($(#[$doc])* $variant,)*
+        }
 
-/// A fault that some part of the model acts out itself.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Defect {
+        const DEFECTS: &[(&str, Defect)] = &[$(($name, Defect::$variant),)*];
+    };
+}
+
+defects! {
+    /// Reciprocals, roots and the like ignore their clamp.
+    TableOpsUnclamped = "float-modifiers",
+    /// A 64-bit sum is two of 32 bits.
+    CarryLost = "wide-integers",
+    /// The least of two 16-bit integers is taken without their signs.
+    ShortsUnsigned = "short-integers",
+    /// Sums and products ignore their rounding mode.
+    RoundsToEven = "round-to-zero",
+    /// A load of 8 or 16 bits reads the start of its word.
+    NarrowLoadsAligned = "narrow-access",
+    /// A store is dropped beside a load from a uniform buffer.
+    PairedStoreLost = "load-store-pairs",
+    /// An atomic by the address of shared memory hits the neighbouring word.
+    SharedAddressOff = "shared-address",
+    /// A barrier holds only 128 threads.
+    BarriersHold128 = "large-groups",
+    /// Workgroups that run together have one copy of shared memory.
+    GroupsShareMemory = "shared-copies",
+    /// The T720 writes blue for red and red for blue.
+    SingleTargetSwapped = "single-target",
     /// A fragment job empties its polygon list.
-    ListConsumed,
+    ListConsumed = "polygon-list",
+    /// An image starts at its buffer, whatever its offset.
+    ImageOffsetIgnored = "strided-images",
     /// Occlusion counters only tell whether anything passed.
-    CounterSaturates,
+    CounterSaturates = "occlusion-counter",
+    /// With tiles of under 64 pixels, only the first target is written.
+    SmallTilesLoseTargets = "small-tiles",
+    /// A write-back that should average takes sample 0.
+    AverageIsFirstSample = "tile-resolve",
+    /// Primitives beyond the near or far plane are always culled.
+    AlwaysDepthCulls = "depth-clamp",
+    /// Depth is written back only to tiled images.
+    LinearDepthLost = "linear-depth",
+    /// A blend shader runs only in the lowest block that can hold code.
+    FarBlendSkipped = "blend-return",
+    /// A shader that should run for each sample runs once for its pixel.
+    ShadesOncePerPixel = "sample-shading",
+    /// The same, but only if the shader discards.
+    DiscardKillsPixel = "sample-discard",
+    /// Centroid varyings are taken at the pixel's centre.
+    CentroidIsCentre = "centroid",
     /// Lines are never rectangles.
-    LinesAliased,
+    LinesAliased = "rectangular-lines",
+    /// Helper threads get no result from a derivative.
+    HelpersSkipDerivatives = "nested-derivatives",
+    /// A sampler that a register picks is always the first.
+    SamplerIndexIgnored = "indexed-textures",
+    /// A 1D texture ignores an explicit level.
+    FirstLevelOf1d = "levels-of-1d",
+    /// Signed fractions of 16 bits are read as unsigned ones.
+    SnormIsUnorm = "formats",
+    /// Coordinates that should be mirrored once are mirrored again and again.
+    MirrorsForEver = "mirror-clamp",
     /// Levels are blended with four bits.
-    CoarseFilter,
+    CoarseFilter = "filter-precision",
+    /// The last thread of each batch of workgroups never starts.
+    LastThreadLost = "one-job",
+    /// The workgroups that one core should run never start.
+    DeadCore = "every-core",
+    /// A barrier holds only 64 threads.
+    BarriersHold64 = "shared-memory",
+    /// The threads of a batch have one stack.
+    ThreadsShareStack = "stack",
+    /// A 16-bit float is always taken from the low half of its word.
+    HalvesAreLow = "half-floats",
+    /// Every workgroup has a y of zero.
+    OneRowOfGroups = "copy",
+    /// The bytes of a clear colour are in reverse order.
+    ClearReversed = "clear",
+    /// Varyings are taken at the pixel's corner.
+    VaryingsAtCorner = "triangle",
+    /// Lines are three times as wide.
+    LinesWide = "line",
+    /// The depth test leaves the stored depth alone.
+    DepthNeverWritten = "depth",
+    /// A writeout that fails ends its thread.
+    WriteoutNotRetried = "overdraw",
+    /// Sampling at an implicit level swaps its first two coordinates.
+    CoordinatesSwapped = "texture",
+    /// The coordinates of a cube are made as if x and y had changed places.
+    CubeAxesSwapped = "cube-gather",
+    /// Flat varyings come from the last vertex.
+    LastVertexProvokes = "flat-varyings",
+    /// A shader's stencil value is ignored.
+    StencilExportIgnored = "stencil",
+    /// Every sample is drawn, whatever the mask.
+    SampleMaskIgnored = "multisampling",
+    /// Varyings are interpolated without perspective.
+    NoPerspective = "frame",
+    /// Every chain faults.
+    JobsFault = "job-fault",
+    /// A barrier holds only 128 threads, and the kernel says so.
+    FewThreads = "few-threads",
     /// The kernel has interface 1.0.
-    OldKernel,
+    OldKernel = "old-kernel",
+    /// The kernel reports a GPU that is too old.
+    T620 = "t620",
+    /// The kernel reports a GPU that is too new.
+    G52 = "g52",
 }
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Effect {
-    Acts(Defect),
-    /// A chain faults if it meets an item of the usage record that contains one of these.
-    Refuses(&'static [&'static str]),
-    /// The kernel reports this product id.
-    PosesAs(u32),
-}
-
-use Effect::{Acts, PosesAs, Refuses};
-
-const FAULTS: &[(&str, Effect)] = &[
-    ("polygon-list", Acts(Defect::ListConsumed)),
-    ("strided-images", Refuses(&["image.has_offset_or_gaps"])),
-    ("occlusion-counter", Acts(Defect::CounterSaturates)),
-    ("small-tiles", Refuses(&["tile_pixels 16", "tile_pixels 32"])),
-    ("tile-resolve", Refuses(&["writeback.averages_raw_bits"])),
-    ("depth-clamp", Refuses(&["depth_cull=false"])),
-    ("single-target", Refuses(&["SingleFramebuffer/"])),
-    ("float-modifiers", Refuses(&["fdot3 Neg", "fsqrt ClampUnit", "frcp ClampSignedUnit"])),
-    ("wide-integers", Refuses(&["alu.op iclz", "alu.op iadd vmul 64", "iadd ZeroExtend64"])),
-    ("short-integers", Refuses(&["alu.op imul vmul 16", "alu.op imul smul 16"])),
-    ("round-to-zero", Refuses(&["alu.op fadd.rtz"])),
-    ("narrow-access", Refuses(&["op ld.u8", "op ld.u16", "op st.u8", "op st.u16"])),
-    ("load-store-pairs", Refuses(&["pair Store LoadUbo"])),
-    ("shared-address", Refuses(&["address of workgroup storage"])),
-    ("indexed-textures", Refuses(&["sampler register", "texture register"])),
-    ("levels-of-1d", Refuses(&["texture.op sample_lod D1"])),
-    ("formats", Refuses(&["format=R16Snorm", "format=Rgba16Unorm", "format=R8Snorm"])),
-    ("mirror-clamp", Refuses(&["=MirroredClampToEdge"])),
-    ("linear-depth", Refuses(&["ZsWriteback.zs_block_format=Linear"])),
-    ("centroid", Refuses(&["perspective centroid"])),
-    ("nested-derivatives", Refuses(&["texture.helpers derivative Execute"])),
-    ("rectangular-lines", Acts(Defect::LinesAliased)),
-    ("filter-precision", Acts(Defect::CoarseFilter)),
-    ("old-kernel", Acts(Defect::OldKernel)),
-    // Source of the ids: Linux's `panfrost_gpu.c`.
-    ("t620", PosesAs(0x620)),
-    ("g52", PosesAs(0x7212)),
-];
 
 /// A name that is no fault's.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -71,59 +126,23 @@ const FAULTS: &[(&str, Effect)] = &[
 pub struct UnknownFault(String);
 
 fn names() -> String {
-    FAULTS.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ")
+    DEFECTS.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ")
 }
 
-static PLANTED: LazyLock<std::result::Result<Option<Effect>, UnknownFault>> = LazyLock::new(|| {
+static PLANTED: LazyLock<Result<Option<Defect>, UnknownFault>> = LazyLock::new(|| {
     let name = std::env::var_os("EMBLA_SIM_FAULT").filter(|name| !name.is_empty());
-    let find = |name: std::ffi::OsString| match FAULTS.iter().find(|(known, _)| name == *known) {
-        Some(&(_, effect)) => Ok(effect),
+    let find = |name: std::ffi::OsString| match DEFECTS.iter().find(|(known, _)| name == *known) {
+        Some(&(_, defect)) => Ok(defect),
         None => Err(UnknownFault(name.to_string_lossy().into_owned())),
     };
     name.map(find).transpose()
 });
 
-/// The refused item that the running chain has met.
-static MET: Mutex<Option<String>> = Mutex::new(None);
-static CHAINS: AtomicU64 = AtomicU64::new(0);
-
-pub(crate) fn check_name() -> std::result::Result<(), UnknownFault> {
+pub(crate) fn check_name() -> Result<(), UnknownFault> {
     PLANTED.clone().map(drop)
 }
 
 #[inline]
-fn effect() -> Option<Effect> {
-    *PLANTED.as_ref().ok()?
-}
-
-#[inline]
 pub(crate) fn is(defect: Defect) -> bool {
-    matches!(effect(), Some(Acts(planted)) if planted == defect)
-}
-
-pub(crate) fn product_id() -> Option<u32> {
-    if let Some(PosesAs(id)) = effect() { Some(id) } else { None }
-}
-
-/// Is shown each item of the usage record.
-#[inline]
-pub(crate) fn meet(item: fmt::Arguments<'_>) {
-    if let Some(Refuses(parts)) = effect() {
-        let item = item.to_string();
-        if parts.iter().any(|part| item.contains(part)) {
-            *MET.lock().unwrap_or_else(PoisonError::into_inner) = Some(item);
-        }
-    }
-}
-
-/// While items are refused, a number that changes with each chain, since each must show its own.
-pub(crate) fn epoch() -> Option<u64> {
-    matches!(effect(), Some(Refuses(_))).then(|| CHAINS.load(Ordering::Relaxed))
-}
-
-/// Fails the chain that has just run, if it met a refused item.
-pub(crate) fn end_chain() -> Result<()> {
-    CHAINS.fetch_add(1, Ordering::Relaxed);
-    let met = MET.lock().unwrap_or_else(PoisonError::into_inner).take();
-    met.map_or(Ok(()), |item| Err(Fault::unknown(format!("{item}, by a planted fault"))))
+    matches!(*PLANTED, Ok(Some(planted)) if planted == defect)
 }

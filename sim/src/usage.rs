@@ -16,7 +16,6 @@ use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use embla_hw::desc::Setting;
 
 use crate::fault::Result;
-use crate::planted;
 
 static RECORD: LazyLock<Option<Mutex<Record>>> = LazyLock::new(|| {
     let path = std::env::var_os("EMBLA_SIM_USAGE").filter(|path| !path.is_empty())?;
@@ -77,10 +76,9 @@ fn record() -> Option<MutexGuard<'static, Record>> {
 }
 
 /// Records that `name` (one word, like `sampler.wrap_s`) had this value. Meant for decode time,
-/// not for each thread: it takes a lock while recording, and costs two branches otherwise.
+/// not for each thread: it takes a lock while recording, and costs a branch otherwise.
 #[inline]
 pub(crate) fn note(name: &str, value: impl Debug + Hash) {
-    planted::meet(format_args!("{name} {value:?}"));
     if let Some(mut record) = record() {
         record.note(name, value);
     }
@@ -132,7 +130,6 @@ impl fmt::Display for Bucket {
 /// Records a descriptor's flag or enum.
 #[inline]
 pub(crate) fn note_setting(setting: Setting) {
-    planted::meet(format_args!("{setting}"));
     if let Some(mut record) = record() {
         let key = record.seen.hasher().hash_one(setting.key());
         if record.seen.insert(key) {
@@ -144,7 +141,7 @@ pub(crate) fn note_setting(setting: Setting) {
 
 /// `None` unless recording. Whoever caches decoded work notes it again when this changes.
 pub(crate) fn epoch() -> Option<u64> {
-    planted::epoch().or_else(|| record().map(|record| record.epoch))
+    record().map(|record| record.epoch)
 }
 
 /// Runs one chain, and saves what it met.
@@ -157,7 +154,7 @@ pub(crate) fn recording(chain: impl FnOnce() -> Result<()>) -> Result<()> {
     report(Record::begin);
     let outcome = chain();
     report(Record::save);
-    outcome.and(planted::end_chain())
+    outcome
 }
 
 #[cfg(test)]

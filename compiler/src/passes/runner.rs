@@ -1,5 +1,7 @@
 //! Runs passes, checking and showing the shader after each where that is asked for.
 
+use std::io::{self, Write};
+
 use crate::Error;
 use crate::abi::DebugOptions;
 use crate::ir::{self, Shader};
@@ -23,7 +25,8 @@ impl Runner {
         let size = self.shader.insts.len() as u64;
         Error::check_limit("instructions or more", size, Shader::MAX_INSTS as u64)?;
         if self.debug.print_ir {
-            eprintln!("After {pass}:\n{}", self.shader);
+            // A failure has nowhere to go.
+            let _ = writeln!(io::stderr(), "After {pass}:\n{}", self.shader);
         }
         if self.debug.validate {
             let blame = |invalid| Error::Internal(format!("after {pass}: {invalid}"));

@@ -5,6 +5,7 @@ use embla_hw::format::{Channel, Format, Numeric, PixelFormat, Regular};
 use super::number::{self, ones, sign_extend};
 use crate::fault::{Fault, Result, known};
 use crate::memory::Span;
+use crate::planted::{self, Defect};
 
 /// Four channels, as the bits of the 32-bit numbers that a [`Class`] names.
 pub(crate) type Texel = [u32; 4];
@@ -66,6 +67,7 @@ fn storage(format: Format) -> Option<(Encoding, [u8; 4])> {
         let encoding = match numeric {
             Numeric::Unorm if bits == 8 => Encoding::Unorm8,
             Numeric::Unorm => Encoding::Unorm,
+            Numeric::Snorm if bits == 16 && planted::is(Defect::SnormIsUnorm) => Encoding::Unorm,
             Numeric::Snorm => Encoding::Snorm,
             Numeric::Uint => Encoding::Uint,
             Numeric::Sint => Encoding::Sint,

@@ -97,9 +97,10 @@ impl Bins {
                     let aliased = draw.state.stencil_misc.single_sampled_lines()
                         || planted::is(Defect::LinesAliased);
                     let style = if aliased { LineStyle::Aliased } else { LineStyle::Rectangle };
+                    let scale = if planted::is(Defect::LinesWide) { 3.0 } else { 1.0 };
                     Shape::line(
                         [vertices[0], vertices[1]],
-                        size(memory, draw, a)?,
+                        scale * size(memory, draw, a)?,
                         style,
                         draw.scissor,
                     )
@@ -163,8 +164,9 @@ fn is_beyond_depth_range(draw: &DrawState<'_>, vertices: &[Vertex; 3]) -> bool {
     let (flags, viewport) = (draw.job.primitive.flags, &draw.viewport);
     let all =
         |beyond: &dyn Fn(f32) -> bool| vertices.iter().all(|v| !v.is_behind_eye() && beyond(v.z));
-    (flags.low_depth_cull() && all(&|z| z < viewport.min_z))
-        || (flags.high_depth_cull() && all(&|z| z > viewport.max_z))
+    let always = planted::is(Defect::AlwaysDepthCulls);
+    ((flags.low_depth_cull() || always) && all(&|z| z < viewport.min_z))
+        || ((flags.high_depth_cull() || always) && all(&|z| z > viewport.max_z))
 }
 
 /// A point's size or a line's width, in the 12.4 bits that Mesa's `pan_screen.c` advertises.

@@ -5,6 +5,7 @@
 use embla_hw::desc::{CompareFunc, RendererState, Stencil, StencilOp, Viewport};
 
 use super::batch::{Corners, corner_words};
+use crate::planted::{self, Defect};
 use crate::raster::Plane;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -158,7 +159,7 @@ impl Tests {
         Self {
             format,
             depth_func: misc.depth_function(),
-            depth_write: misc.depth_write(),
+            depth_write: misc.depth_write() && !planted::is(Defect::DepthNeverWritten),
             stencil: masks.stencil_enable().then_some([back, front]),
             range: range(misc.fixed_function_depth_range_fixed()),
             shader_range: range(misc.shader_depth_range_fixed()),

@@ -16,6 +16,8 @@ use crate::context::Context;
 use crate::descriptor::{self, require_aligned, unmodelled};
 use crate::fault::{Fault, Result, known, require};
 use crate::generation;
+use crate::memory::LOWEST_ADDRESS;
+use crate::planted::{self, Defect};
 use crate::raster::{Rect, SamplePosition};
 use crate::shader::{Behaviour, CODE_BLOCK, Program, Stage};
 use crate::stage::{Shader, declared};
@@ -93,6 +95,10 @@ impl<'m> DrawState<'m> {
             [viewport.scissor_min_x, viewport.scissor_min_y].map(u32::from),
             [viewport.scissor_max_x, viewport.scissor_max_y].map(u32::from),
         );
+        let shades_pixels = planted::is(Defect::ShadesOncePerPixel)
+            || does.discards && planted::is(Defect::DiscardKillsPixel);
+        let sample_mask =
+            if planted::is(Defect::SampleMaskIgnored) { !0 } else { misc.sample_mask() };
         let draw = Self {
             address,
             counts_samples,
@@ -106,9 +112,10 @@ impl<'m> DrawState<'m> {
             multisampled: frame.samples > 1 && misc.multisample_enable(),
             per_sample: frame.samples > 1
                 && misc.multisample_enable()
-                && misc.evaluate_per_sample(),
+                && misc.evaluate_per_sample()
+                && !shades_pixels,
             fine_coverage: frame.fine_coverage.filter(|_| misc.multisample_enable()),
-            sample_mask: misc.sample_mask() as u8 & ((1 << frame.samples) - 1),
+            sample_mask: sample_mask as u8 & ((1 << frame.samples) - 1),
             job,
             state,
             viewport,
@@ -201,7 +208,10 @@ fn blenders(
             (BlendMode::Shader(code), _) => {
                 last_shader = code;
                 check_return(context, state.shader, code).map_err(name)?;
-                Blender::Shader(Shader::program(context, Stage::Blend, code, state).map_err(name)?)
+                let program = Shader::program(context, Stage::Blend, code, state).map_err(name)?;
+                let is_skipped =
+                    planted::is(Defect::FarBlendSkipped) && code.0 >= LOWEST_ADDRESS + CODE_BLOCK;
+                if is_skipped { Blender::Disabled } else { Blender::Shader(program) }
             }
             (BlendMode::Fixed { equation, constant }, ColourFormat::Blendable(fields)) => {
                 Blender::Fixed(FixedBlend::new(flags, equation, constant, fields).map_err(name)?)

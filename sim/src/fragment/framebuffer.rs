@@ -1,7 +1,7 @@
 //! A fragment job's framebuffer descriptor, checked and decoded.
 
 use embla_hw::desc::{
-    FragmentJob, Framebuffer, RenderTarget, SamplePattern, TieBreakRule, ZsExtension,
+    BlockFormat, FragmentJob, Framebuffer, RenderTarget, SamplePattern, TieBreakRule, ZsExtension,
 };
 use embla_hw::format::{DepthTileFormat, StencilFormat, ZsFormat};
 use embla_hw::gpu::Arch;
@@ -14,6 +14,7 @@ use crate::context::Context;
 use crate::descriptor::unmodelled;
 use crate::fault::{Fault, Result, known, require};
 use crate::generation::Attachments;
+use crate::planted::{self, Defect};
 use crate::raster::{D3D_16X_GRID, ORDERED_GRID, PIXEL_CENTRE, ROTATED_GRID, Rect, SamplePosition};
 use crate::usage;
 
@@ -130,7 +131,9 @@ impl<'m> Frame<'m> {
         let (zs, w) = (framebuffer.parameters.zs, extension.writeback);
         unmodelled!(w: zs_big_endian);
         let clean = w.zs_clean_pixel_write();
-        if zs.depth_write() {
+        let is_lost =
+            w.zs_block_format() == BlockFormat::Linear && planted::is(Defect::LinearDepthLost);
+        if zs.depth_write() && !is_lost {
             let (tile_format, bytes) = match w.zs_format() {
                 ZsFormat::D16 => (DepthFormat::Fixed(16), 2),
                 ZsFormat::D24X8 | ZsFormat::D24S8 => (DepthFormat::Fixed(24), 4),
@@ -195,13 +198,18 @@ impl<'m> Frame<'m> {
                 );
                 taken.push(bytes);
             }
-            let output =
-                enabled.then(|| ColourOutput::new(context.memory, record, format, self.samples));
+            let is_lost = pixels < 64 && index > 0 && planted::is(Defect::SmallTilesLoseTargets);
+            let output = (enabled && !is_lost)
+                .then(|| ColourOutput::new(context.memory, record, format, self.samples));
             let output = output.transpose().map_err(name)?;
             self.targets.push(Target {
                 format,
                 srgb: record.writeback.srgb(),
-                clear: record.clear,
+                clear: if planted::is(Defect::ClearReversed) {
+                    record.clear.map(u32::swap_bytes)
+                } else {
+                    record.clear
+                },
                 output,
             });
         }

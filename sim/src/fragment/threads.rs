@@ -14,6 +14,7 @@ use super::tile::{TileBuffer, quad_index};
 use super::varyings::Interpolator;
 use crate::counters::Counters;
 use crate::fault::{Fault, Result, known, require};
+use crate::planted::{self, Defect};
 use crate::shader::{
     Counts, Images, Interpolation, Io, LANES, Launch, Mask, POISON, Quads, Row, Slot, TileRead,
     TileTarget, Vec4, Writeout, lanes_of,
@@ -165,7 +166,11 @@ impl<'a, 'm> Threads<'a, 'm> {
                 20,
                 "the first writeout lacks the depth or stencil that the renderer state expects"
             );
-            self.test(first, depths, references);
+            self.test(
+                first,
+                depths,
+                references.filter(|_| !planted::is(Defect::StencilExportIgnored)),
+            );
         }
         Ok(())
     }

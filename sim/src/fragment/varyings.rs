@@ -8,6 +8,7 @@ use super::draw::DrawState;
 use super::pass::Pass;
 use crate::fault::{Fault, Result, known};
 use crate::format::Class;
+use crate::planted::{self, Defect};
 use crate::raster::{PIXEL_CENTRE, Plane, SUBPIXELS};
 use crate::shader::{Interpolation, LANES, Mask, POISON, Slot, Vec4};
 use crate::stage::{Source, Stream};
@@ -57,8 +58,8 @@ impl Positions {
 #[inline]
 fn over_w(primitive: &Primitive) -> [Plane; 3] {
     let [second, third] = primitive.shape.weights;
-    let [a, b, c] = primitive.shape.inverse_w.map(f64::from);
-    [second * b, third * c, Plane::flat(a) + second * (b - a) + third * (c - a)]
+    let [b, c] = primitive.shape.corner_inverse_w.map(f64::from);
+    [second * b, third * c, primitive.shape.inverse_w]
 }
 
 impl<'a, 'm> Interpolator<'a, 'm> {
@@ -74,6 +75,7 @@ impl<'a, 'm> Interpolator<'a, 'm> {
     fn positions(&self, quad: &Quad, location: Location) -> Positions {
         let samples = self.pass.frame.sample_positions;
         let within = match location {
+            Location::Centre if planted::is(Defect::VaryingsAtCorner) => [[0; 2]; 4],
             Location::Centre => [PIXEL_CENTRE; 4],
             Location::Sample => [samples[usize::from(quad.sample)]; 4],
             Location::Centroid => std::array::from_fn(|corner| match quad.samples(corner) {
@@ -99,6 +101,7 @@ impl<'a, 'm> Interpolator<'a, 'm> {
         out: &mut Vec4,
     ) -> Result<()> {
         let location = match how {
+            _ if how.centroid && planted::is(Defect::CentroidIsCentre) => Location::Centre,
             _ if self.draw.per_sample && (how.per_sample || how.centroid) => Location::Sample,
             _ if self.draw.multisampled && how.centroid => Location::Centroid,
             _ => Location::Centre,
@@ -111,7 +114,7 @@ impl<'a, 'm> Interpolator<'a, 'm> {
         let flat = how.flat || matches!(stream.source, Source::Nothing);
         known!(flat || class == Class::Float, "the interpolation of integers");
         if !flat {
-            self.weigh(location, how.perspective);
+            self.weigh(location, how.perspective && !planted::is(Defect::NoPerspective));
         }
 
         let mut start = 0;
@@ -126,7 +129,9 @@ impl<'a, 'm> Interpolator<'a, 'm> {
             let weights =
                 self.weights.as_ref().filter(|_| !flat && primitive.topology != Topology::Points);
             let Some(Weights { rows: [second, third], .. }) = weights else {
-                let value = stream.vertex(class, corners.provoking)?;
+                let is_last = planted::is(Defect::LastVertexProvokes);
+                let value = stream
+                    .vertex(class, if is_last { corners.vertices[2] } else { corners.provoking })?;
                 out.iter_mut().zip(value).for_each(|(row, value)| row[range.clone()].fill(value));
                 continue;
             };

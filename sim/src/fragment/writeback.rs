@@ -12,6 +12,7 @@ use crate::descriptor::unmodelled;
 use crate::fault::{Fault, Result, known};
 use crate::format::{interleave, number, tiled_offset};
 use crate::memory::{Memory, Span};
+use crate::planted::{self, Defect};
 use crate::raster::Rect;
 use crate::usage;
 
@@ -66,7 +67,8 @@ impl<'m> Surface<'m> {
             (Msaa::Layered, 2..) => samples,
             _ => return Err(Fault::unknown(format!("{msaa:?} write-back of {samples} samples"))),
         };
-        Ok(Self { layers, averages: msaa == Msaa::Average, writes_clean_tiles, ..self })
+        let averages = msaa == Msaa::Average && !planted::is(Defect::AverageIsFirstSample);
+        Ok(Self { layers, averages, writes_clean_tiles, ..self })
     }
 
     /// The parts of `area` to write. A tile goes out whole if any of its pixels was drawn.

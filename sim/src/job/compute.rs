@@ -9,6 +9,7 @@ use crate::context::Context;
 use crate::counters::Counters;
 use crate::descriptor;
 use crate::fault::{Fault, Result, require};
+use crate::planted::{self, Defect};
 use crate::shader::{Images, Io, LANES, Mask, Row, Slot, Stage, Vec4, first_lanes};
 use crate::shuffle::Shuffle;
 use crate::stage::{Grid, Shader, VertexIds};
@@ -51,12 +52,17 @@ pub(super) fn dispatch(context: Context<'_>, job: &ComputeJob) -> Result<()> {
     let shuffle = Shuffle::new(total, context.chip.seed);
     let id = |n: u64| {
         let n = shuffle.nth(n);
-        [n % columns, n / columns % rows, n / (columns * rows)].map(|v| v as u32)
+        let row = if planted::is(Defect::OneRowOfGroups) { 0 } else { n / columns % rows };
+        [n % columns, row, n / (columns * rows)].map(|v| v as u32)
     };
     workers::run(total.div_ceil(per_item) as usize, shader.order(), &|| {
         Box::new(|item| {
             let first = item as u64 * per_item;
-            let ids: Vec<_> = (first..total.min(first + per_item)).map(id).collect();
+            let is_lost = |&n: &u64| {
+                planted::is(Defect::DeadCore) && n % u64::from(context.chip.cores()) == 1
+            };
+            let ids: Vec<_> =
+                (first..total.min(first + per_item)).filter(|n| !is_lost(n)).map(id).collect();
             let mut units = Units { shader: &shader, vertices: None, work: Counters::default() };
             units.work.compute_bundles = shader.launch().run_workgroups(&mut units, size, &ids)?;
             context.meter.charge(units.work)

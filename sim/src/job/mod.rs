@@ -18,9 +18,10 @@ use crate::chip::Chip;
 use crate::context::Context;
 use crate::counters::{Counters, Meter};
 use crate::descriptor::require_aligned;
-use crate::fault::{Cause, Fault, Result};
+use crate::fault::{Cause, Fault, Result, known};
 use crate::fragment;
 use crate::memory::Memory;
+use crate::planted::{self, Defect};
 use crate::shader::{ProgramCache, Stale};
 use crate::tiler::Tiler;
 use crate::usage::{self, Bucket};
@@ -120,6 +121,7 @@ impl Run<'_> {
     fn job(&mut self, job: &Job, stale: &Stale) -> Result<()> {
         let context = Context { stale, ..self.context };
         context.meter.charge(Counters { jobs: 1, ..Counters::default() })?;
+        known!(!planted::is(Defect::JobsFault), "any job, by a planted fault");
 
         match &job.payload {
             Payload::Null => Ok(()),

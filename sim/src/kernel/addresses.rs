@@ -6,9 +6,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::memory::{ADDRESS_LIMIT, PAGE_SIZE};
-
-const LOWEST_ADDRESS: u64 = 32 << 20;
+use crate::memory::{ADDRESS_LIMIT, LOWEST_ADDRESS, PAGE_SIZE};
 
 pub(super) struct Addresses {
     /// The end of each taken range, guard page included, by its start.

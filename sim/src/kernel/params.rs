@@ -4,7 +4,7 @@ use embla_hw::gpu::{Arch, Gpu};
 use embla_winsys::{Errno, Param};
 
 use crate::chip::Chip;
-use crate::planted;
+use crate::planted::{self, Defect};
 
 /// Bit n stands for the compressed format numbered n in Mesa's `v5.xml`.
 const ETC2_FORMATS: u64 = 0b1111 << 1 | 0b111 << 17;
@@ -15,11 +15,15 @@ const TILER_FEATURES: u64 = 8 << 8 | 9;
 pub(super) fn read(chip: Chip, param: Param) -> Result<u64, Errno> {
     let gpu = chip.gpu;
     Ok(match param {
-        Param::PRODUCT_ID => planted::product_id().unwrap_or(gpu.id()).into(),
+        // Source of these two ids: Linux's `panfrost_gpu.c`.
+        Param::PRODUCT_ID if planted::is(Defect::T620) => 0x620,
+        Param::PRODUCT_ID if planted::is(Defect::G52) => 0x7212,
+        Param::PRODUCT_ID => gpu.id().into(),
         Param::CORE_MASK => chip.core_mask.into(),
         Param::TILER_FEATURES => TILER_FEATURES,
         Param::THREAD_FEATURES => (Gpu::TASKS_PER_CORE << 24 | Gpu::REGISTERS_PER_CORE).into(),
         Param::MAX_THREADS | Param::MAX_WORKGROUP_SIZE => Gpu::MAX_THREADS.into(),
+        Param::MAX_BARRIER_SIZE if planted::is(Defect::FewThreads) => 128,
         Param::TEXTURE_FEATURES0 if gpu.arch() == Arch::V4 => ETC2_FORMATS,
         Param::TEXTURE_FEATURES0 => ETC2_FORMATS | ASTC_FORMATS,
         // Anything but zero means that there is no AFBC.

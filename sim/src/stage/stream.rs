@@ -15,6 +15,7 @@ use crate::descriptor::{self, unmodelled};
 use crate::fault::{Fault, Result, known, require};
 use crate::format::{Class, Codec, Texel, tiled_offset};
 use crate::memory::{Memory, Span};
+use crate::planted::{self, Defect};
 use crate::shader::{Mask, POISON, Row, Slot, Table, ValueType, Vec4, lanes_of};
 use crate::usage;
 
@@ -165,7 +166,7 @@ fn put(out: &mut Vec4, lane: usize, texel: Texel) {
 
 impl<'m> Stream<'m> {
     pub(super) fn read(memory: &'m Memory, table: &StreamTable<'_>, slot: Slot) -> Result<Self> {
-        let Attribute { source: record, offset } =
+        let Attribute { source: record, mut offset } =
             descriptor::read_entry(memory, table.records, slot.index)?;
         let at = table.records.0 + u64::from(slot.index) * <Attribute as desc::Packed>::SIZE as u64;
         let name = |fault: Fault| fault.field("Attribute").at(at);
@@ -192,6 +193,9 @@ impl<'m> Stream<'m> {
             && (offset != 0 || buffer.stride as usize != codec.bytes())
         {
             usage::note("image.has_offset_or_gaps", true);
+            if planted::is(Defect::ImageOffsetIgnored) {
+                offset = 0;
+            }
         }
         let channel_bytes = record.format().format().regular().map_or(1, |format| format.bits / 8);
         let aligned = (offset as u32 | buffer.stride).is_multiple_of(channel_bytes.max(1));

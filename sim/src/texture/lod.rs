@@ -4,7 +4,7 @@ use super::cube;
 use super::sampler::{ONE, Sampler};
 use super::view::View;
 use crate::planted::{self, Defect};
-use crate::shader::{LANES, Level, Mask, Row, TextureRequest, lanes_of};
+use crate::shader::{Dimension, LANES, Level, Mask, Row, TextureRequest, lanes_of};
 
 #[derive(Clone, Copy)]
 pub(super) struct Choice {
@@ -37,7 +37,10 @@ pub(super) fn select(
     lanes: Mask,
 ) -> [Choice; LANES] {
     let mut choices = [Choice::new(view, sampler, 0); LANES];
-    if view.levels == 1 && sampler.magnify_linear == sampler.minify_linear {
+    let is_stuck = request.dimension == Dimension::D1
+        && request.level == Level::Explicit
+        && planted::is(Defect::FirstLevelOf1d);
+    if is_stuck || view.levels == 1 && sampler.magnify_linear == sampler.minify_linear {
         return choices;
     }
     for first in (0..LANES).step_by(4).filter(|first| lanes >> first & 15 != 0) {

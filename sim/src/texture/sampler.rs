@@ -4,6 +4,7 @@ use embla_hw::desc::{self, CompareFunc, MipmapMode, Wrap};
 
 use crate::fault::{Result, known};
 use crate::format::Texel;
+use crate::planted::{self, Defect};
 
 /// Levels and texel positions have eight fractional bits.
 pub(super) const ONE: i32 = 256;
@@ -36,7 +37,14 @@ impl Sampler {
             lod_bias: filter.lod_bias().into(),
             min_lod: filter.min_lod().into(),
             max_lod: filter.max_lod().into(),
-            wraps: [addressing.wrap_s(), addressing.wrap_t(), addressing.wrap_r()],
+            wraps: [addressing.wrap_s(), addressing.wrap_t(), addressing.wrap_r()].map(|wrap| {
+                match wrap {
+                    Wrap::MirroredClampToEdge if planted::is(Defect::MirrorsForEver) => {
+                        Wrap::MirroredRepeat
+                    }
+                    _ => wrap,
+                }
+            }),
             border: *border_color,
             compare: addressing.compare(),
         })

@@ -10,6 +10,8 @@ use embla_driver::pipe::GpuInfo;
 use embla_hw::Gpu;
 use embla_winsys::{Kernel, Panfrost};
 
+use crate::output::tell;
+
 pub(crate) enum Choice {
     /// The path of its render node.
     Mali(PathBuf),
@@ -28,7 +30,7 @@ impl Choice {
             } else {
                 "no usable Midgard GPU (`embla doctor` says why); "
             };
-            eprintln!("embla: {reason}running on the model of a {gpu}");
+            tell(format_args!("{reason}running on the model of a {gpu}"));
         }
     }
 

@@ -9,6 +9,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::folders::{self, Root};
 use crate::library::{self, Library};
+use crate::output::say;
 use crate::selftest::report::{self, Report};
 use crate::{choice, manifest};
 
@@ -124,14 +125,17 @@ pub(crate) fn install(options: &Options) -> Result<()> {
         None => folders::replace(&copy, &library.bytes()?).and_then(|()| register(&files.copy)),
     })?;
 
-    println!("Registered the driver in {}", manifest.display());
+    say(format_args!("Registered the driver in {}", manifest.display()));
     if mali.is_none() {
-        println!("There is no usable Midgard GPU, so it offers a device only if EMBLA_SIM is set");
+        say("There is no usable Midgard GPU, so it offers a device only if EMBLA_SIM is set");
     }
     if !switches.is_empty() {
-        println!("The self-test needed EMBLA_DEBUG={}: set that at login", switches.join(","));
+        say(format_args!(
+            "The self-test needed EMBLA_DEBUG={}: set that at login",
+            switches.join(",")
+        ));
     }
-    println!("To undo this, also from a text console: embla uninstall {}", scope.flag());
+    say(format_args!("To undo this, also from a text console: embla uninstall {}", scope.flag()));
     Ok(())
 }
 
@@ -143,12 +147,12 @@ pub(crate) fn uninstall(scope: &Scope) -> Result<()> {
     scope.advise([&manifest, &copy].into_iter().try_for_each(|path| {
         if remove(path)? {
             found = true;
-            println!("Removed {}", path.display());
+            say(format_args!("Removed {}", path.display()));
         }
         Ok(())
     }))?;
     if !found {
-        println!("Nothing to do: {} does not exist", manifest.display());
+        say(format_args!("Nothing to do: {} does not exist", manifest.display()));
     } else if let Some(folder) = copy.parent() {
         // It stays if a package has files there too.
         let _ = fs::remove_dir(folder);

@@ -2,6 +2,8 @@
 //!
 //! Bad input gets one message on standard error and exit status 1; bad usage gets status 2.
 
+#![deny(clippy::print_stdout, clippy::print_stderr, reason = "they panic if they cannot write")]
+
 mod choice;
 mod compile;
 mod dispatch;
@@ -12,6 +14,7 @@ mod library;
 mod manifest;
 mod manual;
 mod module;
+mod output;
 mod run;
 mod selftest;
 mod trace;
@@ -77,7 +80,7 @@ fn main() -> ExitCode {
         // The reader has all that it wants, as with `| head`.
         Err(error) if is_broken_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("embla: {error:#}");
+            output::tell(format_args!("{error:#}"));
             ExitCode::FAILURE
         }
     }

@@ -9,6 +9,7 @@ use embla_driver::pipe::GpuInfo;
 
 use crate::choice::{GpuOption, objection};
 use crate::manifest;
+use crate::output::tell;
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
@@ -25,7 +26,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     let choice = options.gpu.choose()?;
     choice.announce();
     if let Some(objection) = objection(&GpuInfo::query(&*choice.open()?)?) {
-        eprintln!("embla: the program will see no device: {objection}");
+        tell(format_args!("the program will see no device: {objection}"));
     }
     let mut command = Command::new(&options.program[0]);
     command.args(&options.program[1..]);

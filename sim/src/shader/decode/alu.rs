@@ -63,7 +63,7 @@ impl Decoder {
             };
             if let Some(operation) = operation {
                 operation
-                    .and_then(|operation| stages.operation(&operation))
+                    .and_then(|operation| stages.operation(&operation.with_planted_fault()))
                     .map_err(|fault| fault.field(unit.name()))?;
             }
             if matches!(unit, Unit::SAdd | Unit::VLut) {

@@ -10,13 +10,14 @@ use super::integer;
 use super::operands::Operation;
 use super::wide::wide;
 use crate::fault::{Fault, Result, known};
+use crate::planted::{self, Defect};
 use crate::shader::kernel::kernel;
 use crate::shader::ops::WideKernel;
 use crate::shader::{fp16, math};
 
 /// The fp16 at byte `offset` of `word`, as an fp32.
 pub(super) fn from_half(builder: &mut Builder, word: Value, offset: usize) -> Value {
-    builder.apply(fp16::to_single(offset != 0), &[word])
+    builder.apply(fp16::to_single(offset != 0 && !planted::is(Defect::HalvesAreLow)), &[word])
 }
 
 pub(super) fn to_half(builder: &mut Builder, value: Value) -> Value {

@@ -9,6 +9,7 @@ use super::builder::{Builder, Lane, Value};
 use super::operands::Operation;
 use super::wide::wide;
 use crate::fault::{Fault, Result, known};
+use crate::planted::{self, Defect};
 use crate::shader::kernel::{Kernel, kernel};
 use crate::shader::ops::WideKernel;
 
@@ -186,7 +187,10 @@ fn compute_wide(builder: &mut Builder, op: AluOp, a: Lane, b: Lane) -> Result<La
     // Addresses and division are made of these two, so they are worth doing in SIMD.
     if op == AluOp::IAdd {
         let low = compute(builder, op, 4, a, b)?;
-        let carry = compute(builder, AluOp::ULt, 4, low, a)?;
+        let carry = match planted::is(Defect::CarryLost) {
+            true => [Value::ZERO; 2],
+            false => compute(builder, AluOp::ULt, 4, low, a)?,
+        };
         let sum = kernel!(|a: u32, b: u32, carry: u32| a.wrapping_add(b).wrapping_sub(carry));
         return Ok([low[0], builder.apply(sum, &[a[1], b[1], carry[0]])]);
     }

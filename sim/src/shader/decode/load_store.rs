@@ -8,6 +8,7 @@ use embla_hw::isa::{LdStClass, LdStOp, LdStReg, LdStWord, reg};
 use super::Decoder;
 use super::builder::Value;
 use crate::fault::{Fault, Result, known, require};
+use crate::planted::{self, Defect};
 use crate::shader::kernel::kernel;
 use crate::shader::ops::{Action, Register, SHARED_ADDRESS};
 use crate::shader::{Stage, math};
@@ -58,7 +59,10 @@ impl Decoder {
         }
         self.keep_apart(ops, words)?;
         let mut clobbered = 0;
-        for (op, word) in ops.into_iter().zip(words).filter(|(op, _)| *op != LdStOp::Nop) {
+        let loses_store = planted::is(Defect::PairedStoreLost)
+            && ops.iter().any(|op| op.class() == LdStClass::LoadUbo);
+        let runs = |&(op, _): &(LdStOp, _)| op != LdStOp::Nop && !(loses_store && op.is_store());
+        for (op, word) in ops.into_iter().zip(words).filter(runs) {
             self.usage.add("load_store.op", op.name());
             Access { decoder: self, op, word, clobbered }
                 .lower()
@@ -218,7 +222,10 @@ impl Access<'_> {
         })
     }
 
-    pub(super) fn cube_words(&mut self, direction: [Value; 4]) -> [Value; 4] {
+    pub(super) fn cube_words(&mut self, mut direction: [Value; 4]) -> [Value; 4] {
+        if planted::is(Defect::CubeAxesSwapped) {
+            direction.swap(0, 1);
+        }
         let [first, second] = [
             kernel!(|x: f32, y: f32, z: f32| math::cube_word(x, y, z, false)),
             kernel!(|x: f32, y: f32, z: f32| math::cube_word(x, y, z, true)),

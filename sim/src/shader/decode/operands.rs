@@ -9,6 +9,7 @@ use embla_hw::isa::{
 use smallvec::SmallVec;
 
 use crate::fault::{Fault, Result, known};
+use crate::planted::{self, Defect};
 
 #[derive(Clone, Copy)]
 pub(super) enum Origin {
@@ -167,6 +168,25 @@ impl Operation {
             outmod: word.outmod(),
             lanes: SmallVec::from_slice(&[(0, 2 * usize::from(word.dest_component()))]),
         })
+    }
+
+    /// What a chip with the planted fault would take this for.
+    pub(super) fn with_planted_fault(mut self) -> Self {
+        match (self.op, self.op.rounding()) {
+            (op, _) if op.is_one_lane() && planted::is(Defect::TableOpsUnclamped) => {
+                self.outmod = 0
+            }
+            (AluOp::IMin, _) if self.width == 2 && planted::is(Defect::ShortsUnsigned) => {
+                self.op = AluOp::UMin
+            }
+            (_, Some((even @ (AluOp::FAdd | AluOp::FMul), _)))
+                if planted::is(Defect::RoundsToEven) =>
+            {
+                self.op = even
+            }
+            _ => {}
+        }
+        self
     }
 
     /// The bytes of a lane as it is stored.

@@ -11,6 +11,7 @@ use super::builder::Value;
 use super::registers::{InFlight, byte_mask};
 use super::{Decoder, float};
 use crate::fault::{Fault, Result, known, require};
+use crate::planted::{self, Defect};
 use crate::shader::kernel::kernel;
 use crate::shader::ops::{Action, Exit, Register, Texture};
 use crate::shader::{Dimension, Filtering, Level, Stage, ValueType, math};
@@ -64,7 +65,8 @@ impl Decoder {
         self.note_texture(word);
 
         let kind = if op == TexOp::Fetch { Kind::Integer } else { Kind::Float };
-        let coords = [0, 1, 2, 3].map(|lane| {
+        let swaps = op == TexOp::Sample && planted::is(Defect::CoordinatesSwapped);
+        let coords = if swaps { [1, 0, 2, 3] } else { [0, 1, 2, 3] }.map(|lane| {
             let select =
                 TexRegSelect::new().with_full(word.coord_full()).with_upper(word.coord_upper());
             let component = word.coord_swizzle().get(lane) as u8;
@@ -209,7 +211,10 @@ impl Decoder {
             self.field(bits, is_register, Kind::Integer, Value::Constant(bits.into()))
         };
         let texture = handle(word.texture(), word.texture_register())?;
-        let sampler = handle(word.sampler(), word.sampler_register())?;
+        let sampler = match word.sampler_register() && planted::is(Defect::SamplerIndexIgnored) {
+            true => Value::ZERO,
+            false => handle(word.sampler(), word.sampler_register())?,
+        };
         let offset = self.offset(word)?;
 
         let builder = &mut self.builder;
@@ -241,7 +246,8 @@ impl Decoder {
             "a derivative of anything but two floats"
         );
         let sources = self.builder.sources([coords[0], coords[1]]);
-        let skip_helpers = word.helpers() != HelperMode::Execute;
+        let skip_helpers =
+            word.helpers() != HelperMode::Execute || planted::is(Defect::HelpersSkipDerivatives);
         Ok(self.builder.request(Action::Derivative { sources, step, skip_helpers }, used & 0b11))
     }
 

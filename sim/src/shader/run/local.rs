@@ -1,6 +1,7 @@
 //! The stack and shared memory, whose contents the core keeps itself.
 
 use crate::fault::{Fault, Result};
+use crate::planted::{self, Defect};
 use crate::shader::{LANES, Mask, POISON, Row, lanes_of};
 
 /// The shared memory of the workgroups that run together.
@@ -43,13 +44,15 @@ const LANE_NUMBERS: [u8; LANES] = {
 impl<'a> Local<'a> {
     pub(super) fn stack(words: &'a mut [u32]) -> Self {
         let len = (words.len() / LANES) as u64;
-        Self { name: "stack", words, len, stride: LANES, owners: &LANE_NUMBERS, spacing: 1 }
+        let spacing = usize::from(!planted::is(Defect::ThreadsShareStack));
+        Self { name: "stack", words, len, stride: LANES, owners: &LANE_NUMBERS, spacing }
     }
 
     /// `owners` says which of the workgroups each lane belongs to.
     pub(super) fn shared(shared: &'a mut Shared, owners: &'a [u8; LANES]) -> Self {
-        let (words, spacing) = (&mut shared.words, shared.words_each);
-        Self { name: "shared memory", words, len: spacing as u64, stride: 1, owners, spacing }
+        let (words, len) = (&mut shared.words, shared.words_each);
+        let spacing = if planted::is(Defect::GroupsShareMemory) { 0 } else { len };
+        Self { name: "shared memory", words, len: len as u64, stride: 1, owners, spacing }
     }
 
     #[inline]

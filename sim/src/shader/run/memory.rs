@@ -6,6 +6,7 @@
 use super::local::{Local, Shared};
 use super::{Batch, global};
 use crate::fault::{Fault, Result, known, require};
+use crate::planted::{self, Defect};
 use crate::shader::ops::{Address, Atomic, SHARED_ADDRESS, Space, Word};
 use crate::shader::{LANES, Mask, POISON, Vec4, lanes_of};
 use crate::usage;
@@ -64,8 +65,11 @@ impl Batch<'_> {
         shared: &mut Shared,
         out: &mut Vec4,
     ) -> Result<()> {
-        let at = self.addresses(address);
+        let mut at = self.addresses(address);
         self.note_alignment(address.space, &at, bytes);
+        if bytes < 4 && planted::is(Defect::NarrowLoadsAligned) {
+            at = at.map(|address| address & !3);
+        }
         let (active, words) = (self.active, bytes.div_ceil(4));
         let lanes = if address.uniform { 1 } else { active };
         match address.space {
@@ -204,7 +208,10 @@ impl Batch<'_> {
                 (atomic.update)(widen(old as u32, (old >> 32) as u32), operand, compared)
             };
             let (space, address) = match at[lane].checked_sub(SHARED_ADDRESS) {
-                Some(offset) if atomic.address.space == Space::Global => (Space::Shared, offset),
+                Some(offset) if atomic.address.space == Space::Global => (
+                    Space::Shared,
+                    if planted::is(Defect::SharedAddressOff) { offset ^ 4 } else { offset },
+                ),
                 _ => (atomic.address.space, at[lane]),
             };
             let old = match (space, atomic.wide) {

@@ -18,6 +18,7 @@ use self::local::Shared;
 use super::ops::{Block, BlockId, END, Exit, Register, Step, Test, Word};
 use super::{Counts, Io, LANES, Launch, Mask, POISON, Quads, Row, Vec4, lanes_of};
 use crate::fault::{Fault, Result, require};
+use crate::planted::{self, Defect};
 
 /// One thread cannot run this many bundles within the kernel's time limit, even at 800 MHz with
 /// a bundle leaving the deep pipeline every 12 cycles.
@@ -251,7 +252,8 @@ impl<'a> Batch<'a> {
             }
             Exit::WaitForTile => self.tile.ready |= lanes,
             Exit::Writeout { retry, .. } if self.tile.fails(lanes) => {
-                self.send(std::mem::take(&mut lanes), retry);
+                let next = if planted::is(Defect::WriteoutNotRetried) { END } else { retry };
+                self.send(std::mem::take(&mut lanes), next);
             }
             Exit::Writeout { state, .. } => self.write_out(state, block, io)?,
             Exit::EndHelpers => self.end(lanes & self.helpers),

@@ -2,6 +2,7 @@
 
 use super::{Batch, Shared};
 use crate::fault::Result;
+use crate::planted::{self, Defect};
 use crate::shader::launch::Shaded;
 use crate::shader::ops::Register;
 use crate::shader::{Counts, Io, LANES, Launch, Mask, Quads, Vec4, first_lanes};
@@ -50,7 +51,9 @@ impl Launch<'_> {
         for groups in ids.chunks((LANES / local_ids.len()).max(1)) {
             shared.reset(groups.len(), shared_bytes);
             batches.extend(local_ids.chunks(LANES).map(|locals| self.start(groups, locals, size)));
-            Batch::run_together(&mut batches, io, &mut shared)?;
+            for held in batches.chunks_mut(batches_at_a_barrier()) {
+                Batch::run_together(held, io, &mut shared)?;
+            }
             batches.drain(..).for_each(|batch| counts += batch.counts());
         }
         Ok(counts)
@@ -58,7 +61,9 @@ impl Launch<'_> {
 
     /// A batch with the threads `locals` of each of `groups`.
     fn start(&self, groups: &[[u32; 3]], locals: &[[u32; 3]], size: [u32; 3]) -> Batch<'_> {
-        let mut batch = Batch::new(self, first_lanes(groups.len() * locals.len()));
+        let threads =
+            groups.len() * locals.len() - usize::from(planted::is(Defect::LastThreadLost));
+        let mut batch = Batch::new(self, first_lanes(threads));
         let mut local_ids = [[0; LANES]; 3];
         let mut group_ids = [[0; LANES]; 3];
         let mut lane = 0;
@@ -81,4 +86,12 @@ impl Launch<'_> {
         }
         batch
     }
+}
+
+/// All of a workgroup's, unless a fault is planted.
+fn batches_at_a_barrier() -> usize {
+    let limits =
+        [(Defect::BarriersHold64, 64), (Defect::BarriersHold128, 128), (Defect::FewThreads, 128)];
+    let limit = limits.into_iter().find(|&(defect, _)| planted::is(defect));
+    limit.map_or(usize::MAX, |(_, threads)| threads / LANES)
 }

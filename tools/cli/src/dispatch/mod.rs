@@ -29,6 +29,7 @@ use self::kernel::Arguments;
 use self::slot::Slot;
 use crate::choice::GpuOption;
 use crate::module;
+use crate::output::tell;
 
 pub(crate) const EXAMPLE: &str = "Example:
   embla dispatch double.spv --groups 4 --values 0=f32:1,2,3,4 --zeros 1=16 --print 1=f32";
@@ -88,7 +89,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
         |slot: &Slot| (0..shader.kernel_args.len() as u32).any(|n| Slot::parameter(n) == *slot);
     let used = uses::of(&compiled.program);
     for slot in slots.keys().filter(|slot| !used.contains_key(slot) && !is_parameter(slot)) {
-        eprintln!("embla: warning: the shader does not use slot {slot}");
+        tell(format_args!("warning: the shader does not use slot {slot}"));
     }
 
     let mut recorder = Recorder::new(&device);

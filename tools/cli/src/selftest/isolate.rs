@@ -13,6 +13,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::manifest::Environment;
+use crate::output::tell;
 
 /// Far above what any probe takes, even emulated.
 const SECONDS: u32 = 120;
@@ -90,10 +91,10 @@ fn contents(file: &mut File) -> io::Result<Vec<u8>> {
 /// files, so they stay out of the report.
 fn driver_errors(log: &str) -> Vec<String> {
     let mut errors = Vec::new();
-    for line in log.lines().filter(|line| line.starts_with("embla: ")) {
-        match line.strip_prefix("embla: error: ") {
+    for line in log.lines().filter_map(|line| line.strip_prefix("embla: ")) {
+        match line.strip_prefix("error: ") {
             Some(error) => errors.push(error.to_owned()),
-            None => eprintln!("{line}"),
+            None => tell(line),
         }
     }
     errors.truncate(MOST_ERRORS);

@@ -38,12 +38,6 @@ pub(super) fn every_core(gpu: &Gpu) -> Reading {
     Reading::exact(third.read::<u32>(), count(count(input)))
 }
 
-pub(super) fn shared_memory(gpu: &Gpu) -> Reading {
-    let input = rig::noise(GROUP * 40);
-    let output: Vec<u32> = rig::dispatch(gpu, spirv!("reverse.comp"), 40, &input, input.len());
-    Reading::exact(output, input.chunks(GROUP).flat_map(|group| group.iter().rev().copied()))
-}
-
 pub(super) fn stack(gpu: &Gpu) -> Reading {
     let input = rig::noise(GROUP * 40);
     let output: Vec<u32> = rig::dispatch(gpu, spirv!("stack.comp"), 40, &input, input.len());

@@ -5,6 +5,7 @@
 
 mod compute;
 mod formats;
+mod groups;
 mod isolate;
 mod ladder;
 mod passes;
@@ -12,6 +13,7 @@ mod probes;
 mod reading;
 pub(crate) mod report;
 mod rig;
+mod samples;
 mod tester;
 mod textures;
 
@@ -25,6 +27,7 @@ use self::probes::{PROBES, Probe};
 use self::report::{Entry, Fallback, Report, Setting, Verdict};
 use self::tester::Tester;
 use crate::choice::{Choice, GpuOption};
+use crate::output::{say, tell};
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
@@ -66,9 +69,9 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     let save = |report: &Report| path.as_ref().map_or(Ok(()), |path| report.save(path));
     choice.announce();
     if !is_model {
-        eprintln!(
-            "embla: warning: a probe that fails may reset the GPU, and so disturb or freeze the \
-             desktop. After a freeze, `embla selftest --resume` goes on."
+        tell(
+            "warning: a probe that fails may reset the GPU, and so disturb or freeze the \
+             desktop. After a freeze, `embla selftest --resume` goes on.",
         );
     }
 
@@ -82,7 +85,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
             report.probes.push(tester.judge(probe, &report.advised_switches)?);
         }
         let Some(entry) = report.probes.iter().find(|it| it.name == probe.name) else { continue };
-        say(&line(entry));
+        say(line(entry));
         // A probe that froze the board cannot try its fallback, which is still the best advice.
         let helps = entry.fallback.as_ref().is_some_and(|it| it.passed)
             || entry.verdict == Verdict::Started;
@@ -93,11 +96,6 @@ pub(crate) fn run(options: &Options) -> Result<()> {
         (true, options.only.is_empty() && report.failures().is_empty());
     save(&report)?;
     conclude(&report, path, is_model)
-}
-
-/// A reader that has gone must not stop the run, or turn its failure into success.
-fn say(text: &str) {
-    let _ = writeln!(io::stdout(), "{text}");
 }
 
 fn start_report(path: &Path, setting: Setting, resume: bool) -> Result<Report> {
@@ -111,7 +109,7 @@ fn start_report(path: &Path, setting: Setting, resume: bool) -> Result<Report> {
     if earlier.is_ok_and(|earlier| !earlier.finished) {
         let aside = path.with_extension("unfinished.json");
         fs::rename(path, &aside).with_context(|| format!("cannot write {}", aside.display()))?;
-        eprintln!("embla: the last run was cut short; its report is now {}", aside.display());
+        tell(format_args!("the last run was cut short; its report is now {}", aside.display()));
     }
     Ok(Report::new(setting))
 }
@@ -119,10 +117,10 @@ fn start_report(path: &Path, setting: Setting, resume: bool) -> Result<Report> {
 fn conclude(report: &Report, path: Option<PathBuf>, is_model: bool) -> Result<()> {
     let advised = report.advised_switches.join(",");
     if !advised.is_empty() {
-        say(&format!("\nThis GPU needs EMBLA_DEBUG={advised}. Set that, and run the test again."));
+        say(format!("\nThis GPU needs EMBLA_DEBUG={advised}. Set that, and run the test again."));
     }
     if let Some(path) = path {
-        say(&format!("\nThe report is {}. It holds nothing personal.", path.display()));
+        say(format!("\nThe report is {}. It holds nothing personal.", path.display()));
     }
     match &report.failures()[..] {
         [] if is_model => say("Passed, on the model: no chip was tested."),

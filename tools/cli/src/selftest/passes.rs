@@ -139,6 +139,21 @@ pub(super) fn linear_depth(gpu: &Gpu) -> Reading {
     Reading::exact(rows.concat(), (0..2 * SIDE).flat_map(|_| [255, 0, 255, 0]))
 }
 
+/// Floats need a blend shader. Before each pipeline, memory is taken that pushes new code into a
+/// later 16 MiB block, unless the kernel has a gap for it. Their sizes differ, for the same reason.
+pub(super) fn blend_return(gpu: &Gpu) -> Reading {
+    let (vertex, image) = (spirv!("cover.vert"), rig::target(gpu, vk::Format::R32_SFLOAT));
+    let (mut values, mut expected) = (Vec::new(), Vec::new());
+    for (fragment, red) in [(spirv!("paint.frag"), 0.25_f32), (spirv!("long.frag"), 3.0)] {
+        gpu.image(ImageDesc::plain(RGBA8, 2048, 2560));
+        let draws = [rig::paint([red; 4], 0.0)];
+        rig::draw(gpu, &[(&image, BLACK)], GraphicsDesc::new(vertex, fragment), &[], &draws);
+        values.extend(gpu.download::<f32>(&image, 0));
+        expected.extend(rig::pixels().map(|_| red));
+    }
+    Reading::exact(values, expected)
+}
+
 /// A triangle is green, and also red wherever its varying comes from outside it.
 pub(super) fn centroid(gpu: &Gpu) -> Reading {
     let (vertex, fragment) = (spirv!("centroid.vert"), spirv!("centroid.frag"));

@@ -7,7 +7,7 @@ use embla_hw::gpu::Arch;
 use embla_tests::Gpu;
 
 use super::reading::Reading;
-use super::{compute, formats, ladder, passes, textures};
+use super::{compute, formats, groups, ladder, passes, samples, textures};
 
 type Body = fn(&Gpu) -> Reading;
 
@@ -76,6 +76,8 @@ pub(super) const PROBES: &[Probe] = &[
     assumption("narrow-access", compute::narrow_access, "Loads and stores of 8 and 16 bits"),
     assumption("load-store-pairs", compute::pairs, "Accesses of two kinds in one bundle"),
     assumption("shared-address", compute::shared_address, "Compare-and-swap in shared memory"),
+    assumption("large-groups", groups::large_groups, "Workgroups of 256 threads, with a barrier"),
+    assumption("shared-copies", groups::shared_copies, "Fewer copies of shared memory than workgroups"),
     assumption("single-target", ladder::depth, "The T720's framebuffer descriptor").on(Arch::V4),
     assumption("polygon-list", passes::polygon_list, "Several fragment jobs on one polygon list").or("wholepass"),
     assumption("strided-images", passes::strided_images, "Vertex buffers read as images").or("wholerange"),
@@ -84,6 +86,9 @@ pub(super) const PROBES: &[Probe] = &[
     assumption("tile-resolve", passes::tile_resolve, "Samples averaged on write-back").on(Arch::V5).or("storesamples"),
     assumption("depth-clamp", passes::depth_clamp, "Primitives beyond the near and far planes"),
     assumption("linear-depth", passes::linear_depth, "Depth attachments that are not tiled").on(Arch::V5),
+    assumption("blend-return", passes::blend_return, "Blend shaders beyond the first block of code"),
+    assumption("sample-shading", samples::shading, "A thread for each sample, with depth and tile reads").on(Arch::V5),
+    assumption("sample-discard", samples::discard, "A discard that kills one sample").on(Arch::V5),
     assumption("centroid", passes::centroid, "Varyings at a covered sample").on(Arch::V5),
     assumption("rectangular-lines", passes::rectangular_lines, "Lines as rectangles, with one sample").harmless(),
     assumption("nested-derivatives", textures::nested_derivatives, "A derivative of a derivative"),
@@ -94,7 +99,7 @@ pub(super) const PROBES: &[Probe] = &[
     assumption("filter-precision", textures::filter_precision, "Eight bits between texels and levels"),
     rung("one-job", ladder::one_job, "One workgroup of one compute job"),
     rung("every-core", ladder::every_core, "Many workgroups, in two jobs of which one feeds the other"),
-    rung("shared-memory", ladder::shared_memory, "Shared memory and barriers"),
+    rung("shared-memory", groups::shared_memory, "Shared memory and barriers"),
     rung("stack", ladder::stack, "Each thread's own memory"),
     rung("half-floats", ladder::half_floats, "Arithmetic that mixes 16 and 32 bits"),
     rung("copy", ladder::copy, "Into a tiled image and back"),

@@ -1,10 +1,10 @@
 //! Probes of the texture unit.
 
 use embla_tests::Resource::{Array, Texture};
-use embla_tests::{Gpu, Image, ImageDesc, vk};
+use embla_tests::{Gpu, GraphicsDesc, Image, ImageDesc, vk};
 
 use super::reading::Reading;
-use super::rig::{self, RGBA8, look_up, spirv};
+use super::rig::{self, RGBA8, SIDE, look_up, spirv};
 
 /// An image with these texels in each level.
 fn filled(gpu: &Gpu, desc: ImageDesc, levels: &[&[[u8; 4]]]) -> Image {
@@ -13,10 +13,22 @@ fn filled(gpu: &Gpu, desc: ImageDesc, levels: &[&[[u8; 4]]]) -> Image {
     image
 }
 
-/// The derivatives of 3xy by x and then by y.
+/// The derivatives of 3xy by x and then by y. The triangle starts at an odd row and column, so
+/// that helpers must take the first derivative for the pixels along its edges.
 pub(super) fn nested_derivatives(gpu: &Gpu) -> Reading {
-    let values: Vec<f32> = rig::shade(gpu, vk::Format::R32_SFLOAT, spirv!("nested.frag"), &[]);
-    Reading::exact(values, rig::pixels().map(|_| 3.0)).within(1e-3)
+    const START: u32 = 11;
+    let near = 2.0 * START as f32 / SIDE as f32 - 1.0;
+    let (vertex, fragment) = (spirv!("fetch.vert"), spirv!("nested.frag"));
+    let position = vk::VertexInputAttributeDescription::default().format(vk::Format::R32G32_SFLOAT);
+    let desc = GraphicsDesc {
+        vertex_buffers: &[vk::VertexInputBindingDescription::default().stride(8)],
+        attributes: &[position],
+        ..GraphicsDesc::new(vertex, fragment)
+    };
+    let image = rig::target(gpu, vk::Format::R32_SFLOAT);
+    rig::draw_from(gpu, &image, desc, &[[near, near], [9.0, near], [near, 9.0]], 3);
+    let expected = rig::pixels().map(|[x, y]| if x.min(y) < START { 0.0 } else { 3.0 });
+    Reading::exact(gpu.download::<f32>(&image, 0), expected).within(1e-3)
 }
 
 /// Each texture has its own colours, and each sampler its own way past the edge.

@@ -12,6 +12,7 @@ use embla_winsys::trace::{Reader, Record};
 use embla_winsys::{Errno, FenceStatus, Requirements};
 
 use super::memory::Memory;
+use crate::output::tell;
 
 #[derive(clap::Args)]
 pub(super) struct Source {
@@ -79,7 +80,7 @@ impl Source {
             match trial.next() {
                 Ok(Some(_)) => continue,
                 Ok(None) => return self.start(trial.reader.position()).with_context(name),
-                Err(error) if self.salvage => eprintln!("embla: {}: {error:#}", name()),
+                Err(error) if self.salvage => tell(format_args!("{}: {error:#}", name())),
                 Err(error) => bail!("{}: {error:#} (--salvage reads up to there)", name()),
             }
             return self.start(sound).with_context(name);

@@ -1,7 +1,6 @@
 //! `embla replay`.
 
 use std::collections::{BTreeMap, HashMap};
-use std::io::{self, Write};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -15,6 +14,7 @@ use super::memory::Memory;
 use super::parts::{Part, Role};
 use super::playback::{Chain, Origin, Playback, Source, Step, outcome};
 use super::walk;
+use crate::output::say;
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
@@ -28,8 +28,7 @@ pub(crate) struct Options {
 pub(crate) fn run(options: &Options) -> Result<()> {
     let mut trace = options.source.open()?;
     let mut replay = Replay::new(&trace)?;
-    let out = &mut io::stdout().lock();
-    writeln!(out, "{}", trace.origin)?;
+    say(&trace.origin);
     let (mut running, mut chains, mut differences) = (None, 0, 0);
     while let Some(step) = trace.next()? {
         match step {
@@ -39,7 +38,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
                 let Some(run) = running.take() else { continue };
                 chains += 1;
                 if let Some(difference) = replay.compare(&trace.memory, &run, traced)? {
-                    writeln!(out, "chain {}: {difference}", run.number)?;
+                    say(format_args!("chain {}: {difference}", run.number));
                     differences += 1;
                     if !options.keep_going {
                         bail!(
@@ -50,14 +49,15 @@ pub(crate) fn run(options: &Options) -> Result<()> {
             }
         }
     }
-    trace.ending().map_or(Ok(()), |ending| writeln!(out, "{ending}"))?;
+    trace.ending().into_iter().for_each(say);
     if let Some(run) = running {
-        writeln!(out, "On the model, chain {} {}", run.number, run.outcome)?;
+        say(format_args!("On the model, chain {} {}", run.number, run.outcome));
     }
     if differences > 0 {
         bail!("the model and the trace differ in {differences} of {chains} chains");
     }
-    Ok(writeln!(out, "The model agrees with all {chains} chains")?)
+    say(format_args!("The model agrees with all {chains} chains"));
+    Ok(())
 }
 
 struct Replay {

@@ -6,6 +6,7 @@ mod dispatch;
 mod doctor;
 mod install;
 mod kernels;
+mod output;
 mod run;
 mod selftest;
 mod trace;

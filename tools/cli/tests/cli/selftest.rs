@@ -41,27 +41,52 @@ fn a_sound_mali_passes_and_may_then_be_installed() {
     embla.embla_on_mali("install --user", &[]).success();
 }
 
-#[test]
-fn each_assumption_is_named_when_the_model_breaks_it() {
-    let embla = Installation::new();
+/// The probes that `--list` gives as of this kind, or of any.
+fn listed(embla: &Installation, kind: &str) -> BTreeSet<String> {
     let list = embla.embla("selftest --list").success();
-    let assumptions = list.lines().filter_map(|line| line.strip_prefix("assumption"));
-    let names = BTreeSet::from_iter(assumptions.filter_map(|line| line.split_whitespace().next()));
-    assert_eq!(names, documented_probes(), "each row in docs/hardware.md needs a probe");
-    let is_named = |name: &&str| {
-        let gpu = if *name == "single-target" { "t720" } else { "t860" };
+    let lines = list.lines().filter(|line| line.starts_with(kind));
+    lines.filter_map(|line| line.split_whitespace().nth(1)).map(String::from).collect()
+}
+
+#[test]
+fn each_documented_assumption_has_a_probe() {
+    let documented = documented_probes().into_iter().map(String::from).collect();
+    assert_eq!(listed(&Installation::new(), "assumption"), documented);
+}
+
+#[test]
+fn each_probe_notices_the_wrong_answers_of_its_planted_fault() {
+    let embla = Installation::new();
+    let miss = |name: String| {
+        let gpu = if name == "single-target" { "t720" } else { "t860" };
         let arguments = format!("selftest --gpu {gpu} --output report {name}");
-        let outcome = embla.embla_with(&arguments, &[("EMBLA_SIM_FAULT", name)]);
+        let outcome = embla.embla_with(&arguments, &[("EMBLA_SIM_FAULT", &name)]);
         let report = embla.report("report");
         let entry = &report["probes"][0];
         let is_failure =
             outcome.status == Some(1) && outcome.errors.contains(&format!("failed: {name}"));
-        (is_failure || entry["verdict"] == "differs")
+        let is_noticed = (is_failure || entry["verdict"] == "differs")
             && entry["name"] == *name
+            && entry["detail"].as_str().is_some_and(|it| it.contains("values are wrong"))
             && entry["model"].is_null()
-            && entry["fallback"]["passed"] != false
+            && entry["fallback"]["passed"] != false;
+        (!is_noticed).then(|| format!("{name}: {entry}"))
     };
-    assert_eq!(Vec::from_iter(names.into_iter().filter(|name| !is_named(name))), [""; 0]);
+    let misses: Vec<_> = listed(&embla, "").into_iter().filter_map(miss).collect();
+    assert!(misses.is_empty(), "{}", misses.join("\n"));
+}
+
+#[test]
+fn a_probe_that_loses_the_device_gives_the_cause_and_the_next_still_runs() {
+    let embla = Installation::new();
+    embla.embla_on_mali(
+        "selftest --output report one-job clear",
+        &[("EMBLA_SIM_FAULT", "job-fault")],
+    );
+    let report = embla.report("report");
+    assert_eq!(verdicts(&report), [("one-job", "failed"), ("clear", "failed")]);
+    let detail = report["probes"][0]["detail"].as_str().unwrap();
+    assert!(detail.contains("planted fault") && detail.contains("DEVICE_LOST"), "{detail}");
 }
 
 #[test]

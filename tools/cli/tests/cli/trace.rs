@@ -95,9 +95,9 @@ fn a_trace_keeps_the_models_order() {
 fn replay_names_the_first_difference_from_a_faulty_gpu() {
     for (fault, difference) in [
         ("rectangular-lines", "of the colour attachment"),
-        ("round-to-zero", "it faulted in the trace, but on the model it succeeded"),
+        ("job-fault", "it faulted in the trace, but on the model it succeeded"),
     ] {
-        let (trace, _) = record(fault, &[("EMBLA_SIM_FAULT", fault)]);
+        let (trace, _) = record("rectangular-lines", &[("EMBLA_SIM_FAULT", fault)]);
         let Outcome { status, out, .. } = with_trace(&trace).embla("replay a.trace");
         assert!(status == Some(1) && out.contains(difference), "{out}");
     }
