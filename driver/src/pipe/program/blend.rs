@@ -47,7 +47,8 @@ pub(super) fn plan(target: &ColorTarget, logic_op: Option<vk::LogicOp>) -> Resul
     let mut equation = replace.with_color_mask(write_mask);
     let mut operation = Operation::FixedFunction;
     if blends {
-        match sides.map(|(op, src, dst)| function(op, src, dst, has_alpha)) {
+        let [color, alpha] = sides;
+        match [color, for_alpha(alpha)].map(|(op, src, dst)| function(op, src, dst, has_alpha)) {
             [Some(rgb), Some(alpha)] if info.blendable.is_some() => {
                 equation = equation.with_rgb(rgb).with_alpha(alpha);
             }
@@ -72,6 +73,19 @@ pub(super) fn plan(target: &ColorTarget, logic_op: Option<vk::LogicOp>) -> Resul
             .with_round_to_fb_precision(true),
         equation: if operation == Operation::FixedFunction { equation } else { replace },
     }))
+}
+
+/// An equation for alpha, where the destination's colour as a source factor means its alpha.
+fn for_alpha((op, src, dst): (vk::BlendOp, Factor, Factor)) -> (vk::BlendOp, Factor, Factor) {
+    match (op, src, dst) {
+        // The same product, with a factor that the blender takes.
+        (vk::BlendOp::ADD, Factor::DST_COLOR | Factor::DST_ALPHA, Factor::ZERO) => {
+            (op, Factor::ZERO, Factor::SRC_ALPHA)
+        }
+        (_, Factor::DST_COLOR, _) => (op, Factor::DST_ALPHA, dst),
+        (_, Factor::ONE_MINUS_DST_COLOR, _) => (op, Factor::ONE_MINUS_DST_ALPHA, dst),
+        _ => (op, src, dst),
+    }
 }
 
 /// A factor as the blender's `c`, and whether it is one less that.
@@ -108,6 +122,10 @@ fn function(op: vk::BlendOp, src: Factor, dst: Factor, has_alpha: bool) -> Optio
         _ => return None,
     };
     let (s, d) = (multiplier(src, has_alpha)?, multiplier(dst, has_alpha)?);
+    // Mesa 26.1 keeps this source factor from Midgard's blender (`can_fixed_function_equation`).
+    if s.0 == BlendC::DestAlpha {
+        return None;
+    }
     let both =
         |opposite_signs| if opposite_signs { BlendB::SrcMinusDest } else { BlendB::SrcPlusDest };
     let ((a, negate_a), (b, negate_b), (c, invert_c)) = match (s, d) {
@@ -195,6 +213,6 @@ mod tests {
             );
             fixed += 1;
         }
-        assert_eq!(fixed, 3 * (36 + 16));
+        assert_eq!(fixed, 3 * (32 + 12));
     }
 }
