@@ -6,7 +6,7 @@ use crate::abi::{
 };
 use crate::info::ShaderInfo;
 use crate::ir::lowered::Lowered;
-use crate::ir::{Op, Shader, Stage};
+use crate::ir::{Op, Shader, Stage, SubgroupSize};
 use crate::passes::{self, LoweredFragment};
 use crate::{Error, midgard, spirv};
 use embla_hw::Gpu;
@@ -33,13 +33,24 @@ pub struct SpecConstant {
 
 impl Source<'_> {
     /// The shader's IR. With a stage, only entry points of that stage are considered.
-    fn translate(self, stage: Option<Stage>) -> Result<Shader, Error> {
+    fn translate(
+        self,
+        stage: Option<Stage>,
+        options: &Options,
+        subgroup_size: SubgroupSize,
+    ) -> Result<Shader, Error> {
         match self {
             Self::Ir(shader) => Ok(shader.clone()),
             Self::Spirv { words, entry, specialization } => {
                 let values: Vec<_> =
                     specialization.iter().map(|spec| (spec.id, spec.bits)).collect();
-                let request = spirv::Request { entry: Some(entry), stage, specialization: &values };
+                let request = spirv::Request {
+                    entry: Some(entry),
+                    stage,
+                    specialization: &values,
+                    subgroup_size,
+                    robust_buffers: options.robust_buffers,
+                };
                 spirv::translate(words, &request).map_err(|error| Error::Spirv(error.to_string()))
             }
         }
@@ -48,7 +59,7 @@ impl Source<'_> {
 
 /// Optimises a shader of any stage and says what it does, without generating code.
 pub fn analyze(source: Source<'_>, options: &Options) -> Result<ShaderInfo, Error> {
-    passes::analyze(source.translate(None)?, options)
+    passes::analyze(source.translate(None, options, SubgroupSize::default())?, options)
 }
 
 /// Compiles a compute shader or a kernel.
@@ -57,7 +68,8 @@ pub fn compile_compute(
     options: &Options,
     key: &ComputeKey,
 ) -> Result<ComputeProgram, Error> {
-    let compute = passes::Compute::new(source.translate(Some(Stage::Compute))?, options, key)?;
+    let shader = source.translate(Some(Stage::Compute), options, key.subgroup_size)?;
+    let compute = passes::Compute::new(shader, options, key)?;
     let compile = |workgroup| {
         let program =
             generate(compute.lower(workgroup)?, options, passes::register_limit(workgroup))?;
@@ -81,8 +93,10 @@ pub fn compile_graphics(
     options: &Options,
     key: &GraphicsKey,
 ) -> Result<GraphicsProgram, Error> {
-    let vertex = vertex.translate(Some(Stage::Vertex))?;
-    let fragment = fragment.map(|source| source.translate(Some(Stage::Fragment))).transpose()?;
+    let translate =
+        |source: Source<'_>, stage| source.translate(Some(stage), options, SubgroupSize::default());
+    let vertex = translate(vertex, Stage::Vertex)?;
+    let fragment = fragment.map(|source| translate(source, Stage::Fragment)).transpose()?;
     let (vertex, fragment, varyings) = passes::lower_graphics(vertex, fragment, options, key)?;
     Ok(GraphicsProgram {
         needs_named_vertices: vertex.needs_named_vertices,

@@ -2,15 +2,15 @@
 
 use embla_hw::gpu::Gpu;
 
-use super::{ColorTarget, Descriptor, MAX_COLOR_TARGETS, Ycbcr};
+use super::{ColorTarget, Descriptor, MAX_COLOR_TARGETS, SubgroupSize, Ycbcr};
 
 /// What a device and a pipeline layout decide for every stage.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Options {
     pub gpu: Gpu,
     /// Keep every buffer access inside its [`SystemValue::Buffer`](super::SystemValue::Buffer)
-    /// range. An access that does not fit even an empty range touches its first 32 bytes, so those
-    /// must be mapped.
+    /// range. A load that fits nowhere in the range reads its first 32 bytes, so those must be
+    /// mapped.
     pub robust_buffers: bool,
     /// Texel fetches outside an image give zero. Storage images are always checked.
     pub robust_images: bool,
@@ -48,7 +48,9 @@ pub struct DebugOptions {
 /// The state that a compute shader depends on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct ComputeKey {
-    /// Run four invocations a thread even if the shader cannot observe its subgroup.
+    /// For SPIR-V. IR has its own.
+    pub subgroup_size: SubgroupSize,
+    /// Run a subgroup in each thread even if the shader cannot observe it.
     pub force_subgroups: bool,
 }
 

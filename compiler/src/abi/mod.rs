@@ -30,11 +30,11 @@ pub use uniforms::{MAX_INVERSE_W, Preload, SystemValue, UniformRange, UniformSou
 pub use varyings::{Varying, VaryingLayout, VaryingType};
 pub use ycbcr::{Ycbcr, YcbcrModel};
 
+pub use crate::ir::SubgroupSize;
+
 /// Colour targets of one fragment shader.
 pub const MAX_COLOR_TARGETS: usize = 8;
 /// Bytes of push constants.
 pub const MAX_PUSH_CONSTANT_BYTES: u32 = 256;
 /// Invocations in one workgroup.
 pub const MAX_WORKGROUP_INVOCATIONS: u32 = 512;
-/// Invocations in a subgroup.
-pub const SUBGROUP_SIZE: u32 = 4;

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Code, MAX_COLOR_TARGETS, Preload, Resources, Uniforms, VaryingLayout};
+use super::{Code, MAX_COLOR_TARGETS, Preload, Resources, SubgroupSize, Uniforms, VaryingLayout};
 
 /// What every stage has.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -35,6 +35,7 @@ pub struct Workgroup {
     /// The hardware groups that one workgroup is cut into: multiply the job's group counts by it.
     pub split: [u32; 3],
     pub invocations_per_thread: u32,
+    pub subgroup_size: SubgroupSize,
     /// Bytes of shared memory for each hardware group.
     pub shared_bytes: u32,
 }

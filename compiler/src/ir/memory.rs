@@ -104,12 +104,14 @@ pub struct Access {
     pub constant: bool,
     /// Other invocations may be watching or writing: every access happens, in order.
     pub volatile: bool,
+    /// A killed invocation may make this load at any offset, and that must not fault.
+    pub speculative: bool,
 }
 
 impl Access {
     pub const fn new(space: Space, align: u8) -> Self {
         let constant = matches!(space, Space::Uniform | Space::PushConstant);
-        Self { space, align, constant, volatile: false }
+        Self { space, align, constant, volatile: false, speculative: false }
     }
 }
 

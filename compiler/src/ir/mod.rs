@@ -41,7 +41,7 @@
 //! - Inputs and outputs are read and written where the shader does, any number of times, with
 //!   16- or 32-bit lanes. Indices into them and into locals are not clamped.
 //! - Projection is divided out, and a `ConstOffsets` gather is four gathers.
-//! - Subgroup operations are [`Op::Ballot`] and [`Op::Shuffle`], for [`SUBGROUP_SIZE`] lanes.
+//! - Subgroup operations are [`Op::Ballot`] and [`Op::Shuffle`], for [`Modes::subgroup_size`] lanes.
 //! - Rounding modes, `NoContraction` and `RelaxedPrecision` are [`Flags`] of each instruction;
 //!   relaxed arithmetic is still 32 bits wide. The other float controls are in [`Modes`].
 
@@ -70,7 +70,7 @@ pub use op::{Axis, Effect, Op, Scope};
 pub use rewrite::{Remap, Rewrite};
 pub use shader::{
     DepthLayout, DerivativeGroup, FloatControls, GeometryModes, KernelArg, KernelArgKind, Modes,
-    Primitive, SUBGROUP_SIZE, Shader, Spacing, Stage, TessellationModes,
+    Primitive, QUAD_SIZE, Shader, Spacing, Stage, SubgroupSize, TessellationModes,
 };
 pub use text::{ParseError, parse};
 pub use texture::{Dim, Image, ImageOp, ImageShape, Tex, TexOp, TexSrcs};

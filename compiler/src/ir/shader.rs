@@ -4,8 +4,8 @@ use std::ops::{Index, IndexMut};
 
 use super::{Inst, Local, Op, Resource, Rounding, Scalar, Src, Value, named_enum};
 
-/// The number of invocations in a subgroup.
-pub const SUBGROUP_SIZE: u32 = 4;
+/// The number of invocations that share derivatives.
+pub const QUAD_SIZE: u32 = 4;
 
 named_enum! {
     /// A pipeline stage. An OpenCL-style kernel is a compute shader with [`Modes::kernel`].
@@ -136,6 +136,7 @@ pub struct Modes {
     /// A compute shader's workgroup size; `None` if it is given at dispatch.
     pub workgroup_size: Option<[u32; 3]>,
     pub derivative_group: Option<DerivativeGroup>,
+    pub subgroup_size: SubgroupSize,
     /// The shader is an OpenCL-style kernel.
     pub kernel: bool,
 
@@ -183,7 +184,27 @@ impl FloatControls {
 }
 
 named_enum! {
-    /// Which four invocations of a workgroup make a quad, and with it a subgroup.
+    /// How many invocations make a subgroup. Programs such as ggml go wrong with fewer than eight,
+    /// so only a pipeline that asks for four gets them.
+    #[derive(Default, serde::Serialize, serde::Deserialize)]
+    SubgroupSize {
+        Four = "4",
+        #[default]
+        Eight = "8",
+    }
+}
+
+impl SubgroupSize {
+    pub const fn get(self) -> u32 {
+        match self {
+            Self::Four => 4,
+            Self::Eight => 8,
+        }
+    }
+}
+
+named_enum! {
+    /// Which four invocations of a workgroup make a quad. A subgroup is one or two quads.
     DerivativeGroup {
         /// Two by two in x and y.
         Quads = "quads",

@@ -19,7 +19,7 @@ use emit::contains;
 use gather::gather_info;
 use lower::alu::{expand_float_ops, is_division, lower_alu};
 use lower::anisotropy::emulate_anisotropy;
-use lower::arrays::lower_arrays;
+use lower::arrays::{Indices, lower_arrays};
 use lower::clip::{output_distances, test_distances};
 use lower::clock::lower_clock;
 use lower::denormals::flush_denormals;
@@ -60,8 +60,7 @@ use size::check_size;
 
 use crate::Error;
 use crate::abi::{
-    ComputeKey, GraphicsKey, Options, Preload, Resources, SUBGROUP_SIZE, Uniforms, VaryingLayout,
-    Workgroup,
+    ComputeKey, GraphicsKey, Options, Preload, Resources, Uniforms, VaryingLayout, Workgroup,
 };
 use crate::info::ShaderInfo;
 use crate::ir::{Shader, Stage};
@@ -70,6 +69,8 @@ pub(crate) use lower::workgroup::register_limit;
 
 /// A bound on rounds keeps compile time linear. Real shaders settle in three or four.
 const MAX_ROUNDS: usize = 8;
+/// The values of more invocations than this would not fit a thread's registers.
+const MAX_UNROLLED_INVOCATIONS: u32 = 4;
 
 /// A shader that is ready for the back end, and what it expects of the driver.
 pub(crate) struct Lowered {
@@ -180,7 +181,7 @@ impl<'a> Unit<'a> {
         check_size(&r.shader)?;
         pass!(r, remove_implicit_lod);
         pass!(r, gather_outputs);
-        pass!(r, lower_arrays);
+        pass!(r, lower_arrays, Indices::Wild);
         pass!(r, locals_to_ssa);
         Ok(unit)
     }
@@ -255,8 +256,8 @@ impl<'a> Compute<'a> {
                 pass!(r, simplify);
                 pass!(r, remove_dead_code);
                 pass!(r, weave_invocations, tables, per_thread);
-                optimize(r, per_thread <= SUBGROUP_SIZE)?;
-                pass!(r, lower_arrays);
+                optimize(r, per_thread <= MAX_UNROLLED_INVOCATIONS)?;
+                pass!(r, lower_arrays, Indices::InRange);
                 pass!(r, lower_memory, tables);
             }
         }

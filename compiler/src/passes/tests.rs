@@ -36,7 +36,7 @@ fn a_workgroup_is_cut_up_or_woven_only_where_it_must_be() {
     assert_eq!(mappings("16x16x2", alone), [([16, 4, 1], [1, 4, 2], 1)]);
     assert_eq!(mappings("16x16x1", together), [([16, 16, 1], [1; 3], 1), ([64, 1, 1], [1; 3], 4)]);
     assert_eq!(mappings("512x1x1", together), [([64, 1, 1], [1; 3], 8)]);
-    assert_eq!(mappings("10x1x1", elects), [([3, 1, 1], [1; 3], 4)]);
+    assert_eq!(mappings("10x1x1", elects), [([2, 1, 1], [1; 3], 8)]);
 }
 
 #[test]

@@ -184,6 +184,7 @@ impl Translator<'_> {
         if value.scalar() == Scalar::Bool {
             value = bool_to_int(&mut self.b, value, self.entry.kernel);
         }
+        let memory = self.unwrapped(memory);
         self.at_address(memory, value.scalar(), &|b, access, address| {
             b.store(access, address, value);
             Src::new(value.value, Type::VOID)
@@ -199,7 +200,7 @@ impl Translator<'_> {
     ) -> Src {
         let Memory { volatile, constant, .. } = memory;
         let (align, constant) = (memory.alignment(scalar), constant && !volatile);
-        let access = |space| Access { space, align, constant, volatile };
+        let access = |space| Access { constant, volatile, ..Access::new(space, align) };
         let address = match (memory.space, memory.base) {
             (Some(Space::Global) | None, Some(base)) => self.global_address(base, memory.offset),
             _ => self.emit_linear(memory.offset),

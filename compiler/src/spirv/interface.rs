@@ -10,8 +10,8 @@ use super::pointer::Linear;
 use super::translator::Translator;
 use super::types::{Kind, Location, Member, TypeId, num_class};
 use crate::ir::{
-    Alu, Builder, Flags, Inst, Interpolation, Io, NumClass, Op, SUBGROUP_SIZE, Sampling, Scalar,
-    Slot, Src, Srcs, Stage, SystemValue, Type,
+    Alu, Builder, Flags, Inst, Interpolation, Io, NumClass, Op, Sampling, Scalar, Slot, Src, Srcs,
+    Stage, SystemValue, Type,
 };
 
 /// A pointer into an input or output.
@@ -350,11 +350,12 @@ impl Translator<'_> {
                     self.b.iadd(start, id.lane(axis))
                 })
             }
-            BuiltIn::SubgroupSize | BuiltIn::SubgroupMaxSize => self.b.u32(SUBGROUP_SIZE),
+            BuiltIn::SubgroupSize | BuiltIn::SubgroupMaxSize => self.b.u32(self.subgroup_size()),
             BuiltIn::NumSubgroups | BuiltIn::NumEnqueuedSubgroups => {
                 let invocations = self.workgroup_invocations();
-                let padded = self.b.alu_imm(Alu::IAdd, invocations, (SUBGROUP_SIZE - 1).into());
-                self.b.alu_imm(Alu::UShr, padded, SUBGROUP_SIZE.ilog2().into())
+                let padded =
+                    self.b.alu_imm(Alu::IAdd, invocations, (self.subgroup_size() - 1).into());
+                self.b.alu_imm(Alu::UShr, padded, self.subgroup_size().ilog2().into())
             }
             BuiltIn::SubgroupEqMask
             | BuiltIn::SubgroupGeMask

@@ -39,7 +39,7 @@ mod variable;
 pub use binary::words_from_bytes;
 pub use error::{Error, ErrorKind};
 
-use crate::ir::{Shader, Stage};
+use crate::ir::{Shader, Stage, SubgroupSize};
 use error::Result;
 use module::Module;
 
@@ -51,6 +51,9 @@ pub struct Request<'a> {
     pub stage: Option<Stage>,
     /// Each specialization constant's `SpecId`, and its bytes as a little-endian number.
     pub specialization: &'a [(u32, u64)],
+    pub subgroup_size: SubgroupSize,
+    /// No index may wrap the offset of a write round into its buffer.
+    pub robust_buffers: bool,
 }
 
 /// A shader that a module offers.
@@ -64,7 +67,7 @@ pub struct EntryPoint {
 pub fn translate(words: &[u32], request: &Request<'_>) -> Result<Shader> {
     let words = binary::native(words)?;
     let module = Module::parse(&words)?;
-    translator::translate(&module, module.entry(request)?, request.specialization)
+    translator::translate(&module, module.entry(request)?, request)
 }
 
 /// Lists a module's entry points.

@@ -24,6 +24,8 @@ const STORAGE_BIAS: u32 = 16;
 
 /// The largest alignment that helps any access.
 const MAX_ALIGN: u32 = 16;
+/// No buffer's range reaches this offset.
+const BEYOND_ANY_RANGE: u32 = 1 << 31;
 
 #[derive(Clone, Copy)]
 pub(super) struct Pointer {
@@ -58,6 +60,8 @@ pub(super) struct Memory {
     /// A buffer's handle, or a global or generic address.
     pub base: Option<Src>,
     pub offset: Linear,
+    /// Whether an index was so large that the offset may have wrapped round, where that matters.
+    wrapped: Option<Src>,
     /// The address is `skew` past a multiple of `align`.
     align: u32,
     skew: u32,
@@ -80,6 +84,7 @@ impl Memory {
             space: Some(space),
             base: None,
             offset: Linear::ZERO,
+            wrapped: None,
             align: MAX_ALIGN,
             skew: 0,
             packed: false,
@@ -104,6 +109,20 @@ impl Memory {
             self.offset = self.offset.add(b, bytes);
         }
         self.skip(index.constant.wrapping_mul(stride))
+    }
+
+    /// Notes whether `index` leads beyond any range. Only writes ask, so loads pay nothing.
+    fn watch(&mut self, b: &mut Builder, index: Linear, stride: u32) {
+        let most = BEYOND_ANY_RANGE / stride.max(1);
+        let beyond = match index.dynamic {
+            Some(index) => {
+                let most = b.u32(most);
+                b.ult(most, index)
+            }
+            None if index.constant > most => b.bool(true),
+            None => return,
+        };
+        self.wrapped = Some(self.wrapped.map_or(beyond, |earlier| b.or(earlier, beyond)));
     }
 
     /// Takes the word of an `Aligned` operand.
@@ -170,6 +189,14 @@ impl Translator<'_> {
             (None, constant) => self.b.u32(constant),
             (Some(dynamic), constant) => self.b.alu_imm(Alu::IAdd, dynamic, constant.into()),
         }
+    }
+
+    /// `memory` for a write: an offset that has wrapped round is put back outside its range.
+    pub(super) fn unwrapped(&mut self, memory: Memory) -> Memory {
+        let Some(wrapped) = memory.wrapped else { return memory };
+        let (beyond, offset) = (self.b.u32(BEYOND_ANY_RANGE), self.emit_linear(memory.offset));
+        let dynamic = Some(self.b.select(wrapped, beyond, offset));
+        Memory { offset: Linear { dynamic, constant: 0 }, ..memory }
     }
 
     /// The integers that stand for a pointer of `class`.
@@ -317,6 +344,9 @@ impl Translator<'_> {
                                 declared.filter(|_| memory.explicit).unwrap_or(inner_info.stride())
                             }
                         };
+                        if self.robust_buffers && memory.space == Some(Space::Storage) {
+                            memory.watch(b, index, stride);
+                        }
                         *memory = memory.advance(b, index, stride);
                     }
                     Place::Interface(interface) => {

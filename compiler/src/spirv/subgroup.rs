@@ -6,9 +6,7 @@ use super::binary::Instruction;
 use super::error::{Result, ensure, unsupported};
 use super::math::{find_lsb, find_msb};
 use super::translator::{Translator, unknown};
-use crate::ir::{Alu, Op, SUBGROUP_SIZE, Scalar, Scope, Src, SystemValue, Type};
-
-const EVERYONE: u64 = (1 << SUBGROUP_SIZE) - 1;
+use crate::ir::{Alu, Op, QUAD_SIZE, Scalar, Scope, Src, SystemValue, Type};
 
 /// The operation of a reduction, and its identity for lanes of `scalar`.
 fn reduction(op: Spv, scalar: Scalar) -> Option<(Alu, u64)> {
@@ -86,6 +84,15 @@ impl Translator<'_> {
         self.define(inst, &[result])
     }
 
+    pub(super) fn subgroup_size(&self) -> u32 {
+        self.b.shader.modes.subgroup_size.get()
+    }
+
+    /// A bit for each invocation.
+    fn everyone(&self) -> u64 {
+        (1 << self.subgroup_size()) - 1
+    }
+
     fn invocation(&mut self) -> Src {
         self.b.system(SystemValue::SubgroupInvocation)
     }
@@ -124,7 +131,7 @@ impl Translator<'_> {
         };
         let (pattern, own) = (self.b.u32(pattern), self.invocation());
         let mask = self.b.shl(pattern, own);
-        if inverted { self.b.not(mask) } else { self.b.alu_imm(Alu::And, mask, EVERYONE) }
+        if inverted { self.b.not(mask) } else { self.b.alu_imm(Alu::And, mask, self.everyone()) }
     }
 
     /// The invocation that a broadcast or shuffle reads.
@@ -135,7 +142,10 @@ impl Translator<'_> {
         let (operand, own) = (self.index(inst.arg(2)?)?, self.invocation());
         Ok(match inst.op {
             Spv::GroupNonUniformBroadcast | Spv::GroupNonUniformShuffle => operand,
-            Spv::GroupNonUniformQuadBroadcast => operand,
+            Spv::GroupNonUniformQuadBroadcast => {
+                let quad = self.b.alu_imm(Alu::And, own, u64::from(QUAD_SIZE).wrapping_neg());
+                self.b.or(quad, operand)
+            }
             Spv::GroupNonUniformShuffleXor => self.b.xor(own, operand),
             Spv::GroupNonUniformShuffleUp => self.b.isub(own, operand),
             Spv::GroupNonUniformShuffleDown => self.b.iadd(own, operand),
@@ -157,15 +167,16 @@ impl Translator<'_> {
     }
 
     fn cluster_size(&self, inst: Instruction<'_>) -> Result<u64> {
-        let size = inst.arg(3).map_or(Ok(SUBGROUP_SIZE.into()), |id| self.integer_constant(id))?;
+        let size =
+            inst.arg(3).map_or(Ok(self.subgroup_size().into()), |id| self.integer_constant(id))?;
         ensure(size.is_power_of_two(), "a cluster's size is no power of two")?;
-        Ok(size.min(SUBGROUP_SIZE.into()))
+        Ok(size.min(self.subgroup_size().into()))
     }
 
     /// The invocations whose values count towards this one's result.
     fn contributors(&mut self, inst: Instruction<'_>) -> Result<Src> {
         Ok(match inst.named(3, "group operation", GroupOperation::from_u32)? {
-            GroupOperation::Reduce => self.b.u32(EVERYONE as u32),
+            GroupOperation::Reduce => self.b.u32(self.everyone() as u32),
             GroupOperation::InclusiveScan => self.subgroup_mask(BuiltIn::SubgroupLeMask),
             GroupOperation::ExclusiveScan => self.subgroup_mask(BuiltIn::SubgroupLtMask),
             GroupOperation::ClusteredReduce => {
@@ -182,20 +193,21 @@ impl Translator<'_> {
         let (value, wanted, active) =
             (self.src(inst.arg(2)?)?, self.contributors(inst)?, self.active());
         let (counted, identity) = (self.b.and(wanted, active), self.b.splat(value.ty, identity));
-        let terms = std::array::from_fn::<_, { SUBGROUP_SIZE as usize }, _>(|index| {
-            let (bit, source) =
-                (self.b.alu_imm(Alu::And, counted, 1 << index), self.b.u32(index as u32));
+        let size = self.subgroup_size();
+        let term = |index: u32| {
+            let (bit, source) = (self.b.alu_imm(Alu::And, counted, 1 << index), self.b.u32(index));
             let (counts, theirs) =
                 (self.b.alu_imm(Alu::INe, bit, 0), self.shuffle_from(value, source));
             self.b.select(counts, theirs, identity)
-        });
+        };
+        let terms: Vec<_> = (0..size).map(term).collect();
         Ok(terms[1..].iter().fold(terms[0], |sum, &term| self.b.alu(op, &[sum, term])))
     }
 
     fn read_ballot(&mut self, inst: Instruction<'_>, ty: Type) -> Result<Src> {
         let counts = inst.op == Spv::GroupNonUniformBallotBitCount;
         let ballot = self.typed(inst.arg(1 + usize::from(counts))?, Scalar::I32.x(4))?;
-        let bits = self.b.alu_imm(Alu::And, ballot.lane(0), EVERYONE);
+        let bits = self.b.alu_imm(Alu::And, ballot.lane(0), self.everyone());
         let number = match inst.op {
             Spv::GroupNonUniformBallotFindLSB => find_lsb(&mut self.b, bits),
             Spv::GroupNonUniformBallotFindMSB => find_msb(&mut self.b, bits),

@@ -107,6 +107,7 @@ impl Translator<'_> {
                         None
                     }
                     (Some(op), _) => {
+                        let memory = self.unwrapped(memory);
                         Some(self.at_address(memory, ty.scalar, &|b, access, address| {
                             b.emit(Op::Atomic(op, access), ty, &[address, data].concat())
                         }))

@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use spirv::{Decoration, FPRoundingMode, Op};
 
+use super::Request;
 use super::binary::{Id, Instruction};
 use super::error::{Result, ensure, malformed, too_large, unsupported};
 use super::id_map::IdMap;
@@ -52,6 +53,7 @@ pub(super) struct Translator<'m> {
     /// Some image variable in use is `Coherent` or `Volatile`, so all are taken to be.
     pub coherent_images: bool,
     pub always_exact: bool,
+    pub robust_buffers: bool,
     /// Steps taken, towards the same limit as instructions made.
     work: usize,
 }
@@ -59,15 +61,16 @@ pub(super) struct Translator<'m> {
 pub(super) fn translate<'m>(
     module: &'m Module<'m>,
     entry: &'m Entry<'m>,
-    specialization: &[(u32, u64)],
+    request: &Request<'_>,
 ) -> Result<Shader> {
     let mut b = Builder::new(entry.stage);
     b.shader.insts.reserve(module.words / 3);
     b.shader.modes.kernel = entry.kernel;
+    b.shader.modes.subgroup_size = request.subgroup_size;
     let mut translator = Translator {
         module,
         entry,
-        specialization: specialization.iter().copied().collect(),
+        specialization: request.specialization.iter().copied().collect(),
         zero: b.u32(0),
         b,
         types: Types::new(module.id_bound),
@@ -76,6 +79,7 @@ pub(super) fn translate<'m>(
         explicit_shared: false,
         coherent_images: false,
         always_exact: false,
+        robust_buffers: request.robust_buffers,
         work: 0,
     };
     translator.apply_modes(Op::ExecutionMode)?;

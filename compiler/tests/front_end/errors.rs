@@ -72,7 +72,7 @@ fn an_entry_point_is_chosen_by_name_and_stage() {
     );
     assert_eq!(entry_points(&words).unwrap().len(), 2);
     let stage = |entry, stage| {
-        let shader = translate(&words, &Request { entry, stage, specialization: &[] });
+        let shader = translate(&words, &Request { entry, stage, ..Request::default() });
         shader.map(|shader| shader.stage).map_err(|error| error.to_string())
     };
     assert_eq!(stage(Some("same"), Some(Stage::Fragment)), Ok(Stage::Fragment));

@@ -7,7 +7,6 @@ use embla_compiler::abi::Stats;
 use embla_hw::isa;
 
 use super::Pipeline;
-use super::properties::SUBGROUP_SIZE;
 use crate::pipe::MachineCode;
 
 /// One compiled shader of a pipeline.
@@ -15,6 +14,8 @@ pub struct Executable<'a> {
     pub stage: vk::ShaderStageFlags,
     pub name: &'static CStr,
     pub description: &'static CStr,
+    /// Zero in the stages that have no subgroups.
+    pub subgroup_size: u32,
     code: &'a MachineCode,
 }
 
@@ -36,10 +37,17 @@ impl Pipeline {
     /// The shaders that an ordinary draw or dispatch runs. Those of rare variants are not listed.
     pub fn executables(&self) -> Vec<Executable<'_>> {
         use vk::ShaderStageFlags as Stage;
-        let of = |stage, name, description, code| Executable { stage, name, description, code };
+        let of = |stage, name, description, code| Executable {
+            stage,
+            name,
+            description,
+            subgroup_size: 0,
+            code,
+        };
         match self {
             Self::Compute(program) => {
-                vec![of(Stage::COMPUTE, c"Compute", c"The compute shader", program.code())]
+                let shader = of(Stage::COMPUTE, c"Compute", c"The compute shader", program.code());
+                vec![Executable { subgroup_size: program.subgroup_size(), ..shader }]
             }
             Self::Graphics(program) => {
                 let (vertex, fragment) = program.code();
@@ -54,8 +62,6 @@ impl Pipeline {
 }
 
 impl Executable<'_> {
-    pub const SUBGROUP_SIZE: u32 = SUBGROUP_SIZE;
-
     /// The first eight are the columns of `embla compile --stats`.
     pub fn statistics(&self) -> [Statistic; 10] {
         let MachineCode { stats, uniform_registers, stack_bytes, .. } = *self.code;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use ash::{prelude::VkResult, vk};
+use embla_compiler::abi::SubgroupSize;
 
 use super::Device;
 use crate::pipe::{self, GraphicsState, Lookup, SetLayout, ShaderSource, State};
@@ -21,6 +22,7 @@ pub struct ShaderStage<'a> {
     pub entry: &'a str,
     /// Constant ids with their values, zero-extended.
     pub specialization: Vec<(u32, u64)>,
+    pub required_subgroup_size: Option<u32>,
 }
 
 impl ShaderStage<'_> {
@@ -45,7 +47,9 @@ impl Pipeline {
         layout: &PipelineLayout,
         shader: &ShaderStage,
     ) -> VkResult<Self> {
-        let desc = pipe::ComputeDesc { sets: &layout.sets, shader: shader.source() };
+        let is_required = |size: &SubgroupSize| Some(size.get()) == shader.required_subgroup_size;
+        let subgroup_size = SubgroupSize::ALL.iter().copied().find(is_required).unwrap_or_default();
+        let desc = pipe::ComputeDesc { sets: &layout.sets, shader: shader.source(), subgroup_size };
         Ok(Self::Compute(pipe::ComputeProgram::new(&device.pipe, &desc, lookup)?))
     }
 

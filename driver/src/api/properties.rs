@@ -1,14 +1,12 @@
 //! The properties that versions after 1.0 and extensions add.
 
 use ash::vk;
+use embla_compiler::abi::SubgroupSize;
 
 use super::PhysicalDevice;
 use super::limits::{self, MAX_ALLOCATION_BYTES};
 use super::physical_device::{DRIVER_VERSION, driver_uuid, text, uuid};
 use crate::pipe::limits::TEXEL_BUFFER_ALIGNMENT;
-
-/// One thread runs a subgroup, an invocation in each lane of its vectors.
-pub(super) const SUBGROUP_SIZE: u32 = 4;
 
 /// Limits of extensions that no version we know has taken in.
 pub struct ExtensionLimits {
@@ -25,7 +23,7 @@ impl PhysicalDevice {
         vk::PhysicalDeviceVulkan11Properties {
             device_uuid: uuid(&format!("mali{:08x}", self.device_id())),
             driver_uuid: driver_uuid(),
-            subgroup_size: SUBGROUP_SIZE,
+            subgroup_size: SubgroupSize::default().get(),
             subgroup_supported_stages: vk::ShaderStageFlags::COMPUTE,
             subgroup_supported_operations: vk::SubgroupFeatureFlags::BASIC,
             point_clipping_behavior: vk::PointClippingBehavior::ALL_CLIP_PLANES,
@@ -101,9 +99,10 @@ impl PhysicalDevice {
     pub fn properties_1_3(&self) -> vk::PhysicalDeviceVulkan13Properties<'static> {
         let invocations = limits::device_limits().max_compute_work_group_invocations;
         vk::PhysicalDeviceVulkan13Properties {
-            min_subgroup_size: SUBGROUP_SIZE,
-            max_subgroup_size: SUBGROUP_SIZE,
-            max_compute_workgroup_subgroups: invocations / SUBGROUP_SIZE,
+            min_subgroup_size: SubgroupSize::Four.get(),
+            max_subgroup_size: SubgroupSize::Eight.get(),
+            max_compute_workgroup_subgroups: invocations / SubgroupSize::Four.get(),
+            required_subgroup_size_stages: vk::ShaderStageFlags::COMPUTE,
             storage_texel_buffer_offset_alignment_bytes: TEXEL_BUFFER_ALIGNMENT,
             uniform_texel_buffer_offset_alignment_bytes: TEXEL_BUFFER_ALIGNMENT,
             max_inline_uniform_block_size: 4096,

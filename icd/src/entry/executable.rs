@@ -28,7 +28,7 @@ pub(crate) fn get_properties(
     out.enumerate_into(count, &executables, |slot, executable| {
         *slot = named!(slot, executable)
             .stages(executable.stage)
-            .subgroup_size(Executable::SUBGROUP_SIZE);
+            .subgroup_size(executable.subgroup_size);
     })
 }
 

@@ -198,13 +198,14 @@ unsafe fn give_feedback(next: *const c_void, feedback: Option<vk::PipelineCreati
 /// `info` must follow valid usage.
 unsafe fn shader<'a>(info: &vk::PipelineShaderStageCreateInfo<'a>) -> VkResult<ShaderStage<'a>> {
     // SAFETY: the caller's promise.
-    let (module, entry, entries, data) = unsafe {
+    let (module, entry, entries, data, required) = unsafe {
         let constants = info.p_specialization_info.as_ref().copied().unwrap_or_default();
         (
             ShaderModule::borrow(info.module),
             CStr::from_ptr(info.p_name),
             slice(constants.p_map_entries, constants.map_entry_count),
             bytes(constants.p_data, constants.data_size),
+            find::<vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo>(info.p_next),
         )
     };
     let invalid = |what: &str| pipe::Error::Compile(what.to_owned());
@@ -219,6 +220,7 @@ unsafe fn shader<'a>(info: &vk::PipelineShaderStageCreateInfo<'a>) -> VkResult<S
         module,
         entry: entry.to_str().map_err(|_| invalid("the entry point's name is not UTF-8"))?,
         specialization: specialization.collect::<pipe::Result<_>>()?,
+        required_subgroup_size: required.map(|it| it.required_subgroup_size),
     })
 }
 

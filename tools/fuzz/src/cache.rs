@@ -18,7 +18,11 @@ pub(crate) fn run(seeds: &Seeds) -> Result<()> {
     for seed in 0..PROGRAMS {
         let words = generate::program(seed, true).spirv;
         let shader = ShaderSource { spirv: &words, entry: "main", specialization: &[] };
-        let desc = ComputeDesc { sets: &[Arc::clone(&model.layout)], shader };
+        let desc = ComputeDesc {
+            sets: &[Arc::clone(&model.layout)],
+            shader,
+            subgroup_size: Default::default(),
+        };
         ComputeProgram::new(&model.device, &desc, &mut Lookup::new(Some(&cache), false))?;
     }
     let saved = cache.to_bytes(usize::MAX);

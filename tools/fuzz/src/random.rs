@@ -47,7 +47,7 @@ pub(crate) fn settings(seed: u64) -> (Options, ComputeKey) {
         debug,
         ..Options::default()
     };
-    (options, ComputeKey { force_subgroups: seed % 23 == 22 })
+    (options, ComputeKey { force_subgroups: seed % 23 == 22, ..ComputeKey::default() })
 }
 
 pub(crate) fn on_model(args: &OnModel) -> Result<()> {

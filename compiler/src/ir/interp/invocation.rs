@@ -5,9 +5,7 @@ use smallvec::SmallVec;
 use super::memory::{Memory, POISON, decode, encode};
 use super::{MAX_ROUNDS, Program, is_subgroup_op};
 use crate::ir::eval::{self, Lanes};
-use crate::ir::{
-    Access, Alu, AtomicOp, Inst, LocalId, Op, SUBGROUP_SIZE, Scope, Src, SystemValue, Type, Value,
-};
+use crate::ir::{Access, Alu, AtomicOp, Inst, LocalId, Op, Scope, Src, SystemValue, Type, Value};
 
 const UNDEFINED: Lanes = [u64::from_ne_bytes([POISON; 8]); 4];
 
@@ -181,8 +179,12 @@ impl<'a> Invocation<'a> {
             SystemValue::WorkgroupId => self.group,
             SystemValue::NumWorkgroups => groups,
             SystemValue::WorkgroupSize => size,
-            SystemValue::SubgroupId => [self.index / SUBGROUP_SIZE; 3],
-            SystemValue::SubgroupInvocation => [self.index % SUBGROUP_SIZE; 3],
+            SystemValue::SubgroupId => {
+                [self.index / self.program.shader.modes.subgroup_size.get(); 3]
+            }
+            SystemValue::SubgroupInvocation => {
+                [self.index % self.program.shader.modes.subgroup_size.get(); 3]
+            }
             _ => return Err("a compute shader has no such value"),
         };
         Ok([x, y, z, 0].map(u64::from))

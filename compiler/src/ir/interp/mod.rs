@@ -13,7 +13,7 @@ mod memory;
 use invocation::Invocation;
 use memory::Memory;
 
-use super::{Op, SUBGROUP_SIZE, Scope, Shader, Value};
+use super::{Op, Scope, Shader, Value};
 
 /// A dispatch, with the memory that it reads and writes.
 #[derive(Clone, Debug, Default)]
@@ -100,7 +100,7 @@ impl<'a> Program<'a> {
         let invocation = |(index, id)| Invocation::new(self, group, id, index);
         let mut invocations: Vec<_> = (0..).zip(ids(self.size)).map(invocation).collect();
         loop {
-            for subgroup in invocations.chunks_mut(SUBGROUP_SIZE as usize) {
+            for subgroup in invocations.chunks_mut(self.shader.modes.subgroup_size.get() as usize) {
                 self.run_subgroup(subgroup, &mut memory)?;
             }
             let Some(barrier) = invocations.iter().filter_map(Invocation::position).min() else {

@@ -224,7 +224,7 @@ fn of_io(io: &mut Io) -> Fields<'_> {
 fn of_access(access: &mut Access) -> Fields<'_> {
     fields![
         MAIN => access.space, "align" => access.align, "constant" => access.constant,
-        "volatile" => access.volatile,
+        "volatile" => access.volatile, "speculative" => access.speculative,
     ]
 }
 
@@ -258,6 +258,7 @@ pub(super) fn of_shader(shader: &mut Shader) -> Fields<'_> {
     fields![
         MAIN => shader.stage, "kernel" => modes.kernel,
         "workgroup_size" => modes.workgroup_size, "derivative_group" => modes.derivative_group,
+        "subgroup_size" => modes.subgroup_size,
         "rounding16" => f16.rounding, "rounding32" => f32.rounding, "rounding64" => f64.rounding,
         "flush16" => f16.flush_denormals, "preserve16" => f16.preserve_specials,
         "flush32" => f32.flush_denormals, "preserve32" => f32.preserve_specials,

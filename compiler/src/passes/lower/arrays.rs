@@ -1,15 +1,24 @@
 //! Finds a home for the locals that are indexed at run time, since registers cannot be.
 //!
-//! A short array stays in registers, behind selects. Others go to the stack. Indices are clamped, so
-//! a wrong one cannot reach spills or another thread's stack.
+//! A short array stays in registers, behind selects. Others go to the stack. There a wrong index
+//! loads the last element and stores to a spare one after it, so it spoils nothing.
 
 use crate::ir::{Access, Alu, Builder, Inst, Local, Op, Rewrite, Scalar, Shader, Space};
 use crate::passes::emit::Emit;
 
 const MAX_SELECTED_ELEMENTS: u32 = 4;
 
+/// Whether indices can be out of range.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Indices {
+    /// They are the application's.
+    Wild,
+    /// They are the compiler's own.
+    InRange,
+}
+
 /// Leaves only locals with constant indices, for `locals_to_ssa`.
-pub(crate) fn lower_arrays(shader: &mut Shader) -> bool {
+pub(crate) fn lower_arrays(shader: &mut Shader, indices: Indices) -> bool {
     let mut indexed = vec![false; shader.locals.len()];
     for inst in &shader.insts {
         if let Op::LoadLocal(id) | Op::StoreLocal { local: id, .. } = inst.op {
@@ -32,10 +41,11 @@ pub(crate) fn lower_arrays(shader: &mut Shader) -> bool {
         } else {
             let offset = *offsets[id.index()].get_or_insert_with(|| {
                 let offset = b.shader.private_size.next_multiple_of(16);
-                b.shader.private_size = offset + local.len * stride(local);
+                let elements = local.len + u32::from(indices == Indices::Wild);
+                b.shader.private_size = offset + elements * stride(local);
                 offset
             });
-            access_stack(b, local, offset, inst)
+            access_stack(b, (local, offset), indices, inst)
         }
     })
 }
@@ -71,7 +81,12 @@ fn stride(local: Local) -> u32 {
     local.ty.with_scalar(stored_scalar(local)).bytes().next_power_of_two()
 }
 
-fn access_stack(b: &mut Builder, local: Local, start: u32, inst: &Inst) -> Rewrite {
+fn access_stack(
+    b: &mut Builder,
+    (local, start): (Local, u32),
+    indices: Indices,
+    inst: &Inst,
+) -> Rewrite {
     let scalar = stored_scalar(local);
     let skipped = match inst.op {
         Op::StoreLocal { first_lane, .. } => u32::from(first_lane) * scalar.bytes(),
@@ -79,7 +94,11 @@ fn access_stack(b: &mut Builder, local: Local, start: u32, inst: &Inst) -> Rewri
     };
     let align = 1 << (stride(local) | skipped | 16).trailing_zeros();
     let access = Access::new(Space::Private, align);
-    let index = b.alu_imm(Alu::UMin, inst.srcs[0], (local.len - 1).into());
+    let last = local.len - u32::from(matches!(inst.op, Op::LoadLocal(_)));
+    let index = match indices {
+        Indices::Wild => b.alu_imm(Alu::UMin, inst.srcs[0], last.into()),
+        Indices::InRange => inst.srcs[0],
+    };
     let element = b.alu_imm(Alu::Shl, index, stride(local).ilog2().into());
     let address = [b.alu_imm(Alu::IAdd, element, (start + skipped).into())];
 
@@ -100,7 +119,7 @@ mod tests {
 
     #[test]
     fn short_arrays_use_selects_and_long_ones_the_stack() {
-        for (len, stack_bytes) in [(4, 0), (8, 8 * 16)] {
+        for (len, stack_bytes) in [(4, 0), (8, 9 * 16)] {
             let body = format!(
                 "local.i32x3[len={len}]
                 %index: i32x2 = and %in.xz, %3.xx
@@ -109,7 +128,10 @@ mod tests {
                 store_local.0[first_lane=1] %index.y, %4
                 %out: i32x3 = load_local.0 %index.x"
             );
-            assert_eq!(after(lower_arrays, &body).private_size, stack_bytes);
+            assert_eq!(
+                after(|shader| lower_arrays(shader, Indices::Wild), &body).private_size,
+                stack_bytes
+            );
         }
     }
 }

@@ -4,6 +4,7 @@
 //! is checked: there a load gives zero and a store does nothing.
 
 use super::lod::{all_below, queried_size};
+use super::memory::dropped_atomic;
 use super::tables::{Kind, Tables};
 use crate::abi::SystemValue;
 use crate::ir::lowered::{Lowered, Memory};
@@ -37,7 +38,7 @@ pub(crate) fn lower_images(shader: &mut Shader, tables: &mut Tables) -> bool {
         let inside = all_below(b, coord, extent);
         let lanes = if is_1d_array { 3 } else { coord.lanes().max(2) };
 
-        b.guarded(inside, inst.ty, |b| {
+        let access = |b: &mut Builder| {
             let coord = texel_xyz(b, shape, coord).pick(0..lanes);
             let (slot, index) = tables.slot(b, Kind::Image, handle);
             let (slot, class) = (slot as u8, shape.class);
@@ -64,6 +65,13 @@ pub(crate) fn lower_images(shader: &mut Shader, tables: &mut Tables) -> bool {
                     b.resize(texel, class, inst.ty.scalar.bits())
                 }
             }
-        })
+        };
+        match image.op {
+            ImageOp::Atomic(op) => {
+                let dropped = |b: &mut Builder| dropped_atomic(b, op, &inst.srcs[2..]);
+                Rewrite::Replace(b.if_else(inside, access, dropped))
+            }
+            _ => b.guarded(inside, inst.ty, access),
+        }
     })
 }

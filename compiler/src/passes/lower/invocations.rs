@@ -12,7 +12,6 @@ use rustc_hash::FxHashMap;
 
 use super::tables::Tables;
 use super::workgroup::Invocation;
-use crate::abi::SUBGROUP_SIZE;
 use crate::ir::lowered::{Lowered, Memory, Transfer};
 use crate::ir::{
     Alu, Axis, Builder, Effect, Inst, LocalId, Op, Scope, Shader, Src, Srcs, Type, Value,
@@ -351,7 +350,8 @@ impl Weaver<'_, '_> {
         let inst = self.copier.old[cut].clone();
         let chosen = inst.srcs.get(1).map(|&invocation| self.read(open, invocation));
         let b = &mut self.copier.b;
-        let within = u64::from(SUBGROUP_SIZE - 1);
+        let size = b.shader.modes.subgroup_size.get();
+        let within = u64::from(size - 1);
         let first = b.alu_imm(Alu::And, open.number, !within);
         let result = match (inst.op, chosen) {
             (Op::Derivative { axis, .. }, _) => {
@@ -369,7 +369,7 @@ impl Weaver<'_, '_> {
             (_, None) => {
                 let votes = b.load_local(exchange);
                 let votes = b.ushr(votes, first);
-                b.alu_imm(Alu::And, votes, (1 << SUBGROUP_SIZE) - 1)
+                b.alu_imm(Alu::And, votes, (1 << size) - 1)
             }
         };
         self.copier.remap.set(cut, result);

@@ -1,13 +1,16 @@
 //! Lowers loads, stores and atomics to the chip's kinds of memory and sizes of transfer.
 //!
 //! A uniform buffer with a known handle is read through the hardware's table. Every other buffer is
-//! an address and a size among the uniforms. Robust access clamps the offset, which Vulkan allows
-//! for stores too.
+//! an address and a size among the uniforms. Robust access clamps a load's offset, and branches
+//! around a store or atomic. Vulkan would let those land anywhere in the range, but programs count
+//! on their being dropped.
 
 use super::tables::{Kind, Tables};
 use crate::abi::SystemValue;
 use crate::ir::lowered::{Lowered, Memory, Transfer};
-use crate::ir::{Access, Alu, Builder, Op, Rewrite, Scalar, Shader, Space, Src, Srcs, Type};
+use crate::ir::{
+    Access, Alu, AtomicOp, Builder, Op, Rewrite, Scalar, Shader, Space, Src, Srcs, Type,
+};
 
 /// Constant terms up to this size are gathered where the load/store unit adds them for free.
 const MAX_DISPLACEMENT: i64 = 1 << 16;
@@ -21,6 +24,8 @@ struct Address {
     base: Option<Src>,
     offset: Src,
     access: Access,
+    /// The size of the range, if the access must be kept inside it.
+    size: Option<Src>,
 }
 
 pub(crate) fn lower_memory(shader: &mut Shader, tables: &mut Tables) -> bool {
@@ -32,19 +37,17 @@ pub(crate) fn lower_memory(shader: &mut Shader, tables: &mut Tables) -> bool {
             let fixed = b.shader.splat_constant(inst.srcs[0]);
             Rewrite::Replace(match fixed.filter(|_| access.space == Space::PushConstant) {
                 Some(offset) => push_constant(b, tables, offset as u32, inst.ty),
-                None => resolve(b, tables, access, &inst.srcs, inst.ty).load(b, inst.ty),
+                None => resolve(b, tables, access, &inst.srcs).clamped(b, inst.ty).load(b, inst.ty),
             })
         }
         Op::Store(access) => {
             let value = inst.srcs[access.space.address_srcs()];
-            resolve(b, tables, access, &inst.srcs, value.ty).store(b, value);
+            resolve(b, tables, access, &inst.srcs).store_inside(b, value);
             Rewrite::Remove
         }
         Op::Atomic(op, access) => {
-            let address = resolve(b, tables, access, &inst.srcs, inst.ty);
-            let mut srcs = address.srcs(b, 0);
-            srcs.extend_from_slice(&inst.srcs[access.space.address_srcs()..]);
-            Rewrite::Replace(b.emit(Lowered::Atomic(op, address.memory), inst.ty, &srcs))
+            let data = &inst.srcs[access.space.address_srcs()..];
+            Rewrite::Replace(resolve(b, tables, access, &inst.srcs).atomic_inside(b, op, data))
         }
         _ => Rewrite::Keep,
     })
@@ -77,13 +80,8 @@ fn push_constant(b: &mut Builder, tables: &mut Tables, offset: u32, ty: Type) ->
     b.vec(&lanes)
 }
 
-fn resolve(
-    b: &mut Builder,
-    tables: &mut Tables,
-    access: Access,
-    srcs: &[Src],
-    ty: Type,
-) -> Address {
+fn resolve(b: &mut Builder, tables: &mut Tables, access: Access, srcs: &[Src]) -> Address {
+    let mut size = None;
     let (memory, base, offset) = match access.space {
         Space::Shared => (Memory::Shared, None, gather_constants(b, srcs[0])),
         Space::Private => (Memory::Stack, None, gather_constants(b, srcs[0])),
@@ -95,15 +93,15 @@ fn resolve(
             (Memory::Global, Some(base), offset)
         }
         Space::Uniform | Space::Storage => {
-            let offset = if tables.options.robust_buffers {
-                let size = buffer(b, tables, srcs[0]).lane(2);
-                clamp(b, srcs[1], size, ty.bytes(), access.align)
-            } else {
-                gather_constants(b, srcs[1])
-            };
             let known = tables.descriptor(&b.shader, Kind::Buffer, srcs[0]);
             let uniform = known.filter(|_| access.space == Space::Uniform);
-            match uniform.and_then(|descriptor| tables.uniform_buffer(descriptor)) {
+            let slot = uniform.and_then(|descriptor| tables.uniform_buffer(descriptor));
+            // A load through the table cannot fault.
+            if tables.options.robust_buffers || access.speculative && slot.is_none() {
+                size = Some(buffer(b, tables, srcs[0]).lane(2));
+            }
+            let offset = if size.is_some() { srcs[1] } else { gather_constants(b, srcs[1]) };
+            match slot {
                 Some(slot) => (Memory::UniformBuffer(slot), None, offset),
                 None => {
                     let halves = buffer(b, tables, srcs[0]).pick(0..2);
@@ -112,15 +110,19 @@ fn resolve(
             }
         }
     };
-    Address { memory, base, offset, access }
+    Address { memory, base, offset, access, size }
 }
 
-/// The nearest aligned offset at which `bytes` fit in `size`, or zero.
-fn clamp(b: &mut Builder, offset: Src, size: Src, bytes: u32, align: u8) -> Src {
-    let size = b.alu_imm(Alu::UMax, size, bytes.into());
-    let last = b.alu_imm(Alu::ISub, size, bytes.into());
-    let last = b.alu_imm(Alu::And, last, u64::from(align).wrapping_neg());
-    b.alu(Alu::UMin, &[offset, last])
+/// How many offsets there are at which `bytes` fit in `size`.
+fn places(b: &mut Builder, size: Src, bytes: u32) -> Src {
+    let size = b.alu_imm(Alu::UMax, size, (bytes - 1).into());
+    b.alu_imm(Alu::ISub, size, (bytes - 1).into())
+}
+
+/// The result of an atomic that is dropped. An exchange seems to succeed, so that a loop which
+/// retries it ends.
+pub(super) fn dropped_atomic(b: &mut Builder, op: AtomicOp, data: &[Src]) -> Src {
+    if op == AtomicOp::CompareExchange { data[1] } else { b.splat(data[0].ty, 0) }
 }
 
 /// A pointer as a base and a 32-bit offset, which saves a 64-bit addition where it is one.
@@ -176,6 +178,59 @@ fn split_constant(b: &mut Builder, value: Src, depth: u32) -> (Option<Src>, i64)
 }
 
 impl Address {
+    /// The nearest aligned place in the range where `ty` fits, or the range's start.
+    fn clamped(self, b: &mut Builder, ty: Type) -> Self {
+        let Some(size) = self.size else { return self };
+        let size = b.alu_imm(Alu::UMax, size, ty.bytes().into());
+        let last = b.alu_imm(Alu::ISub, size, ty.bytes().into());
+        let last = b.alu_imm(Alu::And, last, u64::from(self.access.align).wrapping_neg());
+        Self { offset: b.alu(Alu::UMin, &[self.offset, last]), ..self }
+    }
+
+    /// Opens an `if` on whether `bytes` fit here in `size`, and gives the address to use in it.
+    fn open_check(self, b: &mut Builder, size: Src, bytes: u32) -> Self {
+        let places = places(b, size, bytes);
+        let fits = b.ult(self.offset, places);
+        b.effect(Op::If, &[fits]);
+        // This changes nothing, but the back end would add up the offset's terms without wrapping.
+        Self { offset: b.alu(Alu::UMin, &[self.offset, places]), ..self }
+    }
+
+    /// Stores the lanes of `value` that are inside the range.
+    fn store_inside(self, b: &mut Builder, value: Src) {
+        let Some(size) = self.size else { return self.store(b, value) };
+        self.open_check(b, size, value.ty.bytes()).store(b, value);
+        b.close(Op::Else, &[]);
+        // Each check is inside the one before, so that a surplus invocation leaves at the first.
+        let bytes = value.scalar().bytes();
+        let mut address = self;
+        address.access.align = self.access.align.min(bytes as u8);
+        for lane in 0..value.lanes() - 1 {
+            address.open_check(b, size, bytes).store(b, value.lane(lane));
+            address.offset = b.alu_imm(Alu::IAdd, address.offset, bytes.into());
+        }
+        for _ in 1..value.lanes() {
+            b.close(Op::Else, &[]);
+            b.close(Op::EndIf, &[]);
+        }
+        b.close(Op::EndIf, &[]);
+    }
+
+    fn atomic_inside(self, b: &mut Builder, op: AtomicOp, data: &[Src]) -> Src {
+        let Some(size) = self.size else { return self.atomic(b, op, data) };
+        let old = self.open_check(b, size, data[0].ty.bytes()).atomic(b, op, data);
+        b.close(Op::Else, &[old]);
+        let dropped = dropped_atomic(b, op, data);
+        b.close(Op::EndIf, &[dropped]);
+        b.param(old.ty)
+    }
+
+    fn atomic(&self, b: &mut Builder, op: AtomicOp, data: &[Src]) -> Src {
+        let mut srcs = self.srcs(b, 0);
+        srcs.extend_from_slice(data);
+        b.emit(Lowered::Atomic(op, self.memory), data[0].ty, &srcs)
+    }
+
     fn srcs(&self, b: &mut Builder, skipped: u32) -> Srcs {
         let offset = match skipped {
             0 => self.offset,

@@ -1,9 +1,13 @@
 //! Keeps every access to shared memory inside it, so that a wild index cannot fault.
 //!
-//! An offset is clamped unless it is sure to fit. One sweep finds an upper bound for each integer,
-//! from local ids, constants, masks, the conditions around it and the counters of loops.
+//! Unless an offset is sure to fit, it is clamped: a load's to the shader's last bytes, and a write's
+//! to spare ones after them. One sweep finds an upper bound for each integer, from local ids,
+//! constants, masks, the conditions around it and the counters of loops.
 
-use crate::ir::{Alu, Inst, Op, Rewrite, Scalar, Shader, Space, Src, SystemValue, Value};
+use super::memory::dropped_atomic;
+use crate::ir::{
+    Alu, AtomicOp, Builder, Inst, Op, Rewrite, Scalar, Shader, Space, Src, SystemValue, Value,
+};
 use crate::passes::emit::contains;
 use crate::passes::flow::{Flow, follows_break};
 
@@ -26,10 +30,28 @@ pub(crate) fn bound_shared_offsets(shader: &mut Shader) -> bool {
         (bounds.of(inst.srcs[0]) > last).then_some(last)
     };
     let clamps: Vec<Option<u32>> = shader.iter().map(clamp).collect();
+    let spare = shader.shared_size.next_multiple_of(16);
     clamps.iter().any(Option::is_some)
         && shader.rewrite(|b, value, inst| {
-            if let Some(last) = clamps[value.index()] {
-                inst.srcs[0] = b.alu_imm(Alu::UMin, inst.srcs[0], last.into());
+            let Some(last) = clamps[value.index()] else { return Rewrite::Keep };
+            let offset = inst.srcs[0];
+            let mut clamp = |b: &mut Builder, most: u32| {
+                inst.srcs[0] = b.alu_imm(Alu::UMin, offset, most.into());
+            };
+            match inst.op {
+                Op::Load(_) => clamp(b, last),
+                // A loop may wait for their result, which spare bytes would never give.
+                Op::Atomic(op @ (AtomicOp::Exchange | AtomicOp::CompareExchange), _) => {
+                    clamp(b, last);
+                    let fits = b.alu_imm(Alu::ULe, offset, last.into());
+                    let dropped = |b: &mut Builder| dropped_atomic(b, op, &inst.srcs[1..]);
+                    return Rewrite::Replace(b.if_else(fits, |b| b.push(inst.clone()), dropped));
+                }
+                _ => {
+                    clamp(b, spare);
+                    b.shader.shared_size =
+                        b.shader.shared_size.max(spare + inst.srcs[1].ty.bytes());
+                }
             }
             Rewrite::Keep
         })

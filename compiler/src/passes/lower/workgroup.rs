@@ -6,10 +6,12 @@
 use embla_hw::Gpu;
 
 use super::tables::Tables;
-use crate::abi::{self, ComputeKey, MAX_WORKGROUP_INVOCATIONS, SUBGROUP_SIZE, Workgroup};
+use crate::abi::{self, ComputeKey, MAX_WORKGROUP_INVOCATIONS, Workgroup};
 use crate::info::ShaderInfo;
 use crate::ir::lowered::{Lowered, Memory, Special, Transfer};
-use crate::ir::{Alu, Builder, DerivativeGroup, Op, Rewrite, Scalar, Shader, Src, SystemValue};
+use crate::ir::{
+    Alu, Builder, DerivativeGroup, Op, QUAD_SIZE, Rewrite, Scalar, Shader, Src, SystemValue,
+};
 use crate::passes::emit::{Emit, contains};
 
 /// Threads that fit however many registers they take.
@@ -19,7 +21,13 @@ const ALWAYS_FIT: u32 = Gpu::REGISTERS_PER_CORE / Gpu::MAX_WORK_REGISTERS;
 pub(crate) fn mappings(shader: &Shader, info: &ShaderInfo, key: &ComputeKey) -> Vec<Workgroup> {
     use SystemValue::*;
     let in_quads = info.uses_derivatives && info.modes.derivative_group.is_some();
-    let has_subgroups = key.force_subgroups || info.uses_subgroups || in_quads;
+    let subgroup_size = shader.modes.subgroup_size;
+    // The invocations that must share a thread.
+    let together = match key.force_subgroups || info.uses_subgroups {
+        true => subgroup_size.get(),
+        false if in_quads => QUAD_SIZE,
+        false => 1,
+    };
     let cooperates = contains(shader, |op| match *op {
         Op::Lowered(
             Lowered::Load(Transfer { memory, .. }) | Lowered::Store(Transfer { memory, .. }),
@@ -33,19 +41,16 @@ pub(crate) fn mappings(shader: &Shader, info: &ShaderInfo, key: &ComputeKey) -> 
 
     let size = shader.modes.workgroup_size;
     let invocations = size.map_or(MAX_WORKGROUP_INVOCATIONS, |size| size.iter().product());
-    let each = invocations.div_ceil(ALWAYS_FIT).next_multiple_of(if has_subgroups {
-        SUBGROUP_SIZE
-    } else {
-        1
-    });
+    let each = invocations.div_ceil(ALWAYS_FIT).next_multiple_of(together);
     let looped = Workgroup {
         size,
         threads: [invocations.div_ceil(each), 1, 1],
         split: [1; 3],
         invocations_per_thread: each,
+        subgroup_size,
         shared_bytes: shader.shared_size,
     };
-    let Some(size) = size.filter(|_| !has_subgroups) else { return vec![looped] };
+    let Some(size) = size.filter(|_| together == 1) else { return vec![looped] };
 
     let whole = Workgroup { threads: size, invocations_per_thread: 1, ..looped };
     let threads = largest_part(size);
@@ -142,7 +147,7 @@ pub(crate) fn lower_ids(shader: &mut Shader, tables: &mut Tables, workgroup: &Wo
     })
 }
 
-/// One of a thread's several invocations, by its place in the workgroup. Subgroups are runs of four.
+/// One of a thread's several invocations, by its place in the workgroup. Subgroups are runs of these.
 #[derive(Clone, Copy)]
 pub(super) struct Invocation(Src);
 
@@ -188,9 +193,10 @@ impl Invocation {
                 (special(b, Special::GroupId), uniform(b, tables, abi::SystemValue::BaseWorkgroup));
             b.iadd(id, base)
         };
+        let subgroup_size = b.shader.modes.subgroup_size.get();
         match value {
-            SystemValue::SubgroupId => b.alu_imm(Alu::UDiv, self.0, SUBGROUP_SIZE.into()),
-            SystemValue::SubgroupInvocation => b.alu_imm(Alu::URem, self.0, SUBGROUP_SIZE.into()),
+            SystemValue::SubgroupId => b.alu_imm(Alu::UDiv, self.0, subgroup_size.into()),
+            SystemValue::SubgroupInvocation => b.alu_imm(Alu::URem, self.0, subgroup_size.into()),
             SystemValue::LocalInvocationId => self.local_id(b, size),
             SystemValue::LocalInvocationIndex => match b.shader.modes.derivative_group {
                 Some(DerivativeGroup::Quads) => {

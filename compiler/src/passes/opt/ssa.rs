@@ -155,8 +155,7 @@ fn promotable(shader: &Shader) -> Option<Vec<bool>> {
     let mut constant = vec![None; shader.locals.len()];
     for inst in &shader.insts {
         if let Some(local) = local_of(inst) {
-            let fixed = shader.locals[local.index()].len == 1 || shader.is_constant(inst.srcs[0]);
-            *constant[local.index()].get_or_insert(true) &= fixed;
+            *constant[local.index()].get_or_insert(true) &= shader.is_constant(inst.srcs[0]);
         }
     }
     let promoted: Vec<_> = constant.iter().map(|&fixed| fixed == Some(true)).collect();
@@ -177,8 +176,9 @@ fn find_variables(shader: &Shader, flow: &Flow, promoted: &[bool]) -> Plan {
         }
         let Some(id) = local_of(inst).filter(|id| promoted[id.index()]) else { continue };
         let local = shader.locals[id.index()];
-        let last = u64::from(local.len.saturating_sub(1));
-        let element = shader.splat_constant(inst.srcs[0]).unwrap_or(0).min(last);
+        // Beyond the array, a load takes the last element and a store one that nothing reads.
+        let last = local.len.saturating_sub(matches!(inst.op, Op::LoadLocal(_)).into());
+        let element = shader.splat_constant(inst.srcs[0]).unwrap_or(0).min(last.into());
         let index = *by_element.entry((id, element)).or_insert_with(|| {
             let overwrites = inst.srcs.get(1).is_some_and(|stored| stored.ty == local.ty);
             plan.variables.push(Variable {

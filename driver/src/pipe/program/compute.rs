@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use embla_compiler::abi::{self, ComputeKey, Workgroup};
+use embla_compiler::abi::{self, ComputeKey, SubgroupSize, Workgroup};
 use embla_compiler::{Source, compile_compute, ir};
 use embla_hw::desc::Descriptor as _;
 
@@ -15,6 +15,7 @@ use crate::pipe::{Device, Result, SetLayout};
 pub struct ComputeDesc<'a> {
     pub sets: &'a [Arc<SetLayout>],
     pub shader: ShaderSource<'a>,
+    pub subgroup_size: SubgroupSize,
 }
 
 pub struct ComputeProgram {
@@ -28,8 +29,10 @@ impl ComputeProgram {
     pub fn new(device: &Arc<Device>, desc: &ComputeDesc, lookup: &mut Lookup) -> Result<Arc<Self>> {
         let (source, options) =
             (OwnedSource::new(desc.shader), application_options(device, desc.sets));
-        let compile = || compile_compute(source.borrow(), &options, &ComputeKey::default());
-        Self::from_compiled(device, desc.sets, &lookup.or_compile(&(&source, &options), compile)?)
+        let key = ComputeKey { subgroup_size: desc.subgroup_size, ..ComputeKey::default() };
+        let compile = || compile_compute(source.borrow(), &options, &key);
+        let compiled = lookup.or_compile(&(&source, &options, key), compile)?;
+        Self::from_compiled(device, desc.sets, &compiled)
     }
 
     /// For code that the caller compiled for this device's GPU.
@@ -45,6 +48,10 @@ impl ComputeProgram {
 
     pub fn code(&self) -> &MachineCode {
         &self.stage.code
+    }
+
+    pub fn subgroup_size(&self) -> u32 {
+        self.workgroup.subgroup_size.get()
     }
 
     /// One of the driver's own, which use no descriptors.

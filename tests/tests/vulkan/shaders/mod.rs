@@ -4,6 +4,7 @@ mod arithmetic;
 mod helpers;
 mod inputs;
 mod merging;
+mod surplus;
 mod textures;
 mod workgroups;
 

@@ -1,7 +1,7 @@
 //! Workgroups that do not fit a core, subgroups and compute derivatives.
 
 use embla_tests::Resource::Storage;
-use embla_tests::{Config, Gpu, shader, vk};
+use embla_tests::{Bindings, Config, Gpu, Pipeline, shader, vk};
 
 use super::textures::texture;
 use super::{assert_near, config, glsl, glsl12};
@@ -69,25 +69,66 @@ fn a_workgroup_that_is_cut_up_keeps_its_ids() {
 }
 
 #[test]
-fn subgroups_have_four_invocations_and_elect_among_the_active() {
-    let spirv = glsl12(
-        "comp",
-        "#extension GL_KHR_shader_subgroup_basic : require
-        layout(local_size_x = 10) in;
-        layout(binding = 0) buffer Data { uvec4 data[]; };
-        void main() {
-            uint me = gl_LocalInvocationIndex, elections = 0u;
-            for (uint round = 0u; round < data[me].x; round++)
-                if (subgroupElect()) elections++;
-            data[me] = uvec4(gl_SubgroupID, gl_SubgroupInvocationID, gl_NumSubgroups * gl_SubgroupSize, elections);
-        }",
-    );
-    let gpu = Gpu::new(config(&[]));
-    let data = gpu.buffer(&[1_u32, 3, 2, 7, 0, 0, 5, 5, 2, 6].map(|rounds| [rounds; 4]));
-    gpu.dispatch(&spirv, &[Storage(data)], [1; 3]);
-    let expected =
-        (0..).zip([1, 2, 0, 4, 0, 0, 5, 0, 2, 4]).map(|(i, won)| [i / 4, i % 4, 12, won]);
-    assert_eq!(data.read::<[u32; 4]>(), expected.collect::<Vec<_>>());
+fn subgroups_have_eight_invocations_unless_a_pipeline_asks_for_four() {
+    let mut features =
+        vk::PhysicalDeviceSubgroupSizeControlFeatures::default().subgroup_size_control(true);
+    let config = config(&[ash::ext::subgroup_size_control::NAME]);
+    let gpu = Gpu::with_features(config, |info| info.push_next(&mut features));
+    let mut plain = vk::PhysicalDeviceSubgroupProperties::default();
+    let mut sizes = vk::PhysicalDeviceSubgroupSizeControlProperties::default();
+    let mut properties =
+        vk::PhysicalDeviceProperties2::default().push_next(&mut plain).push_next(&mut sizes);
+    unsafe { gpu.instance.get_physical_device_properties2(gpu.physical, &mut properties) };
+    assert_eq!([plain.subgroup_size, sizes.min_subgroup_size, sizes.max_subgroup_size], [8, 4, 8]);
+
+    for [x, y] in [[10_u32, 1], [256, 2]] {
+        let spirv = glsl12(
+            "comp",
+            &format!(
+                "#extension GL_KHR_shader_subgroup_basic : require
+                layout(local_size_x = {x}, local_size_y = {y}) in;
+                layout(binding = 0) buffer Data {{ uvec4 data[]; }};
+                void main() {{
+                    uint me = gl_LocalInvocationIndex, elections = 0u;
+                    for (uint round = 0u; round < data[me].x; round++)
+                        if (subgroupElect()) elections++;
+                    data[me] = uvec4(gl_SubgroupID, gl_SubgroupInvocationID, gl_NumSubgroups * 100u + gl_SubgroupSize, elections);
+                }}"
+            ),
+        );
+        let rounds = |i: u32| i * i % 11;
+        for required in [None, Some(4), Some(8)] {
+            let data = gpu.buffer(&(0..x * y).map(|i| [rounds(i); 4]).collect::<Vec<_>>());
+            dispatch_in_subgroups(&gpu, &spirv, gpu.bindings(&[Storage(data)]), required);
+            let size = required.unwrap_or(8);
+            let expected = (0..x * y).map(|i: u32| {
+                let lost = (i / size * size..i).map(rounds).max().unwrap_or(0);
+                [
+                    i / size,
+                    i % size,
+                    (x * y).div_ceil(size) * 100 + size,
+                    rounds(i).saturating_sub(lost),
+                ]
+            });
+            assert_eq!(data.read::<[u32; 4]>(), expected.collect::<Vec<_>>(), "{required:?}");
+        }
+    }
+}
+
+fn dispatch_in_subgroups(gpu: &Gpu, spirv: &[u32], bindings: Bindings, required: Option<u32>) {
+    let mut size = required.map(|size| {
+        vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo::default()
+            .required_subgroup_size(size)
+    });
+    let stage = gpu.stage(vk::ShaderStageFlags::COMPUTE, spirv);
+    let stage = size.as_mut().map_or(stage, |size| stage.push_next(size));
+    let info = [vk::ComputePipelineCreateInfo::default().stage(stage).layout(bindings.layout)];
+    let created = unsafe { gpu.device.create_compute_pipelines(Default::default(), &info, None) };
+    let raw = gpu.own(Ok(created.unwrap()[0]), ash::Device::destroy_pipeline);
+    gpu.run(|commands| {
+        commands.bind(&Pipeline { raw, bind_point: vk::PipelineBindPoint::COMPUTE, bindings });
+        commands.dispatch([1; 3]);
+    });
 }
 
 /// The NV extension's capabilities and modes have the KHR one's numbers, so only its name differs.

@@ -65,8 +65,8 @@ impl Features {
         let scalars = optional.into_iter().filter(allowed).chain([Scalar::I32]).collect();
         let subgroups = !portable && rng.u8(..8) == 0;
         let workgroup_size = match rng.u8(..32) {
-            0 => [[512, 1, 1], [8, 8, 8], [256, 1, 1], [10, 10, 3], [64, 2, 1]][rng.usize(..5)],
-            _ if subgroups => [4 * rng.u32(1..3), 1, 1],
+            0 => [[512, 1, 1], [8, 8, 8], [256, 1, 1], [10, 10, 4], [64, 2, 1]][rng.usize(..5)],
+            _ if subgroups => [8 * rng.u32(1..3), 1, 1],
             1..8 => [rng.u32(1..5), rng.u32(1..4), rng.u32(1..3)],
             _ => [rng.u32(1..7), 1, 1],
         };

@@ -1,6 +1,6 @@
 //! What invocations do together: shared memory, barriers and subgroup operations.
 
-use embla_compiler::ir::{SUBGROUP_SIZE, Scalar, Type};
+use embla_compiler::ir::{Scalar, SubgroupSize, Type};
 use spirv::{Capability, GroupOperation, MemorySemantics, Op, Scope, StorageClass};
 
 use super::Generator;
@@ -82,7 +82,8 @@ impl Generator {
             ),
             3..5 if everyone => {
                 let op = self.choose(&[Op::GroupNonUniformShuffle, Op::GroupNonUniformShuffleXor]);
-                (Capability::GroupNonUniformShuffle, op, ty, vec![value, self.index(SUBGROUP_SIZE)])
+                let invocation = self.index(SubgroupSize::default().get());
+                (Capability::GroupNonUniformShuffle, op, ty, vec![value, invocation])
             }
             5.. if ty.scalar.is_int() => {
                 use GroupOperation::{ExclusiveScan, InclusiveScan, Reduce};
