@@ -30,6 +30,7 @@ use lower::int8::lower_int8;
 use lower::int64::{lower_int64, needs_splitting};
 use lower::interpolation::lower_interpolation;
 use lower::invocations::weave_invocations;
+use lower::kills::demote_kills;
 use lower::link::{FragmentTable, link_varyings};
 use lower::memory::lower_memory;
 use lower::outputs::{gather_outputs, take_outputs};
@@ -299,6 +300,7 @@ pub(crate) fn lower_graphics(
     if pass!(r, lower_interpolation, key.samples, per_sample) {
         pass!(r, remove_dead_code);
     }
+    pass!(r, demote_kills);
     pass!(r, lower_helpers);
     let colors = take_outputs(&mut r.shader);
     let targets = write_outputs(&mut r.shader, &colors, &mut fragment.tables, key);

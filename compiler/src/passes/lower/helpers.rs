@@ -1,7 +1,7 @@
 //! Helper invocations: they run only for their neighbours' derivatives, so must not write memory.
 //!
-//! The chip's discard ends a thread. A demoted invocation therefore sets a flag and is discarded at
-//! the end, unless no derivative can follow, when discarding at once is the same.
+//! The chip's discard ends a thread. A demoted invocation therefore sets a flag, and is discarded
+//! once no derivative can follow.
 
 use crate::ir::lowered::{Lowered, Special};
 use crate::ir::{
@@ -39,7 +39,7 @@ fn guard_writes(
 }
 
 /// The last instruction at which a derivative may still be to come.
-fn last_derivative(shader: &Shader) -> Option<Value> {
+pub(super) fn last_derivative(shader: &Shader) -> Option<Value> {
     let (mut last, mut loops, mut in_loop) = (None, 0, false);
     for (value, inst) in shader.iter() {
         loops += i32::from(inst.op == Op::Loop) - i32::from(inst.op == Op::EndLoop);
@@ -50,6 +50,17 @@ fn last_derivative(shader: &Shader) -> Option<Value> {
         in_loop = loops > 0 && (in_loop || convergent);
     }
     last
+}
+
+/// The first place after the `last` derivative that every invocation passes. It may be the end.
+pub(super) fn end_of_helping(shader: &Shader, last: Value) -> Value {
+    let mut depth = 0;
+    let place = shader.iter().position(|(value, inst)| {
+        let is_outermost = depth == 0 && inst.op != Op::Param;
+        depth += i32::from(inst.op.opens_region()) - i32::from(inst.op.closes_region());
+        value > last && is_outermost
+    });
+    Value(place.unwrap_or(shader.insts.len()) as u32)
 }
 
 /// Run `locals_to_ssa` afterwards.
@@ -71,30 +82,41 @@ pub(crate) fn lower_helpers(shader: &mut Shader) -> bool {
         let (uncovered, demoted) = (b.alu_imm(Alu::IEq, coverage, 0), b.load_local(demoted));
         b.or(uncovered, demoted)
     };
+    let end = last_derivative.map(|last| end_of_helping(shader, last));
+    let is_at_end = end.is_some_and(|end| end.index() == shader.insts.len());
+    let discard_demoted = |b: &mut Builder| {
+        let demoted = b.load_local(demoted);
+        b.discard_if(demoted);
+        set(b, false);
+    };
     rewrite_with_prologue(
         shader,
         |b| set(b, false),
-        |b, (), value, inst| match inst.op {
-            Op::Demote if Some(value) < last_derivative => {
-                set(b, true);
-                Rewrite::Remove
+        |b, (), value, inst| {
+            if Some(value) == end {
+                discard_demoted(b);
             }
-            Op::Demote => {
-                inst.op = Op::Discard;
-                Rewrite::Keep
+            match inst.op {
+                Op::Demote if Some(value) < last_derivative => {
+                    set(b, true);
+                    Rewrite::Remove
+                }
+                Op::Demote => {
+                    inst.op = Op::Discard;
+                    Rewrite::Keep
+                }
+                Op::IsHelper if last_derivative.is_none() => Rewrite::Replace(b.bool(false)),
+                Op::IsHelper => Rewrite::Replace(is_helper(b)),
+                _ if last_derivative.is_none() => Rewrite::Keep,
+                _ => guard_writes(b, inst, |b| {
+                    let helper = is_helper(b);
+                    b.not(helper)
+                }),
             }
-            Op::IsHelper if last_derivative.is_none() => Rewrite::Replace(b.bool(false)),
-            Op::IsHelper => Rewrite::Replace(is_helper(b)),
-            _ if last_derivative.is_none() => Rewrite::Keep,
-            _ => guard_writes(b, inst, |b| {
-                let helper = is_helper(b);
-                b.not(helper)
-            }),
         },
     );
-    append(shader, |b| {
-        let demoted = b.load_local(demoted);
-        b.discard_if(demoted);
-    });
+    if is_at_end {
+        append(shader, discard_demoted);
+    }
     true
 }

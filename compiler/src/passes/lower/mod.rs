@@ -16,6 +16,7 @@ pub(super) mod int64;
 pub(super) mod int8;
 pub(super) mod interpolation;
 pub(super) mod invocations;
+pub(super) mod kills;
 pub(super) mod link;
 mod lod;
 pub(super) mod memory;

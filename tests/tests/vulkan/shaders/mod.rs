@@ -3,6 +3,7 @@
 mod arithmetic;
 mod helpers;
 mod inputs;
+mod kills;
 mod merging;
 mod surplus;
 mod textures;
