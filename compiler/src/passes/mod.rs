@@ -17,12 +17,13 @@ mod tests;
 
 use emit::contains;
 use gather::gather_info;
-use lower::alu::{expand_float_ops, is_division, lower_alu};
+use lower::alu::{is_division, lower_alu, split_fused};
 use lower::anisotropy::emulate_anisotropy;
 use lower::arrays::{Indices, lower_arrays};
 use lower::clip::{output_distances, test_distances};
 use lower::clock::lower_clock;
 use lower::denormals::flush_denormals;
+use lower::float_division::expand_float_division;
 use lower::fragment_inputs::{Rate, lower_fragment_values};
 use lower::helpers::{lower_helpers, needs_helpers};
 use lower::image::lower_images;
@@ -207,7 +208,8 @@ impl<'a> Unit<'a> {
         let Self { runner: mut r, tables, info } = self;
         pass!(r, lower_clock);
         pass!(r, locals_to_ssa);
-        pass!(r, expand_float_ops);
+        pass!(r, split_fused);
+        pass!(r, expand_float_division);
         // Divisors and shift counts must be seen to be constant before they are lowered.
         if contains(&r.shader, is_division) || needs_splitting(&r.shader) {
             pass!(r, simplify);

@@ -85,12 +85,14 @@ pub(super) fn sign(b: &mut Builder, x: Src) -> Src {
     b.select(positive, one, rest)
 }
 
-/// `x - y * round(x / y)`
+/// `x - y * round(x / y)`. The quotient of half floats may be too large for one.
 pub(super) fn remainder(b: &mut Builder, x: Src, y: Src, round: Alu) -> Src {
-    let quotient = b.fdiv(x, y);
-    let whole = b.alu(round, &[quotient]);
-    let multiple = b.fmul(y, whole);
-    b.fsub(x, multiple)
+    widened(b, &[x, y], |b, wide| {
+        let quotient = b.fdiv(wide[0], wide[1]);
+        let whole = b.alu(round, &[quotient]);
+        let multiple = b.fmul(wide[1], whole);
+        b.fsub(wide[0], multiple)
+    })
 }
 
 pub(super) fn mix(b: &mut Builder, x: Src, y: Src, weight: Src) -> Src {

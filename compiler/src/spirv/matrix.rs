@@ -7,7 +7,7 @@ use super::error::{Result, ensure};
 use super::math::{cross, dot};
 use super::translator::{Leaves, Translator};
 use super::types::Kind;
-use crate::ir::{Alu, Builder, Src, Srcs};
+use crate::ir::{Builder, Src, Srcs};
 
 impl Translator<'_> {
     fn columns(&mut self, id: Id) -> Result<Leaves> {
@@ -104,7 +104,6 @@ pub(super) fn determinant(b: &mut Builder, columns: &[Src]) -> Src {
 pub(super) fn inverse(b: &mut Builder, columns: &[Src]) -> Leaves {
     let rows: Srcs = (0..columns.len()).map(|column| cofactors(b, columns, column)).collect();
     let determinant = dot(b, columns[0], rows[0]);
-    let scale = b.alu(Alu::FRcp, &[determinant]);
-    let rows: Srcs = rows.iter().map(|&row| b.fmul(row, scale)).collect();
+    let rows: Srcs = rows.iter().map(|&row| b.fdiv(row, determinant)).collect();
     transpose(b, &rows)
 }

@@ -6,22 +6,16 @@ use super::divide;
 use crate::ir::lowered::Lowered;
 use crate::ir::{Alu, Builder, Inst, Op, Rewrite, Scalar, Shader, Src, Srcs};
 
-/// Splits divisions and fused operations early, so that their parts are optimised like any other.
-pub(crate) fn expand_float_ops(shader: &mut Shader) -> bool {
-    let is_compound = |op: &Op| matches!(op, Op::Alu(Alu::FFma | Alu::FDiv));
-    shader.rewrite_if_any(is_compound, |b, _, inst| {
+/// Splits fused operations early, so that their parts are optimised like any other.
+pub(crate) fn split_fused(shader: &mut Shader) -> bool {
+    let is_fused = |op: &Op| *op == Op::Alu(Alu::FFma);
+    shader.rewrite_if_any(is_fused, |b, _, inst| {
+        let (Some(Alu::FFma), &[x, y, z]) = (inst.alu(), &inst.srcs[..]) else {
+            return Rewrite::Keep;
+        };
         b.flags = inst.flags;
-        Rewrite::Replace(match (inst.alu(), &inst.srcs[..]) {
-            (Some(Alu::FFma), &[x, y, z]) => {
-                let product = b.fmul(x, y);
-                b.fadd(product, z)
-            }
-            (Some(Alu::FDiv), &[x, y]) => {
-                let inverse = b.alu(Alu::FRcp, &[y]);
-                b.fmul(x, inverse)
-            }
-            _ => return Rewrite::Keep,
-        })
+        let product = b.fmul(x, y);
+        Rewrite::Replace(b.fadd(product, z))
     })
 }
 

@@ -8,6 +8,7 @@ pub(super) mod clip;
 pub(super) mod clock;
 pub(super) mod denormals;
 mod divide;
+pub(super) mod float_division;
 mod footprint;
 pub(super) mod fragment_inputs;
 pub(super) mod helpers;

@@ -3,7 +3,7 @@
 use embla_tests::Resource::Storage;
 use embla_tests::{Gpu, shader, vk};
 
-use super::{config, glsl, glsl12};
+use super::{assert_near, config, draw_floats, glsl, glsl12, pixels};
 
 /// The bits of `x op y` under an execution mode: computed by the GPU, then folded by the compiler.
 fn controlled(gpu: &Gpu, mode: &str, op: &str, [x, y]: [u32; 2]) -> [u32; 2] {
@@ -132,4 +132,72 @@ fn ldexp_spans_the_whole_range_of_floats() {
     let data = gpu.buffer(&[values, [i32::MIN, -240, 128, -1].map(i32::cast_unsigned)]);
     gpu.dispatch(&spirv, &[Storage(data)], [1; 3]);
     assert_eq!(data.read::<[f32; 4]>()[0], [0.0, 2_f32.powi(-120), 256.0, 1.5]);
+}
+
+#[test]
+fn denormal_divisors_give_finite_quotients() {
+    let mut features = vk::PhysicalDeviceVulkan12Features::default().shader_float16(true);
+    let gpu = Gpu::with_features(config(&[]), |info| info.push_next(&mut features));
+    // The least half float, and the least float.
+    let (h, f) = (2_f32.powi(-24), f32::from_bits(1));
+    let cases = [
+        ("hx / hy", [0.0, 100.0 * h], 0.0),
+        ("(f16vec3(hx, hy, hx) / f16vec3(hy, hx, hx)).x", [75.0 * h, 100.0 * h], 0.75),
+        ("hx / 0.00000095367431640625hf", [4.0 * h, 0.0], 0.25),
+        ("hx / hy", [60000.0, 60000.0], 1.0),
+        ("mod(hx, hy) / hy", [1.0, 3.0 * h], 1.0 / 3.0),
+        ("smoothstep(0.0hf, hy, hx)", [h, 2.0 * h], 0.5),
+        ("normalize(f16vec2(hx, hy)).x", [3.0 * h, 4.0 * h], 0.6),
+        ("atan(hx, hy)", [h, h], std::f32::consts::FRAC_PI_4),
+        ("inversesqrt(hy)", [0.0, h], 4096.0),
+        ("inverse(f16mat2(hx, 0.0hf, 0.0hf, hy))[0][0]", [1.0 / 1024.0; 2], 1024.0),
+        ("y > 0.0 ? x / y : -1.0", [0.0, 8.0 * f], 0.0),
+        ("abs(y) > 0.0 ? x / y : -1.0", [2.0 * f, -8.0 * f], -0.25),
+        ("x / (y == 0.0 ? 1.0 : y)", [6.0 * f, 8.0 * f], 0.75),
+        ("x / max(y, 1e-40)", [5e-41, 0.0], 0.5),
+        ("y != 0.0 ? atan(x, y) : -1.0", [f, f], std::f32::consts::FRAC_PI_4),
+        ("x / y", [1.5e38, 3e38], 0.5),
+    ];
+    for (expression, operands, expected) in cases {
+        let spirv = glsl12(
+            "comp",
+            &format!(
+                "#extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
+                layout(binding = 0) buffer Data {{ float x, y; }};
+                void main() {{
+                    float16_t hx = float16_t(x), hy = float16_t(y);
+                    x = float({expression});
+                }}"
+            ),
+        );
+        let data = gpu.buffer(&operands);
+        gpu.dispatch(&spirv, &[Storage(data)], [1; 3]);
+        let got = data.read::<f32>()[0];
+        assert!(
+            (got - expected).abs() <= expected.abs() * 1e-3,
+            "{expression}: {got} for {expected}"
+        );
+    }
+}
+
+#[test]
+fn relaxed_vectors_divide_by_what_is_a_denormal_in_16_bits() {
+    let vertex = glsl(
+        "vert",
+        "layout(location = 0) out mediump vec4 tiny;
+        void main() {
+            tiny = vec4(1.0, 2.0, 4.0, 8.0) / 1048576.0 * float(gl_InstanceIndex + 1);
+            gl_Position = vec4(vec2(gl_VertexIndex & 1, gl_VertexIndex >> 1) * 4.0 - 1.0, 0.0, 1.0);
+        }",
+    );
+    let fragment = shader::glsl(
+        "frag",
+        "#version 310 es
+        precision mediump float;
+        layout(location = 0) in vec4 tiny;
+        layout(location = 0) out vec4 color;
+        void main() { color = tiny / tiny.yzwx; }",
+    );
+    let picture = draw_floats(&Gpu::embla(), &vertex, &fragment, &[]);
+    assert_near(&picture, pixels().map(|_| [0.5, 0.5, 0.5, 8.0]));
 }
