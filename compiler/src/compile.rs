@@ -1,8 +1,10 @@
 //! The entry points: each takes shaders through the front end, the passes and the back end.
 
+use std::ops::RangeInclusive;
+
 use crate::abi::{
-    Code, ComputeKey, ComputeProgram, FragmentProgram, GraphicsKey, GraphicsProgram, Options,
-    Program, TargetOutput,
+    ComputeKey, ComputeProgram, FragmentProgram, GraphicsKey, GraphicsProgram, Options, Program,
+    TargetOutput,
 };
 use crate::info::ShaderInfo;
 use crate::ir::lowered::Lowered;
@@ -10,6 +12,10 @@ use crate::ir::{Op, Shader, Stage, SubgroupSize};
 use crate::passes::{self, LoweredFragment};
 use crate::{Error, midgard, spirv};
 use embla_hw::Gpu;
+
+/// A blend shader runs in its caller's registers, and Mesa declares this many however few it uses.
+/// Source: `pan_cmdstream.c`.
+const BLEND_SHADER_REGISTERS: u32 = 8;
 
 /// One stage's shader.
 #[derive(Clone, Copy, Debug)]
@@ -72,7 +78,7 @@ pub fn compile_compute(
     let compute = passes::Compute::new(shader, options, key)?;
     let compile = |workgroup| {
         let program =
-            generate(compute.lower(workgroup)?, options, passes::register_limit(workgroup))?;
+            generate(compute.lower(workgroup)?, options, 0..=passes::register_limit(workgroup))?;
         Ok(ComputeProgram { program, workgroup: *workgroup })
     };
     // A thread for each invocation is best, unless the registers that it leaves make the code spill.
@@ -100,7 +106,7 @@ pub fn compile_graphics(
     let (vertex, fragment, varyings) = passes::lower_graphics(vertex, fragment, options, key)?;
     Ok(GraphicsProgram {
         needs_named_vertices: vertex.needs_named_vertices,
-        vertex: generate(vertex.lowered, options, Gpu::MAX_WORK_REGISTERS)?,
+        vertex: generate(vertex.lowered, options, 0..=Gpu::MAX_WORK_REGISTERS)?,
         fragment: fragment.map(|fragment| generate_fragment(fragment, options, key)).transpose()?,
         varyings,
     })
@@ -109,14 +115,16 @@ pub fn compile_graphics(
 fn generate(
     lowered: passes::Lowered,
     options: &Options,
-    max_work_registers: u32,
+    work_registers: RangeInclusive<u32>,
 ) -> Result<Program, Error> {
     let passes::Lowered { shader, resources, uniforms, preload, info } = lowered;
     let target = midgard::Target {
         gpu: options.gpu,
-        max_work_registers,
+        max_work_registers: *work_registers.end(),
+        min_work_registers: *work_registers.start(),
         preload,
         force_spill: options.debug.force_spill,
+        force_last_resort: options.debug.force_spill && options.debug.no_optimize,
         check: options.debug.validate || cfg!(debug_assertions),
     };
     let code = midgard::compile(&shader, &target)?;
@@ -153,9 +161,6 @@ fn generate_fragment(
             _ => {}
         }
     }
-    program.program = generate(fragment.lowered, options, Gpu::MAX_WORK_REGISTERS)?;
-    program.program.contains_barrier = fragment.needs_helpers;
-
     for ((number, output), target) in (0..).zip(&mut program.targets).zip(key.targets) {
         *output = match target.filter(|_| fragment.targets >> number & 1 != 0) {
             None => TargetOutput::Unwritten,
@@ -163,15 +168,14 @@ fn generate_fragment(
             Some(target) => {
                 let chunks = (target.format.tile_bits() * key.samples).div_ceil(128) as u8;
                 let blend_shader = midgard::raw_writeout_shader(options.gpu, number, chunks);
-                cover(&mut program.program.code, &blend_shader);
                 TargetOutput::Raw { blend_shader }
             }
         };
     }
-    Ok(program)
-}
 
-/// A blend shader runs in its caller's registers.
-fn cover(caller: &mut Code, blend_shader: &Code) {
-    caller.work_registers = caller.work_registers.max(blend_shader.work_registers);
+    let is_raw = |output: &TargetOutput| matches!(output, TargetOutput::Raw { .. });
+    let least = if program.targets.iter().any(is_raw) { BLEND_SHADER_REGISTERS } else { 0 };
+    program.program = generate(fragment.lowered, options, least..=Gpu::MAX_WORK_REGISTERS)?;
+    program.program.contains_barrier = fragment.needs_helpers;
+    Ok(program)
 }

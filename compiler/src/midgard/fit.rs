@@ -4,8 +4,7 @@
 //! only those steps matter. A lower step is worth somewhat longer code, but never a spill. The
 //! lowest that could do is tried first, and the next only if registers held the scheduler back.
 
-use embla_hw::gpu::Quirks;
-
+use super::Target;
 use super::allocate::allocate;
 use super::bundle::{Allocated, Scheduled};
 use super::liveness::Liveness;
@@ -19,8 +18,15 @@ const THREAD_STEPS: [u32; 2] = [4, 8];
 const STEP_WORTH: usize = 20;
 /// The units to leave free in turn, when vectors would not pack into the gaps.
 const SLACKS: [u32; 4] = [0, 4, 8, 12];
-/// The same for spilling, which always succeeds once it leaves everything free.
-const SPILL_SLACKS: [u32; 4] = [8, 16, 32, u32::MAX];
+/// The same for spilling, each with the policy to schedule by. The spiller makes room for its own
+/// order and no other, so the last always fits: it holds the operands of one instruction at a time.
+const SPILL_ATTEMPTS: [(u32, Policy); 5] = [
+    (8, Policy::InTurn),
+    (16, Policy::InTurn),
+    (32, Policy::InTurn),
+    (16, Policy::Serial),
+    (u32::MAX, Policy::Serial),
+];
 
 pub(super) struct Fitted {
     pub scheduled: Scheduled,
@@ -38,10 +44,12 @@ pub(super) struct Ordered {
 
 impl Ordered {
     /// Fits the program into `cap` registers or a lower step, without spilling.
-    pub(super) fn fit(&self, quirks: Quirks, cap: u32) -> Option<Fitted> {
+    pub(super) fn fit(&self, target: &Target, cap: u32) -> Option<Fitted> {
+        let quirks = target.gpu.quirks();
         let mut scheduler = Scheduler::new(&self.program, &self.liveness, quirks, Policy::ALL);
         let mut best: Option<Fitted> = None;
-        for budget in THREAD_STEPS.into_iter().filter(|&step| step < cap).chain([cap]) {
+        let gains_threads = |step: &u32| (target.min_work_registers..cap).contains(step);
+        for budget in THREAD_STEPS.into_iter().filter(gains_threads).chain([cap]) {
             if scheduler.least_pressure() > budget * UNITS_PER_REG {
                 continue;
             }
@@ -64,17 +72,18 @@ impl Ordered {
     }
 
     /// Fits the program into `cap` registers, keeping at most `most` units in them by spilling.
-    pub(super) fn fit_by_spilling(&self, quirks: Quirks, cap: u32, most: u32) -> Option<Fitted> {
-        SPILL_SLACKS.into_iter().find_map(|slack| {
+    pub(super) fn fit_by_spilling(&self, target: &Target, cap: u32, most: u32) -> Option<Fitted> {
+        let skipped = if target.force_last_resort { SPILL_ATTEMPTS.len() - 1 } else { 0 };
+        SPILL_ATTEMPTS.into_iter().skip(skipped).find_map(|(slack, policy)| {
             let program = spill(&self.program, &self.liveness, most.saturating_sub(slack));
             let spilled = Self { liveness: Liveness::of(&program), program };
-            // The spiller has made room for its own order and no other.
+            let (quirks, policies) = (target.gpu.quirks(), [policy]);
             let mut scheduler =
-                Scheduler::new(&spilled.program, &spilled.liveness, quirks, &[Policy::InTurn]);
-            spilled.fit_budget(&mut scheduler, cap).or_else(|| {
-                let serial = (slack == u32::MAX).then(|| scheduler.schedule(0))?;
-                spilled.allocate(serial, cap)
-            })
+                Scheduler::new(&spilled.program, &spilled.liveness, quirks, &policies);
+            match policy {
+                Policy::Serial => spilled.allocate(scheduler.schedule(0), cap),
+                _ => spilled.fit_budget(&mut scheduler, cap),
+            }
         })
     }
 

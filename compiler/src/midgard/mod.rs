@@ -44,9 +44,13 @@ pub(crate) struct Target {
     /// From 4 to 16. At 16 the shader spills to fit. Below, one that does not fit is an
     /// [`Error::Limit`], since the caller has a roomier way to run it.
     pub max_work_registers: u32,
+    /// It declares this many, up to 8, even if it uses fewer.
+    pub min_work_registers: u32,
     /// Where the uniforms that find no register are loaded from.
     pub preload: Preload,
     pub force_spill: bool,
+    /// If it spills, spill everything and schedule nothing.
+    pub force_last_resort: bool,
     /// Check the register allocation.
     pub check: bool,
 }
@@ -60,7 +64,7 @@ pub(crate) fn compile(shader: &Shader, target: &Target) -> Result<Code, Error> {
     let mut uniforms = uniform_vectors(shader, MAX_UNIFORM_REGISTERS);
     let mut ordered = prepare(shader, target, uniforms)?;
     let fit =
-        |ordered: &Ordered, cap| if target.force_spill { None } else { ordered.fit(quirks, cap) };
+        |ordered: &Ordered, cap| if target.force_spill { None } else { ordered.fit(target, cap) };
     let mut fitted = fit(&ordered, cap(uniforms));
     if fitted.is_none() && cap(uniforms) < target.max_work_registers {
         uniforms = uniform_vectors(shader, SURE_UNIFORM_REGISTERS);
@@ -73,7 +77,7 @@ pub(crate) fn compile(shader: &Shader, target: &Target) -> Result<Code, Error> {
     }
     let most = if target.force_spill { FORCED_SPILL_UNITS } else { cap(uniforms) * UNITS_PER_REG };
     let Fitted { scheduled, allocated, stack_bytes, .. } = fitted
-        .or_else(|| ordered.fit_by_spilling(quirks, cap(uniforms), most))
+        .or_else(|| ordered.fit_by_spilling(target, cap(uniforms), most))
         .ok_or_else(|| Error::Internal("spilling everything left too few registers".into()))?;
     if target.check {
         check::check(&scheduled, &allocated, uniforms).map_err(Error::Internal)?;
@@ -82,7 +86,8 @@ pub(crate) fn compile(shader: &Shader, target: &Target) -> Result<Code, Error> {
     let in_loop: Vec<_> = ordered.program.blocks.iter().map(|block| block.loop_depth > 0).collect();
     let context =
         encode::Context { quirks, is_fragment: shader.stage == Stage::Fragment, in_loop: &in_loop };
-    let mut code = finish(&allocated.blocks, allocated.work_registers, &context);
+    let work_registers = allocated.work_registers.max(target.min_work_registers);
+    let mut code = finish(&allocated.blocks, work_registers, &context);
     code.stats.loops = shader.insts.iter().filter(|inst| inst.op == Op::Loop).count() as u32;
     Ok(Code { uniform_registers: uniforms, stack_bytes, ..code })
 }

@@ -12,7 +12,15 @@ const VEC4: Type = Scalar::F32.x(4);
 const SHARED: Transfer = Transfer::new(Memory::Shared, 16);
 
 fn target(gpu: Gpu) -> Target {
-    Target { gpu, max_work_registers: 16, preload: Preload::ARRAY, force_spill: false, check: true }
+    Target {
+        gpu,
+        max_work_registers: 16,
+        min_work_registers: 0,
+        preload: Preload::ARRAY,
+        force_spill: false,
+        force_last_resort: false,
+        check: true,
+    }
 }
 
 fn shader(stage: Stage, body: impl FnOnce(&mut Builder)) -> Shader {

@@ -18,9 +18,6 @@ use crate::midgard::liveness::{LiveList, LiveSet};
 use crate::midgard::mir::{Inst, Kind};
 use crate::midgard::view::{Reg, RegMap, Units, Width};
 
-/// How far out of turn an instruction may come, which also bounds the work for a bundle.
-const WINDOW: usize = 192;
-
 /// Room for the writes and reads of a full bundle.
 const JOURNAL: usize = 16;
 
@@ -100,7 +97,7 @@ impl<'a> Attempt<'a> {
             crowded: [None; 2],
             waiting: job.survey.graph.after.clone(),
             done: vec![false; count],
-            ready: Vec::with_capacity(count.min(WINDOW)),
+            ready: Vec::with_capacity(count.min(policy.window())),
             window: count..count,
             pressure: job.survey.pressure.clone(),
             weights: facts.clone().map(|facts| facts.weight).collect(),
@@ -137,7 +134,7 @@ impl<'a> Attempt<'a> {
 
     /// False when there is nothing left to put in a bundle.
     pub(super) fn begin_bundle(&mut self) -> bool {
-        while self.window.start > self.window.end.saturating_sub(WINDOW) {
+        while self.window.start > self.window.end.saturating_sub(self.policy.window()) {
             self.window.start -= 1;
             self.offer(self.window.start);
         }

@@ -4,6 +4,8 @@ use super::graph::Node;
 
 /// Beyond this many instructions, working on every chain at once takes too many registers.
 const MAX_BROAD_BLOCK: usize = 96;
+/// Bounds the work for a bundle.
+const WINDOW: usize = 192;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(in crate::midgard) enum Policy {
@@ -14,6 +16,8 @@ pub(in crate::midgard) enum Policy {
     Broad,
     /// Takes the last in the given order.
     InTurn,
+    /// Keeps to the given order, an instruction a bundle, and so needs no more registers than that.
+    Serial,
 }
 
 impl Policy {
@@ -35,8 +39,13 @@ impl Policy {
         match self {
             Self::Balanced => (depth + node as u32 / 2, node),
             Self::Broad => (depth, Node::MAX - node),
-            Self::InTurn => (0, node),
+            Self::InTurn | Self::Serial => (0, node),
         }
+    }
+
+    /// From how many of the last instructions the next is chosen.
+    pub(super) fn window(self) -> usize {
+        if self == Self::Serial { 1 } else { WINDOW }
     }
 
     pub(super) fn delays_textures(self) -> bool {
