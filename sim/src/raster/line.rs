@@ -57,11 +57,13 @@ impl Shape {
         };
         let corners = corners.map(snap);
         let [z0, z1] = vertices.map(|v| f64::from(v.z));
+        let [w0, w1] = vertices.map(|v| f64::from(v.inverse_w));
         Some(Self {
             bounds: bounds(&corners, scissor)?,
             edges: parallelogram(corners)?,
             weights: [Plane::through(start, 0.0, slope), Plane::default()],
-            inverse_w: [vertices[0].inverse_w, vertices[1].inverse_w, 0.0],
+            corner_inverse_w: [vertices[1].inverse_w, 0.0],
+            inverse_w: Plane::through(start, w0, slope.map(|s| s * (w1 - w0))),
             depth: Plane::through(start, z0, slope.map(|s| s * (z1 - z0))),
             counter_clockwise: true,
         })

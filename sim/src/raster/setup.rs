@@ -34,6 +34,15 @@ impl Vertex {
         snap([self.x.into(), self.y.into()])
     }
 
+    /// The vertex with a larger w, if only that keeps its position within [`COORDINATE_LIMIT`].
+    /// Clamping x and y apart would change the direction in which it lies.
+    fn within_limit(self) -> Self {
+        let limit = (COORDINATE_LIMIT / SUBPIXELS as f64) as f32;
+        let factor = (limit / self.x.abs().max(self.y.abs())).min(1.0);
+        let [x, y, z, inverse_w] = [self.x, self.y, self.z, self.inverse_w].map(|v| v * factor);
+        Self { x, y, z, inverse_w }
+    }
+
     pub(super) fn is_finite(self) -> bool {
         self.x.is_finite() && self.y.is_finite() && self.inverse_w.is_finite() && !self.z.is_nan()
     }
@@ -86,6 +95,22 @@ impl Plane {
         Self { dx, dy, constant: value - dx * x - dy * y }
     }
 
+    /// The weight of the corner that faces the side from `from` to `to`, in a triangle of this
+    /// signed `area`. The sums are integers, so a far corner costs no precision.
+    fn weight(from: Point, to: Point, area: i128) -> Self {
+        let [dx, dy] = [from[1] - to[1], to[0] - from[0]].map(|d| d as f64 * SUBPIXELS as f64);
+        let constant = signed_area([[0; 2], from, to]) as f64;
+        Self { dx, dy, constant } * (area as f64).recip()
+    }
+
+    /// Takes each value at its corner. It starts from the least, which larger ones would swamp.
+    fn blend(weights: &[Self; 3], values: [f32; 3]) -> Self {
+        let least =
+            values.into_iter().fold(values[0], |a, b| if b.abs() < a.abs() { b } else { a });
+        let term = |i: usize| weights[i] * (f64::from(values[i]) - f64::from(least));
+        Self::flat(least.into()) + term(0) + term(1) + term(2)
+    }
+
     pub(crate) fn flat(constant: f64) -> Self {
         Self { dx: 0.0, dy: 0.0, constant }
     }
@@ -127,7 +152,9 @@ pub(crate) struct Shape {
     /// The weights of the second and third vertex, before perspective correction. For a point
     /// they are the point coordinates instead.
     pub(crate) weights: [Plane; 2],
-    pub(crate) inverse_w: [f32; 3],
+    /// Of the second and third vertex.
+    pub(crate) corner_inverse_w: [f32; 2],
+    pub(crate) inverse_w: Plane,
     pub(crate) depth: Plane,
     pub(crate) counter_clockwise: bool,
 }
@@ -164,6 +191,7 @@ impl Shape {
         if behind == 3 || !vertices.iter().all(|v| v.is_finite()) {
             return None;
         }
+        let vertices = vertices.map(Vertex::within_limit);
         let points = vertices.map(Vertex::point);
         let bounds = if behind == 0 { bounds(&points, scissor)? } else { scissor };
         let area = signed_area(points);
@@ -179,18 +207,15 @@ impl Shape {
             edges[i] = if forwards { Edge::through(from, to) } else { Edge::through(to, from) };
         }
 
-        let [p, q, r] = points.map(in_pixels);
-        let scale = (SUBPIXELS * SUBPIXELS) as f64 / area as f64;
-        let second = [(r[1] - p[1]) * scale, (p[0] - r[0]) * scale];
-        let third = [(p[1] - q[1]) * scale, (q[0] - p[0]) * scale];
-        let [z0, z1, z2] = vertices.map(|v| f64::from(v.z));
-        let slope = [0, 1].map(|axis| (z1 - z0) * second[axis] + (z2 - z0) * third[axis]);
+        let weights =
+            [0, 1, 2].map(|i| Plane::weight(points[(i + 1) % 3], points[(i + 2) % 3], area));
         Some(Self {
             edges,
             bounds,
-            weights: [Plane::through(p, 0.0, second), Plane::through(p, 0.0, third)],
-            inverse_w: vertices.map(|v| v.inverse_w),
-            depth: Plane::through(p, z0, slope),
+            weights: [weights[1], weights[2]],
+            corner_inverse_w: [vertices[1].inverse_w, vertices[2].inverse_w],
+            inverse_w: Plane::blend(&weights, vertices.map(|v| v.inverse_w)),
+            depth: Plane::blend(&weights, vertices.map(|v| v.z)),
             counter_clockwise: (area < 0) != (behind == 1),
         })
     }
@@ -208,7 +233,8 @@ impl Shape {
             bounds: bounds(&corners, scissor)?,
             edges: parallelogram(corners)?,
             weights: [coordinate([size.recip(), 0.0]), coordinate([0.0, size.recip()])],
-            inverse_w: [vertex.inverse_w; 3],
+            corner_inverse_w: [vertex.inverse_w; 2],
+            inverse_w: Plane::flat(vertex.inverse_w.into()),
             depth: Plane::flat(vertex.z.into()),
             counter_clockwise: true,
         })
