@@ -52,7 +52,7 @@ pub enum UniformSource {
     System(SystemValue),
 }
 
-/// The tiler wants 1/w no larger than this. Source: Mesa's `nir_lower_viewport_transform.c`.
+/// The most that 1/w may magnify a position. Source: Mesa's `nir_lower_viewport_transform.c`.
 pub const MAX_INVERSE_W: f32 = 32768.0;
 
 /// Up to four words that the driver knows and the hardware does not tell. They are unsigned

@@ -142,25 +142,38 @@ pub(crate) fn store_position(
 fn to_window(b: &mut Builder, tables: &mut Tables, position: Src) -> Src {
     b.flags.exact = b.shader.modes.invariant_position;
     let mut system = |b: &mut Builder, value| tables.uniforms.system(b, value, Scalar::F32);
-    let has_constant_w = b.shader.is_constant(source_lane(&b.shader, position.lane(3)));
-    // In units of its limit, 1/w is clamped for free by the instruction that computes it.
-    let limit = b.float(Type::F32, abi::MAX_INVERSE_W.into());
-    let (scaled, scaled_w) = if has_constant_w {
-        let scale = system(b, abi::SystemValue::ViewportScale).pick(0..3);
-        (b.fmul(position.pick(0..3), scale), b.fmul(position.lane(3), limit))
-    } else {
-        // One product serves all four lanes, and need not wait for the reciprocal.
-        b.flags.exact = true;
-        let factors = system(b, abi::SystemValue::PerspectiveScale);
-        let products = b.fmul(position, factors);
-        (products.pick(0..3), products.lane(3))
-    };
-    let fraction = b.alu(Alu::FRcp, &[scaled_w]);
-    let fraction = b.fclamp(fraction, -1.0, 1.0);
-    let inverse_w = b.fmul(fraction, limit);
     let offset = system(b, abi::SystemValue::ViewportOffset).pick(0..3);
-    let window = b.fmad(scaled, if has_constant_w { inverse_w } else { fraction }, offset);
+    let w = source_lane(&b.shader, position.lane(3));
+    let is_plain = |bits| f32::from_bits(bits as u32).abs() * abi::MAX_INVERSE_W >= 1.0;
+    if b.shader.splat_constant(w).is_some_and(is_plain) {
+        let scale = system(b, abi::SystemValue::ViewportScale).pick(0..3);
+        let (scaled, inverse_w) = (b.fmul(position.pick(0..3), scale), b.alu(Alu::FRcp, &[w]));
+        let window = b.fmad(scaled, inverse_w, offset);
+        return b.vec(&[window, inverse_w]);
+    }
+    // One product serves all four lanes, and need not wait for the reciprocal.
+    b.flags.exact = true;
+    let factors = system(b, abi::SystemValue::PerspectiveScale);
+    let products = b.fmul(position, factors);
+    let scaled_w = keep_from_zero(b, products.lane(3), position);
+    let fraction = b.alu(Alu::FRcp, &[scaled_w]);
+    let inverse_w = b.alu_fimm(Alu::FMul, fraction, abi::MAX_INVERSE_W.into());
+    let window = b.fmad(products.pick(0..3), fraction, offset);
     b.vec(&[window, inverse_w])
+}
+
+/// `scaled_w`, moved away from zero to one, or to the size of x and y if they are smaller. Mesa
+/// always moves it to one, which misplaces a vertex that is merely small as a whole.
+fn keep_from_zero(b: &mut Builder, scaled_w: Src, position: Src) -> Src {
+    let [x, y] = [0, 1].map(|lane| b.fabs(position.lane(lane)));
+    let size = b.fadd(x, y);
+    let least = b.fsat(size);
+    let negated = b.fneg(least);
+    // Each integer maximum moves floats of one sign only, and leaves a NaN, which drops the primitive.
+    let [w, above, below] = [scaled_w, least, negated].map(|float| b.bitcast(float, Scalar::I32));
+    let w = b.alu(Alu::UMax, &[w, above]);
+    let w = b.alu(Alu::SMax, &[w, below]);
+    b.bitcast(w, Scalar::F32)
 }
 
 /// Forbids rewrites that could differ between two shaders with the same invariant position.

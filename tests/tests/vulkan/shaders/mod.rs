@@ -5,6 +5,7 @@ mod helpers;
 mod inputs;
 mod kills;
 mod merging;
+mod positions;
 mod pressure;
 mod surplus;
 mod textures;
