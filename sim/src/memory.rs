@@ -206,8 +206,20 @@ impl Span<'_> {
 
     #[inline(always)]
     pub(crate) fn read<T: Pod>(&self, offset: usize) -> Result<T> {
-        let mut value = T::zeroed();
-        self.read_bytes(offset, bytemuck::bytes_of_mut(&mut value)).map(|()| value)
+        // The last path has a value of its own, so that the others keep theirs in registers.
+        let (at, len, mut value) =
+            (self.locate(offset, size_of::<T>())?, size_of::<T>(), T::zeroed());
+        if (at | len) % 4 == 0 {
+            read_words(&self.words[at / 4..], bytemuck::bytes_of_mut(&mut value).as_chunks_mut().0);
+        } else if len < 4 && at % 4 + len <= 4 {
+            let word = self.words[at / 4].load(Relaxed) >> (at % 4 * 8);
+            value = bytemuck::pod_read_unaligned(&word.to_le_bytes()[..len]);
+        } else {
+            let mut ragged = T::zeroed();
+            read_ragged(self.words, at, bytemuck::bytes_of_mut(&mut ragged));
+            value = ragged;
+        }
+        Ok(value)
     }
 
     #[inline(always)]
@@ -217,15 +229,9 @@ impl Span<'_> {
 
     #[inline(always)]
     pub(crate) fn read_bytes(&self, offset: usize, out: &mut [u8]) -> Result<()> {
-        let (at, len) = (self.locate(offset, out.len())?, out.len());
-        if (at | len) % 4 == 0 {
-            let words = &self.words[at / 4..][..len / 4];
-            for (bytes, word) in out.as_chunks_mut().0.iter_mut().zip(words) {
-                *bytes = word.load(Relaxed).to_le_bytes();
-            }
-        } else if at % 4 + len <= 4 {
-            let word = self.words[at / 4].load(Relaxed) >> (at % 4 * 8);
-            out.copy_from_slice(&word.to_le_bytes()[..len]);
+        let at = self.locate(offset, out.len())?;
+        if (at | out.len()) % 4 == 0 {
+            read_words(&self.words[at / 4..], out.as_chunks_mut().0);
         } else {
             read_ragged(self.words, at, out);
         }
@@ -244,6 +250,14 @@ impl Span<'_> {
     }
 }
 
+#[inline(always)]
+fn read_words(words: &[AtomicU32], out: &mut [[u8; 4]]) {
+    for (word, bytes) in words[..out.len()].iter().zip(out) {
+        *bytes = word.load(Relaxed).to_le_bytes();
+    }
+}
+
+#[inline(never)]
 fn read_ragged(words: &[AtomicU32], at: usize, out: &mut [u8]) {
     for (at, byte) in (at..).zip(out) {
         *byte = (words[at / 4].load(Relaxed) >> (at % 4 * 8)) as u8;
