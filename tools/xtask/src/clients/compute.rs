@@ -1,33 +1,11 @@
-//! The clients that need no window.
+//! The clients that need no window, and whose results we compare.
 
-use anyhow::{Context, Result, ensure};
-use regex::Regex;
+use anyhow::Result;
 
 use super::check::{Checker, RESULT};
-use super::install::{self, BOOKWORM, SID, TRIXIE};
+use super::install::{self, BOOKWORM, TRIXIE};
 use super::launch::Launch;
 use super::picture::{HEIGHT, WIDTH};
-
-/// The operators of Llama- and GPT-like models, each with a pattern that picks its small cases.
-const OPERATORS: [(&str, &str); 14] = [
-    ("GET_ROWS", r"type=(f32|f16|q4_0|q8_0|q4_K|q6_K),n=256,m=5,r=4,be1=[17],be2=1,"),
-    ("SET_ROWS", r"type_dst=(f32|f16|q8_0),.*ne=\[256,5,1,3\]"),
-    ("CPY", r"type_src=f32,type_dst=(f32|f16|q8_0),ne_src=\[256,"),
-    ("CONT", r"ne=\[(2,3,5,7|10,10,10,1)\]"),
-    ("ADD", r"ne=\[10,"),
-    ("MUL", r"ne=\[10,"),
-    ("SCALE", r"ne=\[10,"),
-    ("RMS_NORM", r"ne=\[(33|64|260),5,4,3\].*eps=0.000001"),
-    ("NORM", r"ne=\[(33|64|260),5,4,3\].*eps=0.000001"),
-    ("ROPE", r"ne_a=\[(128,32|64,8|80,32),2,1\].*mode=[02],"),
-    ("SOFT_MAX", r"ne=\[1[56],1[56],1,[13]\]"),
-    ("SWIGLU", r"type=f(16|32)"),
-    ("GELU", r"type=f(16|32)"),
-    (
-        "MUL_MAT",
-        r"type_a=(f32|f16|q[45]_[0K]|q6_K|q8_0),type_b=f32,m=16,n=(1|4|9|16),k=256,bs=\[[13],1\]",
-    ),
-];
 
 pub(super) fn ncnn(checker: &mut Checker) -> Result<()> {
     let net = Launch::new(install::python()?).fixtures("ncnn").words("net.py");
@@ -44,25 +22,6 @@ pub(super) fn wgpu(checker: &mut Checker) -> Result<()> {
     let job = |job| work.clone().option(job, RESULT);
     checker.numbers("wgpu-compute", &job("compute"), &job("reference"), 0.0);
     checker.frames("wgpu-frame", &job("frame"));
-    Ok(())
-}
-
-pub(super) fn llama(checker: &mut Checker) -> Result<()> {
-    let root = SID.install()?;
-    let program = format!("libexec/{}/llama.cpp-tests/test-backend-ops", install::triplet());
-    let mut test = Launch::new(root.program(&program)).words("test -b Vulkan0");
-    // It looks for its back ends where Debian would have put them, and then here.
-    test.folder = Some(root.library("ggml/backends0"));
-    let totals = Regex::new(r"([0-9]+)/([0-9]+) tests passed")?;
-    for (operator, cases) in OPERATORS {
-        let test = test.clone().option("-o", operator).option("-p", cases);
-        checker.report(&format!("llama-{operator}"), &test, |log| {
-            let (_, [passed, run]) = totals.captures(log).context("it gave no totals")?.extract();
-            let verdict = format!("{passed} of {run} cases match the CPU");
-            ensure!(passed == run && run != "0", verdict);
-            Ok(verdict)
-        });
-    }
     Ok(())
 }
 

@@ -32,8 +32,10 @@ pub(super) const TRIXIE: Suite = Suite {
         "vkmark",
     ],
 };
-pub(super) const SID: Suite =
-    Suite { name: "sid", packages: &["godot", "libggml0-backend-vulkan", "llama.cpp-tests"] };
+pub(super) const SID: Suite = Suite {
+    name: "sid",
+    packages: &["godot", "libggml-dev", "libggml0-backend-vulkan", "llama.cpp-tests"],
+};
 
 /// ncnn also asks for what its model zoo needs, which is left out.
 const PYTHON_PACKAGES: [&str; 7] =
@@ -54,12 +56,17 @@ impl Suite {
     pub(super) fn install(&self) -> Result<Root> {
         let clients = workspace::make_folder(workspace::cache()?.join("clients"))?;
         let folder = clients.join(self.name);
-        if !folder.exists() {
+        let (list, packages) = (folder.join("packages.txt"), self.packages.join("\n"));
+        if !fs::read_to_string(&list).is_ok_and(|unpacked| unpacked == packages) {
+            if folder.exists() {
+                fs::remove_dir_all(&folder)?;
+            }
             eprintln!("Unpacking {} in {}", self.packages.join(", "), folder.display());
             let native = Command::new("dpkg").arg("--print-architecture").read()?;
             let apt = PrivateApt::of_empty_system(self.name, native.trim())?;
             apt.download_with_dependencies(&[self.packages, &["mesa-vulkan-drivers"]].concat())?;
             apt.unpack_into(&folder)?;
+            workspace::write(&list, packages)?;
         }
         Ok(Root(folder))
     }

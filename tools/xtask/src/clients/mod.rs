@@ -5,6 +5,7 @@ mod compute;
 mod gamecube;
 mod install;
 mod launch;
+mod llama;
 mod picture;
 mod screen;
 mod windowed;
@@ -63,7 +64,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     for client in if chosen.is_empty() { Client::value_variants() } else { chosen } {
         let check = match client {
             Client::Ncnn => compute::ncnn,
-            Client::Llama => compute::llama,
+            Client::Llama => llama::llama,
             Client::Wgpu => compute::wgpu,
             Client::Ffmpeg => compute::ffmpeg,
             Client::Mpv => windowed::mpv,
