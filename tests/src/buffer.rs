@@ -1,52 +1,78 @@
-//! Mapped buffers.
+//! Buffers, which are mapped unless a test says otherwise.
 
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use ash::vk;
+use ash::vk::{self, BufferUsageFlags as Usage};
 use bytemuck::Pod;
 
 use crate::Gpu;
+
+const EVERY_USAGE: vk::BufferUsageFlags = vk::BufferUsageFlags::from_raw(0x1ff);
 
 #[derive(Clone, Copy, Debug)]
 pub struct Buffer<'gpu> {
     pub raw: vk::Buffer,
     pub size: usize,
+    usage: Usage,
     memory: vk::DeviceMemory,
     mapping: *mut u8,
     gpu: PhantomData<&'gpu Gpu>,
 }
 
+/// Makes buffers that have one usage.
+macro_rules! with_usage {
+    ($($name:ident: $usage:ident,)*) => {$(
+        pub fn $name<T: Pod>(&self, contents: &[T]) -> Buffer<'_> {
+            self.buffer_for(Usage::$usage, contents)
+        }
+    )*};
+}
+
 impl Gpu {
+    with_usage! {
+        storage_buffer: STORAGE_BUFFER,
+        uniform_buffer: UNIFORM_BUFFER,
+        vertex_buffer: VERTEX_BUFFER,
+        index_buffer: INDEX_BUFFER,
+        indirect_buffer: INDIRECT_BUFFER,
+        source_buffer: TRANSFER_SRC,
+        destination_buffer: TRANSFER_DST,
+    }
+
     pub fn buffer<T: Pod>(&self, contents: &[T]) -> Buffer<'_> {
-        type Memory = vk::MemoryPropertyFlags;
-        let (device, size) = (&self.device, size_of_val(contents));
-        let raw = self.unbound_buffer(size);
-        let buffer = unsafe {
-            let needs = device.get_buffer_memory_requirements(raw);
-            let memory = self.allocate(needs, Memory::HOST_VISIBLE | Memory::HOST_COHERENT);
-            device.bind_buffer_memory(raw, memory, 0).unwrap();
-            let mapping = device.map_memory(memory, 0, vk::WHOLE_SIZE, Default::default()).unwrap();
-            Buffer { raw, size, memory, mapping: mapping.cast(), gpu: PhantomData }
-        };
+        self.buffer_for(EVERY_USAGE, contents)
+    }
+
+    pub fn buffer_for<T: Pod>(&self, usage: Usage, contents: &[T]) -> Buffer<'_> {
+        let size = size_of_val(contents);
+        let (raw, memory) = self.unmapped_buffer(usage, size);
+        let flags = vk::MemoryMapFlags::empty();
+        let mapping = unsafe { self.device.map_memory(memory, 0, vk::WHOLE_SIZE, flags) }.unwrap();
+        let buffer = Buffer { raw, size, usage, memory, mapping: mapping.cast(), gpu: PhantomData };
         buffer.write(contents);
         buffer
     }
 
-    /// Another buffer on some of the bytes of one that [`Self::buffer`] made.
+    /// A buffer in coherent memory of its own, which the host has not mapped yet.
+    pub fn unmapped_buffer(&self, usage: Usage, size: usize) -> (vk::Buffer, vk::DeviceMemory) {
+        type Memory = vk::MemoryPropertyFlags;
+        let raw = self.unbound_buffer(usage, size);
+        let needs = unsafe { self.device.get_buffer_memory_requirements(raw) };
+        let memory = self.allocate(needs, Memory::HOST_VISIBLE | Memory::HOST_COHERENT);
+        unsafe { self.device.bind_buffer_memory(raw, memory, 0) }.unwrap();
+        (raw, memory)
+    }
+
+    /// Another buffer, of the same usage, on some of the bytes of a whole one.
     pub fn alias<'gpu>(&self, whole: Buffer<'gpu>, bytes: Range<usize>) -> Buffer<'gpu> {
         assert!(bytes.end <= whole.size);
-        let raw = self.unbound_buffer(bytes.len());
+        let raw = self.unbound_buffer(whole.usage, bytes.len());
         unsafe { self.device.bind_buffer_memory(raw, whole.memory, bytes.start as u64) }.unwrap();
         Buffer { raw, size: bytes.len(), mapping: whole.mapping.wrapping_add(bytes.start), ..whole }
     }
 
-    fn unbound_buffer(&self, size: usize) -> vk::Buffer {
-        type Usage = vk::BufferUsageFlags;
-        let usage = (Usage::TRANSFER_SRC | Usage::TRANSFER_DST)
-            | (Usage::UNIFORM_BUFFER | Usage::UNIFORM_TEXEL_BUFFER)
-            | (Usage::STORAGE_BUFFER | Usage::STORAGE_TEXEL_BUFFER)
-            | (Usage::INDEX_BUFFER | Usage::VERTEX_BUFFER | Usage::INDIRECT_BUFFER);
+    fn unbound_buffer(&self, usage: Usage, size: usize) -> vk::Buffer {
         let info = vk::BufferCreateInfo::default().size(size as u64).usage(usage);
         self.own(unsafe { self.device.create_buffer(&info, None) }, ash::Device::destroy_buffer)
     }

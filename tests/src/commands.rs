@@ -3,7 +3,7 @@
 use ash::vk;
 use bytemuck::Pod;
 
-use crate::{Buffer, Gpu, Pass, Pipeline};
+use crate::{Access, Buffer, Gpu, Pass, Pipeline};
 
 /// A command buffer that is being recorded.
 pub struct Commands<'gpu> {
@@ -18,7 +18,8 @@ impl Gpu {
         self.wait(self.submit(vk::SubmitInfo::default().command_buffers(&commands)));
     }
 
-    /// Records a command buffer that may be pending many times. It ends in a full barrier.
+    /// Records a command buffer that may be pending many times. It ends by making its writes
+    /// visible to the host, which orders nothing on the device.
     pub fn record(&self, body: impl FnOnce(&Commands<'_>)) -> vk::CommandBuffer {
         let device = &self.device;
         let created = unsafe { device.create_command_pool(&Default::default(), None) };
@@ -31,7 +32,7 @@ impl Gpu {
         unsafe { device.begin_command_buffer(raw, &begin) }.unwrap();
         let commands = Commands { device, raw };
         body(&commands);
-        commands.barrier();
+        commands.depend(Access::ANY_WRITE, Access::HOST_READ);
         unsafe { device.end_command_buffer(raw) }.unwrap();
         raw
     }
@@ -56,6 +57,17 @@ impl Gpu {
         self.own(created, ash::Device::destroy_semaphore)
     }
 
+    /// Needs the feature `timelineSemaphore`.
+    pub fn timeline(&self) -> vk::Semaphore {
+        let mut ty =
+            vk::SemaphoreTypeCreateInfo::default().semaphore_type(vk::SemaphoreType::TIMELINE);
+        let info = vk::SemaphoreCreateInfo::default().push_next(&mut ty);
+        self.own(
+            unsafe { self.device.create_semaphore(&info, None) },
+            ash::Device::destroy_semaphore,
+        )
+    }
+
     pub fn event(&self) -> vk::Event {
         let created = unsafe { self.device.create_event(&Default::default(), None) };
         self.own(created, ash::Device::destroy_event)
@@ -63,6 +75,14 @@ impl Gpu {
 }
 
 impl Commands<'_> {
+    /// Orders `after` behind `before`, and nothing else.
+    pub fn depend(&self, before: Access, after: Access) {
+        let memory =
+            [vk::MemoryBarrier::default().src_access_mask(before.mask).dst_access_mask(after.mask)];
+        let (src, dst, flags) = (before.stages, after.stages, vk::DependencyFlags::empty());
+        unsafe { self.device.cmd_pipeline_barrier(self.raw, src, dst, flags, &memory, &[], &[]) };
+    }
+
     /// Makes all earlier writes visible to all later work, and to the host.
     pub fn barrier(&self) {
         type Access = vk::AccessFlags;

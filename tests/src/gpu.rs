@@ -2,7 +2,7 @@
 
 use std::ffi::{CStr, c_char, c_void};
 use std::sync::{LazyLock, Mutex};
-use std::{ptr, thread};
+use std::{mem, ptr, thread};
 
 use ash::ext::debug_utils;
 use ash::vk;
@@ -139,6 +139,17 @@ impl Gpu {
         let cleanup = move |device: &ash::Device| unsafe { destroy(device, object, None) };
         self.cleanups.lock().unwrap().push(Box::new(cleanup));
         object
+    }
+
+    /// Runs `body`, whose work must have ended when it returns, and destroys what it made. Fails if
+    /// the validation layer has complained.
+    pub fn scoped<T>(&self, body: impl FnOnce() -> T) -> T {
+        let older = self.cleanups.lock().unwrap().len();
+        let result = body();
+        self.cleanups.lock().unwrap().drain(older..).rev().for_each(|f| f(&self.device));
+        let complaints = mem::take(&mut *self.complaints.lock().unwrap()).join("\n");
+        assert!(complaints.is_empty(), "the validation layer complained:\n{complaints}");
+        result
     }
 
     /// Allocates from the first suitable memory type that has these properties.

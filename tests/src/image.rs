@@ -1,6 +1,6 @@
 //! Images, their views and samplers.
 
-use ash::vk;
+use ash::vk::{self, ImageUsageFlags as Usage};
 use bytemuck::Pod;
 
 use crate::Gpu;
@@ -16,6 +16,8 @@ pub struct ImageDesc {
     pub samples: vk::SampleCountFlags,
     pub tiling: vk::ImageTiling,
     pub flags: vk::ImageCreateFlags,
+    /// If empty, all that the format allows.
+    pub usage: vk::ImageUsageFlags,
 }
 
 impl ImageDesc {
@@ -29,7 +31,27 @@ impl ImageDesc {
             samples: vk::SampleCountFlags::TYPE_1,
             tiling: vk::ImageTiling::OPTIMAL,
             flags: vk::ImageCreateFlags::empty(),
+            usage: vk::ImageUsageFlags::empty(),
         }
+    }
+
+    /// An attachment that can be downloaded.
+    pub fn target(format: vk::Format, width: u32, height: u32) -> Self {
+        let plain = Self::plain(format, width, height).with(Usage::TRANSFER_SRC);
+        match plain.aspects() {
+            vk::ImageAspectFlags::COLOR => plain.with(Usage::COLOR_ATTACHMENT),
+            _ => plain.with(Usage::DEPTH_STENCIL_ATTACHMENT),
+        }
+    }
+
+    /// A sampled image that can be uploaded to.
+    pub fn texture(format: vk::Format, width: u32, height: u32) -> Self {
+        Self::plain(format, width, height).with(Usage::SAMPLED | Usage::TRANSFER_DST)
+    }
+
+    /// Adds to the usage.
+    pub fn with(self, usage: Usage) -> Self {
+        Self { usage: self.usage | usage, ..self }
     }
 
     pub fn aspects(&self) -> vk::ImageAspectFlags {
@@ -69,7 +91,7 @@ impl ImageDesc {
 #[derive(Clone, Copy, Debug)]
 pub struct Image {
     pub raw: vk::Image,
-    /// The whole image.
+    /// The whole image. Null if it is only for transfers.
     pub view: vk::ImageView,
     pub desc: ImageDesc,
 }
@@ -77,6 +99,13 @@ pub struct Image {
 impl Gpu {
     /// Makes an image whose contents are undefined.
     pub fn image(&self, desc: ImageDesc) -> Image {
+        let image = self.undefined_image(desc);
+        self.run(|commands| commands.discard_to_general(image.raw, desc.range()));
+        image
+    }
+
+    /// The same, left in the `UNDEFINED` layout.
+    pub fn undefined_image(&self, desc: ImageDesc) -> Image {
         use vk::ImageViewType as View;
         let (image_type, flags) = match desc.view_type {
             View::TYPE_1D | View::TYPE_1D_ARRAY => (vk::ImageType::TYPE_1D, desc.flags),
@@ -95,24 +124,21 @@ impl Gpu {
             .array_layers(desc.layers)
             .samples(desc.samples)
             .tiling(desc.tiling)
-            .usage(self.possible_usage(&desc));
+            .usage(if desc.usage.is_empty() { self.possible_usage(&desc) } else { desc.usage });
         let device = &self.device;
         let raw = self.own(unsafe { device.create_image(&info, None) }, ash::Device::destroy_image);
         let needs = unsafe { device.get_image_memory_requirements(raw) };
         let memory = self.allocate(needs, vk::MemoryPropertyFlags::empty());
         unsafe { device.bind_image_memory(raw, memory, 0) }.unwrap();
-        self.run(|commands| commands.discard_to_general(raw, desc.range()));
 
         let view = vk::ImageViewCreateInfo::default().image(raw).view_type(desc.view_type);
-        Image {
-            raw,
-            view: self.view(&view.format(desc.format).subresource_range(desc.range())),
-            desc,
-        }
+        let view = view.format(desc.format).subresource_range(desc.range());
+        let has_view = !(Usage::TRANSFER_SRC | Usage::TRANSFER_DST).contains(info.usage);
+        Image { raw, view: if has_view { self.view(&view) } else { vk::ImageView::null() }, desc }
     }
 
     fn possible_usage(&self, desc: &ImageDesc) -> vk::ImageUsageFlags {
-        use vk::{FormatFeatureFlags as Feature, ImageUsageFlags as Usage};
+        use vk::FormatFeatureFlags as Feature;
         let format = unsafe {
             self.instance.get_physical_device_format_properties(self.physical, desc.format)
         };
@@ -144,7 +170,7 @@ impl Gpu {
 
     /// Fills all layers of one level.
     pub fn upload<T: Pod>(&self, image: &Image, level: u32, texels: &[T]) {
-        let (buffer, region) = (self.buffer(texels), [image.desc.copy_region(level)]);
+        let (buffer, region) = (self.source_buffer(texels), [image.desc.copy_region(level)]);
         self.run(|commands| unsafe {
             let layout = vk::ImageLayout::GENERAL;
             self.device.cmd_copy_buffer_to_image(
@@ -162,7 +188,7 @@ impl Gpu {
         let vk::Extent3D { width, height, depth } = image.desc.extent(level);
         let texels = (width * height * depth * image.desc.layers) as usize;
         let (buffer, region) =
-            (self.buffer(&vec![T::zeroed(); texels]), [image.desc.copy_region(level)]);
+            (self.destination_buffer(&vec![T::zeroed(); texels]), [image.desc.copy_region(level)]);
         self.run(|commands| unsafe {
             let layout = vk::ImageLayout::GENERAL;
             self.device.cmd_copy_image_to_buffer(

@@ -10,6 +10,7 @@
 
 #![allow(clippy::undocumented_unsafe_blocks, reason = "all are Vulkan calls, as explained above")]
 
+mod access;
 pub mod alone;
 mod bindings;
 mod buffer;
@@ -26,6 +27,7 @@ mod pipeline;
 pub mod scene;
 pub mod shader;
 
+pub use access::Access;
 pub use ash::vk;
 pub use bindings::{Bindings, Resource};
 pub use buffer::Buffer;

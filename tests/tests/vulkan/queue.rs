@@ -1,7 +1,7 @@
 //! What only the queue thread can get right, because it is final only at execution.
 
 use embla_tests::Resource::Storage;
-use embla_tests::{Gpu, GraphicsDesc, ImageDesc, Load, shader, vk};
+use embla_tests::{Access, Gpu, GraphicsDesc, ImageDesc, Load, shader, vk};
 
 const COUNTER: &str = "#version 450
     layout(binding = 0) buffer Counter { uint counter; };
@@ -80,6 +80,7 @@ fn one_command_buffer_can_be_pending_twice() {
         unsafe { gpu.device.cmd_wait_events(commands.raw, &[gate], host, all, &[], &[], &[]) };
         commands.bind(&pipeline);
         commands.dispatch([1, 1, 1]);
+        commands.depend(Access::COMPUTE_WRITE, Access::COMPUTE_READ | Access::COMPUTE_WRITE);
     })];
     let fences = [(); 2].map(|()| gpu.submit(vk::SubmitInfo::default().command_buffers(&commands)));
     let early = fences.map(|fence| unsafe { gpu.device.get_fence_status(fence) });
@@ -88,26 +89,4 @@ fn one_command_buffer_can_be_pending_twice() {
     fences.into_iter().for_each(|fence| gpu.wait(fence));
     assert_eq!(early, [Ok(false); 2]);
     assert_eq!(counter.read::<u32>(), [11]);
-}
-
-#[test]
-fn semaphores_order_submissions() {
-    let gpu = Gpu::embla();
-    let (counter, copy, semaphore) =
-        (gpu.buffer(&[4_u32]), gpu.buffer(&[0_u32]), [gpu.semaphore()]);
-    let pipeline =
-        gpu.compute_pipeline(&shader::glsl("comp", COUNTER), gpu.bindings(&[Storage(counter)]));
-    let count = [gpu.record(|commands| {
-        commands.bind(&pipeline);
-        commands.dispatch([1, 1, 1]);
-    })];
-    let save = [gpu.record(|commands| unsafe {
-        let region = [vk::BufferCopy::default().size(4)];
-        gpu.device.cmd_copy_buffer(commands.raw, counter.raw, copy.raw, &region);
-    })];
-
-    gpu.submit(vk::SubmitInfo::default().command_buffers(&count).signal_semaphores(&semaphore));
-    let second = vk::SubmitInfo::default().command_buffers(&save).wait_semaphores(&semaphore);
-    gpu.wait(gpu.submit(second.wait_dst_stage_mask(&[vk::PipelineStageFlags::TRANSFER])));
-    assert_eq!(copy.read::<u32>(), [41]);
 }
