@@ -20,7 +20,7 @@ use gather::gather_info;
 use lower::alu::{is_division, lower_alu, split_fused};
 use lower::anisotropy::emulate_anisotropy;
 use lower::arrays::{Indices, lower_arrays};
-use lower::clip::{output_distances, test_distances};
+use lower::clip::{output_distances, postpone_early_tests, test_distances};
 use lower::clock::lower_clock;
 use lower::denormals::flush_denormals;
 use lower::float_division::expand_float_division;
@@ -298,6 +298,9 @@ pub(crate) fn lower_graphics(
     let r = &mut fragment.runner;
     let rate = shading_rate(&r.shader, key, !tests.is_empty());
     let per_sample = rate != Rate::Pixel;
+    if !tests.is_empty() {
+        pass!(r, postpone_early_tests, key);
+    }
     pass!(r, test_distances, &tests, per_sample);
     if pass!(r, lower_interpolation, key.samples, per_sample) {
         pass!(r, remove_dead_code);

@@ -26,7 +26,8 @@ impl PhysicalDevice {
             subgroup_size: SubgroupSize::default().get(),
             subgroup_supported_stages: vk::ShaderStageFlags::COMPUTE,
             subgroup_supported_operations: vk::SubgroupFeatureFlags::BASIC,
-            point_clipping_behavior: vk::PointClippingBehavior::ALL_CLIP_PLANES,
+            // Only the scissor clips in x and y, so a wide point does not pop at the viewport's edge.
+            point_clipping_behavior: vk::PointClippingBehavior::USER_CLIP_PLANES_ONLY,
             max_multiview_view_count: 6,
             max_multiview_instance_index: u32::MAX,
             max_per_set_descriptors: 4096,

@@ -3,13 +3,14 @@
 //! A primitive is culled where "this vertex is not outside" interpolates to zero, which away from
 //! its edges happens only if every vertex is outside.
 
+use super::helpers::writes_memory;
 use super::link::{CLIP_DISTANCES, CULL_DISTANCES, CULL_FLAGS, DEPTH_DISTANCES};
 use super::outputs::{Name, Outputs};
 use crate::abi::GraphicsKey;
 use crate::ir::{
     Alu, Builder, Io, NumClass, Op, Rewrite, Sampling, Scalar, Shader, Slot, Src, Type,
 };
-use crate::passes::emit::{Emit, append, prepend};
+use crate::passes::emit::{Emit, append, contains, prepend};
 
 /// A varying component that discards fragments.
 pub(crate) struct Test {
@@ -57,6 +58,27 @@ pub(crate) fn output_distances(
         lanes[usize::from(io.component)] = Some(value);
     }
     added.into_iter().filter_map(|(io, _, test)| Some(Test { io, rejects: test? })).collect()
+}
+
+/// Gives up early fragment tests, which would count and write the samples that the shader is to
+/// clip, unless the shader could tell: by storing, or by dropping samples itself.
+pub(crate) fn postpone_early_tests(fragment: &mut Shader, key: &GraphicsKey) -> bool {
+    let shows_order = |op: &Op| match op {
+        Op::Discard | Op::Demote => true,
+        Op::StoreOutput(io) => io.slot == Slot::SampleMask,
+        _ => writes_memory(op),
+    };
+    let is_early = fragment.modes.early_fragment_tests;
+    if !is_early || key.alpha_to_coverage || contains(fragment, shows_order) {
+        return false;
+    }
+    fragment.modes.early_fragment_tests = false;
+    // Early tests ignore these.
+    fragment.rewrite(|_, _, inst| match inst.op {
+        Op::StoreOutput(Io { slot: Slot::FragDepth | Slot::FragStencil, .. }) => Rewrite::Remove,
+        _ => Rewrite::Keep,
+    });
+    true
 }
 
 /// Makes a fragment shader apply the tests, and read its own distances from the varyings.

@@ -249,7 +249,7 @@ fn shaderless_state(state: &GraphicsState) -> RendererState {
             .with_sample_mask(if multisampled { state.multisample.mask as u16 } else { !0 })
             .with_multisample_enable(multisampled)
             .with_fixed_function_depth_range_fixed(clips)
-            .with_shader_depth_range_fixed(true)
+            .with_shader_depth_range_fixed(clips)
             .with_fixed_function_near_discard(clips)
             .with_fixed_function_far_discard(clips),
         // Lines stay rectangles even with one sample: no source says how the chip interpolates

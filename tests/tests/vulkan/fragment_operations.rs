@@ -1,0 +1,91 @@
+//! Corners of clipping, the depth test and blending, which the fuzzer of draws found.
+
+use embla_tests::{Commands, Config, Gpu, GraphicsDesc, ImageDesc, Load, shader, vk};
+use vk::Format;
+
+use crate::passes::{COVER, cover, draw};
+
+/// Draws on a row of four depths that start at 1, and gives them.
+fn depths(gpu: &Gpu, desc: GraphicsDesc, record: impl FnOnce(&Commands)) -> Vec<f32> {
+    let depth = gpu.image(ImageDesc::target(Format::D32_SFLOAT, 4, 1));
+    let pass = gpu.pass(&[(&depth, Load::DepthStencil(1.0, 0))]);
+    let desc = desc.with_depth_test(vk::CompareOp::ALWAYS);
+    let pipeline = gpu.graphics_pipeline(&pass, gpu.bindings(&[]), desc);
+    gpu.run(|commands| {
+        commands.render(&pass, || {
+            commands.bind(&pipeline);
+            record(commands);
+        });
+    });
+    gpu.download(&depth, 0)
+}
+
+#[test]
+fn blend_factors_of_signed_formats_are_clamped() {
+    let gpu = Gpu::embla();
+    let target = gpu.image(ImageDesc::target(Format::R8G8_SNORM, 1, 1));
+    let pass = gpu.pass(&[(&target, Load::Color([-1.0, 1.0, 0.0, 0.0]))]);
+    let source = "layout(location = 0) out vec4 color; void main() { color = vec4(50.0 / 127.0); }";
+    let pipeline = cover(&gpu, &pass, source, |mut desc| {
+        let factor = vk::BlendFactor::ONE_MINUS_DST_COLOR;
+        desc.target = desc.target.blend_enable(true).src_color_blend_factor(factor);
+        desc
+    });
+    gpu.run(|commands| draw(commands, &pass, &pipeline));
+    assert_eq!(gpu.download::<[i8; 2]>(&target, 0), [[50, 0]]);
+}
+
+#[test]
+fn depth_clamping_applies_to_the_shaders_depth() {
+    let source = "#version 450\nvoid main() { gl_FragDepth = gl_FragCoord.x / 4.0; }";
+    let (vertex, fragment) = (shader::glsl("vert", COVER), shader::glsl("frag", source));
+    let cases = [(false, [0.125, 0.375, 0.625, 0.875]), (true, [0.25, 0.375, 0.625, 0.75])];
+    for (clamps, expected) in cases {
+        let mut desc = GraphicsDesc::new(&vertex, &fragment);
+        desc.raster = desc.raster.depth_clamp_enable(clamps);
+        let found = depths(&Gpu::embla(), desc, |c| {
+            let viewport = vk::Viewport::default().width(4.0).height(1.0);
+            unsafe {
+                c.device.cmd_set_viewport(c.raw, 0, &[viewport.min_depth(0.75).max_depth(0.25)])
+            };
+            c.draw(3);
+        });
+        assert_eq!(found, expected, "clamping: {clamps}");
+    }
+}
+
+#[test]
+fn clipped_fragments_write_no_depth_under_early_tests() {
+    // Early tests ignore the shader's depth.
+    let source = "#version 450
+        layout(early_fragment_tests) in;
+        void main() { gl_FragDepth = 0.125; }";
+    let fragment = shader::glsl("frag", source);
+    let cases = [
+        ("gl_ClipDistance[0] = gl_Position.x;", [1.0, 1.0, 0.5, 0.5]),
+        ("gl_CullDistance[0] = -1.0;", [1.0; 4]),
+    ];
+    for (distance, expected) in cases {
+        let vertex = shader::glsl("vert", &COVER.replace('}', &format!("{distance} }}")));
+        let found = depths(&Gpu::embla(), GraphicsDesc::new(&vertex, &fragment), |c| c.draw(3));
+        assert_eq!(found, expected, "{distance}");
+    }
+}
+
+#[test]
+fn a_point_beside_the_viewport_is_clipped_as_the_device_reports() {
+    let gpu = Gpu::new(Config { api_version: vk::API_VERSION_1_1, ..Config::default() });
+    let mut points = vk::PhysicalDevicePointClippingProperties::default();
+    let mut properties = vk::PhysicalDeviceProperties2::default().push_next(&mut points);
+    unsafe { gpu.instance.get_physical_device_properties2(gpu.physical, &mut properties) };
+    let expected = match points.point_clipping_behavior {
+        vk::PointClippingBehavior::ALL_CLIP_PLANES => [1.0; 4],
+        _ => [0.5, 1.0, 1.0, 1.0],
+    };
+    let source = "#version 450
+        void main() { gl_Position = vec4(-1.5, 0.0, 0.5, 1.0); gl_PointSize = 4.0; }";
+    let vertex = shader::glsl("vert", source);
+    let mut desc = GraphicsDesc { fragment: None, ..GraphicsDesc::new(&vertex, &[]) };
+    desc.assembly.topology = vk::PrimitiveTopology::POINT_LIST;
+    assert_eq!(depths(&gpu, desc, |c| c.draw(1)), expected);
+}
