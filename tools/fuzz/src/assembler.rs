@@ -1,4 +1,4 @@
-//! Writes the words of a SPIR-V 1.3 compute shader.
+//! Writes the words of a SPIR-V 1.3 shader.
 
 use std::collections::HashMap;
 
@@ -11,12 +11,16 @@ pub(crate) type Id = u32;
 
 const VERSION: u32 = 0x0001_0300;
 const GLSL: Id = 1;
+const EXTENSIONS: [(Capability, &str); 2] = [
+    (Capability::StorageBuffer8BitAccess, "SPV_KHR_8bit_storage"),
+    (Capability::DemoteToHelperInvocation, "SPV_EXT_demote_to_helper_invocation"),
+];
 
 #[derive(Default)]
 pub(crate) struct Assembler {
     last_id: Id,
     capabilities: Vec<Capability>,
-    inputs: Vec<Id>,
+    interface: Vec<Id>,
     decorations: Vec<u32>,
     globals: Vec<u32>,
     declared: HashMap<(Op, Vec<u32>), Id>,
@@ -158,7 +162,8 @@ impl Assembler {
             }
             _ => self.globals.extend(words),
         }
-        self.inputs.extend((class == StorageClass::Input).then_some(id));
+        self.interface
+            .extend(matches!(class, StorageClass::Input | StorageClass::Output).then_some(id));
         id
     }
 
@@ -215,25 +220,35 @@ impl Assembler {
         (id, params)
     }
 
+    /// Ends a compute shader.
     pub(crate) fn finish(self, main: Id, workgroup_size: [u32; 3]) -> Vec<u32> {
+        let modes = [(ExecutionMode::LocalSize, &workgroup_size[..])];
+        self.finish_stage(ExecutionModel::GLCompute, main, &modes)
+    }
+
+    pub(crate) fn finish_stage(
+        self,
+        model: ExecutionModel,
+        main: Id,
+        modes: &[(ExecutionMode, &[u32])],
+    ) -> Vec<u32> {
         let mut words = vec![spirv::MAGIC_NUMBER, VERSION, 0, self.last_id + 1, 0];
         let mut put = |op, operands: &[&[u32]]| write(&mut words, op, operands);
         for &capability in [Capability::Shader].iter().chain(&self.capabilities) {
             put(Op::Capability, &[&[capability as u32]]);
         }
-        if self.capabilities.contains(&Capability::StorageBuffer8BitAccess) {
-            put(Op::Extension, &[&string("SPV_KHR_8bit_storage")]);
+        for (_, name) in EXTENSIONS.iter().filter(|it| self.capabilities.contains(&it.0)) {
+            put(Op::Extension, &[&string(name)]);
         }
         put(Op::ExtInstImport, &[&[GLSL], &string("GLSL.std.450")]);
         put(
             Op::MemoryModel,
             &[&[spirv::AddressingModel::Logical as u32, spirv::MemoryModel::GLSL450 as u32]],
         );
-        put(
-            Op::EntryPoint,
-            &[&[ExecutionModel::GLCompute as u32, main], &string("main"), &self.inputs],
-        );
-        put(Op::ExecutionMode, &[&[main, ExecutionMode::LocalSize as u32], &workgroup_size]);
+        put(Op::EntryPoint, &[&[model as u32, main], &string("main"), &self.interface]);
+        for &(mode, operands) in modes {
+            put(Op::ExecutionMode, &[&[main, mode as u32], operands]);
+        }
         [words, self.decorations, self.globals, self.code].concat()
     }
 }

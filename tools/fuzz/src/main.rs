@@ -1,4 +1,4 @@
-//! Made-up shaders that test the compiler's results, robustness and scaling.
+//! Made-up shaders and draws, which test the compiler and the driver.
 //!
 //! `cargo xtask fuzz` builds and runs this, and its tests are short runs of the same checks. Every
 //! case follows from its seed, so `--first SEED --count 1` repeats a failure.
@@ -6,6 +6,7 @@
 mod assembler;
 mod cache;
 mod damage;
+mod draws;
 mod generate;
 mod random;
 mod run;
@@ -16,7 +17,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-/// Tests the compiler with made-up shaders.
+/// Tests the compiler and the driver with made-up shaders and draws.
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask fuzz")]
 enum Check {
@@ -28,6 +29,8 @@ enum Check {
     Damage(damage::Damage),
     /// Read damaged pipeline caches
     Cache(trial::Seeds),
+    /// Draw with random pipeline state, and compare with a calculation from the specification
+    Draws(draws::Draws),
     /// Measure what ten times the shader costs to compile
     Scaling(scaling::Scaling),
     /// Compile one of the shaders that `scaling` measures, for a profiler to watch
@@ -40,6 +43,7 @@ fn main() -> ExitCode {
         Check::Lavapipe(seeds) => random::on_lavapipe(&seeds),
         Check::Damage(args) => damage::run(&args),
         Check::Cache(seeds) => cache::run(&seeds),
+        Check::Draws(args) => draws::run(&args),
         Check::Scaling(args) => scaling::run(&args),
         Check::CompileShape { shape, size } => scaling::compile(shape, size),
     };

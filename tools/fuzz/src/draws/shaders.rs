@@ -1,0 +1,371 @@
+//! The SPIR-V of a draw's shaders. `reference` says the same in its own words.
+//!
+//! Each fragment has a colour, which is interpolated, and a *key*, which is an exact integer. The
+//! key decides all that must not be in doubt: discards, masks, depths and integer outputs.
+
+use std::array;
+
+use embla_compiler::ir::{Scalar, Type};
+use spirv::{
+    BuiltIn, Capability, Decoration, ExecutionMode, ExecutionModel, GlslStd450Op, Op, StorageClass,
+};
+
+use super::case::{Discard, Draw, Formats, Input, PerSample, Shaders};
+use super::format::{Format, Numeric};
+use crate::assembler::{Assembler, Id};
+
+/// The locations of the vertex inputs.
+pub(super) const POSITION: u32 = 0;
+pub(super) const COLOR: u32 = 1;
+/// Two clip distances, a cull distance and the point size.
+pub(super) const DISTANCES: u32 = 2;
+pub(super) const KEY: u32 = 3;
+pub(super) const SHIFT: u32 = 4;
+/// All of its buffer is zero.
+pub(super) const OVERRUN: u32 = 5;
+
+/// Makes a colour of `FragCoord`.
+pub(super) const COORDINATE_SCALE: [f32; 4] = [1.0 / 32.0, 1.0 / 32.0, 0.0, 0.5];
+/// What each sample adds to the colour of the one before.
+pub(super) const SAMPLE_STEP: f32 = 0.125;
+pub(super) const TEXTURE_SIDE: u32 = 32;
+
+const VEC2: Type = Scalar::F32.x(2);
+const VEC4: Type = Scalar::F32.x(4);
+const UVEC4: Type = Scalar::I32.x(4);
+
+/// A texture's rows are each of one colour, so that any filter along them gives the same.
+pub(super) fn texel(level: u32, row: u32) -> [u8; 4] {
+    let row = row % (TEXTURE_SIDE >> level);
+    (level * TEXTURE_SIDE + row + 1).wrapping_mul(0x9e37_79b9).to_le_bytes().map(|it| it | 0x40)
+}
+
+/// What the key is multiplied by, before its top bits go to an integer channel.
+pub(super) fn integer_factor(slot: usize, lane: usize) -> u32 {
+    0x85eb_ca6b_u32.wrapping_mul((8 * slot + 2 * lane + 1) as u32)
+}
+
+pub(super) fn vertex(draw: &Draw) -> Vec<u32> {
+    let (shaders, mut w) = (&draw.shaders, Writer::new(false));
+    let mut position = w.input(VEC4, POSITION, &[]);
+    if shaders.divisor.is_some() {
+        let (shift, scale) = (w.input(VEC4, SHIFT, &[]), w.lane(position, 3));
+        let shift = w.asm.op(Op::VectorTimesScalar, VEC4, &[shift, scale]);
+        position = w.asm.op(Op::FAdd, VEC4, &[position, shift]);
+    }
+    if shaders.overruns {
+        let zero = w.input(VEC4, OVERRUN, &[]);
+        let zero = w.swizzle(zero, [0, 1, 2, 0]);
+        position = w.asm.op(Op::FAdd, VEC4, &[position, zero]);
+    }
+    let vec4 = w.asm.ty(VEC4);
+    let output = w.built_in_output(BuiltIn::Position, vec4, position);
+    w.asm.decorate(output, Decoration::Invariant, &[]);
+
+    let color = w.input(VEC4, COLOR, &[]);
+    let output = w.output(vec4, COLOR, color);
+    if shaders.relaxed {
+        w.asm.decorate(output, Decoration::RelaxedPrecision, &[]);
+    }
+    let mut key = w.input(Type::I32, KEY, &[]);
+    if shaders.reads_indices {
+        for (index, factor) in [(BuiltIn::VertexIndex, 1), (BuiltIn::InstanceIndex, 5)] {
+            let index = w.built_in(Type::I32, index, &[]);
+            let term = w.asm.op_imm(Op::IMul, Type::I32, index, factor);
+            key = w.asm.op(Op::IAdd, Type::I32, &[key, term]);
+        }
+    }
+    let uint = w.asm.ty(Type::I32);
+    w.output(uint, KEY, key);
+
+    let distances = w.input(VEC4, DISTANCES, &[]);
+    let lanes: [Id; 4] = array::from_fn(|lane| w.lane(distances, lane as u32));
+    let arrays = [
+        (Capability::ClipDistance, BuiltIn::ClipDistance, &lanes[..shaders.clip_distances]),
+        (
+            Capability::CullDistance,
+            BuiltIn::CullDistance,
+            &lanes[2..][..shaders.cull_distance.into()],
+        ),
+    ];
+    for (capability, built_in, lanes) in arrays.into_iter().filter(|it| !it.2.is_empty()) {
+        w.asm.require(capability);
+        w.array_output(built_in, Type::F32, lanes);
+    }
+    if draw.state.corners() == 1 {
+        let float = w.asm.ty(Type::F32);
+        w.built_in_output(BuiltIn::PointSize, float, lanes[3]);
+    }
+    w.finish(ExecutionModel::Vertex, &[])
+}
+
+pub(super) fn fragment(draw: &Draw, attached: &Formats) -> Vec<u32> {
+    let (shaders, mut w) = (&draw.shaders, Writer::new(draw.shaders.relaxed));
+    let coord = w.built_in(VEC4, BuiltIn::FragCoord, &[]);
+    let sample = (shaders.per_sample == Some(PerSample::SampleId)).then(|| {
+        w.asm.require(Capability::SampleRateShading);
+        w.built_in(Type::I32, BuiltIn::SampleId, &[Decoration::Flat])
+    });
+    let key = w.key(shaders, coord, sample);
+    if shaders.discard == Some(Discard::Demote) {
+        w.discard(Discard::Demote, key);
+    }
+    let color = w.color(shaders, coord, sample);
+    if shaders.discard == Some(Discard::Kill) {
+        w.discard(Discard::Kill, key);
+    }
+
+    for (slot, blend) in draw.blends.iter().enumerate() {
+        let covers = slot == 0 && draw.fixed.alpha_to_coverage;
+        match attached[slot] {
+            _ if shaders.omits_masked && blend.write_mask.is_empty() => {}
+            Some(format) if format.is_integer() => w.integer_output(slot, &format, key),
+            None if !covers => {}
+            _ => _ = w.float_output(slot, slot, color, covers.then_some(key)),
+        }
+    }
+    if draw.blends[0].is_dual_source() {
+        let second = w.float_output(0, 1, color, None);
+        w.asm.decorate(second, Decoration::Index, &[1]);
+    }
+
+    let mut modes = vec![ExecutionMode::OriginUpperLeft];
+    if shaders.writes_depth {
+        let sixteenths = w.bits_as_float(key, 15);
+        let depth = w.asm.op_imm(Op::FMul, Type::F32, sixteenths, bits(1.0 / 16.0));
+        let float = w.asm.ty(Type::F32);
+        w.built_in_output(BuiltIn::FragDepth, float, depth);
+        modes.push(ExecutionMode::DepthReplacing);
+    }
+    if shaders.writes_mask {
+        let mask = w.asm.op_imm(Op::ShiftRightLogical, Type::I32, key, 1);
+        w.array_output(BuiltIn::SampleMask, Type::I32, &[mask]);
+    }
+    modes.extend(shaders.early_tests.then_some(ExecutionMode::EarlyFragmentTests));
+    w.finish(ExecutionModel::Fragment, &modes)
+}
+
+fn bits(value: f32) -> u64 {
+    value.to_bits().into()
+}
+
+struct Writer {
+    asm: Assembler,
+    main: Id,
+    /// Whether colours have `RelaxedPrecision`.
+    relaxed: bool,
+}
+
+/// The parts of the fragment shader.
+impl Writer {
+    fn key(&mut self, shaders: &Shaders, coord: Id, sample: Option<Id>) -> Id {
+        let mut terms = Vec::from_iter(sample);
+        if shaders.patterned {
+            let pixel = self.asm.op(Op::ConvertFToU, UVEC4, &[coord]);
+            let [x, y] =
+                [0, 1].map(|lane| self.asm.op(Op::CompositeExtract, Type::I32, &[pixel, lane]));
+            terms.extend([x, self.asm.op_imm(Op::IMul, Type::I32, y, 3)]);
+        }
+        let key = self.input(Type::I32, KEY, &[Decoration::Flat]);
+        terms.into_iter().fold(key, |key, term| self.asm.op(Op::IAdd, Type::I32, &[key, term]))
+    }
+
+    fn discard(&mut self, how: Discard, key: Id) {
+        let low = self.asm.op_imm(Op::BitwiseAnd, Type::I32, key, 3);
+        let zero = self.asm.u32(0);
+        let condition = self.asm.op(Op::IEqual, Type::BOOL, &[low, zero]);
+        let (then, merge) = (self.asm.id(), self.asm.id());
+        self.asm.statement(Op::SelectionMerge, &[merge, 0]);
+        self.asm.statement(Op::BranchConditional, &[condition, then, merge]);
+        self.asm.label(then);
+        match how {
+            Discard::Kill => self.asm.statement(Op::Kill, &[]),
+            Discard::Demote => {
+                self.asm.require(Capability::DemoteToHelperInvocation);
+                self.asm.statement(Op::DemoteToHelperInvocation, &[]);
+                self.asm.statement(Op::Branch, &[merge]);
+            }
+        }
+        self.asm.label(merge);
+    }
+
+    fn color(&mut self, shaders: &Shaders, coord: Id, sample: Option<Id>) -> Id {
+        let mut color = self.first_color(shaders, coord);
+        if shaders.reads_facing {
+            let front = self.built_in(Type::BOOL, BuiltIn::FrontFacing, &[]);
+            let front = self.asm.op(Op::CompositeConstruct, Scalar::Bool.x(4), &[front; 4]);
+            let reversed = self.swizzle(color, [3, 2, 1, 0]);
+            color = self.color_op(Op::Select, &[front, color, reversed]);
+        }
+        if let Some((level, stretch)) = shaders.texture {
+            let texel = self.sample(coord, [level + stretch, level]);
+            color = self.color_op(Op::FMul, &[color, texel]);
+        }
+        let block = self.asm.block_of(VEC4, Some(1));
+        let (block, zero) =
+            (self.asm.variable(StorageClass::PushConstant, block, false), self.asm.u32(0));
+        let tint = self.asm.chain(StorageClass::PushConstant, VEC4, &[block, zero, zero]);
+        let tint = self.asm.op(Op::Load, VEC4, &[tint]);
+        color = self.color_op(Op::FMul, &[color, tint]);
+        if let Some(sample) = sample {
+            let (sample, step) =
+                (self.bits_as_float(sample, !0), self.asm.splat(VEC4, bits(SAMPLE_STEP)));
+            let step = self.asm.op(Op::VectorTimesScalar, VEC4, &[step, sample]);
+            color = self.color_op(Op::FAdd, &[color, step]);
+        }
+        color
+    }
+
+    fn first_color(&mut self, shaders: &Shaders, coord: Id) -> Id {
+        let mut decorations = match shaders.input {
+            Input::White => return self.asm.splat(VEC4, bits(1.0)),
+            Input::FragCoord => {
+                let scale = self.asm.constant(Scalar::F32, &COORDINATE_SCALE.map(bits));
+                return self.asm.op(Op::FMul, VEC4, &[coord, scale]);
+            }
+            Input::PointCoord => {
+                let coord = self.built_in(VEC2, BuiltIn::PointCoord, &[]);
+                return self.swizzle(coord, [0, 1, 0, 1]);
+            }
+            Input::Flat => vec![Decoration::Flat],
+            Input::Smooth => Vec::new(),
+            Input::NoPerspective => vec![Decoration::NoPerspective],
+        };
+        if shaders.per_sample == Some(PerSample::Decoration) {
+            self.asm.require(Capability::SampleRateShading);
+            decorations.push(Decoration::Sample);
+        }
+        decorations.extend(self.relaxed.then_some(Decoration::RelaxedPrecision));
+        let color = self.input(VEC4, COLOR, &decorations);
+        self.relax(color)
+    }
+
+    /// Samples at texel centres, with a step of one texel of these `levels` across and down.
+    fn sample(&mut self, coord: Id, levels: [u32; 2]) -> Id {
+        let xy = self.asm.op(Op::VectorShuffle, VEC2, &[coord, coord, 0, 1]);
+        let corner = self.asm.glsl(GlslStd450Op::Floor, VEC2, &[xy]);
+        let centre = self.asm.op_imm(Op::FAdd, VEC2, corner, bits(0.5));
+        let steps = levels.map(|level| bits((1 << level) as f32 / TEXTURE_SIDE as f32));
+        let steps = self.asm.constant(Scalar::F32, &steps);
+        let uv = self.asm.op(Op::FMul, VEC2, &[centre, steps]);
+
+        let float = self.asm.ty(Type::F32);
+        let image =
+            self.asm.type_op(Op::TypeImage, &[float, spirv::Dim::Dim2D as u32, 0, 0, 0, 1, 0]);
+        let ty = self.asm.type_op(Op::TypeSampledImage, &[image]);
+        let variable = self.asm.variable(StorageClass::UniformConstant, ty, false);
+        self.asm.decorate(variable, Decoration::DescriptorSet, &[0]);
+        self.asm.decorate(variable, Decoration::Binding, &[0]);
+        let texture = self.asm.typed(Op::Load, ty, &[variable]);
+        self.color_op(Op::ImageSampleImplicitLod, &[texture, uv])
+    }
+
+    /// The colour, rotated. With a `key`, its alpha is 0 or 1.
+    fn float_output(&mut self, slot: usize, rotation: usize, color: Id, key: Option<Id>) -> Id {
+        let rotated = self.swizzle(color, array::from_fn(|lane| ((lane + rotation) % 4) as u32));
+        let mut value = self.relax(rotated);
+        if let Some(key) = key {
+            let bit = self.bits_as_float(key, 8);
+            let alpha = self.asm.op_imm(Op::FMul, Type::F32, bit, bits(0.125));
+            value = self.color_op(Op::CompositeInsert, &[alpha, value, 3]);
+        }
+        let vec4 = self.asm.ty(VEC4);
+        let output = self.output(vec4, slot as u32, value);
+        self.relax(output)
+    }
+
+    /// Values that the format cannot hold would be undefined, so they are shifted into its range.
+    fn integer_output(&mut self, slot: usize, format: &Format, key: Id) {
+        let factors: [u64; 4] = array::from_fn(|lane| integer_factor(slot, lane).into());
+        let spare = format.bits.map(|bits| u64::from(32 - bits.max(1)));
+        let [factors, spare] = [factors, spare].map(|it| self.asm.constant(Scalar::I32, &it));
+        let keys = self.asm.op(Op::CompositeConstruct, UVEC4, &[key; 4]);
+        let words = self.asm.op(Op::IMul, UVEC4, &[keys, factors]);
+        let signed = format.numeric == Numeric::Sint;
+        let lane = self.asm.type_op(Op::TypeInt, &[32, signed.into()]);
+        let ty = self.asm.type_op(Op::TypeVector, &[lane, 4]);
+        let shift = if signed { Op::ShiftRightArithmetic } else { Op::ShiftRightLogical };
+        let value = self.asm.typed(shift, ty, &[words, spare]);
+        self.output(ty, slot as u32, value);
+    }
+}
+
+/// What both stages are written with.
+impl Writer {
+    fn new(relaxed: bool) -> Self {
+        let mut asm = Assembler::default();
+        let (main, _) = asm.function(Type::VOID, &[]);
+        Self { asm, main, relaxed }
+    }
+
+    fn finish(mut self, model: ExecutionModel, modes: &[ExecutionMode]) -> Vec<u32> {
+        self.asm.statement(Op::Return, &[]);
+        self.asm.statement(Op::FunctionEnd, &[]);
+        let modes: Vec<_> = modes.iter().map(|&mode| (mode, &[][..])).collect();
+        self.asm.finish_stage(model, self.main, &modes)
+    }
+
+    fn read(&mut self, ty: Type, name: (Decoration, u32), more: &[Decoration]) -> Id {
+        let pointee = self.asm.ty(ty);
+        let variable = self.asm.variable(StorageClass::Input, pointee, false);
+        self.asm.decorate(variable, name.0, &[name.1]);
+        more.iter().for_each(|&decoration| self.asm.decorate(variable, decoration, &[]));
+        self.asm.op(Op::Load, ty, &[variable])
+    }
+
+    fn input(&mut self, ty: Type, location: u32, more: &[Decoration]) -> Id {
+        self.read(ty, (Decoration::Location, location), more)
+    }
+
+    fn built_in(&mut self, ty: Type, built_in: BuiltIn, more: &[Decoration]) -> Id {
+        self.read(ty, (Decoration::BuiltIn, built_in as u32), more)
+    }
+
+    /// Gives the variable.
+    fn write(&mut self, ty: Id, name: (Decoration, u32), value: Id) -> Id {
+        let variable = self.asm.variable(StorageClass::Output, ty, false);
+        self.asm.decorate(variable, name.0, &[name.1]);
+        self.asm.statement(Op::Store, &[variable, value]);
+        variable
+    }
+
+    fn output(&mut self, ty: Id, location: u32, value: Id) -> Id {
+        self.write(ty, (Decoration::Location, location), value)
+    }
+
+    fn built_in_output(&mut self, built_in: BuiltIn, ty: Id, value: Id) -> Id {
+        self.write(ty, (Decoration::BuiltIn, built_in as u32), value)
+    }
+
+    fn array_output(&mut self, built_in: BuiltIn, element: Type, values: &[Id]) {
+        let element = self.asm.ty(element);
+        let ty = self.asm.array(element, values.len() as u32);
+        let array = self.asm.typed(Op::CompositeConstruct, ty, values);
+        self.built_in_output(built_in, ty, array);
+    }
+
+    fn relax(&mut self, id: Id) -> Id {
+        if self.relaxed {
+            self.asm.decorate(id, Decoration::RelaxedPrecision, &[]);
+        }
+        id
+    }
+
+    fn color_op(&mut self, op: Op, operands: &[Id]) -> Id {
+        let id = self.asm.op(op, VEC4, operands);
+        self.relax(id)
+    }
+
+    fn lane(&mut self, vector: Id, lane: u32) -> Id {
+        self.asm.op(Op::CompositeExtract, Type::F32, &[vector, lane])
+    }
+
+    fn swizzle(&mut self, vector: Id, [x, y, z, w]: [u32; 4]) -> Id {
+        self.asm.op(Op::VectorShuffle, VEC4, &[vector, vector, x, y, z, w])
+    }
+
+    fn bits_as_float(&mut self, word: Id, mask: u32) -> Id {
+        let bits = self.asm.op_imm(Op::BitwiseAnd, Type::I32, word, mask.into());
+        self.asm.op(Op::ConvertUToF, Type::F32, &[bits])
+    }
+}
