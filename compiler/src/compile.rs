@@ -179,3 +179,28 @@ fn generate_fragment(
     program.program.contains_barrier = fragment.needs_helpers;
     Ok(program)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::abi::ColorTarget;
+    use crate::ir;
+
+    #[test]
+    fn a_blend_shader_gets_the_registers_that_mesa_gives_it() {
+        let vertex = Shader::new(Stage::Vertex);
+        let text = "shader.frag
+            %0: i32 = const 0
+            %color: f32x4 = load_input.generic %0
+            store_output.generic %color, %0";
+        let fragment = ir::parse(text).unwrap();
+        let registers = |raw| {
+            let mut key = GraphicsKey::default();
+            key.targets[0] = Some(ColorTarget { raw, ..ColorTarget::RGBA8 });
+            let [vertex, fragment] = [&vertex, &fragment].map(Source::Ir);
+            let program = compile_graphics(vertex, Some(fragment), &Options::default(), &key);
+            program.unwrap().fragment.unwrap().program.code.work_registers
+        };
+        assert!(registers(false) <= 4 && registers(true) == 8);
+    }
+}

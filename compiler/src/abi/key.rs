@@ -41,7 +41,7 @@ pub struct DebugOptions {
     pub print_ir: bool,
     /// Allocate as few registers as can be, so that nearly every shader spills.
     pub force_spill: bool,
-    /// Run only the passes that correctness needs.
+    /// Run only the passes that correctness needs. With `force_spill`, schedule nothing either.
     pub no_optimize: bool,
 }
 

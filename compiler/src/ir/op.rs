@@ -91,7 +91,7 @@ pub enum Op {
         axis: Axis,
         fine: bool,
     },
-    /// Ends the invocation. It is no jump: well-formed code follows it.
+    /// Ends the invocation. It is no jump: well-formed code follows it, which a helper may run.
     Discard,
     /// Makes the invocation a helper.
     Demote,

@@ -287,11 +287,43 @@ fn uniforms_give_up_their_registers_before_anything_spills() {
     assert_eq!((code.stats.spills, code.uniform_registers), (0, 0));
 }
 
+/// Texels whose operands are constants or an earlier texel's lanes, all read twice.
+fn live_texels(count: usize, op: SampleOp, dependence: usize) -> Shader {
+    shader(Stage::Compute, |b| {
+        let mut texels: Vec<Src> = Vec::new();
+        for index in 0..count {
+            let earlier = texels.get(index / 2).filter(|_| index % dependence == 0).copied();
+            let words =
+                earlier.unwrap_or_else(|| b.constant(Scalar::F32, &[index as u64, 0, 1, 2]));
+            let words = if op == SampleOp::Fetch { b.bitcast(words, Scalar::I32) } else { words };
+            texels.push(sample(b, op, words.pick(0..2), Some(words.lane(3))));
+        }
+        let sum = texels[1..].iter().fold(texels[0], |sum, &texel| b.fadd(sum, texel));
+        let product = texels.iter().fold(sum, |product, &texel| b.fmul(product, texel));
+        store(b, 0, product);
+    })
+}
+
+#[test]
+fn any_number_of_live_texels_fits_whichever_registers_they_land_in() {
+    for (count, dependence) in [(18, 100), (19, 3), (40, 100), (70, 1)] {
+        for op in [SampleOp::Fetch, SampleOp::Explicit] {
+            for gpu in [Gpu::T860, Gpu::T820] {
+                for force_last_resort in [false, true] {
+                    let target = Target { force_last_resort, ..target(gpu) };
+                    let code = compile(&live_texels(count, op, dependence), &target).unwrap();
+                    assert!(code.stats.spills > 0 && code.work_registers <= 16);
+                }
+            }
+        }
+    }
+}
+
 #[test]
 fn the_checker_notices_a_value_in_the_wrong_register() {
-    let quirks = Gpu::T860.quirks();
+    let target = target(Gpu::T860);
     let Fitted { scheduled, mut allocated, .. } =
-        prepare(&crowded(4), &target(Gpu::T860), 0).unwrap().fit(quirks, 16).unwrap();
+        prepare(&crowded(4), &target, 0).unwrap().fit(&target, 16).unwrap();
     assert_eq!(check::check(&scheduled, &allocated, 0), Ok(()));
     let dest = allocated.blocks[0][0].issued[0].inst.dest.as_mut().unwrap();
     dest.reg.0 ^= 1;

@@ -31,12 +31,13 @@ fn a_workgroup_is_cut_up_or_woven_only_where_it_must_be() {
         mappings.iter().map(|m| (m.threads, m.split, m.invocations_per_thread)).collect::<Vec<_>>()
     };
     let (alone, together) = ("store.storage %buffer, %0, %0", "barrier.workgroup");
-    let elects = "%id: i32 = system.subgroup_id\nstore.storage %buffer, %0, %id";
+    let counts = "%id: i32 = system.subgroup_id\nstore.storage %buffer, %0, %id";
     assert_eq!(mappings("8x8x1", together), [([8, 8, 1], [1; 3], 1)]);
     assert_eq!(mappings("16x16x2", alone), [([16, 4, 1], [1, 4, 2], 1)]);
     assert_eq!(mappings("16x16x1", together), [([16, 16, 1], [1; 3], 1), ([64, 1, 1], [1; 3], 4)]);
     assert_eq!(mappings("512x1x1", together), [([64, 1, 1], [1; 3], 8)]);
-    assert_eq!(mappings("10x1x1", elects), [([2, 1, 1], [1; 3], 8)]);
+    assert_eq!(mappings("10x1x1", counts), [([10, 1, 1], [1; 3], 1)]);
+    assert_eq!(mappings("10x1x1", "barrier.subgroup"), [([2, 1, 1], [1; 3], 8)]);
 }
 
 #[test]

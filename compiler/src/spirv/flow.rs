@@ -248,7 +248,7 @@ impl<'m> Walk<'_, 'm> {
                 }
                 self.branch(from, self.frame.end(), next)
             }
-            // Nothing runs after these, so they may fall anywhere.
+            // These fall to their construct's merge block, as an invocation that is demoted must.
             Spv::Kill | Spv::TerminateInvocation => {
                 self.t.b.effect(Op::Discard, &[]);
                 Ok(())

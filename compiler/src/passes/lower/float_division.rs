@@ -1,8 +1,8 @@
 //! Division as a product with the reciprocal, which overflows if the divisor is a denormal.
 //!
-//! Half floats are divided at 32 bits, where none is. Wider ones are scaled up first, but only where
-//! the shader has tested the divisor against zero: a denormal passes that test here, though not on
-//! the many GPUs that flush it, and no program can count on an untested one.
+//! Half floats are divided at 32 bits, where none is. Wider ones are scaled up first, but only if
+//! the shader has tested the divisor against zero. Programs are written for GPUs that flush
+//! denormals, so they count on that test and on nothing else.
 
 use crate::ir::{Alu, Builder, Inst, Op, Rewrite, Scalar, Shader, Signature, Src};
 use crate::passes::emit::contains;

@@ -2,7 +2,7 @@
 //! undefined, but programs count on it.
 //!
 //! The killed invocation then runs code that its author never meant it to. Like any helper it
-//! stores nothing. This pass also keeps its loads from faulting and its loops from running for ever.
+//! stores nothing. This pass also keeps its loads from faulting, and makes its loops end.
 
 use std::ops::Range;
 

@@ -1,8 +1,8 @@
 //! Keeps every access to shared memory inside it, so that a wild index cannot fault.
 //!
-//! Unless an offset is sure to fit, it is clamped: a load's to the shader's last bytes, and a write's
-//! to spare ones after them. One sweep finds an upper bound for each integer, from local ids,
-//! constants, masks, the conditions around it and the counters of loops.
+//! Unless an offset is sure to fit, it is clamped: a load's to the shader's last bytes, and a
+//! write's to spare ones after them. One sweep finds an upper bound for each integer, from local
+//! ids, constants, masks, the conditions around it and the counters of loops.
 
 use super::memory::dropped_atomic;
 use crate::ir::{

@@ -169,7 +169,7 @@ fn keep_from_zero(b: &mut Builder, scaled_w: Src, position: Src) -> Src {
     let size = b.fadd(x, y);
     let least = b.fsat(size);
     let negated = b.fneg(least);
-    // Each integer maximum moves floats of one sign only, and leaves a NaN, which drops the primitive.
+    // Each integer maximum moves floats of one sign only. Both keep a NaN, which draws nothing.
     let [w, above, below] = [scaled_w, least, negated].map(|float| b.bitcast(float, Scalar::I32));
     let w = b.alu(Alu::UMax, &[w, above]);
     let w = b.alu(Alu::SMax, &[w, below]);

@@ -10,7 +10,7 @@ use crate::abi::{self, ComputeKey, MAX_WORKGROUP_INVOCATIONS, Workgroup};
 use crate::info::ShaderInfo;
 use crate::ir::lowered::{Lowered, Memory, Special, Transfer};
 use crate::ir::{
-    Alu, Builder, DerivativeGroup, Op, QUAD_SIZE, Rewrite, Scalar, Shader, Src, SystemValue,
+    Alu, Builder, DerivativeGroup, Op, QUAD_SIZE, Rewrite, Scalar, Scope, Shader, Src, SystemValue,
 };
 use crate::passes::emit::{Emit, contains};
 
@@ -23,7 +23,8 @@ pub(crate) fn mappings(shader: &Shader, info: &ShaderInfo, key: &ComputeKey) -> 
     let in_quads = info.uses_derivatives && info.modes.derivative_group.is_some();
     let subgroup_size = shader.modes.subgroup_size;
     // The invocations that must share a thread.
-    let together = match key.force_subgroups || info.uses_subgroups {
+    let meets = |op: &Op| matches!(op, Op::Ballot | Op::Shuffle | Op::Barrier(Scope::Subgroup));
+    let together = match key.force_subgroups || contains(shader, meets) {
         true => subgroup_size.get(),
         false if in_quads => QUAD_SIZE,
         false => 1,
@@ -36,7 +37,16 @@ pub(crate) fn mappings(shader: &Shader, info: &ShaderInfo, key: &ComputeKey) -> 
         _ => matches!(op, Op::Barrier(_)),
     });
     let knows_group = contains(shader, |op| {
-        matches!(op, Op::System(LocalInvocationId | LocalInvocationIndex | WorkgroupId))
+        matches!(
+            op,
+            Op::System(
+                LocalInvocationId
+                    | LocalInvocationIndex
+                    | WorkgroupId
+                    | SubgroupId
+                    | SubgroupInvocation
+            )
+        )
     });
 
     let size = shader.modes.workgroup_size;
@@ -104,6 +114,16 @@ fn local_index(b: &mut Builder, id: Src, size: Src) -> Src {
     })
 }
 
+/// One of the subgroup's ids, or the `index` itself. Subgroups are runs of indices.
+fn from_index(b: &mut Builder, index: Src, value: SystemValue) -> Src {
+    let subgroup_size = b.shader.modes.subgroup_size.get().into();
+    match value {
+        SystemValue::SubgroupId => b.alu_imm(Alu::UDiv, index, subgroup_size),
+        SystemValue::SubgroupInvocation => b.alu_imm(Alu::URem, index, subgroup_size),
+        _ => index,
+    }
+}
+
 /// Lowers the ids of a shader that runs one invocation a thread.
 pub(crate) fn lower_ids(shader: &mut Shader, tables: &mut Tables, workgroup: &Workgroup) -> bool {
     let Workgroup { threads, split, .. } = *workgroup;
@@ -125,9 +145,12 @@ pub(crate) fn lower_ids(shader: &mut Shader, tables: &mut Tables, workgroup: &Wo
         let Op::System(value) = inst.op else { return Rewrite::Keep };
         Rewrite::Replace(match value {
             SystemValue::LocalInvocationId => local_id(b),
-            SystemValue::LocalInvocationIndex => {
+            SystemValue::LocalInvocationIndex
+            | SystemValue::SubgroupId
+            | SystemValue::SubgroupInvocation => {
                 let (id, size) = (local_id(b), size(b, tables));
-                local_index(b, id, size)
+                let index = local_index(b, id, size);
+                from_index(b, index, value)
             }
             SystemValue::GlobalInvocationId => {
                 let (id, base) = (
@@ -147,7 +170,7 @@ pub(crate) fn lower_ids(shader: &mut Shader, tables: &mut Tables, workgroup: &Wo
     })
 }
 
-/// One of a thread's several invocations, by its place in the workgroup. Subgroups are runs of these.
+/// One of a thread's several invocations, by its place in the workgroup.
 #[derive(Clone, Copy)]
 pub(super) struct Invocation(Src);
 
@@ -193,10 +216,10 @@ impl Invocation {
                 (special(b, Special::GroupId), uniform(b, tables, abi::SystemValue::BaseWorkgroup));
             b.iadd(id, base)
         };
-        let subgroup_size = b.shader.modes.subgroup_size.get();
         match value {
-            SystemValue::SubgroupId => b.alu_imm(Alu::UDiv, self.0, subgroup_size.into()),
-            SystemValue::SubgroupInvocation => b.alu_imm(Alu::URem, self.0, subgroup_size.into()),
+            SystemValue::SubgroupId | SystemValue::SubgroupInvocation => {
+                from_index(b, self.0, value)
+            }
             SystemValue::LocalInvocationId => self.local_id(b, size),
             SystemValue::LocalInvocationIndex => match b.shader.modes.derivative_group {
                 Some(DerivativeGroup::Quads) => {

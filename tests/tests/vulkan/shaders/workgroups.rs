@@ -173,3 +173,18 @@ fn under_khr_name(spirv: &[u32]) -> Vec<u32> {
     bytes[at..at + khr.len()].copy_from_slice(khr);
     shader::words(&bytes)
 }
+
+#[test]
+fn subgroup_ids_follow_the_index_where_invocations_never_meet() {
+    let spirv = glsl12(
+        "comp",
+        "#extension GL_KHR_shader_subgroup_basic : require
+        layout(local_size_x = 30, local_size_y = 10) in;
+        layout(binding = 0) buffer Data { uvec2 data[]; };
+        void main() { data[gl_LocalInvocationIndex] = uvec2(gl_SubgroupID, gl_SubgroupInvocationID); }",
+    );
+    let gpu = Gpu::new(config(&[]));
+    let data = gpu.buffer(&[[0_u32; 2]; 300]);
+    gpu.dispatch(&spirv, &[Storage(data)], [1; 3]);
+    assert_eq!(data.read::<[u32; 2]>(), (0..300).map(|i| [i / 8, i % 8]).collect::<Vec<_>>());
+}
