@@ -43,6 +43,8 @@ pub struct DebugOptions {
     pub force_spill: bool,
     /// Run only the passes that correctness needs. With `force_spill`, schedule nothing either.
     pub no_optimize: bool,
+    /// Give a workgroup only as many threads as fit however many registers they take.
+    pub small_groups: bool,
 }
 
 /// The state that a compute shader depends on.

@@ -43,7 +43,7 @@ use lower::tables::{Tables, flatten_descriptors};
 use lower::texture::{lower_textures, remove_implicit_lod};
 use lower::unnamed::{needs_named_vertices, skip_unnamed_vertices};
 use lower::vertex::{keep_invariance, lower_vertex_inputs, store_position};
-use lower::workgroup::{lower_ids, mappings};
+use lower::workgroup::{has_subgroup_ops, lower_ids, mappings};
 use lower::writeout::{shading_rate, write_outputs};
 use lower::ycbcr::convert_ycbcr;
 use opt::control_flow::simplify_control_flow;
@@ -71,7 +71,7 @@ pub(crate) use lower::workgroup::register_limit;
 
 /// A bound on rounds keeps compile time linear. Real shaders settle in three or four.
 const MAX_ROUNDS: usize = 8;
-/// The values of more invocations than this would not fit a thread's registers.
+/// The values of more invocations than this seldom fit a thread's registers.
 const MAX_UNROLLED_INVOCATIONS: u32 = 4;
 
 /// A shader that is ready for the back end, and what it expects of the driver.
@@ -247,7 +247,11 @@ impl<'a> Compute<'a> {
         pass!(unit.runner, bound_shared_offsets);
         unit.lower_resources()?;
         pass!(unit.runner, locals_to_ssa);
-        Ok(Self { mappings: mappings(&unit.runner.shader, &unit.info, key), unit })
+        let mut mappings = mappings(&unit.runner.shader, &unit.info, key);
+        if options.debug.small_groups {
+            mappings.drain(..mappings.len() - 1);
+        }
+        Ok(Self { mappings, unit })
     }
 
     pub(crate) fn lower(&self, workgroup: &Workgroup) -> Result<Lowered, Error> {
@@ -258,8 +262,10 @@ impl<'a> Compute<'a> {
             per_thread => {
                 pass!(r, simplify);
                 pass!(r, remove_dead_code);
+                // Subgroups meet so often that the stack would cost more than spilling does.
+                let unroll = per_thread <= MAX_UNROLLED_INVOCATIONS || has_subgroup_ops(&r.shader);
                 pass!(r, weave_invocations, tables, per_thread);
-                optimize(r, per_thread <= MAX_UNROLLED_INVOCATIONS)?;
+                optimize(r, unroll)?;
                 pass!(r, lower_arrays, Indices::InRange);
                 pass!(r, lower_memory, tables);
             }

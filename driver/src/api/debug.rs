@@ -25,6 +25,7 @@ const SWITCHES: &[Switch] = &[
     // The model reads this one itself.
     ("noexec", |_| (), "make the model end jobs without running them"),
     ("noopt", |on| on.compiler.no_optimize = true, "run only the passes that correctness needs"),
+    ("smallgroups", |on| on.compiler.small_groups = true, "give a workgroup at most 64 threads"),
     ("spill", |on| on.compiler.force_spill = true, "make nearly every shader spill"),
     ("storesamples", |on| on.fallbacks.stored_samples = true, "resolve in a pass of its own"),
     ("sync", |on| on.synchronous = true, "finish each submission before its call returns"),

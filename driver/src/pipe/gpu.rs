@@ -1,5 +1,6 @@
 //! What the kernel says about a GPU.
 
+use embla_compiler::abi::{DebugOptions, Options};
 use embla_hw::Gpu;
 use embla_hw::format::Format;
 use embla_hw::gpu::Arch;
@@ -24,6 +25,8 @@ pub struct GpuInfo {
     /// One more than the highest core's number, which is what per-core arrays are sized by.
     pub(super) core_ids: u32,
     pub(super) stacks_per_core: u32,
+    /// The fewest threads that a core, a workgroup or a barrier can have.
+    group_threads: u32,
 }
 
 impl GpuInfo {
@@ -43,6 +46,13 @@ impl GpuInfo {
         let core_mask = param(Param::CORE_MASK)?;
         // Either may read zero. Source: Mesa's `panfrost_kmod.c`.
         let stacks = [param(Param::THREAD_TLS_ALLOC)?, param(Param::MAX_THREADS)?];
+        let mut group_threads = Gpu::MAX_THREADS;
+        for limit in [Param::MAX_THREADS, Param::MAX_WORKGROUP_SIZE, Param::MAX_BARRIER_SIZE] {
+            group_threads = match param(limit)? {
+                0 => group_threads,
+                threads => group_threads.min(threads),
+            };
+        }
         Ok(Self {
             model,
             product_id,
@@ -54,7 +64,14 @@ impl GpuInfo {
             cores: core_mask.count_ones().max(1),
             core_ids: u32::BITS - core_mask.leading_zeros(),
             stacks_per_core: stacks.into_iter().find(|&n| n != 0).unwrap_or(Gpu::MAX_THREADS),
+            group_threads,
         })
+    }
+
+    /// What any shader is compiled with, for this GPU and these switches.
+    pub fn compiler_options(&self, mut debug: DebugOptions) -> Options {
+        debug.small_groups |= self.group_threads < Gpu::MAX_THREADS;
+        Options { gpu: self.model, debug, ..Default::default() }
     }
 
     /// Why it is offered only to those who ask.

@@ -61,7 +61,7 @@ impl OwnedSource {
 
 /// For the driver's own shaders, which stay in bounds by themselves.
 fn internal_options(device: &Device) -> Options {
-    Options { gpu: device.gpu().model, debug: device.options.debug, ..Default::default() }
+    device.gpu().compiler_options(device.options.debug)
 }
 
 fn application_options(device: &Device, sets: &[Arc<SetLayout>]) -> Options {

@@ -150,12 +150,10 @@ fn compile(
     }
     let size = |((set, binding), count)| BindingSize { set, binding, count };
     let options = abi::Options {
-        gpu: device.gpu().model,
         // A buffer of the wrong size is an easy mistake here, and should not fault the GPU.
         robust_buffers: true,
-        debug,
         binding_sizes: counts.into_iter().map(size).collect(),
-        ..Default::default()
+        ..device.gpu().compiler_options(debug)
     };
     Ok(compile_compute(Source::Ir(shader), &options, &ComputeKey::default())?)
 }

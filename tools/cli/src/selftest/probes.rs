@@ -76,7 +76,7 @@ pub(super) const PROBES: &[Probe] = &[
     assumption("narrow-access", compute::narrow_access, "Loads and stores of 8 and 16 bits"),
     assumption("load-store-pairs", compute::pairs, "Accesses of two kinds in one bundle"),
     assumption("shared-address", compute::shared_address, "Compare-and-swap in shared memory"),
-    assumption("large-groups", groups::large_groups, "Workgroups of 256 threads, with a barrier"),
+    assumption("large-groups", groups::large_groups, "Workgroups of 256 threads, with a barrier").or("smallgroups"),
     assumption("shared-copies", groups::shared_copies, "Fewer copies of shared memory than workgroups"),
     assumption("single-target", ladder::depth, "The T720's framebuffer descriptor").on(Arch::V4),
     assumption("polygon-list", passes::polygon_list, "Several fragment jobs on one polygon list").or("wholepass"),

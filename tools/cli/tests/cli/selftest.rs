@@ -102,6 +102,12 @@ fn it_goes_on_after_a_fault_and_names_the_switch() {
 }
 
 #[test]
+fn a_gpu_that_reports_small_barriers_needs_no_switch() {
+    let fault = ("EMBLA_SIM_FAULT", "few-threads");
+    Installation::new().embla_on_mali("selftest large-groups", &[fault]).success();
+}
+
+#[test]
 fn a_run_that_froze_is_resumed_after_the_probe_that_it_stopped_in() {
     let embla = Installation::new();
     embla.embla("selftest --gpu t860 --output report one-job").success();
