@@ -94,6 +94,7 @@ pub(crate) struct LoweredFragment {
     pub(crate) targets: u8,
     pub(crate) per_sample: bool,
     pub(crate) needs_helpers: bool,
+    pub(crate) clips: bool,
 }
 
 /// A compute shader, lowered as far as can be without choosing how its workgroups run.
@@ -302,9 +303,10 @@ pub(crate) fn lower_graphics(
     let mut fragment =
         Unit::new(fragment.unwrap_or(Shader::new(Stage::Fragment)), Stage::Fragment, options)?;
     let r = &mut fragment.runner;
-    let rate = shading_rate(&r.shader, key, !tests.is_empty());
+    let clips = !tests.is_empty();
+    let rate = shading_rate(&r.shader, key, clips);
     let per_sample = rate != Rate::Pixel;
-    if !tests.is_empty() {
+    if clips {
         pass!(r, postpone_early_tests, key);
     }
     pass!(r, test_distances, &tests, per_sample);
@@ -330,7 +332,7 @@ pub(crate) fn lower_graphics(
     let needs_helpers = needs_helpers(&lowered.shader);
     Ok((
         finish_vertex(vertex)?,
-        Some(LoweredFragment { lowered, targets, per_sample, needs_helpers }),
+        Some(LoweredFragment { lowered, targets, per_sample, needs_helpers, clips }),
         varyings,
     ))
 }

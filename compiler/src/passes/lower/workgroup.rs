@@ -23,8 +23,7 @@ pub(crate) fn mappings(shader: &Shader, info: &ShaderInfo, key: &ComputeKey) -> 
     let in_quads = info.uses_derivatives && info.modes.derivative_group.is_some();
     let subgroup_size = shader.modes.subgroup_size;
     // The invocations that must share a thread.
-    let meets = |op: &Op| matches!(op, Op::Ballot | Op::Shuffle | Op::Barrier(Scope::Subgroup));
-    let together = match key.force_subgroups || contains(shader, meets) {
+    let together = match key.force_subgroups || has_subgroup_ops(shader) {
         true => subgroup_size.get(),
         false if in_quads => QUAD_SIZE,
         false => 1,
@@ -74,6 +73,10 @@ pub(crate) fn mappings(shader: &Shader, info: &ShaderInfo, key: &ComputeKey) -> 
     } else {
         vec![roomy]
     }
+}
+
+pub(crate) fn has_subgroup_ops(shader: &Shader) -> bool {
+    contains(shader, |op| matches!(op, Op::Ballot | Op::Shuffle | Op::Barrier(Scope::Subgroup)))
 }
 
 /// The largest box that tiles a workgroup and always fits, widest first.
