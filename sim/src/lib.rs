@@ -32,6 +32,6 @@ mod workers;
 pub use chip::Waivers;
 pub use counters::Counters;
 pub use fault::{Cause, Fault};
-pub use kernel::{DmaBuf, Exporter, Model, OpenError, errno_of, sync_file_status};
+pub use kernel::{DmaBuf, Exporter, Model, OpenError, errno_of, sync_file_info};
 pub use planted::UnknownFault;
 pub use shader::Counts;

@@ -1,9 +1,10 @@
 //! The contract between the driver and the kernel, or the model that stands in for it.
 //!
 //! Source: Linux 6.12, `include/uapi/drm/panfrost_drm.h`, `drivers/gpu/drm/panfrost/` and
-//! `drivers/gpu/drm/drm_syncobj.c`.
+//! `drivers/gpu/drm/drm_syncobj.c`; Linux 7.2 for interfaces after 1.2.
 
 use std::fmt;
+use std::ops::BitOr;
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::time::Duration;
 
@@ -21,6 +22,9 @@ pub trait Kernel: Send + Sync {
 
     /// The numbers of the GPU's device files. No ioctl.
     fn nodes(&self) -> Nodes;
+
+    /// Reads the clock that fences are stamped with. No ioctl.
+    fn now(&self) -> Time;
 
     /// Reads a property of the GPU. An unknown one is `EINVAL`.
     fn param(&self, param: Param) -> Result<u64, Errno>;
@@ -60,12 +64,12 @@ pub trait Kernel: Send + Sync {
     /// the kernel counts no references. Any other kind of file is `EINVAL`.
     fn import_bo(&self, dma_buf: BorrowedFd<'_>) -> Result<BoHandle, Errno>;
 
-    /// Queues a job chain, and gives `submit.signal` its fence.
+    /// Queues a job chain, gives `submit.signal` its fence, and says when it was handed over.
     ///
     /// A null job, an unknown requirement or a wait on a sync object with no fence is `EINVAL`. An
     /// unknown wait or buffer is `ENOENT`, an unknown signal `ENODEV`, and a buffer listed twice
-    /// `EALREADY`. A chain that faults is no error here: see [`Kernel::fence_status`].
-    fn submit(&self, submit: &Submit<'_>) -> Result<(), Errno>;
+    /// `EALREADY`. A chain that faults is no error here: see [`Kernel::fence_info`].
+    fn submit(&self, submit: &Submit<'_>) -> Result<Time, Errno>;
 
     /// Makes a binary sync object, which holds either a signalled fence or none.
     fn create_syncobj(&self, signalled: bool) -> Result<SyncHandle, Errno>;
@@ -94,7 +98,7 @@ pub trait Kernel: Send + Sync {
     /// How a sync object's fence stands: a sync-file export, then `SYNC_IOC_FILE_INFO`.
     ///
     /// An unknown handle is `ENOENT`, and an object with no fence `EINVAL`.
-    fn fence_status(&self, syncobj: SyncHandle) -> Result<FenceStatus, Errno>;
+    fn fence_info(&self, syncobj: SyncHandle) -> Result<FenceInfo, Errno>;
 
     /// Makes a file that refers to a sync object itself. An unknown handle is `EINVAL`.
     fn export_syncobj(&self, syncobj: SyncHandle) -> Result<OwnedFd, Errno>;
@@ -102,7 +106,7 @@ pub trait Kernel: Send + Sync {
     /// Gives such a file's sync object a new handle. Any other kind of file is `EINVAL`.
     fn import_syncobj(&self, file: BorrowedFd<'_>) -> Result<SyncHandle, Errno>;
 
-    /// Makes a sync file of a sync object's present fence. Fails as [`Kernel::fence_status`] does.
+    /// Makes a sync file of a sync object's present fence. Fails as [`Kernel::fence_info`] does.
     fn export_sync_file(&self, syncobj: SyncHandle) -> Result<OwnedFd, Errno>;
 
     /// Replaces a sync object's fence with a sync file's.
@@ -153,6 +157,10 @@ impl Param {
     pub const THREAD_TLS_ALLOC: Self = Self(39);
     /// Zero where AFBC is present. Needs interface 1.2.
     pub const AFBC_FEATURES: Self = Self(40);
+    /// The counter that a timestamp job stores. Needs interface 1.3.
+    pub const SYSTEM_TIMESTAMP: Self = Self(41);
+    /// That counter's ticks in a second, or zero if the kernel does not know. Needs interface 1.3.
+    pub const SYSTEM_TIMESTAMP_FREQUENCY: Self = Self(42);
     /// No kernel has this. The model gives the seed of its order of work, for traces to keep.
     pub const MODEL_SEED: Self = Self(1 << 31);
 }
@@ -186,7 +194,7 @@ pub struct NewBo {
     pub address: u64,
 }
 
-/// Picks the job slot that runs a chain.
+/// Picks the job slot that runs a chain, and what the kernel turns on for it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Requirements(pub u32);
 
@@ -195,6 +203,20 @@ impl Requirements {
     pub const NONE: Self = Self(0);
     /// Slot 0.
     pub const FRAGMENT: Self = Self(1);
+    /// Keeps the GPU's counters running, which timestamp jobs need. Needs interface 1.3.
+    pub const CYCLE_COUNT: Self = Self(2);
+
+    pub fn contains(self, other: Self) -> bool {
+        self.0 & other.0 == other.0
+    }
+}
+
+impl BitOr for Requirements {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
 }
 
 /// One job chain. A slot runs chains in order; between slots only `waits` and `bos` order them.
@@ -229,6 +251,26 @@ pub enum FenceStatus {
     Failed(Errno),
 }
 
+/// What the kernel says of a fence.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FenceInfo {
+    pub status: FenceStatus,
+    /// `None` while it is pending, and for a fence that was merged from several.
+    pub signalled_at: Option<Time>,
+}
+
+/// Nanoseconds of the clock that fences are stamped with: `CLOCK_MONOTONIC` on a board, and the
+/// model's own on the model.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Time(pub u64);
+
+impl Time {
+    /// Reads `CLOCK_MONOTONIC`.
+    pub(crate) fn monotonic() -> Self {
+        Self(monotonic().as_nanos() as u64)
+    }
+}
+
 /// Nanoseconds of `CLOCK_MONOTONIC`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Deadline(pub i64);
@@ -240,15 +282,17 @@ impl Deadline {
 
     /// `timeout` from now.
     pub fn after(timeout: Duration) -> Self {
-        let now = clock_gettime(ClockId::CLOCK_MONOTONIC).expect("Linux has a monotonic clock");
-        Self(Duration::from(now).saturating_add(timeout).as_nanos().try_into().unwrap_or(i64::MAX))
+        Self(monotonic().saturating_add(timeout).as_nanos().try_into().unwrap_or(i64::MAX))
     }
 
     /// The time left, which is zero once the deadline has passed.
     pub fn remaining(self) -> Duration {
-        let now = clock_gettime(ClockId::CLOCK_MONOTONIC).expect("Linux has a monotonic clock");
-        Duration::from_nanos(self.0.try_into().unwrap_or(0)).saturating_sub(now.into())
+        Duration::from_nanos(self.0.try_into().unwrap_or(0)).saturating_sub(monotonic())
     }
+}
+
+fn monotonic() -> Duration {
+    clock_gettime(ClockId::CLOCK_MONOTONIC).expect("Linux has a monotonic clock").into()
 }
 
 /// The number behind an error that came from a system call.

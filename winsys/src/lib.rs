@@ -21,8 +21,8 @@ pub mod uapi;
 pub use bo::Bo;
 pub use dma_buf::{DmaBuf, is_coherent, wait_for_file};
 pub use kernel::{
-    BoFlags, BoHandle, Deadline, Errno, FenceStatus, Kernel, NewBo, Nodes, Param, Requirements,
-    Submit, SyncHandle, Version, WaitFlags,
+    BoFlags, BoHandle, Deadline, Errno, FenceInfo, FenceStatus, Kernel, NewBo, Nodes, Param,
+    Requirements, Submit, SyncHandle, Time, Version, WaitFlags,
 };
 pub use mapping::Mapping;
 pub use panfrost::{NODE_FOLDER, Panfrost, nodes_in, retry};

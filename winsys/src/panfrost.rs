@@ -12,8 +12,8 @@ use drm::node::DrmNode;
 use memmap2::{MmapOptions, MmapRaw};
 
 use crate::kernel::{
-    BoFlags, BoHandle, Deadline, Errno, FenceStatus, Kernel, NewBo, Nodes, Param, Submit,
-    SyncHandle, Version, WaitFlags, errno_of,
+    BoFlags, BoHandle, Deadline, Errno, FenceInfo, FenceStatus, Kernel, NewBo, Nodes, Param,
+    Submit, SyncHandle, Time, Version, WaitFlags, errno_of,
 };
 use crate::uapi::{self, Ioctl};
 
@@ -78,6 +78,10 @@ impl Kernel for Panfrost {
         Nodes { primary: primary.map(numbers), render: Some(numbers(render)) }
     }
 
+    fn now(&self) -> Time {
+        Time::monotonic()
+    }
+
     fn param(&self, param: Param) -> Result<u64, Errno> {
         Ok(self.call(uapi::GetParam { param: param.0, ..Default::default() })?.value)
     }
@@ -126,7 +130,7 @@ impl Kernel for Panfrost {
         Ok(BoHandle(retry(|| self.node.prime_fd_to_buffer(dma_buf))?.into()))
     }
 
-    fn submit(&self, submit: &Submit<'_>) -> Result<(), Errno> {
+    fn submit(&self, submit: &Submit<'_>) -> Result<Time, Errno> {
         let argument = uapi::Submit {
             first_job: submit.first_job,
             waits: submit.waits.as_ptr().expose_provenance() as u64,
@@ -138,8 +142,9 @@ impl Kernel for Panfrost {
         };
         // A kernel thread, maybe on another core, starts the job: our writes must be there first.
         fence(Ordering::SeqCst);
+        let handed_over = self.now();
         // SAFETY: both pointers are to live arrays of that many 32-bit handles.
-        unsafe { ioctl(self.node.as_fd(), argument) }.map(drop)
+        unsafe { ioctl(self.node.as_fd(), argument) }.map(|_| handed_over)
     }
 
     fn create_syncobj(&self, signalled: bool) -> Result<SyncHandle, Errno> {
@@ -172,15 +177,23 @@ impl Kernel for Panfrost {
         retry(|| self.node.syncobj_signal(&handles))
     }
 
-    fn fence_status(&self, syncobj: SyncHandle) -> Result<FenceStatus, Errno> {
+    fn fence_info(&self, syncobj: SyncHandle) -> Result<FenceInfo, Errno> {
         let sync_file = self.export_sync_file(syncobj)?;
-        // SAFETY: with a fence count of zero the kernel does not follow `fences`.
-        let info = unsafe { ioctl(sync_file.as_fd(), uapi::SyncFileInfo::default()) }?;
-        Ok(match info.status {
+        let mut part = uapi::SyncFenceInfo::default();
+        let fences = (&raw mut part).expose_provenance() as u64;
+        let ask = |fence_count| {
+            let argument = uapi::SyncFileInfo { fence_count, fences, ..Default::default() };
+            // SAFETY: `fences` points to one live record, and the count is at most one.
+            unsafe { ioctl(sync_file.as_fd(), argument) }
+        };
+        // The kernel refuses to list a merged fence in too little room, but still gives its status.
+        let status = match ask(1).or_else(|_| ask(0))?.status {
             0 => FenceStatus::Pending,
             1.. => FenceStatus::Succeeded,
             error => FenceStatus::Failed(Errno::from_raw(-error)),
-        })
+        };
+        let signalled_at = (part.status != 0).then_some(Time(part.timestamp_ns));
+        Ok(FenceInfo { status, signalled_at })
     }
 
     fn export_syncobj(&self, syncobj: SyncHandle) -> Result<OwnedFd, Errno> {

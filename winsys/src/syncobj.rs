@@ -4,7 +4,7 @@ use std::fmt;
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::sync::Arc;
 
-use crate::kernel::{Deadline, Errno, FenceStatus, Kernel, SyncHandle, WaitFlags};
+use crate::kernel::{Deadline, Errno, FenceInfo, Kernel, SyncHandle, WaitFlags};
 
 /// Holds the fence of the last submit that named it as its signal.
 pub struct Syncobj {
@@ -60,9 +60,9 @@ impl Syncobj {
         }
     }
 
-    /// Whether the chain behind the fence has ended, and how.
-    pub fn status(&self) -> Result<FenceStatus, Errno> {
-        self.kernel.fence_status(self.handle)
+    /// Whether the chain behind the fence has ended, and how and when.
+    pub fn info(&self) -> Result<FenceInfo, Errno> {
+        self.kernel.fence_info(self.handle)
     }
 }
 

@@ -72,6 +72,17 @@ ioctls! {
     }
 }
 
+/// An element of [`SyncFileInfo::fences`].
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub struct SyncFenceInfo {
+    pub timeline_name: [u8; 32],
+    pub driver_name: [u8; 32],
+    pub status: i32,
+    pub flags: u32,
+    pub timestamp_ns: u64,
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -90,5 +101,6 @@ mod tests {
         assert_eq!(SyncobjFdToHandle::REQUEST as u32, 0xc010_64c2);
         assert_eq!(DmaBufImportSyncFile::REQUEST as u32, 0x4008_6203);
         assert_eq!(SyncFileInfo::REQUEST as u32, 0xc038_3e04);
+        assert_eq!(size_of::<SyncFenceInfo>(), 80);
     }
 }

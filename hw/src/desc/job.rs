@@ -174,6 +174,16 @@ descriptor! {
     }
 }
 
+impl WriteValueJob {
+    /// A job that stores the system timestamp at `address`, which is a multiple of 8. Its chain
+    /// needs the kernel's cycle-count requirement. Source: Mesa's `jm_emit_write_timestamp`.
+    pub fn system_timestamp(mut header: JobHeader, address: GpuVa) -> Self {
+        header.control.set_job_type(JobType::WriteValue);
+        let control = WriteValueControl::new().with_value(WriteValueType::SystemTimestamp);
+        Self { header, address, control }
+    }
+}
+
 impl JobHeader {
     /// The `exception_status` of a job that finished.
     pub const DONE: u32 = 1;

@@ -63,6 +63,11 @@ impl JobManager {
         self.counters
     }
 
+    /// How long all chains so far have taken.
+    pub(crate) fn time(&self) -> embla_winsys::Time {
+        embla_winsys::Time(self.counters.cycles * 1000 / u64::from(self.chip.megahertz))
+    }
+
     pub(crate) fn run_chain(&mut self, memory: &Memory, first_job: u64, slot: Slot) -> Result<()> {
         if !self.executes {
             return chain::complete(memory, GpuVa(first_job));

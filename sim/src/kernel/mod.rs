@@ -24,8 +24,8 @@ use std::time::Duration;
 
 use embla_hw::gpu::{Gpu, UnknownGpu};
 use embla_winsys::{
-    BoFlags, BoHandle, Deadline, Errno, FenceStatus, Kernel, NewBo, Nodes, Param, Requirements,
-    Submit, SyncHandle, Version, WaitFlags,
+    BoFlags, BoHandle, Deadline, Errno, FenceInfo, FenceStatus, Kernel, NewBo, Nodes, Param,
+    Requirements, Submit, SyncHandle, Time, Version, WaitFlags,
 };
 use memmap2::MmapRaw;
 use nix::sys::memfd::{MFdFlags, memfd_create};
@@ -35,7 +35,7 @@ pub use self::dma_buf::{DmaBuf, Exporter};
 use self::handles::Handles;
 use self::scheduler::{Chain, Fence, Scheduler};
 use self::syncobjs::Syncobj;
-pub use self::syncobjs::sync_file_status;
+pub use self::syncobjs::sync_file_info;
 use crate::chip::{Chip, Waivers};
 use crate::counters::Counters;
 use crate::fault::{Cause, Fault};
@@ -84,6 +84,7 @@ struct State {
     scheduler: Scheduler,
     jobs: JobManager,
     first_fault: Option<Fault>,
+    now: Time,
 }
 
 impl Model {
@@ -118,6 +119,7 @@ impl Model {
             scheduler: Scheduler::default(),
             jobs: JobManager::new(chip),
             first_fault: None,
+            now: Time::default(),
         };
         Ok(Self { chip, file, state: Mutex::new(state), fence_attached: Condvar::new() })
     }
@@ -222,7 +224,8 @@ impl State {
         let outcome = catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|_| {
             Err(Fault::unknown("whatever made it panic").in_job(chain.first_job))
         });
-        chain.fence.signal(match outcome {
+        self.now = self.jobs.time();
+        let status = match outcome {
             Ok(()) => FenceStatus::Succeeded,
             Err(fault) => {
                 log::error!("the model refuses a job: {fault}");
@@ -230,7 +233,8 @@ impl State {
                 self.first_fault.get_or_insert(fault);
                 FenceStatus::Failed(if timed_out { Errno::ECANCELED } else { Errno::EINVAL })
             }
-        });
+        };
+        chain.fence.signal(status, self.now);
         self.buffers.free_retired(file);
         true
     }
@@ -243,6 +247,10 @@ impl Kernel for Model {
 
     fn nodes(&self) -> Nodes {
         Nodes::default()
+    }
+
+    fn now(&self) -> Time {
+        self.state().now
     }
 
     fn param(&self, param: Param) -> Result<u64, Errno> {
@@ -292,7 +300,7 @@ impl Kernel for Model {
         self.state().buffers.import(&self.file, dma_buf)
     }
 
-    fn submit(&self, submit: &Submit<'_>) -> Result<(), Errno> {
+    fn submit(&self, submit: &Submit<'_>) -> Result<Time, Errno> {
         let slot = match submit.requirements {
             _ if submit.first_job == 0 => return Err(Errno::EINVAL),
             Requirements::NONE => Slot::VertexTiler,
@@ -315,7 +323,7 @@ impl Kernel for Model {
             return Err(Errno::EALREADY);
         }
 
-        let fence = Fence::pending();
+        let (fence, submitted) = (Fence::pending(), state.now);
         for &bo in submit.bos {
             state.buffers.get_mut(bo)?.last_use = fence.clone();
         }
@@ -331,7 +339,7 @@ impl Kernel for Model {
             self.fence_attached.notify_all();
         }
         while state.scheduler.is_full() && state.run_next_chain(&self.file) {}
-        Ok(())
+        Ok(submitted)
     }
 
     fn create_syncobj(&self, signalled: bool) -> Result<SyncHandle, Errno> {
@@ -390,8 +398,8 @@ impl Kernel for Model {
         self.set_fences(syncobjs, Some(Fence::signalled()))
     }
 
-    fn fence_status(&self, syncobj: SyncHandle) -> Result<FenceStatus, Errno> {
-        Ok(self.finished_fence(syncobj)?.status())
+    fn fence_info(&self, syncobj: SyncHandle) -> Result<FenceInfo, Errno> {
+        Ok(self.finished_fence(syncobj)?.info())
     }
 
     fn export_syncobj(&self, syncobj: SyncHandle) -> Result<OwnedFd, Errno> {

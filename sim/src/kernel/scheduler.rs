@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, OnceLock};
 
-use embla_winsys::FenceStatus;
+use embla_winsys::{FenceInfo, FenceStatus, Time};
 
 use crate::job::Slot;
 
@@ -11,7 +11,7 @@ use crate::job::Slot;
 const QUEUE_DEPTH: usize = 16;
 
 #[derive(Clone)]
-pub(super) struct Fence(Arc<OnceLock<FenceStatus>>);
+pub(super) struct Fence(Arc<OnceLock<(FenceStatus, Time)>>);
 
 impl Fence {
     pub(super) fn pending() -> Self {
@@ -19,15 +19,19 @@ impl Fence {
     }
 
     pub(super) fn signalled() -> Self {
-        Self(Arc::new(FenceStatus::Succeeded.into()))
+        Self(Arc::new((FenceStatus::Succeeded, Time::default()).into()))
     }
 
-    pub(super) fn signal(&self, status: FenceStatus) {
-        self.0.get_or_init(|| status);
+    pub(super) fn signal(&self, status: FenceStatus, at: Time) {
+        self.0.get_or_init(|| (status, at));
     }
 
     pub(super) fn status(&self) -> FenceStatus {
-        self.0.get().copied().unwrap_or(FenceStatus::Pending)
+        self.0.get().map_or(FenceStatus::Pending, |end| end.0)
+    }
+
+    pub(super) fn info(&self) -> FenceInfo {
+        FenceInfo { status: self.status(), signalled_at: self.0.get().map(|end| end.1) }
     }
 
     pub(super) fn is_signalled(&self) -> bool {

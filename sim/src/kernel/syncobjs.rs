@@ -1,14 +1,14 @@
 //! Sync objects, and the files in which they and their fences leave the model.
 //!
-//! Both kinds of file are memory files that hold a tag and how a fence ended. Another process
-//! cannot run our chains, so a fence is finished before it is written to one, as if the GPU had
-//! been quick. Like a signalled sync file, a memory file polls as readable.
+//! Both kinds of file are memory files that hold a tag, and how and when a fence ended. Another
+//! process cannot run our chains, so a fence is finished before it is written to one, as if the GPU
+//! had been quick. Like a signalled sync file, a memory file polls as readable.
 
 use std::fs::File;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::fs::FileExt;
 
-use embla_winsys::{Errno, FenceStatus};
+use embla_winsys::{Errno, FenceInfo, FenceStatus, Time};
 use nix::sys::memfd::{MFdFlags, memfd_create};
 
 use super::errno_of;
@@ -70,9 +70,9 @@ pub(super) fn from_sync_file(file: BorrowedFd<'_>) -> Result<Fence, Errno> {
     read(file, SYNC_FILE)?.ok_or(Errno::EINVAL)
 }
 
-/// How the fence in one of the model's sync files ended. Any other file is `EINVAL`.
-pub fn sync_file_status(file: BorrowedFd<'_>) -> Result<FenceStatus, Errno> {
-    Ok(from_sync_file(file)?.status())
+/// How and when the fence in one of the model's sync files ended. Any other file is `EINVAL`.
+pub fn sync_file_info(file: BorrowedFd<'_>) -> Result<FenceInfo, Errno> {
+    Ok(from_sync_file(file)?.info())
 }
 
 fn create(tag: &Tag, fence: Option<&Fence>) -> Result<File, Errno> {
@@ -87,19 +87,21 @@ fn write(file: &File, tag: &Tag, fence: Option<&Fence>) -> Result<(), Errno> {
         Some(FenceStatus::Succeeded) => u8::MAX,
         Some(FenceStatus::Failed(error)) => error as u8,
     };
-    file.write_all_at(&[&tag[..], &[status]].concat(), 0).map_err(errno_of)
+    let time = fence.and_then(|fence| fence.info().signalled_at).unwrap_or_default();
+    file.write_all_at(&[&tag[..], &time.0.to_le_bytes(), &[status]].concat(), 0).map_err(errno_of)
 }
 
 fn read(file: BorrowedFd<'_>, tag: &Tag) -> Result<Option<Fence>, Errno> {
-    let mut bytes = [0; size_of::<Tag>() + 1];
+    let mut bytes = [0; size_of::<Tag>() + size_of::<Time>() + 1];
     rustix::io::pread(file, &mut bytes, 0).or(Err(Errno::EINVAL))?;
-    let status = match bytes.strip_prefix(tag) {
-        Some([0]) => return Ok(None),
-        Some([u8::MAX]) => FenceStatus::Succeeded,
-        Some(&[error]) => FenceStatus::Failed(Errno::from_raw(error.into())),
-        _ => return Err(Errno::EINVAL),
+    let fields = bytes.strip_prefix(tag).and_then(<[u8]>::split_first_chunk);
+    let (time, status) = fields.ok_or(Errno::EINVAL)?;
+    let status = match status[0] {
+        0 => return Ok(None),
+        u8::MAX => FenceStatus::Succeeded,
+        error => FenceStatus::Failed(Errno::from_raw(error.into())),
     };
     let fence = Fence::pending();
-    fence.signal(status);
+    fence.signal(status, Time(u64::from_le_bytes(*time)));
     Ok(Some(fence))
 }

@@ -96,7 +96,7 @@ fn only_a_listed_buffer_outlives_its_handle() {
         model.close_bo(bo.handle).unwrap();
         // A failed chain's fence signals like any other.
         assert_eq!(model.wait_syncobjs(&[done], Deadline::NEVER, WaitFlags::default()), Ok(0));
-        assert_eq!(model.fence_status(done), Ok(expected));
+        assert_eq!(model.fence_info(done).map(|it| it.status), Ok(expected));
     }
 }
 
@@ -156,10 +156,13 @@ fn a_sync_object_is_shared_and_a_sync_file_is_a_copy() {
     here.submit(&Submit { signal: Some(syncobj), ..submit(GpuVa(64)) }).unwrap();
     let sync_file = there.export_sync_file(same).unwrap();
     there.reset_syncobjs(&[same]).unwrap();
-    assert_eq!(here.fence_status(syncobj), Err(Errno::EINVAL));
+    assert_eq!(here.fence_info(syncobj).map(|it| it.status), Err(Errno::EINVAL));
     assert_eq!(here.import_syncobj(sync_file.as_fd()), Err(Errno::EINVAL));
     there.import_sync_file(same, sync_file.as_fd()).unwrap();
-    assert_eq!(here.fence_status(syncobj), Ok(FenceStatus::Failed(Errno::EINVAL)));
+    assert_eq!(
+        here.fence_info(syncobj).map(|it| it.status),
+        Ok(FenceStatus::Failed(Errno::EINVAL))
+    );
 }
 
 #[test]

@@ -7,7 +7,7 @@ use std::os::fd::{BorrowedFd, IntoRawFd, RawFd};
 use std::{ptr, slice};
 
 use drm_ffi as drm;
-use embla_sim::{Model, sync_file_status};
+use embla_sim::Model;
 use embla_winsys::uapi;
 use embla_winsys::{
     BoFlags, BoHandle, Deadline, Errno, FenceStatus, Kernel, Param, Requirements, Submit,
@@ -144,13 +144,14 @@ fn capability(capability: u64) -> Result<u64, Errno> {
 fn panfrost(kernel: &Model, call: &Call, number: u8) -> Outcome {
     match number {
         0x40 => call.with(|a: &mut uapi::Submit| {
-            kernel.submit(&Submit {
+            let submit = Submit {
                 first_job: a.first_job,
                 requirements: Requirements(a.requirements),
                 waits: call.array(a.waits, a.wait_count)?,
                 signal: (a.signal != 0).then_some(SyncHandle(a.signal)),
                 bos: call.array(a.bos, a.bo_count)?,
-            })
+            };
+            kernel.submit(&submit).map(drop)
         }),
         0x41 => call.with(|a: &mut uapi::WaitBo| {
             ensure(a.pad == 0, Errno::EINVAL)?;
@@ -240,27 +241,24 @@ fn is_about_sync_file(argument: &drm::drm_syncobj_handle) -> Result<bool, Errno>
     Ok(argument.flags == 1)
 }
 
-fn not_modelled(what: &str) -> Outcome {
-    log::error!("the shim does not model {what}");
-    Err(Errno::ENOSYS)
-}
-
 /// Answers `SYNC_IOC_FILE_INFO` on one of our sync files. Gives `None` for any other call or file.
 pub(crate) fn sync_file_info(fd: i32, call: &Call) -> Option<Outcome> {
     if call.request != <uapi::SyncFileInfo as uapi::Ioctl>::REQUEST {
         return None;
     }
-    let status = match call.file(fd).and_then(sync_file_status).ok()? {
+    let fence = call.file(fd).and_then(embla_sim::sync_file_info).ok()?;
+    let status = match fence.status {
         FenceStatus::Pending => 0,
         FenceStatus::Succeeded => 1,
         FenceStatus::Failed(error) => -(error as i32),
     };
     Some(call.with(|info: &mut uapi::SyncFileInfo| {
         ensure(info.flags == 0 && info.pad == 0, Errno::EINVAL)?;
-        if info.fence_count != 0 {
-            return not_modelled("listing a sync file's fences");
-        }
-        (info.status, info.fence_count) = (status, 1);
+        ensure(info.fence_count == 0 || info.fences != 0, Errno::EFAULT)?;
+        let timestamp_ns = fence.signalled_at.unwrap_or_default().0;
+        let part = uapi::SyncFenceInfo { status, timestamp_ns, ..Default::default() };
+        call.fill(info.fences, &mut info.fence_count, &[part]);
+        info.status = status;
         Ok(())
     }))
 }

@@ -74,7 +74,7 @@ fn errors_are_the_kernels() {
             kernel.wait_syncobjs(&empty, Deadline::PAST, WaitFlags { all: true, for_submit })
         };
         assert_eq!([wait(false), wait(true)], [Err(Errno::EINVAL), Err(Errno::ETIME)]);
-        assert_eq!(kernel.fence_status(empty[0]), Err(Errno::EINVAL));
+        assert_eq!(kernel.fence_info(empty[0]).map(|it| it.status), Err(Errno::EINVAL));
         let job = chain(heap.address());
         assert_eq!(kernel.submit(&chain(0)), Err(Errno::EINVAL));
         assert_eq!(kernel.submit(&Submit { waits: &empty, ..job }), Err(Errno::EINVAL));
@@ -94,12 +94,12 @@ fn a_faulting_job_signals_its_fence_with_an_error() {
         let kernel = open();
         let (job, fence) =
             (Bo::new(&kernel, 4096, BoFlags::NOEXEC).unwrap(), Syncobj::new(&kernel).unwrap());
-        assert_eq!(fence.status(), Ok(FenceStatus::Succeeded));
+        assert_eq!(fence.info().map(|it| it.status), Ok(FenceStatus::Succeeded));
         job.map().unwrap().write(16, &[0xff; 16]);
         let (signal, bos) = (Some(fence.handle()), &[job.handle()]);
         kernel.submit(&Submit { signal, bos, ..chain(job.address()) }).unwrap();
         assert_eq!(fence.wait(Deadline::NEVER), Ok(true));
-        assert_eq!(fence.status(), Ok(FenceStatus::Failed(Errno::EINVAL)));
+        assert_eq!(fence.info().map(|it| it.status), Ok(FenceStatus::Failed(Errno::EINVAL)));
     });
 }
 

@@ -16,8 +16,8 @@ use super::format::{Record, write_start};
 use super::image::Image;
 use crate::Mapping;
 use crate::kernel::{
-    BoFlags, BoHandle, Deadline, Errno, FenceStatus, Kernel, NewBo, Nodes, Param, Submit,
-    SyncHandle, Version, WaitFlags,
+    BoFlags, BoHandle, Deadline, Errno, FenceInfo, FenceStatus, Kernel, NewBo, Nodes, Param,
+    Submit, SyncHandle, Time, Version, WaitFlags,
 };
 use crate::syncobj::Syncobj;
 
@@ -205,7 +205,7 @@ impl Kernel for Tracer {
         self.kernel.close_bo(bo)
     }
 
-    fn submit(&self, submit: &Submit<'_>) -> Result<(), Errno> {
+    fn submit(&self, submit: &Submit<'_>) -> Result<Time, Errno> {
         let mut trace = self.trace();
         if trace.is_none() {
             return self.kernel.submit(submit);
@@ -220,17 +220,19 @@ impl Kernel for Tracer {
         let Submit { first_job, requirements, .. } = *submit;
         let seed = self.kernel.param(Param::MODEL_SEED).unwrap_or_default();
         self.step(&mut trace, Record::Submit { first_job, requirements, seed });
-        let status = self.kernel.submit(&Submit { signal: Some(fence), ..*submit }).map(|()| {
-            let ended = self.kernel.wait_syncobjs(&[fence], Deadline::NEVER, WaitFlags::default());
-            ended.and_then(|_| self.kernel.fence_status(fence)).unwrap_or_else(FenceStatus::Failed)
-        });
-        self.step(&mut trace, Record::End(status.unwrap_or_else(FenceStatus::Failed)));
-        status.map(drop)
+        let submitted = self.kernel.submit(&Submit { signal: Some(fence), ..*submit });
+        let status = submitted
+            .and_then(|_| self.kernel.wait_syncobjs(&[fence], Deadline::NEVER, Default::default()))
+            .and_then(|_| self.kernel.fence_info(fence))
+            .map_or_else(FenceStatus::Failed, |info| info.status);
+        self.step(&mut trace, Record::End(status));
+        submitted
     }
 
     forward! {
         fn version() -> Result<Version, Errno>;
         fn nodes() -> Nodes;
+        fn now() -> Time;
         fn param(param: Param) -> Result<u64, Errno>;
         fn bo_address(bo: BoHandle) -> Result<u64, Errno>;
         fn map_bo(bo: BoHandle, size: u32) -> Result<MmapRaw, Errno>;
@@ -243,7 +245,7 @@ impl Kernel for Tracer {
         fn wait_syncobjs(all: &[SyncHandle], end: Deadline, how: WaitFlags) -> Result<usize, Errno>;
         fn reset_syncobjs(syncobjs: &[SyncHandle]) -> Result<(), Errno>;
         fn signal_syncobjs(syncobjs: &[SyncHandle]) -> Result<(), Errno>;
-        fn fence_status(syncobj: SyncHandle) -> Result<FenceStatus, Errno>;
+        fn fence_info(syncobj: SyncHandle) -> Result<FenceInfo, Errno>;
         fn export_syncobj(syncobj: SyncHandle) -> Result<OwnedFd, Errno>;
         fn import_syncobj(file: BorrowedFd<'_>) -> Result<SyncHandle, Errno>;
         fn export_sync_file(syncobj: SyncHandle) -> Result<OwnedFd, Errno>;

@@ -243,7 +243,7 @@ impl Queue {
     /// well. Sources: `drm_sched_job_done` in Linux, and Mesa's `pandecode_abort_on_fault`.
     fn check(&self, chain: &Submitted) -> Result<()> {
         let Linked { first_job, witness, .. } = chain.jobs;
-        let what = match chain.fence.status() {
+        let what = match chain.fence.info().map(|info| info.status) {
             Ok(FenceStatus::Failed(Errno::ECANCELED)) => "timed out",
             Ok(FenceStatus::Failed(_)) => "faulted",
             _ if self.unfinished_job(witness).is_none() => return Ok(()),

@@ -95,7 +95,8 @@ impl Bench {
             bos: &[self.arena],
         };
         self.model.submit(&submit).unwrap();
-        let succeeded = self.model.fence_status(done) == Ok(FenceStatus::Succeeded);
+        let succeeded =
+            self.model.fence_info(done).map(|it| it.status) == Ok(FenceStatus::Succeeded);
         let fault = self.model.take_fault();
         assert_eq!(succeeded, fault.is_none());
         fault.map_or(Ok(()), Err)

@@ -242,7 +242,7 @@ fn rule_22_a_submit_lists_a_buffer() {
     let done = model.create_syncobj(false).unwrap();
     let submit = Submit { first_job, requirements, waits: &[], signal: Some(done), bos: &[] };
     model.submit(&submit).unwrap();
-    assert_ne!(model.fence_status(done), Ok(FenceStatus::Succeeded));
+    assert_ne!(model.fence_info(done).map(|it| it.status), Ok(FenceStatus::Succeeded));
     assert_breaks(22, "lists no buffer", model.take_fault().map_or(Ok(()), Err));
     assert_eq!(bench.read::<[u8; 8]>(word), [1; 8]);
 }

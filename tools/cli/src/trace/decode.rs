@@ -36,7 +36,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
                     continue;
                 }
                 origin.take().map_or(Ok(()), |origin| writeln!(out, "{origin}"))?;
-                let slot = if chain.requirements == Requirements::FRAGMENT { 0 } else { 1 };
+                let slot = if chain.requirements.contains(Requirements::FRAGMENT) { 0 } else { 1 };
                 writeln!(out, "\nchain {chains}, on slot {slot}")?;
                 for part in walk::chain(&trace.memory, &trace.origin, chain.first_job) {
                     print(out, &part, options.brief)?;

@@ -125,8 +125,9 @@ impl Replay {
             signal: Some(fence.handle()),
             bos: listed.as_slice(),
         });
-        let ended = submitted.and_then(|()| fence.wait(Deadline::NEVER));
-        let status = ended.and_then(|_| fence.status()).unwrap_or_else(FenceStatus::Failed);
+        let ended = submitted.and_then(|_| fence.wait(Deadline::NEVER));
+        let status =
+            ended.and_then(|_| fence.info()).map_or_else(FenceStatus::Failed, |it| it.status);
         let cause = self.model.take_fault().map(|fault| format!(" ({fault})")).unwrap_or_default();
         let parts = walk::chain(&trace.memory, &trace.origin, chain.first_job);
         Ok(Run { number: chain.number, status, outcome: outcome(status) + &cause, parts })
