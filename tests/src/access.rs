@@ -23,6 +23,7 @@ impl Access {
     pub const VERTEX_WRITE: Self = Self::new(Stage::VERTEX_SHADER, Mask::SHADER_WRITE);
     pub const FRAGMENT_READ: Self = Self::new(Stage::FRAGMENT_SHADER, Mask::SHADER_READ);
     pub const FRAGMENT_WRITE: Self = Self::new(Stage::FRAGMENT_SHADER, Mask::SHADER_WRITE);
+    pub const NONE: Self = Self::new(Stage::BOTTOM_OF_PIPE, Mask::empty());
     pub const ANY_WRITE: Self = Self::new(Stage::ALL_COMMANDS, Mask::MEMORY_WRITE);
     pub const HOST_READ: Self = Self::new(Stage::HOST, Mask::HOST_READ);
     pub const COLOR_ATTACHMENT: Self =

@@ -8,8 +8,6 @@ use bytemuck::Pod;
 
 use crate::Gpu;
 
-const EVERY_USAGE: vk::BufferUsageFlags = vk::BufferUsageFlags::from_raw(0x1ff);
-
 #[derive(Clone, Copy, Debug)]
 pub struct Buffer<'gpu> {
     pub raw: vk::Buffer,
@@ -24,7 +22,7 @@ pub struct Buffer<'gpu> {
 macro_rules! with_usage {
     ($($name:ident: $usage:ident,)*) => {$(
         pub fn $name<T: Pod>(&self, contents: &[T]) -> Buffer<'_> {
-            self.buffer_for(Usage::$usage, contents)
+            self.buffer(Usage::$usage, contents)
         }
     )*};
 }
@@ -40,11 +38,7 @@ impl Gpu {
         destination_buffer: TRANSFER_DST,
     }
 
-    pub fn buffer<T: Pod>(&self, contents: &[T]) -> Buffer<'_> {
-        self.buffer_for(EVERY_USAGE, contents)
-    }
-
-    pub fn buffer_for<T: Pod>(&self, usage: Usage, contents: &[T]) -> Buffer<'_> {
+    pub fn buffer<T: Pod>(&self, usage: Usage, contents: &[T]) -> Buffer<'_> {
         let size = size_of_val(contents);
         let (raw, memory) = self.unmapped_buffer(usage, size);
         let flags = vk::MemoryMapFlags::empty();

@@ -32,7 +32,7 @@ impl Gpu {
         unsafe { device.begin_command_buffer(raw, &begin) }.unwrap();
         let commands = Commands { device, raw };
         body(&commands);
-        commands.depend(Access::ANY_WRITE, Access::HOST_READ);
+        commands.barrier(Access::ANY_WRITE, Access::HOST_READ);
         unsafe { device.end_command_buffer(raw) }.unwrap();
         raw
     }
@@ -76,53 +76,42 @@ impl Gpu {
 
 impl Commands<'_> {
     /// Orders `after` behind `before`, and nothing else.
-    pub fn depend(&self, before: Access, after: Access) {
+    pub fn barrier(&self, before: Access, after: Access) {
         let memory =
             [vk::MemoryBarrier::default().src_access_mask(before.mask).dst_access_mask(after.mask)];
         let (src, dst, flags) = (before.stages, after.stages, vk::DependencyFlags::empty());
         unsafe { self.device.cmd_pipeline_barrier(self.raw, src, dst, flags, &memory, &[], &[]) };
     }
 
-    /// Makes all earlier writes visible to all later work, and to the host.
-    pub fn barrier(&self) {
-        type Access = vk::AccessFlags;
-        let barrier = vk::MemoryBarrier::default()
-            .src_access_mask(Access::MEMORY_WRITE)
-            .dst_access_mask(Access::MEMORY_READ | Access::MEMORY_WRITE | Access::HOST_READ);
-        self.pipeline_barrier(&[barrier], &[]);
-    }
-
-    /// Gives an image the `GENERAL` layout and undefined contents.
-    pub fn discard_to_general(&self, image: vk::Image, range: vk::ImageSubresourceRange) {
-        self.change_layout(image, range, vk::ImageLayout::UNDEFINED, vk::ImageLayout::GENERAL);
+    /// Gives an image the `GENERAL` layout and undefined contents, for its `first` access.
+    pub fn discard_to_general(
+        &self,
+        image: vk::Image,
+        range: vk::ImageSubresourceRange,
+        first: Access,
+    ) {
+        let old = (vk::ImageLayout::UNDEFINED, first.execution());
+        self.change_layout(image, range, old, (vk::ImageLayout::GENERAL, first));
     }
 
     pub fn change_layout(
         &self,
         image: vk::Image,
         range: vk::ImageSubresourceRange,
-        old: vk::ImageLayout,
-        new: vk::ImageLayout,
+        (old, before): (vk::ImageLayout, Access),
+        (new, after): (vk::ImageLayout, Access),
     ) {
-        let barrier = vk::ImageMemoryBarrier::default()
-            .src_access_mask(vk::AccessFlags::MEMORY_WRITE)
-            .dst_access_mask(vk::AccessFlags::MEMORY_READ | vk::AccessFlags::MEMORY_WRITE)
+        let barrier = [vk::ImageMemoryBarrier::default()
+            .src_access_mask(before.mask)
+            .dst_access_mask(after.mask)
+            .old_layout(old)
+            .new_layout(new)
             .src_queue_family_index(vk::QUEUE_FAMILY_IGNORED)
-            .dst_queue_family_index(vk::QUEUE_FAMILY_IGNORED);
-        let barrier = barrier.image(image).subresource_range(range).old_layout(old).new_layout(new);
-        self.pipeline_barrier(&[], &[barrier]);
-    }
-
-    fn pipeline_barrier(
-        &self,
-        memory: &[vk::MemoryBarrier<'_>],
-        images: &[vk::ImageMemoryBarrier<'_>],
-    ) {
-        let before = vk::PipelineStageFlags::ALL_COMMANDS;
-        let (after, flags) = (before | vk::PipelineStageFlags::HOST, vk::DependencyFlags::empty());
-        unsafe {
-            self.device.cmd_pipeline_barrier(self.raw, before, after, flags, memory, &[], images)
-        };
+            .dst_queue_family_index(vk::QUEUE_FAMILY_IGNORED)
+            .image(image)
+            .subresource_range(range)];
+        let (src, dst, flags) = (before.stages, after.stages, vk::DependencyFlags::empty());
+        unsafe { self.device.cmd_pipeline_barrier(self.raw, src, dst, flags, &[], &[], &barrier) };
     }
 
     /// Binds a pipeline and its descriptor set.

@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_char, c_void};
 use std::sync::{LazyLock, Mutex};
 use std::{mem, ptr, thread};
 
-use ash::ext::debug_utils;
+use ash::ext::{debug_utils, validation_features};
 use ash::vk;
 
 use crate::{Ledger, drivers};
@@ -203,13 +203,19 @@ fn create_instance(
     let (mut layers, mut extensions) = (Vec::new(), pointers(config.instance_extensions));
     if config.validation {
         layers.push(c"VK_LAYER_KHRONOS_validation".as_ptr());
-        extensions.push(debug_utils::NAME.as_ptr());
+        extensions.extend(pointers(&[debug_utils::NAME, validation_features::NAME]));
     }
     let application = vk::ApplicationInfo::default().api_version(config.api_version);
-    let info = vk::InstanceCreateInfo::default()
+    let mut info = vk::InstanceCreateInfo::default()
         .application_info(&application)
         .enabled_layer_names(&layers)
         .enabled_extension_names(&extensions);
+    // So that a barrier which is too narrow is the test's failure, and not the driver's.
+    let hazards = [vk::ValidationFeatureEnableEXT::SYNCHRONIZATION_VALIDATION];
+    let mut features = vk::ValidationFeaturesEXT::default().enabled_validation_features(&hazards);
+    if config.validation {
+        info = info.push_next(&mut features);
+    }
     let instance = unsafe { ENTRY.create_instance(&info, None) }.unwrap();
 
     let messenger = config.validation.then(|| {

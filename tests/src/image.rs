@@ -3,7 +3,7 @@
 use ash::vk::{self, ImageUsageFlags as Usage};
 use bytemuck::Pod;
 
-use crate::Gpu;
+use crate::{Access, Gpu};
 
 #[derive(Clone, Copy, Debug)]
 pub struct ImageDesc {
@@ -16,11 +16,11 @@ pub struct ImageDesc {
     pub samples: vk::SampleCountFlags,
     pub tiling: vk::ImageTiling,
     pub flags: vk::ImageCreateFlags,
-    /// If empty, all that the format allows.
     pub usage: vk::ImageUsageFlags,
 }
 
 impl ImageDesc {
+    /// Two-dimensional, with one level, one layer, one sample and no usage yet.
     pub fn plain(format: vk::Format, width: u32, height: u32) -> Self {
         Self {
             format,
@@ -100,7 +100,7 @@ impl Gpu {
     /// Makes an image whose contents are undefined.
     pub fn image(&self, desc: ImageDesc) -> Image {
         let image = self.undefined_image(desc);
-        self.run(|commands| commands.discard_to_general(image.raw, desc.range()));
+        self.run(|commands| commands.discard_to_general(image.raw, desc.range(), Access::NONE));
         image
     }
 
@@ -124,7 +124,7 @@ impl Gpu {
             .array_layers(desc.layers)
             .samples(desc.samples)
             .tiling(desc.tiling)
-            .usage(if desc.usage.is_empty() { self.possible_usage(&desc) } else { desc.usage });
+            .usage(desc.usage);
         let device = &self.device;
         let raw = self.own(unsafe { device.create_image(&info, None) }, ash::Device::destroy_image);
         let needs = unsafe { device.get_image_memory_requirements(raw) };
@@ -135,28 +135,6 @@ impl Gpu {
         let view = view.format(desc.format).subresource_range(desc.range());
         let has_view = !(Usage::TRANSFER_SRC | Usage::TRANSFER_DST).contains(info.usage);
         Image { raw, view: if has_view { self.view(&view) } else { vk::ImageView::null() }, desc }
-    }
-
-    fn possible_usage(&self, desc: &ImageDesc) -> vk::ImageUsageFlags {
-        use vk::FormatFeatureFlags as Feature;
-        let format = unsafe {
-            self.instance.get_physical_device_format_properties(self.physical, desc.format)
-        };
-        let mut features = match desc.tiling {
-            vk::ImageTiling::LINEAR => format.linear_tiling_features,
-            _ => format.optimal_tiling_features,
-        };
-        if desc.samples != vk::SampleCountFlags::TYPE_1 {
-            features &= !Feature::STORAGE_IMAGE;
-        }
-        let usages = [
-            (Feature::SAMPLED_IMAGE, Usage::SAMPLED),
-            (Feature::STORAGE_IMAGE, Usage::STORAGE),
-            (Feature::COLOR_ATTACHMENT, Usage::COLOR_ATTACHMENT | Usage::INPUT_ATTACHMENT),
-            (Feature::DEPTH_STENCIL_ATTACHMENT, Usage::DEPTH_STENCIL_ATTACHMENT),
-        ];
-        let allowed = usages.into_iter().filter(|&(feature, _)| features.contains(feature));
-        allowed.fold(Usage::TRANSFER_SRC | Usage::TRANSFER_DST, |all, (_, usage)| all | usage)
     }
 
     pub fn view(&self, info: &vk::ImageViewCreateInfo<'_>) -> vk::ImageView {

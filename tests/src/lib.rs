@@ -2,8 +2,9 @@
 //!
 //! It reaches a driver only through the Khronos loader and knows nothing of Embla's insides, so the
 //! same code runs on lavapipe for comparison. Any Vulkan error panics. A [`Gpu`] owns every object
-//! made from it, images stay in the `GENERAL` layout, and every resource has every usage that its
-//! format allows. What the helpers do not cover, a test does with [`Gpu::device`] itself.
+//! made from it, and images stay in the `GENERAL` layout. Resources have only the usages that a test
+//! names, and barriers only its [`Access`]es, since the driver does less for those. What the
+//! helpers do not cover, a test does with [`Gpu::device`] itself.
 //!
 //! Nearly every line here is a call into C whose contract is Vulkan's valid usage. The validation
 //! layer checks that on each call, and dropping a [`Gpu`] fails the test if it complained.
@@ -28,7 +29,7 @@ pub mod scene;
 pub mod shader;
 
 pub use access::Access;
-pub use ash::vk;
+pub use ash::vk::{self, BufferUsageFlags as BufferUsage, ImageUsageFlags as ImageUsage};
 pub use bindings::{Bindings, Resource};
 pub use buffer::Buffer;
 pub use commands::Commands;

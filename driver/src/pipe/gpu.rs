@@ -169,6 +169,7 @@ mod tests {
             cores: 4,
             core_ids: 4,
             stacks_per_core: 256,
+            group_threads: 256,
         };
         let formats = [vk::Format::BC1_RGBA_SRGB_BLOCK, vk::Format::BC4_UNORM_BLOCK];
         let features = formats.map(|format| gpu.format_properties(format).optimal_tiling_features);

@@ -4,7 +4,8 @@ use ash::vk;
 
 use super::{Data, Filter, Input, Launch, Outcome, SIZE, Sheet, Texture, Workload};
 use crate::{
-    Bindings, Buffer, Commands, Creation, Gpu, GraphicsDesc, Image, Load, Pass, Pipeline, Resource,
+    Bindings, Buffer, Commands, Creation, Gpu, GraphicsDesc, Image, ImageUsage, Load, Pass,
+    Pipeline, Resource,
 };
 
 /// A workload whose resources have been made.
@@ -27,17 +28,18 @@ impl Workload {
     pub fn prepare<'a>(&'a self, gpu: &'a Gpu) -> Prepared<'a> {
         let mut stores = Vec::new();
         let resource = |data: &Data| match data {
-            Data::Uniform(words) => Resource::Uniform(gpu.buffer(words)),
-            Data::Texture(texture, filter) => {
-                Resource::Texture(upload(gpu, texture).view, sampler(gpu, *filter))
-            }
+            Data::Uniform(words) => Resource::Uniform(gpu.uniform_buffer(words)),
+            Data::Texture(texture, filter) => Resource::Texture(
+                upload(gpu, texture, ImageUsage::SAMPLED).view,
+                sampler(gpu, *filter),
+            ),
             Data::Storage(words) => {
-                let buffer = gpu.buffer(words);
+                let buffer = gpu.storage_buffer(words);
                 stores.push(Store::Buffer(buffer));
                 Resource::Storage(buffer)
             }
             Data::Image(texture) => {
-                let image = upload(gpu, texture);
+                let image = upload(gpu, texture, ImageUsage::STORAGE | ImageUsage::TRANSFER_SRC);
                 stores.push(Store::Image(image));
                 Resource::StorageImage(image.view)
             }
@@ -45,9 +47,12 @@ impl Workload {
         let bindings = gpu.bindings(&self.data.iter().map(resource).collect::<Vec<_>>());
         let (mut target, mut vertices) = (None, None);
         if let Launch::Draw(sheet) = self.launch {
-            let image = gpu.image(super::data::square(SIZE));
+            let image = gpu.image(
+                super::data::square(SIZE)
+                    .with(ImageUsage::COLOR_ATTACHMENT | ImageUsage::TRANSFER_SRC),
+            );
             target = Some((image, gpu.pass(&[(&image, Load::Color([0.0; 4]))])));
-            vertices = (!sheet.inputs.is_empty()).then(|| gpu.buffer(&sheet.vertices()));
+            vertices = (!sheet.inputs.is_empty()).then(|| gpu.vertex_buffer(&sheet.vertices()));
         }
         Prepared { gpu, workload: self, bindings, stores, target, vertices }
     }
@@ -129,8 +134,8 @@ impl Prepared<'_> {
     }
 }
 
-fn upload(gpu: &Gpu, texture: &Texture) -> Image {
-    let image = gpu.image(texture.desc);
+fn upload(gpu: &Gpu, texture: &Texture, usage: ImageUsage) -> Image {
+    let image = gpu.image(texture.desc.with(usage | ImageUsage::TRANSFER_DST));
     texture.levels.iter().zip(0..).for_each(|(texels, level)| gpu.upload(&image, level, texels));
     image
 }

@@ -16,8 +16,8 @@ const NIGHT: [f32; 4] = [0.04, 0.05, 0.09, 1.0];
 type Matrix = [[f32; 4]; 4];
 
 pub fn draw(gpu: &Gpu, width: u32, height: u32) -> Picture {
-    let color = gpu.image(ImageDesc::plain(vk::Format::R8G8B8A8_UNORM, width, height));
-    let depth = gpu.image(ImageDesc::plain(vk::Format::D24_UNORM_S8_UINT, width, height));
+    let color = gpu.image(ImageDesc::target(vk::Format::R8G8B8A8_UNORM, width, height));
+    let depth = gpu.image(ImageDesc::target(vk::Format::D24_UNORM_S8_UINT, width, height));
     let pass = gpu.pass(&[(&color, Load::Color(NIGHT)), (&depth, Load::DepthStencil(1.0, 0))]);
 
     let trilinear = vk::SamplerCreateInfo::default()
@@ -26,7 +26,7 @@ pub fn draw(gpu: &Gpu, width: u32, height: u32) -> Picture {
         .mipmap_mode(vk::SamplerMipmapMode::LINEAR)
         .max_lod(vk::LOD_CLAMP_NONE);
     let bindings = gpu.bindings(&[
-        Resource::Uniform(gpu.buffer(&projection(width as f32 / height as f32))),
+        Resource::Uniform(gpu.uniform_buffer(&projection(width as f32 / height as f32))),
         Resource::Texture(tiles(gpu).view, gpu.sampler(&trilinear)),
     ]);
 
@@ -57,8 +57,8 @@ pub fn draw(gpu: &Gpu, width: u32, height: u32) -> Picture {
             commands.bind(&pipeline);
             for (mesh, tint) in &objects {
                 commands.push(&pipeline, &[&view()[..], &[*tint]].concat());
-                commands.bind_vertices(0, gpu.buffer(&mesh.vertices));
-                commands.draw_indexed(gpu.buffer(&mesh.indices));
+                commands.bind_vertices(0, gpu.vertex_buffer(&mesh.vertices));
+                commands.draw_indexed(gpu.index_buffer(&mesh.indices));
             }
         });
     });
@@ -69,7 +69,7 @@ pub fn draw(gpu: &Gpu, width: u32, height: u32) -> Picture {
 fn tiles(gpu: &Gpu) -> Image {
     const SIZE: u32 = 64;
     let finest = |x: u32, y: u32| if (x < SIZE / 2) == (y < SIZE / 2) { 255 } else { 150 };
-    let plain = ImageDesc::plain(vk::Format::R8G8B8A8_UNORM, SIZE, SIZE);
+    let plain = ImageDesc::texture(vk::Format::R8G8B8A8_UNORM, SIZE, SIZE);
     let image = gpu.image(ImageDesc { levels: SIZE.ilog2() + 1, ..plain });
     for level in 0..image.desc.levels {
         let (size, span) = (SIZE >> level, 1 << level);

@@ -3,7 +3,7 @@
 use embla_tests::Resource::{
     self, Array, Storage, StorageImage, StorageTexels, Texture, Uniform, UniformTexels,
 };
-use embla_tests::{Buffer, Config, Gpu, ImageDesc, shader, vk};
+use embla_tests::{Buffer, BufferUsage, Config, Gpu, ImageDesc, ImageUsage, shader, vk};
 
 use crate::{alone, config, gpu};
 
@@ -37,7 +37,7 @@ fn with_wild_indices(gpu: &Gpu, resources: &[Resource<'_>], globals: &str, main:
         }}",
         resources.len()
     );
-    let wild = gpu.buffer(&WILD);
+    let wild = gpu.storage_buffer(&WILD);
     let resources = [resources, &[Storage(wild)]].concat();
     gpu.dispatch(&shader::glsl("comp", &source), &resources, [WILD.len() as u32, 1, 1]);
     wild.read()
@@ -45,7 +45,9 @@ fn with_wild_indices(gpu: &Gpu, resources: &[Resource<'_>], globals: &str, main:
 
 /// A buffer of 64 words in the middle of its memory, and a view of all that memory.
 fn fenced(gpu: &Gpu) -> (Buffer<'_>, Buffer<'_>) {
-    let whole = gpu.buffer(&[[!INSIDE; 64], [INSIDE; 64], [!INSIDE; 64]]);
+    let texels = BufferUsage::UNIFORM_TEXEL_BUFFER | BufferUsage::STORAGE_TEXEL_BUFFER;
+    let usage = texels | BufferUsage::UNIFORM_BUFFER | BufferUsage::STORAGE_BUFFER;
+    let whole = gpu.buffer(usage, &[[!INSIDE; 64], [INSIDE; 64], [!INSIDE; 64]]);
     (gpu.alias(whole, 256..512), whole)
 }
 
@@ -92,7 +94,10 @@ fn accesses_stay_inside_their_images() {
         let mut robust =
             vk::PhysicalDeviceImageRobustnessFeatures::default().robust_image_access(true);
         let gpu = Gpu::with_features(config, |info| info.push_next(&mut robust));
-        let image = gpu.image(ImageDesc::plain(vk::Format::R32_UINT, 4, 4));
+        let image = gpu.image(
+            ImageDesc::texture(vk::Format::R32_UINT, 4, 4)
+                .with(ImageUsage::STORAGE | ImageUsage::TRANSFER_SRC),
+        );
         gpu.upload(&image, 0, &[INSIDE; 16]);
         let textures = [Texture(image.view, gpu.sampler(&Default::default())); 2];
         let images = [StorageImage(image.view); 2];

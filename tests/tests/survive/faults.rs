@@ -22,7 +22,7 @@ fn lose_the_device(main: &str, prepare: fn()) -> Option<String> {
         );
         let compile = ["glslangValidator", "--target-env", "vulkan1.2", "-S", "comp"];
         let gpu = gpu();
-        let (device, data) = (&gpu.device, gpu.buffer(&[0xf000_0000_u32, 0, 0, 0]));
+        let (device, data) = (&gpu.device, gpu.storage_buffer(&[0xf000_0000_u32, 0, 0, 0]));
         let code = shader::tool(&compile, source.as_bytes());
         let pipeline = gpu.compute_pipeline(&code, gpu.bindings(&[Storage(data)]));
         let fatal = gpu.record(|commands| {
@@ -88,8 +88,9 @@ fn a_draw_that_is_never_rasterized_is_checked_too() {
             void main() { if (gl_VertexIndex == 5) far.word = 1u; }";
         let compile = ["glslangValidator", "--target-env", "vulkan1.2", "-S", "vert"];
         let (gpu, code) = (gpu(), shader::tool(&compile, source.as_bytes()));
-        let target = gpu.image(ImageDesc::plain(vk::Format::R8_UNORM, 4, 4));
-        let (pass, data) = (gpu.pass(&[(&target, Load::Keep)]), gpu.buffer(&[0xf000_0000_u32, 0]));
+        let target = gpu.image(ImageDesc::target(vk::Format::R8_UNORM, 4, 4));
+        let (pass, data) =
+            (gpu.pass(&[(&target, Load::Keep)]), gpu.storage_buffer(&[0xf000_0000_u32, 0]));
         let mut desc = GraphicsDesc { fragment: None, ..GraphicsDesc::new(&code, &[]) };
         desc.raster.rasterizer_discard_enable = vk::TRUE;
         let pipeline = gpu.graphics_pipeline(&pass, gpu.bindings(&[Storage(data)]), desc);

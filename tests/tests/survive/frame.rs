@@ -4,7 +4,9 @@
 use std::sync::LazyLock;
 
 use embla_tests::Resource::{Storage, Texture};
-use embla_tests::{Gpu, GraphicsDesc, Image, ImageDesc, Load, PassEnd, shader, vk};
+use embla_tests::{
+    Access, BufferUsage, Gpu, GraphicsDesc, Image, ImageDesc, Load, PassEnd, shader, vk,
+};
 
 const SIDE: u32 = 8;
 const COLOR: [u8; 4] = [10, 200, 30, 255];
@@ -43,14 +45,20 @@ pub(crate) struct Frame {
 impl Frame {
     pub(crate) fn record(gpu: &Gpu) -> Self {
         let ([compute, vertex, fragment], device) = (&*SHADERS, &gpu.device);
-        let plain = ImageDesc::plain(vk::Format::R8G8B8A8_UNORM, SIDE, SIDE);
+        let plain = ImageDesc::target(vk::Format::R8G8B8A8_UNORM, SIDE, SIDE);
+        let texture = ImageDesc::texture(plain.format, SIDE, SIDE);
         let sampled = ImageDesc { samples: vk::SampleCountFlags::TYPE_4, ..plain };
-        let depth = ImageDesc { format: vk::Format::D24_UNORM_S8_UINT, ..sampled };
+        let depth = ImageDesc {
+            samples: sampled.samples,
+            ..ImageDesc::target(vk::Format::D24_UNORM_S8_UINT, SIDE, SIDE)
+        };
         let [picture, target, samples, depth] =
-            [plain, plain, sampled, depth].map(|d| gpu.image(d));
+            [texture, plain, sampled, depth].map(|d| gpu.image(d));
         gpu.upload(&picture, 0, &[COLOR; (SIDE * SIDE) as usize]);
 
-        let (indices, arguments) = (gpu.buffer(&[0_u32; 3]), gpu.buffer(&[3_u32, 1, 0, 0, 0]));
+        let indices =
+            gpu.buffer(BufferUsage::INDEX_BUFFER | BufferUsage::STORAGE_BUFFER, &[0_u32; 3]);
+        let arguments = gpu.indirect_buffer(&[3_u32, 1, 0, 0, 0]);
         let compute = gpu.compute_pipeline(compute, gpu.bindings(&[Storage(indices)]));
         let loads = [(&samples, Load::Color([0.0; 4])), (&depth, Load::DepthStencil(1.0, 0))];
         let pass = gpu.pass_with(&loads, PassEnd::Resolve(&target));
@@ -66,7 +74,7 @@ impl Frame {
             device.cmd_reset_query_pool(raw, queries, 0, 1);
             commands.bind(&compute);
             commands.dispatch([1; 3]);
-            commands.barrier();
+            commands.barrier(Access::COMPUTE_WRITE, Access::INDEX_READ);
             commands.render(&pass, || {
                 commands.bind(&graphics);
                 device.cmd_begin_query(raw, queries, 0, vk::QueryControlFlags::PRECISE);

@@ -46,7 +46,7 @@ fn draws_cost_in_proportion() {
             void main() { color = vec4(grey); }";
         let shaders = [shader::glsl("vert", shader::FULL_SCREEN), shader::glsl("frag", fragment)];
         let pass =
-            gpu.pass(&[(&gpu.image(ImageDesc::plain(vk::Format::R8_UNORM, 4, 4)), Load::Keep)]);
+            gpu.pass(&[(&gpu.image(ImageDesc::target(vk::Format::R8_UNORM, 4, 4)), Load::Keep)]);
         let desc = GraphicsDesc::new(&shaders[0], &shaders[1]);
         let pipeline = gpu.graphics_pipeline(&pass, gpu.bindings(&[]), desc);
         gpu.run(|commands| {
@@ -65,7 +65,7 @@ fn draws_cost_in_proportion() {
 #[ignore = "runs under valgrind, in `cargo xtask stress`"]
 fn descriptors_cost_in_proportion() {
     grows_linearly(1000, |gpu, count| {
-        let resources = [Storage(gpu.buffer(&[0_u32])); 4];
+        let resources = [Storage(gpu.storage_buffer(&[0_u32])); 4];
         (0..count).for_each(|_| _ = gpu.bindings(&resources));
     });
 }
@@ -81,7 +81,7 @@ fn pipelines_cost_in_proportion() {
             void main() {{ sum += {PLACEHOLDER}u; }}"
         );
         let code = shader::glsl("comp", &source);
-        let bindings = gpu.bindings(&[Storage(gpu.buffer(&[0_u32]))]);
+        let bindings = gpu.bindings(&[Storage(gpu.storage_buffer(&[0_u32]))]);
         let created = unsafe { gpu.device.create_pipeline_cache(&Default::default(), None) };
         let cache = gpu.own(created, ash::Device::destroy_pipeline_cache);
         for n in 0..count {

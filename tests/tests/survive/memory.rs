@@ -87,7 +87,7 @@ fn sizes_that_the_application_sets_do_not_end_the_process() {
     alone_with(&[("EMBLA_DEBUG", "noexec")], || {
         let gpu = gpu();
         let (device, out_of_memory) = (&gpu.device, Some(vk::Result::ERROR_OUT_OF_HOST_MEMORY));
-        let target = gpu.image(ImageDesc::plain(vk::Format::D16_UNORM, 4, 4));
+        let target = gpu.image(ImageDesc::target(vk::Format::D16_UNORM, 4, 4));
         let (pass, vertex) = (gpu.pass(&[(&target, Load::Keep)]), shader::FULL_SCREEN);
         let vertex = shader::glsl("vert", vertex);
         let mut desc = GraphicsDesc { fragment: None, ..GraphicsDesc::new(&vertex, &[]) };

@@ -64,7 +64,7 @@ fn mappings_go_back_and_cover_only_what_is_read() {
     alone(|| {
         let gpu = gpu();
         let fragment = shader::glsl("frag", "#version 450\nvoid main() {}");
-        let target = gpu.image(ImageDesc::plain(vk::Format::R8_UNORM, 4, 4));
+        let target = gpu.image(ImageDesc::target(vk::Format::R8_UNORM, 4, 4));
         let (pass, vertex) = (gpu.pass(&[(&target, Load::Keep)]), shader::FULL_SCREEN);
         let vertex = shader::glsl("vert", vertex);
         let desc = GraphicsDesc::new(&vertex, &fragment);
@@ -110,7 +110,7 @@ fn mappings_go_back_and_cover_only_what_is_read() {
 fn the_drivers_small_blocks_go_back_even_after_the_queue_has_gone_to_sleep() {
     alone(|| {
         let gpu = gpu();
-        let (device, buffer) = (&gpu.device, gpu.buffer(&[0_u8; 1 << 16]));
+        let (device, buffer) = (&gpu.device, gpu.destination_buffer(&[0_u8; 1 << 16]));
         frame::draw(&gpu);
         process::eventually(|| kernel::bytes() < 4 << 20);
         for size in [256, 32 << 10, 64 << 10] {

@@ -47,7 +47,7 @@ fn count_points(draw: impl Fn(&Commands<'_>)) -> Vec<u32> {
     let (gpu, vertex, fragment) =
         (gpu(), shader::glsl("vert", vertex), shader::glsl("frag", fragment));
     let (target, sums) =
-        (ImageDesc::plain(vk::Format::R8_UNORM, 16, 16), gpu.buffer(&[0_u32; 256]));
+        (ImageDesc::target(vk::Format::R8_UNORM, 16, 16), gpu.storage_buffer(&[0_u32; 256]));
     let pass = gpu.pass(&[(&gpu.image(target), Load::Keep)]);
     let mut desc = GraphicsDesc::new(&vertex, &fragment);
     desc.assembly.topology = vk::PrimitiveTopology::POINT_LIST;
@@ -89,7 +89,7 @@ fn the_largest_dispatch_along_each_axis_completes() {
             void main() { atomicAdd(counts[gl_WorkGroupID.x + gl_WorkGroupID.y + gl_WorkGroupID.z], 1u); }";
         let (gpu, code) = (gpu(), shader::glsl("comp", source));
         for groups in [[65_535, 1, 1], [1, 65_535, 1], [1, 1, 65_535]] {
-            let counts = gpu.buffer(&vec![0_u32; 65_535]);
+            let counts = gpu.storage_buffer(&vec![0_u32; 65_535]);
             gpu.dispatch(&code, &[Storage(counts)], groups);
             assert!(counts.read::<u32>().iter().all(|&count| count == 4), "{groups:?}");
         }

@@ -26,7 +26,7 @@ fn a_chain_has_at_most_ten_thousand_draws() {
     alone(|| {
         let vertex = "#version 450\nvoid main() { gl_Position = vec4(2.0, 2.0, 0.0, 1.0); }";
         let (gpu, vertex) = (gpu(), shader::glsl("vert", vertex));
-        let target = gpu.image(ImageDesc::plain(vk::Format::D16_UNORM, 16, 16));
+        let target = gpu.image(ImageDesc::target(vk::Format::D16_UNORM, 16, 16));
         let pass = gpu.pass(&[(&target, Load::DepthStencil(1.0, 0))]);
         let desc = GraphicsDesc { fragment: None, ..GraphicsDesc::new(&vertex, &[]) };
         let pipeline = gpu.graphics_pipeline(&pass, gpu.bindings(&[]), desc);
@@ -49,7 +49,7 @@ fn a_chain_has_at_most_ten_thousand_draws() {
 fn blend_shaders_can_return_wherever_the_kernel_puts_code() {
     alone(|| {
         let (gpu, vertex) = (gpu(), shader::glsl("vert", shader::FULL_SCREEN));
-        let target = gpu.image(ImageDesc::plain(vk::Format::R32_UINT, 1, 1));
+        let target = gpu.image(ImageDesc::target(vk::Format::R32_UINT, 1, 1));
         let pass = gpu.pass(&[(&target, Load::Bits([0; 4]))]);
         for steps in [0, 40, 160] {
             let fragment = format!(

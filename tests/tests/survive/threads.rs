@@ -4,7 +4,7 @@ use std::sync::{Barrier, Mutex};
 use std::thread;
 
 use embla_tests::Resource::Storage;
-use embla_tests::{Creation, shader, vk};
+use embla_tests::{Access, BufferUsage, Creation, shader, vk};
 
 use crate::{alone, frame, gpu, kernel, process, sized, timeline};
 
@@ -25,13 +25,15 @@ fn sixteen_threads_share_a_device() {
         let gates = [(); THREADS].map(|()| timeline(&gpu));
         let (queue, all_submitted) = (Mutex::new(()), Barrier::new(THREADS));
         let round = |me: usize, round: u32| {
-            let (sum, value) = (gpu.buffer(&[0_u32]), [u64::from(round)]);
+            let sum = gpu.buffer(BufferUsage::STORAGE_BUFFER | BufferUsage::TRANSFER_DST, &[0_u32]);
+            let value = [u64::from(round)];
             let creation = Creation { cache, ..Creation::default() };
             let pipeline =
                 gpu.compute_pipeline_with(&code, gpu.bindings(&[Storage(sum)]), creation);
             let commands = [gpu.record(|commands| {
                 unsafe { gpu.device.cmd_fill_buffer(commands.raw, sum.raw, 0, 4, me as u32) };
-                commands.barrier();
+                commands
+                    .barrier(Access::TRANSFER_WRITE, Access::COMPUTE_READ | Access::COMPUTE_WRITE);
                 commands.bind(&pipeline);
                 commands.push(&pipeline, &[100 * round]);
                 commands.dispatch([1; 3]);

@@ -1,7 +1,10 @@
 //! Commands that the API layer translates: subpasses, secondaries, events, queries, descriptors.
 
 use embla_tests::Resource::Storage;
-use embla_tests::{Bindings, Commands, Gpu, GraphicsDesc, ImageDesc, Load, Pipeline, shader, vk};
+use embla_tests::{
+    Access, Bindings, Commands, Gpu, GraphicsDesc, ImageDesc, ImageUsage, Load, Pipeline, shader,
+    vk,
+};
 
 pub(crate) const FULL_SCREEN: &str = "#version 450
     void main() {
@@ -22,7 +25,7 @@ pub(crate) fn append(commands: &Commands<'_>, pipeline: &Pipeline, digit: u32) {
     commands.bind(pipeline);
     commands.push(pipeline, &[digit]);
     commands.dispatch([1; 3]);
-    commands.barrier();
+    commands.barrier(Access::COMPUTE_WRITE, Access::COMPUTE_READ | Access::COMPUTE_WRITE);
 }
 
 fn secondary(
@@ -55,7 +58,7 @@ fn secondary(
 #[test]
 fn a_secondary_runs_wherever_it_is_called() {
     let gpu = Gpu::embla();
-    let number = gpu.buffer(&[0_u32]);
+    let number = gpu.storage_buffer(&[0_u32]);
     let pipeline =
         gpu.compute_pipeline(&shader::glsl("comp", APPEND), gpu.bindings(&[Storage(number)]));
     let seven = secondary(&gpu, Default::default(), |commands| append(commands, &pipeline, 7));
@@ -70,7 +73,7 @@ fn a_secondary_runs_wherever_it_is_called() {
 #[test]
 fn a_secondary_draws_in_its_callers_pass() {
     let gpu = Gpu::embla();
-    let target = gpu.image(ImageDesc::plain(vk::Format::R8G8B8A8_UNORM, 2, 1));
+    let target = gpu.image(ImageDesc::target(vk::Format::R8G8B8A8_UNORM, 2, 1));
     let pass = gpu.pass(&[(&target, Load::Bits([0; 4]))]);
     let (vertex, fragment) = (shader::glsl("vert", FULL_SCREEN), shader::glsl("frag", GREEN));
     let pipeline =
@@ -105,7 +108,7 @@ fn a_secondary_draws_in_its_callers_pass() {
 #[test]
 fn earlier_work_signals_while_later_work_waits_for_the_host() {
     let gpu = Gpu::embla();
-    let (number, go, done) = (gpu.buffer(&[0_u32]), gpu.event(), gpu.event());
+    let (number, go, done) = (gpu.storage_buffer(&[0_u32]), gpu.event(), gpu.event());
     let pipeline =
         gpu.compute_pipeline(&shader::glsl("comp", APPEND), gpu.bindings(&[Storage(number)]));
     let (host, all) = (vk::PipelineStageFlags::HOST, vk::PipelineStageFlags::ALL_COMMANDS);
@@ -130,12 +133,12 @@ fn earlier_work_signals_while_later_work_waits_for_the_host() {
 fn occlusion_results_reach_the_host_and_a_buffer() {
     use vk::QueryResultFlags as Flags;
     let gpu = Gpu::embla();
-    let target = gpu.image(ImageDesc::plain(vk::Format::R8G8B8A8_UNORM, 20, 7));
+    let target = gpu.image(ImageDesc::target(vk::Format::R8G8B8A8_UNORM, 20, 7));
     let pass = gpu.pass(&[(&target, Load::Bits([0; 4]))]);
     let (vertex, fragment) = (shader::glsl("vert", FULL_SCREEN), shader::glsl("frag", GREEN));
     let pipeline =
         gpu.graphics_pipeline(&pass, gpu.bindings(&[]), GraphicsDesc::new(&vertex, &fragment));
-    let (copies, device) = (gpu.buffer(&[9_u64; 2]), &gpu.device);
+    let (copies, device) = (gpu.destination_buffer(&[9_u64; 2]), &gpu.device);
     let info = vk::QueryPoolCreateInfo::default().query_count(3);
     let pool =
         gpu.own(unsafe { device.create_query_pool(&info, None) }, ash::Device::destroy_query_pool);
@@ -172,13 +175,13 @@ fn occlusion_results_reach_the_host_and_a_buffer() {
 #[test]
 fn timestamps_keep_their_order_inside_and_outside_passes() {
     let gpu = Gpu::embla();
-    let plain = ImageDesc::plain(vk::Format::R8G8B8A8_UNORM, 20, 7);
+    let plain = ImageDesc::target(vk::Format::R8G8B8A8_UNORM, 20, 7);
     let layered = ImageDesc { layers: 2, view_type: vk::ImageViewType::TYPE_2D_ARRAY, ..plain };
     let pass = gpu.pass(&[(&gpu.image(layered), Load::Bits([0; 4]))]);
     let (vertex, fragment) = (shader::glsl("vert", FULL_SCREEN), shader::glsl("frag", GREEN));
     let pipeline =
         gpu.graphics_pipeline(&pass, gpu.bindings(&[]), GraphicsDesc::new(&vertex, &fragment));
-    let (copies, device) = (gpu.buffer(&[0_u64; 3]), &gpu.device);
+    let (copies, device) = (gpu.destination_buffer(&[0_u64; 3]), &gpu.device);
     let info = vk::QueryPoolCreateInfo::default().query_type(vk::QueryType::TIMESTAMP);
     let created = unsafe { device.create_query_pool(&info.query_count(3), None) };
     let pool = gpu.own(created, ash::Device::destroy_query_pool);
@@ -251,7 +254,7 @@ fn updates_run_on_into_later_bindings_and_dynamic_offsets_follow_their_order() {
     );
     let (gpu, ty) = (Gpu::embla(), vk::DescriptorType::STORAGE_BUFFER_DYNAMIC);
     let bindings = empty_set(&gpu, vk::ShaderStageFlags::COMPUTE, &[(ty, 2), (ty, 1), (ty, 1)]);
-    let (words, set) = (gpu.buffer(&[[0_u32; 64]; 6]), bindings.set);
+    let (words, set) = (gpu.storage_buffer(&[[0_u32; 64]; 6]), bindings.set);
     let infos =
         [0, 0, 256].map(|offset| vk::DescriptorBufferInfo { buffer: words.raw, offset, range: 4 });
     let write =
@@ -298,8 +301,9 @@ fn invert_first_attachment(subpass: u32) -> Vec<[u8; 4]> {
     );
     let (gpu, layout) = (Gpu::embla(), vk::ImageLayout::GENERAL);
     let device = &gpu.device;
+    let desc = ImageDesc::target(vk::Format::R8G8B8A8_UNORM, 3, 1);
     let [transient, target] =
-        [(); 2].map(|()| gpu.image(ImageDesc::plain(vk::Format::R8G8B8A8_UNORM, 3, 1)));
+        [desc.with(ImageUsage::INPUT_ATTACHMENT), desc].map(|it| gpu.image(it));
     let describe = |store| {
         let desc = vk::AttachmentDescription::default()
             .format(target.desc.format)

@@ -26,10 +26,11 @@ fn integer_arithmetic_over_several_buffers() {
     );
     let gpu = Gpu::embla();
     let (a, b) = (scrambled(256, 1), scrambled(256, 0xfeed));
-    let (unsigned, signed) = (gpu.buffer(&[[0_u32; 4]; 256]), gpu.buffer(&[[0_i32; 4]; 256]));
+    let (unsigned, signed) =
+        (gpu.storage_buffer(&[[0_u32; 4]; 256]), gpu.storage_buffer(&[[0_i32; 4]; 256]));
     gpu.dispatch(
         &spirv,
-        &[gpu.buffer(&a), gpu.buffer(&b), unsigned, signed].map(Storage),
+        &[gpu.storage_buffer(&a), gpu.storage_buffer(&b), unsigned, signed].map(Storage),
         [8, 1, 1],
     );
 
@@ -59,8 +60,8 @@ fn float_arithmetic_is_exact() {
     );
     let gpu = Gpu::embla();
     let input: Vec<f32> = scrambled(256, 5).iter().map(|&bits| bits as i32 as f32 * 1e-7).collect();
-    let (scale, data) = ([1.5_f32, -0.3, 7.0, 1e-3], gpu.buffer(&input));
-    gpu.dispatch(&spirv, &[Uniform(gpu.buffer(&scale)), Storage(data)], [4, 1, 1]);
+    let (scale, data) = ([1.5_f32, -0.3, 7.0, 1e-3], gpu.storage_buffer(&input));
+    gpu.dispatch(&spirv, &[Uniform(gpu.uniform_buffer(&scale)), Storage(data)], [4, 1, 1]);
 
     let expected = input.as_chunks().0.iter().map(|&[x, y, z, w]| {
         let parts = [x + y, z * w - x, y.floor(), z.abs().max(-w)];
@@ -91,8 +92,8 @@ fn a_uniform_buffer_reads_the_same_from_registers_and_from_memory() {
     let gpu = Gpu::embla();
     let table = scrambled(4096, 3);
     for (first, count) in [(0, 1), (0, 8), (5, 16), (700, 24)] {
-        let sums = gpu.buffer(&[0_u32; 16]);
-        let resources = [Uniform(gpu.buffer(&table)), Storage(sums)];
+        let sums = gpu.storage_buffer(&[0_u32; 16]);
+        let resources = [Uniform(gpu.uniform_buffer(&table)), Storage(sums)];
         gpu.dispatch(&sum_of_table(first, count), &resources, [1; 3]);
         let expected = (0..16).map(|word| {
             let term =
@@ -109,8 +110,8 @@ fn a_uniform_buffer_may_end_before_what_is_never_read() {
     let gpu = Gpu::embla();
     let just_short_of_a_page: Vec<u32> = (0..1008).collect();
     for first in [250, 1000] {
-        let sums = gpu.buffer(&[0_u32; 16]);
-        let resources = [Uniform(gpu.buffer(&just_short_of_a_page)), Storage(sums)];
+        let sums = gpu.storage_buffer(&[0_u32; 16]);
+        let resources = [Uniform(gpu.uniform_buffer(&just_short_of_a_page)), Storage(sums)];
         gpu.dispatch(&sum_of_table(first, 16), &resources, [1; 3]);
         assert_eq!(sums.read::<u32>(), just_short_of_a_page[..16]);
     }
@@ -137,7 +138,7 @@ fn loops_and_calls_diverge() {
         }",
     );
     let gpu = Gpu::embla();
-    let steps = gpu.buffer(&[u32::MAX; 640]);
+    let steps = gpu.storage_buffer(&[u32::MAX; 640]);
     let pipeline = gpu.compute_pipeline(&spirv, gpu.bindings(&[Storage(steps)]));
     gpu.run(|commands| {
         commands.bind(&pipeline);
@@ -166,7 +167,7 @@ fn many_workgroups_each_run_once_with_their_own_ids() {
     );
     let gpu = Gpu::embla();
     let [width, height, depth] = [37 * 3, 11 * 2, 5 * 2];
-    let cells = gpu.buffer(&vec![[1_u32; 2]; (width * height * depth) as usize]);
+    let cells = gpu.storage_buffer(&vec![[1_u32; 2]; (width * height * depth) as usize]);
     gpu.dispatch(&spirv, &[Storage(cells)], [37, 11, 5]);
 
     for (cell, index) in cells.read::<[u32; 2]>().into_iter().zip(0..) {

@@ -39,7 +39,7 @@ impl<'a> Sums<'a> {
     }
 
     fn run(&self, gpu: &Gpu, draws: impl FnOnce(&Commands)) -> Vec<f32> {
-        let target = gpu.image(ImageDesc::plain(vk::Format::R32_SFLOAT, SIDE, SIDE));
+        let target = gpu.image(ImageDesc::target(vk::Format::R32_SFLOAT, SIDE, SIDE));
         let pass = gpu.pass(&[(&target, Load::Color([0.0; 4]))]);
         let vertex = shader::glsl("vert", &format!("{PRELUDE}{}", self.vertex));
         let fragment = shader::glsl("frag", ADD);
@@ -85,7 +85,7 @@ fn counting(count: u32, step: f32) -> Vec<f32> {
 fn instances_find_their_inputs_at_every_kind_of_padding() {
     let gpu = Gpu::embla();
     let (by_vertex, by_instance) =
-        (gpu.buffer(&counting(64, 1.0)), gpu.buffer(&counting(8, 100.0)));
+        (gpu.vertex_buffer(&counting(64, 1.0)), gpu.vertex_buffer(&counting(8, 100.0)));
     let vertex = format!(
         "{INPUTS}void main() {{ point(gl_VertexIndex + 50 * gl_InstanceIndex, by_vertex + by_instance); }}"
     );
@@ -107,7 +107,7 @@ fn instances_find_their_inputs_at_every_kind_of_padding() {
 #[test]
 fn indices_may_lie_billions_apart() {
     let gpu = Gpu::embla();
-    let indices = gpu.buffer(&[1_u32, 0xffff_fff3, 0x4000_0002]);
+    let indices = gpu.index_buffer(&[1_u32, 0xffff_fff3, 0x4000_0002]);
     let vertex = "void main() { point(gl_VertexIndex, 1.0 + float(uint(gl_VertexIndex) >> 28)); }";
     let sums = Sums::points(vertex).run(&gpu, |c| c.draw_indexed(indices));
     let mut expected = [0.0; 256];
@@ -118,7 +118,8 @@ fn indices_may_lie_billions_apart() {
 #[test]
 fn a_vertex_shader_that_stores_runs_only_for_named_vertices() {
     let gpu = Gpu::embla();
-    let (seen, indices) = (gpu.buffer(&[0_u32; 12]), gpu.buffer(&[2_u32, 9, !0, 5, 9]));
+    let (seen, indices) =
+        (gpu.storage_buffer(&[0_u32; 12]), gpu.index_buffer(&[2_u32, 9, !0, 5, 9]));
     let vertex = "layout(binding = 0) buffer Seen { uint seen[]; };
         void main() { seen[gl_VertexIndex] = 1u; point(0, 0.0); }";
     let sums =
@@ -148,11 +149,14 @@ fn the_gaps_between_indices_neither_fault_nor_loop() {
                     point(gl_VertexIndex + 80 * gl_InstanceIndex, sum + by_instance);
                 }}"
             );
-            let resources = &[Storage(gpu.buffer(&amounts))];
+            let resources = &[Storage(gpu.storage_buffer(&amounts))];
             let sums = Sums { resources, ..Sums::points(&vertex) }.run(&gpu, |c| unsafe {
-                c.bind_vertices(0, gpu.buffer(&objects.map(|n| n.wrapping_add(0x4000_0000))));
-                c.bind_vertices(1, gpu.buffer(&[0_f32; 3]));
-                c.device.cmd_bind_index_buffer(c.raw, gpu.buffer(&NAMED).raw, 0, U32);
+                c.bind_vertices(
+                    0,
+                    gpu.vertex_buffer(&objects.map(|n| n.wrapping_add(0x4000_0000))),
+                );
+                c.bind_vertices(1, gpu.vertex_buffer(&[0_f32; 3]));
+                c.device.cmd_bind_index_buffer(c.raw, gpu.index_buffer(&NAMED).raw, 0, U32);
                 c.device.cmd_draw_indexed(c.raw, 5, instances, 0, 3, 0);
             });
             let mut expected = [0.0; 256];
@@ -168,12 +172,12 @@ fn the_gaps_between_indices_neither_fault_nor_loop() {
 fn a_restart_index_pulls_no_vertex() {
     const FAR: u32 = 100_000;
     let gpu = Gpu::embla();
-    let (pixels, indices) = (gpu.buffer(&counting(FAR + 2, 1.0)), [0, 1, !0, FAR, FAR + 1]);
+    let (pixels, indices) = (gpu.storage_buffer(&counting(FAR + 2, 1.0)), [0, 1, !0, FAR, FAR + 1]);
     let vertex = "layout(binding = 0) readonly buffer Mesh { float pixels[]; };
         void main() { point(int(pixels[gl_VertexIndex]), 1.0); }";
     let (topology, resources) = (Topology::LINE_STRIP, &[Storage(pixels)]);
     let sums = Sums { vertex, topology, restart: true, resources }
-        .run(&gpu, |c| c.draw_indexed(gpu.buffer(&indices)));
+        .run(&gpu, |c| c.draw_indexed(gpu.index_buffer(&indices)));
     // Each line is one pixel long, and the second lies in row 10.
     let rows: Vec<f32> = sums.chunks(16).map(|row| row.iter().sum()).collect();
     assert_eq!(rows, Vec::from_iter((0..16).map(|row| f32::from(row == 0 || row == 10))));
@@ -184,14 +188,14 @@ fn a_mesh_shades_each_vertex_once_whichever_gaps_it_has_now() {
     let gpu = Gpu::embla();
     let vertex = "layout(binding = 0) buffer Runs { uint runs[]; };
         void main() { atomicAdd(runs[gl_VertexIndex], 1u); point(0, 0.0); }";
-    let indices = gpu.buffer(&[0_u32; 6]);
+    let indices = gpu.index_buffer(&[0_u32; 6]);
     for (mesh, expected) in [
         ([0_u32, 1, 2, 2, 1, 3], [1, 1, 1, 1]),
         ([0, 1, 3, 3, 1, 0], [1, 1, 0, 1]),
         ([0, 2, 3, 3, 2, 0], [1, 0, 1, 1]),
     ] {
         indices.write(&mesh);
-        let runs = gpu.buffer(&[0_u32; 4]);
+        let runs = gpu.storage_buffer(&[0_u32; 4]);
         let (topology, resources) = (Topology::TRIANGLE_LIST, &[Storage(runs)]);
         Sums { vertex, topology, restart: false, resources }.run(&gpu, |c| c.draw_indexed(indices));
         assert_eq!(runs.read::<u32>(), expected);
@@ -201,7 +205,8 @@ fn a_mesh_shades_each_vertex_once_whichever_gaps_it_has_now() {
 #[test]
 fn robust_fetches_stay_in_their_buffers() {
     let gpu = Gpu::new(Config { robust_buffer_access: true, ..Config::default() });
-    let (by_vertex, by_instance) = (gpu.buffer(&[1_f32, 2.0, 3.0]), gpu.buffer(&[10_f32, 20.0]));
+    let (by_vertex, by_instance) =
+        (gpu.vertex_buffer(&[1_f32, 2.0, 3.0]), gpu.vertex_buffer(&[10_f32, 20.0]));
     let vertex = format!(
         "{INPUTS}void main() {{ point(gl_VertexIndex + 16 * gl_InstanceIndex, by_vertex + by_instance); }}"
     );
@@ -227,7 +232,7 @@ fn robust_fetches_stay_in_their_buffers() {
 #[test]
 fn indirect_draws_take_each_record() {
     let gpu = Gpu::embla();
-    let records = gpu.buffer(&[[2_u32, 1, 0, 0, 99], [0, 1, 5, 0, 99], [1, 2, 7, 1, 99]]);
+    let records = gpu.indirect_buffer(&[[2_u32, 1, 0, 0, 99], [0, 1, 5, 0, 99], [1, 2, 7, 1, 99]]);
     let sums = Sums::points("void main() { point(gl_VertexIndex, 1.0 + gl_InstanceIndex); }")
         .run(&gpu, |c| unsafe { c.device.cmd_draw_indirect(c.raw, records.raw, 0, 3, 20) });
     assert_eq!(sums[..9], [1.0, 1.0, 0.0, 0.0, 0.0, 0.0, 0.0, 5.0, 0.0]);

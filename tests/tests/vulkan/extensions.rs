@@ -2,7 +2,7 @@
 
 use ash::khr;
 use embla_tests::Resource::Storage;
-use embla_tests::{Config, Gpu, ImageDesc, shader, vk};
+use embla_tests::{Config, Gpu, ImageDesc, ImageUsage, shader, vk};
 
 use crate::commands::{APPEND, append};
 
@@ -29,7 +29,7 @@ fn a_timeline_wait_may_be_submitted_before_its_signal() {
     let mut feature =
         vk::PhysicalDeviceTimelineSemaphoreFeatures::default().timeline_semaphore(true);
     let gpu = Gpu::with_features(config(&[]), |info| info.push_next(&mut feature));
-    let (number, device) = (gpu.buffer(&[0_u32]), &gpu.device);
+    let (number, device) = (gpu.storage_buffer(&[0_u32]), &gpu.device);
     let pipeline =
         gpu.compute_pipeline(&shader::glsl("comp", APPEND), gpu.bindings(&[Storage(number)]));
     let commands = [gpu.record(|commands| append(commands, &pipeline, 4))];
@@ -68,7 +68,7 @@ fn resumed_rendering_keeps_what_was_suspended_and_multiview_picks_layers() {
         info.push_next(&mut dynamic).push_next(&mut multiview)
     });
     let rendering = khr::dynamic_rendering::Device::new(&gpu.instance, &gpu.device);
-    let desc = ImageDesc::plain(vk::Format::R32_UINT, 2, 1);
+    let desc = ImageDesc::target(vk::Format::R32_UINT, 2, 1).with(ImageUsage::TRANSFER_DST);
     let target =
         gpu.image(ImageDesc { view_type: vk::ImageViewType::TYPE_2D_ARRAY, layers: 3, ..desc });
     gpu.upload(&target, 0, &[9_u32; 6]);

@@ -136,7 +136,7 @@ fn a_decoders_nv12_buffer_is_sampled_as_two_planes() {
             );
             Texture(image.view, gpu.sampler(&Default::default()))
         };
-        let results = gpu.buffer(&vec![[0_u32; 4]; (width * height) as usize]);
+        let results = gpu.storage_buffer(&vec![[0_u32; 4]; (width * height) as usize]);
         let (luma, chroma) = (
             plane(vk::Format::R8_UNORM, 1, luma_offset),
             plane(vk::Format::R8G8_UNORM, 2, chroma_offset),
@@ -226,7 +226,7 @@ fn a_shared_semaphore_holds_one_device_back_until_another_signals_it() {
             ash::Device::destroy_semaphore,
         )];
         let (source, region, general) =
-            (first.buffer(&texels).raw, [desc.copy_region(0)], vk::ImageLayout::GENERAL);
+            (first.source_buffer(&texels).raw, [desc.copy_region(0)], vk::ImageLayout::GENERAL);
         let write = [first.record(|it| unsafe {
             first.device.cmd_copy_buffer_to_image(it.raw, source, written.raw, general, &region);
         })];

@@ -1,5 +1,6 @@
 //! Corners of clipping, the depth test and blending, which the fuzzer of draws found.
 
+use embla_tests::Resource::Storage;
 use embla_tests::{Commands, Config, Gpu, GraphicsDesc, ImageDesc, Load, shader, vk};
 use vk::Format;
 
@@ -70,6 +71,37 @@ fn clipped_fragments_write_no_depth_under_early_tests() {
         let found = depths(&Gpu::embla(), GraphicsDesc::new(&vertex, &fragment), |c| c.draw(3));
         assert_eq!(found, expected, "{distance}");
     }
+}
+
+/// Each triangle covers the row, farther away than the one before, and is clipped to two pixels.
+#[test]
+fn early_tests_come_between_clipping_and_a_shader_that_stores_and_discards() {
+    let vertex = "#version 450
+        void main() {
+            int corner = gl_VertexIndex % 3, nth = gl_VertexIndex / 3;
+            gl_Position = vec4(vec2(corner & 1, corner >> 1) * 4.0 - 1.0, 0.25 + 0.25 * nth, 1.0);
+            gl_ClipDistance[0] = gl_Position.x + 0.5 * nth;
+            gl_ClipDistance[1] = 1.0 - 0.5 * nth - gl_Position.x;
+        }";
+    let fragment = "#version 450
+        layout(early_fragment_tests) in;
+        layout(binding = 0) buffer Runs { uint runs[4]; };
+        void main() { atomicAdd(runs[int(gl_FragCoord.x)], 1u); discard; }";
+    let (vertex, fragment) = (shader::glsl("vert", vertex), shader::glsl("frag", fragment));
+    let gpu = Gpu::embla();
+    let depth = gpu.image(ImageDesc::target(Format::D32_SFLOAT, 4, 1));
+    let (pass, runs) =
+        (gpu.pass(&[(&depth, Load::DepthStencil(1.0, 0))]), gpu.storage_buffer(&[0_u32; 4]));
+    let desc = GraphicsDesc::new(&vertex, &fragment).with_depth_test(vk::CompareOp::LESS);
+    let pipeline = gpu.graphics_pipeline(&pass, gpu.bindings(&[Storage(runs)]), desc);
+    gpu.run(|commands| {
+        commands.render(&pass, || {
+            commands.bind(&pipeline);
+            commands.draw(6);
+        });
+    });
+    assert_eq!(gpu.download::<f32>(&depth, 0), [1.0, 0.5, 0.25, 0.25]);
+    assert_eq!(runs.read::<u32>(), [0, 1, 1, 1]);
 }
 
 #[test]

@@ -39,7 +39,7 @@ fn draws(discards: bool, spoil: impl Fn(&mut vk::GraphicsPipelineCreateInfo<'_>)
         layout(binding = 0) buffer Count { uint count; };
         void main() { atomicAdd(count, 1u); gl_Position = vec4(0.0); }";
     let gpu = gpu();
-    let count = gpu.buffer(&[0_u32]);
+    let count = gpu.storage_buffer(&[0_u32]);
     let bindings = gpu.bindings(&[Storage(count)]);
     let stages = [gpu.stage(vk::ShaderStageFlags::VERTEX, &shader::glsl("vert", vertex))];
     let input = vk::PipelineVertexInputStateCreateInfo {
@@ -118,7 +118,7 @@ fn a_pipeline_has_no_state_for_what_is_dynamic_or_absent() {
 #[test]
 fn an_attachment_has_no_resolve_view_without_a_mode_or_a_view() {
     let gpu = gpu();
-    let image = gpu.image(ImageDesc::plain(vk::Format::R32_UINT, 4, 4));
+    let image = gpu.image(ImageDesc::target(vk::Format::R32_UINT, 4, 4));
     let unused = vk::RenderingAttachmentInfo::default()
         .resolve_mode(vk::ResolveModeFlags::SAMPLE_ZERO)
         .resolve_image_view(Handle::from_raw(WILD as u64));
@@ -152,7 +152,7 @@ fn descriptors_have_only_the_members_of_their_type() {
     let created = unsafe { device.create_descriptor_set_layout(&info, None) };
     gpu.own(created, ash::Device::destroy_descriptor_set_layout);
 
-    let (old, new) = (gpu.buffer(&[0_u32]), gpu.buffer(&[0_u32]));
+    let (old, new) = (gpu.storage_buffer(&[0_u32]), gpu.storage_buffer(&[0_u32]));
     let bindings = gpu.bindings(&[Storage(old)]);
     let buffer = [vk::DescriptorBufferInfo::default().buffer(new.raw).range(vk::WHOLE_SIZE)];
     let write = vk::WriteDescriptorSet {
@@ -183,7 +183,7 @@ fn exclusive_buffers_have_no_families_and_primaries_inherit_nothing() {
     };
     gpu.own(unsafe { gpu.device.create_buffer(&info, None) }, ash::Device::destroy_buffer);
 
-    let (word, raw) = (gpu.buffer(&[0_u32]), [gpu.record(|_| ())]);
+    let (word, raw) = (gpu.destination_buffer(&[0_u32]), [gpu.record(|_| ())]);
     let begin = vk::CommandBufferBeginInfo {
         flags: vk::CommandBufferUsageFlags::RENDER_PASS_CONTINUE,
         p_inheritance_info: without_provenance(WILD),

@@ -54,7 +54,7 @@ fn a_pipeline_works_from_a_saved_a_foreign_or_a_truncated_cache() {
         void main() { count += 1u; }",
     );
     let gpu = Gpu::embla();
-    let count = gpu.buffer(&[0_u32]);
+    let count = gpu.storage_buffer(&[0_u32]);
     let bindings = gpu.bindings(&[embla_tests::Resource::Storage(count)]);
     let run_with = |data: &[u8]| unsafe {
         let info = vk::PipelineCacheCreateInfo::default().initial_data(data);

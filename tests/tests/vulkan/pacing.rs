@@ -35,7 +35,7 @@ fn a_long_dispatch_ends_on_a_model_ten_times_slower() {
         let main = "layout(local_size_x = 64) in;
             layout(binding = 0) buffer Words { uint words[]; };
             void main() { words[gl_GlobalInvocationID.x] = churn(gl_GlobalInvocationID.x); }";
-        let words = gpu.buffer(&vec![0_u32; 1 << 19]);
+        let words = gpu.storage_buffer(&vec![0_u32; 1 << 19]);
         let code = shader::glsl("comp", &format!("{CHURN}{main}"));
         let pipeline = gpu.compute_pipeline(&code, gpu.bindings(&[Storage(words)]));
         gpu.run(|commands| {
@@ -54,7 +54,7 @@ fn a_long_pass_ends_on_a_model_ten_times_slower() {
             void main() { word = churn(uint(gl_FragCoord.x) + 1024u * uint(gl_FragCoord.y)); }";
         let (vertex, fragment) =
             (shader::glsl("vert", COVER), shader::glsl("frag", &format!("{CHURN}{main}")));
-        let target = gpu.image(ImageDesc::plain(vk::Format::R32_UINT, 1024, 512));
+        let target = gpu.image(ImageDesc::target(vk::Format::R32_UINT, 1024, 512));
         let pass = gpu.pass(&[(&target, Load::Bits([0; 4]))]);
         let pipeline =
             gpu.graphics_pipeline(&pass, gpu.bindings(&[]), GraphicsDesc::new(&vertex, &fragment));
@@ -87,7 +87,7 @@ fn cutting_an_indexed_draw_does_not_multiply_its_vertices() {
         let (vertex, fragment) =
             (shader::glsl("vert", &format!("{CHURN}{main}")), shader::glsl("frag", pass_on));
         let gpu = Gpu::embla();
-        let target = gpu.image(ImageDesc::plain(vk::Format::R32_UINT, 2, 1));
+        let target = gpu.image(ImageDesc::target(vk::Format::R32_UINT, 2, 1));
         let pass = gpu.pass(&[(&target, Load::Bits([0; 4]))]);
         let mut desc = GraphicsDesc::new(&vertex, &fragment);
         desc.assembly.topology = vk::PrimitiveTopology::POINT_LIST;
@@ -96,7 +96,7 @@ fn cutting_an_indexed_draw_does_not_multiply_its_vertices() {
             commands.render(&pass, || {
                 commands.bind(&pipeline);
                 commands.push(&pipeline, &[0_u32]);
-                commands.draw_indexed(gpu.buffer(&[[0_u32, 65_535]; 100]));
+                commands.draw_indexed(gpu.index_buffer(&[[0_u32, 65_535]; 100]));
             });
         });
         assert_eq!(gpu.download::<u32>(&target, 0), [2, 65_537]);

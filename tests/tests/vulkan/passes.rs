@@ -1,13 +1,14 @@
 //! What passes load, clear, store and resolve, where the hardware works in whole tiles.
 
 use embla_tests::{
-    Commands, Gpu, GraphicsDesc, Image, ImageDesc, Load, Pass, Pipeline, shader, vk,
+    Access, Commands, Gpu, GraphicsDesc, Image, ImageDesc, ImageUsage, Load, Pass, Pipeline,
+    shader, vk,
 };
 use vk::{Format, ImageAspectFlags as Aspect};
 
 use crate::transfer::read_aspect;
 
-const SIDE: u32 = 40;
+pub(crate) const SIDE: u32 = 40;
 pub(crate) const PIXELS: usize = (SIDE * SIDE) as usize;
 pub(crate) const PATCH: vk::Rect2D = vk::Rect2D {
     offset: vk::Offset2D { x: 5, y: 18 },
@@ -49,8 +50,12 @@ fn resolve(c: &Commands, from: &Image, to: &Image) {
     unsafe { c.device.cmd_resolve_image(c.raw, from.raw, layout, to.raw, layout, &region) };
 }
 
-pub(crate) fn square(gpu: &Gpu, format: Format) -> Image {
-    gpu.image(ImageDesc::plain(format, SIDE, SIDE))
+fn resolvable(format: Format) -> ImageDesc {
+    ImageDesc::plain(format, SIDE, SIDE).with(ImageUsage::TRANSFER_DST | ImageUsage::TRANSFER_SRC)
+}
+
+fn square(gpu: &Gpu, format: Format) -> Image {
+    gpu.image(ImageDesc::target(format, SIDE, SIDE))
 }
 
 #[test]
@@ -64,7 +69,7 @@ fn a_clear_stays_inside_a_render_area_that_cuts_tiles() {
         (Format::R32_UINT, Load::Bits([77; 4]), 77),
     ];
     for (format, load, cleared) in cases {
-        let image = square(&gpu, format);
+        let image = gpu.image(ImageDesc::target(format, SIDE, SIDE).with(ImageUsage::TRANSFER_DST));
         gpu.upload(&image, 0, &patched(before, before));
         let mut pass = gpu.pass(&[(&image, load)]);
         pass.area = PATCH;
@@ -87,7 +92,8 @@ fn depth_and_stencil_survive_around_a_render_area() {
         gpu.run(|commands| {
             for pass in [&whole, &part] {
                 commands.render(pass, || {});
-                commands.barrier();
+                commands
+                    .barrier(Access::DEPTH_STENCIL_ATTACHMENT, Access::DEPTH_STENCIL_ATTACHMENT);
             }
             draw(commands, &tested, &pipeline);
         });
@@ -99,7 +105,7 @@ fn depth_and_stencil_survive_around_a_render_area() {
 #[test]
 fn four_wide_multisampled_targets_fit_the_tile_buffer_and_resolve() {
     let gpu = Gpu::embla();
-    let plain = ImageDesc::plain(Format::R32G32B32A32_SFLOAT, SIDE, SIDE);
+    let plain = ImageDesc::target(Format::R32G32B32A32_SFLOAT, SIDE, SIDE);
     let targets =
         [0; 4].map(|_| gpu.image(ImageDesc { samples: vk::SampleCountFlags::TYPE_4, ..plain }));
     let pass = gpu.pass(&targets.each_ref().map(|target| (target, Load::Color([0.0; 4]))));
@@ -108,7 +114,7 @@ fn four_wide_multisampled_targets_fit_the_tile_buffer_and_resolve() {
     let pipeline = cover(&gpu, &pass, by_sample, |desc| desc);
     gpu.run(|commands| draw(commands, &pass, &pipeline));
 
-    let resolved = gpu.image(plain);
+    let resolved = gpu.image(resolvable(plain.format));
     for (target, n) in targets.iter().zip(0_u8..) {
         gpu.run(|commands| resolve(commands, target, &resolved));
         assert_eq!(gpu.download::<[f32; 4]>(&resolved, 0), [[f32::from(n), 1.5, 8.0, 1.0]; PIXELS]);
@@ -118,7 +124,7 @@ fn four_wide_multisampled_targets_fit_the_tile_buffer_and_resolve() {
 #[test]
 fn clears_reach_layers_that_draws_do_not() {
     let gpu = Gpu::embla();
-    let plain = ImageDesc::plain(Format::R8_UINT, SIDE, SIDE);
+    let plain = ImageDesc::target(Format::R8_UINT, SIDE, SIDE);
     let image =
         gpu.image(ImageDesc { view_type: vk::ImageViewType::TYPE_2D_ARRAY, layers: 3, ..plain });
     let pass = gpu.pass(&[(&image, Load::Bits([1; 4]))]);
@@ -182,9 +188,11 @@ fn blending_agrees_between_the_blender_and_the_shader() {
 #[test]
 fn a_query_counts_none_of_the_drivers_own_draws() {
     let gpu = Gpu::embla();
-    let plain = ImageDesc::plain(Format::R8G8B8A8_UNORM, SIDE, SIDE);
-    let (samples, resolved) =
-        (gpu.image(ImageDesc { samples: vk::SampleCountFlags::TYPE_4, ..plain }), gpu.image(plain));
+    let plain = ImageDesc::target(Format::R8G8B8A8_UNORM, SIDE, SIDE);
+    let (samples, resolved) = (
+        gpu.image(ImageDesc { samples: vk::SampleCountFlags::TYPE_4, ..plain }),
+        gpu.image(resolvable(plain.format)),
+    );
     let mut pass = gpu.pass(&[(&samples, Load::Color([0.0; 4]))]);
     pass.area = PATCH;
     let pipeline = cover(
@@ -200,7 +208,7 @@ fn a_query_counts_none_of_the_drivers_own_draws() {
         c.device.cmd_reset_query_pool(c.raw, pool, 0, 1);
         c.device.cmd_begin_query(c.raw, pool, 0, vk::QueryControlFlags::PRECISE);
         draw(c, &pass, &pipeline);
-        c.barrier();
+        c.barrier(Access::COLOR_ATTACHMENT, Access::TRANSFER_READ);
         resolve(c, &samples, &resolved);
         c.device.cmd_end_query(c.raw, pool, 0);
     });

@@ -20,7 +20,7 @@ fn a_cache_hit_is_reported_and_needs_no_compile() {
         ..Config::default()
     };
     let gpu = Gpu::with_features(config, |info| info.push_next(&mut feature));
-    let layout = gpu.bindings(&[Storage(gpu.buffer(&[0_u32]))]).layout;
+    let layout = gpu.bindings(&[Storage(gpu.storage_buffer(&[0_u32]))]).layout;
     let stage = gpu.stage(vk::ShaderStageFlags::COMPUTE, &shader::glsl("comp", APPEND));
     let new_cache = |data: &[u8]| {
         let info = vk::PipelineCacheCreateInfo::default().initial_data(data);
@@ -53,7 +53,7 @@ fn a_cache_hit_is_reported_and_needs_no_compile() {
 #[test]
 fn a_disassembly_that_is_cut_short_still_ends_in_a_nul() {
     let gpu = Gpu::inspecting(Config::default());
-    let bindings = gpu.bindings(&[Storage(gpu.buffer(&[0_u32]))]);
+    let bindings = gpu.bindings(&[Storage(gpu.storage_buffer(&[0_u32]))]);
     let pipeline = gpu.compute_pipeline_with(
         &shader::glsl("comp", APPEND),
         bindings,

@@ -65,7 +65,7 @@ fn physical_pointers_link_a_list_and_keep_their_layout() {
         word = Words(first).words[2 * 12 + 4];",
     );
     let gpu = gpu();
-    let data = gpu.buffer(&[addressable(&gpu, 5 * 48), 0]);
+    let data = gpu.storage_buffer(&[addressable(&gpu, 5 * 48), 0]);
     gpu.dispatch(&build, &[Storage(data)], [5, 1, 1]);
     gpu.dispatch(&walk, &[Storage(data)], [1, 1, 1]);
     assert_eq!(data.read::<u32>()[2..], [13524, 102]);
@@ -158,7 +158,7 @@ fn variable_pointers_choose_between_buffers_and_step_through_them() {
     );
     let gpu = gpu();
     let [even, odd, results] = [[1, 2, 4, 8], [10, 20, 40, 80], [0; 4]]
-        .map(|words| gpu.buffer(&words.map(|word| [word, 7])));
+        .map(|words| gpu.storage_buffer(&words.map(|word| [word, 7])));
     gpu.dispatch(&spirv, &[even, odd, results].map(Storage), [1, 1, 1]);
     assert_eq!(results.read::<[i32; 2]>(), [[1, 7], [-30, 7], [7, 7], [-150, 7]]);
 }

@@ -1,7 +1,7 @@
 //! What only the queue thread can get right, because it is final only at execution.
 
 use embla_tests::Resource::Storage;
-use embla_tests::{Access, Gpu, GraphicsDesc, ImageDesc, Load, shader, vk};
+use embla_tests::{Access, BufferUsage, Gpu, GraphicsDesc, ImageDesc, Load, shader, vk};
 
 const COUNTER: &str = "#version 450
     layout(binding = 0) buffer Counter { uint counter; };
@@ -36,11 +36,13 @@ fn an_indexed_draw_uses_the_indices_that_the_gpu_wrote() {
         |red: u8| [[-1.0, -1.0], [3.0, -1.0], [-1.0, 3.0]].map(|[x, y]| [x, y, f32::from(red)]);
 
     let gpu = Gpu::embla();
-    let vertices = gpu.buffer(&(0..=255).map(triangle).collect::<Vec<_>>());
-    let (indices, choice) = (gpu.buffer(&[0_u32, 1, 2]), gpu.buffer(&[0_u32]));
+    let vertices = gpu.vertex_buffer(&(0..=255).map(triangle).collect::<Vec<_>>());
+    let indices =
+        gpu.buffer(BufferUsage::INDEX_BUFFER | BufferUsage::STORAGE_BUFFER, &[0_u32, 1, 2]);
+    let choice = gpu.storage_buffer(&[0_u32]);
     let compute =
         gpu.compute_pipeline(&write_indices, gpu.bindings(&[indices, choice].map(Storage)));
-    let target = gpu.image(ImageDesc::plain(vk::Format::R8G8B8A8_UNORM, 8, 8));
+    let target = gpu.image(ImageDesc::target(vk::Format::R8G8B8A8_UNORM, 8, 8));
     let pass = gpu.pass(&[(&target, Load::Color([0.0; 4]))]);
     let desc = GraphicsDesc {
         vertex_buffers: &[vk::VertexInputBindingDescription::default().stride(12)],
@@ -53,7 +55,7 @@ fn an_indexed_draw_uses_the_indices_that_the_gpu_wrote() {
     let commands = [gpu.record(|commands| {
         commands.bind(&compute);
         commands.dispatch([1, 1, 1]);
-        commands.barrier();
+        commands.barrier(Access::COMPUTE_WRITE, Access::INDEX_READ);
         commands.render(&pass, || {
             commands.bind(&graphics);
             commands.bind_vertices(0, vertices);
@@ -71,7 +73,7 @@ fn an_indexed_draw_uses_the_indices_that_the_gpu_wrote() {
 #[test]
 fn one_command_buffer_can_be_pending_twice() {
     let gpu = Gpu::embla();
-    let (counter, gate) = (gpu.buffer(&[0_u32]), gpu.event());
+    let (counter, gate) = (gpu.storage_buffer(&[0_u32]), gpu.event());
     let pipeline =
         gpu.compute_pipeline(&shader::glsl("comp", COUNTER), gpu.bindings(&[Storage(counter)]));
     // The event holds both submissions back, so that they really are pending together.
@@ -80,7 +82,7 @@ fn one_command_buffer_can_be_pending_twice() {
         unsafe { gpu.device.cmd_wait_events(commands.raw, &[gate], host, all, &[], &[], &[]) };
         commands.bind(&pipeline);
         commands.dispatch([1, 1, 1]);
-        commands.depend(Access::COMPUTE_WRITE, Access::COMPUTE_READ | Access::COMPUTE_WRITE);
+        commands.barrier(Access::COMPUTE_WRITE, Access::COMPUTE_READ | Access::COMPUTE_WRITE);
     })];
     let fences = [(); 2].map(|()| gpu.submit(vk::SubmitInfo::default().command_buffers(&commands)));
     let early = fences.map(|fence| unsafe { gpu.device.get_fence_status(fence) });

@@ -11,7 +11,7 @@ fn values(
     record: impl FnOnce(&Commands<'_>),
 ) -> Vec<f32> {
     let gpu = Gpu::embla();
-    let target = gpu.image(ImageDesc::plain(vk::Format::R32_SFLOAT, SIDE, SIDE));
+    let target = gpu.image(ImageDesc::target(vk::Format::R32_SFLOAT, SIDE, SIDE));
     let pass = gpu.pass(&[(&target, Load::Color([-1.0; 4]))]);
     let vertex = format!("#version 450\nlayout(location = 0) out float value;\n{vertex}");
     let fragment = "#version 450

@@ -1,9 +1,9 @@
 //! Resolves at the end of a pass, which the tile buffer does where it can.
 
-use embla_tests::{Config, Gpu, GraphicsDesc, Image, ImageDesc, Load, vk};
+use embla_tests::{Config, Gpu, GraphicsDesc, Image, ImageDesc, ImageUsage, Load, vk};
 use vk::{Format, ImageAspectFlags as Aspect};
 
-use crate::passes::{PATCH, PIXELS, cover, draw, patched, square};
+use crate::passes::{PATCH, PIXELS, SIDE, cover, draw, patched};
 use crate::transfer::read_aspect;
 
 fn gpu() -> Gpu {
@@ -12,8 +12,9 @@ fn gpu() -> Gpu {
 
 /// A multisampled image, and one to resolve it to.
 fn pair(gpu: &Gpu, format: Format) -> [Image; 2] {
-    let resolved = square(gpu, format);
-    [gpu.image(ImageDesc { samples: vk::SampleCountFlags::TYPE_4, ..resolved.desc }), resolved]
+    let target = ImageDesc::target(format, SIDE, SIDE);
+    let samples = ImageDesc { samples: vk::SampleCountFlags::TYPE_4, ..target };
+    [samples, target.with(ImageUsage::TRANSFER_DST)].map(|desc| gpu.image(desc))
 }
 
 #[test]

@@ -24,7 +24,7 @@ fn numbered(gpu: &Gpu, desc: ImageDesc, texel: fn(u32) -> u32) -> Resource<'stat
 }
 
 fn flat(format: vk::Format) -> ImageDesc {
-    ImageDesc { levels: LEVELS, ..ImageDesc::plain(format, SIZE, SIZE) }
+    ImageDesc { levels: LEVELS, ..ImageDesc::texture(format, SIZE, SIZE) }
 }
 
 fn as_float(number: u32) -> u32 {
@@ -43,7 +43,7 @@ fn evaluate(gpu: &Gpu, samplers: &[(&str, Resource<'_>)], expressions: &[&str]) 
     for (n, expression) in expressions.iter().enumerate() {
         source += &format!("results[{n}] = int({expression}.x);\n");
     }
-    let results = gpu.buffer(&vec![1_i32; expressions.len()]);
+    let results = gpu.storage_buffer(&vec![1_i32; expressions.len()]);
     let resources: Vec<_> =
         [Storage(results)].into_iter().chain(samplers.iter().map(|s| s.1)).collect();
     gpu.dispatch(&shader::glsl("comp", &(source + "}")), &resources, [1, 1, 1]);

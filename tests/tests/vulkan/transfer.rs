@@ -1,6 +1,6 @@
 //! Copies, fills, clears, blits and resolves, against the same done on the CPU.
 
-use embla_tests::{Gpu, Image, ImageDesc, vk};
+use embla_tests::{Gpu, Image, ImageDesc, ImageUsage, vk};
 use vk::{Format, ImageAspectFlags as Aspect};
 
 const GENERAL: vk::ImageLayout = vk::ImageLayout::GENERAL;
@@ -17,16 +17,21 @@ fn at(x: i32, y: i32) -> vk::Offset3D {
     vk::Offset3D { x, y, z: 0 }
 }
 
+fn transferred(format: Format, width: u32, height: u32) -> ImageDesc {
+    ImageDesc::plain(format, width, height)
+        .with(ImageUsage::TRANSFER_SRC | ImageUsage::TRANSFER_DST)
+}
+
 fn write_aspect(gpu: &Gpu, image: &Image, aspect: Aspect, bytes: &[u8]) {
     let (buffer, region) =
-        (gpu.buffer(bytes), [image.desc.copy_region(0).image_subresource(layers(aspect))]);
+        (gpu.source_buffer(bytes), [image.desc.copy_region(0).image_subresource(layers(aspect))]);
     gpu.run(|c| unsafe {
         c.device.cmd_copy_buffer_to_image(c.raw, buffer.raw, image.raw, GENERAL, &region)
     });
 }
 
 pub(crate) fn read_aspect(gpu: &Gpu, image: &Image, aspect: Aspect, bytes: usize) -> Vec<u8> {
-    let buffer = gpu.buffer(&vec![0u8; bytes]);
+    let buffer = gpu.destination_buffer(&vec![0u8; bytes]);
     let region = [image.desc.copy_region(0).image_subresource(layers(aspect))];
     gpu.run(|c| unsafe {
         c.device.cmd_copy_image_to_buffer(c.raw, image.raw, GENERAL, buffer.raw, &region)
@@ -37,11 +42,11 @@ pub(crate) fn read_aspect(gpu: &Gpu, image: &Image, aspect: Aspect, bytes: usize
 #[test]
 fn buffer_copies_take_any_alignment() {
     let (gpu, source) = (Gpu::embla(), noise(400));
-    let src = gpu.buffer(&source);
+    let src = gpu.source_buffer(&source);
     for (from, to, size) in
         [(0, 0, 400), (3, 19, 301), (1, 2, 77), (6, 0, 50), (4, 8, 3), (8, 32, 72)]
     {
-        let dst = gpu.buffer(&[0xee_u8; 400]);
+        let dst = gpu.destination_buffer(&[0xee_u8; 400]);
         let region =
             [vk::BufferCopy { src_offset: from as u64, dst_offset: to as u64, size: size as u64 }];
         gpu.run(|c| unsafe { c.device.cmd_copy_buffer(c.raw, src.raw, dst.raw, &region) });
@@ -54,7 +59,7 @@ fn buffer_copies_take_any_alignment() {
 #[test]
 fn fills_and_updates_stop_at_their_ends() {
     let gpu = Gpu::embla();
-    let buffer = gpu.buffer(&[0_u32; 64]);
+    let buffer = gpu.destination_buffer(&[0_u32; 64]);
     gpu.run(|c| unsafe {
         c.device.cmd_fill_buffer(c.raw, buffer.raw, 4, 4 * 41, 7);
         c.device.cmd_update_buffer(c.raw, buffer.raw, 4 * 50, bytemuck::cast_slice(&[1_u32, 2, 3]));
@@ -77,8 +82,7 @@ fn image_copies_cross_tiles_at_every_texel_size() {
         (Format::ETC2_R8G8B8_UNORM_BLOCK, 8, 4),
     ];
     for (format, bytes, block) in formats {
-        let [src, dst] =
-            [0, 1].map(|_| gpu.image(ImageDesc::plain(format, 37 * block, 21 * block)));
+        let [src, dst] = [0, 1].map(|_| gpu.image(transferred(format, 37 * block, 21 * block)));
         let source = noise(37 * 21 * bytes);
         let mut expected = vec![0x11; source.len()];
         write_aspect(&gpu, &src, Aspect::COLOR, &source);
@@ -107,7 +111,7 @@ fn one_aspect_is_written_or_cleared_without_the_other() {
     for (format, depth_mask) in
         [(Format::D24_UNORM_S8_UINT, 0xff_ffff), (Format::D32_SFLOAT_S8_UINT, !0)]
     {
-        let image = gpu.image(ImageDesc::plain(format, 20, 20));
+        let image = gpu.image(transferred(format, 20, 20));
         let depths: Vec<u32> = (0..400).map(|n| (0x3e00_0000 + n * 40_009) & depth_mask).collect();
         let read_depths = || -> Vec<u32> {
             let bytes = read_aspect(&gpu, &image, Aspect::DEPTH, 1600);
@@ -130,7 +134,7 @@ fn one_aspect_is_written_or_cleared_without_the_other() {
 #[test]
 fn a_format_that_is_no_target_is_cleared_in_every_level_and_layer() {
     let gpu = Gpu::embla();
-    let plain = ImageDesc::plain(Format::E5B9G9R9_UFLOAT_PACK32, 18, 9);
+    let plain = transferred(Format::E5B9G9R9_UFLOAT_PACK32, 18, 9);
     let image = gpu.image(ImageDesc {
         view_type: vk::ImageViewType::TYPE_2D_ARRAY,
         levels: 2,
@@ -148,8 +152,8 @@ fn a_format_that_is_no_target_is_cleared_in_every_level_and_layer() {
 #[test]
 fn a_blit_mirrors_scales_and_converts_inside_its_rectangle() {
     let gpu = Gpu::embla();
-    let src = gpu.image(ImageDesc::plain(Format::R8G8B8A8_UNORM, 4, 4));
-    let dst = gpu.image(ImageDesc::plain(Format::B8G8R8A8_UNORM, 20, 20));
+    let src = gpu.image(transferred(Format::R8G8B8A8_UNORM, 4, 4));
+    let dst = gpu.image(transferred(Format::B8G8R8A8_UNORM, 20, 20));
     let texel = |x: usize, y: usize| [50 * x as u8, 60 * y as u8, 9, 255];
     gpu.upload(&src, 0, &Vec::from_iter((0..16).map(|n| texel(n % 4, n / 4))));
     gpu.upload(&dst, 0, &[[1_u8; 4]; 400]);
@@ -188,7 +192,7 @@ fn a_blit_clamps_integers_to_its_destination() {
         (Format::R32G32B32A32_UINT, Format::R8G8B8A8_UINT, [255, 255, 255, 7]),
     ];
     for (wide, narrow, expected) in cases {
-        let [src, dst] = [wide, narrow].map(|format| gpu.image(ImageDesc::plain(format, 1, 1)));
+        let [src, dst] = [wide, narrow].map(|format| gpu.image(transferred(format, 1, 1)));
         gpu.upload(&src, 0, &[[300, -300, -5, 7]]);
         let (whole, layers) =
             ([at(0, 0), vk::Offset3D { x: 1, y: 1, z: 1 }], layers(Aspect::COLOR));

@@ -2,7 +2,7 @@
 
 use ash::{ext, khr};
 use embla_tests::Resource::{FixedTexture, Storage};
-use embla_tests::{Config, Gpu, shader, vk};
+use embla_tests::{Access, Config, Gpu, shader, vk};
 use vk::ImageAspectFlags as Aspect;
 
 const SIZE: [u32; 2] = [36, 20];
@@ -57,7 +57,7 @@ fn frame(gpu: &Gpu, format: vk::Format, tiling: vk::ImageTiling) -> vk::Image {
     let needs = unsafe { device.get_image_memory_requirements(image) };
     let memory = gpu.allocate(needs, vk::MemoryPropertyFlags::HOST_COHERENT);
     unsafe { device.bind_image_memory(image, memory, 0) }.unwrap();
-    gpu.run(|commands| commands.discard_to_general(image, whole()));
+    gpu.run(|commands| commands.discard_to_general(image, whole(), Access::NONE));
 
     let channels: &[&[usize]] = if format == NV12 { &[&[0], &[1, 2]] } else { &[&[0], &[1], &[2]] };
     for (plane, channels) in channels.iter().enumerate() {
@@ -73,7 +73,7 @@ fn frame(gpu: &Gpu, format: vk::Format, tiling: vk::ImageTiling) -> vk::Image {
         let region = vk::BufferImageCopy::default().image_subresource(layers);
         let region = [region.image_extent(vk::Extent3D { width, height, depth: 1 })];
         let (buffer, layout) =
-            (gpu.buffer(&Vec::from_iter(rows.flatten())), vk::ImageLayout::GENERAL);
+            (gpu.source_buffer(&Vec::from_iter(rows.flatten())), vk::ImageLayout::GENERAL);
         gpu.run(|commands| unsafe {
             device.cmd_copy_buffer_to_image(commands.raw, buffer.raw, image, layout, &region);
         });
@@ -123,7 +123,7 @@ fn check(
     let sampler = gpu.sampler(&sampler.push_next(for_sampler));
 
     let [width, height] = SIZE;
-    let colors = gpu.buffer(&vec![[9_f32; 4]; (width * height) as usize]);
+    let colors = gpu.storage_buffer(&vec![[9_f32; 4]; (width * height) as usize]);
     let resources = [FixedTexture(view, sampler), Storage(colors)];
     gpu.dispatch(&shader::glsl("comp", READ), &resources, [width, height, 1]);
     for (nth, color) in (0..).zip(colors.read::<[f32; 4]>()) {

@@ -38,8 +38,8 @@ fn compute_shaders_give_the_same_words() {
     for source in [include_str!("scan.wgsl"), include_str!("machine.wgsl")] {
         let spirv = translate(source, ShaderStage::Compute);
         let [found, expected] = both_gpus().map(|gpu| {
-            let results = gpu.buffer(&[0u32; 8 + 512]);
-            gpu.dispatch(&spirv, &[gpu.buffer(&inputs), results].map(Storage), [2, 1, 1]);
+            let results = gpu.storage_buffer(&[0u32; 8 + 512]);
+            gpu.dispatch(&spirv, &[gpu.storage_buffer(&inputs), results].map(Storage), [2, 1, 1]);
             results.read::<u32>()
         });
         assert!(expected.iter().filter(|&&word| word != 0).count() > 64);
@@ -53,7 +53,7 @@ fn a_pipeline_draws_the_same_picture() {
     let [vertex, fragment] = [ShaderStage::Vertex, ShaderStage::Fragment]
         .map(|stage| translate(include_str!("rings.wgsl"), stage));
     let [found, expected] = both_gpus().map(|gpu| {
-        let target = gpu.image(ImageDesc::plain(vk::Format::R8G8B8A8_UNORM, SIZE, SIZE));
+        let target = gpu.image(ImageDesc::target(vk::Format::R8G8B8A8_UNORM, SIZE, SIZE));
         let pass = gpu.pass(&[(&target, Load::Bits([0; 4]))]);
         let pipeline =
             gpu.graphics_pipeline(&pass, gpu.bindings(&[]), GraphicsDesc::new(&vertex, &fragment));

@@ -20,7 +20,7 @@ fn check(expected: u32, record: impl Fn(&Commands, &Relay, Access, Access)) {
 fn a_read_follows_the_write_before_it() {
     check(NEW, |commands, relay, write, read| {
         relay.write(commands);
-        commands.depend(write, read);
+        commands.barrier(write, read);
         relay.read(commands);
     });
 }
@@ -29,7 +29,7 @@ fn a_read_follows_the_write_before_it() {
 fn a_write_follows_the_read_before_it() {
     check(OLD, |commands, relay, write, read| {
         relay.read(commands);
-        commands.depend(read.execution(), write.execution());
+        commands.barrier(read.execution(), write.execution());
         relay.write(commands);
     });
 }
@@ -40,8 +40,8 @@ fn two_barriers_form_a_chain() {
     for link in [Access::COMPUTE_READ, Access::FRAGMENT_READ].map(Access::execution) {
         check(NEW, |commands, relay, write, read| {
             relay.write(commands);
-            commands.depend(write, link);
-            commands.depend(link, read);
+            commands.barrier(write, link);
+            commands.barrier(link, read);
             relay.read(commands);
         });
     }

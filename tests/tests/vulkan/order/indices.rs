@@ -29,9 +29,9 @@ fn draw_each(gpu: &Gpu, indices: vk::Buffer, access: Access, write: impl Fn(&Com
     gpu.run(|c| {
         for index in [3, 900] {
             write(c, index);
-            c.depend(access, Access::INDEX_READ);
+            c.barrier(access, Access::INDEX_READ);
             reports.push(draw(gpu, c, indices));
-            c.depend(Access::INDEX_READ.execution() | access, access);
+            c.barrier(Access::INDEX_READ.execution() | access, access);
         }
     });
     assert_eq!(Vec::from_iter(reports.iter().flat_map(Buffer::read::<u32>)), [3, 900]);
@@ -67,7 +67,7 @@ fn a_transfer_changes_indices_that_the_host_never_mapped() {
 #[test]
 fn a_shader_changes_indices_between_two_draws() {
     let gpu = Gpu::embla();
-    let indices = gpu.buffer_for(Usage::INDEX_BUFFER | Usage::STORAGE_BUFFER, &[0_u32]);
+    let indices = gpu.buffer(Usage::INDEX_BUFFER | Usage::STORAGE_BUFFER, &[0_u32]);
     draw_each(&gpu, indices.raw, Access::COMPUTE_WRITE, |c, index| {
         let work = Work {
             declarations: "layout(binding = 0) buffer Number { uint number; };".into(),

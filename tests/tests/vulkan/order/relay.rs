@@ -1,8 +1,9 @@
 //! One piece of work changes a number in a buffer or an image, and another reports what it finds.
 
 use embla_tests::Resource::{Storage, StorageImage, Texture, Uniform};
-use embla_tests::{Access, Buffer, Commands, Gpu, Image, ImageDesc, Load, vk};
-use vk::{BufferUsageFlags as BufferUsage, ImageUsageFlags as ImageUsage};
+use embla_tests::{
+    Access, Buffer, BufferUsage, Commands, Gpu, Image, ImageDesc, ImageUsage, Load, vk,
+};
 
 use super::work::{Work, launch};
 
@@ -113,7 +114,7 @@ impl<'a> Relay<'a> {
     pub(super) fn new(gpu: &'a Gpu, route: Route) -> Self {
         let (writing, reading) = (route.writing(), route.reading());
         let number = match route.place {
-            Place::Buffer => Number::Buffer(gpu.buffer_for(writing.1 | reading.1, &[OLD, 1, 1, 0])),
+            Place::Buffer => Number::Buffer(gpu.buffer(writing.1 | reading.1, &[OLD, 1, 1, 0])),
             Place::Image => {
                 let usage = writing.2 | reading.2 | ImageUsage::TRANSFER_DST;
                 let image = gpu.image(ImageDesc::plain(vk::Format::R32_UINT, 1, 1).with(usage));

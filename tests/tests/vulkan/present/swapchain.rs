@@ -2,7 +2,7 @@
 
 use ash::khr;
 use ash::prelude::VkResult;
-use embla_tests::{Gpu, ImageDesc, vk};
+use embla_tests::{Access, Gpu, ImageDesc, vk};
 
 use super::pattern;
 
@@ -97,21 +97,27 @@ impl Swapchain<'_> {
         let (image, desc) =
             (images[index as usize], ImageDesc::plain(FORMAT, self.size.width, self.size.height));
         let (source, general) =
-            (gpu.buffer(&pattern(self.size, frame)).raw, vk::ImageLayout::GENERAL);
+            (gpu.source_buffer(&pattern(self.size, frame)).raw, vk::ImageLayout::GENERAL);
         let commands = [gpu.record(|commands| {
-            commands.discard_to_general(image, desc.range());
+            commands.discard_to_general(image, desc.range(), Access::TRANSFER_WRITE);
             let region = [desc.copy_region(0)];
             unsafe {
                 gpu.device.cmd_copy_buffer_to_image(commands.raw, source, image, general, &region)
             };
-            commands.change_layout(image, desc.range(), general, vk::ImageLayout::PRESENT_SRC_KHR);
+            let presentable = (vk::ImageLayout::PRESENT_SRC_KHR, Access::NONE);
+            commands.change_layout(
+                image,
+                desc.range(),
+                (general, Access::TRANSFER_WRITE),
+                presentable,
+            );
         })];
         let submit =
             vk::SubmitInfo::default().command_buffers(&commands).signal_semaphores(&filled);
         gpu.submit(
             submit
                 .wait_semaphores(&acquired)
-                .wait_dst_stage_mask(&[vk::PipelineStageFlags::ALL_COMMANDS]),
+                .wait_dst_stage_mask(&[vk::PipelineStageFlags::TRANSFER]),
         );
 
         let (swapchains, indices) = ([self.raw], [index]);

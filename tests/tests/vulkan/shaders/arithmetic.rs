@@ -45,7 +45,7 @@ fn controlled(gpu: &Gpu, mode: &str, op: &str, [x, y]: [u32; 2]) -> [u32; 2] {
             OpFunctionEnd"
         ),
     );
-    let data = gpu.buffer(&[x, 0]);
+    let data = gpu.storage_buffer(&[x, 0]);
     gpu.dispatch(&spirv, &[Storage(data)], [1; 3]);
     data.read()[0]
 }
@@ -89,7 +89,7 @@ fn the_clock_advances_with_the_work_done() {
             data[gl_WorkGroupID.x] = uvec2(clock2x32ARB().x - start, own.y);
         }",
     );
-    let data = gpu.buffer(&[[0_u32, 1], [10, 1], [20, 1]]);
+    let data = gpu.storage_buffer(&[[0_u32, 1], [10, 1], [20, 1]]);
     gpu.dispatch(&spirv, &[Storage(data)], [3, 1, 1]);
     let [none, ten, twenty] = [0, 1, 2].map(|group| data.read::<[u32; 2]>()[group][0]);
     assert!(none > 0 && ten >= none + 10 && twenty >= ten + 10, "{none}, {ten}, {twenty}");
@@ -113,8 +113,10 @@ fn bytes_and_long_integers_go_through_memory() {
         }",
     );
     let (x, y, z) = (-0x1234_5678_9abc_def0_i64, 0x1_0000_0003, 1_000_003);
-    let (longs, bytes) =
-        (gpu.buffer(&[x, y, z, 9]), gpu.buffer(&[37_i8, 9, -3, 5, -128, 127, 100, -7]));
+    let (longs, bytes) = (
+        gpu.storage_buffer(&[x, y, z, 9]),
+        gpu.storage_buffer(&[37_i8, 9, -3, 5, -128, 127, 100, -7]),
+    );
     gpu.dispatch(&spirv, &[Storage(longs), Storage(bytes)], [1; 3]);
     assert_eq!(longs.read::<i64>(), [x.wrapping_mul(y), x / z, x >> 37, 9]);
     assert_eq!(bytes.read::<i8>(), [37, 9, 5, -3, 42 + 37, 25 + 37, 37 - 33, 37 - 1]);
@@ -129,7 +131,7 @@ fn ldexp_spans_the_whole_range_of_floats() {
     );
     let gpu = Gpu::embla();
     let values = [f32::MAX, 2_f32.powi(120), 2_f32.powi(-120), 3.0].map(f32::to_bits);
-    let data = gpu.buffer(&[values, [i32::MIN, -240, 128, -1].map(i32::cast_unsigned)]);
+    let data = gpu.storage_buffer(&[values, [i32::MIN, -240, 128, -1].map(i32::cast_unsigned)]);
     gpu.dispatch(&spirv, &[Storage(data)], [1; 3]);
     assert_eq!(data.read::<[f32; 4]>()[0], [0.0, 2_f32.powi(-120), 256.0, 1.5]);
 }
@@ -170,7 +172,7 @@ fn denormal_divisors_give_finite_quotients() {
                 }}"
             ),
         );
-        let data = gpu.buffer(&operands);
+        let data = gpu.storage_buffer(&operands);
         gpu.dispatch(&spirv, &[Storage(data)], [1; 3]);
         let got = data.read::<f32>()[0];
         assert!(

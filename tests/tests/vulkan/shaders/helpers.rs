@@ -24,7 +24,7 @@ fn demoted_invocations_give_derivatives_but_no_stores_or_colour() {
             color = vec4(dFdxFine(gl_FragCoord.x * 3.0), dFdxFine(helper), helper, 1.0);
         }",
     );
-    let counts = gpu.buffer(&[0_u32; 2]);
+    let counts = gpu.storage_buffer(&[0_u32; 2]);
     let picture = draw_floats(
         &gpu,
         &shader::glsl("vert", shader::FULL_SCREEN),
@@ -54,7 +54,7 @@ fn helpers_beside_a_primitive_store_nothing() {
         }",
     );
     let gpu = Gpu::embla();
-    let count = gpu.buffer(&[0_u32]);
+    let count = gpu.storage_buffer(&[0_u32]);
     let picture = draw_floats(&gpu, &vertex, &fragment, &[Storage(count)]);
     assert_near(&picture, pixels().map(|pixel| [f32::from(pixel == [0.0; 2]); 4]));
     assert_eq!(count.read::<u32>(), [1]);

@@ -40,7 +40,7 @@ fn inputs_keep_their_types_components_and_indices() {
     );
     let gpu = Gpu::embla();
     let words = [0x0001_fff9_u32, 0xf000_0001, 1000_f32.to_bits(), 10_f32.to_bits()];
-    let buffer = gpu.buffer(&[words; 3]);
+    let buffer = gpu.vertex_buffer(&[words; 3]);
     let formats = [
         vk::Format::R16G16_SINT,
         vk::Format::R32_UINT,

@@ -41,7 +41,8 @@ fn assert_level_survives(body: &str) {
         (shader::glsl("vert", shader::FULL_SCREEN), texture(&gpu, |level, _, _| level));
     for fragment in [shader::optimized(&fragment), fragment] {
         let one = 1_f32.to_bits();
-        let (data, table) = (gpu.buffer(&[0, 3, one, one]), gpu.buffer(&[1_f32; 16]));
+        let (data, table) =
+            (gpu.storage_buffer(&[0, 3, one, one]), gpu.uniform_buffer(&[1_f32; 16]));
         let picture =
             draw_floats(&gpu, &vertex, &fragment, &[image, Storage(data), Uniform(table)]);
         let color = |pixel| if is_killed(pixel) { [0.0; 4] } else { [2.0, 0.0, 0.0, 1.0] };

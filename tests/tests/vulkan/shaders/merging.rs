@@ -2,7 +2,7 @@
 
 use bytemuck::Pod;
 use embla_tests::Resource::{Storage, Texture};
-use embla_tests::{Gpu, GraphicsDesc, ImageDesc, Load, shader, vk};
+use embla_tests::{Gpu, GraphicsDesc, ImageDesc, ImageUsage, Load, shader, vk};
 
 use super::glsl;
 
@@ -20,7 +20,7 @@ fn merged<T: Pod>(
         &format!("layout(location = 0) out {ty} color; void main() {{ color = {color}; }}"),
     );
     let vertex = shader::glsl("vert", shader::FULL_SCREEN);
-    let target = gpu.image(ImageDesc::plain(format, 1, 1));
+    let target = gpu.image(ImageDesc::target(format, 1, 1).with(ImageUsage::TRANSFER_DST));
     gpu.upload(&target, 0, &[old]);
     let pass = gpu.pass(&[(&target, Load::Keep)]);
     let mut desc = GraphicsDesc::new(&vertex, &fragment);
@@ -124,7 +124,10 @@ fn assert_merged_by_sample(
     );
     for (format, bits) in formats {
         let samples = vk::SampleCountFlags::TYPE_4;
-        let target = gpu.image(ImageDesc { samples, ..ImageDesc::plain(format, 1, 1) });
+        let target = gpu.image(ImageDesc {
+            samples,
+            ..ImageDesc::target(format, 1, 1).with(ImageUsage::SAMPLED)
+        });
         let pass = gpu.pass(&[(&target, Load::Keep)]);
         let samples_after = |desc| {
             let pipeline = gpu.graphics_pipeline(&pass, gpu.bindings(&[]), desc);
@@ -134,8 +137,10 @@ fn assert_merged_by_sample(
                     commands.draw(3);
                 });
             });
-            let (image, samples) =
-                (Texture(target.view, gpu.sampler(&Default::default())), gpu.buffer(&[0_f32; 16]));
+            let (image, samples) = (
+                Texture(target.view, gpu.sampler(&Default::default())),
+                gpu.storage_buffer(&[0_f32; 16]),
+            );
             gpu.dispatch(&read, &[image, Storage(samples)], [4, 1, 1]);
             samples.read::<[f32; 4]>()
         };

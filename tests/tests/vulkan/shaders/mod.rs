@@ -43,7 +43,7 @@ fn draw<T: Pod>(
     resources: &[Resource<'_>],
     prepare: impl FnOnce(&Commands<'_>),
 ) -> Vec<T> {
-    let target = gpu.image(ImageDesc::plain(format, SIDE, SIDE));
+    let target = gpu.image(ImageDesc::target(format, SIDE, SIDE));
     let pass = gpu.pass(&[(&target, Load::Bits([0; 4]))]);
     let pipeline = gpu.graphics_pipeline(&pass, gpu.bindings(resources), desc);
     gpu.run(|commands| {

@@ -33,8 +33,9 @@ fn painter(gpu: &Gpu) -> impl Fn(Triangle) -> Vec<[f32; 4]> {
         layout(location = 0) out vec4 color;
         void main() { color = vec4(weight, on_screen, gl_FragCoord.zw); }",
     );
-    let target = gpu.image(ImageDesc::plain(vk::Format::R32G32B32A32_SFLOAT, SIDE, SIDE));
-    let (pass, positions) = (gpu.pass(&[(&target, Load::Bits([0; 4]))]), gpu.buffer(&IN_FRONT));
+    let target = gpu.image(ImageDesc::target(vk::Format::R32G32B32A32_SFLOAT, SIDE, SIDE));
+    let (pass, positions) =
+        (gpu.pass(&[(&target, Load::Bits([0; 4]))]), gpu.uniform_buffer(&IN_FRONT));
     let desc = GraphicsDesc::new(&vertex, &fragment);
     let pipeline = gpu.graphics_pipeline(&pass, gpu.bindings(&[Uniform(positions)]), desc);
     move |triangle| {

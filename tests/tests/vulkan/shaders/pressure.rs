@@ -1,7 +1,7 @@
 //! More live texels, image loads and buffer loads than there are registers.
 
 use embla_tests::Resource::{Storage, StorageImage, Texture};
-use embla_tests::{Gpu, ImageDesc, shader, vk};
+use embla_tests::{Gpu, ImageDesc, ImageUsage, shader, vk};
 
 use super::{assert_near, draw_floats, glsl, pixels};
 
@@ -22,10 +22,11 @@ fn any_number_of_texels_may_be_live_at_once() {
     let gpu = Gpu::embla();
     let texel = |i: u32| [0, 1, 2, 3].map(|lane| ((4 * i + lane).pow(2) % 61) as f32 / 64.0);
     let texels: Vec<_> = (0..TEXELS).map(texel).collect();
-    let image = gpu.image(ImageDesc::plain(vk::Format::R32G32B32A32_SFLOAT, TEXELS, 1));
+    let desc = ImageDesc::texture(vk::Format::R32G32B32A32_SFLOAT, TEXELS, 1);
+    let image = gpu.image(desc.with(ImageUsage::STORAGE));
     gpu.upload(&image, 0, &texels);
     let row = Texture(image.view, gpu.sampler(&Default::default()));
-    let resources = [row, StorageImage(image.view), Storage(gpu.buffer(&texels))];
+    let resources = [row, StorageImage(image.view), Storage(gpu.storage_buffer(&texels))];
     let vertex = shader::glsl("vert", shader::FULL_SCREEN);
 
     let mixed = (48, &READS[..]);

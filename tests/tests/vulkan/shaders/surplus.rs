@@ -1,7 +1,7 @@
 //! Stores and atomics beyond a buffer's range, shared memory or an array: all are dropped.
 
 use embla_tests::Resource::{Array, Storage, StorageTexels};
-use embla_tests::{Buffer, Config, Gpu, GraphicsDesc, vk};
+use embla_tests::{Buffer, BufferUsage, Config, Gpu, GraphicsDesc, vk};
 
 use super::{config, draw, glsl, glsl12};
 
@@ -17,7 +17,8 @@ fn robust() -> Gpu {
 
 /// A buffer of `bytes`, and the larger one that it starts.
 fn range(gpu: &Gpu, bytes: usize) -> [Buffer<'_>; 2] {
-    let whole = gpu.buffer(&[UNTOUCHED; WHOLE_BYTES]);
+    let usage = BufferUsage::STORAGE_BUFFER | BufferUsage::STORAGE_TEXEL_BUFFER;
+    let whole = gpu.buffer(usage, &[UNTOUCHED; WHOLE_BYTES]);
     [gpu.alias(whole, 0..bytes), whole]
 }
 
@@ -98,7 +99,7 @@ fn no_index_wraps_round_into_the_range() {
     let gpu = robust();
     let [data, whole] = range(&gpu, 32);
     let indices = [0, u32::MAX, u32::MAX - 3, 0x4000_0001, 0x8000_0003, 0x3fff_ffff, 0x2000_0000];
-    gpu.dispatch(&spirv, &[Storage(data), Storage(gpu.buffer(&indices))], [7, 1, 1]);
+    gpu.dispatch(&spirv, &[Storage(data), Storage(gpu.storage_buffer(&indices))], [7, 1, 1]);
     assert_eq!(whole.read::<u8>(), words([0xeeee_eeee; 4].into_iter().chain([8])));
 }
 
@@ -179,7 +180,7 @@ fn surplus_stores_to_shared_memory_and_arrays_spoil_no_element() {
         }",
     );
     let gpu = Gpu::embla();
-    let data = gpu.buffer(&[[16_u32; 4]; 17]);
+    let data = gpu.storage_buffer(&[[16_u32; 4]; 17]);
     gpu.dispatch(&spirv, &[Storage(data)], [1; 3]);
     let expected: Vec<_> = (0..16).map(|me| [me % 10 * 2 + 200, me % 10 + 1, 1, 2]).collect();
     assert_eq!(data.read::<[u32; 4]>()[1..], expected);

@@ -12,7 +12,7 @@ fn nearest() -> vk::SamplerCreateInfo<'static> {
 /// A 16x16 texture with every level, whose texels are `texel(level, x, y)`.
 pub(super) fn texture(gpu: &Gpu, texel: impl Fn(u32, u32, u32) -> u32) -> Resource<'_> {
     let image =
-        gpu.image(ImageDesc { levels: 5, ..ImageDesc::plain(vk::Format::R32_SFLOAT, 16, 16) });
+        gpu.image(ImageDesc { levels: 5, ..ImageDesc::texture(vk::Format::R32_SFLOAT, 16, 16) });
     for level in 0..5 {
         let side = 16 >> level;
         let texels: Vec<_> =
@@ -34,7 +34,7 @@ fn a_gather_takes_one_texel_at_each_of_four_offsets() {
         }",
     );
     let gpu = Gpu::embla();
-    let texels = gpu.buffer(&[0.0_f32; 4]);
+    let texels = gpu.storage_buffer(&[0.0_f32; 4]);
     gpu.dispatch(&spirv, &[texture(&gpu, |_, x, y| 100 * y + x), Storage(texels)], [1; 3]);
     assert_eq!(texels.read::<f32>(), [707.0, 1000.0, 114.0, 1408.0]);
 }
@@ -96,7 +96,7 @@ fn anisotropy_reads_a_finer_level_along_a_long_footprint() {
     let plain @ Texture(view, _) = texture(&gpu, |level, _, _| level) else { unreachable!() };
     let fourfold =
         Texture(view, gpu.sampler(&nearest().anisotropy_enable(true).max_anisotropy(4.0)));
-    let levels = gpu.buffer(&[0.0_f32; 2]);
+    let levels = gpu.storage_buffer(&[0.0_f32; 2]);
     gpu.dispatch(&spirv, &[Array(&[plain, fourfold]), Storage(levels)], [1; 3]);
     assert_eq!(levels.read::<f32>(), [3.0, 1.0]);
 }

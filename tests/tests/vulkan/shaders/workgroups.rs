@@ -35,7 +35,7 @@ fn barriers_hold_in_workgroups_of_any_size() {
         );
         let mut input: Vec<u32> = (0..4 * size).map(|i| i * i % 251).collect();
         input[0] = size;
-        let data = gpu.buffer(&input);
+        let data = gpu.storage_buffer(&input);
         gpu.dispatch(&spirv, &[Storage(data)], [2, 1, 1]);
 
         let groups = input.chunks(size as usize).take(2);
@@ -62,7 +62,7 @@ fn a_workgroup_that_is_cut_up_keeps_its_ids() {
         }",
     );
     let gpu = Gpu::embla();
-    let data = gpu.buffer(&[[0_u32; 4]; 840]);
+    let data = gpu.storage_buffer(&[[0_u32; 4]; 840]);
     gpu.dispatch(&spirv, &[Storage(data)], [1, 2, 1]);
     let expected = (0..840).map(|i| [i % 10, i / 10 % 7 + i / 420 * 7, i / 70 % 6, 2]);
     assert_eq!(data.read::<[u32; 4]>(), expected.collect::<Vec<_>>());
@@ -98,7 +98,7 @@ fn subgroups_have_eight_invocations_unless_a_pipeline_asks_for_four() {
         );
         let rounds = |i: u32| i * i % 11;
         for required in [None, Some(4), Some(8)] {
-            let data = gpu.buffer(&(0..x * y).map(|i| [rounds(i); 4]).collect::<Vec<_>>());
+            let data = gpu.storage_buffer(&(0..x * y).map(|i| [rounds(i); 4]).collect::<Vec<_>>());
             dispatch_in_subgroups(&gpu, &spirv, gpu.bindings(&[Storage(data)]), required);
             let size = required.unwrap_or(8);
             let expected = (0..x * y).map(|i: u32| {
@@ -156,7 +156,7 @@ fn compute_shaders_take_derivatives_in_quads_and_in_rows() {
             ),
         );
         for spirv in [under_khr_name(&nv), nv] {
-            let data = gpu.buffer(&[[0.0_f32; 4]; 16]);
+            let data = gpu.storage_buffer(&[[0.0_f32; 4]; 16]);
             gpu.dispatch(&spirv, &[image, Storage(data)], [1; 3]);
             let expected =
                 (0..16_u8).map(|i| [f32::from(2 * (i & !1) + 1), dy, f32::log2(dy), i.into()]);
@@ -184,7 +184,7 @@ fn subgroup_ids_follow_the_index_where_invocations_never_meet() {
         void main() { data[gl_LocalInvocationIndex] = uvec2(gl_SubgroupID, gl_SubgroupInvocationID); }",
     );
     let gpu = Gpu::new(config(&[]));
-    let data = gpu.buffer(&[[0_u32; 2]; 300]);
+    let data = gpu.storage_buffer(&[[0_u32; 2]; 300]);
     gpu.dispatch(&spirv, &[Storage(data)], [1; 3]);
     assert_eq!(data.read::<[u32; 2]>(), (0..300).map(|i| [i / 8, i % 8]).collect::<Vec<_>>());
 }

@@ -6,7 +6,7 @@ use embla_tests::{Commands, Gpu, GraphicsDesc, ImageDesc, Load, Resource, shader
 use crate::draws::{self, Change, DRAWS_IN_A_FRAME, INDEX_COUNT, SIDE};
 
 pub(crate) fn run(gpu: &Gpu) -> Result<()> {
-    let image = || gpu.image(ImageDesc::plain(vk::Format::R8G8B8A8_UNORM, SIDE, SIDE));
+    let image = || gpu.image(ImageDesc::target(vk::Format::R8G8B8A8_UNORM, SIDE, SIDE));
     let pass = gpu.pass(&[(&image(), Load::Color([0.0; 4]))]);
     let sampler = gpu.sampler(&Default::default());
     let sets = [image(), image()].map(|of| gpu.bindings(&[Resource::Texture(of.view, sampler)]));
@@ -21,7 +21,8 @@ pub(crate) fn run(gpu: &Gpu) -> Result<()> {
         };
         gpu.graphics_pipeline(&pass, sets[0], desc)
     });
-    let (vertices, indices) = (gpu.buffer(&draws::vertices()), gpu.buffer(&draws::indices()));
+    let (vertices, indices) =
+        (gpu.vertex_buffer(&draws::vertices()), gpu.index_buffer(&draws::indices()));
 
     let (device, point) = (&gpu.device, vk::PipelineBindPoint::GRAPHICS);
     let pool = unsafe { device.create_command_pool(&Default::default(), None) }?;

@@ -10,7 +10,7 @@ use crate::measure::Counters;
 pub(crate) fn draw(gpu: &Gpu, workload: &Workload, samples: u32) -> Result<(Counters, Picture)> {
     let image = |format, samples| {
         let samples = vk::SampleCountFlags::from_raw(samples);
-        gpu.image(ImageDesc { samples, ..ImageDesc::plain(format, SIZE, SIZE) })
+        gpu.image(ImageDesc { samples, ..ImageDesc::target(format, SIZE, SIZE) })
     };
     let color = image(vk::Format::R8G8B8A8_UNORM, samples);
     let depth = image(vk::Format::D24_UNORM_S8_UINT, samples);

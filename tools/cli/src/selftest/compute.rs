@@ -73,8 +73,9 @@ pub(super) fn narrow_access(gpu: &Gpu) -> Reading {
 /// Each thread stores a word while it looks up the next in a uniform buffer.
 pub(super) fn pairs(gpu: &Gpu) -> Reading {
     let table = rig::noise(4 * THREADS);
-    let (input, output) = (&table[..THREADS], gpu.buffer(&[0_u32; 4 * THREADS]));
-    let resources = [Storage(gpu.buffer(input)), Storage(output), Uniform(gpu.buffer(&table))];
+    let (input, output) = (&table[..THREADS], gpu.storage_buffer(&[0_u32; 4 * THREADS]));
+    let resources =
+        [Storage(gpu.storage_buffer(input)), Storage(output), Uniform(gpu.uniform_buffer(&table))];
     gpu.dispatch(spirv!("pairs.comp"), &resources, [1; 3]);
     let mut expected = input.to_vec();
     for index in 0..3 * THREADS {

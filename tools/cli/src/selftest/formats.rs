@@ -14,7 +14,7 @@ const SMALL_FLOATS: u32 = 15 << 6 | 32 | (13 << 6) << 11;
 
 /// The red and green of one texel.
 fn as_texel(gpu: &Gpu, format: Format, texel: &[u16]) -> [f32; 2] {
-    let image = gpu.image(ImageDesc::plain(format, 1, 1));
+    let image = gpu.image(ImageDesc::texture(format, 1, 1));
     gpu.upload(&image, 0, texel);
     let texture = Texture(image.view, gpu.sampler(&Default::default()));
     let colour = rig::look_up(gpu, spirv!("filter.comp"), texture, &[[0.5, 0.5, 0.0, 0.0]]);

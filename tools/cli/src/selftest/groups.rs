@@ -23,8 +23,8 @@ pub(super) fn shared_copies(gpu: &Gpu) -> Reading {
 /// Each group reverses its words through shared memory.
 fn reverse(gpu: &Gpu, threads: u32, groups: u32) -> Reading {
     let input = rig::noise((threads * groups) as usize);
-    let output = gpu.buffer(&input);
-    let bindings = gpu.bindings(&[Storage(gpu.buffer(&input)), Storage(output)]);
+    let output = gpu.storage_buffer(&input);
+    let bindings = gpu.bindings(&[Storage(gpu.storage_buffer(&input)), Storage(output)]);
     let (entry, size) = ([vk::SpecializationMapEntry::default().size(4)], threads.to_ne_bytes());
     let constants = vk::SpecializationInfo::default().map_entries(&entry).data(&size);
     let stage = gpu.stage(vk::ShaderStageFlags::COMPUTE, spirv!("reverse.comp"));

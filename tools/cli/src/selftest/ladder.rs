@@ -1,7 +1,7 @@
 //! The rungs from one job to a frame. The first that fails shows how far the GPU gets.
 
 use embla_tests::Resource::{Storage, Texture};
-use embla_tests::{Gpu, GraphicsDesc, Load, scene, vk};
+use embla_tests::{Access, Gpu, GraphicsDesc, Load, scene, vk};
 use half::f16;
 
 use super::reading::Reading;
@@ -24,7 +24,7 @@ pub(super) fn one_job(gpu: &Gpu) -> Reading {
 pub(super) fn every_core(gpu: &Gpu) -> Reading {
     const GROUPS: u32 = 300;
     let input = rig::noise(GROUP * GROUPS as usize);
-    let [first, second, third] = [(); 3].map(|()| gpu.buffer(&input));
+    let [first, second, third] = [(); 3].map(|()| gpu.storage_buffer(&input));
     let steps = [[first, second], [second, third]].map(|buffers| {
         gpu.compute_pipeline(spirv!("count.comp"), gpu.bindings(&buffers.map(Storage)))
     });
@@ -32,7 +32,7 @@ pub(super) fn every_core(gpu: &Gpu) -> Reading {
         for pipeline in &steps {
             commands.bind(pipeline);
             commands.dispatch([GROUPS, 1, 1]);
-            commands.barrier();
+            commands.barrier(Access::COMPUTE_WRITE, Access::COMPUTE_READ);
         }
     });
     Reading::exact(third.read::<u32>(), count(count(input)))
@@ -138,7 +138,7 @@ pub(super) fn stencil(gpu: &Gpu) -> Reading {
         rig::noise(rig::pixels().count()).iter().map(|it| (it >> 24) as u8).collect();
     let mut region = stencil.desc.copy_region(0);
     region.image_subresource.aspect_mask = vk::ImageAspectFlags::STENCIL;
-    let (source, layout) = (gpu.buffer(&values), vk::ImageLayout::GENERAL);
+    let (source, layout) = (gpu.source_buffer(&values), vk::ImageLayout::GENERAL);
     // SAFETY: the buffer holds a byte for each texel of the image, which is in that layout.
     gpu.run(|commands| unsafe {
         gpu.device.cmd_copy_buffer_to_image(

@@ -8,7 +8,7 @@ use super::rig::{self, BLACK, RGBA8, SIDE, spirv};
 /// The shader looks so slow that the driver cuts the pass up, though its loop never turns.
 pub(super) fn polygon_list(gpu: &Gpu) -> Reading {
     let (vertex, fragment) = (spirv!("cover.vert"), spirv!("long.frag"));
-    let image = gpu.image(ImageDesc::plain(RGBA8, 512, 512));
+    let image = gpu.image(ImageDesc::target(RGBA8, 512, 512));
     let draws = [rig::paint([0.2, 0.4, 0.6, 1.0], 0.0)];
     rig::draw(gpu, &[(&image, BLACK)], GraphicsDesc::new(vertex, fragment), &[], &draws);
     // A step that meets every tile.
@@ -38,8 +38,8 @@ pub(super) fn strided_images(gpu: &Gpu) -> Reading {
         commands.render(&pass, || {
             commands.bind(&pipeline);
             commands.push(&pipeline, &rig::paint([1.0; 4], 0.0));
-            commands.bind_vertices(0, gpu.buffer(&vertices));
-            commands.draw_indexed(gpu.buffer(&INDICES));
+            commands.bind_vertices(0, gpu.vertex_buffer(&vertices));
+            commands.draw_indexed(gpu.index_buffer(&INDICES));
         });
     });
     let expected = rig::pixels().map(|[x, _]| if x < SIDE / 2 { 0 } else { u32::MAX });
@@ -127,7 +127,7 @@ pub(super) fn linear_depth(gpu: &Gpu) -> Reading {
     let desc =
         rig::adding(GraphicsDesc::new(vertex, fragment).with_depth_test(vk::CompareOp::LESS));
     let row = |format| {
-        let [colour, depth] = [RGBA8, format].map(|it| gpu.image(ImageDesc::plain(it, SIDE, 1)));
+        let [colour, depth] = [RGBA8, format].map(|it| gpu.image(ImageDesc::target(it, SIDE, 1)));
         let cleared = [(&colour, BLACK), (&depth, Load::DepthStencil(1.0, 0))];
         rig::draw(gpu, &cleared, desc, &[], &[rig::paint([1.0, 0.0, 0.0, 0.0], 0.5)]);
         let draws =
@@ -145,7 +145,7 @@ pub(super) fn blend_return(gpu: &Gpu) -> Reading {
     let (vertex, image) = (spirv!("cover.vert"), rig::target(gpu, vk::Format::R32_SFLOAT));
     let (mut values, mut expected) = (Vec::new(), Vec::new());
     for (fragment, red) in [(spirv!("paint.frag"), 0.25_f32), (spirv!("long.frag"), 3.0)] {
-        gpu.image(ImageDesc::plain(RGBA8, 2048, 2560));
+        gpu.image(ImageDesc::texture(RGBA8, 2048, 2560));
         let draws = [rig::paint([red; 4], 0.0)];
         rig::draw(gpu, &[(&image, BLACK)], GraphicsDesc::new(vertex, fragment), &[], &draws);
         values.extend(gpu.download::<f32>(&image, 0));

@@ -5,7 +5,7 @@
 
 use bytemuck::Pod;
 use embla_tests::Resource::{self, Storage};
-use embla_tests::{Config, Driver, Gpu, GraphicsDesc, Image, ImageDesc, Load, vk};
+use embla_tests::{Config, Driver, Gpu, GraphicsDesc, Image, ImageDesc, ImageUsage, Load, vk};
 
 /// The side of a target, in pixels: several tiles, the last of them cut.
 pub(super) const SIDE: u32 = 40;
@@ -48,8 +48,8 @@ pub(super) fn dispatch<In: Pod, Out: Pod>(
     input: &[In],
     count: usize,
 ) -> Vec<Out> {
-    let output = gpu.buffer(&vec![Out::zeroed(); count]);
-    gpu.dispatch(shader, &[Storage(gpu.buffer(input)), Storage(output)], [groups, 1, 1]);
+    let output = gpu.storage_buffer(&vec![Out::zeroed(); count]);
+    gpu.dispatch(shader, &[Storage(gpu.storage_buffer(input)), Storage(output)], [groups, 1, 1]);
     output.read()
 }
 
@@ -60,8 +60,8 @@ pub(super) fn look_up(
     textures: Resource<'_>,
     inputs: &[[f32; 4]],
 ) -> Vec<f32> {
-    let output = gpu.buffer(inputs);
-    let resources = [Storage(gpu.buffer(inputs)), Storage(output), textures];
+    let output = gpu.storage_buffer(inputs);
+    let resources = [Storage(gpu.storage_buffer(inputs)), Storage(output), textures];
     gpu.dispatch(shader, &resources, [inputs.len() as u32, 1, 1]);
     output.read()
 }
@@ -83,12 +83,17 @@ pub(super) fn pixels() -> impl Iterator<Item = [u32; 2]> + Clone {
 }
 
 pub(super) fn target(gpu: &Gpu, format: vk::Format) -> Image {
-    gpu.image(ImageDesc::plain(format, SIDE, SIDE))
+    gpu.image(
+        ImageDesc::target(format, SIDE, SIDE).with(ImageUsage::TRANSFER_DST | ImageUsage::SAMPLED),
+    )
 }
 
 pub(super) fn multisampled(gpu: &Gpu, format: vk::Format) -> Image {
     let samples = vk::SampleCountFlags::TYPE_4;
-    gpu.image(ImageDesc { samples, ..ImageDesc::plain(format, SIDE, SIDE) })
+    gpu.image(ImageDesc {
+        samples,
+        ..ImageDesc::target(format, SIDE, SIDE).with(ImageUsage::SAMPLED)
+    })
 }
 
 /// The push constants of `cover.vert`, `paint.frag` and `long.frag`.
@@ -140,7 +145,7 @@ pub(super) fn draw_from(
         commands.render(&pass, || {
             commands.bind(&pipeline);
             commands.push(&pipeline, &paint([1.0; 4], 0.0));
-            commands.bind_vertices(0, gpu.buffer(vertices));
+            commands.bind_vertices(0, gpu.vertex_buffer(vertices));
             commands.draw(count);
         });
     });

@@ -38,7 +38,10 @@ pub(super) fn indexed(gpu: &Gpu) -> Reading {
     let texture = |index: u8| {
         let texels = [[40 * index, 0, 0, 255], [40 * index, 255, 0, 255]];
         let sampler = vk::SamplerCreateInfo::default().address_mode_u(modes[usize::from(index)]);
-        Texture(filled(gpu, ImageDesc::plain(RGBA8, 2, 1), &[&texels]).view, gpu.sampler(&sampler))
+        Texture(
+            filled(gpu, ImageDesc::texture(RGBA8, 2, 1), &[&texels]).view,
+            gpu.sampler(&sampler),
+        )
     };
     let order = [2_u8, 0, 3, 1];
     let inputs = order.map(|index| [1.25, 0.5, index.into(), 0.0]);
@@ -53,7 +56,8 @@ pub(super) fn indexed(gpu: &Gpu) -> Reading {
 /// Every texel of both levels.
 pub(super) fn levels_of_1d(gpu: &Gpu) -> Reading {
     let (red, green, blue) = ([255, 0, 0, 255], [0, 255, 0, 255], [0, 0, 255, 255]);
-    let desc = ImageDesc { view_type: vk::ImageViewType::TYPE_1D, ..ImageDesc::plain(RGBA8, 2, 1) };
+    let desc =
+        ImageDesc { view_type: vk::ImageViewType::TYPE_1D, ..ImageDesc::texture(RGBA8, 2, 1) };
     let image = filled(gpu, desc, &[&[red, green], &[blue]]);
     let texture = Texture(image.view, gpu.sampler(&vk::SamplerCreateInfo::default().max_lod(1.0)));
     let inputs = [[0.25, 0.0], [0.75, 0.0], [0.5, 1.0]].map(|[x, level]| [x, level, 0.0, 0.0]);
@@ -63,7 +67,7 @@ pub(super) fn levels_of_1d(gpu: &Gpu) -> Reading {
 
 pub(super) fn mirror_clamp(gpu: &Gpu) -> Reading {
     let texels = [[0, 0, 0, 0], [255, 0, 0, 0], [0, 255, 0, 0], [255, 255, 0, 0]];
-    let image = filled(gpu, ImageDesc::plain(RGBA8, 2, 2), &[&texels]);
+    let image = filled(gpu, ImageDesc::texture(RGBA8, 2, 2), &[&texels]);
     let mode = vk::SamplerAddressMode::MIRROR_CLAMP_TO_EDGE;
     let sampler = vk::SamplerCreateInfo::default().address_mode_u(mode).address_mode_v(mode);
     let texture = Texture(image.view, gpu.sampler(&sampler.address_mode_w(mode)));
@@ -76,7 +80,7 @@ pub(super) fn mirror_clamp(gpu: &Gpu) -> Reading {
 /// Steps of 1/256 from one texel to the next, in red, and from one level to the next, in green.
 pub(super) fn filter_precision(gpu: &Gpu) -> Reading {
     let levels: [&[_]; 2] = [&[[0, 0, 0, 0], [255, 0, 0, 0]], &[[0, 255, 0, 0]]];
-    let image = filled(gpu, ImageDesc::plain(RGBA8, 2, 1), &levels);
+    let image = filled(gpu, ImageDesc::texture(RGBA8, 2, 1), &levels);
     let trilinear = vk::SamplerCreateInfo::default()
         .mag_filter(vk::Filter::LINEAR)
         .min_filter(vk::Filter::LINEAR)
@@ -94,7 +98,7 @@ pub(super) fn filter_precision(gpu: &Gpu) -> Reading {
 
 /// From the middle of each face, and across an edge.
 pub(super) fn cube_gather(gpu: &Gpu) -> Reading {
-    let (plain, view_type) = (ImageDesc::plain(RGBA8, 2, 2), vk::ImageViewType::CUBE);
+    let (plain, view_type) = (ImageDesc::texture(RGBA8, 2, 2), vk::ImageViewType::CUBE);
     let texels: Vec<[u8; 4]> = (0..24).map(|number| [number, 0, 0, 0]).collect();
     let cube = filled(gpu, ImageDesc { view_type, layers: 6, ..plain }, &[&texels]);
     let middle = |face: u8| {

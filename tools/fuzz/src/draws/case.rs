@@ -48,6 +48,8 @@ settings! {
         /// By default, the whole frame.
         area: Option<Rect> = None,
         occlusion_query: bool = false,
+        /// The pass is suspended and resumed after this many steps.
+        suspends_after: Option<usize> = None,
     }
 }
 
@@ -125,6 +127,8 @@ settings! {
         texture: Option<(u32, u32)> = None,
         /// A fragment's key depends on its pixel.
         patterned: bool = false,
+        /// It marks its pixel in a storage buffer, unless it has been demoted.
+        stores: bool = false,
         discard: Option<Discard> = None,
         writes_depth: bool = false,
         writes_mask: bool = false,

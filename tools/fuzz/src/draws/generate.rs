@@ -125,7 +125,8 @@ impl Dice {
         use vk::{AttachmentLoadOp as Load, AttachmentStoreOp as Store};
         let area = self.maybe(55, |it| it.rect(frame.rect()).within(frame.rect()));
         let area = area.filter(|area| !area.is_empty());
-        let scope = Scope { area, occlusion_query: self.percent(20) };
+        let suspends_after = self.maybe(10, |it| it.0.usize(..3));
+        let scope = Scope { area, occlusion_query: self.percent(20), suspends_after };
         let (area, mut steps) = (area.unwrap_or(frame.rect()), Vec::new());
         let attachments = array::from_fn(|slot| {
             let load = match self.percent(10) {
@@ -203,6 +204,7 @@ impl Dice {
             per_sample: self.maybe(20, |it| it.pick(&per_sample)),
             reads_facing: self.percent(15),
             texture: self.maybe(20, |it| (it.0.u32(..3), it.0.u32(..3))),
+            stores: self.percent(15),
             patterned: self.percent(60),
             discard: self.maybe(25, |it| it.pick(&[Discard::Kill, Discard::Demote])),
             writes_depth: self.percent(15),

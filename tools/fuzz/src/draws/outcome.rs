@@ -9,6 +9,8 @@ pub(super) struct Outcome<Code> {
     pub images: [Vec<[Code; 4]>; SLOTS],
     /// The same for the images that are resolved to.
     pub resolved: [Vec<[Code; 4]>; SLOTS],
+    /// For each pixel, 1 if a fragment shader has marked it.
+    pub marks: Vec<Code>,
     /// The samples that passed, in each pass with a query.
     pub counts: Vec<u64>,
 }
@@ -27,7 +29,8 @@ pub(super) fn compare(case: &Case, expected: &Expected, found: &Found) -> Result
         ("", case.frame.samples, &expected.images, &found.images),
         ("resolved ", 1, &expected.resolved, &found.resolved),
     ];
-    let formats = case.frame.formats();
+    let (formats, width) = (case.frame.formats(), case.frame.size[0] as usize);
+    let place = |pixel: usize| (pixel % width, pixel / width);
     for (kind, samples, expected, found) in kinds {
         for (slot, format) in formats.iter().enumerate() {
             let Some(format) = format else { continue };
@@ -37,7 +40,6 @@ pub(super) fn compare(case: &Case, expected: &Expected, found: &Found) -> Result
                 !format.channels().all(|it| format.accepts(it, expected[at][it], found[at][it]))
             });
             let Some(at) = wrong.next() else { continue };
-            let (pixel, width) = (at / samples, case.frame.size[0] as usize);
             let name = match slot {
                 DEPTH => "depth".into(),
                 STENCIL => "stencil".into(),
@@ -45,15 +47,19 @@ pub(super) fn compare(case: &Case, expected: &Expected, found: &Found) -> Result
             };
             let channels = ..format.channels().count();
             return Err(format!(
-                "{kind}{name} at ({}, {}), sample {}, is {:?} and not {:?}; {} more are wrong",
-                pixel % width,
-                pixel / width,
+                "{kind}{name} at {:?}, sample {}, is {:?} and not {:?}; {} more are wrong",
+                place(at / samples),
                 at % samples,
                 &found[at][channels],
                 &expected[at][channels],
                 wrong.count()
             ));
         }
+    }
+    if let Some(at) =
+        (0..found.marks.len()).find(|&at| !expected.marks[at].contains(found.marks[at]))
+    {
+        return Err(format!("the mark at {:?} is {}", place(at), found.marks[at]));
     }
     match found.counts == expected.counts {
         true => Ok(()),

@@ -29,6 +29,8 @@ pub(super) const COORDINATE_SCALE: [f32; 4] = [1.0 / 32.0, 1.0 / 32.0, 0.0, 0.5]
 /// What each sample adds to the colour of the one before.
 pub(super) const SAMPLE_STEP: f32 = 0.125;
 pub(super) const TEXTURE_SIDE: u32 = 32;
+/// Of the square of words that fragments mark. No frame is larger.
+pub(super) const MARKS_SIDE: usize = 40;
 
 const VEC2: Type = Scalar::F32.x(2);
 const VEC4: Type = Scalar::F32.x(4);
@@ -110,6 +112,9 @@ pub(super) fn fragment(draw: &Draw, attached: &Formats) -> Vec<u32> {
     if shaders.discard == Some(Discard::Demote) {
         w.discard(Discard::Demote, key);
     }
+    if shaders.stores {
+        w.mark(coord);
+    }
     let color = w.color(shaders, coord, sample);
     if shaders.discard == Some(Discard::Kill) {
         w.discard(Discard::Kill, key);
@@ -161,9 +166,7 @@ impl Writer {
     fn key(&mut self, shaders: &Shaders, coord: Id, sample: Option<Id>) -> Id {
         let mut terms = Vec::from_iter(sample);
         if shaders.patterned {
-            let pixel = self.asm.op(Op::ConvertFToU, UVEC4, &[coord]);
-            let [x, y] =
-                [0, 1].map(|lane| self.asm.op(Op::CompositeExtract, Type::I32, &[pixel, lane]));
+            let [x, y] = self.pixel(coord);
             terms.extend([x, self.asm.op_imm(Op::IMul, Type::I32, y, 3)]);
         }
         let key = self.input(Type::I32, KEY, &[Decoration::Flat]);
@@ -187,6 +190,29 @@ impl Writer {
             }
         }
         self.asm.label(merge);
+    }
+
+    fn mark(&mut self, coord: Id) {
+        let [x, y] = self.pixel(coord);
+        let row = self.asm.op_imm(Op::IMul, Type::I32, y, MARKS_SIDE as u64);
+        let index = self.asm.op(Op::IAdd, Type::I32, &[row, x]);
+        let block = self.asm.block_of(Type::I32, None);
+        let marks = self.descriptor(StorageClass::StorageBuffer, block, 1);
+        let [zero, one] = [0, 1].map(|it| self.asm.u32(it));
+        let mark = self.asm.chain(StorageClass::StorageBuffer, Type::I32, &[marks, zero, index]);
+        self.asm.statement(Op::Store, &[mark, one]);
+    }
+
+    fn pixel(&mut self, coord: Id) -> [Id; 2] {
+        let pixel = self.asm.op(Op::ConvertFToU, UVEC4, &[coord]);
+        [0, 1].map(|lane| self.asm.op(Op::CompositeExtract, Type::I32, &[pixel, lane]))
+    }
+
+    fn descriptor(&mut self, class: StorageClass, ty: Id, binding: u32) -> Id {
+        let variable = self.asm.variable(class, ty, false);
+        self.asm.decorate(variable, Decoration::DescriptorSet, &[0]);
+        self.asm.decorate(variable, Decoration::Binding, &[binding]);
+        variable
     }
 
     fn color(&mut self, shaders: &Shaders, coord: Id, sample: Option<Id>) -> Id {
@@ -253,9 +279,7 @@ impl Writer {
         let image =
             self.asm.type_op(Op::TypeImage, &[float, spirv::Dim::Dim2D as u32, 0, 0, 0, 1, 0]);
         let ty = self.asm.type_op(Op::TypeSampledImage, &[image]);
-        let variable = self.asm.variable(StorageClass::UniformConstant, ty, false);
-        self.asm.decorate(variable, Decoration::DescriptorSet, &[0]);
-        self.asm.decorate(variable, Decoration::Binding, &[0]);
+        let variable = self.descriptor(StorageClass::UniformConstant, ty, 0);
         let texture = self.asm.typed(Op::Load, ty, &[variable]);
         self.color_op(Op::ImageSampleImplicitLod, &[texture, uv])
     }

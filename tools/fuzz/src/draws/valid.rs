@@ -20,6 +20,7 @@ pub(super) fn make_valid(case: &mut Case) {
     for pass in &mut case.passes {
         let area = pass.scope.area.map(|area| area.within(frame.rect()));
         pass.scope.area = area.filter(|area| !area.is_empty());
+        pass.scope.occlusion_query &= pass.scope.suspends_after.is_none();
         let area = pass.area(frame);
         for (attachment, format) in pass.attachments.iter_mut().zip(&attached) {
             attachment.resolve &= frame.samples > 1;

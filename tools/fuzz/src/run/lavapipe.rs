@@ -1,6 +1,6 @@
 //! On Mesa's lavapipe, which shares no code with Embla.
 
-use embla_tests::{Config, Driver, Gpu, Resource, vk};
+use embla_tests::{BufferUsage, Config, Driver, Gpu, Resource, vk};
 
 use super::Buffers;
 use crate::generate::{CONSTANTS, Program};
@@ -26,7 +26,8 @@ impl Lavapipe {
     }
 
     pub(crate) fn run(&self, program: &Program) -> Buffers {
-        let buffers = program.buffers.each_ref().map(|bytes| self.0.buffer(bytes));
+        let usage = BufferUsage::STORAGE_BUFFER | BufferUsage::UNIFORM_BUFFER;
+        let buffers = program.buffers.each_ref().map(|bytes| self.0.buffer(usage, bytes));
         let mut resources = buffers.map(Resource::Storage);
         resources[CONSTANTS as usize] = Resource::Uniform(buffers[CONSTANTS as usize]);
         self.0.dispatch(&program.spirv, &resources, [program.groups, 1, 1]);

@@ -4,7 +4,7 @@ use std::array;
 
 use super::Color;
 use super::raster::{Primitive, Sample};
-use crate::draws::case::{Draw, Input, PerSample};
+use crate::draws::case::{Discard, Draw, Input, PerSample};
 use crate::draws::format::{Format, Numeric, SINGLE};
 use crate::draws::interval::Interval;
 use crate::draws::shaders::{COORDINATE_SCALE, SAMPLE_STEP, integer_factor, texel};
@@ -46,6 +46,11 @@ impl<'a> Fragment<'a> {
         let discarded = shaders.discard.is_some() && self.key.is_multiple_of(4);
         let masked = shaders.writes_mask && self.key >> 1 >> self.sample.index & 1 == 0;
         !(discarded || masked || fixed.alpha_to_coverage && self.key & 8 == 0)
+    }
+
+    pub(super) fn stores(&self) -> bool {
+        let shaders = &self.draw.shaders;
+        shaders.stores && !(shaders.discard == Some(Discard::Demote) && self.key.is_multiple_of(4))
     }
 
     pub(super) fn written_depth(&self) -> Option<Interval> {

@@ -46,6 +46,7 @@ pub(super) fn expect(case: &Case) -> Result<Expected, ((usize, usize), Ambiguous
             true => start(slot, 1),
             false => Vec::new(),
         }),
+        marks: vec![Interval::ZERO; frame.pixel_count()],
         counts: Vec::new(),
     };
     let mut device = Device { frame, attached: frame.attached(), expected, passed: 0 };
@@ -149,11 +150,19 @@ impl Device<'_> {
     fn sample(&mut self, draw: &Draw, primitive: &Primitive, sample: Sample) -> Option<()> {
         let fragment = Fragment::new(draw, primitive, sample);
         let (early, kept) = (draw.shaders.early_tests, fragment.is_kept());
-        if draw.fixed.sample_mask >> sample.index & 1 == 0 || !(kept || early) {
-            return Some(());
+        let in_mask = draw.fixed.sample_mask >> sample.index & 1 == 1;
+        let pixel = self.frame.pixel_number(sample.pixel);
+        let at = pixel * self.frame.samples + sample.index;
+        let passes = in_mask && (kept || early) && self.test(draw, &fragment, at)?;
+        if fragment.stores() {
+            // A device may or may not shade what the pipeline's mask has left no sample of.
+            let mark = match (in_mask, passes || !early) {
+                (false, _) => Interval::ZERO.hull(Interval::ONE),
+                (true, is_shaded) => Interval::exactly(is_shaded.into()),
+            };
+            self.expected.marks[pixel] = self.expected.marks[pixel].max(mark);
         }
-        let at = self.frame.pixel_number(sample.pixel) * self.frame.samples + sample.index;
-        if !self.test(draw, &fragment, at)? || !kept {
+        if !(passes && kept) {
             return Some(());
         }
         self.passed += 1;

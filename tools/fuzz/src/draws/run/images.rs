@@ -2,8 +2,10 @@
 
 use std::sync::LazyLock;
 
-use ash::vk::{self, BufferUsageFlags, ImageAspectFlags as Aspect, ImageUsageFlags as Usage};
-use embla_tests::{Access, Buffer, Commands, Gpu, Image, ImageDesc, Pipeline, Resource, shader};
+use ash::vk::{self, ImageAspectFlags as Aspect, ImageUsageFlags as Usage};
+use embla_tests::{
+    Access, Buffer, BufferUsage, Commands, Gpu, Image, ImageDesc, Pipeline, Resource, shader,
+};
 
 use crate::draws::case::{BACKGROUND, Case, DEPTH, Frame, SLOTS, STENCIL};
 use crate::draws::format::{Format, Numeric};
@@ -46,9 +48,9 @@ pub(super) fn readers(gpu: &Gpu) -> [Pipeline; 3] {
     });
     // Only the layout of these counts: each case binds its own.
     let desc = ImageDesc::plain(vk::Format::R8G8B8A8_UNORM, 1, 1);
-    let image = gpu.image(ImageDesc { usage: Usage::SAMPLED, ..desc });
+    let image = gpu.image(desc.with(Usage::SAMPLED));
     let texture = Resource::Texture(image.view, gpu.sampler(&Default::default()));
-    let buffer = gpu.buffer_for(BufferUsageFlags::STORAGE_BUFFER, &[0_u32]);
+    let buffer = gpu.storage_buffer(&[0_u32]);
     let bindings = gpu.bindings(&[texture, Resource::Storage(buffer)]);
     MODULES.each_ref().map(|spirv| gpu.compute_pipeline(spirv, bindings))
 }
@@ -98,12 +100,12 @@ impl<'a> Images<'a> {
         let shared = self.find(DEPTH, is_resolved).filter(|_| slot == STENCIL);
         let image = shared.unwrap_or_else(|| self.gpu.undefined_image(desc));
         let buffer = match samples {
-            1 => self.gpu.buffer_for(
-                BufferUsageFlags::TRANSFER_SRC | BufferUsageFlags::TRANSFER_DST,
+            1 => self.gpu.buffer(
+                BufferUsage::TRANSFER_SRC | BufferUsage::TRANSFER_DST,
                 &format.noise(noise_seed(slot), frame.pixel_count()),
             ),
-            _ => self.gpu.buffer_for(
-                BufferUsageFlags::STORAGE_BUFFER,
+            _ => self.gpu.buffer(
+                BufferUsage::STORAGE_BUFFER,
                 &vec![[0_u32; 4]; samples * frame.pixel_count()],
             ),
         };
@@ -118,14 +120,18 @@ impl<'a> Images<'a> {
     pub(super) fn prepare(&self, commands: &Commands<'_>) {
         let (device, raw) = (commands.device, commands.raw);
         for plane in self.planes.iter().filter(|plane| plane.slot != STENCIL) {
-            commands.discard_to_general(plane.image.raw, plane.image.desc.range());
+            commands.discard_to_general(
+                plane.image.raw,
+                plane.image.desc.range(),
+                Access::TRANSFER_WRITE,
+            );
         }
         for plane in &self.planes {
             let (image, range) = (plane.image.raw, [plane.range()]);
             let value = clear_value(&plane.format, BACKGROUND);
             if plane.slot == STENCIL {
                 // Both aspects may lie in the same words.
-                commands.depend(Access::TRANSFER_WRITE, Access::TRANSFER_WRITE);
+                commands.barrier(Access::TRANSFER_WRITE, Access::TRANSFER_WRITE);
             }
             unsafe {
                 if !plane.is_multisampled() {
@@ -139,13 +145,13 @@ impl<'a> Images<'a> {
                 }
             }
         }
-        commands.depend(Access::TRANSFER_WRITE, Access::ATTACHMENTS);
+        commands.barrier(Access::TRANSFER_WRITE, Access::ATTACHMENTS);
     }
 
     pub(super) fn save(&self, commands: &Commands<'_>, readers: &[Pipeline; 3]) {
         let (gpu, [width, height]) = (self.gpu, self.frame.size.map(i32::cast_unsigned));
         let readers_too = Access::TRANSFER_READ | Access::TRANSFER_WRITE | Access::COMPUTE_READ;
-        commands.depend(Access::TRANSFER_WRITE | Access::ATTACHMENTS, readers_too);
+        commands.barrier(Access::TRANSFER_WRITE | Access::ATTACHMENTS, readers_too);
         for plane in &self.planes {
             let Plane { image, buffer, .. } = *plane;
             if !plane.is_multisampled() {

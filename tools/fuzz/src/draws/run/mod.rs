@@ -14,14 +14,14 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use anyhow::{Context, Result, ensure};
 use ash::vk::{self, FormatFeatureFlags as Feature, ImageAspectFlags as Aspect};
 use ash::{ext, khr};
-use embla_tests::{Bindings, Config, Driver, Gpu, ImageDesc, Pipeline, Resource};
+use embla_tests::{Config, Driver, Gpu, ImageDesc, Pipeline, Resource};
 
 use self::images::Images;
 use self::record::Recorder;
 use super::case::Case;
 use super::format::Format;
 use super::outcome::Found;
-use super::shaders::{TEXTURE_SIDE, texel};
+use super::shaders::{MARKS_SIDE, TEXTURE_SIDE, texel};
 
 const EXTENSIONS: &[&CStr] = &[
     ext::_4444_formats::NAME,
@@ -61,20 +61,22 @@ impl Runner {
         Self { config, devices: HashMap::new() }
     }
 
-    /// That of Embla, even on another driver, so that a seed means one case.
+    /// That of Embla, less the formats that another driver which runs the cases lacks.
     pub(super) fn offer(&self) -> Result<Offer> {
-        let gpu = Gpu::new(Config { driver: Driver::Embla, validation: false, ..self.config });
+        let gpus = [Driver::Embla, self.config.driver]
+            .map(|driver| Gpu::new(Config { driver, validation: false, ..self.config }));
+        let gpu = &gpus[0];
         let core = (1..=vk::Format::ASTC_12X12_SRGB_BLOCK.as_raw()).map(vk::Format::from_raw);
         let all =
             core.chain([vk::Format::A4R4G4B4_UNORM_PACK16, vk::Format::A4B4G4R4_UNORM_PACK16]);
         let with = |feature, aspect| -> Result<Vec<_>> {
             let known = |it| Format::new(it, aspect).map(|_| it);
-            let offered = all.clone().filter(|&format| {
-                let it = unsafe {
-                    gpu.instance.get_physical_device_format_properties(gpu.physical, format)
-                };
+            let has = |Gpu { instance, physical, .. }: &Gpu, format| {
+                let it =
+                    unsafe { instance.get_physical_device_format_properties(*physical, format) };
                 it.optimal_tiling_features.contains(feature)
-            });
+            };
+            let offered = all.clone().filter(|&format| gpus.iter().all(|gpu| has(gpu, format)));
             offered.map(|it| known(it).with_context(|| format!("{it:?} is not known"))).collect()
         };
         let mut points = vk::PhysicalDevicePointClippingProperties::default();
@@ -115,8 +117,7 @@ struct Device {
     rendering: khr::dynamic_rendering::Device,
     dynamic: ext::extended_dynamic_state::Device,
     dynamic2: ext::extended_dynamic_state2::Device,
-    /// The texture of every draw.
-    bindings: Bindings,
+    texture: Resource<'static>,
     readers: [Pipeline; 3],
 }
 
@@ -145,7 +146,7 @@ impl Device {
             rendering: khr::dynamic_rendering::Device::new(&gpu.instance, &gpu.device),
             dynamic: ext::extended_dynamic_state::Device::new(&gpu.instance, &gpu.device),
             dynamic2: ext::extended_dynamic_state2::Device::new(&gpu.instance, &gpu.device),
-            bindings: gpu.bindings(&[texture(&gpu, config.anisotropy)]),
+            texture: texture(&gpu, config.anisotropy),
             readers: images::readers(&gpu),
             gpu,
         }
@@ -155,6 +156,8 @@ impl Device {
         let gpu = &self.gpu;
         gpu.scoped(|| {
             let images = Images::new(gpu, case);
+            let marks = gpu.storage_buffer(&[0_u32; MARKS_SIDE * MARKS_SIDE]);
+            let bindings = gpu.bindings(&[self.texture, Resource::Storage(marks)]);
             let queries = case.passes.iter().filter(|pass| pass.scope.occlusion_query).count();
             let info = vk::QueryPoolCreateInfo::default().query_count(queries as u32 + 1);
             let created = unsafe { gpu.device.create_query_pool(&info, None) };
@@ -162,10 +165,16 @@ impl Device {
             gpu.run(|commands| {
                 unsafe { gpu.device.cmd_reset_query_pool(commands.raw, pool, 0, info.query_count) };
                 images.prepare(commands);
-                Recorder::new(self, commands, &case.frame).passes(&case.passes, &images, pool);
+                Recorder::new(self, commands, bindings, &case.frame).passes(
+                    &case.passes,
+                    &images,
+                    pool,
+                );
                 images.save(commands, &self.readers);
             });
-            let mut found = images.found();
+            let (mut found, marks) = (images.found(), marks.read::<u32>());
+            let mark = |[x, y]: [i32; 2]| f64::from(marks[y as usize * MARKS_SIDE + x as usize]);
+            found.marks = case.frame.rect().pixels().map(mark).collect();
             if queries > 0 {
                 found.counts.resize(queries, 0);
                 let flags = vk::QueryResultFlags::TYPE_64 | vk::QueryResultFlags::WAIT;
@@ -180,8 +189,7 @@ impl Device {
 fn texture(gpu: &Gpu, anisotropy: bool) -> Resource<'static> {
     let image = gpu.image(ImageDesc {
         levels: TEXTURE_SIDE.ilog2() + 1,
-        usage: vk::ImageUsageFlags::SAMPLED | vk::ImageUsageFlags::TRANSFER_DST,
-        ..ImageDesc::plain(vk::Format::R8G8B8A8_UNORM, TEXTURE_SIDE, TEXTURE_SIDE)
+        ..ImageDesc::texture(vk::Format::R8G8B8A8_UNORM, TEXTURE_SIDE, TEXTURE_SIDE)
     });
     for level in 0..image.desc.levels {
         let side = TEXTURE_SIDE >> level;

@@ -1,8 +1,9 @@
 //! A draw's pipeline.
 
 use ash::vk::{self, DynamicState as Dynamic, ShaderStageFlags as Stage};
+use embla_tests::Gpu;
 
-use super::{Device, vertices};
+use super::vertices;
 use crate::draws::case::{Blend, DEPTH, Draw, Frame, PerSample, Rect, STENCIL, State, Stencil};
 use crate::draws::shaders;
 
@@ -43,8 +44,14 @@ pub(super) fn is_shared(a: &Draw, b: &Draw) -> bool {
     a.fixed.dynamic && key(a) == key(b)
 }
 
-pub(super) fn create(device: &Device, draw: &Draw, frame: &Frame, area: Rect) -> vk::Pipeline {
-    let (gpu, attached, Draw { shaders, fixed, .. }) = (&device.gpu, frame.attached(), draw);
+pub(super) fn create(
+    gpu: &Gpu,
+    layout: vk::PipelineLayout,
+    draw: &Draw,
+    frame: &Frame,
+    area: Rect,
+) -> vk::Pipeline {
+    let (attached, Draw { shaders, fixed, .. }) = (frame.attached(), draw);
     // What commands set must not leak in from the pipeline.
     let (state, stencil) = match fixed.dynamic {
         true => (State { topology: draw.state.topology, ..State::default() }, Default::default()),
@@ -122,7 +129,7 @@ pub(super) fn create(device: &Device, draw: &Draw, frame: &Frame, area: Rect) ->
         .depth_stencil_state(&depth_stencil)
         .color_blend_state(&blend)
         .dynamic_state(&dynamic)
-        .layout(device.bindings.layout)
+        .layout(layout)
         .push_next(&mut rendering)];
     let created = unsafe { gpu.device.create_graphics_pipelines(Default::default(), &info, None) };
     let created = created.map(|pipelines| pipelines[0]).map_err(|(_, error)| error);

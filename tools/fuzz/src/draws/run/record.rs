@@ -2,8 +2,8 @@
 
 use std::array;
 
-use ash::vk;
-use embla_tests::{Access, Commands, Pipeline};
+use ash::vk::{self, RenderingFlags as Flags};
+use embla_tests::{Access, Bindings, Commands, Pipeline};
 
 use super::images::{Images, clear_value};
 use super::{Device, pipeline, vertices};
@@ -12,6 +12,7 @@ use crate::draws::case::{DEPTH, Draw, Formats, Frame, Pass, Rect, SLOTS, STENCIL
 pub(super) struct Recorder<'a> {
     device: &'a Device,
     commands: &'a Commands<'a>,
+    bindings: Bindings,
     frame: &'a Frame,
     attached: Formats,
     /// With its render area.
@@ -19,22 +20,33 @@ pub(super) struct Recorder<'a> {
 }
 
 impl<'a> Recorder<'a> {
-    pub(super) fn new(device: &'a Device, commands: &'a Commands<'a>, frame: &'a Frame) -> Self {
-        Self { device, commands, frame, attached: frame.attached(), last: None }
+    pub(super) fn new(
+        device: &'a Device,
+        commands: &'a Commands<'a>,
+        bindings: Bindings,
+        frame: &'a Frame,
+    ) -> Self {
+        Self { device, commands, bindings, frame, attached: frame.attached(), last: None }
     }
 
     pub(super) fn passes(&mut self, passes: &'a [Pass], images: &Images, pool: vk::QueryPool) {
         let (device, raw, mut queries) = (self.commands.device, self.commands.raw, 0..);
         for (nth, pass) in passes.iter().enumerate() {
             if nth > 0 {
-                self.commands.depend(Access::ATTACHMENTS, Access::ATTACHMENTS);
+                self.commands.barrier(Access::ATTACHMENTS, Access::ATTACHMENTS);
             }
-            self.begin(pass, images);
+            let suspends_after = pass.scope.suspends_after.filter(|&it| it < pass.steps.len());
+            let flags = suspends_after.map_or(Flags::empty(), |_| Flags::SUSPENDING);
+            self.begin(pass, images, flags);
             let query = pass.scope.occlusion_query.then(|| queries.next()).flatten();
             if let Some(query) = query {
                 unsafe { device.cmd_begin_query(raw, pool, query, vk::QueryControlFlags::PRECISE) };
             }
-            for step in &pass.steps {
+            for (done, step) in pass.steps.iter().enumerate() {
+                if suspends_after == Some(done) {
+                    unsafe { self.device.rendering.cmd_end_rendering(raw) };
+                    self.begin(pass, images, Flags::RESUMING);
+                }
                 match step {
                     Step::Clear { slot, rect, value } => self.clear(*slot, *rect, *value),
                     Step::Draw(draw) => self.draw(draw, pass.area(self.frame)),
@@ -47,7 +59,7 @@ impl<'a> Recorder<'a> {
         }
     }
 
-    fn begin(&self, pass: &Pass, images: &Images) {
+    fn begin(&self, pass: &Pass, images: &Images, flags: Flags) {
         let layout = vk::ImageLayout::GENERAL;
         let view = |slot, resolved| images.find(slot, resolved).expect("the slot is in use").view;
         let attachments: [_; SLOTS] = array::from_fn(|slot| {
@@ -66,6 +78,7 @@ impl<'a> Recorder<'a> {
                 .resolve_image_layout(layout)
         });
         let info = vk::RenderingInfo::default()
+            .flags(flags)
             .render_area(pass.area(self.frame).into())
             .layer_count(1)
             .color_attachments(&attachments[..self.frame.color_count()])
@@ -88,14 +101,14 @@ impl<'a> Recorder<'a> {
     }
 
     fn draw(&mut self, draw: &'a Draw, area: Rect) {
-        let (last, bindings) = (self.last.replace((draw, area)), self.device.bindings);
+        let (last, bindings) = (self.last.replace((draw, area)), self.bindings);
         let mut bound = Pipeline {
             raw: vk::Pipeline::null(),
             bind_point: vk::PipelineBindPoint::GRAPHICS,
             bindings,
         };
         if !last.is_some_and(|(last, _)| pipeline::is_shared(last, draw)) {
-            bound.raw = pipeline::create(self.device, draw, self.frame, area);
+            bound.raw = pipeline::create(&self.device.gpu, bindings.layout, draw, self.frame, area);
             self.commands.bind(&bound);
         }
         if last.is_none_or(|(last, _)| last.call.tint != draw.call.tint) {

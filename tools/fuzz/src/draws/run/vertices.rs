@@ -1,6 +1,6 @@
 //! A draw's vertices, instances and indices, in buffers.
 
-use ash::vk::{self, BufferUsageFlags as Usage, Format};
+use ash::vk::{self, Format};
 use embla_tests::{Buffer, Commands, Gpu};
 
 use crate::draws::case::{Draw, Vertex};
@@ -60,19 +60,19 @@ pub(super) fn draw(gpu: &Gpu, commands: &Commands<'_>, draw: &Draw, viewport: &v
                 record(vertex, [viewport.x, viewport.y], scale);
         }
     }
-    commands.bind_vertices(PER_VERTEX, gpu.buffer_for(Usage::VERTEX_BUFFER, &records));
+    commands.bind_vertices(PER_VERTEX, gpu.vertex_buffer(&records));
     if let Some(divisor) = draw.shaders.divisor {
         let elements = 0..call.first_instance + call.instances.div_ceil(divisor).max(1);
         let shifts = elements.map(Draw::shift).map(|[x, y]| [x * scale[0], y * scale[1], 0.0, 0.0]);
         let shifts: Vec<_> = shifts.collect();
-        commands.bind_vertices(PER_INSTANCE, gpu.buffer_for(Usage::VERTEX_BUFFER, &shifts));
+        commands.bind_vertices(PER_INSTANCE, gpu.vertex_buffer(&shifts));
     }
     if draw.shaders.overruns {
-        commands.bind_vertices(TOO_SHORT, gpu.buffer_for(Usage::VERTEX_BUFFER, &[0_u8; 4096]));
+        commands.bind_vertices(TOO_SHORT, gpu.vertex_buffer(&[0_u8; 4096]));
     }
 
     let (count, instances, instance) = (places.len() as u32, call.instances, call.first_instance);
-    let indirect = |words: &[u32]| gpu.buffer_for(Usage::INDIRECT_BUFFER, words).raw;
+    let indirect = |words: &[u32]| gpu.indirect_buffer(words).raw;
     let (first, offset) = (call.first_index, call.first_vertex.wrapping_sub(call.least_index));
     if call.index_bytes != 0 {
         let types = [vk::IndexType::UINT8_EXT, vk::IndexType::UINT16, vk::IndexType::UINT32];
@@ -114,5 +114,5 @@ fn indices<'gpu>(gpu: &'gpu Gpu, draw: &Draw, places: &[u32]) -> Buffer<'gpu> {
         let index = vertex.map_or(!0, |_| draw.call.least_index + place);
         bytes.extend(&index.to_le_bytes()[..size]);
     }
-    gpu.buffer_for(Usage::INDEX_BUFFER, &bytes)
+    gpu.index_buffer(&bytes)
 }
