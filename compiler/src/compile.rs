@@ -148,6 +148,7 @@ fn generate_fragment(
     let mut program = FragmentProgram {
         per_sample: fragment.per_sample,
         early_fragment_tests: shader.modes.early_fragment_tests,
+        clips_after_tests: shader.modes.early_fragment_tests && fragment.clips,
         ..FragmentProgram::default()
     };
     for inst in &shader.insts {

@@ -72,6 +72,8 @@ pub struct FragmentProgram {
     pub per_sample: bool,
     /// Depth and stencil must be tested before it runs.
     pub early_fragment_tests: bool,
+    /// It discards to clip, so such tests would also count and write what is clipped.
+    pub clips_after_tests: bool,
 }
 
 /// What a fragment shader does with one colour target.

@@ -5,7 +5,7 @@ use embla_hw::desc::{ComputeJob, PrimitiveFlags, TilerJob};
 use super::attributes::Stepping;
 use super::bindings::Bindings;
 use crate::pipe::Rect;
-use crate::pipe::program::{Linked, Shaded};
+use crate::pipe::program::{GraphicsProgram, Linked, Shaded, Variant};
 use crate::pipe::state::Dirty;
 
 #[derive(Clone)]
@@ -16,6 +16,8 @@ pub(super) struct Bound<'a> {
     pub(super) emitted: Emitted<'a>,
     /// How many vertices every input's buffer holds. Kept only for robust access.
     pub(super) vertices_in_bounds: u64,
+    /// Draws leave the fragment shader out.
+    pub(super) tests_only: bool,
 }
 
 impl Bound<'_> {
@@ -25,7 +27,14 @@ impl Bound<'_> {
             dirty: Dirty::ALL,
             emitted: Emitted::default(),
             vertices_in_bounds: 0,
+            tests_only: false,
         }
+    }
+
+    pub(super) fn variant(&self, program: &GraphicsProgram, shaded: Shaded) -> Variant {
+        let viewport = &self.bindings.state.viewport;
+        let flat_depth = viewport.min_depth == viewport.max_depth && !program.state.depth_clamp;
+        Variant { shaded, flat_depth, tests_only: self.tests_only }
     }
 }
 

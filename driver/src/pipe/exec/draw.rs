@@ -18,7 +18,7 @@ use super::request::{IndexSource, Request};
 use super::tables::{Arguments, Sources};
 use super::varyings::Varyings;
 use crate::pipe::indices::Indices;
-use crate::pipe::program::{Linked, Shaded, Variant};
+use crate::pipe::program::{Linked, Shaded};
 use crate::pipe::state::Dirty;
 use crate::pipe::{BindPoint, GpuRange, Memory, Multisample, Result};
 
@@ -174,12 +174,12 @@ impl Executor {
     /// Finds the variant that draws run in the current state, and the pixels that they may touch.
     #[inline(never)]
     fn choose_shaders(&mut self, bound: &mut Bound, shaded: Shaded) -> Result<()> {
+        let last = bound.emitted.linked.take();
+        let (Some(layer), Some(program)) = (&self.layer, bound.bindings.graphics) else {
+            return Ok(());
+        };
+        let linked = program.variant(&self.queue.device, bound.variant(program, shaded))?;
         let Bound { bindings, dirty, emitted, .. } = bound;
-        let last = emitted.linked.take();
-        let (Some(layer), Some(program)) = (&self.layer, bindings.graphics) else { return Ok(()) };
-        let viewport = &bindings.state.viewport;
-        let flat_depth = viewport.min_depth == viewport.max_depth && !program.state.depth_clamp;
-        let linked = program.variant(&self.queue.device, Variant { shaded, flat_depth })?;
         if !last.is_some_and(|last| std::ptr::eq(last, linked)) {
             *dirty |= Dirty::PROGRAM;
         }

@@ -10,6 +10,7 @@ mod bound;
 mod chain;
 mod dispatch;
 mod draw;
+mod early_tests;
 mod fragments;
 mod framebuffer;
 mod instancing;

@@ -24,7 +24,7 @@ const SMALL_RANGE: u32 = 1 << 16;
 const LEAST_TO_CUT: u32 = 12;
 
 /// The vertices that the first primitive takes, and that each further one adds.
-fn primitive_vertices(topology: Topology) -> (u32, u32) {
+pub(super) fn primitive_vertices(topology: Topology) -> (u32, u32) {
     match topology {
         Topology::POINT_LIST => (1, 1),
         Topology::LINE_LIST => (2, 2),
@@ -91,6 +91,9 @@ impl Executor {
             // Only a shader that fetches for itself can clamp.
             by_index |=
                 u64::from(part.first_vertex) + u64::from(part.vertices) > bound.vertices_in_bounds;
+        }
+        if program.usual().tests_early && self.must_test_apart(bound, program)? {
+            return self.draw_and_test_apart(bound, request, source);
         }
         if by_index {
             part = Part::range(request, 0, request.count);
@@ -191,7 +194,12 @@ impl Executor {
 
     /// Draws from indices of the driver's own.
     #[cold]
-    fn draw_listed(&mut self, bound: &mut Bound, request: Request, indices: &[u32]) -> Result<()> {
+    pub(super) fn draw_listed(
+        &mut self,
+        bound: &mut Bound,
+        request: Request,
+        indices: &[u32],
+    ) -> Result<()> {
         let count = indices.len() as u32;
         let part = Part::range(Request { count, ..request }, 0, count);
         self.draw_with_list(bound, part, indices, Shaded::PerIndex { bytes: 4, restart: false })
@@ -214,7 +222,11 @@ impl Executor {
 
 /// What a draw adds its base vertex to, for the vertices at these positions. They must be few
 /// enough for one batch.
-fn list_indices(request: Request, source: Option<IndexSource>, at: Range<u32>) -> Result<Vec<u32>> {
+pub(super) fn list_indices(
+    request: Request,
+    source: Option<IndexSource>,
+    at: Range<u32>,
+) -> Result<Vec<u32>> {
     let mut list = Vec::with_capacity(at.len());
     let first = request.first.wrapping_sub(request.base_vertex);
     match source {

@@ -46,6 +46,8 @@ pub(in crate::pipe) struct Variant {
     pub(in crate::pipe) shaded: Shaded,
     /// The viewport has no depth, so the hardware cannot clip against it.
     pub(in crate::pipe) flat_depth: bool,
+    /// Leaves the fragment shader out, and only clips and tests.
+    pub(in crate::pipe) tests_only: bool,
 }
 
 /// Which vertices a draw shades: see the compiler's [`Vertices`].
@@ -61,7 +63,7 @@ pub(in crate::pipe) enum Shaded {
 }
 
 impl Variant {
-    const COUNT: usize = 16;
+    const COUNT: usize = 32;
 
     fn number(self) -> usize {
         let shaded = match self.shaded {
@@ -71,7 +73,7 @@ impl Variant {
                 2 + 2 * bytes.ilog2() as usize + usize::from(restart)
             }
         };
-        2 * shaded + usize::from(self.flat_depth)
+        4 * shaded + 2 * usize::from(self.flat_depth) + usize::from(self.tests_only)
     }
 }
 
@@ -92,14 +94,10 @@ impl Sources {
         lookup: &mut Lookup,
     ) -> Result<Linked> {
         let Self { vertex, fragment, options, .. } = self;
-        let key = key(state, variant)?;
+        let (key, fragment) =
+            (key(state, variant)?, fragment.as_ref().filter(|_| !variant.tests_only));
         let compiled = lookup.or_compile(&(vertex, fragment, options, &key), || {
-            compile_graphics(
-                vertex.borrow(),
-                fragment.as_ref().map(OwnedSource::borrow),
-                options,
-                &key,
-            )
+            compile_graphics(vertex.borrow(), fragment.map(OwnedSource::borrow), options, &key)
         })?;
         Linked::new(device, &self.sets, state, &compiled)
     }

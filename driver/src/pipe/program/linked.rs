@@ -24,6 +24,9 @@ pub(in crate::pipe) struct Linked {
     pub(in crate::pipe) vertex: Stage,
     /// The vertex shader must not run for the gaps between a draw's indices.
     pub(in crate::pipe) needs_named_vertices: bool,
+    /// The fragment shader asks for its tests to come first, and whether it clips after them.
+    pub(in crate::pipe) tests_early: bool,
+    pub(in crate::pipe) clips_after_tests: bool,
     /// Absent if it would have no effect.
     pub(in crate::pipe) fragment: Option<Stage>,
     pub(in crate::pipe) vertex_state: GpuVa,
@@ -138,6 +141,8 @@ impl Linked {
             pixel_cost: 1,
             vertex,
             needs_named_vertices: compiled.needs_named_vertices,
+            tests_early: compiled.fragment.as_ref().is_some_and(|it| it.early_fragment_tests),
+            clips_after_tests: compiled.fragment.as_ref().is_some_and(|it| it.clips_after_tests),
             fragment: None,
             vertex_state: tables.va(),
             fragment_state: shaderless_state(state),
