@@ -1,6 +1,7 @@
 //! The configuration in which each GPU is modelled.
 
 use embla_hw::gpu::Gpu;
+use embla_winsys::Time;
 
 /// A GPU as one system-on-chip might build it.
 #[derive(Clone, Copy, Debug)]
@@ -33,6 +34,8 @@ impl Waivers {
 }
 
 impl Chip {
+    /// The system's counter is the Arm timer's, which Rockchip drives from a 24 MHz crystal.
+    pub(crate) const TIMESTAMP_HERTZ: u64 = 24_000_000;
     const DEFAULT_MEGAHERTZ: u32 = 600;
     const DEFAULT_SEED: u64 = 1;
 
@@ -51,6 +54,15 @@ impl Chip {
             seed: Self::DEFAULT_SEED,
             waivers: Waivers::default(),
         }
+    }
+
+    pub(crate) fn cycles_in(self, nanoseconds: u64) -> u64 {
+        nanoseconds.wrapping_mul(self.megahertz.into()) / 1000
+    }
+
+    /// What the system's counter reads at a time.
+    pub(crate) fn timestamp(time: Time) -> u64 {
+        (u128::from(time.0) * u128::from(Self::TIMESTAMP_HERTZ) / 1_000_000_000) as u64
     }
 
     pub(crate) fn cores(self) -> u32 {

@@ -4,14 +4,15 @@ use std::fs::File;
 use std::io::Write;
 use std::ops::AddAssign;
 use std::path::PathBuf;
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+
+use embla_winsys::Time;
 
 use crate::chip::Chip;
 use crate::fault::{Fault, Result};
+use crate::job::Slot;
 use crate::shader::Counts;
-
-/// The kernel resets the GPU when a chain has run for this long.
-const TIME_LIMIT_MS: u64 = 500;
+use crate::timing;
 
 /// Work that the model has done. The counts do not depend on the host.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -21,6 +22,8 @@ pub struct Counters {
     pub vertices: u64,
     /// As assembled, before culling.
     pub primitives: u64,
+    /// Of 16x16 pixels, drawn to or not.
+    pub tiles: u64,
     /// Fragment threads with coverage.
     pub fragments: u64,
     pub vertex_bundles: Counts,
@@ -35,25 +38,52 @@ pub struct Counters {
     pub texture_bytes: u64,
     /// Written from the tile buffer to memory.
     pub writeback_bytes: u64,
-    /// An estimate: for each chain, the bundles of its busiest pipe spread over all cores.
+    /// An estimate of the bytes that go to and from memory, past the caches.
+    pub traffic: u64,
+    /// The time that chains held their slots.
+    pub busy_ns: u64,
+    /// The same in cycles.
     pub cycles: u64,
 }
 
+/// Where a chain lies on the timeline.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Place {
+    pub(crate) slot: Slot,
+    /// Its number in that slot, from 1.
+    pub(crate) nth: u64,
+    /// How many chains of the other slot it waits for, by itself or through earlier chains.
+    pub(crate) after: u64,
+    pub(crate) submitted: Time,
+    pub(crate) start: Time,
+    /// The thread that submitted it had itself waited for every earlier chain.
+    pub(crate) waited: bool,
+}
+
 impl Counters {
+    /// Of all stages.
+    pub(crate) fn bundles(&self) -> Counts {
+        let mut bundles = self.vertex_bundles;
+        bundles += self.fragment_bundles;
+        bundles += self.compute_bundles;
+        bundles
+    }
+
     /// Appends a line of `NAME=COUNT` to the file that `EMBLA_SIM_COUNTERS` names, if any.
-    pub(crate) fn save(&self) {
+    pub(crate) fn save(&self, place: Place) {
         static PATH: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
             std::env::var_os("EMBLA_SIM_COUNTERS").filter(|path| !path.is_empty()).map(Into::into)
         });
         let Some(path) = &*PATH else { return };
-        let line = self.named().map(|(name, count)| format!("{name}={count}")).join(" ") + "\n";
+        let fields = self.named(place).map(|(name, count)| format!("{name}={count}"));
+        let line = fields.join(" ") + "\n";
         let file = File::options().create(true).append(true).open(path);
         if let Err(error) = file.and_then(|mut file| file.write_all(line.as_bytes())) {
             log::error!("cannot write to {path:?}: {error}");
         }
     }
 
-    fn named(&self) -> [(&'static str, u64); 13] {
+    fn named(&self, place: Place) -> [(&'static str, u64); 23] {
         let stages = [self.vertex_bundles, self.fragment_bundles, self.compute_bundles];
         let [vert, frag, comp] = stages.map(|of| of.arithmetic + of.load_store + of.texture);
         [
@@ -70,6 +100,16 @@ impl Counters {
             ("texture_bytes", self.texture_bytes),
             ("writeback_bytes", self.writeback_bytes),
             ("cycles", self.cycles),
+            ("tiles", self.tiles),
+            ("traffic", self.traffic),
+            ("slot", place.slot as u64),
+            ("nth", place.nth),
+            ("after", place.after),
+            ("submitted_ns", place.submitted.0),
+            ("start_ns", place.start.0),
+            ("end_ns", place.start.0 + self.busy_ns),
+            ("busy_ns", self.busy_ns),
+            ("waited", place.waited.into()),
         ]
     }
 }
@@ -80,6 +120,7 @@ impl AddAssign for Counters {
         self.jobs += other.jobs;
         self.vertices += other.vertices;
         self.primitives += other.primitives;
+        self.tiles += other.tiles;
         self.fragments += other.fragments;
         self.vertex_bundles += other.vertex_bundles;
         self.fragment_bundles += other.fragment_bundles;
@@ -88,6 +129,8 @@ impl AddAssign for Counters {
         self.varying_bytes += other.varying_bytes;
         self.texture_bytes += other.texture_bytes;
         self.writeback_bytes += other.writeback_bytes;
+        self.traffic += other.traffic;
+        self.busy_ns += other.busy_ns;
         self.cycles += other.cycles;
     }
 }
@@ -95,33 +138,65 @@ impl AddAssign for Counters {
 /// The counters of the chain that is running.
 pub(crate) struct Meter {
     chip: Chip,
-    counters: Mutex<Counters>,
+    tally: Mutex<Tally>,
+}
+
+struct Tally {
+    /// Only these count towards the time of a chain that fails, since how far the failing job got
+    /// depends on the host's threads.
+    ended_jobs: Counters,
+    running_job: Counters,
 }
 
 impl Meter {
     pub(crate) fn new(chip: Chip) -> Self {
-        Self { chip, counters: Mutex::new(Counters { chains: 1, ..Counters::default() }) }
+        let ended_jobs = Counters { chains: 1, busy_ns: timing::CHAIN_NS, ..Counters::default() };
+        Self { chip, tally: Mutex::new(Tally { ended_jobs, running_job: Counters::default() }) }
     }
 
-    /// Adds work, and stops the chain once it has used up its time.
+    fn tally(&self) -> MutexGuard<'_, Tally> {
+        self.tally.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Adds to the running job's work, and stops the chain once it is sure to outlast its time.
     pub(crate) fn charge(&self, work: Counters) -> Result<()> {
-        let mut counters = self.counters.lock().unwrap_or_else(PoisonError::into_inner);
-        *counters += work;
-        let mut bundles = counters.vertex_bundles;
-        bundles += counters.fragment_bundles;
-        bundles += counters.compute_bundles;
-        // The one tiler takes at most a primitive a cycle.
-        let shading = bundles.cycles(self.chip.gpu).div_ceil(self.chip.cores().into());
-        counters.cycles = shading.max(counters.primitives);
-        if counters.cycles > u64::from(self.chip.megahertz) * 1000 * TIME_LIMIT_MS {
-            return Err(Fault::timeout(format!(
-                "the chain needs over {TIME_LIMIT_MS} ms (rule 21)"
-            )));
-        }
-        Ok(())
+        let mut tally = self.tally();
+        tally.running_job += work;
+        within_limit(tally.ended_jobs.busy_ns + timing::job_ns(self.chip, &tally.running_job, 0))
     }
 
-    pub(crate) fn read(&self) -> Counters {
-        *self.counters.lock().unwrap_or_else(PoisonError::into_inner)
+    pub(crate) fn running_job(&self) -> Counters {
+        self.tally().running_job
     }
+
+    /// Ends a job whose busiest core took so many cycles.
+    pub(crate) fn end_job(&self, busiest_core: u64) -> Result<()> {
+        let mut tally = self.tally();
+        let mut job = std::mem::take(&mut tally.running_job);
+        job.traffic += job.attribute_bytes + job.varying_bytes + job.writeback_bytes;
+        job.busy_ns = timing::job_ns(self.chip, &job, busiest_core);
+        tally.ended_jobs += job;
+        within_limit(tally.ended_jobs.busy_ns)
+    }
+
+    /// The time from the chain's start to the end of its last finished job.
+    pub(crate) fn elapsed_ns(&self) -> u64 {
+        self.tally().ended_jobs.busy_ns
+    }
+
+    pub(crate) fn finish(self, timed_out: bool) -> Counters {
+        let mut chain = self.tally().ended_jobs;
+        if timed_out {
+            chain.busy_ns = timing::LIMIT_NS;
+        }
+        Counters { cycles: self.chip.cycles_in(chain.busy_ns), ..chain }
+    }
+}
+
+fn within_limit(nanoseconds: u64) -> Result<()> {
+    if nanoseconds > timing::LIMIT_NS {
+        let limit = timing::LIMIT_NS / 1_000_000;
+        return Err(Fault::timeout(format!("the chain needs over {limit} ms (rule 21)")));
+    }
+    Ok(())
 }

@@ -13,6 +13,7 @@ mod context;
 mod counters;
 mod descriptor;
 mod fault;
+mod footprint;
 mod format;
 mod fragment;
 mod generation;
@@ -26,6 +27,7 @@ mod shuffle;
 mod stage;
 mod texture;
 mod tiler;
+mod timing;
 mod usage;
 mod workers;
 

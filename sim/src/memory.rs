@@ -12,6 +12,7 @@ use bytemuck::Pod;
 use memmap2::MmapRaw;
 
 use crate::fault::{Fault, Result};
+use crate::footprint::Footprint;
 
 pub(crate) const PAGE_SIZE: u64 = 4096;
 /// The kernel hands out addresses between these.
@@ -24,6 +25,8 @@ pub(crate) struct Memory {
     pages: Vec<u32>,
     mappings: Vec<Option<Mapping>>,
     free_slots: Vec<u32>,
+    /// Of the running job's shaders.
+    pub(crate) footprint: Footprint,
 }
 
 struct Mapping {
@@ -49,7 +52,7 @@ fn page_range(start: u64, len: usize) -> std::ops::Range<usize> {
 impl Memory {
     pub(crate) fn new() -> Self {
         let pages = vec![0; (ADDRESS_LIMIT / PAGE_SIZE) as usize];
-        Self { pages, mappings: vec![None], free_slots: Vec::new() }
+        Self { pages, mappings: vec![None], free_slots: Vec::new(), footprint: Footprint::new() }
     }
 
     /// Makes `host` visible at the page-aligned address `start`.

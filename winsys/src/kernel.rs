@@ -266,7 +266,7 @@ pub struct Time(pub u64);
 
 impl Time {
     /// Reads `CLOCK_MONOTONIC`.
-    pub(crate) fn monotonic() -> Self {
+    pub fn monotonic() -> Self {
         Self(monotonic().as_nanos() as u64)
     }
 }

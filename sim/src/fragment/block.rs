@@ -1,5 +1,7 @@
 //! Renders one block: rasterises its primitives into batches of quads, and has them shaded.
 
+use std::mem::take;
+
 use super::batch::{Batch, Corners, Quad};
 use super::bins::Primitive;
 use super::depth_stencil::Incoming;
@@ -7,12 +9,13 @@ use super::draw::{DrawState, TestTiming};
 use super::framebuffer::MAX_SAMPLES;
 use super::pass::Pass;
 use super::threads::Threads;
-use super::tile::{QUADS_ACROSS, TileBuffer, quad_index, tile_of};
+use super::tile::{QUADS_ACROSS, TILE_SIZE, TileBuffer, place_of, quad_index, tile_index, tile_of};
 use super::writeback::Plane;
 use crate::counters::Counters;
 use crate::fault::Result;
 use crate::raster::{BLOCK_SIZE, PIXEL_CENTRE, Rect, Rows, SamplePosition};
 use crate::shader::lanes_of;
+use crate::timing;
 
 pub(super) struct Renderer<'p, 'm> {
     pass: &'p Pass<'m>,
@@ -24,6 +27,9 @@ pub(super) struct Renderer<'p, 'm> {
     /// Samples of the current draw that have passed its tests.
     passed: u64,
     work: Counters,
+    /// The current draw's quads in each of the block's tiles, and those of them that were shaded.
+    rasterised: [u64; 4],
+    shaded: [u64; 4],
 }
 
 impl<'p, 'm> Renderer<'p, 'm> {
@@ -36,6 +42,8 @@ impl<'p, 'm> Renderer<'p, 'm> {
             first_batch: true,
             passed: 0,
             work: Counters::default(),
+            rasterised: [0; 4],
+            shaded: [0; 4],
         }
     }
 
@@ -45,18 +53,42 @@ impl<'p, 'm> Renderer<'p, 'm> {
         let draw_of = |index: u32| pass.bins.primitives[index as usize].draw as usize;
         self.batch.origin = [area.x0, area.y0].map(|v| v - v % BLOCK_SIZE);
         pass.frame.clear(&mut self.tile);
+        let mut cycles = [0; 4];
         for run in list.chunk_by(|&a, &b| draw_of(a) == draw_of(b)) {
             let draw = &pass.draws[draw_of(run[0])];
             self.first_batch = true;
             run.iter()
                 .try_for_each(|&index| self.rasterise(draw, index, area))
                 .and_then(|()| self.shade(draw))
-                .and_then(|()| pass.count_samples(draw, block, std::mem::take(&mut self.passed)))
-                .and_then(|()| pass.context.meter.charge(std::mem::take(&mut self.work)))
+                .and_then(|()| pass.count_samples(draw, block, take(&mut self.passed)))
+                .and_then(|()| self.charge_draw(draw, &mut cycles))
                 .map_err(|fault| fault.in_job(draw.address.0))?;
         }
         let writeback_bytes = pass.frame.write_block(&self.tile, area, &mut self.plane)?;
-        pass.context.meter.charge(Counters { writeback_bytes, ..Counters::default() })
+
+        let mut shading = [None; 4];
+        for y in (area.y0..area.y1).step_by(TILE_SIZE as usize) {
+            for x in (area.x0..area.x1).step_by(TILE_SIZE as usize) {
+                let tile = tile_index(place_of(x, y));
+                shading[tile] = Some(cycles[tile]);
+            }
+        }
+        let tiles = pass.shading[block].get_or_init(|| shading).iter().flatten().count() as u64;
+        pass.context.meter.charge(Counters { writeback_bytes, tiles, ..Counters::default() })
+    }
+
+    /// Shares a draw's cycles among the block's tiles, by their quads. A core starts a thread a
+    /// cycle at most, and rasterises and tests a quad a cycle.
+    fn charge_draw(&mut self, draw: &DrawState<'m>, cycles: &mut [u64; 4]) -> Result<()> {
+        let (work, context) = (take(&mut self.work), self.pass.context);
+        let (rasterised, shaded) = (take(&mut self.rasterised), take(&mut self.shaded));
+        let resident = context.chip.gpu.max_threads(draw.state.properties.work_register_count());
+        let all = timing::core_cycles(context.chip.gpu, work.fragment_bundles, resident.into());
+        let (all, quads) = (all.max(work.fragments), shaded.iter().sum::<u64>().max(1));
+        for (tile, cycles) in cycles.iter_mut().enumerate() {
+            *cycles += (all * shaded[tile]).div_ceil(quads).max(rasterised[tile]);
+        }
+        context.meter.charge(work)
     }
 
     fn rasterise(&mut self, draw: &DrawState<'m>, primitive: u32, block: Rect) -> Result<()> {
@@ -109,6 +141,7 @@ impl<'p, 'm> Renderer<'p, 'm> {
                 if !self.batch.has_room(place, claim) {
                     self.shade(draw)?;
                 }
+                self.rasterised[tile_index(place)] += 1;
                 let mut coverage = 0;
                 for (sample, corners) in (first_sample..).zip(&mut corners) {
                     if tests_first && *corners != 0 {
@@ -117,6 +150,7 @@ impl<'p, 'm> Renderer<'p, 'm> {
                     coverage |= u16::from(*corners) << (4 * sample);
                 }
                 if coverage != 0 && draw.shader.is_some() {
+                    self.shaded[tile_index(place)] += 1;
                     self.batch.push(Quad { place, coverage, ..template }, claim);
                 }
             }
@@ -170,7 +204,7 @@ impl<'p, 'm> Renderer<'p, 'm> {
     fn shade(&mut self, draw: &DrawState<'m>) -> Result<()> {
         if let Some(shader) = draw.shader.as_ref().filter(|_| !self.batch.quads().is_empty()) {
             // Every draw meets a busy tile buffer now and then, and has to retry its writeouts.
-            let contended = std::mem::take(&mut self.first_batch);
+            let contended = take(&mut self.first_batch);
             let mut threads = Threads::new(self.pass, draw, shader, &self.batch, &mut self.tile);
             self.passed += threads.run(contended, &mut self.work)?;
             self.batch.clear();

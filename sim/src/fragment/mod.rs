@@ -18,6 +18,8 @@ mod tile;
 mod varyings;
 mod writeback;
 
+use std::sync::OnceLock;
+
 use embla_hw::desc::FragmentJob;
 
 use self::bins::Bins;
@@ -26,14 +28,15 @@ use self::draw::DrawState;
 use self::framebuffer::Frame;
 use self::pass::Pass;
 use crate::context::Context;
-use crate::counters::Counters;
 use crate::fault::{Fault, Result};
 use crate::generation;
 use crate::shuffle::Shuffle;
 use crate::tiler::Tiler;
+use crate::timing;
 use crate::workers::{self, Order};
 
-pub(crate) fn render(context: Context<'_>, tiler: &mut Tiler, job: &FragmentJob) -> Result<()> {
+/// Gives the cycles of the busiest core.
+pub(crate) fn render(context: Context<'_>, tiler: &mut Tiler, job: &FragmentJob) -> Result<u64> {
     let address = job.framebuffer.pointer();
     let attachments =
         generation::attachments(context, job.framebuffer).map_err(|fault| fault.at(address.0))?;
@@ -51,13 +54,15 @@ pub(crate) fn render(context: Context<'_>, tiler: &mut Tiler, job: &FragmentJob)
 
     let shaders = draws.iter().filter_map(|draw| draw.shader.as_ref());
     let ordered = shaders.map(|shader| shader.order()).any(|order| order == Order::Fixed);
-    let pass = Pass { context, frame, draws, bins };
+    let shading = (0..bins.len()).map(|_| OnceLock::new()).collect();
+    let pass = Pass { context, frame, draws, bins, shading };
     let shuffle = Shuffle::new(pass.bins.len() as u64, context.chip.seed);
     workers::run(pass.bins.len(), if ordered { Order::Fixed } else { Order::Free }, &|| {
         let mut renderer = Renderer::new(&pass);
         Box::new(move |n| renderer.render(shuffle.nth(n as u64) as usize))
     })?;
-    let shaders = pass.draws.iter().filter_map(|draw| draw.shader.as_ref());
-    let texture_bytes = shaders.map(|shader| shader.textures.bytes_read()).sum();
-    context.meter.charge(Counters { texture_bytes, ..Counters::default() })
+    let mut shaders = pass.draws.iter().filter_map(|draw| draw.shader.as_ref());
+    shaders.try_for_each(|shader| context.meter.charge(shader.textures.work()))?;
+    let tiles = pass.shading.iter().filter_map(OnceLock::get).flatten().flatten().copied();
+    Ok(timing::busiest_with_tiles(context.chip, &context.meter.running_job(), tiles))
 }

@@ -1,5 +1,7 @@
 //! What the workers of one fragment job share.
 
+use std::sync::OnceLock;
+
 use embla_hw::desc::OcclusionMode;
 
 use super::bins::Bins;
@@ -14,6 +16,8 @@ pub(super) struct Pass<'m> {
     pub(super) frame: Frame<'m>,
     pub(super) draws: Vec<DrawState<'m>>,
     pub(super) bins: Bins,
+    /// For each block, the cycles of shading in those of its tiles that the job renders.
+    pub(super) shading: Vec<OnceLock<[Option<u64>; 4]>>,
 }
 
 impl Pass<'_> {

@@ -23,11 +23,16 @@ pub(super) fn place_of(x: u32, y: u32) -> u8 {
     (y % BLOCK_SIZE / 2 * QUADS_ACROSS + x % BLOCK_SIZE / 2) as u8
 }
 
-/// The tile that a quad lies in.
+/// Which of its block's tiles a quad lies in.
+#[inline]
+pub(super) fn tile_index(place: u8) -> usize {
+    let (column, row) = (u32::from(place) % QUADS_ACROSS, u32::from(place) / QUADS_ACROSS);
+    (2 * row / TILE_SIZE * 2 + 2 * column / TILE_SIZE) as usize
+}
+
 #[inline]
 pub(super) fn tile_of(place: u8) -> Tiles {
-    let (column, row) = (u32::from(place) % QUADS_ACROSS, u32::from(place) / QUADS_ACROSS);
-    1 << (2 * row / TILE_SIZE * 2 + 2 * column / TILE_SIZE)
+    1 << tile_index(place)
 }
 
 #[inline]

@@ -16,9 +16,15 @@ use crate::memory::Memory;
 /// Where a chain runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Slot {
-    Fragment,
+    Fragment = 0,
     /// Every other kind of job.
-    VertexTiler,
+    VertexTiler = 1,
+}
+
+impl Slot {
+    pub(crate) fn other(self) -> Self {
+        if self == Self::Fragment { Self::VertexTiler } else { Self::Fragment }
+    }
 }
 
 pub(super) enum Payload {

@@ -14,12 +14,13 @@ use crate::shader::{Images, Io, LANES, Mask, Row, Slot, Stage, Vec4, first_lanes
 use crate::shuffle::Shuffle;
 use crate::stage::{Grid, Shader, VertexIds};
 use crate::usage::{self, Bucket};
-use crate::workers;
+use crate::{timing, workers};
 
 /// The threads that a worker takes at a time.
 const ITEM_THREADS: u64 = 1024;
 
-pub(super) fn dispatch(context: Context<'_>, job: &ComputeJob) -> Result<()> {
+/// Gives the cycles of the busiest core.
+pub(super) fn dispatch(context: Context<'_>, job: &ComputeJob) -> Result<u64> {
     let Grid { size, groups } = Grid::of(&job.invocation)?;
     let state: RendererState = descriptor::read(context.memory, job.draw.state)?;
     let shader = Shader::new(context, Stage::Compute, &job.draw, &state)?;
@@ -68,7 +69,7 @@ pub(super) fn dispatch(context: Context<'_>, job: &ComputeJob) -> Result<()> {
             context.meter.charge(units.work)
         })
     })?;
-    charge_textures(context, &shader)
+    busiest_core(context, &shader, total, threads, room)
 }
 
 /// Mesa 25 gives each workgroup a copy of shared memory, and Mesa 26 stops at what a core can run
@@ -93,7 +94,8 @@ fn check_shared_copies(
     Ok(())
 }
 
-pub(super) fn shade_vertices(context: Context<'_>, job: &ComputeJob) -> Result<()> {
+/// Gives the cycles of the busiest core.
+pub(super) fn shade_vertices(context: Context<'_>, job: &ComputeJob) -> Result<u64> {
     let ids = VertexIds::of(&job.invocation, &job.draw)?;
     let state: RendererState = descriptor::read(context.memory, job.draw.state)?;
     let shader = Shader::new(context, Stage::Vertex, &job.draw, &state)?;
@@ -124,13 +126,20 @@ pub(super) fn shade_vertices(context: Context<'_>, job: &ComputeJob) -> Result<(
             context.meter.charge(work)
         })
     })?;
-    charge_textures(context, &shader)
+    let room = context.chip.gpu.max_threads(state.properties.work_register_count());
+    busiest_core(context, &shader, total, 1, room)
 }
 
-fn charge_textures(context: Context<'_>, shader: &Shader<'_>) -> Result<()> {
-    context
-        .meter
-        .charge(Counters { texture_bytes: shader.textures.bytes_read(), ..Counters::default() })
+fn busiest_core(
+    context: Context<'_>,
+    shader: &Shader<'_>,
+    groups: u64,
+    size: u64,
+    room: u32,
+) -> Result<u64> {
+    context.meter.charge(shader.textures.work())?;
+    let job = context.meter.running_job();
+    Ok(timing::busiest_with_groups(context.chip, &job, groups, size, room.into()))
 }
 
 /// The units around a batch of compute or vertex threads.

@@ -10,25 +10,35 @@ pub(crate) mod tests;
 
 use embla_hw::GpuVa;
 use embla_hw::desc::{JobHeader, WriteValueJob, WriteValueType};
+use embla_winsys::Time;
 
 use self::cached_uniforms::CachedUniforms;
 pub(crate) use self::chain::Slot;
 use self::chain::{Job, Payload};
 use crate::chip::Chip;
 use crate::context::Context;
-use crate::counters::{Counters, Meter};
+use crate::counters::{Counters, Meter, Place};
 use crate::descriptor::require_aligned;
-use crate::fault::{Cause, Fault, Result, known};
-use crate::fragment;
+use crate::fault::{Cause, Fault, Result, known, require};
 use crate::memory::Memory;
 use crate::planted::{self, Defect};
 use crate::shader::{ProgramCache, Stale};
 use crate::tiler::Tiler;
 use crate::usage::{self, Bucket};
+use crate::{fragment, timing};
 
 /// Exception codes. Source: Linux's `panfrost_device.h`.
 const DATA_INVALID_FAULT: u32 = 0x58;
 const TRANSLATION_FAULT: u32 = 0xc3;
+
+/// What the kernel hands to the job manager.
+#[derive(Clone, Copy)]
+pub(crate) struct Submission {
+    pub(crate) first_job: GpuVa,
+    pub(crate) slot: Slot,
+    /// The kernel keeps the GPU's counters running for it.
+    pub(crate) counts_cycles: bool,
+}
 
 pub(crate) struct JobManager {
     chip: Chip,
@@ -63,14 +73,15 @@ impl JobManager {
         self.counters
     }
 
-    /// How long all chains so far have taken.
-    pub(crate) fn time(&self) -> embla_winsys::Time {
-        embla_winsys::Time(self.counters.cycles * 1000 / u64::from(self.chip.megahertz))
-    }
-
-    pub(crate) fn run_chain(&mut self, memory: &Memory, first_job: u64, slot: Slot) -> Result<()> {
+    /// Runs a chain in its place on the timeline, and says how many nanoseconds it took.
+    pub(crate) fn run_chain(
+        &mut self,
+        memory: &Memory,
+        submission: Submission,
+        place: Place,
+    ) -> (Result<()>, u64) {
         if !self.executes {
-            return chain::complete(memory, GpuVa(first_job));
+            return (chain::complete(memory, submission.first_job), timing::CHAIN_NS);
         }
         let meter = Meter::new(self.chip);
         let context = Context {
@@ -80,24 +91,27 @@ impl JobManager {
             meter: &meter,
             stale: Stale::NONE,
         };
-        let mut run = Run { context, tiler: &mut self.tiler, start_cycle: self.counters.cycles };
-        let outcome = usage::recording(|| run.chain(GpuVa(first_job), slot));
+        let mut run = Run { context, tiler: &mut self.tiler, submission, start: place.start };
+        let outcome = usage::recording(|| run.chain());
         self.tiler.end_chain(outcome.is_ok());
-        self.counters += meter.read();
-        meter.read().save();
-        log::debug!("the model ran a chain: {:?}", meter.read());
-        outcome
+        let work = meter.finish(outcome.as_ref().is_err_and(|it| it.cause() == Cause::Timeout));
+        self.counters += work;
+        work.save(place);
+        log::debug!("the model ran a chain: {place:?}, {work:?}");
+        (outcome, work.busy_ns)
     }
 }
 
 struct Run<'a> {
     context: Context<'a>,
     tiler: &'a mut Tiler,
-    start_cycle: u64,
+    submission: Submission,
+    start: Time,
 }
 
 impl Run<'_> {
-    fn chain(&mut self, first_job: GpuVa, slot: Slot) -> Result<()> {
+    fn chain(&mut self) -> Result<()> {
+        let Submission { first_job, slot, .. } = self.submission;
         let memory = self.context.memory;
         let mut reader = chain::Reader::new(self.context, first_job, slot);
         let (mut count, mut draws) = (0, 0);
@@ -128,25 +142,38 @@ impl Run<'_> {
         context.meter.charge(Counters { jobs: 1, ..Counters::default() })?;
         known!(!planted::is(Defect::JobsFault), "any job, by a planted fault");
 
-        match &job.payload {
-            Payload::Null => Ok(()),
-            Payload::WriteValue(write) => self.write_value(write),
+        let busiest_core = match &job.payload {
+            Payload::Null => Ok(0),
+            Payload::WriteValue(write) => self.write_value(write).map(|()| 0),
             Payload::Compute(dispatch) => compute::dispatch(context, dispatch),
             Payload::Vertex(vertices) => compute::shade_vertices(context, vertices),
-            Payload::Tiler(draw) => self.tiler.add_draw(context, job.address, job.position, draw),
+            Payload::Tiler(draw) => {
+                self.tiler.add_draw(context, job.address, job.position, draw).map(|()| 0)
+            }
             Payload::Fragment(tiles) => fragment::render(context, self.tiler, tiles),
-        }
+        };
+        // A job that failed must not leave its lines to the next.
+        let (traffic, busiest_core) = (context.memory.footprint.take(), busiest_core?);
+        context.meter.charge(Counters { traffic, ..Counters::default() })?;
+        context.meter.end_job(busiest_core)
     }
 
     fn write_value(&mut self, job: &WriteValueJob) -> Result<()> {
         require_aligned(job.address, 8, "WriteValueJob.address")?;
-        let value = if job.control.value() == WriteValueType::Zero {
-            self.tiler.zeroed(job.address);
-            0
-        } else {
-            // The model has one clock. It starts at one, so that no time reads as zero.
-            let now = self.context.meter.read();
-            self.start_cycle + now.cycles + 1
+        let kind = job.control.value();
+        require!(
+            kind == WriteValueType::Zero || self.submission.counts_cycles,
+            23,
+            "a {kind:?} is written, but the submit lacks the cycle-count requirement"
+        );
+        let now = Time(self.start.0 + self.context.meter.elapsed_ns());
+        let value = match kind {
+            WriteValueType::SystemTimestamp => Chip::timestamp(now),
+            WriteValueType::CycleCounter => self.context.chip.cycles_in(now.0),
+            _ => {
+                self.tiler.zeroed(job.address);
+                0
+            }
         };
         self.context.memory.write(job.address.0, value)
     }

@@ -12,8 +12,8 @@ use rustix::fs::{FallocateFlags, fallocate};
 use super::addresses::Addresses;
 use super::dma_buf::DmaBuf;
 use super::errno_of;
+use super::fence::Fence;
 use super::handles::Handles;
-use super::scheduler::Fence;
 use crate::memory::{Memory, PAGE_SIZE};
 
 /// DRM's fake offsets start here, so a program that keeps one in 32 bits fails.
@@ -52,10 +52,13 @@ fn map(dma_buf: Option<&DmaBuf>, file: &File, offset: u64, size: u64) -> Result<
 }
 
 pub(super) struct Buffers {
-    memory: Memory,
+    /// `None` while a running chain has it.
+    memory: Option<Memory>,
+    /// Buffers made meanwhile: each one's address, its pages, and whether it is executable.
+    unmapped: Vec<(u64, MmapRaw, bool)>,
     addresses: Addresses,
     open: Handles<Buffer>,
-    /// Closed, but listed by a chain that has yet to run.
+    /// Closed while a chain ran, or listed by one that has yet to.
     retired: Vec<Buffer>,
     /// The open buffers that are dma-bufs, by the file's identity.
     shared: HashMap<(u64, u64), BoHandle>,
@@ -68,7 +71,8 @@ pub(super) struct Buffers {
 impl Buffers {
     pub(super) fn new() -> Self {
         Self {
-            memory: Memory::new(),
+            memory: Some(Memory::new()),
+            unmapped: Vec::new(),
             addresses: Addresses::new(),
             open: Handles::default(),
             retired: Vec::new(),
@@ -78,8 +82,23 @@ impl Buffers {
         }
     }
 
-    pub(super) fn memory(&self) -> &Memory {
-        &self.memory
+    /// Takes the address space to run a chain in, unless another chain has it.
+    pub(super) fn lend_memory(&mut self) -> Option<Memory> {
+        self.memory.take()
+    }
+
+    pub(super) fn is_lent(&self) -> bool {
+        self.memory.is_none()
+    }
+
+    /// Catches up with the buffers that were made or closed while a chain ran.
+    pub(super) fn take_back(&mut self, file: &File, mut memory: Memory) {
+        for (address, host, executable) in self.unmapped.drain(..) {
+            memory.map(address, host, executable);
+        }
+        self.memory = Some(memory);
+        let idle: Vec<_> = self.retired.extract_if(.., |b| b.last_use.is_signalled()).collect();
+        idle.into_iter().for_each(|buffer| self.free(file, buffer));
     }
 
     pub(super) fn get(&self, bo: BoHandle) -> Result<&Buffer, Errno> {
@@ -158,7 +177,10 @@ impl Buffers {
         };
         let address = address.ok_or(Errno::ENOSPC)?;
         self.file_len += size;
-        self.memory.map(address, host, executable);
+        match &mut self.memory {
+            Some(memory) => memory.map(address, host, executable),
+            None => self.unmapped.push((address, host, executable)),
+        }
         let last_use = Fence::signalled();
         let buffer = Buffer { address, last_use, size, file_offset, heap, dma_buf: None };
         let handle = BoHandle(self.open.insert(buffer));
@@ -172,22 +194,16 @@ impl Buffers {
         if let Some(dma_buf) = &buffer.dma_buf {
             self.shared.remove(&dma_buf.identity);
         }
-        if buffer.last_use.is_signalled() {
-            self.free(file, &buffer);
-        } else {
-            self.retired.push(buffer);
-        }
+        self.free(file, buffer);
         Ok(())
     }
 
-    /// Frees the closed buffers whose last chain has run.
-    pub(super) fn free_retired(&mut self, file: &File) {
-        let idle: Vec<_> = self.retired.extract_if(.., |b| b.last_use.is_signalled()).collect();
-        idle.iter().for_each(|buffer| self.free(file, buffer));
-    }
-
-    fn free(&mut self, file: &File, buffer: &Buffer) {
-        self.memory.unmap(buffer.address);
+    /// Frees a closed buffer, or retires it until that can be done.
+    fn free(&mut self, file: &File, buffer: Buffer) {
+        let Some(memory) = self.memory.as_mut().filter(|_| buffer.last_use.is_signalled()) else {
+            return self.retired.push(buffer);
+        };
+        memory.unmap(buffer.address);
         self.addresses.release(buffer.address);
         let punch = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
         if let Err(error) = fallocate(file, punch, buffer.file_offset, buffer.size) {

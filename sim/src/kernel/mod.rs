@@ -1,10 +1,12 @@
 //! The model of the Panfrost kernel driver: one open render node.
 //!
-//! Source: Linux 6.12, `drivers/gpu/drm/panfrost/` and `drivers/gpu/drm/drm_syncobj.c`.
+//! Source: Linux 6.12, `drivers/gpu/drm/panfrost/` and `drivers/gpu/drm/drm_syncobj.c`; for
+//! interface 1.3, Mesa's `panfrost_drm.h` and `panfrost_kmod.c`.
 
 mod addresses;
 mod buffers;
 mod dma_buf;
+mod fence;
 mod handles;
 mod params;
 mod scheduler;
@@ -17,11 +19,13 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::num::NonZeroU32;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::fs::MetadataExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::str::FromStr;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use embla_hw::GpuVa;
 use embla_hw::gpu::{Gpu, UnknownGpu};
 use embla_winsys::{
     BoFlags, BoHandle, Deadline, Errno, FenceInfo, FenceStatus, Kernel, NewBo, Nodes, Param,
@@ -32,14 +36,16 @@ use nix::sys::memfd::{MFdFlags, memfd_create};
 
 use self::buffers::Buffers;
 pub use self::dma_buf::{DmaBuf, Exporter};
+use self::fence::Fence;
 use self::handles::Handles;
-use self::scheduler::{Chain, Fence, Scheduler};
+use self::scheduler::{Chain, Scheduler};
 use self::syncobjs::Syncobj;
 pub use self::syncobjs::sync_file_info;
 use crate::chip::{Chip, Waivers};
 use crate::counters::Counters;
 use crate::fault::{Cause, Fault};
-use crate::job::{JobManager, Slot};
+use crate::job::{JobManager, Slot, Submission};
+use crate::memory::Memory;
 use crate::planted::{self, Defect, UnknownFault};
 
 /// How often a wait looks at a sync object that another model may signal.
@@ -47,6 +53,10 @@ const SHARED_POLL: Duration = Duration::from_millis(1);
 
 /// The one breach that `EMBLA_SIM_WAIVE` can excuse, since Mesa commits it by chance.
 const FAR_BLEND_SHADERS: &str = "far-blend-shaders";
+
+/// Linux 6.13 brought the system timestamp and the cycle-count requirement.
+const WITH_TIMESTAMPS: Version = Version { major: 1, minor: 3 };
+const WITHOUT_TIMESTAMPS: Version = Version { major: 1, minor: 2 };
 
 /// Why a model could not be made.
 #[derive(Debug, thiserror::Error)]
@@ -57,6 +67,8 @@ pub enum OpenError {
     UnknownFault(#[from] UnknownFault),
     #[error("EMBLA_SIM_MHZ is {0:?}, not a whole number of megahertz above zero")]
     Clock(OsString),
+    #[error("EMBLA_SIM_INTERFACE is {0:?}, not {WITHOUT_TIMESTAMPS} or {WITH_TIMESTAMPS}")]
+    Interface(OsString),
     #[error("EMBLA_SIM_SEED is {0:?}, not a whole number below 2^64")]
     Seed(OsString),
     #[error("EMBLA_SIM_WAIVE is {0:?}, not {FAR_BLEND_SHADERS}")]
@@ -73,18 +85,21 @@ pub struct Model {
     chip: Chip,
     /// The memfd that holds every buffer but the shared ones.
     file: File,
+    interface: Version,
+    /// Not held while a chain runs, so that other threads can submit and wait meanwhile.
     state: Mutex<State>,
-    /// Notified when a sync object gets a fence.
-    fence_attached: Condvar,
+    jobs: Mutex<JobManager>,
+    /// Notified when a sync object gets a fence, and when a chain ends.
+    changed: Condvar,
 }
+
+type Guard<'a> = MutexGuard<'a, State>;
 
 struct State {
     buffers: Buffers,
     syncobjs: Handles<Syncobj>,
     scheduler: Scheduler,
-    jobs: JobManager,
     first_fault: Option<Fault>,
-    now: Time,
 }
 
 impl Model {
@@ -112,16 +127,19 @@ impl Model {
             Some(other) => return Err(OpenError::Waiver(other)),
             None => {}
         }
+        let mut interface = interface_named(variable("EMBLA_SIM_INTERFACE"))?;
+        if planted::is(Defect::OldKernel) {
+            interface.minor = 0;
+        }
         let file = File::from(memfd_create(c"embla-sim", MFdFlags::MFD_CLOEXEC)?);
         let state = State {
             buffers: Buffers::new(),
             syncobjs: Handles::default(),
-            scheduler: Scheduler::default(),
-            jobs: JobManager::new(chip),
+            scheduler: Scheduler::new(file.metadata().map_err(errno_of)?.ino()),
             first_fault: None,
-            now: Time::default(),
         };
-        Ok(Self { chip, file, state: Mutex::new(state), fence_attached: Condvar::new() })
+        let (state, jobs) = (Mutex::new(state), Mutex::new(JobManager::new(chip)));
+        Ok(Self { chip, file, interface, state, jobs, changed: Condvar::new() })
     }
 
     /// The GPU that this models.
@@ -131,7 +149,7 @@ impl Model {
 
     /// Picks the order of workgroups and tiles from here on, as `EMBLA_SIM_SEED` does.
     pub fn set_seed(&self, seed: u64) {
-        self.state().jobs.set_seed(seed);
+        self.jobs().set_seed(seed);
     }
 
     /// `CREATE_BO` at the address that a real kernel chose. `ENOSPC` if that is not free.
@@ -141,7 +159,7 @@ impl Model {
 
     /// The work of all chains that have run.
     pub fn counters(&self) -> Counters {
-        self.state().jobs.counters()
+        self.jobs().counters()
     }
 
     /// The first refusal since the last call. Each one is also logged as an error.
@@ -166,16 +184,63 @@ impl Model {
         self.state().buffers.find_mapping(offset, len)
     }
 
+    fn has_timestamps(&self) -> bool {
+        self.interface >= WITH_TIMESTAMPS
+    }
+
     /// A sync object's fence, once it has signalled.
     fn finished_fence(&self, syncobj: SyncHandle) -> Result<Fence, Errno> {
-        let mut state = self.state();
+        let state = self.state();
         let fence = state.fence(syncobj)?.ok_or(Errno::EINVAL)?;
-        state.finish(&fence, &self.file);
+        drop(self.finish(state, &fence));
         Ok(fence)
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> Guard<'_> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn jobs(&self) -> MutexGuard<'_, JobManager> {
+        self.jobs.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Runs chains until `fence` signals. The clock stays where it is.
+    fn finish<'a>(&'a self, mut state: Guard<'a>, fence: &Fence) -> Guard<'a> {
+        while !fence.is_signalled() {
+            state = self.run_or_sleep(state, Duration::MAX);
+        }
+        state
+    }
+
+    /// Runs the next chain. With none, or while another thread runs one, sleeps until something
+    /// changes or `nap` is over.
+    fn run_or_sleep<'a>(&'a self, mut state: Guard<'a>, nap: Duration) -> Guard<'a> {
+        let Some((chain, memory)) = state.begin_chain() else {
+            return self.changed.wait_timeout(state, nap).unwrap_or_else(PoisonError::into_inner).0;
+        };
+        drop(state);
+        let (outcome, nanoseconds) = self.run(&chain, &memory);
+        let status = outcome.as_ref().map_or_else(status_after, |()| FenceStatus::Succeeded);
+
+        let mut state = self.state();
+        state.first_fault = state.first_fault.take().or(outcome.err());
+        chain.fence.signal(status, chain.start().after(nanoseconds));
+        state.buffers.take_back(&self.file, memory);
+        self.changed.notify_all();
+        state
+    }
+
+    /// How a chain ends, and after how many nanoseconds.
+    fn run(&self, chain: &Chain, memory: &Memory) -> (Result<(), Fault>, u64) {
+        let unrun = |fault: Fault| (Err(fault.in_job(chain.submission.first_job.0)), 0);
+        let run = || match chain.verdict.clone() {
+            Ok(()) => self.jobs().run_chain(memory, chain.submission, chain.place()),
+            Err(fault) => unrun(fault),
+        };
+        // A bug of the model's must still signal the fence, or its waiters would hang.
+        let (outcome, nanoseconds) = catch_unwind(AssertUnwindSafe(run))
+            .unwrap_or_else(|_| unrun(Fault::unknown("whatever made it panic")));
+        (outcome.inspect_err(|fault| log::error!("the model refuses a job: {fault}")), nanoseconds)
     }
 
     fn set_fences(&self, syncobjs: &[SyncHandle], fence: Option<Fence>) -> Result<(), Errno> {
@@ -184,7 +249,7 @@ impl Model {
         for handle in syncobjs {
             state.syncobjs.get_mut(handle.0)?.replace(fence.clone())?;
         }
-        self.fence_attached.notify_all();
+        self.changed.notify_all();
         Ok(())
     }
 }
@@ -205,44 +270,26 @@ impl State {
         syncobjs.iter().map(|&handle| self.fence(handle)).collect()
     }
 
-    /// Runs chains until `fence` signals.
-    fn finish(&mut self, fence: &Fence, file: &File) {
-        while fence.status() == FenceStatus::Pending && self.run_next_chain(file) {}
+    fn can_begin_chain(&self) -> bool {
+        !self.scheduler.is_empty() && !self.buffers.is_lent()
     }
 
-    fn run_next_chain(&mut self, file: &File) -> bool {
-        let Some(chain) = self.scheduler.next() else { return false };
-        let run = || {
-            if !chain.lists_buffers {
-                let message =
-                    "the submit lists no buffer, so nothing keeps its address space alive";
-                return Err(Fault::rule(22, message).in_job(chain.first_job));
-            }
-            self.jobs.run_chain(self.buffers.memory(), chain.first_job, chain.slot)
-        };
-        // A bug of the model's must still signal the fence, or its waiters would hang.
-        let outcome = catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|_| {
-            Err(Fault::unknown("whatever made it panic").in_job(chain.first_job))
-        });
-        self.now = self.jobs.time();
-        let status = match outcome {
-            Ok(()) => FenceStatus::Succeeded,
-            Err(fault) => {
-                log::error!("the model refuses a job: {fault}");
-                let timed_out = fault.cause() == Cause::Timeout;
-                self.first_fault.get_or_insert(fault);
-                FenceStatus::Failed(if timed_out { Errno::ECANCELED } else { Errno::EINVAL })
-            }
-        };
-        chain.fence.signal(status, self.now);
-        self.buffers.free_retired(file);
-        true
+    fn begin_chain(&mut self) -> Option<(Chain, Memory)> {
+        if !self.can_begin_chain() {
+            return None;
+        }
+        self.scheduler.next().zip(self.buffers.lend_memory())
     }
+}
+
+fn status_after(fault: &Fault) -> FenceStatus {
+    let timed_out = fault.cause() == Cause::Timeout;
+    FenceStatus::Failed(if timed_out { Errno::ECANCELED } else { Errno::EINVAL })
 }
 
 impl Kernel for Model {
     fn version(&self) -> Result<Version, Errno> {
-        Ok(Version { major: 1, minor: if planted::is(Defect::OldKernel) { 0 } else { 2 } })
+        Ok(self.interface)
     }
 
     fn nodes(&self) -> Nodes {
@@ -250,12 +297,14 @@ impl Kernel for Model {
     }
 
     fn now(&self) -> Time {
-        self.state().now
+        self.state().scheduler.now()
     }
 
     fn param(&self, param: Param) -> Result<u64, Errno> {
         match param {
-            Param::MODEL_SEED => Ok(self.state().jobs.seed()),
+            Param::MODEL_SEED => Ok(self.jobs().seed()),
+            Param::SYSTEM_TIMESTAMP if self.has_timestamps() => Ok(Chip::timestamp(self.now())),
+            Param::SYSTEM_TIMESTAMP_FREQUENCY if self.has_timestamps() => Ok(Chip::TIMESTAMP_HERTZ),
             _ => params::read(self.chip, param),
         }
     }
@@ -280,10 +329,14 @@ impl Kernel for Model {
         Err(Errno::EINVAL)
     }
 
-    fn wait_bo(&self, bo: BoHandle, _deadline: Deadline) -> Result<(), Errno> {
-        let mut state = self.state();
+    fn wait_bo(&self, bo: BoHandle, deadline: Deadline) -> Result<(), Errno> {
+        let (is_poll, state) = (deadline.remaining().is_zero(), self.state());
         let fence = state.buffers.get(bo)?.last_use.clone();
-        state.finish(&fence, &self.file);
+        let mut state = self.finish(state, &fence);
+        // On a board, Mesa's polls find a buffer busy and take another. They cost it no time.
+        if !is_poll {
+            state.scheduler.observe(&fence);
+        }
         Ok(())
     }
 
@@ -293,7 +346,9 @@ impl Kernel for Model {
     }
 
     fn export_bo(&self, bo: BoHandle) -> Result<OwnedFd, Errno> {
-        self.state().buffers.export(&self.file, bo)
+        // The pages move, which would lose a running chain's writes.
+        let idle = self.changed.wait_while(self.state(), |state| state.buffers.is_lent());
+        idle.unwrap_or_else(PoisonError::into_inner).buffers.export(&self.file, bo)
     }
 
     fn import_bo(&self, dma_buf: BorrowedFd<'_>) -> Result<BoHandle, Errno> {
@@ -301,11 +356,18 @@ impl Kernel for Model {
     }
 
     fn submit(&self, submit: &Submit<'_>) -> Result<Time, Errno> {
-        let slot = match submit.requirements {
-            _ if submit.first_job == 0 => return Err(Errno::EINVAL),
-            Requirements::NONE => Slot::VertexTiler,
-            Requirements::FRAGMENT => Slot::Fragment,
-            _ => return Err(Errno::EINVAL),
+        let (host_time, asks) = (Time::monotonic(), |flag| submit.requirements.contains(flag));
+        let known = match self.has_timestamps() {
+            true => Requirements::FRAGMENT | Requirements::CYCLE_COUNT,
+            false => Requirements::FRAGMENT,
+        };
+        if submit.first_job == 0 || !known.contains(submit.requirements) {
+            return Err(Errno::EINVAL);
+        }
+        let submission = Submission {
+            first_job: GpuVa(submit.first_job),
+            slot: if asks(Requirements::FRAGMENT) { Slot::Fragment } else { Slot::VertexTiler },
+            counts_cycles: asks(Requirements::CYCLE_COUNT),
         };
         let mut state = self.state();
         if let Some(signal) = submit.signal {
@@ -323,22 +385,23 @@ impl Kernel for Model {
             return Err(Errno::EALREADY);
         }
 
-        let (fence, submitted) = (Fence::pending(), state.now);
+        let unlisted = "the submit lists no buffer, so nothing keeps its address space alive";
+        let verdict = if submit.bos.is_empty() { Err(Fault::rule(22, unlisted)) } else { Ok(()) };
+        let submitted = state.scheduler.now();
+        let fence = state.scheduler.push(submission, verdict, waits, host_time);
         for &bo in submit.bos {
             state.buffers.get_mut(bo)?.last_use = fence.clone();
         }
-        let lists_buffers = !submit.bos.is_empty();
-        let chain =
-            Chain { first_job: submit.first_job, slot, lists_buffers, waits, fence: fence.clone() };
-        state.scheduler.push(chain);
         if let Some(signal) = submit.signal {
             if state.is_shared(signal) {
-                state.finish(&fence, &self.file);
+                state = self.finish(state, &fence);
             }
             state.syncobjs.get_mut(signal.0)?.replace(Some(fence))?;
-            self.fence_attached.notify_all();
+            self.changed.notify_all();
         }
-        while state.scheduler.is_full() && state.run_next_chain(&self.file) {}
+        while state.scheduler.is_full() {
+            state = self.run_or_sleep(state, Duration::MAX);
+        }
         Ok(submitted)
     }
 
@@ -368,22 +431,20 @@ impl Kernel for Model {
         loop {
             let enough = !flags.all || fences.iter().all(signalled);
             if let Some(first) = fences.iter().position(signalled).filter(|_| enough) {
+                let awaited = if flags.all { &fences[..] } else { &fences[first..=first] };
+                awaited.iter().flatten().for_each(|fence| state.scheduler.observe(fence));
                 return Ok(first);
             }
             if std::mem::take(&mut is_poll) && state.scheduler.outlasts_poll() {
                 return Err(Errno::ETIME);
             }
-            if state.run_next_chain(&self.file) {
-                continue;
-            }
             let remaining = deadline.remaining();
-            if remaining.is_zero() {
+            if remaining.is_zero() && !state.can_begin_chain() {
                 return Err(Errno::ETIME);
             }
             let any_shared = syncobjs.iter().any(|&handle| state.is_shared(handle));
             let nap = if any_shared { remaining.min(SHARED_POLL) } else { remaining };
-            let woken = self.fence_attached.wait_timeout(state, nap);
-            state = woken.unwrap_or_else(PoisonError::into_inner).0;
+            state = self.run_or_sleep(state, nap);
             for (fence, handle) in fences.iter_mut().zip(syncobjs).filter(|(f, _)| f.is_none()) {
                 *fence = state.fence(*handle).ok().flatten();
             }
@@ -399,16 +460,21 @@ impl Kernel for Model {
     }
 
     fn fence_info(&self, syncobj: SyncHandle) -> Result<FenceInfo, Errno> {
-        Ok(self.finished_fence(syncobj)?.info())
+        let fence = self.finished_fence(syncobj)?;
+        self.state().scheduler.observe(&fence);
+        Ok(fence.info())
     }
 
     fn export_syncobj(&self, syncobj: SyncHandle) -> Result<OwnedFd, Errno> {
         let mut state = self.state();
-        if let Some(fence) = state.fence(syncobj).or(Err(Errno::EINVAL))? {
-            state.finish(&fence, &self.file);
+        // Another thread may give it a new fence while a chain runs.
+        while let Some(fence) = state.fence(syncobj).or(Err(Errno::EINVAL))?
+            && !fence.is_signalled()
+        {
+            state = self.finish(state, &fence);
         }
         // Whoever waits for it must now start looking by itself.
-        self.fence_attached.notify_all();
+        self.changed.notify_all();
         state.syncobjs.get_mut(syncobj.0)?.export()
     }
 
@@ -423,6 +489,12 @@ impl Kernel for Model {
     fn import_sync_file(&self, syncobj: SyncHandle, file: BorrowedFd<'_>) -> Result<(), Errno> {
         self.set_fences(&[syncobj], Some(syncobjs::from_sync_file(file)?))
     }
+}
+
+fn interface_named(name: Option<OsString>) -> Result<Version, OpenError> {
+    let Some(name) = name else { return Ok(WITH_TIMESTAMPS) };
+    let mut offered = [WITHOUT_TIMESTAMPS, WITH_TIMESTAMPS].into_iter();
+    offered.find(|version| name == *version.to_string()).ok_or(OpenError::Interface(name))
 }
 
 fn variable(name: &str) -> Option<OsString> {

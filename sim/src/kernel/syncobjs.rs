@@ -12,8 +12,10 @@ use embla_winsys::{Errno, FenceInfo, FenceStatus, Time};
 use nix::sys::memfd::{MFdFlags, memfd_create};
 
 use super::errno_of;
-use super::scheduler::Fence;
+use super::fence::{Fence, Moment, Origin, Progress};
 
+/// A fence's origin and its moment.
+type Words = [u64; 5];
 type Tag = [u8; 12];
 const SYNC_FILE: &Tag = b"embla fence\n";
 const SYNC_OBJECT: &Tag = b"embla syncs\n";
@@ -70,9 +72,11 @@ pub(super) fn from_sync_file(file: BorrowedFd<'_>) -> Result<Fence, Errno> {
     read(file, SYNC_FILE)?.ok_or(Errno::EINVAL)
 }
 
-/// How and when the fence in one of the model's sync files ended. Any other file is `EINVAL`.
+/// How the fence in one of the model's sync files ended, and when, on the timeline that is held to
+/// the host's clock. Any other file is `EINVAL`.
 pub fn sync_file_info(file: BorrowedFd<'_>) -> Result<FenceInfo, Errno> {
-    Ok(from_sync_file(file)?.info())
+    let fence = from_sync_file(file)?;
+    Ok(FenceInfo { signalled_at: fence.signalled_at().map(|at| at.host), ..fence.info() })
 }
 
 fn create(tag: &Tag, fence: Option<&Fence>) -> Result<File, Errno> {
@@ -87,21 +91,25 @@ fn write(file: &File, tag: &Tag, fence: Option<&Fence>) -> Result<(), Errno> {
         Some(FenceStatus::Succeeded) => u8::MAX,
         Some(FenceStatus::Failed(error)) => error as u8,
     };
-    let time = fence.and_then(|fence| fence.info().signalled_at).unwrap_or_default();
-    file.write_all_at(&[&tag[..], &time.0.to_le_bytes(), &[status]].concat(), 0).map_err(errno_of)
+    let Origin { model, proves } = fence.map(Fence::origin).unwrap_or_default();
+    let at = fence.and_then(Fence::signalled_at).unwrap_or_default();
+    let words: Words = [model, proves.0[0], proves.0[1], at.model.0, at.host.0];
+    let bytes = [&tag[..], bytemuck::bytes_of(&words), &[status]].concat();
+    file.write_all_at(&bytes, 0).map_err(errno_of)
 }
 
 fn read(file: BorrowedFd<'_>, tag: &Tag) -> Result<Option<Fence>, Errno> {
-    let mut bytes = [0; size_of::<Tag>() + size_of::<Time>() + 1];
+    let mut bytes = [0; size_of::<Tag>() + size_of::<Words>() + 1];
     rustix::io::pread(file, &mut bytes, 0).or(Err(Errno::EINVAL))?;
-    let fields = bytes.strip_prefix(tag).and_then(<[u8]>::split_first_chunk);
-    let (time, status) = fields.ok_or(Errno::EINVAL)?;
-    let status = match status[0] {
+    let fields = bytes.strip_prefix(tag).and_then(<[u8]>::split_last);
+    let (&status, words) = fields.ok_or(Errno::EINVAL)?;
+    let status = match status {
         0 => return Ok(None),
         u8::MAX => FenceStatus::Succeeded,
         error => FenceStatus::Failed(Errno::from_raw(error.into())),
     };
-    let fence = Fence::pending();
-    fence.signal(status, Time(u64::from_le_bytes(*time)));
+    let [model, fragments, others, at, on_host]: Words = bytemuck::pod_read_unaligned(words);
+    let fence = Fence::pending(Origin { model, proves: Progress([fragments, others]) });
+    fence.signal(status, Moment { model: Time(at), host: Time(on_host) });
     Ok(Some(fence))
 }

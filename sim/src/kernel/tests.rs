@@ -36,7 +36,7 @@ fn buffers_fail_as_the_kernels_do() {
     assert_eq!(model.close_bo(heap), Ok(()));
     assert_eq!(model.close_bo(heap), Err(Errno::EINVAL));
     assert_eq!(model.bo_address(heap), Err(Errno::ENOENT));
-    assert_eq!(model.param(Param(41)), Err(Errno::EINVAL));
+    assert_eq!(model.param(Param(43)), Err(Errno::EINVAL));
 }
 
 #[test]
@@ -46,7 +46,7 @@ fn submits_fail_as_the_kernels_do() {
     let valid = submit(GpuVa(64));
     assert_eq!(model.submit(&submit(GpuVa::NULL)), Err(Errno::EINVAL));
     assert_eq!(
-        model.submit(&Submit { requirements: Requirements(2), ..valid }),
+        model.submit(&Submit { requirements: Requirements(4), ..valid }),
         Err(Errno::EINVAL)
     );
     assert_eq!(model.submit(&Submit { waits: &empty, ..valid }), Err(Errno::EINVAL));
@@ -168,22 +168,83 @@ fn a_sync_object_is_shared_and_a_sync_file_is_a_copy() {
 #[test]
 fn the_other_slot_overtakes_unless_it_waits() {
     for waits_for_first in [false, true] {
-        let (mut scheduler, first) = (Scheduler::default(), Fence::pending());
-        let waits = Vec::from_iter(waits_for_first.then(|| first.clone()));
-        scheduler.push(Chain {
-            first_job: 1,
-            slot: Slot::Fragment,
-            lists_buffers: true,
-            waits: Vec::new(),
-            fence: first,
-        });
-        scheduler.push(Chain {
-            first_job: 2,
-            slot: Slot::VertexTiler,
-            lists_buffers: true,
-            waits,
-            fence: Fence::pending(),
-        });
-        assert_eq!(scheduler.next().unwrap().first_job, if waits_for_first { 1 } else { 2 });
+        let mut scheduler = Scheduler::new(1);
+        let mut push = |slot, waits| {
+            let submission = Submission { first_job: GpuVa(64), slot, counts_cycles: false };
+            scheduler.push(submission, Ok(()), waits, Time::default())
+        };
+        let first = push(Slot::Fragment, Vec::new());
+        push(Slot::VertexTiler, Vec::from_iter(waits_for_first.then_some(first)));
+        let expected = if waits_for_first { Slot::Fragment } else { Slot::VertexTiler };
+        assert_eq!(scheduler.next().unwrap().submission.slot, expected);
     }
+}
+
+#[test]
+fn timestamps_come_with_interface_1_3() {
+    let error = interface_named(Some("1.4".into())).unwrap_err().to_string();
+    assert_eq!(error, "EMBLA_SIM_INTERFACE is \"1.4\", not 1.2 or 1.3");
+    for (name, minor) in [(None, 3), (Some("1.3"), 3), (Some("1.2"), 2)] {
+        let interface = interface_named(name.map(Into::into)).unwrap();
+        let model = Model { interface, ..Model::new("t860").unwrap() };
+        assert_eq!(model.version(), Ok(Version { major: 1, minor }));
+        let counted = Submit { requirements: Requirements::CYCLE_COUNT, ..submit(GpuVa(64)) };
+        let errors = [
+            model.param(Param::SYSTEM_TIMESTAMP).err(),
+            model.param(Param::SYSTEM_TIMESTAMP_FREQUENCY).err(),
+            model.submit(&counted).err(),
+        ];
+        assert_eq!(errors, [(minor == 2).then_some(Errno::EINVAL); 3]);
+    }
+}
+
+/// Holding the job manager stands for a chain that takes the host long.
+#[test]
+fn a_running_chain_holds_up_no_submit_or_new_buffer() {
+    let mut bench = Bench::new("t860");
+    let word = bench.reserve(8);
+    let (slow, later) = (bench.put(zeroing(word).pack()), bench.reserve(64));
+    let (model, bos) = (&bench.model, &[bench.arena]);
+    let done = [0; 2].map(|_| model.create_syncobj(false).unwrap());
+    let wait = |syncobj, deadline| model.wait_syncobjs(&[syncobj], deadline, WaitFlags::default());
+    model.submit(&Submit { signal: Some(done[0]), bos, ..submit(slow) }).unwrap();
+    std::thread::scope(|scope| {
+        let _jobs = model.jobs();
+        scope.spawn(|| wait(done[0], Deadline::NEVER).unwrap());
+        while !model.state().buffers.is_lent() {
+            std::thread::yield_now();
+        }
+        let new = model.create_bo(8, BoFlags::NOEXEC).unwrap();
+        bench.write(later, &zeroing(GpuVa(new.address)).pack());
+        assert_eq!(
+            model.submit(&Submit { signal: Some(done[1]), bos, ..submit(later) }),
+            Ok(Time(0))
+        );
+        assert_eq!(wait(done[1], Deadline::after(Duration::from_millis(1))), Err(Errno::ETIME));
+    });
+    assert_eq!(model.fence_info(done[1]).map(|it| it.status), Ok(FenceStatus::Succeeded));
+}
+
+#[test]
+fn a_drain_is_a_wait_of_the_submitting_thread_for_both_slots() {
+    let mut scheduler = Scheduler::new(1);
+    let run = |scheduler: &mut Scheduler, slot, waits: &[Fence]| {
+        let submission = Submission { first_job: GpuVa(64), slot, counts_cycles: false };
+        let fence = scheduler.push(submission, Ok(()), waits.to_vec(), Time::default());
+        let chain = scheduler.next().unwrap();
+        fence.signal(FenceStatus::Succeeded, chain.start().after(1));
+        let place = chain.place();
+        (fence, (place.nth, place.after, place.waited))
+    };
+    let (vertices, _) = run(&mut scheduler, Slot::VertexTiler, &[]);
+    let (fragments, place) = run(&mut scheduler, Slot::Fragment, &[vertices]);
+    assert_eq!(place, (1, 1, false));
+    std::thread::scope(|scope| _ = scope.spawn(|| scheduler.observe(&fragments)));
+    let (vertices, place) = run(&mut scheduler, Slot::VertexTiler, &[]);
+    assert_eq!(place, (2, 0, false));
+    scheduler.observe(&vertices);
+    let (vertices, place) = run(&mut scheduler, Slot::VertexTiler, &[fragments]);
+    assert_eq!(place, (3, 1, false));
+    scheduler.observe(&vertices);
+    assert_eq!(run(&mut scheduler, Slot::VertexTiler, &[]).1, (4, 1, true));
 }

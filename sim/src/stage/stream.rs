@@ -13,6 +13,7 @@ use embla_hw::format::{Numeric, PixelFormat, Swizzle};
 use super::StreamTable;
 use crate::descriptor::{self, unmodelled};
 use crate::fault::{Fault, Result, known, require};
+use crate::footprint::Footprint;
 use crate::format::{Class, Codec, Texel, tiled_offset};
 use crate::memory::{Memory, Span};
 use crate::planted::{self, Defect};
@@ -92,6 +93,7 @@ pub(crate) struct Stream<'m> {
     /// The channels of a format that is only 32-bit words in their own order, or else zero.
     plain_words: usize,
     storage: Option<Storage<'m>>,
+    footprint: &'m Footprint,
 }
 
 fn continuation<T: Descriptor>(memory: &Memory, table: GpuVa, record: u32) -> Result<T> {
@@ -160,6 +162,11 @@ fn convert(texel: Texel, from: Class, to: Class) -> Texel {
 }
 
 #[inline]
+fn address_of((span, offset): (Span<'_>, usize)) -> u64 {
+    span.address() + offset as u64
+}
+
+#[inline]
 fn put(out: &mut Vec4, lane: usize, texel: Texel) {
     out.iter_mut().zip(texel).for_each(|(row, value)| row[lane] = value);
 }
@@ -172,25 +179,23 @@ impl<'m> Stream<'m> {
         let name = |fault: Fault| fault.field("Attribute").at(at);
         unmodelled!(record: offset_enable);
         let codec = Codec::new(record.format()).map_err(name)?;
-        if codec.bytes() == 0 {
-            return Ok(Self { source: Source::Nothing, codec, plain_words: 0, storage: None });
+        let footprint = &memory.footprint;
+        let unstored =
+            Self { source: Source::Nothing, codec, plain_words: 0, storage: None, footprint };
+        if unstored.codec.bytes() == 0 {
+            return Ok(unstored);
         }
 
         let index = record.buffer_index();
         let buffer = match descriptor::read_entry(memory, table.buffers, index)? {
             BufferRecord::Memory(buffer) => buffer,
             BufferRecord::Special(special) => {
-                return Ok(Self {
-                    source: special_source(&special),
-                    codec,
-                    plain_words: 0,
-                    storage: None,
-                });
+                return Ok(Self { source: special_source(&special), ..unstored });
             }
         };
         let source = memory_source(memory, table, index, &buffer).map_err(name)?;
         if matches!(source, Source::Image { .. })
-            && (offset != 0 || buffer.stride as usize != codec.bytes())
+            && (offset != 0 || buffer.stride as usize != unstored.codec.bytes())
         {
             usage::note("image.has_offset_or_gaps", true);
             if planted::is(Defect::ImageOffsetIgnored) {
@@ -208,9 +213,9 @@ impl<'m> Stream<'m> {
         let storage = Storage { span, size: buffer.size, stride: buffer.stride, offset };
         Ok(Self {
             source,
-            codec,
             plain_words: plain_words(record.format()),
             storage: Some(storage),
+            ..unstored
         })
     }
 
@@ -376,7 +381,9 @@ impl<'m> Stream<'m> {
     ) -> Result<()> {
         self.note("image.load", ty);
         for lane in lanes_of(lanes) {
-            put(out, lane, self.load(self.texel(at, lane)?, self.class(ty))?);
+            let place = self.texel(at, lane)?;
+            self.footprint.touch(place.map(address_of));
+            put(out, lane, self.load(place, self.class(ty))?);
         }
         Ok(())
     }
@@ -390,14 +397,16 @@ impl<'m> Stream<'m> {
     ) -> Result<()> {
         known!(self.codec.can_encode(), "an image store in a format that is only ever loaded");
         self.note("image.store", ty);
-        lanes_of(lanes)
-            .try_for_each(|lane| self.store(self.texel(at, lane)?, self.class(ty), value, lane))
+        lanes_of(lanes).try_for_each(|lane| {
+            let place = self.texel(at, lane)?;
+            self.footprint.touch(place.map(address_of));
+            self.store(place, self.class(ty), value, lane)
+        })
     }
 
     pub(crate) fn texel_addresses(&self, at: &[Row; 3], lanes: Mask, out: &mut Vec4) -> Result<()> {
         for lane in lanes_of(lanes) {
-            let address =
-                self.texel(at, lane)?.map(|(span, offset)| span.address() + offset as u64);
+            let address = self.texel(at, lane)?.map(address_of);
             put(out, lane, address.map_or([POISON; 4], |a| [a as u32, (a >> 32) as u32, 0, 0]));
         }
         Ok(())

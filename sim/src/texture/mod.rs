@@ -15,7 +15,6 @@ mod texels;
 mod view;
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use embla_hw::GpuVa;
 use embla_hw::desc::{self, Draw, Packed, RendererState};
@@ -24,6 +23,7 @@ use self::filter::Lookup;
 use self::sampler::Sampler;
 use self::texels::{put, swizzle};
 use self::view::{Reader, View};
+use crate::counters::Counters;
 use crate::descriptor;
 use crate::fault::{Fault, Result, known, require};
 use crate::format::Class;
@@ -39,7 +39,6 @@ pub(crate) struct Textures<'m> {
     sampler_table: u64,
     views: Vec<OnceLock<Result<View<'m>>>>,
     samplers: Vec<OnceLock<Result<Sampler>>>,
-    bytes_read: AtomicU64,
 }
 
 impl<'m> Textures<'m> {
@@ -50,13 +49,17 @@ impl<'m> Textures<'m> {
             sampler_table: draw.samplers.0,
             views: (0..state.texture_count).map(|_| OnceLock::new()).collect(),
             samplers: (0..state.sampler_count).map(|_| OnceLock::new()).collect(),
-            bytes_read: AtomicU64::new(0),
         }
     }
 
-    /// The size of all the texels read so far, as if there were no cache.
-    pub(crate) fn bytes_read(&self) -> u64 {
-        self.bytes_read.load(Ordering::Relaxed)
+    /// What has been read so far.
+    pub(crate) fn work(&self) -> Counters {
+        let mut work = Counters::default();
+        for view in self.views.iter().filter_map(OnceLock::get).flatten() {
+            work.texture_bytes += view.bytes_read();
+            work.traffic += view.traffic();
+        }
+        work
     }
 
     /// Runs one texture instruction, and fills `out` for `lanes`.
@@ -73,7 +76,7 @@ impl<'m> Textures<'m> {
             request.dimension,
             view.dimension
         );
-        let mut reader = Reader::new(self.memory, view, &self.bytes_read);
+        let mut reader = Reader::new(self.memory, view, lanes);
         if request.level == Level::Fetch {
             known!(view.dimension != Dimension::Cube, "a fetch from a cube");
             known!(request.filtering == Filtering::Normal, "a fetch with {:?}", request.filtering);

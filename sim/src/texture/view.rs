@@ -34,6 +34,8 @@ pub(super) struct View<'m> {
     /// The view's swizzle, the last step of any lookup, unless it changes nothing.
     pub channels: Option<[Channel; 4]>,
     surfaces: Span<'m>,
+    lookups: AtomicU64,
+    texels_read: AtomicU64,
 }
 
 impl<'m> View<'m> {
@@ -80,7 +82,30 @@ impl<'m> View<'m> {
             tag,
             channels: (view.swizzle() != Swizzle::RGBA).then(|| view.swizzle().channels()),
             surfaces,
+            lookups: AtomicU64::new(0),
+            texels_read: AtomicU64::new(0),
         })
+    }
+
+    fn bytes_of(&self, texels: u64) -> u64 {
+        let (bytes, in_block) = match &self.storage {
+            Storage::Plain(codec) => (codec.bytes(), 1),
+            Storage::Compressed(block, _) => (block.bytes, block.width * block.height),
+        };
+        (texels * bytes as u64).div_ceil(in_block.into())
+    }
+
+    /// The size of all the texels read so far, as if there were no cache.
+    pub(super) fn bytes_read(&self) -> u64 {
+        self.bytes_of(self.texels_read.load(Ordering::Relaxed))
+    }
+
+    /// Neighbours share the rest of their texels, so a lookup brings one new one from memory,
+    /// until as many have come as the first level has.
+    pub(super) fn traffic(&self) -> u64 {
+        let sides = self.extent.into_iter().chain([self.layers, self.parts]);
+        let all = sides.map(u64::from).fold(1, u64::saturating_mul);
+        self.bytes_of(self.lookups.load(Ordering::Relaxed).min(all))
     }
 
     #[inline]
@@ -152,23 +177,18 @@ pub(super) struct Reader<'a, 'm> {
     /// The last surface used of an even and of an odd level, with its index.
     recent: [Option<(usize, Plane<'m>)>; 2],
     texels_read: u64,
-    total_bytes: &'a AtomicU64,
 }
 
 impl Drop for Reader<'_, '_> {
     fn drop(&mut self) {
-        let (bytes, texels) = match &self.view.storage {
-            Storage::Plain(codec) => (codec.bytes(), 1),
-            Storage::Compressed(block, _) => (block.bytes, block.width * block.height),
-        };
-        let read = (self.texels_read * bytes as u64).div_ceil(texels.into());
-        self.total_bytes.fetch_add(read, Ordering::Relaxed);
+        self.view.texels_read.fetch_add(self.texels_read, Ordering::Relaxed);
     }
 }
 
 impl<'a, 'm> Reader<'a, 'm> {
-    pub(super) fn new(memory: &'m Memory, view: &'a View<'m>, total_bytes: &'a AtomicU64) -> Self {
-        Self { view, memory, recent: [None; 2], texels_read: 0, total_bytes }
+    pub(super) fn new(memory: &'m Memory, view: &'a View<'m>, lanes: Mask) -> Self {
+        view.lookups.fetch_add(lanes.count_ones().into(), Ordering::Relaxed);
+        Self { view, memory, recent: [None; 2], texels_read: 0 }
     }
 
     #[inline]

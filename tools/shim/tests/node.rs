@@ -40,7 +40,7 @@ fn chain(first_job: u64) -> Submit<'static> {
 #[test]
 fn the_node_is_a_t860_by_default() {
     under_the_shim("", || {
-        assert_eq!(open().version(), Ok(Version { major: 1, minor: 2 }));
+        assert_eq!(open().version(), Ok(Version { major: 1, minor: 3 }));
         assert_eq!(open().param(Param::PRODUCT_ID), Ok(0x860));
     });
 }

@@ -93,7 +93,8 @@ fn jobs_without_a_dependency_swap() {
         let mut clock =
             WriteValueJob { header: header(JobType::WriteValue, 2, dependency), ..zeroing(word) };
         clock.control.set_value(WriteValueType::CycleCounter);
-        bench.run(&[&zeroing(word).pack(), &clock.pack()]).unwrap();
+        let first = bench.chain(&[&zeroing(word).pack(), &clock.pack()]);
+        bench.submit(first, Requirements::CYCLE_COUNT).unwrap();
         assert_eq!(bench.read::<u64>(word) == 0, zero_is_last);
     }
 }

@@ -4,6 +4,7 @@ mod draws;
 mod order;
 mod rules;
 mod shaders;
+mod time;
 
 use std::fs::File;
 use std::os::unix::fs::FileExt;

@@ -21,7 +21,7 @@ mod wide;
 use std::collections::BTreeMap;
 
 use embla_hw::gpu::{Gpu, Quirks};
-use embla_hw::isa::{Body, Tag};
+use embla_hw::isa::{Body, LdStOp, LdStWord, Tag};
 
 use self::builder::Builder;
 use self::fetch::{Fetched, Listing};
@@ -31,6 +31,7 @@ use super::ops::{Block, Code, Exit};
 use super::{Behaviour, Counts, Declaration, Stage};
 use crate::fault::{Result, require};
 use crate::memory::Memory;
+use crate::timing;
 use crate::usage::Bucket;
 
 pub(super) struct Decoded {
@@ -114,17 +115,22 @@ impl Decoder {
         let exit = match &fetched.bundle.body {
             Body::Alu(alu) => {
                 counts.arithmetic += 1;
+                counts.longest_thread += timing::ARITHMETIC_LATENCY;
                 let written = self.alu_bundle(alu, fetched.address)?;
                 self.branch(alu, fetched, &written, listing)?
             }
             Body::LoadStore(words) => {
                 counts.load_store += 1;
+                counts.longest_thread += timing::LOAD_STORE_LATENCY;
+                let is_used = |word: &&LdStWord| word.op() != Some(LdStOp::Nop);
+                counts.accesses += words.iter().filter(is_used).count() as u64;
                 counts.memory_bytes += words.map(load_store::memory_bytes).iter().sum::<u64>();
                 self.load_store_bundle(*words)?;
                 Exit::Continue
             }
             Body::Texture(word) => {
                 counts.texture += 1;
+                counts.longest_thread += timing::TEXTURE_LATENCY;
                 self.texture_bundle(*word, fetched.bundle.tag)?
             }
         };

@@ -43,6 +43,10 @@ impl Batch<'_> {
         }
     }
 
+    fn touch(&self, at: &[u64; LANES], lanes: Mask) {
+        self.launch.memory.footprint.touch(lanes_of(lanes).map(|lane| at[lane]));
+    }
+
     fn local<'s>(&'s mut self, space: Space, shared: &'s mut Shared) -> Local<'s> {
         match space {
             Space::Stack => Local::stack(&mut self.file.stack),
@@ -73,7 +77,10 @@ impl Batch<'_> {
         let (active, words) = (self.active, bytes.div_ceil(4));
         let lanes = if address.uniform { 1 } else { active };
         match address.space {
-            Space::Global => global::load(self.launch.memory, &at, bytes, lanes, out)?,
+            Space::Global => {
+                self.touch(&at, lanes);
+                global::load(self.launch.memory, &at, bytes, lanes, out)?
+            }
             Space::UniformBuffer(index) => {
                 self.load_uniforms(index, at, bytes, kept, lanes, out)?
             }
@@ -147,6 +154,7 @@ impl Batch<'_> {
         );
         if address.space == Space::Global {
             let value = value.map(|word| self.file.row(word));
+            self.touch(&at, lanes);
             return global::store(self.launch.memory, &at, value, byte_mask, lanes);
         }
         for (word, offset) in value.into_iter().zip([0, 4, 8, 12]) {
@@ -216,6 +224,7 @@ impl Batch<'_> {
             };
             let old = match (space, atomic.wide) {
                 (Space::Global, wide) => {
+                    memory.footprint.touch([address]);
                     memory.update(address, if wide { 8 } else { 4 }, update)?
                 }
                 (space, wide) => {

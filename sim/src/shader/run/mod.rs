@@ -216,13 +216,16 @@ impl<'a> Batch<'a> {
     }
 
     fn count(&mut self, block: &Block) -> Result<()> {
-        let Counts { arithmetic, load_store, texture, memory_bytes } = block.counts;
+        let Counts { arithmetic, load_store, texture, accesses, memory_bytes, longest_thread } =
+            block.counts;
         let threads = u64::from(self.active.count_ones());
         self.counts += Counts {
             arithmetic: arithmetic * threads,
             load_store: load_store * threads,
             texture: texture * threads,
+            accesses: accesses * threads,
             memory_bytes: memory_bytes * threads,
+            longest_thread: self.counts.longest_thread + longest_thread,
         };
         self.bundles += arithmetic + load_store + texture;
         if self.bundles > BUNDLE_LIMIT {

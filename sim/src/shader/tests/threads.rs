@@ -3,6 +3,7 @@
 use super::*;
 use crate::fault::Cause;
 use crate::shader::{Counts, POISON};
+use crate::timing::{ARITHMETIC_LATENCY, LOAD_STORE_LATENCY};
 
 fn branch_if(condition: ScalarInst, target: i32) -> Body {
     alu!(smul: condition, branch: branch(BranchOp::Conditional, Condition::True, target))
@@ -39,11 +40,10 @@ fn each_thread_loops_its_own_number_of_times() {
     for n in 0..LANES as u32 {
         assert_eq!(bench.output(n as usize)[..2], [10 + n * (n + 1) / 2, 20 + n * n]);
     }
-    assert_eq!(
-        counts,
-        Counts { arithmetic: 3 * 64 + 63 * 64, load_store: 2 * 64, ..Counts::default() }
-    );
-    assert_eq!(counts.cycles(Gpu::T860), 33 * 64);
+    let Counts { arithmetic, load_store, texture, .. } = counts;
+    assert_eq!([arithmetic, load_store, texture], [3 * 64 + 63 * 64, 2 * 64, 0]);
+    // The last thread turns 63 times, through two bundles.
+    assert_eq!(counts.longest_thread, (3 + 2 * 63) * ARITHMETIC_LATENCY + 2 * LOAD_STORE_LATENCY);
 }
 
 #[test]

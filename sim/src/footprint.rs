@@ -1,0 +1,67 @@
+//! The distinct cache lines that a job's loads and stores touch, which is their memory traffic.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Mutex, OnceLock, PoisonError};
+
+use crate::memory::{ADDRESS_LIMIT, PAGE_SIZE};
+
+/// A page has a line for each bit of a word.
+const LINE_BYTES: u64 = PAGE_SIZE / u64::BITS as u64;
+const REGION_PAGES: usize = 4096;
+const PAGES: usize = (ADDRESS_LIMIT / PAGE_SIZE) as usize;
+
+/// A set of lines, which comes out the same in whatever order host threads add to it.
+pub(crate) struct Footprint {
+    regions: Vec<OnceLock<Box<[AtomicU64]>>>,
+    touched_pages: Mutex<Vec<usize>>,
+}
+
+impl Footprint {
+    pub(crate) fn new() -> Self {
+        let regions = (0..PAGES / REGION_PAGES).map(|_| OnceLock::new()).collect();
+        Self { regions, touched_pages: Mutex::default() }
+    }
+
+    #[inline]
+    fn lines_of(&self, page: usize) -> &AtomicU64 {
+        let empty = || (0..REGION_PAGES).map(|_| AtomicU64::new(0)).collect();
+        &self.regions[page / REGION_PAGES].get_or_init(empty)[page % REGION_PAGES]
+    }
+
+    #[inline]
+    pub(crate) fn touch(&self, addresses: impl IntoIterator<Item = u64>) {
+        let mut last = u64::MAX;
+        for line in addresses.into_iter().map(|address| address / LINE_BYTES) {
+            if std::mem::replace(&mut last, line) == line {
+                continue;
+            }
+            let (page, bit) = ((line / 64) as usize % PAGES, 1 << (line % 64));
+            let lines = self.lines_of(page);
+            if lines.load(Relaxed) & bit == 0 && lines.fetch_or(bit, Relaxed) == 0 {
+                self.touched_pages.lock().unwrap_or_else(PoisonError::into_inner).push(page);
+            }
+        }
+    }
+
+    /// Empties the set, and gives its size in bytes.
+    pub(crate) fn take(&self) -> u64 {
+        let mut pages = self.touched_pages.lock().unwrap_or_else(PoisonError::into_inner);
+        let lines = pages.drain(..).map(|page| self.lines_of(page).swap(0, Relaxed).count_ones());
+        LINE_BYTES * lines.map(u64::from).sum::<u64>()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_line_counts_once_in_a_job() {
+        let footprint = Footprint::new();
+        footprint.touch([0, 63, 64, 0, ADDRESS_LIMIT - 1]);
+        assert_eq!(footprint.take(), 3 * 64);
+        footprint.touch([64]);
+        assert_eq!(footprint.take(), 64);
+    }
+}
