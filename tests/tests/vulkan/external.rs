@@ -188,6 +188,21 @@ fn texels_lie_where_their_modifier_says() {
     }
 }
 
+/// Through the shim its exporter is named `panfrost`, as in later kernels.
+#[test]
+fn the_gpus_own_dma_buf_can_be_mapped() {
+    let (gpu, (file, _)) = (Gpu::new(config()), dma_buf());
+    let mut found = vk::MemoryFdPropertiesKHR::default();
+    let functions = khr::external_memory_fd::Device::new(&gpu.instance, &gpu.device);
+    unsafe { functions.get_memory_fd_properties(DMA_BUF, file.as_raw_fd(), &mut found) }.unwrap();
+    let memory = unsafe { gpu.instance.get_physical_device_memory_properties(gpu.physical) };
+    let fitting = (0..).zip(memory.memory_types_as_slice());
+    let mut fitting = fitting.filter(|(nth, _)| found.memory_type_bits >> nth & 1 == 1);
+    assert!(
+        fitting.any(|(_, it)| it.property_flags.contains(vk::MemoryPropertyFlags::HOST_VISIBLE))
+    );
+}
+
 #[test]
 fn what_cannot_be_imported_is_refused() {
     // Vulkan forbids the wrong kind of file.

@@ -16,7 +16,7 @@ const NEEDS: &[Need] =
 pub(crate) struct Options {
     #[command(flatten)]
     binaries: Binaries,
-    /// `random`, `lavapipe`, `damage`, `cache` or `scaling`, with its options; `help CHECK` lists them
+    /// `random`, `lavapipe`, `draws`, `damage`, `cache` or `scaling`; `help CHECK` lists its options
     #[arg(value_name = "CHECK", required = true, trailing_var_arg = true)]
     arguments: Vec<OsString>,
 }

@@ -95,15 +95,19 @@ fn through_the_shim() -> Result<()> {
     fs::copy(build.join(workspace::DRIVER), &without_model)?;
     cargo(&["build", "--workspace", "--lib"]).run()?;
     let usage = tempfile::NamedTempFile::new()?;
-    let tests = |driver: &Path| {
-        let mut command = cargo(&["test", "--workspace", "--test", "vulkan"]);
+    let tests = |driver: &Path, which: &[&str]| {
+        let mut command = cargo(&[&["test", "--workspace"], which].concat());
         command.env("EMBLA_TEST_DRIVER", driver).env_remove("EMBLA_SIM");
         command.env("LD_PRELOAD", build.join(workspace::SHIM));
         command
     };
-    tests(&without_model).env("EMBLA_SIM_USAGE", usage.path()).run()?;
+    let draws = ["--bin", "embla-fuzz", "draws_agree_with_the_specification"];
+    for which in [&["--test", "vulkan"][..], &draws] {
+        tests(&without_model, which).env("EMBLA_SIM_USAGE", usage.path()).run()?;
+    }
     proven::check(&[usage.path()])?;
 
     // The default build must find the node too.
-    tests(&build.join(workspace::DRIVER)).args(["--", "compute::", "programs::"]).run()
+    tests(&build.join(workspace::DRIVER), &["--test", "vulkan", "--", "compute::", "programs::"])
+        .run()
 }
