@@ -3,8 +3,8 @@
 use std::ops::RangeInclusive;
 
 use crate::abi::{
-    ComputeKey, ComputeProgram, FragmentProgram, GraphicsKey, GraphicsProgram, Options, Program,
-    TargetOutput,
+    ComputeKey, ComputeProgram, Cost, FragmentProgram, GraphicsKey, GraphicsProgram, Options,
+    Program, TargetOutput,
 };
 use crate::info::ShaderInfo;
 use crate::ir::lowered::Lowered;
@@ -63,19 +63,80 @@ impl Source<'_> {
     }
 }
 
-/// Optimises a shader of any stage and says what it does, without generating code.
-pub fn analyze(source: Source<'_>, options: &Options) -> Result<ShaderInfo, Error> {
-    passes::analyze(source.translate(None, options, SubgroupSize::default())?, options)
+/// One stage's shader, parsed, specialized and optimised. Any number of pipelines and variants
+/// compile from it.
+#[derive(Clone, Debug)]
+pub struct Translated {
+    shader: Shader,
+    robust_buffers: bool,
 }
 
-/// Compiles a compute shader or a kernel.
+impl Translated {
+    /// Of the `options` it depends only on [`Options::robust_buffers`] and [`Options::debug`], so
+    /// it serves every layout. The `subgroup_size` is for SPIR-V, since IR has its own.
+    pub fn new(
+        source: Source<'_>,
+        stage: Stage,
+        subgroup_size: SubgroupSize,
+        options: &Options,
+    ) -> Result<Self, Error> {
+        let shader = source.translate(Some(stage), options, subgroup_size)?;
+        passes::check_declarations(&shader, stage)?;
+        let shader = passes::optimize_source(shader, options.debug)?;
+        Ok(Self { shader, robust_buffers: options.robust_buffers })
+    }
+
+    pub fn stage(&self) -> Stage {
+        self.shader.stage
+    }
+
+    /// A copy to lower as `stage`.
+    fn shader(&self, stage: Stage, options: &Options) -> Result<Shader, Error> {
+        passes::check_stage(&self.shader, stage)?;
+        if self.robust_buffers != options.robust_buffers {
+            return Err(Error::Internal("the shader was translated for another robustness".into()));
+        }
+        Ok(self.shader.clone())
+    }
+}
+
+/// Optimises a shader of any stage and says what it does, without generating code.
+pub fn analyze(source: Source<'_>, options: &Options) -> Result<ShaderInfo, Error> {
+    let shader = source.translate(None, options, SubgroupSize::default())?;
+    passes::analyze(passes::optimize_source(shader, options.debug)?, options)
+}
+
+/// Translates and compiles a compute shader or a kernel.
 pub fn compile_compute(
     source: Source<'_>,
     options: &Options,
     key: &ComputeKey,
 ) -> Result<ComputeProgram, Error> {
-    let shader = source.translate(Some(Stage::Compute), options, key.subgroup_size)?;
-    let compute = passes::Compute::new(shader, options, key)?;
+    let shader = Translated::new(source, Stage::Compute, key.subgroup_size, options)?;
+    compile_translated_compute(&shader, options, key)
+}
+
+/// Translates, compiles and links a vertex shader and the fragment shader, if any, that follows it.
+pub fn compile_graphics(
+    vertex: Source<'_>,
+    fragment: Option<Source<'_>>,
+    options: &Options,
+    key: &GraphicsKey,
+) -> Result<GraphicsProgram, Error> {
+    let translate =
+        |source, stage| Translated::new(source, stage, SubgroupSize::default(), options);
+    let vertex = translate(vertex, Stage::Vertex)?;
+    let fragment = fragment.map(|source| translate(source, Stage::Fragment)).transpose()?;
+    compile_translated_graphics(&vertex, fragment.as_ref(), options, key)
+}
+
+/// Compiles a compute shader or a kernel. It keeps the subgroup size that it was translated for.
+pub fn compile_translated_compute(
+    shader: &Translated,
+    options: &Options,
+    key: &ComputeKey,
+) -> Result<ComputeProgram, Error> {
+    let compute = passes::Compute::new(shader.shader(Stage::Compute, options)?, options, key)?;
     let compile = |workgroup| {
         let program =
             generate(compute.lower(workgroup)?, options, 0..=passes::register_limit(workgroup))?;
@@ -93,16 +154,14 @@ pub fn compile_compute(
 }
 
 /// Compiles and links a vertex shader and the fragment shader, if any, that follows it.
-pub fn compile_graphics(
-    vertex: Source<'_>,
-    fragment: Option<Source<'_>>,
+pub fn compile_translated_graphics(
+    vertex: &Translated,
+    fragment: Option<&Translated>,
     options: &Options,
     key: &GraphicsKey,
 ) -> Result<GraphicsProgram, Error> {
-    let translate =
-        |source: Source<'_>, stage| source.translate(Some(stage), options, SubgroupSize::default());
-    let vertex = translate(vertex, Stage::Vertex)?;
-    let fragment = fragment.map(|source| translate(source, Stage::Fragment)).transpose()?;
+    let vertex = vertex.shader(Stage::Vertex, options)?;
+    let fragment = fragment.map(|shader| shader.shader(Stage::Fragment, options)).transpose()?;
     let (vertex, fragment, varyings) = passes::lower_graphics(vertex, fragment, options, key)?;
     Ok(GraphicsProgram {
         needs_named_vertices: vertex.needs_named_vertices,
@@ -117,7 +176,7 @@ fn generate(
     options: &Options,
     work_registers: RangeInclusive<u32>,
 ) -> Result<Program, Error> {
-    let passes::Lowered { shader, resources, uniforms, preload, info } = lowered;
+    let passes::Lowered { shader, resources, uniforms, preload, info, accesses, formula } = lowered;
     let target = midgard::Target {
         gpu: options.gpu,
         max_work_registers: *work_registers.end(),
@@ -127,13 +186,15 @@ fn generate(
         force_last_resort: options.debug.force_spill && options.debug.no_optimize,
         check: options.debug.validate || cfg!(debug_assertions),
     };
-    let code = midgard::compile(&shader, &target)?;
+    let (code, paths) = midgard::compile(&shader, &target)?;
     let contains_barrier = shader.insts.iter().any(|inst| matches!(inst.op, Op::Barrier(_)));
     Ok(Program {
         code,
         resources,
         uniforms,
         preload,
+        accesses,
+        cost: Cost::new(paths, formula),
         writes_memory: info.writes_memory,
         contains_barrier,
     })
@@ -186,6 +247,24 @@ mod tests {
     use super::*;
     use crate::abi::ColorTarget;
     use crate::ir;
+
+    #[test]
+    fn a_translation_is_shared_but_serves_only_its_stage_and_robustness() {
+        fn shared<T: Send + Sync>(value: T) -> T {
+            value
+        }
+        let (shader, options) = (Shader::new(Stage::Vertex), Options::default());
+        let vertex =
+            Translated::new(Source::Ir(&shader), Stage::Vertex, SubgroupSize::Eight, &options);
+        let vertex = shared(vertex.unwrap());
+        let compile =
+            |options| compile_translated_graphics(&vertex, None, options, &GraphicsKey::default());
+        let robust = Options { robust_buffers: true, ..Options::default() };
+        assert!(compile(&options).is_ok() && compile(&robust).is_err());
+        let error =
+            compile_translated_compute(&vertex, &options, &ComputeKey::default()).unwrap_err();
+        assert_eq!(error.to_string(), "a `vert` shader in the `comp` stage is not supported");
+    }
 
     #[test]
     fn a_blend_shader_gets_the_registers_that_mesa_gives_it() {

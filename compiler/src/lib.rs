@@ -12,11 +12,16 @@
 pub mod abi;
 mod compile;
 mod error;
+mod formula;
 pub mod info;
 pub mod ir;
 mod midgard;
 mod passes;
 pub mod spirv;
 
-pub use compile::{Source, SpecConstant, analyze, compile_compute, compile_graphics};
+pub use abi::{Accesses, Bundles, Cost, CostInput, DescriptorAccess};
+pub use compile::{
+    Source, SpecConstant, Translated, analyze, compile_compute, compile_graphics,
+    compile_translated_compute, compile_translated_graphics,
+};
 pub use error::Error;

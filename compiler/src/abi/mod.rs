@@ -5,7 +5,9 @@
 //! flat tables and in its uniforms. Nothing is implied: an entry's index in its list is its index
 //! in the hardware's table, and what is not listed is not read.
 
+mod accesses;
 mod code;
+mod cost;
 mod key;
 mod program;
 mod resources;
@@ -14,7 +16,10 @@ mod uniforms;
 mod varyings;
 mod ycbcr;
 
+pub use accesses::{Accesses, DescriptorAccess};
 pub use code::{Code, Stats};
+pub use cost::{Bundles, Cost, CostInput};
+pub(crate) use cost::{Path, Paths};
 pub use key::{
     BindingSize, ComputeKey, DebugOptions, GraphicsKey, Options, PerIndexFetch, Vertices,
 };

@@ -2,7 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Code, MAX_COLOR_TARGETS, Preload, Resources, SubgroupSize, Uniforms, VaryingLayout};
+use super::{
+    Accesses, Code, Cost, MAX_COLOR_TARGETS, Preload, Resources, SubgroupSize, Uniforms,
+    VaryingLayout,
+};
 
 /// What every stage has.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -11,6 +14,8 @@ pub struct Program {
     pub resources: Resources,
     pub uniforms: Uniforms,
     pub preload: Preload,
+    pub accesses: Accesses,
+    pub cost: Cost,
     /// It stores to buffers or images: the renderer state's "has side effects".
     pub writes_memory: bool,
     /// It has barriers or needs helper invocations: the renderer state's "contains barrier".

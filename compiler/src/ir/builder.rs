@@ -220,7 +220,7 @@ impl Builder {
         step: Src,
         body: impl FnOnce(&mut Self, Src),
     ) {
-        let head = self.effect(Op::Loop, &[start]);
+        let head = self.effect(Op::LOOP, &[start]);
         let counter = self.param(start.ty);
         let done = self.alu(Alu::ULe, &[end, counter]);
         self.if_then(done, |b| _ = b.effect(Op::Break(head), &[]));

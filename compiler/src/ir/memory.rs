@@ -1,6 +1,7 @@
 //! Variables, memory and the descriptors that lead to it.
 
 use super::{Type, named_enum};
+use crate::abi::Descriptor;
 
 /// A position in [`super::Shader::locals`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -63,6 +64,15 @@ impl Resource {
     /// The one descriptor at a binding.
     pub const fn single(kind: ResourceKind, set: u32, binding: u32) -> Self {
         Self { kind, set, binding, first: 0, count: Some(1), input_attachment: None }
+    }
+
+    /// One element of the range.
+    pub(crate) const fn descriptor(&self, element: u32) -> Descriptor {
+        Descriptor {
+            set: self.set,
+            binding: self.binding,
+            element: self.first.saturating_add(element),
+        }
     }
 }
 

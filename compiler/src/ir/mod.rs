@@ -66,7 +66,7 @@ pub use builder::Builder;
 pub use inst::{Flags, Inst, Rounding, Src, Srcs, Swizzle, Value};
 pub use io::{Interpolation, Io, Sampling, Slot, SystemValue};
 pub use memory::{Access, AtomicOp, Local, LocalId, Resource, ResourceId, ResourceKind, Space};
-pub use op::{Axis, Effect, Op, Scope};
+pub use op::{Axis, Effect, Op, Scope, Trips};
 pub use rewrite::{Remap, Rewrite};
 pub use shader::{
     DepthLayout, DerivativeGroup, FloatControls, GeometryModes, KernelArg, KernelArgKind, Modes,

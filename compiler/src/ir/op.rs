@@ -5,6 +5,7 @@ use super::{
     Access, Alu, AtomicOp, Image, ImageOp, Io, LocalId, ResourceId, SystemValue, Tex, Value,
     named_enum,
 };
+use crate::formula::ExprId;
 
 named_enum! {
     /// A direction within a quad.
@@ -40,7 +41,7 @@ pub enum Op {
     /// `[results of the second arm...]`
     EndIf,
     /// `[first values of the loop's parameters...]`
-    Loop,
+    Loop(Trips),
     /// `[next values of the loop's parameters...]`: goes round again.
     EndLoop,
     Block,
@@ -118,6 +119,22 @@ pub enum Op {
     Lowered(Lowered),
 }
 
+/// Bounds on how often a loop's head runs each time that the loop is entered. Only the compiler's
+/// passes set them, and IR text leaves them out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Trips {
+    /// `None` until the loop has been examined.
+    pub(crate) most: Option<ExprId>,
+    /// The bound once the test at its top has moved to its bottom.
+    pub(crate) once_rotated: Option<ExprId>,
+}
+
+impl Trips {
+    pub(crate) const fn at_most(most: Option<ExprId>) -> Self {
+        Self { most, once_rotated: most }
+    }
+}
+
 /// How freely an instruction may be moved, merged or dropped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Effect {
@@ -137,6 +154,13 @@ pub enum Effect {
 }
 
 impl Op {
+    /// A new loop.
+    pub const LOOP: Self = Self::Loop(Trips::at_most(None));
+
+    pub fn is_loop(&self) -> bool {
+        matches!(self, Self::Loop(_))
+    }
+
     pub fn effect(&self) -> Effect {
         match self {
             Self::Const(_) | Self::Undef | Self::Vec | Self::Alu(_) => Effect::Pure,
@@ -159,7 +183,7 @@ impl Op {
             Self::Store(_) | Self::Atomic(..) | Self::Clock => Effect::Writes,
             Self::Discard | Self::Demote | Self::Barrier(_) | Self::MemoryBarrier => Effect::Writes,
             Self::EmitVertex { .. } | Self::EndPrimitive { .. } => Effect::Writes,
-            Self::If | Self::Else | Self::EndIf | Self::Loop | Self::EndLoop => Effect::Control,
+            Self::If | Self::Else | Self::EndIf | Self::Loop(_) | Self::EndLoop => Effect::Control,
             Self::Block | Self::EndBlock | Self::Break(_) | Self::Param => Effect::Control,
             Self::Lowered(lowered) => lowered.effect(),
         }
@@ -168,12 +192,12 @@ impl Op {
     /// Whether the effect is [`Effect::Control`].
     pub fn is_control(&self) -> bool {
         use Op::*;
-        matches!(self, If | Else | EndIf | Loop | EndLoop | Block | EndBlock | Break(_) | Param)
+        matches!(self, If | Else | EndIf | Loop(_) | EndLoop | Block | EndBlock | Break(_) | Param)
     }
 
     /// Whether a region starts after this marker. `else` both closes and opens one.
     pub fn opens_region(&self) -> bool {
-        matches!(self, Self::If | Self::Else | Self::Loop | Self::Block)
+        matches!(self, Self::If | Self::Else | Self::Loop(_) | Self::Block)
     }
 
     /// Whether a region ends at this marker.

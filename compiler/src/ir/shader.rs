@@ -92,6 +92,13 @@ impl Shader {
         (marker.0 + 1..marker.0 + 1 + count).map(Value)
     }
 
+    /// The marker that a parameter follows, and the parameter's position after it.
+    pub(crate) fn marker_of(&self, param: Value) -> (Value, usize) {
+        let before = self.insts[..param.index()].iter().rev();
+        let position = before.take_while(|inst| matches!(inst.op, Op::Param)).count();
+        (Value(param.0 - 1 - position as u32), position)
+    }
+
     /// A side table that leads from each marker to the next of its construct, and from the last
     /// back to the first: `if`, `else`, `endif`, `if`. Other instructions lead to themselves.
     pub fn partners(&self) -> Vec<Value> {

@@ -96,11 +96,11 @@ impl Checker<'_> {
             self.depth_of[region.marker.index()] = None;
             exits = region.exits;
             match (self.shader[region.marker].op, inst.op) {
-                (Op::Loop, Op::EndLoop) if !jumped => self.passes(value, region.marker)?,
+                (Op::Loop(_), Op::EndLoop) if !jumped => self.passes(value, region.marker)?,
                 (Op::If, Op::Else) | (Op::Else, Op::EndIf) | (Op::Block, Op::EndBlock) => {
                     exits.extend((!jumped).then_some(value));
                 }
-                (Op::Loop, Op::EndLoop) => {}
+                (Op::Loop(_), Op::EndLoop) => {}
                 _ => return Err("a marker closes another kind of region"),
             }
         }
@@ -108,19 +108,19 @@ impl Checker<'_> {
             Op::EndIf | Op::EndLoop | Op::EndBlock => {
                 exits.drain(..).try_for_each(|exit| self.passes(exit, value))?;
             }
-            Op::Loop => self.passes(value, value)?,
+            Op::Loop(_) => self.passes(value, value)?,
             Op::Break(target) => {
                 let depth = self.depth_of.get(target.index()).copied().flatten();
                 let depth = depth.ok_or("a break's target does not enclose it")?;
                 require(
-                    matches!(self.shader[target].op, Op::Loop | Op::Block),
+                    matches!(self.shader[target].op, Op::Loop(_) | Op::Block),
                     "break from an if",
                 )?;
                 self.open[depth].exits.push(value);
             }
             Op::Param => {
                 use Op::{EndBlock, EndIf, EndLoop, Loop, Param};
-                let placed = matches!(previous, Some(Param | Loop | EndLoop | EndIf | EndBlock));
+                let placed = matches!(previous, Some(Param | Loop(_) | EndLoop | EndIf | EndBlock));
                 require(placed, "a parameter follows no marker")?;
             }
             _ => {}
@@ -155,7 +155,7 @@ impl Checker<'_> {
                 require(alu_types_fit(op.signature(), ty, srcs), "wrong types for the operation")
             }
             Op::If => shaped(inst, Type::VOID, &[Type::BOOL]),
-            Op::Else | Op::EndIf | Op::Loop | Op::EndLoop | Op::EndBlock | Op::Break(_) => {
+            Op::Else | Op::EndIf | Op::Loop(_) | Op::EndLoop | Op::EndBlock | Op::Break(_) => {
                 require(ty.is_void(), "a marker has a result")
             }
             Op::LoadLocal(local) => shaped(inst, self.local(local)?, &[I32]),

@@ -10,6 +10,7 @@ use embla_hw::isa::{
 use half::f16;
 
 use super::view::{Four, Lanes, Reg, Shifts, View, Width};
+use crate::formula::ExprId;
 
 /// Blocks in address order. Each runs on into the next unless it ends in a jump; the last one ends
 /// the shader.
@@ -19,12 +20,25 @@ pub(super) struct Program {
     /// One more than the highest register number.
     pub regs: usize,
     pub stack_bytes: u32,
+    /// The shader itself, and then its loops in the order of their heads.
+    pub loops: Vec<Loop>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Loop {
+    /// The position of the loop around it.
+    pub parent: usize,
+    pub depth: u32,
+    /// The most times that its head runs each time that it is entered.
+    pub trips: Option<ExprId>,
 }
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Block {
     pub insts: Vec<Inst>,
     pub loop_depth: u32,
+    /// A position in [`Program::loops`]: the block runs at most once in each trip of that loop.
+    pub in_loop: usize,
 }
 
 impl Program {

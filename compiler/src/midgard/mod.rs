@@ -8,6 +8,7 @@ mod allocate;
 mod bundle;
 mod check;
 mod coalesce;
+mod cost;
 mod encode;
 mod fit;
 mod liveness;
@@ -28,7 +29,7 @@ use self::liveness::Liveness;
 use self::mir::{Inst, Order, Source, Space};
 use self::view::{UNITS_PER_REG, View};
 use crate::Error;
-use crate::abi::{Code, Preload, Stats};
+use crate::abi::{Code, Paths, Preload, Stats};
 use crate::ir::lowered::Lowered;
 use crate::ir::{Op, Shader, Stage};
 
@@ -56,7 +57,7 @@ pub(crate) struct Target {
 }
 
 /// Compiles a shader that holds only what [`crate::ir::lowered`] lists.
-pub(crate) fn compile(shader: &Shader, target: &Target) -> Result<Code, Error> {
+pub(crate) fn compile(shader: &Shader, target: &Target) -> Result<(Code, Paths), Error> {
     let quirks = target.gpu.quirks();
     let cap = |uniforms: u32| target.max_work_registers.min(u32::from(reg::FILE_SIZE) - uniforms);
 
@@ -88,8 +89,9 @@ pub(crate) fn compile(shader: &Shader, target: &Target) -> Result<Code, Error> {
         encode::Context { quirks, is_fragment: shader.stage == Stage::Fragment, in_loop: &in_loop };
     let work_registers = allocated.work_registers.max(target.min_work_registers);
     let mut code = finish(&allocated.blocks, work_registers, &context);
-    code.stats.loops = shader.insts.iter().filter(|inst| inst.op == Op::Loop).count() as u32;
-    Ok(Code { uniform_registers: uniforms, stack_bytes, ..code })
+    code.stats.loops = shader.insts.iter().filter(|inst| inst.op.is_loop()).count() as u32;
+    let paths = cost::longest_paths(&ordered.program, &allocated.blocks);
+    Ok((Code { uniform_registers: uniforms, stack_bytes, ..code }, paths))
 }
 
 /// A blend shader that writes the fragment's colour to `target` as raw bits, once for each of the

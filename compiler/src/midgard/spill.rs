@@ -27,7 +27,7 @@ pub(super) fn spill(program: &Program, liveness: &Liveness, limit: u32) -> Progr
     let mut facts = facts(program, liveness);
     let mut sweep = |is_final| {
         let mut spiller = Spiller {
-            out: Program { blocks: Vec::new(), ..*program },
+            out: Program { blocks: Vec::new(), loops: program.loops.clone(), ..*program },
             facts: &mut facts,
             limit,
             is_final,
@@ -141,7 +141,7 @@ impl Spiller<'_> {
         self.write_back(&liveness.live_out[index]);
         self.residents.clear();
         let insts = std::mem::take(&mut self.code);
-        self.out.blocks.push(Block { insts, loop_depth: block.loop_depth });
+        self.out.blocks.push(Block { insts, ..*block });
     }
 
     fn write_back(&mut self, live_out: &[(Reg, Units)]) {

@@ -11,6 +11,10 @@ const VEC2: Type = Scalar::F32.x(2);
 const VEC4: Type = Scalar::F32.x(4);
 const SHARED: Transfer = Transfer::new(Memory::Shared, 16);
 
+fn compile(shader: &Shader, target: &Target) -> Result<Code, Error> {
+    Ok(super::compile(shader, target)?.0)
+}
+
 fn target(gpu: Gpu) -> Target {
     Target {
         gpu,
@@ -234,7 +238,7 @@ fn a_counted_loop_is_one_bundle_that_updates_in_place() {
     let shader = shader(Stage::Compute, |b| {
         let (zero, end) = (b.u32(0), uniform(b, 0, Type::I32));
         let start = uniform(b, 4, VEC4);
-        let marker = b.effect(Op::Loop, &[zero, start]);
+        let marker = b.effect(Op::LOOP, &[zero, start]);
         let (count, value) = (b.param(Type::I32), b.param(VEC4));
         let (next, square) = (b.alu_imm(Alu::IAdd, count, 1), b.alu(Alu::FMul, &[value, value]));
         let done = b.alu(Alu::ULe, &[end, next]);

@@ -112,6 +112,10 @@ fn compact(program: &mut Program) {
                     && !last.insts.last().is_some_and(Inst::ends_block) =>
             {
                 last.insts.append(&mut block.insts);
+                // What a loop does on its way out runs only as often as what follows the loop.
+                if program.loops[block.in_loop].depth < program.loops[last.in_loop].depth {
+                    last.in_loop = block.in_loop;
+                }
             }
             _ => blocks.push(block),
         }

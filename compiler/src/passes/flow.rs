@@ -28,7 +28,7 @@ impl Flow {
         for (value, inst) in shader.iter().filter(|(_, inst)| inst.op.is_control()) {
             parents.resize(value.index() + 1, open.last().copied());
             match inst.op {
-                Op::If | Op::Loop | Op::Block => open.push(value),
+                Op::If | Op::Loop(_) | Op::Block => open.push(value),
                 Op::EndIf | Op::EndLoop | Op::EndBlock => _ = open.pop(),
                 _ => {}
             }
@@ -58,7 +58,7 @@ impl Flow {
     /// Where an instruction passes control, if it is a jump that control can reach.
     pub(super) fn destination(&self, shader: &Shader, value: Value) -> Option<Value> {
         match shader[value].op {
-            Op::Loop => Some(value),
+            Op::Loop(_) => Some(value),
             Op::Break(target) => Some(self.next(target)),
             Op::Else | Op::EndLoop if !follows_break(shader, value) => Some(self.next(value)),
             Op::EndIf | Op::EndBlock if !follows_break(shader, value) => Some(value),

@@ -2,6 +2,7 @@
 //!
 //! This file is the order of the passes. Each pass's own file says what it needs and leaves.
 
+mod accesses;
 mod copier;
 mod emit;
 mod flow;
@@ -14,7 +15,9 @@ mod size;
 mod testing;
 #[cfg(test)]
 mod tests;
+mod trips;
 
+use accesses::gather_accesses;
 use emit::contains;
 use gather::gather_info;
 use lower::alu::{is_division, lower_alu, split_fused};
@@ -38,7 +41,7 @@ use lower::outputs::{gather_outputs, take_outputs};
 use lower::preload::{apply_preload, choose_preload};
 use lower::shared::bound_shared_offsets;
 use lower::sparse::lower_sparse;
-use lower::supported::{check_declarations, check_descriptors, check_instructions};
+use lower::supported::{check_descriptors, check_instructions};
 use lower::tables::{Tables, flatten_descriptors};
 use lower::texture::{lower_textures, remove_implicit_lod};
 use lower::unnamed::{needs_named_vertices, skip_unnamed_vertices};
@@ -59,14 +62,18 @@ use opt::unroll::unroll_loops;
 use opt::vectorize::vectorize;
 use runner::{Runner, pass};
 use size::check_size;
+use trips::count_trips;
 
 use crate::Error;
 use crate::abi::{
-    ComputeKey, GraphicsKey, Options, Preload, Resources, Uniforms, VaryingLayout, Workgroup,
+    Accesses, ComputeKey, DebugOptions, GraphicsKey, Options, Preload, Resources, Uniforms,
+    VaryingLayout, Workgroup,
 };
+use crate::formula::FormulaBuilder;
 use crate::info::ShaderInfo;
 use crate::ir::{Shader, Stage};
 
+pub(crate) use lower::supported::{check_declarations, check_stage};
 pub(crate) use lower::workgroup::register_limit;
 
 /// A bound on rounds keeps compile time linear. Real shaders settle in three or four.
@@ -81,6 +88,8 @@ pub(crate) struct Lowered {
     pub(crate) uniforms: Uniforms,
     pub(crate) preload: Preload,
     pub(crate) info: ShaderInfo,
+    pub(crate) accesses: Accesses,
+    pub(crate) formula: FormulaBuilder,
 }
 
 pub(crate) struct LoweredVertex {
@@ -112,9 +121,18 @@ struct Unit<'a> {
     info: ShaderInfo,
 }
 
+/// Puts what the front end emits in SSA form and optimises it. Everything else here starts from that.
+pub(crate) fn optimize_source(shader: Shader, debug: DebugOptions) -> Result<Shader, Error> {
+    let mut r = Runner::new(shader, debug);
+    r.check("the front end")?;
+    pass!(r, keep_invariance);
+    optimize(&mut r, true)?;
+    Ok(r.shader)
+}
+
 /// The facts of a shader of any stage, even one that cannot be lowered.
 pub(crate) fn analyze(shader: Shader, options: &Options) -> Result<ShaderInfo, Error> {
-    Ok(Unit::optimized(shader, options, |_| Ok(()))?.info)
+    Ok(Unit::analyzed(shader, options, |_| Ok(()))?.info)
 }
 
 fn optimize(r: &mut Runner, unroll: bool) -> Result<(), Error> {
@@ -160,26 +178,25 @@ fn tune(r: &mut Runner) -> Result<(), Error> {
 }
 
 impl<'a> Unit<'a> {
-    /// In SSA form, optimised and analysed. `check` may refuse it before its tables are made.
-    fn optimized(
+    /// Gathers the facts of a shader. `check` may refuse it before its tables are made.
+    fn analyzed(
         shader: Shader,
         options: &'a Options,
         check: impl FnOnce(&Shader) -> Result<(), Error>,
     ) -> Result<Self, Error> {
-        let (mut r, mut tables) = (Runner::new(shader, options.debug)?, Tables::new(options));
-        pass!(r, keep_invariance);
-        optimize(&mut r, true)?;
+        let (mut r, mut tables) = (Runner::new(shader, options.debug), Tables::new(options));
         check_descriptors(&r.shader, options)?;
         check(&r.shader)?;
+        tables.accesses = gather_accesses(&r.shader, options);
+        pass!(r, count_trips, &mut tables);
         pass!(r, flatten_descriptors, &mut tables);
         Ok(Self { info: gather_info(&r.shader, &tables), runner: r, tables })
     }
 
     /// The steps that every stage starts with.
-    fn new(shader: Shader, stage: Stage, options: &'a Options) -> Result<Self, Error> {
-        check_declarations(&shader, stage)?;
+    fn new(shader: Shader, options: &'a Options) -> Result<Self, Error> {
         let mut unit =
-            Self::optimized(shader, options, |shader| check_instructions(shader, options))?;
+            Self::analyzed(shader, options, |shader| check_instructions(shader, options))?;
         let r = &mut unit.runner;
         check_size(&r.shader)?;
         pass!(r, remove_implicit_lod);
@@ -206,7 +223,7 @@ impl<'a> Unit<'a> {
 
     /// The steps that every stage ends with.
     fn finish(self) -> Result<Lowered, Error> {
-        let Self { runner: mut r, tables, info } = self;
+        let Self { runner: mut r, mut tables, info } = self;
         pass!(r, lower_clock);
         pass!(r, locals_to_ssa);
         pass!(r, split_fused);
@@ -223,6 +240,7 @@ impl<'a> Unit<'a> {
         pass!(r, flush_denormals);
         optimize(&mut r, false)?;
         check_size(&r.shader)?;
+        pass!(r, count_trips, &mut tables);
         if !r.debug.no_optimize {
             tune(&mut r)?;
         }
@@ -234,7 +252,8 @@ impl<'a> Unit<'a> {
             pass!(r, merge_loads);
         }
         let resources = tables.resources(&uniforms)?;
-        Ok(Lowered { shader: r.shader, resources, uniforms, preload, info })
+        let Tables { accesses, formula, .. } = tables;
+        Ok(Lowered { shader: r.shader, resources, uniforms, preload, info, accesses, formula })
     }
 }
 
@@ -244,7 +263,7 @@ impl<'a> Compute<'a> {
         options: &'a Options,
         key: &ComputeKey,
     ) -> Result<Self, Error> {
-        let mut unit = Unit::new(shader, Stage::Compute, options)?;
+        let mut unit = Unit::new(shader, options)?;
         pass!(unit.runner, bound_shared_offsets);
         unit.lower_resources()?;
         pass!(unit.runner, locals_to_ssa);
@@ -282,7 +301,7 @@ pub(crate) fn lower_graphics(
     options: &Options,
     key: &GraphicsKey,
 ) -> Result<(LoweredVertex, Option<LoweredFragment>, VaryingLayout), Error> {
-    let mut vertex = Unit::new(vertex, Stage::Vertex, options)?;
+    let mut vertex = Unit::new(vertex, options)?;
     let needs_named_vertices = needs_named_vertices(&vertex.runner.shader, options);
     let finish_vertex = |mut vertex: Unit| {
         pass!(vertex.runner, skip_unnamed_vertices, &mut vertex.tables, key.vertices);
@@ -300,8 +319,7 @@ pub(crate) fn lower_graphics(
         let varyings = VaryingLayout { vertex: vertex_table, ..VaryingLayout::default() };
         return Ok((finish_vertex(vertex)?, None, varyings));
     }
-    let mut fragment =
-        Unit::new(fragment.unwrap_or(Shader::new(Stage::Fragment)), Stage::Fragment, options)?;
+    let mut fragment = Unit::new(fragment.unwrap_or(Shader::new(Stage::Fragment)), options)?;
     let r = &mut fragment.runner;
     let clips = !tests.is_empty();
     let rate = shading_rate(&r.shader, key, clips);

@@ -14,11 +14,9 @@ pub(super) struct Runner {
 }
 
 impl Runner {
-    pub(super) fn new(shader: Shader, mut debug: DebugOptions) -> Result<Self, Error> {
+    pub(super) fn new(shader: Shader, mut debug: DebugOptions) -> Self {
         debug.validate |= cfg!(debug_assertions);
-        let runner = Self { shader, debug };
-        runner.check("the front end")?;
-        Ok(runner)
+        Self { shader, debug }
     }
 
     pub(super) fn check(&self, pass: &str) -> Result<(), Error> {

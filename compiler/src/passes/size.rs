@@ -31,7 +31,7 @@ fn crossings(shader: &Shader) -> u64 {
             *end = entered.map_or(value, |&head| flow.end(head)).max(*end);
         }
         match inst.op {
-            Op::Loop => loops.push(value),
+            Op::Loop(_) => loops.push(value),
             Op::EndLoop => _ = loops.pop(),
             _ => {}
         }

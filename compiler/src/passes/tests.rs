@@ -1,9 +1,9 @@
 //! What the passes together ask of the driver.
 
-use super::{Compute, Lowered, lower_graphics};
+use super::{Compute, Lowered, check_declarations, lower_graphics, optimize_source};
 use crate::abi::{
-    ColorTarget, ComputeKey, GraphicsKey, Options, Preload, UniformRange, UniformSource, Varying,
-    VaryingType,
+    ColorTarget, ComputeKey, DebugOptions, GraphicsKey, Options, Preload, UniformRange,
+    UniformSource, Varying, VaryingType,
 };
 use crate::ir::{self, Op, lowered};
 
@@ -12,9 +12,15 @@ const BUFFER: &str = "
     %0: i32 = const 0
     %buffer: i32 = descriptor.0 %0";
 
+fn translated(text: &str) -> Result<ir::Shader, crate::Error> {
+    let shader = ir::parse(text).unwrap();
+    check_declarations(&shader, shader.stage)?;
+    optimize_source(shader, DebugOptions::default())
+}
+
 fn compute<'a>(options: &'a Options, size: &str, body: &str) -> Result<Compute<'a>, crate::Error> {
     let text = format!("shader.comp[workgroup_size={size}]\n{BUFFER}\n{body}");
-    Compute::new(ir::parse(&text).unwrap(), options, &ComputeKey::default())
+    Compute::new(translated(&text)?, options, &ComputeKey::default())
 }
 
 fn lower(body: &str) -> Lowered {
@@ -88,7 +94,7 @@ fn uniform_registers_hold_what_is_read_most() {
             {copies}"
         );
         let options = Options::default();
-        let compute = Compute::new(ir::parse(&text).unwrap(), &options, &ComputeKey::default());
+        let compute = Compute::new(translated(&text).unwrap(), &options, &ComputeKey::default());
         let compute = compute.unwrap();
         compute.lower(&compute.mappings[0]).unwrap().preload
     };
@@ -142,7 +148,7 @@ fn linking_drops_unread_and_constant_varyings_and_packs_the_rest() {
         store_output.generic %color, %0";
     let mut key = GraphicsKey::default();
     key.targets[0] = Some(ColorTarget::RGBA8);
-    let [vertex, fragment] = [vertex, fragment].map(|text| ir::parse(text).unwrap());
+    let [vertex, fragment] = [vertex, fragment].map(|text| translated(text).unwrap());
     let (_, _, layout) = lower_graphics(vertex, Some(fragment), &Options::default(), &key).unwrap();
     let xyz = Varying::General { offset: 0, kind: VaryingType::F32, components: 3 };
     assert_eq!(

@@ -240,7 +240,7 @@ impl Translator<'_> {
         };
         ensure(self.module.physical_pointers.is_some(), "only kernels copy bytes")?;
         let size = self.index(size)?;
-        let start = self.b.effect(Op::Loop, &[self.zero]);
+        let start = self.b.effect(Op::LOOP, &[self.zero]);
         let byte = self.b.param(Type::I32);
         let done = self.b.alu(Alu::ULe, &[size, byte]);
         self.b.if_then(done, |b| _ = b.effect(Op::Break(start), &[]));

@@ -198,8 +198,8 @@ impl<'m> Walk<'_, 'm> {
         if info.is_loop_header {
             next = self.open_joins(info.after_loop.get(1..).unwrap_or_default(), next);
             let start = match info.after_loop.first() {
-                Some(&merge) => self.open_label(merge, Op::Loop),
-                None => self.t.b.effect(Op::Loop, &[]),
+                Some(&merge) => self.open_label(merge, Op::LOOP),
+                None => self.t.b.effect(Op::LOOP, &[]),
             };
             self.tasks.push(Task::EndLoop { header: block, start, next });
             self.open_label(block, Op::Block);

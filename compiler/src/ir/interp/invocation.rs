@@ -80,7 +80,7 @@ impl<'a> Invocation<'a> {
             Op::If if self.read(inst.srcs[0])[0] == 0 => (partners[self.at.index()], &[][..]),
             Op::Else | Op::EndLoop => (partners[self.at.index()], &inst.srcs[..]),
             Op::Break(target) => (partners[target.index()], &inst.srcs[..]),
-            Op::Loop | Op::EndIf | Op::EndBlock => (self.at, &inst.srcs[..]),
+            Op::Loop(_) | Op::EndIf | Op::EndBlock => (self.at, &inst.srcs[..]),
             _ => (self.at, &[][..]),
         };
         self.rounds += u32::from(inst.op == Op::EndLoop);
@@ -143,7 +143,7 @@ impl<'a> Invocation<'a> {
                 encode(bytes, ty, new);
                 old
             }
-            Op::If | Op::Else | Op::EndIf | Op::Loop | Op::EndLoop => return Ok(None),
+            Op::If | Op::Else | Op::EndIf | Op::Loop(_) | Op::EndLoop => return Ok(None),
             Op::Block | Op::EndBlock | Op::Break(_) | Op::Param | Op::MemoryBarrier => {
                 return Ok(None);
             }

@@ -119,7 +119,7 @@ const OPS: &[(&str, Op)] = &[
     ("if", Op::If),
     ("else", Op::Else),
     ("endif", Op::EndIf),
-    ("loop", Op::Loop),
+    ("loop", Op::LOOP),
     ("endloop", Op::EndLoop),
     ("block", Op::Block),
     ("endblock", Op::EndBlock),

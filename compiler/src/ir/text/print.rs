@@ -34,7 +34,7 @@ impl Shader {
     pub fn line(&self, value: Value) -> String {
         let Inst { mut op, mut flags, ty, ref srcs } = self[value];
         let name = match op {
-            Op::Loop | Op::Block => format!("{value} = "),
+            Op::Loop(_) | Op::Block => format!("{value} = "),
             _ if ty.is_void() => String::new(),
             _ => format!("{value}: {ty} = "),
         };

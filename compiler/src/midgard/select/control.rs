@@ -6,7 +6,7 @@
 use super::Selector;
 use super::values::{Held, part_count, width};
 use crate::ir::{self, Alu, Op, Src, Type, Value};
-use crate::midgard::mir::{Branch, Goal, Inst, Kind, Source};
+use crate::midgard::mir::{Branch, Goal, Inst, Kind, Loop, Source};
 use crate::midgard::view::{Reg, View, Width};
 
 /// An `if`, loop or block whose end has not been reached.
@@ -41,10 +41,12 @@ impl Selector<'_> {
                 self.leave(innermost, &inst.srcs);
                 self.resolve(self.open[innermost].head);
             }
-            Op::Loop => {
+            Op::Loop(trips) => {
                 let carried = self.param_regs(value);
                 self.pass(&carried, &inst.srcs);
-                self.loop_depth += 1;
+                let (loops, parent) = (&mut self.program.loops, self.in_loop);
+                self.in_loop = loops.len();
+                loops.push(Loop { parent, depth: loops[parent].depth + 1, trips: trips.most });
                 self.start_block();
                 self.arriving = carried.iter().rev().copied().collect();
                 self.loop_carried.extend(&carried);
@@ -59,7 +61,7 @@ impl Selector<'_> {
                 let construct = self.open.pop()?;
                 self.pass(&construct.carried, &inst.srcs);
                 self.push(Inst::branch(Goal::Block(construct.head), None));
-                self.loop_depth -= 1;
+                self.in_loop = self.program.loops[self.in_loop].parent;
                 self.close(construct);
             }
             Op::EndIf | Op::EndBlock => {

@@ -20,7 +20,7 @@ use self::control::Construct;
 use self::memory::AddressKey;
 use self::values::Held;
 use super::Target;
-use super::mir::{Block, Goal, Inst, Kind, Program};
+use super::mir::{Block, Goal, Inst, Kind, Loop, Program};
 use super::view::{Reg, View, Width};
 use crate::Error;
 use crate::abi::Preload;
@@ -52,14 +52,18 @@ pub(super) fn select(
         readers,
         held: Vec::with_capacity(shader.insts.len()),
         program: Program {
-            blocks: vec![Block { insts: Vec::with_capacity(shader.insts.len()), loop_depth: 0 }],
+            blocks: vec![Block {
+                insts: Vec::with_capacity(shader.insts.len()),
+                ..Block::default()
+            }],
             regs: Reg::FIRST_VIRTUAL as usize,
             stack_bytes: shader.private_size.next_multiple_of(16),
+            loops: vec![Loop::default()],
         },
         open: Vec::new(),
         arriving: Vec::new(),
         loop_carried: Vec::new(),
-        loop_depth: 0,
+        in_loop: 0,
         addresses: FxHashMap::default(),
     };
     if shader.insts.iter().any(|inst| matches!(inst.op, Op::Lowered(Lowered::TileLoad { .. }))) {
@@ -91,7 +95,8 @@ struct Selector<'a> {
     /// The registers that hold the values of the parameters still to come, last first.
     arriving: Vec<Reg>,
     loop_carried: Vec<Reg>,
-    loop_depth: u32,
+    /// The innermost loop, as a position in [`Program::loops`].
+    in_loop: usize,
     /// A number for each distinct address, less its constant part.
     addresses: FxHashMap<AddressKey, u32>,
 }
@@ -179,7 +184,8 @@ impl Selector<'_> {
     }
 
     fn start_block(&mut self) -> usize {
-        self.program.blocks.push(Block { insts: Vec::new(), loop_depth: self.loop_depth });
+        let (in_loop, loop_depth) = (self.in_loop, self.program.loops[self.in_loop].depth);
+        self.program.blocks.push(Block { insts: Vec::new(), loop_depth, in_loop });
         self.current()
     }
 }

@@ -2,11 +2,16 @@
 //! the Vulkan specification's "Texel Anisotropic Filtering" suggests.
 
 use super::lod::{self, SamplerState};
-use super::tables::Tables;
+use super::tables::{Kind, Tables};
+use crate::abi::{CostInput, SystemValue};
+use crate::formula::{Binary, Sign, Unary};
 use crate::ir::{
-    Alu, Builder, Dim, NumClass, Op, Rewrite, Scalar, Shader, Src, Tex, TexOp, TexSrcs,
+    Alu, Builder, Dim, NumClass, Op, Rewrite, Scalar, Shader, Src, Tex, TexOp, TexSrcs, Trips,
 };
 use crate::passes::emit::Emit;
+
+/// The most anisotropy that a sampler may ask for.
+const MAX_TAPS: u32 = 16;
 
 /// Puts a branch on the sampler around each filtered read of a 2D image.
 pub(crate) fn emulate_anisotropy(shader: &mut Shader, tables: &mut Tables) -> bool {
@@ -58,7 +63,8 @@ fn filter(
     // Rounding error must not add a tap to a footprint that is round.
     let taps = b.alu_fimm(Alu::FAdd, ratio, -1.0 / 64.0);
     let taps = b.alu(Alu::FCeil, &[taps]);
-    average(b, taps, lanes, |b, place| {
+    let trips = most_taps(b, tables, srcs.sampler);
+    average(b, (taps, trips), lanes, |b, place| {
         let moved = b.fmad(axis, place, coord.pick(0..2));
         let coord = Some(b.vec(&[moved, coord.pick(2..coord.lanes())]));
         let srcs = TexSrcs {
@@ -74,17 +80,31 @@ fn filter(
     })
 }
 
+/// A bound on the taps that `sampler` asks for.
+fn most_taps(b: &Builder, tables: &mut Tables, sampler: Option<Src>) -> Trips {
+    let sampler = sampler.and_then(|handle| tables.descriptor(&b.shader, Kind::Sampler, handle));
+    let formula = &mut tables.formula;
+    let asked = sampler.map(|sampler| {
+        let bits =
+            formula.input(CostInput::System { value: SystemValue::Sampler(sampler), word: 3 });
+        let steps = [Unary::FromBits, Unary::FCeil, Unary::ToInt(Sign::Unsigned)];
+        let taps = steps.into_iter().fold(bits, |value, op| formula.unary(op, value));
+        formula.binary_imm(Binary::Min(Sign::Unsigned), taps, MAX_TAPS)
+    });
+    Trips::at_most(Some(asked.unwrap_or_else(|| formula.constant(MAX_TAPS))))
+}
+
 /// The mean of `taps` results of `tap`, which gets each one's place between -1/2 and 1/2.
 fn average(
     b: &mut Builder,
-    taps: Src,
+    (taps, trips): (Src, Trips),
     lanes: u8,
     tap: impl FnOnce(&mut Builder, Src) -> Src,
 ) -> Src {
     let (one, zero) = (b.f32(1.0), b.splat(Scalar::F32.x(lanes), 0));
     let gaps = b.fadd(taps, one);
     let (step, start) = (b.alu(Alu::FRcp, &[gaps]), b.f32(-0.5));
-    let head = b.effect(Op::Loop, &[one, zero]);
+    let head = b.effect(Op::Loop(trips), &[one, zero]);
     let (number, sum) = (b.param(one.ty), b.param(zero.ty));
     let place = b.fmad(number, step, start);
     let value = tap(b, place);

@@ -42,7 +42,7 @@ fn guard_writes(
 pub(super) fn last_derivative(shader: &Shader) -> Option<Value> {
     let (mut last, mut loops, mut in_loop) = (None, 0, false);
     for (value, inst) in shader.iter() {
-        loops += i32::from(inst.op == Op::Loop) - i32::from(inst.op == Op::EndLoop);
+        loops += i32::from(inst.op.is_loop()) - i32::from(inst.op == Op::EndLoop);
         let convergent = inst.op.effect() == Effect::Convergent;
         if convergent || in_loop {
             last = Some(value);

@@ -264,7 +264,7 @@ impl Wide {
     fn divide(self, b: &mut Builder, divisor: Self, remainder: bool) -> Self {
         let (ty, steps) = (self.low.ty, b.u32(64));
         let (zero, one) = (b.splat(ty, 0), b.splat(ty, 1));
-        let head = b.effect(Op::Loop, &[steps, self.low, self.high, zero, zero]);
+        let head = b.effect(Op::LOOP, &[steps, self.low, self.high, zero, zero]);
         let steps = b.param(Type::I32);
         let [bits, rest] = [(); 2].map(|()| Self { low: b.param(ty), high: b.param(ty) });
         let (done, result) = (b.alu_imm(Alu::IEq, steps, 0), if remainder { rest } else { bits });

@@ -14,7 +14,7 @@ use super::tables::Tables;
 use super::workgroup::Invocation;
 use crate::ir::lowered::{Lowered, Memory, Transfer};
 use crate::ir::{
-    Alu, Axis, Builder, Effect, Inst, LocalId, Op, Scope, Shader, Src, Srcs, Type, Value,
+    Alu, Axis, Builder, Effect, Inst, LocalId, Op, Scope, Shader, Src, Srcs, Trips, Type, Value,
 };
 use crate::passes::copier::Copier;
 use crate::passes::emit::Emit;
@@ -179,7 +179,11 @@ impl Weaver<'_, '_> {
             let Some(cut) = cut else { break };
             position = cut.0 + 1 + self.copier.old.params(cut).len() as u32;
             match self.copier.old[cut].op {
-                Op::Loop => loops.push((self.copier.b.effect(Op::Loop, &[]), segment + 1)),
+                Op::Loop(trips) => {
+                    // The invocations go round together, so the thread makes the most trips of any.
+                    let woven = Op::Loop(Trips::at_most(trips.most));
+                    loops.push((self.copier.b.effect(woven, &[]), segment + 1));
+                }
                 Op::EndLoop => {
                     let (head, first) = loops.pop().expect("markers are balanced");
                     let again = self.anyone_waits(first);
@@ -212,7 +216,7 @@ impl Weaver<'_, '_> {
     fn for_each_waiting(&mut self, segment: u32, body: impl FnOnce(&mut Self, Open)) {
         let b = &mut self.copier.b;
         let first = b.u32(0);
-        let head = b.effect(Op::Loop, &[first]);
+        let head = b.effect(Op::LOOP, &[first]);
         let number = b.param(Type::I32);
         let next = load(b, self.next_segment, number);
         let waits = b.alu_imm(Alu::IEq, next, segment.into());

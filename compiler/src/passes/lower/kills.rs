@@ -37,7 +37,7 @@ pub(crate) fn demote_kills(shader: &mut Shader) -> bool {
                     set(b, killed, 1);
                     inst.op = Op::Demote;
                 }
-                Op::Loop => {
+                Op::Loop(_) => {
                     if heads.is_empty() {
                         set(b, rounds, 0);
                     }
@@ -68,7 +68,7 @@ fn first_affected(shader: &Shader, last: Value) -> Option<Value> {
     let mut loops = Vec::new();
     for (value, inst) in shader.iter().take(last.index()) {
         match inst.op {
-            Op::Loop => loops.push(value),
+            Op::Loop(_) => loops.push(value),
             Op::EndLoop => _ = loops.pop(),
             Op::Discard => return Some(*loops.first().unwrap_or(&value)),
             _ => {}

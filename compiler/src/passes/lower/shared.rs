@@ -174,8 +174,7 @@ impl<'a> Bounds<'a> {
     fn counts_up(&self, counter: Src, exit: Value, most: u32) -> bool {
         let shader = self.shader;
         let check = || {
-            let head =
-                self.flow.parent(exit).filter(|&head| matches!(shader[head].op, Op::Loop))?;
+            let head = self.flow.parent(exit).filter(|&head| shader[head].op.is_loop())?;
             let position = shader.params(head).position(|param| shader.src(param) == counter)?;
             let next = *shader[self.flow.end(head)].srcs.get(position)?;
             let sum = Some(&shader[next.value]).filter(|sum| sum.alu() == Some(Alu::IAdd))?;

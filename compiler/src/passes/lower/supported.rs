@@ -12,20 +12,25 @@ const MAX_SHARED_BYTES: u32 = 1 << 20;
 const MAX_INDEXED_DESCRIPTORS: u64 = 4096;
 const MAX_LOCATIONS: u32 = 64;
 
-/// Checks what a shader declares, before any work is spent on it.
-pub(crate) fn check_declarations(shader: &Shader, stage: Stage) -> Result<(), Error> {
+/// Checks that a shader can be compiled as `stage`.
+pub(crate) fn check_stage(shader: &Shader, stage: Stage) -> Result<(), Error> {
     match shader.stage {
         Stage::TessControl | Stage::TessEval | Stage::Geometry => {
             let what =
                 "generating code for tessellation and geometry shaders, which are only analysed,";
-            return Err(Error::Unsupported(what.into()));
+            Err(Error::Unsupported(what.into()))
         }
         found if found != stage => {
             let (found, stage) = (found.name(), stage.name());
-            return Err(Error::Unsupported(format!("a `{found}` shader in the `{stage}` stage")));
+            Err(Error::Unsupported(format!("a `{found}` shader in the `{stage}` stage")))
         }
-        _ => {}
+        _ => Ok(()),
     }
+}
+
+/// Checks what a shader declares, before any work is spent on it.
+pub(crate) fn check_declarations(shader: &Shader, stage: Stage) -> Result<(), Error> {
+    check_stage(shader, stage)?;
     if let Some(size) = shader.modes.workgroup_size.filter(|_| stage == Stage::Compute) {
         if size.contains(&0) {
             return Err(Error::Unsupported("an empty workgroup".into()));

@@ -9,8 +9,10 @@ use rustc_hash::FxHashMap;
 use super::uniforms::UniformPool;
 use crate::Error;
 use crate::abi::{
-    Attribute, Descriptor, Options, Resources, SamplerSlot, SystemValue, UniformBuffer, Uniforms,
+    Accesses, Attribute, Descriptor, Options, Resources, SamplerSlot, SystemValue, UniformBuffer,
+    Uniforms,
 };
+use crate::formula::FormulaBuilder;
 use crate::ir::{Alu, Builder, Op, Resource, ResourceKind, Rewrite, Scalar, Shader, Src};
 
 /// Entries that an instruction's slot field, or a table's count field, can name.
@@ -66,6 +68,9 @@ impl List {
 pub(crate) struct Tables<'a> {
     pub(crate) options: &'a Options,
     pub(crate) uniforms: UniformPool,
+    pub(crate) accesses: Accesses,
+    /// The expressions that loops name as their [`Trips`](crate::ir::Trips).
+    pub(crate) formula: FormulaBuilder,
     lists: [List; 4],
     uniform_buffers: List,
     /// The attributes that follow the images.
@@ -80,6 +85,8 @@ impl<'a> Tables<'a> {
         Self {
             options,
             uniforms: UniformPool::default(),
+            accesses: Accesses::default(),
+            formula: FormulaBuilder::default(),
             lists: Default::default(),
             uniform_buffers: List::default(),
             attributes: Vec::new(),
@@ -208,14 +215,14 @@ impl<'a> Tables<'a> {
 }
 
 /// The number of descriptors in a range.
-pub(super) fn length(resource: &Resource, options: &Options) -> Option<u32> {
+pub(crate) fn length(resource: &Resource, options: &Options) -> Option<u32> {
     let mut sizes = options.binding_sizes.iter();
     let bound = sizes.find(|size| (size.set, size.binding) == (resource.set, resource.binding));
     resource.count.or(bound.map(|size| size.count.saturating_sub(resource.first)))
 }
 
 /// Flags the resources that a run-time handle may point into.
-pub(super) fn indexed_resources(shader: &Shader) -> Vec<bool> {
+pub(crate) fn indexed_resources(shader: &Shader) -> Vec<bool> {
     let mut indexed = vec![false; shader.resources.len()];
     for inst in &shader.insts {
         if let Op::Descriptor(resource) = inst.op {
@@ -242,18 +249,13 @@ pub(super) fn indexed_resources(shader: &Shader) -> Vec<bool> {
 
 /// Replaces each `descriptor` with its position.
 pub(crate) fn flatten_descriptors(shader: &mut Shader, tables: &mut Tables) -> bool {
-    let descriptor = |resource: &Resource, element: u32| Descriptor {
-        set: resource.set,
-        binding: resource.binding,
-        element: resource.first.saturating_add(element),
-    };
     let mut starts = vec![None; shader.resources.len()];
     let resources = shader.resources.iter().zip(indexed_resources(shader)).zip(&mut starts);
     for ((resource, _), start) in resources.filter(|((_, indexed), _)| *indexed) {
         let list = &mut tables.lists[Kind::from(resource.kind) as usize];
         *start = Some(list.indexed);
         let length = length(resource, tables.options).unwrap_or(1).max(1);
-        (0..length).for_each(|element| list.push(descriptor(resource, element)));
+        (0..length).for_each(|element| list.push(resource.descriptor(element)));
         list.indexed += length;
     }
 
@@ -268,7 +270,7 @@ pub(crate) fn flatten_descriptors(shader: &mut Shader, tables: &mut Tables) -> b
             (Some(start), Some(element)) => b.u32(start.saturating_add(element)),
             (None, element) => {
                 let list = &mut tables.lists[Kind::from(resource.kind) as usize];
-                b.u32(list.position(descriptor(&resource, element.unwrap_or(0))))
+                b.u32(list.position(resource.descriptor(element.unwrap_or(0))))
             }
         })
     })

@@ -160,7 +160,7 @@ pub(super) fn weighted(shader: &Shader) -> impl Iterator<Item = (&Inst, u64)> {
     let mut loops = 0u32;
     shader.insts.iter().map(move |inst| {
         match inst.op {
-            Op::Loop => loops += 1,
+            Op::Loop(_) => loops += 1,
             Op::EndLoop => loops -= 1,
             _ => {}
         }

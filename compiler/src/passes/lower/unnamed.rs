@@ -20,7 +20,7 @@ const MAX_SWEEPS: usize = 4;
 pub(crate) fn needs_named_vertices(shader: &Shader, options: &Options) -> bool {
     let may_matter = |inst: &Inst| match inst.op {
         Op::Load(access) => !access.constant || !inst.srcs.iter().all(|&s| shader.is_constant(s)),
-        Op::Store(_) | Op::Atomic(..) | Op::Tex(_) | Op::Image(_) | Op::Loop => true,
+        Op::Store(_) | Op::Atomic(..) | Op::Tex(_) | Op::Image(_) | Op::Loop(_) => true,
         _ => false,
     };
     if !shader.insts.iter().any(may_matter) {

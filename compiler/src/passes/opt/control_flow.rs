@@ -91,7 +91,7 @@ fn plan(shader: &Shader, flow: &Flow, value: Value) -> Option<Vec<Step>> {
     match shader[value].op {
         Op::If => plan_if(shader, flow, value),
         Op::Block => plan_block(shader, flow, value),
-        Op::Loop if follows_break(shader, flow.end(value)) => {
+        Op::Loop(_) if follows_break(shader, flow.end(value)) => {
             let end = flow.end(value);
             Some(vec![
                 Step::Bind { marker: value, jump: value },

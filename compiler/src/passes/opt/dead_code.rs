@@ -156,7 +156,7 @@ impl<'a> Liveness<'a> {
             Op::Param => {
                 let marker =
                     self.markers[self.markers.partition_point(|&marker| marker < value) - 1];
-                if self.shader[marker].op != Op::Loop {
+                if !self.shader[marker].op.is_loop() {
                     self.mark(self.flow.next(marker), LIVE);
                 }
                 let position = value.index() - marker.index() - 1;
@@ -164,7 +164,7 @@ impl<'a> Liveness<'a> {
                     self.read(self.shader[self.flow.jumps_to(marker)[jump]].srcs[position], mask);
                 }
             }
-            Op::Loop | Op::Block => {
+            Op::Loop(_) | Op::Block => {
                 let end = self.flow.end(value);
                 for jump in 0..self.flow.jumps_to(end).len() {
                     self.mark(self.flow.jumps_to(end)[jump], LIVE);
@@ -207,7 +207,7 @@ mod tests {
         let counted = after(remove_dead_code, &format!("{LOOP}\n%out: i32 = not %trips"));
         assert_eq!([count(&counted, Alu::IMul.into()), count(&counted, Op::Param)], [0, 2]);
         let unread = after(remove_dead_code, &format!("{LOOP}\n%out: i32 = not %in.x"));
-        assert_eq!([count(&unread, Op::Loop), count(&unread, Op::If)], [0, 0]);
+        assert_eq!([count(&unread, Op::LOOP), count(&unread, Op::If)], [0, 0]);
     }
 
     #[test]

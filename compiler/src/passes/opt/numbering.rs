@@ -39,7 +39,7 @@ impl Numbering {
             self.regions.push(value);
         }
         // Later trips see the writes of the whole body.
-        self.writes += u32::from(matches!(op, Op::Loop));
+        self.writes += u32::from(op.is_loop());
     }
 
     /// An earlier result that will do for `inst`. If there is none, `inst` must be appended next.

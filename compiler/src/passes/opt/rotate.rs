@@ -3,7 +3,7 @@
 //! value numbering then leaves that load outside the loop.
 
 use super::control_flow::is_exit;
-use crate::ir::{Effect, Inst, Op, Shader, Srcs, Type, Value};
+use crate::ir::{Effect, Inst, Op, Shader, Srcs, Trips, Type, Value};
 use crate::passes::copier::Copier;
 use crate::passes::emit::contains;
 use crate::passes::flow::{Flow, after_params, follows_break};
@@ -12,7 +12,7 @@ use crate::passes::flow::{Flow, after_params, follows_break};
 const MAX_TEST: usize = 5;
 
 pub(crate) fn rotate_loops(shader: &mut Shader) -> bool {
-    if !contains(shader, |op| matches!(op, Op::Loop)) {
+    if !contains(shader, Op::is_loop) {
         return false;
     }
     let flow = Flow::new(shader);
@@ -35,6 +35,9 @@ pub(crate) fn rotate_loops(shader: &mut Shader) -> bool {
         if value == head {
             copier.append_as(head, Inst::new(Op::Block, Type::VOID, &[]));
             copier.copy_range(test..body);
+            if let Op::Loop(trips) = &mut copier.old[head].op {
+                *trips = Trips::at_most(trips.once_rotated);
+            }
             copier.copy_range(head.0..exit.0);
             value.0 = body;
         } else {
@@ -52,7 +55,7 @@ pub(crate) fn rotate_loops(shader: &mut Shader) -> bool {
 
 /// The `if c { break }` that a loop starts with, after a few instructions, if more follows.
 fn exit_at_top(shader: &Shader, flow: &Flow, head: Value) -> Option<Value> {
-    if !matches!(shader[head].op, Op::Loop) || follows_break(shader, flow.end(head)) {
+    if !shader[head].op.is_loop() || follows_break(shader, flow.end(head)) {
         return None;
     }
     let test = &shader.insts[after_params(shader, head) as usize..];

@@ -55,7 +55,7 @@ pub(crate) fn simplify(shader: &mut Shader) -> bool {
         let (new, reached) = (Value(b.shader.insts.len() as u32), !b.has_jumped());
         numbering.follow(&inst.op, new);
         match inst.op {
-            Op::If | Op::Loop | Op::Block => {
+            Op::If | Op::Loop(_) | Op::Block => {
                 open.push(Open { start: new, jumps: SmallVec::new() });
                 arrival = (new, None);
             }
@@ -89,9 +89,9 @@ pub(crate) fn simplify(shader: &mut Shader) -> bool {
 /// Flags the parameters of loops that go round unchanged.
 fn invariant_params(shader: &Shader) -> Vec<bool> {
     let mut invariant = vec![false; shader.insts.len()];
-    if contains(shader, |op| matches!(op, Op::Loop)) {
+    if contains(shader, Op::is_loop) {
         let flow = Flow::new(shader);
-        for (head, inst) in shader.iter().filter(|(_, inst)| inst.op == Op::Loop) {
+        for (head, inst) in shader.iter().filter(|(_, inst)| inst.op.is_loop()) {
             let next = &shader[flow.end(head)].srcs;
             for ((param, first), next) in shader.params(head).zip(&inst.srcs).zip(next) {
                 invariant[param.index()] = *next == shader.src(param) || next == first;

@@ -74,8 +74,8 @@ pub(crate) fn locals_to_ssa(shader: &mut Shader) -> bool {
             }
             Rewrite::Keep
         }
-        Op::Loop | Op::Block => {
-            let carried = if inst.op == Op::Loop { &stored(value).all[..] } else { &[] };
+        Op::Loop(_) | Op::Block => {
+            let carried = if inst.op.is_loop() { &stored(value).all[..] } else { &[] };
             state.pass(b, carried, inst);
             let marker = state.receive(b, carried, inst);
             open.push(stored(value));
@@ -210,9 +210,9 @@ fn find_stores(shader: &Shader, flow: &Flow, plan: &mut Plan) {
     let mut dead_after = vec![None; plan.variables.len()];
     for (value, inst) in shader.iter() {
         match inst.op {
-            Op::If | Op::Loop | Op::Block => {
+            Op::If | Op::Loop(_) | Op::Block => {
                 let loop_depth = open.last().map_or(0, |&(parent, depth)| {
-                    if shader[parent].op == Op::Loop { open.len() } else { depth }
+                    if shader[parent].op.is_loop() { open.len() } else { depth }
                 });
                 open.push((value, loop_depth));
             }

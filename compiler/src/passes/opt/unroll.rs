@@ -69,7 +69,7 @@ fn innermost_loops(shader: &Shader) -> Vec<Value> {
     let (mut loops, mut latest) = (Vec::new(), None);
     for (value, inst) in shader.iter() {
         match inst.op {
-            Op::Loop => latest = Some(value),
+            Op::Loop(_) => latest = Some(value),
             Op::EndLoop => loops.extend(latest.take()),
             _ => {}
         }
@@ -169,7 +169,7 @@ mod tests {
     fn any_counter_will_do_and_other_exits_survive() {
         let shader = after(unroll_loops, &counting_to("%4"));
         let count = |op| shader.insts.iter().filter(|inst| inst.op == op).count();
-        assert_eq!([count(Op::Loop), count(Alu::IAdd.into())], [0, 3]);
+        assert_eq!([count(Op::LOOP), count(Alu::IAdd.into())], [0, 3]);
     }
 
     #[test]
