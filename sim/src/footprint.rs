@@ -31,16 +31,27 @@ impl Footprint {
 
     #[inline]
     pub(crate) fn touch(&self, addresses: impl IntoIterator<Item = u64>) {
-        let mut last = u64::MAX;
-        for line in addresses.into_iter().map(|address| address / LINE_BYTES) {
-            if std::mem::replace(&mut last, line) == line {
-                continue;
+        let (mut page, mut lines) = (0, 0);
+        for address in addresses {
+            if address / PAGE_SIZE != page {
+                self.add(page, std::mem::take(&mut lines));
+                page = address / PAGE_SIZE;
             }
-            let (page, bit) = ((line / 64) as usize % PAGES, 1 << (line % 64));
-            let lines = self.lines_of(page);
-            if lines.load(Relaxed) & bit == 0 && lines.fetch_or(bit, Relaxed) == 0 {
-                self.touched_pages.lock().unwrap_or_else(PoisonError::into_inner).push(page);
-            }
+            lines |= 1 << (address % PAGE_SIZE / LINE_BYTES);
+        }
+        self.add(page, lines);
+    }
+
+    #[inline]
+    fn add(&self, page: u64, lines: u64) {
+        if lines == 0 {
+            return;
+        }
+        // An address beyond the last page faults anyway.
+        let page = page as usize % PAGES;
+        let known = self.lines_of(page);
+        if lines & !known.load(Relaxed) != 0 && known.fetch_or(lines, Relaxed) == 0 {
+            self.touched_pages.lock().unwrap_or_else(PoisonError::into_inner).push(page);
         }
     }
 

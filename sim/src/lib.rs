@@ -25,6 +25,7 @@ mod raster;
 mod shader;
 mod shuffle;
 mod stage;
+mod stores;
 mod texture;
 mod tiler;
 mod timing;

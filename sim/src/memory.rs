@@ -13,6 +13,7 @@ use memmap2::MmapRaw;
 
 use crate::fault::{Fault, Result};
 use crate::footprint::Footprint;
+use crate::stores::Stores;
 
 pub(crate) const PAGE_SIZE: u64 = 4096;
 /// The kernel hands out addresses between these.
@@ -27,6 +28,8 @@ pub(crate) struct Memory {
     free_slots: Vec<u32>,
     /// Of the running job's shaders.
     pub(crate) footprint: Footprint,
+    /// Of the running chain's.
+    pub(crate) stores: Stores,
 }
 
 struct Mapping {
@@ -52,7 +55,13 @@ fn page_range(start: u64, len: usize) -> std::ops::Range<usize> {
 impl Memory {
     pub(crate) fn new() -> Self {
         let pages = vec![0; (ADDRESS_LIMIT / PAGE_SIZE) as usize];
-        Self { pages, mappings: vec![None], free_slots: Vec::new(), footprint: Footprint::new() }
+        Self {
+            pages,
+            mappings: vec![None],
+            free_slots: Vec::new(),
+            footprint: Footprint::new(),
+            stores: Stores::default(),
+        }
     }
 
     /// Makes `host` visible at the page-aligned address `start`.
@@ -180,6 +189,13 @@ impl Span<'_> {
         self.address
     }
 
+    /// The GPU addresses of `len` bytes at `offset`.
+    #[inline]
+    pub(crate) fn addresses(&self, offset: usize, len: usize) -> std::ops::Range<u64> {
+        let start = self.address.saturating_add(offset as u64);
+        start..start.saturating_add(len as u64)
+    }
+
     #[inline]
     pub(crate) fn len(&self) -> usize {
         self.len
@@ -233,7 +249,7 @@ impl Span<'_> {
     #[inline(always)]
     pub(crate) fn read_bytes(&self, offset: usize, out: &mut [u8]) -> Result<()> {
         let at = self.locate(offset, out.len())?;
-        if (at | out.len()) % 4 == 0 {
+        if (at | out.len()).is_multiple_of(4) {
             read_words(&self.words[at / 4..], out.as_chunks_mut().0);
         } else {
             read_ragged(self.words, at, out);
@@ -244,7 +260,7 @@ impl Span<'_> {
     #[inline(always)]
     pub(crate) fn write_bytes(&self, offset: usize, bytes: &[u8]) -> Result<()> {
         let at = self.locate(offset, bytes.len())?;
-        if (at | bytes.len()) % 4 == 0 {
+        if (at | bytes.len()).is_multiple_of(4) {
             write_words(&self.words[at / 4..], bytes.as_chunks().0);
         } else {
             write_ragged(self.words, at, bytes);

@@ -22,11 +22,11 @@ const MEMORY_BYTES_PER_NS: u64 = 8;
 /// Fetching a job's descriptors and starting it. A guess.
 const JOB_CYCLES: u64 = 500;
 /// What one core spends on a tile beside shading it. Fitted by `cargo xtask calibrate`.
-pub(crate) const TILE_CYCLES: u64 = 800;
+pub(crate) const TILE_CYCLES: u64 = 720;
 /// What a vertex costs beside its shader, whatever the number of cores. A guess.
 const VERTEX_CYCLES: u64 = 2;
 /// What a primitive costs the one tiler, culled or not. Fitted by `cargo xtask calibrate`.
-const PRIMITIVE_CYCLES: u64 = 18;
+const PRIMITIVE_CYCLES: u64 = 36;
 
 /// The cycles before a thread can start its next bundle. All three are guesses.
 pub(crate) const ARITHMETIC_LATENCY: u64 = 12;

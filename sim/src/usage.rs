@@ -87,7 +87,7 @@ pub(crate) fn note(name: &str, value: impl Debug + Hash) {
 /// Like [`note`], for a value of several words. They are formatted only while recording.
 #[inline]
 pub(crate) fn note_text(name: &str, text: fmt::Arguments<'_>) {
-    if RECORD.is_some() {
+    if is_recording() {
         note(name, Bare(text.to_string()));
     }
 }
@@ -137,6 +137,10 @@ pub(crate) fn note_setting(setting: Setting) {
             record.add_line(&format!("{descriptor}/{field}"), &format_args!("{value}"));
         }
     }
+}
+
+pub(crate) fn is_recording() -> bool {
+    RECORD.is_some()
 }
 
 /// `None` unless recording. Whoever caches decoded work notes it again when this changes.

@@ -12,6 +12,7 @@ use crate::descriptor::{self, unmodelled};
 use crate::fault::{Fault, Result, require};
 use crate::generation;
 use crate::memory::Memory;
+use crate::stores::Standing;
 
 /// Where a chain runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,7 +42,7 @@ pub(super) struct Job {
     /// How many jobs are linked before it.
     pub(super) position: usize,
     pub(super) payload: Payload,
-    barrier: bool,
+    pub(super) standing: Standing,
     /// The positions of the jobs that it waits for.
     dependencies: [Option<usize>; 2],
 }
@@ -50,13 +51,14 @@ pub(super) struct Reader<'m> {
     context: Context<'m>,
     slot: Slot,
     next: GpuVa,
+    barriers: u32,
     /// By job index.
     positions: HashMap<u16, usize>,
 }
 
 impl<'m> Reader<'m> {
     pub(super) fn new(context: Context<'m>, first_job: GpuVa, slot: Slot) -> Self {
-        Self { context, slot, next: first_job, positions: HashMap::new() }
+        Self { context, slot, next: first_job, barriers: 0, positions: HashMap::new() }
     }
 
     /// Reads as far ahead as the chain allows, and gives those jobs in the order to run them.
@@ -71,6 +73,10 @@ impl<'m> Reader<'m> {
             }
         }
         Ok((!jobs.is_empty()).then(|| latest_first(jobs)))
+    }
+
+    pub(super) fn has_more(&self) -> bool {
+        !self.next.is_null()
     }
 
     fn read(&mut self, address: GpuVa) -> Result<(Job, JobControl)> {
@@ -119,7 +125,9 @@ impl<'m> Reader<'m> {
         require!(unique && index != 0, 14, "job index {index} is zero or used twice");
 
         self.next = header.next;
-        Ok((Job { address, position, payload, barrier: control.barrier(), dependencies }, control))
+        self.barriers += u32::from(control.barrier());
+        let standing = Standing { barriers: self.barriers, has_dependency: indices != [0; 2] };
+        Ok((Job { address, position, payload, standing, dependencies }, control))
     }
 }
 
@@ -138,7 +146,8 @@ pub(super) fn complete(memory: &Memory, mut job: GpuVa) -> Result<()> {
 /// and so on. Two jobs with no dependency between them therefore swap.
 fn latest_first(jobs: Vec<Job>) -> Vec<Job> {
     let first = jobs[0].position;
-    let mut starts: Vec<_> = (0..jobs.len()).filter(|&i| i == 0 || jobs[i].barrier).collect();
+    let is_barrier = |i: usize| jobs[i].standing.barriers != jobs[i - 1].standing.barriers;
+    let mut starts: Vec<_> = (0..jobs.len()).filter(|&i| i == 0 || is_barrier(i)).collect();
     starts.push(jobs.len());
     let mut waiting: Vec<_> = jobs.into_iter().map(Some).collect();
     let mut ordered = Vec::with_capacity(waiting.len());

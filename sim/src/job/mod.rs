@@ -115,12 +115,19 @@ impl Run<'_> {
         let memory = self.context.memory;
         let mut reader = chain::Reader::new(self.context, first_job, slot);
         let (mut count, mut draws) = (0, 0);
+        memory.stores.begin_chain();
         while let Some(jobs) = reader.prefetch()? {
             count += jobs.len() as u64;
             draws +=
                 jobs.iter().filter(|job| matches!(job.payload, Payload::Tiler(_))).count() as u64;
             let cached = CachedUniforms::of(memory, &jobs)?;
-            for job in &jobs {
+            let last_dependent = jobs.iter().rposition(|job| job.standing.has_dependency);
+            let last_barrier = jobs.last().map(|job| job.standing.barriers);
+            for (nth, job) in jobs.iter().enumerate() {
+                let is_watched = reader.has_more()
+                    || Some(nth) < last_dependent
+                    || usage::is_recording() && Some(job.standing.barriers) < last_barrier;
+                memory.stores.begin_job(job.standing, is_watched);
                 let outcome = cached.stale(memory, job).and_then(|stale| self.job(job, &stale));
                 let status = match outcome.as_ref().map_err(Fault::cause) {
                     Ok(()) => JobHeader::DONE,

@@ -2,6 +2,8 @@
 //!
 //! Sources: Mesa's `pan_cmdstream.c`, `pan_attributes.c` and `pan_encoder.h`.
 
+use std::ops::Range;
+
 use embla_hw::GpuVa;
 use embla_hw::desc::{
     self, Attribute, AttributeBuffer, AttributeType, BufferRecord, Descriptor, ImageContinuation,
@@ -13,11 +15,11 @@ use embla_hw::format::{Numeric, PixelFormat, Swizzle};
 use super::StreamTable;
 use crate::descriptor::{self, unmodelled};
 use crate::fault::{Fault, Result, known, require};
-use crate::footprint::Footprint;
 use crate::format::{Class, Codec, Texel, tiled_offset};
 use crate::memory::{Memory, Span};
 use crate::planted::{self, Defect};
 use crate::shader::{Mask, POISON, Row, Slot, Table, ValueType, Vec4, lanes_of};
+use crate::stores::Path;
 use crate::usage;
 
 /// How a linear id becomes an index.
@@ -93,7 +95,7 @@ pub(crate) struct Stream<'m> {
     /// The channels of a format that is only 32-bit words in their own order, or else zero.
     plain_words: usize,
     storage: Option<Storage<'m>>,
-    footprint: &'m Footprint,
+    memory: &'m Memory,
 }
 
 fn continuation<T: Descriptor>(memory: &Memory, table: GpuVa, record: u32) -> Result<T> {
@@ -179,9 +181,8 @@ impl<'m> Stream<'m> {
         let name = |fault: Fault| fault.field("Attribute").at(at);
         unmodelled!(record: offset_enable);
         let codec = Codec::new(record.format()).map_err(name)?;
-        let footprint = &memory.footprint;
         let unstored =
-            Self { source: Source::Nothing, codec, plain_words: 0, storage: None, footprint };
+            Self { source: Source::Nothing, codec, plain_words: 0, storage: None, memory };
         if unstored.codec.bytes() == 0 {
             return Ok(unstored);
         }
@@ -254,6 +255,17 @@ impl<'m> Stream<'m> {
     }
 
     #[inline]
+    fn locate_vertex(&self, id: u32) -> Option<(Span<'m>, usize)> {
+        let Source::Vertices { indexing, first } = self.source else { return None };
+        self.locate(u64::from(indexing.apply(id).wrapping_add(first)) * self.stride())
+    }
+
+    #[inline]
+    fn addresses(&self, place: Option<(Span<'_>, usize)>) -> Option<Range<u64>> {
+        place.map(|(span, offset)| span.addresses(offset, self.codec.bytes()))
+    }
+
+    #[inline]
     fn stride(&self) -> u64 {
         self.storage.as_ref().map_or(0, |storage| storage.stride.into())
     }
@@ -306,10 +318,7 @@ impl<'m> Stream<'m> {
     #[inline]
     pub(crate) fn vertex(&self, class: Class, id: u32) -> Result<Texel> {
         match self.source {
-            Source::Vertices { indexing, first } => {
-                let index = indexing.apply(id).wrapping_add(first);
-                self.load(self.locate(u64::from(index) * self.stride()), class)
-            }
+            Source::Vertices { .. } => self.load(self.locate_vertex(id), class),
             Source::Id { indexing, offset } => {
                 let id = indexing.apply(id).wrapping_add_signed(offset);
                 Ok(convert([id, 0, 0, 1], Class::Unsigned, class))
@@ -327,6 +336,9 @@ impl<'m> Stream<'m> {
         out: &mut Vec4,
     ) -> Result<()> {
         self.note("attribute.load", ty);
+        let values =
+            lanes_of(lanes).filter_map(|lane| self.addresses(self.locate_vertex(ids[lane])));
+        self.memory.stores.read(Path::Attribute, values)?;
         let class = self.class(ty);
         for lane in lanes_of(lanes) {
             put(out, lane, self.vertex(class, ids[lane])?);
@@ -382,7 +394,8 @@ impl<'m> Stream<'m> {
         self.note("image.load", ty);
         for lane in lanes_of(lanes) {
             let place = self.texel(at, lane)?;
-            self.footprint.touch(place.map(address_of));
+            self.memory.footprint.touch(place.map(address_of));
+            self.memory.stores.read(Path::Image, self.addresses(place))?;
             put(out, lane, self.load(place, self.class(ty))?);
         }
         Ok(())
@@ -399,7 +412,8 @@ impl<'m> Stream<'m> {
         self.note("image.store", ty);
         lanes_of(lanes).try_for_each(|lane| {
             let place = self.texel(at, lane)?;
-            self.footprint.touch(place.map(address_of));
+            self.memory.footprint.touch(place.map(address_of));
+            self.memory.stores.wrote(self.addresses(place));
             self.store(place, self.class(ty), value, lane)
         })
     }

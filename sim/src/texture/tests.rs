@@ -8,12 +8,15 @@ use embla_hw::format::{Format, PixelFormat, Swizzle};
 use super::*;
 use crate::fault::Cause;
 use crate::shader::LANES;
+use crate::stores::Standing;
 
 /// A 2x2 texture of 1, 2, 3 and 4 over a level of 10.
 struct Rig {
     texture: Texture,
     sampler: desc::Sampler,
     surface_offset: u64,
+    /// A job that the reader depends on has stored the texels.
+    is_stale: bool,
 }
 
 impl Rig {
@@ -24,7 +27,7 @@ impl Rig {
             .with_format(PixelFormat::of(Format::R32Float, Swizzle::first(1)));
         let mut sampler = desc::Sampler::default();
         sampler.filter.set_max_lod(1024);
-        Self { texture, sampler, surface_offset: 0 }
+        Self { texture, sampler, surface_offset: 0, is_stale: false }
     }
 
     /// Lane 0's result, in a quad whose coordinates are `step` apart.
@@ -71,6 +74,11 @@ impl Rig {
             present: Mask::MAX,
         };
         let mut out = [[0; LANES]; 4];
+        if self.is_stale {
+            memory.stores.begin_job(Standing::default(), true);
+            memory.stores.wrote(std::iter::once(0..texture));
+            memory.stores.begin_job(Standing { barriers: 0, has_dependency: true }, false);
+        }
         Textures::new(&memory, &draw, &state).sample(&request, lanes, &mut out)?;
         Ok(out)
     }
@@ -155,6 +163,18 @@ fn a_lane_gets_the_same_in_a_batch_as_alone() {
                 let alone = run(1 << lane).map(|row| row[lane]);
                 assert_eq!(together.map(|row| row[lane]), alone, "{format:?} {wrap:?} lane {lane}");
             }
+        }
+    }
+}
+
+#[test]
+fn rule_21_covers_textures() {
+    let mut rig = Rig { is_stale: true, ..Rig::new() };
+    for format in [Format::R32Float, Format::Rgba8Unorm] {
+        rig.texture.storage.set_format(PixelFormat::of(format, Swizzle::first(1)));
+        for level in [Level::Fetch, Level::Implicit] {
+            let fault = rig.run(level, Filtering::Normal, [0; 3], 0.0).unwrap_err();
+            assert_eq!(fault.cause(), crate::Cause::Rule(21));
         }
     }
 }

@@ -1,5 +1,6 @@
 //! A texture descriptor, and the reading of single texels through it.
 
+use std::iter::once;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use embla_hw::desc::{Packed, Surface, SurfaceType, Texture, TextureDimension, TextureLayout};
@@ -10,6 +11,7 @@ use crate::fault::{Fault, Result, known, require};
 use crate::format::{Class, Codec, Compression, Texel, interleave};
 use crate::memory::{Memory, Span};
 use crate::shader::{Dimension, LANES, Mask, POISON, Row, TextureRequest, Vec4, lanes_of};
+use crate::stores::Path;
 
 /// The bits of a surface's pointer that its alignment leaves free for a tag.
 const TAG_MASK: u64 = 63;
@@ -219,6 +221,17 @@ impl<'a, 'm> Reader<'a, 'm> {
         })
     }
 
+    #[inline(always)]
+    fn require_fresh(
+        &self,
+        plane: &Plane<'_>,
+        offsets: impl Iterator<Item = usize>,
+        bytes: usize,
+    ) -> Result<()> {
+        let texels = offsets.map(|offset| plane.bytes.addresses(offset, bytes));
+        self.memory.stores.read(Path::Texture, texels)
+    }
+
     /// A texel inside the plane, after the format's swizzle.
     #[inline(always)]
     pub(super) fn texel(&mut self, plane: &Plane<'_>, [x, y, z]: [u32; 3]) -> Result<Texel> {
@@ -226,13 +239,16 @@ impl<'a, 'm> Reader<'a, 'm> {
         let tiled = self.view.tiled;
         let offset = |x, y, tile_log2, bytes| plane.offset([x, y, z], tiled, tile_log2, bytes);
         match &self.view.storage {
-            Storage::Plain(codec) => codec.load(&plane.bytes, offset(x, y, 4, codec.bytes())),
+            Storage::Plain(codec) => {
+                let offset = offset(x, y, 4, codec.bytes());
+                self.require_fresh(plane, once(offset), codec.bytes())?;
+                codec.load(&plane.bytes, offset)
+            }
             Storage::Compressed(compression, swizzle) => {
                 let Compression { width, height, bytes, .. } = *compression;
-                let mut block = [0; 16];
-                plane
-                    .bytes
-                    .read_bytes(offset(x / width, y / height, 2, bytes), &mut block[..bytes])?;
+                let (mut block, offset) = ([0; 16], offset(x / width, y / height, 2, bytes));
+                self.require_fresh(plane, once(offset), bytes)?;
+                plane.bytes.read_bytes(offset, &mut block[..bytes])?;
                 let color = compression.texel(u128::from_le_bytes(block), x % width, y % height);
                 Ok(Class::Float.swizzle(color.map(f32::to_bits), *swizzle))
             }
@@ -258,10 +274,11 @@ impl<'a, 'm> Reader<'a, 'm> {
             }
         };
         self.texels_read += u64::from(lanes.count_ones());
+        let offset = |lane: usize| plane.offset([x[lane], y[lane], 0], self.view.tiled, 4, 4);
+        self.require_fresh(plane, lanes_of(lanes).map(offset), 4)?;
         let mut words = [0u32; LANES];
         for lane in lanes_of(lanes) {
-            words[lane] =
-                plane.bytes.read(plane.offset([x[lane], y[lane], 0], self.view.tiled, 4, 4))?;
+            words[lane] = plane.bytes.read(offset(lane))?;
         }
         for (row, shift) in out.iter_mut().zip([0, 8, 16, 24]) {
             for (value, word) in row.iter_mut().zip(&words) {

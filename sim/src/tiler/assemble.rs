@@ -2,11 +2,14 @@
 //!
 //! Source: Mesa's `pan_jm.c`, which passes OpenGL's modes and provoking vertex straight through.
 
+use std::iter::once;
+
 use embla_hw::desc::{DrawMode, IndexType, PrimitiveRestart, TilerJob};
 
 use crate::descriptor::require_aligned;
 use crate::fault::{Fault, Result, known};
 use crate::memory::Memory;
+use crate::stores::Path;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Topology {
@@ -87,6 +90,7 @@ fn read_indices<const BYTES: usize>(
     require_aligned(job.primitive.indices, BYTES as u64, FIELD)?;
     let len = usize::try_from(count * BYTES as u64).unwrap_or(usize::MAX);
     let span = memory.span(job.primitive.indices.0, len).map_err(|fault| fault.field(FIELD))?;
+    memory.stores.read(Path::Index, once(span.addresses(0, len)))?;
     let index = |offset| {
         let mut word = [0; 4];
         span.read_bytes(offset, &mut word[..BYTES]).map(|()| u32::from_le_bytes(word))

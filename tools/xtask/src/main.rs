@@ -50,6 +50,8 @@ enum Task {
     Bench(bench::Options),
     /// Run Mesa's Panfrost driver on the model, and compare with the expected failures
     Oracle(oracle::Options),
+    /// Compare the model's time for glmark2's frames with a board's
+    Calibrate(oracle::calibrate::Options),
 }
 
 fn main() -> ExitCode {
@@ -63,6 +65,7 @@ fn main() -> ExitCode {
         Task::Stress(options) => stress::run(&options),
         Task::Bench(options) => bench::run(&options),
         Task::Oracle(options) => oracle::run(&options),
+        Task::Calibrate(options) => oracle::calibrate::run(&options),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

@@ -4,6 +4,7 @@ mod draws;
 mod order;
 mod rules;
 mod shaders;
+mod stale;
 mod time;
 
 use std::fs::File;

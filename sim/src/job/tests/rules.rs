@@ -10,7 +10,7 @@ use super::*;
 use crate::{Cause, Waivers};
 
 #[track_caller]
-fn assert_breaks(rule: u8, about: &str, outcome: Result<(), Fault>) {
+pub(super) fn assert_breaks(rule: u8, about: &str, outcome: Result<(), Fault>) {
     let message = outcome.expect_err("the model accepted it").to_string();
     assert!(message.starts_with(&format!("rule {rule}: ")) && message.contains(about), "{message}");
     assert!(message.contains("; job 0x"), "{message}");
@@ -163,8 +163,8 @@ fn rule_19_each_group_on_a_core_has_a_copy_of_shared_memory() {
         let load = access(LdStOp::Ld32, 0).with_arg_reg(LdStReg::LocalStorage);
         let state = state_of(&mut bench, &[alone(load.with_arg_component(2).with_wide(true))]);
         let mut job = with_groups(dispatch(&mut bench, state, size_log2), 1 << groups_log2);
-        let mut storage = LocalStorage::default();
-        storage.shared = bench.reserve(1 << 20).align_up(4096);
+        let shared = bench.reserve(1 << 20).align_up(4096);
+        let mut storage = LocalStorage { shared, ..Default::default() };
         storage.sizes.set_shared_instances_log2(copies_log2);
         storage.sizes.set_shared_size_scale(8);
         job.draw.thread_storage = bench.put(storage.pack());

@@ -3,16 +3,30 @@
 //! What a chip reads beyond a uniform buffer, a stack or a workgroup's memory is unknown: here it
 //! is poison. A write there would hit another thread's data, and is refused.
 
+use std::iter::once;
+use std::ops::Range;
+
 use super::local::{Local, Shared};
 use super::{Batch, global};
 use crate::fault::{Fault, Result, known, require};
 use crate::planted::{self, Defect};
 use crate::shader::ops::{Address, Atomic, SHARED_ADDRESS, Space, Word};
 use crate::shader::{LANES, Mask, POISON, Vec4, lanes_of};
+use crate::stores::Path;
 use crate::usage;
 
 fn join(low: u32, high: u32) -> u64 {
     u64::from(high) << 32 | u64::from(low)
+}
+
+/// The bytes that have a bit in `byte_mask`, from each lane's address on.
+fn ranges(at: &[u64; LANES], lanes: Mask, byte_mask: u16) -> impl Iterator<Item = Range<u64>> {
+    let mask = Mask::from(byte_mask);
+    let (starts, ends) = (mask & !(mask << 1), !mask & mask << 1);
+    lanes_of(lanes).flat_map(move |lane| {
+        let address = move |offset| at[lane].saturating_add(offset as u64);
+        lanes_of(starts).zip(lanes_of(ends)).map(move |(start, end)| address(start)..address(end))
+    })
 }
 
 impl Batch<'_> {
@@ -44,7 +58,11 @@ impl Batch<'_> {
     }
 
     fn touch(&self, at: &[u64; LANES], lanes: Mask) {
-        self.launch.memory.footprint.touch(lanes_of(lanes).map(|lane| at[lane]));
+        let footprint = &self.launch.memory.footprint;
+        match lanes {
+            Mask::MAX => footprint.touch(at.iter().copied()),
+            _ => footprint.touch(lanes_of(lanes).map(|lane| at[lane])),
+        }
     }
 
     fn local<'s>(&'s mut self, space: Space, shared: &'s mut Shared) -> Local<'s> {
@@ -79,6 +97,7 @@ impl Batch<'_> {
         match address.space {
             Space::Global => {
                 self.touch(&at, lanes);
+                self.launch.memory.stores.read(Path::Storage, ranges(&at, lanes, kept))?;
                 global::load(self.launch.memory, &at, bytes, lanes, out)?
             }
             Space::UniformBuffer(index) => {
@@ -155,6 +174,7 @@ impl Batch<'_> {
         if address.space == Space::Global {
             let value = value.map(|word| self.file.row(word));
             self.touch(&at, lanes);
+            self.launch.memory.stores.wrote(ranges(&at, lanes, byte_mask));
             return global::store(self.launch.memory, &at, value, byte_mask, lanes);
         }
         for (word, offset) in value.into_iter().zip([0, 4, 8, 12]) {
@@ -225,7 +245,9 @@ impl Batch<'_> {
             let old = match (space, atomic.wide) {
                 (Space::Global, wide) => {
                     memory.footprint.touch([address]);
-                    memory.update(address, if wide { 8 } else { 4 }, update)?
+                    let bytes = if wide { 8 } else { 4 };
+                    memory.stores.wrote(once(address..address.saturating_add(bytes as u64)));
+                    memory.update(address, bytes, update)?
                 }
                 (space, wide) => {
                     known!(

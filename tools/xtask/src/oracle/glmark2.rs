@@ -64,7 +64,7 @@ impl Glmark2 {
         Ok(scenes)
     }
 
-    fn start(&self, device: Device<'_>) -> Command {
+    pub(super) fn start(&self, device: Device<'_>) -> Command {
         let mut command = match device {
             Device::Llvmpipe => {
                 let mut command = Command::new("xvfb-run");

@@ -1,5 +1,6 @@
 //! `cargo xtask oracle`: holds the model to Mesa's Panfrost driver, which works on real chips.
 
+pub(crate) mod calibrate;
 mod deqp;
 mod glmark2;
 mod piglit;
