@@ -275,6 +275,11 @@ impl Binary {
             (Self::And, Some((a, b))) => Range::of(a & b),
             (Self::Or, Some((a, b))) => Range::of(a | b),
             (_, Some((a, b))) => Range::of(a ^ b),
+            (Self::And, None) if b.extent == 0 && b.first.wrapping_neg().is_power_of_two() => {
+                // Clearing low bits keeps the order.
+                let [least, most] = a.ends(Sign::Unsigned).map(|end| end & i64::from(b.first));
+                Range::between(least, most)
+            }
             (Self::And, None) => Range::between(0, most[0].min(most[1])),
             (_, None) => {
                 let bits = (most[0] | most[1]) as u64;
@@ -320,7 +325,7 @@ mod tests {
     fn a_range_holds_whatever_the_interpreter_computes() {
         use {Binary as B, Sign::*, Unary as U};
         let words =
-            samples(&[0, 1, 7, 31, 0x7fff_fff0, SIGN_BIT, !9, !0], &[0, 5, 40, 1 << 31, !0]);
+            samples(&[0, 1, 7, 31, 0x7fff_fff0, SIGN_BIT, !9, !3, !0], &[0, 5, 40, 1 << 31, !0]);
         let keys =
             [0.0, 0.3, -2.5, 16.0, -3e9, 1e38, f32::INFINITY].map(|it| float_to_key(it) as u32);
         let floats = samples(&keys, &[0, 1 << 22, 1 << 30, !0]);

@@ -194,6 +194,24 @@ fn loops_nest_follow_and_exclude_each_other() {
     assert!(bound.is_bounded && (triangle.trips([40, 0])..=40 * 40).contains(&bound.load_store));
 }
 
+/// The shape of ggml's matrix-vector product, whose inner loops are too long to unroll.
+#[test]
+fn a_counter_may_advance_in_an_inner_loop_and_finish_in_a_later_one() {
+    let body = format!(
+        "#define STEP {{ TRIP; {} i++; }}
+        uint i = 0, end = n / 8 + uint(me < n % 8);
+        while (i < (end & ~3u)) for (uint k = 0; k < 4; k++) STEP
+        while (i < end) STEP
+        counts[id] += uint(x == 0.123);",
+        "x = x * x + y;".repeat(100)
+    );
+    let case = Case::new(&body);
+    for push in [[0, 0], [4096, 0], [1001, 0]] {
+        let (bound, trips) = (case.bound(push), case.trips(push));
+        assert!(bound.is_bounded && (trips..=trips + 16).contains(&bound.load_store), "{bound:?}");
+    }
+}
+
 #[test]
 fn no_bound_is_claimed_where_none_is_known() {
     let cases = [
@@ -212,6 +230,7 @@ fn no_bound_is_claimed_where_none_is_known() {
         ("for (uint i = 0; i < n || wild == 1; i++) TRIP;", [9, 0]),
         ("for (uint i = 0;; i++) { if (TRIP < wild) continue; if (i > n) break; }", [9, 0]),
         ("for (uint i = 0, end = n; i < end; i++) end += TRIP & 1;", [9, 0]),
+        ("for (uint i = 0; i < n;) for (uint k = 0; k < m; k++, i++) TRIP;", [9, 0]),
         ("for (uint i = m; i < n; i *= 2) TRIP;", [9, 0]),
         ("for (uint i = 1; i < n; i *= 2) TRIP;", [u32::MAX, 0]),
         ("for (int i = a; i != 0; i >>= 1) TRIP;", [u32::MAX, 0]),

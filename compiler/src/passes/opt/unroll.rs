@@ -20,9 +20,9 @@ const MAX_SHADER_SIZE: u32 = 1 << 14;
 
 /// How a loop ends.
 #[derive(Clone, Copy)]
-struct Trips {
+pub(crate) struct Ending {
     /// The times that it goes round.
-    count: u32,
+    pub(crate) rounds: u32,
     /// The `if` that then leaves it.
     exit: Value,
 }
@@ -35,9 +35,9 @@ pub(crate) fn unroll_loops(shader: &mut Shader) -> bool {
     let flow = Flow::new(shader);
     let mut room = MAX_SHADER_SIZE.saturating_sub(shader.insts.len() as u32);
     let counted = |&head: &Value| {
-        let trips = count_trips(shader, &flow, head, room)?;
-        room -= trips.count * (flow.end(head).0 - head.0);
-        Some((head, trips))
+        let ending = run_loop(shader, &flow, head, affordable_rounds(shader, &flow, head, room))?;
+        room -= ending.rounds * (flow.end(head).0 - head.0);
+        Some((head, ending))
     };
     let loops: Vec<_> = loops.iter().filter_map(counted).collect();
     if loops.is_empty() {
@@ -46,17 +46,17 @@ pub(crate) fn unroll_loops(shader: &mut Shader) -> bool {
 
     let mut copier = Copier::new(shader);
     let mut position = 0;
-    for (head, trips) in loops {
+    for (head, ending) in loops {
         copier.copy_range(position..head.0);
         let (body, end) = (after_params(&copier.old, head), flow.end(head));
         copier.bind(head, head);
         copier.append_as(head, Inst::new(Op::Block, Type::VOID, &[]));
-        for _ in 0..trips.count {
+        for _ in 0..ending.rounds {
             copier.copy_range(body..end.0);
             copier.bind(head, end);
         }
-        copier.copy_range(body..trips.exit.0);
-        copier.copy_range(trips.exit.0 + 1..flow.next(trips.exit).0);
+        copier.copy_range(body..ending.exit.0);
+        copier.copy_range(ending.exit.0 + 1..flow.next(ending.exit).0);
         copier.append(Inst::new(Op::EndBlock, Type::VOID, &[]));
         position = end.0 + 1;
     }
@@ -77,19 +77,24 @@ fn innermost_loops(shader: &Shader) -> Vec<Value> {
     loops
 }
 
-/// Runs the arithmetic of a loop that depends on constants alone, until an exit is certain or its
-/// copies would take more than `room` instructions.
-fn count_trips(shader: &Shader, flow: &Flow, head: Value, room: u32) -> Option<Trips> {
+/// The most rounds whose copies are worth their size, and take no more than `room` instructions.
+fn affordable_rounds(shader: &Shader, flow: &Flow, head: Value, room: u32) -> u32 {
     let end = flow.end(head);
     let body = &shader.insts[head.index()..end.index()];
     let size = body.iter().filter(|inst| !matches!(inst.op, Op::Const(_) | Op::Param)).count();
     let has_arrays =
         body.iter().any(|inst| matches!(inst.op, Op::LoadLocal(_) | Op::StoreLocal { .. }));
     let budget = if has_arrays { MAX_SIZE_WITH_ARRAYS } else { MAX_SIZE };
+    (budget / size as u32).min(room / body.len() as u32)
+}
 
+/// Runs the arithmetic of a loop that depends on constants alone, until an exit is certain or it has
+/// made `most` rounds.
+pub(crate) fn run_loop(shader: &Shader, flow: &Flow, head: Value, most: u32) -> Option<Ending> {
+    let end = flow.end(head);
     let mut known = Known { shader, values: FxHashMap::default() };
     let mut passed: &Srcs = &shader[head].srcs;
-    for count in 0..=MAX_TRIPS.min(budget / size as u32).min(room / body.len() as u32) {
+    for rounds in 0..=MAX_TRIPS.min(most) {
         let params = shader.params(head).zip(passed);
         known.values = params.filter_map(|(param, &src)| Some((param, known.get(src)?))).collect();
         if known.values.is_empty() {
@@ -98,7 +103,7 @@ fn count_trips(shader: &Shader, flow: &Flow, head: Value, room: u32) -> Option<T
         let mut has_known_exit = false;
         for value in (head.0 + 1..end.0).map(Value).filter(|&v| flow.parent(v) == Some(head)) {
             match is_exit(shader, flow, value).then(|| known.get(shader[value].srcs[0])) {
-                Some(Some([1, ..])) => return Some(Trips { count, exit: value }),
+                Some(Some([1, ..])) => return Some(Ending { rounds, exit: value }),
                 Some(condition) => has_known_exit |= condition.is_some(),
                 None => _ = known.evaluate(value),
             }

@@ -14,8 +14,6 @@ use crate::passes::lower::tables::Tables;
 
 /// How many operations deep a value is followed.
 const MAX_DEPTH: u32 = 24;
-/// The most jumps whose values are followed from one parameter.
-const MAX_JUMPS: usize = 4;
 /// The hardware's window coordinates have 16 bits.
 const MAX_FRAG_COORD: f64 = 65536.0;
 
@@ -27,14 +25,16 @@ pub(super) struct Values<'a, 'b> {
     /// The keys of `known`, in the order in which they were added.
     order: Vec<Src>,
     /// The lane that an expression stands for, where that can change while its operands do not.
-    origins: FxHashMap<ExprId, Src>,
+    pub(super) origins: FxHashMap<ExprId, Src>,
+    /// The rounds of the loops that have been run on their constants, by head.
+    pub(super) fixed_rounds: FxHashMap<Value, Option<u32>>,
     depth: u32,
 }
 
 impl<'a, 'b> Values<'a, 'b> {
     pub(super) fn new(shader: &'a Shader, flow: &'a Flow, tables: &'a mut Tables<'b>) -> Self {
-        let (known, order, origins) = Default::default();
-        Self { shader, flow, tables, known, order, origins, depth: 0 }
+        let (known, order, origins, fixed_rounds) = Default::default();
+        Self { shader, flow, tables, known, order, origins, fixed_rounds, depth: 0 }
     }
 
     /// The expression for one lane. Two lanes with the same expression are equal.
@@ -50,6 +50,13 @@ impl<'a, 'b> Values<'a, 'b> {
         self.known.insert(lane, id);
         self.order.push(lane);
         id
+    }
+
+    /// A lane of a parameter of the loop at `head`: its first value, its current one and its next.
+    pub(super) fn versions(&mut self, lane: Src, head: Value) -> [ExprId; 3] {
+        let (shader, position) = (self.shader, (lane.value.0 - head.0 - 1) as usize);
+        let passed = |jump: Value| lane.through(shader[jump].srcs[position]);
+        [passed(head), lane, passed(self.flow.end(head))].map(|src| self.of(src))
     }
 
     /// Says that a loop's parameter is `id` from now on.
@@ -261,23 +268,6 @@ impl<'a, 'b> Values<'a, 'b> {
             sides if sides == [b, a] => Some(Binary::Max(sign)),
             _ => None,
         }
-    }
-
-    /// A parameter after a construct's end is one of the values passed there.
-    fn merge(&mut self, lane: Src) -> Option<ExprId> {
-        let (shader, (marker, position)) = (self.shader, self.shader.marker_of(lane.value));
-        let jumps = self.flow.jumps_to(marker);
-        if matches!(shader[marker].op, Op::Loop(_)) || jumps.len() > MAX_JUMPS {
-            return None;
-        }
-        let mut merged = None;
-        for &jump in jumps {
-            let passed = self.of(lane.through(shader[jump].srcs[position]));
-            let id = self.tables.formula.binary(Binary::Either, merged.unwrap_or(passed), passed);
-            self.origins.insert(id, lane);
-            merged = Some(id);
-        }
-        merged
     }
 
     fn load(&mut self, access: Access, inst: &Inst, lane: u8) -> Option<ExprId> {
