@@ -72,7 +72,7 @@ pub struct Translated {
 }
 
 impl Translated {
-    /// Of the `options` it depends only on [`Options::robust_buffers`] and [`Options::debug`], so
+    /// The result depends on no options but [`Options::robust_buffers`] and [`Options::debug`], so
     /// it serves every layout. The `subgroup_size` is for SPIR-V, since IR has its own.
     pub fn new(
         source: Source<'_>,
@@ -172,11 +172,12 @@ pub fn compile_translated_graphics(
 }
 
 fn generate(
-    lowered: passes::Lowered,
+    lowered: passes::LoweredShader,
     options: &Options,
     work_registers: RangeInclusive<u32>,
 ) -> Result<Program, Error> {
-    let passes::Lowered { shader, resources, uniforms, preload, info, accesses, formula } = lowered;
+    let passes::LoweredShader { shader, resources, uniforms, preload, info, accesses, formula } =
+        lowered;
     let target = midgard::Target {
         gpu: options.gpu,
         max_work_registers: *work_registers.end(),

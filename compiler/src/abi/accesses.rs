@@ -4,11 +4,12 @@ use serde::{Deserialize, Serialize};
 
 use super::Descriptor;
 
-/// What a program may read or write, but for vertex inputs, indices and attachments that it draws to.
+/// What a program may read or write, but for vertex inputs, indices and attachments that it draws
+/// to.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Accesses {
-    /// Sorted by descriptor. An array that is indexed at run time is listed whole, so entries may
-    /// name descriptors that were never written. Asking for a size is no access.
+    /// The accesses, sorted by descriptor. An array that is indexed at run time is listed whole, so
+    /// entries may name descriptors that were never written. Asking for a size is no access.
     pub descriptors: Vec<DescriptorAccess>,
     /// It loads from a physical address.
     pub reads_pointers: bool,

@@ -23,13 +23,13 @@ pub enum CostInput {
         word: u32,
     },
     /// The word at this byte offset of a uniform buffer's range, or of a storage buffer's that the
-    /// program does not write. It is unknown if it is outside the range, or if anything may write it
-    /// before the program ends.
+    /// program does not write. It is unknown if it is outside the range, or if anything may write
+    /// it before the program ends.
     Uniform {
         descriptor: Descriptor,
         offset: u32,
     },
-    /// For a dispatch in parts, the whole dispatch's values give a bound for every part.
+    /// A word of a system value. Those of a whole dispatch give a bound for each of its parts.
     System {
         value: SystemValue,
         word: u32,

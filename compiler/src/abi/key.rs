@@ -50,7 +50,7 @@ pub struct DebugOptions {
 /// The state that a compute shader depends on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct ComputeKey {
-    /// For SPIR-V. IR has its own.
+    /// The size to translate SPIR-V for. IR and a [`Translated`](crate::Translated) have their own.
     pub subgroup_size: SubgroupSize,
     /// Run a subgroup in each thread even if the shader cannot observe it.
     pub force_subgroups: bool,

@@ -60,7 +60,7 @@ pub struct GraphicsProgram {
     /// The vertex shader could store, fault or never end if it ran for a vertex that no index
     /// names, so a range with gaps needs [`Vertices::Named`](super::Vertices::Named).
     pub needs_named_vertices: bool,
-    /// Absent if none was given and the vertex shader needs none to clip or cull.
+    /// The fragment shader, unless none was given and none is needed to clip or cull.
     pub fragment: Option<FragmentProgram>,
     pub varyings: VaryingLayout,
 }

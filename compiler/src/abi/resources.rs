@@ -21,7 +21,7 @@ pub struct Descriptor {
 /// never written.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Resources {
-    /// Empty, or [`UniformBuffer::Uniforms`] and then the application's buffers.
+    /// The table is empty, or has [`UniformBuffer::Uniforms`] and then the application's buffers.
     pub uniform_buffers: Vec<UniformBuffer>,
     /// Sampled images, input attachments and uniform texel buffers (as 1D textures).
     pub textures: Vec<Descriptor>,

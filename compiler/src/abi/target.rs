@@ -28,7 +28,7 @@ impl ColorTarget {
 /// How a fragment's colour is combined with the target's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Operation {
-    /// By the hardware. On a raw target this means [`Self::Replace`].
+    /// The hardware blends. On a raw target this means [`Self::Replace`].
     FixedFunction,
     Replace,
     Blend(Blend),

@@ -12,7 +12,7 @@ use super::Descriptor;
 pub struct Uniforms {
     /// The array's length, a multiple of four.
     pub words: u32,
-    /// In order of offset.
+    /// The array's contents, in order of offset.
     pub ranges: Vec<UniformRange>,
 }
 
@@ -24,7 +24,7 @@ pub struct Uniforms {
 pub struct Preload {
     /// An entry of the uniform buffer table.
     pub buffer: u8,
-    /// In bytes, a multiple of 16.
+    /// The offset in that buffer, a multiple of 16 bytes.
     pub offset: u32,
 }
 
@@ -101,7 +101,7 @@ pub enum SystemValue {
     /// buffer's width is its number of elements.
     TextureSize(Descriptor),
     TextureSamples(Descriptor),
-    /// As [`Self::TextureSize`], for a storage image or storage texel buffer.
+    /// The [`Self::TextureSize`] of a storage image or storage texel buffer.
     ImageSize(Descriptor),
     /// Floats: a sampler's minimum LOD, maximum LOD and bias, and its maximum anisotropy, which is
     /// 1 when that is off.

@@ -5,7 +5,8 @@
 pub struct Ycbcr {
     /// One that holds Cb and Cr, or one for each.
     pub chroma_planes: u8,
-    /// Across and down: chroma lies on the even luma samples, instead of midway between two.
+    /// Whether chroma lies on the even luma samples, across and down, instead of midway between
+    /// two.
     pub cosited: [bool; 2],
     /// The image holds Cr in Cb's place, and Cb in Cr's.
     pub swapped: bool,

@@ -18,8 +18,8 @@ pub(crate) struct Counter {
     pub(crate) start: ExprId,
     pub(crate) step: ExprId,
     pub(crate) limit: ExprId,
-    /// For [`Motion::Add`], at least how far the limit is from a start that passes the test. Both
-    /// may be unknown and this still known. For [`Test::Differs`] it is exactly `limit - start`.
+    /// A bound on how far the limit is from a start that passes the test, which may be known where
+    /// they are not. Only [`Motion::Add`] has one. For [`Test::Differs`] it is `limit - start`.
     pub(crate) distance: ExprId,
 }
 

@@ -1,8 +1,8 @@
 //! Formulas for how often loops run, which the driver evaluates once it knows their inputs.
 //!
-//! An [`Expr`] stands for a 32-bit value of the shader, and evaluates to a [`Range`] that holds that
-//! value in every invocation. What the compiler cannot follow, and an input that the driver cannot
-//! read, is simply a wide range.
+//! An [`Expr`] stands for a 32-bit value of the shader, and evaluates to a [`Range`] that holds
+//! that value in every invocation. What the compiler cannot follow, and an input that the driver
+//! cannot read, is simply a wide range.
 
 mod counter;
 mod range;

@@ -358,8 +358,10 @@ mod tests {
         #[rustfmt::skip]
         let unary = [
             (U::Abs, Alu::IAbs, [int; 2]), (U::FNeg, Alu::FNeg, [float; 2]),
-            (U::ToFloat(Signed), Alu::S2F, [int, float]), (U::ToFloat(Unsigned), Alu::U2F, [int, float]),
-            (U::ToInt(Signed), Alu::F2S, [float, int]), (U::ToInt(Unsigned), Alu::F2U, [float, int]),
+            (U::ToFloat(Signed), Alu::S2F, [int, float]),
+            (U::ToFloat(Unsigned), Alu::U2F, [int, float]),
+            (U::ToInt(Signed), Alu::F2S, [float, int]),
+            (U::ToInt(Unsigned), Alu::F2U, [float, int]),
             (U::FAbs, Alu::FAbs, [float; 2]), (U::FRound, Alu::FRoundEven, [float; 2]),
             (U::FRound, Alu::FTrunc, [float; 2]), (U::FFloor, Alu::FFloor, [float; 2]),
             (U::FCeil, Alu::FCeil, [float; 2]),

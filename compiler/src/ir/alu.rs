@@ -71,9 +71,9 @@ alu_ops! {
     FSqrt, "fsqrt", 1, Float, [];
     FExp2, "fexp2", 1, Float, [];
     FLog2, "flog2", 1, Float, [];
-    /// In radians, of any size.
+    /// The sine of any angle in radians.
     FSin, "fsin", 1, Float, [];
-    /// In radians, of any size.
+    /// The cosine of any angle in radians.
     FCos, "fcos", 1, Float, [];
     /// Summed in any order. The front end uses it only where rounding is to even.
     FDot, "fdot", 2, Dot, [COMMUTES];

@@ -114,9 +114,9 @@ pub struct Transfer {
     pub align: u8,
     /// Only the low byte of a one-lane value is in memory. A load extends it with zeros.
     pub byte: bool,
-    /// As in [`Access`](super::Access).
+    /// Nothing writes this memory while the shader runs.
     pub constant: bool,
-    /// As in [`Access`](super::Access).
+    /// Other invocations may be watching or writing: every access happens, in order.
     pub volatile: bool,
 }
 
@@ -139,9 +139,9 @@ pub enum Special {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum SampleOp {
-    /// At the level that the quad's coordinates give, plus `lod` if there is one.
+    /// Samples the level that the quad's coordinates give, plus `lod` if there is one.
     Implicit,
-    /// At level `lod`, or zero.
+    /// Samples level `lod`, or zero.
     Explicit,
     /// One texel at integer coordinates, from integer level `lod`, or zero. Not from a cube.
     Fetch,
@@ -166,9 +166,9 @@ pub struct Sample {
 /// The sources of a [`Sample`]. All have 32-bit lanes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct SampleSrcs {
-    /// Without the layer. A cube's is a direction.
+    /// The coordinate without the layer. A cube's is a direction.
     pub coord: Src,
-    /// Of the coordinate's type; it goes to the hardware as it is.
+    /// The layer, of the coordinate's type. It goes to the hardware as it is.
     pub layer: Option<Src>,
     pub compare: Option<Src>,
     pub sample: Option<Src>,

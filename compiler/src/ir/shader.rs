@@ -137,7 +137,7 @@ impl IndexMut<Value> for Shader {
 /// What a shader declares about itself: SPIR-V's execution modes, and two for the driver's own.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Modes {
-    /// For 16, 32 and 64 bits; see [`Modes::float`].
+    /// The controls for floats of 16, 32 and 64 bits; see [`Modes::float`].
     pub float_controls: [FloatControls; 3],
 
     /// A compute shader's workgroup size; `None` if it is given at dispatch.

@@ -49,18 +49,18 @@ impl ImageShape {
 named_enum! {
     /// What a texture instruction does. Texels have four lanes; a filtered comparison has one.
     TexOp {
-        /// At the level that derivatives give, plus `bias` if there is one.
+        /// Samples the level that derivatives give, plus `bias` if there is one.
         Sample = "sample",
-        /// At level `lod`.
+        /// Samples level `lod`.
         SampleLod = "sample_lod",
-        /// At the level that `ddx` and `ddy` give.
+        /// Samples the level that `ddx` and `ddy` give.
         SampleGrad = "sample_grad",
         /// One texel at integer coordinates, without a sampler. Has `sample` if multisampled, and
         /// otherwise `lod`, unless it reads a buffer or an input attachment.
         Fetch = "fetch",
         /// [`Tex::component`] of four texels, in SPIR-V's order.
         Gather = "gather",
-        /// As `OpImageQueryLod`. The coordinate has no layer.
+        /// The levels that `OpImageQueryLod` gives. The coordinate has no layer.
         QueryLod = "query_lod",
         /// The size of level `lod`, or of the only level.
         Size = "size",
@@ -113,7 +113,7 @@ impl Tex {
 pub struct TexSrcs {
     pub texture: Src,
     pub sampler: Option<Src>,
-    /// With the layer last, not yet rounded. Integers for a fetch.
+    /// The coordinate, with the layer last and not yet rounded. A fetch has integers.
     pub coord: Option<Src>,
     /// An integer for a fetch or a size.
     pub lod: Option<Src>,
@@ -123,7 +123,7 @@ pub struct TexSrcs {
     pub ddy: Option<Src>,
     /// The reference of a depth comparison.
     pub compare: Option<Src>,
-    /// In texels, constant or not. The front end adds a fetch's offset to its coordinate.
+    /// An offset in texels, constant or not. The front end adds a fetch's offset to its coordinate.
     pub offset: Option<Src>,
     pub sample: Option<Src>,
 }
@@ -188,9 +188,9 @@ pub enum ImageOp {
 pub struct Image {
     pub op: ImageOp,
     pub shape: ImageShape,
-    /// As [`Tex::sparse`].
+    /// The result has a residency code, as in [`Tex::sparse`].
     pub sparse: bool,
-    /// As [`super::Access::volatile`].
+    /// Every access happens, in order, as in [`super::Access::volatile`].
     pub volatile: bool,
 }
 

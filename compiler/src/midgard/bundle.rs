@@ -16,7 +16,7 @@ pub(super) struct Scheduled {
     pub regs: usize,
 }
 
-/// As [`Scheduled`], with no virtual registers left.
+/// [`Scheduled`] code with no virtual registers left.
 pub(super) struct Allocated {
     pub blocks: Vec<Vec<Bundle>>,
     pub work_registers: u32,
@@ -37,7 +37,7 @@ pub(super) struct Bundle {
 
 #[derive(Clone, Debug)]
 pub(super) struct Issued {
-    /// For arithmetic.
+    /// The unit that runs it, if it is arithmetic.
     pub unit: Option<Unit>,
     pub inst: Inst,
 }

@@ -12,7 +12,7 @@ const END: usize = usize::MAX;
 
 /// A loop that the sweep is in, or the shader itself.
 #[derive(Default)]
-struct Open {
+struct OpenLoop {
     /// A position in [`Program::loops`].
     id: usize,
     /// The way to its head, from the head of the loop around it.
@@ -30,7 +30,7 @@ struct Sweep<'a> {
     /// The way to the start of each block.
     arrivals: Vec<Path>,
     /// The loops around the current block, the shader first.
-    open: Vec<Open>,
+    open: Vec<OpenLoop>,
     paths: Paths,
 }
 
@@ -40,7 +40,7 @@ pub(super) fn longest_paths(program: &Program, blocks: &[Vec<Bundle>]) -> Paths 
         program,
         spans: spans(program),
         arrivals: vec![Path::default(); blocks.len()],
-        open: vec![Open::default()],
+        open: vec![OpenLoop::default()],
         paths: Paths::default(),
     };
     for (index, bundles) in blocks.iter().enumerate() {
@@ -83,7 +83,7 @@ impl Sweep<'_> {
         let (depth, mut path) = (self.open.len(), self.arrivals[block]);
         let mut id = self.program.blocks[block].in_loop;
         while id != self.open[depth - 1].id {
-            self.open.push(Open { id, ..Open::default() });
+            self.open.push(OpenLoop { id, ..OpenLoop::default() });
             id = self.program.loops[id].parent;
         }
         self.open[depth..].reverse();
@@ -120,7 +120,7 @@ impl Sweep<'_> {
         while let Some(open) =
             self.open.pop_if(|open| open.id != 0 && self.spans[open.id][1] == block)
         {
-            let Open { id, entry, round, exit, targets } = open;
+            let OpenLoop { id, entry, round, exit, targets } = open;
             let after = self.paths.then_loop(entry, self.program.loops[id].trips, round, exit);
             // A loop that never ends must count too.
             let targets = if targets.is_empty() { vec![END] } else { targets };

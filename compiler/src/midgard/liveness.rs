@@ -26,8 +26,8 @@ impl Liveness {
         Self::of_code(program, program.blocks.iter().map(|block| block.insts.iter()))
     }
 
-    /// For `blocks` that are joined as those of `program` are. It follows each register back from
-    /// its reads on its own, so the cost is the result's size.
+    /// The liveness of `blocks` that are joined as those of `program` are. It follows each register
+    /// back from its reads on its own, so the cost is the result's size.
     pub(super) fn of_code<'a>(
         program: &Program,
         blocks: impl Iterator<Item = impl Iterator<Item = &'a Inst>>,

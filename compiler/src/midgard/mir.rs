@@ -110,7 +110,7 @@ pub(super) struct Alu {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Source {
-    /// With the hardware's source modifier.
+    /// Lanes of a register, with the hardware's source modifier.
     Reg(View, u8),
     /// Lanes as wide as the operation. A 64-bit lane is two entries, low word first.
     Const(Four<u32>),
@@ -123,7 +123,7 @@ pub(super) struct Pipe {
     pub word: PipeWord,
     /// The component that each lane of the destination receives, or that each word stored goes to.
     pub components: Lanes,
-    /// Largest first, in which order they always fit two empty registers.
+    /// The operands, largest first, in which order they always fit two empty registers.
     pub operands: Vec<Operand>,
     pub order: Order,
 }

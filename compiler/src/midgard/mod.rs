@@ -42,8 +42,8 @@ const FORCED_SPILL_UNITS: u32 = 8;
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Target {
     pub gpu: Gpu,
-    /// From 4 to 16. At 16 the shader spills to fit. Below, one that does not fit is an
-    /// [`Error::Limit`], since the caller has a roomier way to run it.
+    /// The limit, from 4 to 16. At 16 the shader spills to fit. Below, one that does not fit is
+    /// an [`Error::Limit`], since the caller has a roomier way to run it.
     pub max_work_registers: u32,
     /// It declares this many, up to 8, even if it uses fewer.
     pub min_work_registers: u32,

@@ -48,7 +48,7 @@ pub(super) fn spill(program: &Program, liveness: &Liveness, limit: u32) -> Progr
 #[derive(Clone, Default)]
 struct Facts {
     crosses_blocks: bool,
-    /// For a register that crosses blocks: it does so in memory.
+    /// The register crosses blocks, and does so in memory.
     in_memory: bool,
     /// Its accesses, weighted by the loops around them.
     cost: u32,

@@ -60,7 +60,7 @@ impl Width {
     }
 }
 
-/// Up to four small values, without the heap.
+/// A list of up to four small values, without the heap.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Four<T> {
     len: u8,

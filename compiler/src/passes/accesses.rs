@@ -12,7 +12,8 @@ const MAX_DEPTH: u32 = 4;
 const READS: u8 = 1;
 const WRITES: u8 = 2;
 
-/// Needs descriptors not to be flattened, which would mix up the arrays that are indexed at run time.
+/// Needs descriptors not to be flattened, which would mix up the arrays that are indexed at run
+/// time.
 pub(super) fn gather_accesses(shader: &Shader, options: &Options) -> Accesses {
     let mut uses = Uses {
         shader,

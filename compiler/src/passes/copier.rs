@@ -7,7 +7,7 @@ use crate::ir::{Builder, Flags, Inst, Remap, Shader, Src, Srcs, Value};
 
 /// Appends an old shader's instructions to a new one, dropping whatever follows a `break`.
 pub(super) struct Copier {
-    /// Only the instructions: the tables have moved to the new shader.
+    /// The old shader's instructions. Its tables have moved to the new one.
     pub(super) old: Shader,
     pub(super) b: Builder,
     pub(super) remap: Remap,

@@ -12,7 +12,7 @@ use crate::ir::{Op, Shader, Value};
 #[derive(Default)]
 pub(super) struct Flow {
     partners: Vec<Value>,
-    /// Up to the last marker.
+    /// The construct around each instruction, up to the last marker.
     parents: Vec<Option<Value>>,
     jumps: FxHashMap<Value, SmallVec<[Value; 2]>>,
 }

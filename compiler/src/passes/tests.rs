@@ -1,6 +1,6 @@
 //! What the passes together ask of the driver.
 
-use super::{Compute, Lowered, check_declarations, lower_graphics, optimize_source};
+use super::{Compute, LoweredShader, check_declarations, lower_graphics, optimize_source};
 use crate::abi::{
     ColorTarget, ComputeKey, DebugOptions, GraphicsKey, Options, Preload, UniformRange,
     UniformSource, Varying, VaryingType,
@@ -23,7 +23,7 @@ fn compute<'a>(options: &'a Options, size: &str, body: &str) -> Result<Compute<'
     Compute::new(translated(&text)?, options, &ComputeKey::default())
 }
 
-fn lower(body: &str) -> Lowered {
+fn lower(body: &str) -> LoweredShader {
     let options = Options::default();
     let compute = compute(&options, "1x1x1", body).unwrap();
     compute.lower(&compute.mappings[0]).unwrap()

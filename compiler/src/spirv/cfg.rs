@@ -14,12 +14,12 @@ pub(super) struct Cfg<'m> {
     pub params: &'m [Instruction<'m>],
     /// The first is the entry.
     pub blocks: Vec<Block<'m>>,
-    /// Sorted by edge.
+    /// The moves into phis, sorted by edge.
     moves: Vec<Move>,
 }
 
 pub(super) struct Block<'m> {
-    /// Without the label, the merge and the terminator.
+    /// The instructions but for the label, the merge and the terminator.
     pub body: &'m [Instruction<'m>],
     pub terminator: Instruction<'m>,
     /// The terminator's targets in its order, so a switch's default comes first.

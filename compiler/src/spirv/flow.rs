@@ -56,7 +56,7 @@ enum Task {
 struct Frame<'m> {
     function: Id,
     cfg: Rc<Cfg<'m>>,
-    /// For each block, and last for the function's end.
+    /// The target of each block, and last that of the function's end.
     targets: Vec<Target>,
     /// The locals of each phi, and of the result under the function's id.
     locals: FxHashMap<Id, Vec<LocalId>>,

@@ -130,7 +130,7 @@ pub(super) fn pow(b: &mut Builder, x: Src, y: Src) -> Src {
     b.alu(Alu::FExp2, &[scaled])
 }
 
-/// By Horner's rule. The constant term comes first, and there are at least two.
+/// A polynomial, by Horner's rule. It has at least two coefficients, the constant term first.
 fn polynomial(b: &mut Builder, x: Src, coefficients: &[f64]) -> Src {
     let (&highest, rest) = coefficients.split_last().expect("a polynomial has terms");
     let highest = b.float(x.ty, highest);
@@ -229,7 +229,7 @@ pub(super) fn be_exact(b: &mut Builder) {
     b.flags = Flags { exact: true, relaxed: false, ..b.flags };
 }
 
-/// Of an `f32` and an `i32`.
+/// The `f32` `x` times two to the power of the `i32` `exponent`.
 pub(super) fn ldexp(b: &mut Builder, x: Src, exponent: Src) -> Src {
     be_exact(b);
     // Taking the largest float to zero needs three powers of two that floats can hold. The largest

@@ -56,7 +56,7 @@ struct Graph {
     order: Vec<BlockId>,
     /// Each block's position in `order`.
     rank: Vec<usize>,
-    /// Without repeats, since several cases of one switch are one branch.
+    /// Each block's predecessors, without repeats: several cases of one switch are one branch.
     predecessors: Vec<SmallVec<[BlockId; 2]>>,
 }
 

@@ -57,7 +57,7 @@ pub(super) struct TypeInfo<'m> {
     pub kind: Kind,
     pub decorations: &'m Decorations,
     pub members: Vec<Member<'m>>,
-    /// Of an array, what is left without its outer arrays.
+    /// An array's element type, once all of its outer arrays are taken off.
     innermost: Option<TypeId>,
     /// The IR type, if this is a leaf.
     pub leaf: Option<Type>,
@@ -85,7 +85,7 @@ pub(super) struct Member<'m> {
 
 #[derive(Clone, Copy)]
 pub(super) enum Location {
-    /// From the struct's own.
+    /// A location counted from the struct's own.
     Relative(u32),
     Absolute(u32),
 }

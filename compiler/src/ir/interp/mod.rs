@@ -19,7 +19,7 @@ use super::{Op, Scope, Shader, Value};
 #[derive(Clone, Debug, Default)]
 pub struct Dispatch {
     pub groups: [u32; 3],
-    /// For a shader that declares none.
+    /// The workgroup size of a shader that declares none.
     pub workgroup_size: [u32; 3],
     pub push_constants: Vec<u8>,
     pub buffers: Vec<Buffer>,

@@ -46,7 +46,7 @@ pub(super) struct Outcome {
 pub(super) struct Attempt<'a> {
     pub job: Job<'a>,
     pub policy: Policy,
-    /// In units of work registers.
+    /// The most units of work registers that may be live.
     limit: u32,
     was_limited: bool,
     pub scratch: &'a mut Scratch,
@@ -61,7 +61,7 @@ pub(super) struct Attempt<'a> {
     pub done: Vec<bool>,
     /// The nodes in the window for which nothing waits, the most pressing first.
     pub ready: Vec<Node>,
-    /// From the first node that may be scheduled to one past the last that has yet to be.
+    /// The nodes from the first that may be scheduled to the last that has yet to be.
     window: std::ops::Range<Node>,
     /// The estimate after each node in the window.
     pressure: Vec<u32>,

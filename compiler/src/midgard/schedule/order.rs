@@ -29,7 +29,7 @@ pub(in crate::midgard) fn order_for_pressure(program: &mut Program, liveness: &L
     }
 }
 
-/// From the last instruction to the first, each time the last that ends more than it begins, or
+/// An order chosen backwards: each time the last instruction that ends more than it begins, or
 /// failing that, as much. `None` if that needs over `most` units.
 fn greedy(insts: &[Inst], graph: &Graph, live: &mut LiveSet, most: u32) -> Option<Vec<Node>> {
     let mut waiting = graph.after.clone();

@@ -21,7 +21,8 @@ impl Attempt<'_> {
         !(self.job.survey.facts[a].is_addressed && self.job.survey.facts[b].is_addressed)
     }
 
-    /// Up to `count` ready instructions of a class that have room, with their operands requested.
+    /// Places up to `count` ready instructions of a class that have room, and requests their
+    /// operands.
     fn place_some(&mut self, class: Class, count: usize) -> Pair {
         let mut placed = Pair::new();
         for position in 0..self.ready.len() {

@@ -43,7 +43,7 @@ impl Policy {
         }
     }
 
-    /// From how many of the last instructions the next is chosen.
+    /// The number of last instructions from which the next is chosen.
     pub(super) fn window(self) -> usize {
         if self == Self::Serial { 1 } else { WINDOW }
     }

@@ -112,7 +112,7 @@ impl Ports {
         takes_any_lanes || route(inst, self.words(port), port_reg(port)).is_some()
     }
 
-    /// As [`redirect`], to meet the requests in `port`.
+    /// Calls [`redirect`] to meet the requests in `port`.
     pub(super) fn redirect(&self, inst: &mut Inst, port: usize) -> Option<Lanes> {
         redirect(inst, self.words(port), port_reg(port))
     }

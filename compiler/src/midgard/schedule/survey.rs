@@ -47,7 +47,7 @@ pub(super) struct Facts {
     /// The units of work registers that its result is likely to take.
     pub weight: u32,
     pub reads: SmallVec<[Read; 3]>,
-    /// For each word of its operands.
+    /// A request for each word of its operands.
     pub requests: Vec<Request>,
 }
 

@@ -34,7 +34,7 @@ struct Setup {
 }
 
 impl Setup {
-    /// With the branch that writes out, and its part of r1.
+    /// A setup that has the branch that writes out, and its part of r1.
     fn writing_out(goal: Goal, writeout: &Writeout, return_address: Alu) -> Self {
         let mut setup = Self { writes_out: true, ..Self::default() };
         setup.draft.add(&Inst::branch(goal, None), ANY_UNIT);

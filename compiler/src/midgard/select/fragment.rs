@@ -13,7 +13,7 @@ use crate::midgard::view::{Width, first_lanes};
 /// The selectors with which a T720 reads its tile.
 const OLD_TILE_CONVERTED: u8 = 1;
 const OLD_TILE_RAW: u8 = 16;
-/// In r1.z: the writeout has no colour.
+/// The value of r1.z in a writeout that has no colour.
 const NO_COLOUR: u32 = 0xff;
 
 pub(super) fn varying_word(

@@ -13,7 +13,7 @@ use crate::ir::{
 use crate::passes::emit::{Emit, append, contains, prepend};
 
 /// A varying component that discards fragments.
-pub(crate) struct Test {
+pub(crate) struct DistanceTest {
     io: Io,
     /// Compares it with zero.
     rejects: Alu,
@@ -28,7 +28,7 @@ pub(crate) fn output_distances(
     vertex: &mut Shader,
     outputs: &mut Outputs,
     key: &GraphicsKey,
-) -> Vec<Test> {
+) -> Vec<DistanceTest> {
     let mut added: Vec<(Io, Src, Option<Alu>)> = Vec::new();
     append(vertex, |b| {
         for (name, lanes) in &outputs.0 {
@@ -57,7 +57,10 @@ pub(crate) fn output_distances(
         let lanes = outputs.0.entry(Name::new(Slot::Generic, io.location)).or_default();
         lanes[usize::from(io.component)] = Some(value);
     }
-    added.into_iter().filter_map(|(io, _, test)| Some(Test { io, rejects: test? })).collect()
+    added
+        .into_iter()
+        .filter_map(|(io, _, test)| Some(DistanceTest { io, rejects: test? }))
+        .collect()
 }
 
 /// Gives up early fragment tests, which would count and write the samples that the shader is to
@@ -82,7 +85,11 @@ pub(crate) fn postpone_early_tests(fragment: &mut Shader, key: &GraphicsKey) -> 
 }
 
 /// Makes a fragment shader apply the tests, and read its own distances from the varyings.
-pub(crate) fn test_distances(fragment: &mut Shader, tests: &[Test], per_sample: bool) -> bool {
+pub(crate) fn test_distances(
+    fragment: &mut Shader,
+    tests: &[DistanceTest],
+    per_sample: bool,
+) -> bool {
     let reads_distance = |op: &Op| {
         matches!(op, Op::LoadInput(io) | Op::InterpolateAtOffset(io) | Op::InterpolateAtSample(io)
         if matches!(io.slot, Slot::ClipDistance | Slot::CullDistance))

@@ -9,9 +9,9 @@ use crate::abi::SystemValue;
 use crate::ir::{Alu, Builder, Dim, ImageShape, Scalar, Src, TexSrcs};
 use crate::passes::emit::Emit;
 
-/// In the order of a gather's results, from the first texel's corner.
+/// The centres of a gather's texels, in the order of its results, from the first texel's corner.
 const CENTRES: [[f32; 2]; 4] = [[0.5, 1.5], [1.5, 1.5], [1.5, 0.5], [0.5, 0.5]];
-/// In [`SystemValue::SamplerModes`].
+/// The bit of [`SystemValue::SamplerModes`] for unnormalized coordinates.
 const UNNORMALIZED: u64 = 1 << 3;
 
 /// Each is a coordinate for the same sampler, without the layer.

@@ -14,8 +14,9 @@ use crate::passes::emit::Emit;
 const FOUR_SAMPLES: [u32; 2] = [0xa2e6, 0xea62];
 
 /// How often a fragment shader runs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Rate {
+    #[default]
     Pixel,
     /// Once for each sample, as the application asked.
     Sample,

@@ -37,7 +37,7 @@ struct Segments {
 
 /// The loop over invocations that is being built.
 #[derive(Clone, Copy)]
-struct Open {
+struct Turn {
     segment: u32,
     /// Which of the thread's invocations runs.
     number: Src,
@@ -169,11 +169,11 @@ impl Weaver<'_, '_> {
             let cut = self.segments.cuts.get(segment as usize).copied();
             let end = cut.map_or(self.copier.old.insts.len() as u32, |cut| cut.0);
             self.prepare_exchange(cut);
-            self.for_each_waiting(segment, |weaver, open| {
-                weaver.receive(open);
-                weaver.copy(open, position..end);
+            self.for_each_waiting(segment, |weaver, turn| {
+                weaver.receive(turn);
+                weaver.copy(turn, position..end);
                 if let Some(cut) = cut.filter(|_| !weaver.copier.b.has_jumped()) {
-                    weaver.leave(open, cut);
+                    weaver.leave(turn, cut);
                 }
             });
             let Some(cut) = cut else { break };
@@ -213,7 +213,7 @@ impl Weaver<'_, '_> {
         })
     }
 
-    fn for_each_waiting(&mut self, segment: u32, body: impl FnOnce(&mut Self, Open)) {
+    fn for_each_waiting(&mut self, segment: u32, body: impl FnOnce(&mut Self, Turn)) {
         let b = &mut self.copier.b;
         let first = b.u32(0);
         let head = b.effect(Op::LOOP, &[first]);
@@ -222,7 +222,7 @@ impl Weaver<'_, '_> {
         let waits = b.alu_imm(Alu::IEq, next, segment.into());
         b.effect(Op::If, &[waits]);
         let block = b.effect(Op::Block, &[]);
-        body(self, Open { segment, number, block });
+        body(self, Turn { segment, number, block });
 
         let b = &mut self.copier.b;
         [Op::EndBlock, Op::Else, Op::EndIf].into_iter().for_each(|marker| _ = b.close(marker, &[]));
@@ -233,28 +233,28 @@ impl Weaver<'_, '_> {
     }
 
     /// An old source, as the running invocation sees it.
-    fn read(&mut self, open: Open, src: Src) -> Src {
-        let is_here = self.segments.of[src.value.index()] == open.segment;
+    fn read(&mut self, turn: Turn, src: Src) -> Src {
+        let is_here = self.segments.of[src.value.index()] == turn.segment;
         if let Some(new) = self.copier.remap.src(src).filter(|_| is_here) {
             return new;
         }
         src.through(match self.homes.get(&src.value) {
-            Some(&home) => load(&mut self.copier.b, home, open.number),
-            None => self.compute(open, src.value),
+            Some(&home) => load(&mut self.copier.b, home, turn.number),
+            None => self.compute(turn, src.value),
         })
     }
 
-    fn read_srcs(&mut self, open: Open, value: Value) -> Srcs {
-        self.copier.old[value].srcs.clone().into_iter().map(|src| self.read(open, src)).collect()
+    fn read_srcs(&mut self, turn: Turn, value: Value) -> Srcs {
+        self.copier.old[value].srcs.clone().into_iter().map(|src| self.read(turn, src)).collect()
     }
 
     /// Appends an old instruction that stays within its segment.
-    fn compute(&mut self, open: Open, value: Value) -> Src {
-        let mut inst = Inst { srcs: self.read_srcs(open, value), ..self.copier.old[value] };
+    fn compute(&mut self, turn: Turn, value: Value) -> Src {
+        let mut inst = Inst { srcs: self.read_srcs(turn, value), ..self.copier.old[value] };
         let Copier { old, b, remap, .. } = &mut self.copier;
         match &mut inst.op {
             Op::System(value) => {
-                return Invocation::new(b, self.per_thread, open.number).system_value(
+                return Invocation::new(b, self.per_thread, turn.number).system_value(
                     b,
                     self.tables,
                     *value,
@@ -268,7 +268,7 @@ impl Weaver<'_, '_> {
                 | Lowered::Store(Transfer { memory: Memory::Stack, .. })
                 | Lowered::Atomic(_, Memory::Stack),
             ) => {
-                let frame = b.alu_imm(Alu::IMul, open.number, self.stack_bytes.into());
+                let frame = b.alu_imm(Alu::IMul, turn.number, self.stack_bytes.into());
                 inst.srcs[0] = b.iadd(inst.srcs[0], frame);
             }
             _ => {}
@@ -276,42 +276,42 @@ impl Weaver<'_, '_> {
         b.push(inst)
     }
 
-    fn copy(&mut self, open: Open, range: std::ops::Range<u32>) {
+    fn copy(&mut self, turn: Turn, range: std::ops::Range<u32>) {
         // Nothing may come between parameters, so values go home just before the next instruction.
         let mut homeward = Vec::new();
         for value in range.map(Value) {
             if self.copier.old[value].op != Op::Param {
-                homeward.drain(..).for_each(|(old, new)| self.send_home(open, old, new));
+                homeward.drain(..).for_each(|(old, new)| self.send_home(turn, old, new));
             }
             if matches!(self.copier.old[value].op, Op::Break(target) if self.segments.is_cut(target))
             {
-                self.leave(open, value);
-                self.copier.b.effect(Op::Break(open.block), &[]);
+                self.leave(turn, value);
+                self.copier.b.effect(Op::Break(turn.block), &[]);
                 continue;
             }
-            let new = self.compute(open, value);
+            let new = self.compute(turn, value);
             self.copier.remap.set(value, new);
             homeward.push((value, new));
         }
-        homeward.into_iter().for_each(|(old, new)| self.send_home(open, old, new));
+        homeward.into_iter().for_each(|(old, new)| self.send_home(turn, old, new));
     }
 
-    fn send_home(&mut self, open: Open, old: Value, new: Src) {
+    fn send_home(&mut self, turn: Turn, old: Value, new: Src) {
         if let Some(&home) = self.homes.get(&old) {
-            store(&mut self.copier.b, home, open.number, new);
+            store(&mut self.copier.b, home, turn.number, new);
         }
     }
 
     /// Ends the invocation's turn at a cut, or at a `break` from a construct that has some.
-    fn leave(&mut self, open: Open, jump: Value) {
+    fn leave(&mut self, turn: Turn, jump: Value) {
         let op = self.copier.old[jump].op;
         let mut srcs = self.copier.old[jump].srcs.clone();
         srcs.truncate(if op == Op::Shuffle { 1 } else { srcs.len() });
-        let srcs: Srcs = srcs.into_iter().map(|src| self.read(open, src)).collect();
+        let srcs: Srcs = srcs.into_iter().map(|src| self.read(turn, src)).collect();
 
         let destination = self.segments.flow.destination(&self.copier.old, jump).unwrap_or(jump);
         for (param, &src) in self.copier.old.params(destination).zip(&srcs) {
-            self.send_home(open, param, src);
+            self.send_home(turn, param, src);
         }
         let b = &mut self.copier.b;
         let mut next = b.u32(self.segments.of[destination.index()]);
@@ -322,14 +322,14 @@ impl Weaver<'_, '_> {
             }
             (Op::Ballot, Some(&votes)) => {
                 let (others, vote) = (b.load_local(votes), b.count(srcs[0]));
-                let vote = b.shl(vote, open.number);
+                let vote = b.shl(vote, turn.number);
                 let all = b.or(others, vote);
                 b.store_local(votes, all);
             }
-            (_, Some(&offers)) => store(b, offers, open.number, srcs[0]),
+            (_, Some(&offers)) => store(b, offers, turn.number, srcs[0]),
             (_, None) => {}
         }
-        store(b, self.next_segment, open.number, next);
+        store(b, self.next_segment, turn.number, next);
     }
 
     fn prepare_exchange(&mut self, cut: Option<Value>) {
@@ -345,23 +345,23 @@ impl Weaver<'_, '_> {
     }
 
     /// Gives the invocation its result of the meeting before this segment.
-    fn receive(&mut self, open: Open) {
-        let Some(cut) = open.segment.checked_sub(1).map(|last| self.segments.cuts[last as usize])
+    fn receive(&mut self, turn: Turn) {
+        let Some(cut) = turn.segment.checked_sub(1).map(|last| self.segments.cuts[last as usize])
         else {
             return;
         };
         let Some(&exchange) = self.exchanges.get(&cut) else { return };
         let inst = self.copier.old[cut].clone();
-        let chosen = inst.srcs.get(1).map(|&invocation| self.read(open, invocation));
+        let chosen = inst.srcs.get(1).map(|&invocation| self.read(turn, invocation));
         let b = &mut self.copier.b;
         let size = b.shader.modes.subgroup_size.get();
         let within = u64::from(size - 1);
-        let first = b.alu_imm(Alu::And, open.number, !within);
+        let first = b.alu_imm(Alu::And, turn.number, !within);
         let result = match (inst.op, chosen) {
             (Op::Derivative { axis, .. }, _) => {
                 let bit = if axis == Axis::X { 1 } else { 2 };
                 let ends =
-                    [b.alu_imm(Alu::Or, open.number, bit), b.alu_imm(Alu::And, open.number, !bit)];
+                    [b.alu_imm(Alu::Or, turn.number, bit), b.alu_imm(Alu::And, turn.number, !bit)];
                 let [later, earlier] = ends.map(|number| load(b, exchange, number));
                 b.fsub(later, earlier)
             }
@@ -377,6 +377,6 @@ impl Weaver<'_, '_> {
             }
         };
         self.copier.remap.set(cut, result);
-        self.send_home(open, cut, result);
+        self.send_home(turn, cut, result);
     }
 }

@@ -51,7 +51,7 @@ pub(super) fn to_integers(b: &mut Builder, format: &ColorFormat, color: Src) -> 
     b.and(bits, mask)
 }
 
-/// For the formats that can be blended.
+/// The floats that a blendable format's `integers` stand for.
 pub(super) fn from_integers(b: &mut Builder, format: &ColorFormat, mut integers: Src) -> Src {
     match (format.numeric, format.channels[0].bits) {
         (Numeric::Float, 32) => b.bitcast(integers, Scalar::F32),

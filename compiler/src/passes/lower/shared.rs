@@ -85,7 +85,7 @@ impl<'a> Bounds<'a> {
         Self { shader, flow, most, narrowed: Vec::new(), regions: Vec::new() }
     }
 
-    /// For the first lane of `src`.
+    /// The most that the first lane of `src` can be.
     fn of(&self, src: Src) -> u32 {
         *self.most[src.value.index()].get(usize::from(src.swizzle.get(0))).unwrap_or(&UNKNOWN)
     }

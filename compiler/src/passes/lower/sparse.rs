@@ -178,7 +178,7 @@ impl Map {
 
 /// The texels that a filter reads from one level.
 struct Footprint {
-    /// Along the axes that are filtered.
+    /// The coordinate along the axes that are filtered.
     position: Src,
     layer: Src,
     offset: Option<Src>,

@@ -174,7 +174,7 @@ impl<'a> Tables<'a> {
         self.lists[Kind::Sampler as usize].descriptors.len() as u32
     }
 
-    /// As [`Self::slot`], for a sampler's [`SamplerSlot::Point`]. Those follow the fetch sampler.
+    /// The [`Self::slot`] of a sampler's [`SamplerSlot::Point`]. Those follow the fetch sampler.
     pub(super) fn point_sampler(&mut self, b: &mut Builder, handle: Src) -> (u32, Option<Src>) {
         self.needs_point_samplers = true;
         let first = self.fetch_sampler() + 1;

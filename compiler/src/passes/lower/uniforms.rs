@@ -60,7 +60,7 @@ impl UniformPool {
         self.system(b, value, Scalar::I32).lane(0)
     }
 
-    /// As [`Self::system`], for the value at `index`, or the last.
+    /// The system value at `index` of `values`, or the last, with lanes as in [`Self::system`].
     pub(super) fn indexed(
         &mut self,
         b: &mut Builder,

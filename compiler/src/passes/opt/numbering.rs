@@ -8,7 +8,8 @@ use crate::ir::{Effect, Inst, Op, Shader, Src, Value};
 
 /// The instructions of a shader under construction.
 pub(super) struct Numbering {
-    /// By hash. The instructions themselves are in the shader, and a collision only loses one.
+    /// The values seen, by hash. Their instructions are in the shader, and a collision only loses
+    /// one.
     seen: FxHashMap<u64, Seen>,
     /// The markers that opened the regions now open.
     regions: Vec<Value>,

@@ -88,8 +88,8 @@ fn affordable_rounds(shader: &Shader, flow: &Flow, head: Value, room: u32) -> u3
     (budget / size as u32).min(room / body.len() as u32)
 }
 
-/// Runs the arithmetic of a loop that depends on constants alone, until an exit is certain or it has
-/// made `most` rounds.
+/// Runs the arithmetic of a loop that depends on constants alone, until an exit is certain or it
+/// has made `most` rounds.
 pub(crate) fn run_loop(shader: &Shader, flow: &Flow, head: Value, most: u32) -> Option<Ending> {
     let end = flow.end(head);
     let mut known = Known { shader, values: FxHashMap::default() };

@@ -55,8 +55,8 @@ impl Values<'_, '_> {
         id
     }
 
-    /// What `jump`, the only one to a loop's end, passes to `lane`, if that is a sum over a constant
-    /// number of rounds. An outer loop's counter may advance that way.
+    /// What `jump`, the only one to a loop's end, passes to `lane`, if that is a sum over a
+    /// constant number of rounds. An outer loop's counter may advance that way.
     fn after_fixed_rounds(&mut self, lane: Src, jump: Value, passed: Src) -> Option<ExprId> {
         let (shader, flow) = (self.shader, self.flow);
         let Op::Break(head) = shader[jump].op else { return None };

@@ -143,7 +143,7 @@ impl Values<'_, '_> {
         self.tables.formula.binary(Binary::Either, a, b)
     }
 
-    /// At least `high - low` wherever `low <= high`, if the two have anything in common.
+    /// A bound on `high - low` wherever `low <= high`, if the two have anything in common.
     pub(super) fn gap(&mut self, low: ExprId, high: ExprId, sign: Sign) -> ExprId {
         let gap = self.least_gap(low, high, sign, MAX_SPLITS);
         gap.unwrap_or_else(|| self.tables.formula.push(Expr::Within(Range::ANY)))
