@@ -18,6 +18,8 @@ func _ready() -> void:
 	add_child(camera)
 	camera.look_at_from_position(Vector3(1, 2.2, 4), Vector3(0, 0.5, 0))
 
+	if "--keep-drawing" in OS.get_cmdline_user_args():
+		return
 	for frame in 3:
 		await RenderingServer.frame_post_draw
 	# The picture is final, and drawing it again would only take time.

@@ -2,14 +2,15 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{env, thread};
 
 use anyhow::{Result, ensure};
 
 use super::launch::{Driver, Launch, Launcher};
-use super::picture::Picture;
+use super::picture::{HEIGHT, Picture, WIDTH};
 use super::screen::Screen;
+use super::submits;
 
 /// The percentage of pixels that may disagree, since two right rasterisers differ at edges.
 const MOST_DIFFERENT: f64 = 1.0;
@@ -18,6 +19,8 @@ const SAME_FRAME: f64 = 0.1;
 /// How long a screen must stay the same to be final: the reference's, and a wrong one of ours.
 const SETTLED: Duration = Duration::from_secs(2);
 const STUCK: Duration = Duration::from_secs(20);
+/// The most submits that a frame may take, over those that it takes when no pass is cut.
+const MOST_SUBMITS: f64 = 1.25;
 const POLL: Duration = Duration::from_millis(20);
 /// The file in its home folder to which a client without a window writes.
 pub(super) const RESULT: &str = "result";
@@ -122,6 +125,19 @@ impl Checker {
         });
     }
 
+    /// The client draws a scene again and again. Cutting its passes must add few submits.
+    pub(super) fn submits(&mut self, name: &str, launch: &Launch) {
+        self.record(name, |checker| {
+            let switches = env::var("EMBLA_DEBUG").unwrap_or_default() + ",wholepass";
+            let uncut = launch.clone().env("EMBLA_DEBUG", switches);
+            let least = submits::settled(&checker.launcher, &format!("{name}.wholepass"), &uncut)?;
+            let ours = submits::settled(&checker.launcher, name, launch)?;
+            let verdict = format!("{ours:.1} submits a frame, and {least:.1} with `wholepass`");
+            ensure!(ours <= MOST_SUBMITS * least, verdict);
+            Ok(verdict)
+        });
+    }
+
     fn record(&mut self, name: &str, check: impl FnOnce(&mut Self) -> Result<String>) {
         self.names.push(name.to_owned());
         match check(self) {
@@ -144,7 +160,7 @@ impl Checker {
         ready: &str,
         accept: impl Fn(&Picture, Duration) -> bool,
     ) -> Result<Picture> {
-        let screen = Screen::start()?;
+        let screen = Screen::start([WIDTH, HEIGHT])?;
         let launch = launch.clone().env("DISPLAY", &screen.server.display);
         let mut client = self.launcher.start(name, &launch, driver)?;
         let (mut shown, mut since) = (screen.picture()?, Instant::now());

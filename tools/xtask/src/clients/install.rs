@@ -30,11 +30,18 @@ pub(super) const TRIXIE: Suite = Suite {
         "mpv",
         "retroarch",
         "vkmark",
+        "warzone2100",
     ],
 };
 pub(super) const SID: Suite = Suite {
     name: "sid",
-    packages: &["godot", "libggml-dev", "libggml0-backend-vulkan", "llama.cpp-tests"],
+    packages: &[
+        "godot",
+        "libggml-dev",
+        "libggml0-backend-vulkan",
+        "llama.cpp-tests",
+        "supertuxkart",
+    ],
 };
 
 /// ncnn also asks for what its model zoo needs, which is left out.

@@ -34,12 +34,23 @@ pub(super) struct Launch {
     /// Another folder to start in.
     pub(super) folder: Option<PathBuf>,
     pub(super) preload: Option<PathBuf>,
+    pub(super) time_limit: Duration,
+    is_offline: bool,
 }
 
 impl Launch {
     pub(super) fn new(installed: Installed) -> Self {
         let (arguments, variables) = Default::default();
-        Self { installed, arguments, variables, fixtures: None, folder: None, preload: None }
+        Self {
+            installed,
+            arguments,
+            variables,
+            fixtures: None,
+            folder: None,
+            preload: None,
+            time_limit: TIME_LIMIT,
+            is_offline: false,
+        }
     }
 
     /// Adds arguments, which spaces separate.
@@ -48,9 +59,13 @@ impl Launch {
         self
     }
 
-    pub(super) fn option(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
-        self.arguments.extend([name.into(), value.as_ref().into()]);
+    pub(super) fn argument(mut self, argument: impl AsRef<OsStr>) -> Self {
+        self.arguments.push(argument.as_ref().into());
         self
+    }
+
+    pub(super) fn option(self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.argument(name).argument(value)
     }
 
     pub(super) fn env(mut self, name: &'static str, value: impl AsRef<OsStr>) -> Self {
@@ -63,8 +78,19 @@ impl Launch {
         Self { fixtures: Some(folder), ..self }
     }
 
+    /// Takes the network from a client that would look for news or updates.
+    pub(super) fn offline(self) -> Self {
+        Self { is_offline: true, ..self }
+    }
+
     fn command_line(&self) -> Result<Vec<OsString>> {
-        let mut line = self.installed.root.as_ref().map_or(Ok(Vec::new()), |root| root.linker())?;
+        let mut line = Vec::new();
+        if self.is_offline {
+            line.extend(["unshare", "--map-current-user", "--net"].map(OsString::from));
+        }
+        if let Some(root) = &self.installed.root {
+            line.extend(root.linker()?);
+        }
         line.extend(self.preload.iter().flat_map(|library| ["--preload".into(), library.into()]));
         line.push(self.installed.program.clone().into());
         line.extend(self.arguments.iter().cloned());
@@ -119,7 +145,7 @@ impl Launcher {
         command.stdin(Stdio::null()).stdout(file.try_clone()?).stderr(file);
         let child = command.spawn().with_context(|| format!("cannot start {command:?}"))?;
         let usage = (driver == Driver::Embla).then_some(usage);
-        Ok(Running { child, home, log, usage, started: Instant::now() })
+        Ok(Running { child, home, log, usage, deadline: Instant::now() + launch.time_limit })
     }
 }
 
@@ -130,7 +156,7 @@ pub(super) struct Running {
     log: PathBuf,
     /// Only on Embla.
     usage: Option<PathBuf>,
-    started: Instant,
+    deadline: Instant,
 }
 
 impl Running {
@@ -145,7 +171,7 @@ impl Running {
 
     /// Fails if the client has crashed, or has taken too long.
     pub(super) fn has_ended(&mut self) -> Result<bool> {
-        ensure!(self.started.elapsed() < TIME_LIMIT, self.blame("took too long"));
+        ensure!(Instant::now() < self.deadline, self.blame("took too long"));
         match self.child.try_wait()? {
             Some(status) if !status.success() => bail!(self.blame(&format!("ended with {status}"))),
             status => Ok(status.is_some()),

@@ -1,6 +1,7 @@
 //! llama.cpp's `test-backend-ops`, which holds each of ggml's operators to its CPU back end.
 
 use std::io::Write;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use regex::Regex;
@@ -37,48 +38,83 @@ const OPERATORS: [(&str, &str); 14] = [
 const ROW_COUNTS: [u32; 3] = [513, 700, 1025];
 const COLUMNS: u32 = 33;
 
-/// One operator on matrices of floats, each given as its columns and rows.
+/// The m, n and k of a layer of a language model on a prompt of 128 tokens.
+const LONG_PRODUCT: [u32; 3] = [2048, 128, 8192];
+const CHEAP_NORMS: u32 = 40;
+const LONG_TIME_LIMIT: Duration = Duration::from_secs(1800);
+
+/// One of ggml's types, which stores numbers in blocks.
+#[derive(Clone, Copy)]
+struct Type {
+    number: u32,
+    block_length: u32,
+    block_bytes: u32,
+}
+
+const F32: Type = Type { number: 0, block_length: 1, block_bytes: 4 };
+const Q4_0: Type = Type { number: 2, block_length: 32, block_bytes: 18 };
+
+/// One operator on matrices, each given as its columns and rows. The result is of floats.
 struct Case {
+    operator: &'static str,
     parameters: Vec<u32>,
     result: [u32; 2],
-    sources: Vec<[u32; 2]>,
+    sources: Vec<(Type, [u32; 2])>,
 }
 
 impl Case {
+    /// Gives one number for each row.
+    fn reduction(operator: &'static str, rows: u32) -> Self {
+        Self {
+            operator,
+            parameters: Vec::new(),
+            result: [1, rows],
+            sources: vec![(F32, [COLUMNS, rows])],
+        }
+    }
+
+    fn norm(operator: &'static str, rows: u32) -> Self {
+        let epsilon = 1e-6_f32.to_bits();
+        Self {
+            parameters: vec![epsilon],
+            result: [COLUMNS, rows],
+            ..Self::reduction(operator, rows)
+        }
+    }
+
+    fn product(weights: Type, [m, n, k]: [u32; 3]) -> Self {
+        let sources = vec![(weights, [k, m]), (F32, [k, n])];
+        Self { operator: "MUL_MAT", parameters: Vec::new(), result: [m, n], sources }
+    }
+
     /// A line for `--test-file`. A tensor has its type and four sizes, and a source its strides too.
     fn line(&self, operator: usize) -> String {
-        let tensor = |[columns, rows]: [u32; 2]| [0, columns, rows, 1, 1];
-        let mut words = [&[operator as u32][..], &tensor(self.result)].concat();
+        let tensor = |ty: Type, [columns, rows]: [u32; 2]| [ty.number, columns, rows, 1, 1];
+        let mut words = [&[operator as u32][..], &tensor(F32, self.result)].concat();
         words.push(self.parameters.len() as u32);
         words.extend(&self.parameters);
         words.push(self.sources.len() as u32);
-        for &[columns, rows] in &self.sources {
-            words.extend(tensor([columns, rows]));
-            words.extend([4, 4 * columns, 4 * columns * rows, 4 * columns * rows]);
+        for &(ty, [columns, rows]) in &self.sources {
+            let row_bytes = columns / ty.block_length * ty.block_bytes;
+            words.extend(tensor(ty, [columns, rows]));
+            words.extend([ty.block_bytes, row_bytes, row_bytes * rows, row_bytes * rows]);
         }
         words.iter().map(|word| format!("{word} ")).collect::<String>() + "-\n"
     }
 }
 
-/// The cases that we add, by check and operator.
-fn added_cases() -> Vec<(&'static str, &'static str, Vec<Case>)> {
-    let by_rows = |parameters: &[u32], columns| {
-        Vec::from(ROW_COUNTS.map(|rows| Case {
-            parameters: parameters.to_vec(),
-            result: [columns, rows],
-            sources: vec![[COLUMNS, rows]],
-        }))
+/// The cases that we add, by check.
+fn added_cases() -> [(&'static str, Vec<Case>); 5] {
+    let by_rows = |case: fn(_, _) -> Case, operator| {
+        ("rows", ROW_COUNTS.map(|rows| case(operator, rows)).into())
     };
-    let epsilon = [1e-6_f32.to_bits()];
-    // With subgroups under 8, this product's workgroups overwrite their neighbours' results.
-    let product =
-        Case { parameters: Vec::new(), result: [32, 8192], sources: vec![[16, 32], [16, 8192]] };
-    vec![
-        ("rows", "NORM", by_rows(&epsilon, COLUMNS)),
-        ("rows", "L2_NORM", by_rows(&epsilon, COLUMNS)),
-        ("rows", "SUM_ROWS", by_rows(&[], 1)),
-        ("rows", "MEAN", by_rows(&[], 1)),
-        ("small", "MUL_MAT", vec![product]),
+    [
+        by_rows(Case::norm, "NORM"),
+        by_rows(Case::norm, "L2_NORM"),
+        by_rows(Case::reduction, "SUM_ROWS"),
+        by_rows(Case::reduction, "MEAN"),
+        // With subgroups under 8, this product's workgroups overwrite their neighbours' results.
+        ("small", vec![Case::product(F32, [32, 8192, 16])]),
     ]
 }
 
@@ -90,31 +126,70 @@ fn operator_number(header: &str, operator: &str) -> Result<usize> {
     position.with_context(|| format!("ggml.h has no {operator}"))
 }
 
-pub(super) fn llama(checker: &mut Checker) -> Result<()> {
-    let root = SID.install()?;
-    let program = format!("libexec/{}/llama.cpp-tests/test-backend-ops", install::triplet());
-    let mut test = Launch::new(root.program(&program)).words("test -b Vulkan0");
-    // It looks for its back ends where Debian would have put them, and then here.
-    test.folder = Some(root.library("ggml/backends0"));
-    let totals = Regex::new(r"([0-9]+)/([0-9]+) tests passed")?;
-    let mut check = |name: String, test: Launch, least: usize| {
-        checker.report(&name, &test, |log| {
-            let (_, [passed, run]) = totals.captures(log).context("it gave no totals")?.extract();
-            let verdict = format!("{passed} of {run} cases match the CPU");
-            ensure!(passed == run && run.parse::<usize>()? >= least, verdict);
-            Ok(verdict)
-        });
-    };
-    for (operator, cases) in OPERATORS {
-        let test = test.clone().option("-o", operator).option("-p", cases);
-        check(format!("llama-{operator}"), test, 1);
+/// The program, and the header that numbers its operators.
+struct Tester {
+    test: Launch,
+    header: String,
+}
+
+impl Tester {
+    fn new() -> Result<Self> {
+        let root = SID.install()?;
+        let program = format!("libexec/{}/llama.cpp-tests/test-backend-ops", install::triplet());
+        let mut test = Launch::new(root.program(&program)).words("test -b Vulkan0");
+        // It looks for its back ends where Debian would have put them, and then here.
+        test.folder = Some(root.library("ggml/backends0"));
+        Ok(Self { test, header: workspace::read_text(&root.usr("include/ggml.h"))? })
     }
-    let header = workspace::read_text(&root.usr("include/ggml.h"))?;
-    for (name, operator, cases) in added_cases() {
-        let (number, mut file) = (operator_number(&header, operator)?, NamedTempFile::new()?);
-        file.write_all(String::from_iter(cases.iter().map(|case| case.line(number))).as_bytes())?;
-        let test = test.clone().option("-o", operator).option("--test-file", file.path());
-        check(format!("llama-{operator}-{name}"), test, cases.len());
+
+    /// Runs our own cases, in order and on one device.
+    fn check(&self, checker: &mut Checker, name: &str, cases: &[Case]) -> Result<()> {
+        let mut file = NamedTempFile::new()?;
+        for case in cases {
+            file.write_all(case.line(operator_number(&self.header, case.operator)?).as_bytes())?;
+        }
+        let mut operators: Vec<_> = cases.iter().map(|case| case.operator).collect();
+        operators.dedup();
+        let test =
+            self.test.clone().option("-o", operators.join(",")).option("--test-file", file.path());
+        checker.report(name, &test, |log| judge(log, cases.len()));
+        Ok(())
+    }
+}
+
+fn judge(log: &str, least_cases: usize) -> Result<String> {
+    let totals = Regex::new(r"([0-9]+)/([0-9]+) tests passed")?.captures(log);
+    let (_, [passed, run]) = totals.context("it gave no totals")?.extract();
+    let verdict = format!("{passed} of {run} cases match the CPU");
+    ensure!(passed == run && run.parse::<usize>()? >= least_cases, verdict);
+    Ok(verdict)
+}
+
+pub(super) fn llama(checker: &mut Checker) -> Result<()> {
+    let tester = Tester::new()?;
+    for (operator, cases) in OPERATORS {
+        let test = tester.test.clone().option("-o", operator).option("-p", cases);
+        checker.report(&format!("llama-{operator}"), &test, |log| judge(log, 1));
+    }
+    for (name, cases) in added_cases() {
+        tester.check(checker, &format!("llama-{}-{name}", cases[0].operator), &cases)?;
+    }
+    Ok(())
+}
+
+/// A product that outlasts the kernel's limit unless it is cut, on a fast chip and on a slow one.
+/// Cheap work before it must not make the driver bold.
+pub(super) fn long_product(checker: &mut Checker) -> Result<()> {
+    let [m, n, k] = LONG_PRODUCT;
+    for megahertz in ["800", "200"] {
+        let mut tester = Tester::new()?;
+        tester.test = tester.test.env("EMBLA_SIM_MHZ", megahertz);
+        tester.test.time_limit = LONG_TIME_LIMIT;
+        for (name, norms) in [("cold", 0), ("after-norms", CHEAP_NORMS)] {
+            let mut cases = Vec::from_iter((1..=norms).map(|rows| Case::norm("NORM", rows)));
+            cases.push(Case::product(Q4_0, [m, n, k]));
+            tester.check(checker, &format!("llama-long-{megahertz}-{name}"), &cases)?;
+        }
     }
     Ok(())
 }

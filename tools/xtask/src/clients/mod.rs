@@ -3,11 +3,13 @@
 mod check;
 mod compute;
 mod gamecube;
+mod games;
 mod install;
 mod launch;
 mod llama;
 mod picture;
 mod screen;
+mod submits;
 mod windowed;
 
 use std::fs;
@@ -40,6 +42,7 @@ pub(crate) struct Options {
 enum Client {
     Ncnn,
     Llama,
+    LlamaLong,
     Wgpu,
     Ffmpeg,
     Mpv,
@@ -49,6 +52,10 @@ enum Client {
     Retroarch,
     Dolphin,
     Godot,
+    #[value(name = "godot-720p")]
+    Godot720p,
+    Supertuxkart,
+    Warzone,
 }
 
 pub(crate) fn run(options: &Options) -> Result<()> {
@@ -65,6 +72,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
         let check = match client {
             Client::Ncnn => compute::ncnn,
             Client::Llama => llama::llama,
+            Client::LlamaLong => llama::long_product,
             Client::Wgpu => compute::wgpu,
             Client::Ffmpeg => compute::ffmpeg,
             Client::Mpv => windowed::mpv,
@@ -74,6 +82,9 @@ pub(crate) fn run(options: &Options) -> Result<()> {
             Client::Retroarch => windowed::retroarch,
             Client::Dolphin => windowed::dolphin,
             Client::Godot => windowed::godot,
+            Client::Godot720p => games::godot,
+            Client::Supertuxkart => games::supertuxkart,
+            Client::Warzone => games::warzone,
         };
         check(&mut checker)?;
     }

@@ -17,6 +17,10 @@ pub(super) struct Picture {
 }
 
 impl Picture {
+    pub(super) fn new(width: usize, pixels: Vec<[u8; 3]>) -> Self {
+        Self { width, pixels }
+    }
+
     /// One or more frames, each below the last.
     pub(super) fn from_frames(pixels: Vec<[u8; 3]>) -> Result<Self> {
         let count = pixels.len();

@@ -116,11 +116,14 @@ pub(super) fn dolphin(checker: &mut Checker) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn godot(checker: &mut Checker) -> Result<()> {
-    let godot = Launch::new(SID.install()?.program("bin/godot")).fixtures("godot").words(
+pub(super) fn godot_scene() -> Result<Launch> {
+    Ok(Launch::new(SID.install()?.program("bin/godot")).fixtures("godot").words(
         "--path . --rendering-driver vulkan --rendering-method mobile --display-driver x11 \
          --audio-driver Dummy",
-    );
-    checker.window("godot", &godot, "The scene is drawn");
+    ))
+}
+
+pub(super) fn godot(checker: &mut Checker) -> Result<()> {
+    checker.window("godot", &godot_scene()?, "The scene is drawn");
     Ok(())
 }
