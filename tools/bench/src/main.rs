@@ -6,13 +6,14 @@
 #![allow(clippy::undocumented_unsafe_blocks, reason = "all are Vulkan, EGL or OpenGL calls")]
 
 mod draws;
+mod frames;
 mod gles;
 mod measure;
 mod push;
 mod vulkan;
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
@@ -20,6 +21,7 @@ use clap::Parser;
 use embla_tests::corpus::{self, Launch, Workload};
 use embla_tests::{Config, Driver, Gpu};
 
+use crate::frames::Habits;
 use crate::gles::Gles;
 use crate::measure::{Counters, count_instructions};
 
@@ -40,6 +42,10 @@ enum Task {
     Work { programs: Vec<String> },
     /// Draw frames through both APIs, and print the bytes that the GPU read and wrote
     Traffic,
+    /// Draw whole frames through both APIs, print the model's figures, and save the pictures
+    Frames { pictures: PathBuf, names: Vec<String> },
+    /// Draw whole frames through one API
+    FrameCost { api: Api, names: Vec<String> },
     /// Draw many times in each of several ways
     Draws { api: Api },
     /// Create each corpus program's pipeline, then again from a saved cache
@@ -55,6 +61,8 @@ fn main() -> Result<()> {
         Task::Link { programs } => link(&programs),
         Task::Work { programs } => work(&workloads(&programs, 1)?),
         Task::Traffic => traffic(),
+        Task::Frames { pictures, names } => whole_frames(&pictures, &names),
+        Task::FrameCost { api, names } => frame_cost(api, &names),
         Task::Draws { api: Api::Vulkan } => vulkan::draws::run(&first_gpu()),
         Task::Draws { api: Api::Gles } => gles::draws::run(&Gles::new()?),
         Task::Cache { programs } => vulkan::cache::run(&first_gpu(), &workloads(&programs, 1)?),
@@ -65,8 +73,12 @@ fn main() -> Result<()> {
 
 /// Without validation and anisotropic filtering, whose costs would be measured too.
 fn first_gpu() -> Gpu {
-    let plain = Config { validation: false, anisotropy: false, ..Config::default() };
-    Gpu::new(Config { driver: Driver::First, ..plain })
+    gpu_with(Habits::default())
+}
+
+fn gpu_with(Habits { robust_buffer_access, anisotropy, .. }: Habits) -> Gpu {
+    let plain = Config { driver: Driver::First, validation: false, ..Config::default() };
+    Gpu::new(Config { robust_buffer_access, anisotropy, ..plain })
 }
 
 fn workloads(names: &[String], scale: u32) -> Result<Vec<Workload>> {
@@ -121,6 +133,37 @@ fn traffic() -> Result<()> {
         let (theirs, reference) = gles::frame::draw(&gles, workload, samples)?;
         picture.assert_resembles(&reference);
         println!("{name}\t{}\t{}", ours.sum("_bytes"), theirs.sum("_bytes"));
+    }
+    Ok(())
+}
+
+fn whole_frames(pictures: &Path, names: &[String]) -> Result<()> {
+    for (name, frame) in frames::kinds::chosen(names)? {
+        eprintln!("Drawing {name}");
+        let (gles, gpu) = (Gles::new()?, gpu_with(frame.habits));
+        let (ours, picture) = frames::measure(&mut vulkan::engine::Engine::new(&gpu, &frame)?)?;
+        let (theirs, reference) = frames::measure(&mut gles::engine::Engine::new(&gles, &frame)?)?;
+        picture.save(&pictures.join(format!("{name}.png")))?;
+        reference.save(&pictures.join(format!("{name}.reference.png")))?;
+        picture.assert_resembles(&reference);
+        for ((figure, ours), (_, theirs)) in ours.into_iter().zip(theirs) {
+            println!("{figure}\t{name}\t{ours}\t{theirs}");
+        }
+    }
+    Ok(())
+}
+
+fn frame_cost(api: Api, names: &[String]) -> Result<()> {
+    for (name, frame) in frames::kinds::chosen(names)? {
+        match api {
+            Api::Vulkan => frames::count(
+                name,
+                &mut vulkan::engine::Engine::new(&gpu_with(frame.habits), &frame)?,
+            ),
+            Api::Gles => {
+                frames::count(name, &mut gles::engine::Engine::new(&Gles::new()?, &frame)?)
+            }
+        }?;
     }
     Ok(())
 }

@@ -29,17 +29,47 @@ pub(crate) struct Counters(String);
 impl Counters {
     /// `work` must wait for the GPU.
     pub(crate) fn of(work: impl FnOnce()) -> Result<Self> {
+        Self::try_of(|| {
+            work();
+            Ok(())
+        })
+    }
+
+    pub(crate) fn try_of(work: impl FnOnce() -> Result<()>) -> Result<Self> {
         let path = env::var_os("EMBLA_SIM_COUNTERS").context("EMBLA_SIM_COUNTERS is not set")?;
         fs::write(&path, "")?;
-        work();
+        work()?;
         Ok(Self(fs::read_to_string(path)?))
     }
 
-    /// Of all counters whose names end so.
+    pub(crate) fn chains(&self) -> u64 {
+        self.0.lines().count() as u64
+    }
+
+    /// The total of all counters whose names end so.
     pub(crate) fn sum(&self, ending: &str) -> u64 {
+        self.counts(ending).sum()
+    }
+
+    /// How often the GPU had nothing to do until a driver had waited for it. The first chain is left
+    /// out, since it follows our own wait.
+    pub(crate) fn drains(&self) -> Result<u64> {
+        let mut marks = self.counts("waited");
+        marks.next().context("the model marks no drains")?;
+        Ok(marks.sum())
+    }
+
+    /// The model's time from the start of the first chain to the end of the last.
+    pub(crate) fn span(&self) -> Result<Duration> {
+        let times = self.counts("start_ns").min().zip(self.counts("end_ns").max());
+        let (start, end) = times.context("the model gives no times")?;
+        Ok(Duration::from_nanos(end - start))
+    }
+
+    fn counts(&self, ending: &str) -> impl Iterator<Item = u64> {
         let counts = self.0.split_whitespace().filter_map(|count| count.split_once('='));
-        let chosen = counts.filter(|(name, _)| name.ends_with(ending));
-        chosen.filter_map(|(_, count)| count.parse::<u64>().ok()).sum()
+        let chosen = counts.filter(move |(name, _)| name.ends_with(ending));
+        chosen.filter_map(|(_, count)| count.parse().ok())
     }
 }
 

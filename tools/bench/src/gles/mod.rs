@@ -3,10 +3,12 @@
 //! Nothing is deleted: each run of this program is short.
 
 pub(crate) mod draws;
+pub(crate) mod engine;
 pub(crate) mod frame;
 mod texture;
 mod workload;
 
+use std::mem::transmute;
 use std::ops::Deref;
 
 use anyhow::{Context, Error, Result, ensure};
@@ -15,6 +17,8 @@ use glow::HasContext;
 use khronos_egl as egl;
 
 const PLATFORM_SURFACELESS_MESA: egl::Enum = 0x31dd;
+
+type AttachTexture = unsafe extern "system" fn(u32, u32, u32, u32, i32, i32);
 
 pub(crate) struct Gles {
     gl: glow::Context,
@@ -100,6 +104,30 @@ impl Gles {
         Ok(())
     }
 
+    /// Attaches a texture to the bound framebuffer. Several samples stay in the tile buffer, and are
+    /// resolved to the texture.
+    fn attach(&self, attachment: u32, texture: glow::Texture, samples: u32) -> Result<()> {
+        let attach = self.egl.get_proc_address("glFramebufferTexture2DMultisampleEXT");
+        let attach = attach.context("EXT_multisampled_render_to_texture is missing")?;
+        let (name, samples) = (texture.0.get(), sample_count(samples));
+        unsafe {
+            let attach = transmute::<extern "system" fn(), AttachTexture>(attach);
+            attach(glow::FRAMEBUFFER, attachment, glow::TEXTURE_2D, name, 0, samples);
+        }
+        Ok(())
+    }
+
+    fn depth_buffer(&self, size: [u32; 2], samples: u32) -> Result<glow::Renderbuffer> {
+        let (kind, format) = (glow::RENDERBUFFER, glow::DEPTH24_STENCIL8);
+        let ([width, height], samples) = (size.map(u32::cast_signed), sample_count(samples));
+        unsafe {
+            let buffer = self.create_renderbuffer().map_err(Error::msg)?;
+            self.bind_renderbuffer(kind, Some(buffer));
+            self.renderbuffer_storage_multisample(kind, samples, format, width, height);
+            Ok(buffer)
+        }
+    }
+
     fn picture(&self, texture: glow::Texture, [width, height]: [u32; 2]) -> Result<Picture> {
         self.draw_on(texture, width)?;
         let mut pixels = vec![[0; 4]; (width * height) as usize];
@@ -116,4 +144,9 @@ impl Gles {
         ensure!(error == glow::NO_ERROR, "OpenGL error {error:#x}");
         Ok(())
     }
+}
+
+/// To OpenGL, a count of 1 asks for multisampling.
+fn sample_count(samples: u32) -> i32 {
+    if samples > 1 { samples as i32 } else { 0 }
 }

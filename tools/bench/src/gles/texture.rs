@@ -20,6 +20,7 @@ impl Gles {
         let (sized, format, ty) = match desc.format {
             vk::Format::R8G8B8A8_UNORM => (glow::RGBA8, glow::RGBA, glow::UNSIGNED_BYTE),
             vk::Format::R8G8_UNORM => (glow::RG8, glow::RG, glow::UNSIGNED_BYTE),
+            vk::Format::R16G16B16A16_SFLOAT => (glow::RGBA16F, glow::RGBA, glow::HALF_FLOAT),
             vk::Format::D16_UNORM => {
                 (glow::DEPTH_COMPONENT16, glow::DEPTH_COMPONENT, glow::UNSIGNED_SHORT)
             }

@@ -2,4 +2,5 @@
 
 pub(crate) mod cache;
 pub(crate) mod draws;
+pub(crate) mod engine;
 pub(crate) mod frame;

@@ -15,14 +15,24 @@ pub(super) struct Measure {
     pub(super) mean: Option<f64>,
     /// The highest ratio that any line may have.
     pub(super) each: Option<f64>,
+    /// The most by which any line's count may exceed its peer's.
+    pub(super) surplus: Option<u64>,
+}
+
+const fn untargeted(title: &'static str, subject: &'static str) -> Measure {
+    Measure { title, subject, peer: "Mesa", mean: None, each: None, surplus: None }
+}
+
+const fn surplus(title: &'static str, subject: &'static str, limit: u64) -> Measure {
+    Measure { surplus: Some(limit), ..untargeted(title, subject) }
 }
 
 const fn each(title: &'static str, subject: &'static str, limit: f64) -> Measure {
-    Measure { title, subject, peer: "Mesa", mean: None, each: Some(limit) }
+    Measure { each: Some(limit), ..untargeted(title, subject) }
 }
 
 const fn mean(title: &'static str, subject: &'static str, limit: f64) -> Measure {
-    Measure { title, subject, peer: "Mesa", mean: Some(limit), each: None }
+    Measure { mean: Some(limit), ..untargeted(title, subject) }
 }
 
 pub(super) const SIZE: Measure = Measure { each: Some(1.1), ..mean("Bundles", "Shader", 0.75) };
@@ -40,6 +50,15 @@ pub(super) const TRAFFIC: Measure = each("Bytes read and written", "Frame", 1.0)
 pub(super) const MODEL: Measure =
     Measure { peer: "lavapipe", ..each("Microseconds on the model", "Application", 15.0) };
 
+pub(super) const SUBMITS: Measure = surplus("Submits", "Frame", 2);
+pub(super) const FIRST_SUBMITS: Measure = surplus("Submits at first", "Frame", 20);
+pub(super) const DRAINS: Measure = surplus("Drains", "Frame", 0);
+pub(super) const FRAME_BUNDLES: Measure = untargeted("Bundles", "GPU's work");
+pub(super) const FRAME_BYTES: Measure = untargeted("Bytes", "GPU's work");
+pub(super) const FRAME_TIME: Measure = untargeted("Estimated microseconds", "GPU's work");
+pub(super) const FRAME_COST: Measure = untargeted("Instructions", "CPU's work");
+
+#[derive(Clone)]
 pub(super) struct Line {
     pub(super) name: String,
     pub(super) ours: u64,
@@ -52,6 +71,10 @@ impl Line {
     pub(super) fn new(name: &str, ours: u64, peer: u64) -> Self {
         let ratio = if ours == peer { 1.0 } else { ours as f64 / peer as f64 };
         Self { name: name.into(), ours, peer, ratio }
+    }
+
+    pub(super) fn surplus(&self) -> u64 {
+        self.ours.saturating_sub(self.peer)
     }
 
     /// From a name and two counts, with tabs between them.
@@ -68,6 +91,7 @@ pub(super) fn last_count(text: &str) -> Result<(&str, u64)> {
     split.with_context(|| format!("{text:?} does not end in a count"))
 }
 
+#[derive(Clone)]
 pub(super) struct Series {
     pub(super) measure: &'static Measure,
     pub(super) lines: Vec<Line>,
@@ -90,13 +114,19 @@ impl Series {
 
     /// Describes each way in which the target is missed.
     pub(super) fn misses(&self) -> Vec<String> {
-        let Measure { title, mean, each, .. } = *self.measure;
+        let Measure { title, mean, each, surplus, .. } = *self.measure;
         let means = [(false, "the mean"), (true, "the later programs' mean")];
         let means =
             means.into_iter().filter_map(|(later, name)| Some((name, self.mean(later)?, mean?)));
         let lines = self.lines.iter().filter_map(|line| Some((&*line.name, line.ratio, each?)));
         let over = means.chain(lines).filter(|(_, ratio, limit)| ratio > limit);
-        over.map(|(name, ratio, limit)| format!("{title}, {name}: {ratio:.3} > {limit}")).collect()
+        let ratios =
+            over.map(|(name, ratio, limit)| format!("{title}, {name}: {ratio:.3} > {limit}"));
+        let counts = self.lines.iter().filter_map(|line @ Line { name, ours, peer, .. }| {
+            let limit = surplus.filter(|&limit| line.surplus() > limit)?;
+            Some(format!("{title}, {name}: {ours} > {peer} + {limit}"))
+        });
+        ratios.chain(counts).collect()
     }
 }
 
@@ -112,6 +142,13 @@ mod tests {
             Series { measure: &SIZE, lines }.misses(),
             ["Bundles, the later programs' mean: 0.800 > 0.75", "Bundles, b: 1.200 > 1.1"]
         );
+    }
+
+    #[test]
+    fn a_surplus_is_judged_as_a_count() {
+        let lines = [("fewer", 1, 9), ("just", 4, 2), ("over", 23, 20)];
+        let lines = lines.map(|(name, ours, peer)| Line::new(name, ours, peer)).into();
+        assert_eq!(Series { measure: &SUBMITS, lines }.misses(), ["Submits, over: 23 > 20 + 2"]);
     }
 
     #[test]

@@ -8,7 +8,13 @@ use crate::workspace;
 
 const PAGE: &str = "docs/performance.md";
 
-pub(super) fn write(all: &[Series]) -> Result<()> {
+/// Renews the tables of a row that has a place of its own.
+pub(super) fn write_section(name: &str, figures: &[Series]) -> Result<()> {
+    replace(PAGE, name, &tables::details(figures))
+}
+
+/// Renews what the other rows share.
+pub(super) fn write_shared(all: &[Series]) -> Result<()> {
     replace(PAGE, "summary", &tables::summary(all))?;
     replace(PAGE, "details", &tables::details(all))?;
     replace("README.md", "headline", &headline(all).context("a headline figure is missing")?)?;

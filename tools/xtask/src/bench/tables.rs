@@ -6,8 +6,20 @@ use super::figures::{LATER, Line, Measure, Series};
 pub(super) fn summary(figures: &[Series]) -> String {
     let header = ["Measure", "Against", "Ratio", "Later programs", "Target", "Met"];
     let mut rows = vec![header.map(String::from).into()];
+    let verdict = |met| String::from(if met { "yes" } else { "**no**" });
     for series in figures {
-        let Measure { title, peer, mean, each, .. } = *series.measure;
+        let Measure { title, peer, mean, each, surplus, .. } = *series.measure;
+        if let Some((limit, worst)) = surplus.zip(series.lines.iter().map(Line::surplus).max()) {
+            let [title, met] = [format!("{title}, worst"), verdict(worst <= limit)];
+            rows.push(vec![
+                title,
+                peer.into(),
+                format!("+{worst}"),
+                String::new(),
+                format!("+{limit}"),
+                met,
+            ]);
+        }
         let kinds = [
             ("mean", mean, [false, true].map(|later| series.mean(later))),
             ("worst", each, [false, true].map(|later| series.worst(later))),
@@ -17,14 +29,13 @@ pub(super) fn summary(figures: &[Series]) -> String {
             let met = ratios.iter().flatten().all(|&ratio| ratio <= limit);
             let [first, later] =
                 ratios.map(|ratio| ratio.map_or(String::new(), |r| format!("{r:.3}")));
-            let met = if met { "yes" } else { "**no**" };
             rows.push(vec![
                 format!("{title}, {kind}"),
                 peer.into(),
                 first,
                 later,
                 limit.to_string(),
-                met.into(),
+                verdict(met),
             ]);
         }
     }
@@ -45,16 +56,22 @@ fn side_by_side(group: &[Series], later: bool) -> Option<String> {
     rows[0].extend(group.iter().map(|of| format!("{} / {}", of.measure.title, of.measure.peer)));
     for Line { name, .. } in &group[0].lines {
         if name.starts_with(LATER) == later {
-            let cells = group.iter().map(|series| find(series, name).map_or(String::new(), cell));
+            let cells = group.iter().map(|series| {
+                find(series, name).map_or(String::new(), |line| cell(series.measure, line))
+            });
             rows.push([name.trim_start_matches(LATER).into()].into_iter().chain(cells).collect());
         }
     }
     (rows.len() > 1).then(|| table(&rows))
 }
 
-fn cell(&Line { ours, peer, ratio, .. }: &Line) -> String {
+fn cell(measure: &Measure, line @ &Line { ours, peer, ratio, .. }: &Line) -> String {
     let counts = format!("{} / {}", grouped(ours), grouped(peer));
-    if ours == peer { counts } else { format!("{counts}: {ratio:.2}") }
+    match measure.surplus {
+        Some(limit) if line.surplus() > limit => format!("**{counts}**"),
+        None if ours != peer => format!("{counts}: {ratio:.2}"),
+        _ => counts,
+    }
 }
 
 /// Each of our own figures that differs between two builds.
