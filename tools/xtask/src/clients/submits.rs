@@ -53,6 +53,7 @@ pub(super) fn settled(launcher: &Launcher, name: &str, launch: &Launch) -> Resul
         }
         ensure!(frames.len() < MOST_FRAMES, client.blame("never came to its scene"));
     };
+    eprintln!("{name} settles at {submits:.1} submits a frame");
     client.check_driver()?;
     let picture = screen.picture()?;
     picture.save(&launcher.output.join(format!("{name}.png")))?;
