@@ -9,18 +9,18 @@ mod filter;
 mod lod;
 mod rows;
 mod sampler;
+mod table;
 #[cfg(test)]
 mod tests;
 mod texels;
 mod view;
-
-use std::sync::OnceLock;
 
 use embla_hw::GpuVa;
 use embla_hw::desc::{self, Draw, Packed, RendererState};
 
 use self::filter::Lookup;
 use self::sampler::Sampler;
+use self::table::Table;
 use self::texels::{put, swizzle};
 use self::view::{Reader, View};
 use crate::counters::Counters;
@@ -37,8 +37,8 @@ pub(crate) struct Textures<'m> {
     memory: &'m Memory,
     texture_table: u64,
     sampler_table: u64,
-    views: Vec<OnceLock<Result<View<'m>>>>,
-    samplers: Vec<OnceLock<Result<Sampler>>>,
+    views: Table<Result<View<'m>>>,
+    samplers: Table<Result<Sampler>>,
 }
 
 impl<'m> Textures<'m> {
@@ -47,15 +47,15 @@ impl<'m> Textures<'m> {
             memory,
             texture_table: draw.textures.0,
             sampler_table: draw.samplers.0,
-            views: (0..state.texture_count).map(|_| OnceLock::new()).collect(),
-            samplers: (0..state.sampler_count).map(|_| OnceLock::new()).collect(),
+            views: Table::new(state.texture_count),
+            samplers: Table::new(state.sampler_count),
         }
     }
 
     /// What has been read so far.
     pub(crate) fn work(&self) -> Counters {
         let mut work = Counters::default();
-        for view in self.views.iter().filter_map(OnceLock::get).flatten() {
+        for view in self.views.decoded().flatten() {
             work.texture_bytes += view.bytes_read();
             work.traffic += view.traffic();
         }
@@ -113,7 +113,7 @@ impl<'m> Textures<'m> {
             let texture = descriptor::read(self.memory, GpuVa(address))?;
             View::new(self.memory, address, &texture).map_err(|fault| fault.at(address))
         };
-        self.views[index as usize].get_or_init(decode).as_ref().map_err(Fault::clone)
+        self.views.get_or_init(index as usize, decode).as_ref().map_err(Fault::clone)
     }
 
     fn sampler_address(&self, index: u32) -> Result<u64> {
@@ -128,6 +128,6 @@ impl<'m> Textures<'m> {
             Sampler::new(&descriptor::read(self.memory, GpuVa(address))?)
                 .map_err(|fault| fault.at(address))
         };
-        self.samplers[index as usize].get_or_init(decode).as_ref().map_err(Fault::clone)
+        self.samplers.get_or_init(index as usize, decode).as_ref().map_err(Fault::clone)
     }
 }
