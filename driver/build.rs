@@ -6,7 +6,7 @@ use std::{fs, io};
 
 fn main() -> io::Result<()> {
     let mut hasher = DefaultHasher::new();
-    for sources in ["../compiler/src", "../hw/src", "src/pipe/program/cache.rs"] {
+    for sources in ["../compiler/src", "../hw/src", "../Cargo.lock", "src/shader/cache.rs"] {
         println!("cargo::rerun-if-changed={sources}");
         hash_tree(Path::new(sources), &mut hasher)?;
     }

@@ -1,24 +1,24 @@
-//! Buffers: a size and a usage, and later a place in memory.
+//! Buffers: a size, and later a place in memory.
 
 use std::sync::OnceLock;
 
 use ash::{prelude::VkResult, vk};
 
 use super::{DeviceMemory, MAX_ALLOCATION_BYTES, heap};
-use crate::pipe::{BufferSlice, GpuRange, limits::BUFFER_ALIGNMENT};
+use crate::resource::limits::BUFFER_ALIGNMENT;
+use crate::resource::{BufferSlice, GpuRange};
 
 pub struct Buffer {
     size: u64,
-    usage: vk::BufferUsageFlags,
     bound: OnceLock<BufferSlice>,
 }
 
 impl Buffer {
-    pub fn new(size: u64, usage: vk::BufferUsageFlags) -> VkResult<Self> {
+    pub fn new(size: u64) -> VkResult<Self> {
         if size > MAX_ALLOCATION_BYTES {
             return Err(vk::Result::ERROR_OUT_OF_DEVICE_MEMORY);
         }
-        Ok(Self { size, usage, bound: OnceLock::new() })
+        Ok(Self { size, bound: OnceLock::new() })
     }
 
     pub fn requirements(&self) -> vk::MemoryRequirements {
@@ -26,12 +26,7 @@ impl Buffer {
     }
 
     pub fn bind(&self, memory: &DeviceMemory, offset: u64) {
-        use vk::BufferUsageFlags as Usage;
-        let written = Usage::STORAGE_BUFFER | Usage::STORAGE_TEXEL_BUFFER;
-        if self.usage.intersects(written | Usage::SHADER_DEVICE_ADDRESS) {
-            memory.pipe().allow_shader_writes();
-        }
-        let memory = memory.pipe().clone();
+        let memory = memory.memory().clone();
         self.bound.get_or_init(|| BufferSlice { memory, offset, size: self.size });
     }
 
@@ -48,8 +43,13 @@ impl Buffer {
         self.whole().slice(offset, size)
     }
 
+    /// What a barrier covers, which is nothing if the buffer has no memory yet.
+    pub fn bound_range(&self, offset: u64, size: u64) -> Option<GpuRange> {
+        self.bound.get().map(|whole| whole.range(offset, size))
+    }
+
     /// `size` may be `WHOLE_SIZE`.
-    pub fn range(&self, offset: u64, size: u64) -> GpuRange {
+    pub(super) fn range(&self, offset: u64, size: u64) -> GpuRange {
         self.whole().range(offset, size)
     }
 }

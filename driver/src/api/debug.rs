@@ -7,7 +7,7 @@ use embla_compiler::abi::DebugOptions;
 use embla_winsys::Kernel;
 use embla_winsys::trace::Tracer;
 
-use crate::pipe::Fallbacks;
+use crate::resource::Fallbacks;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct DebugSwitches {
@@ -21,6 +21,11 @@ pub struct DebugSwitches {
 type Switch = (&'static str, fn(&mut DebugSwitches), &'static str);
 
 const SWITCHES: &[Switch] = &[
+    (
+        "fencetimes",
+        |on| on.fallbacks.fence_times = true,
+        "take times from fences, not from the GPU",
+    ),
     ("ir", |on| on.compiler.print_ir = true, "print each shader's IR after every pass"),
     // The model reads this one itself.
     ("noexec", |_| (), "make the model end jobs without running them"),

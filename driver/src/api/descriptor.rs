@@ -5,8 +5,9 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use ash::prelude::VkResult;
 
-use super::{Buffer, ImageView};
-use crate::pipe::{self, BindingDesc, Block, BufferView, GpuRange, Sampler, SetLayout};
+use super::{BindingDesc, Buffer, BufferView, Device, ImageView, Sampler, SetLayout};
+use crate::lock;
+use crate::resource::{self, Block, GpuRange};
 
 /// The new contents of one descriptor.
 pub enum DescriptorWrite<'a> {
@@ -25,7 +26,7 @@ pub enum DescriptorWrite<'a> {
 
 pub struct DescriptorSet {
     layout: Arc<SetLayout>,
-    set: Mutex<pipe::DescriptorSet>,
+    set: Mutex<resource::DescriptorSet>,
     /// The memory of each inline uniform block, with its binding and size, in order.
     inline_blocks: Vec<(u32, usize, Mutex<Block>)>,
 }
@@ -33,15 +34,15 @@ pub struct DescriptorSet {
 impl DescriptorSet {
     /// Such a layout has no inline uniform blocks.
     pub(super) fn for_pushes(layout: &Arc<SetLayout>) -> Self {
-        let set = Mutex::new(pipe::DescriptorSet::new(layout));
+        let set = Mutex::new(resource::DescriptorSet::new(layout));
         Self { layout: layout.clone(), set, inline_blocks: Vec::new() }
     }
 
-    pub fn new(device: &pipe::Device, layout: &Arc<SetLayout>) -> VkResult<Self> {
+    pub fn new(device: &Device, layout: &Arc<SetLayout>) -> VkResult<Self> {
         let mut set = Self::for_pushes(layout);
         for desc in layout.bindings().iter().filter(|it| it.is_inline_block() && it.count > 0) {
             let size = u64::from(desc.count);
-            let block = device.data.alloc(size + pipe::SLACK)?;
+            let block = device.inner.pools.data.alloc(size + resource::SLACK)?;
             set.lock().descriptors_mut(desc.binding, 0)[0].buffer =
                 GpuRange { va: block.va(), size };
             set.inline_blocks.push((desc.binding, size as usize, Mutex::new(block)));
@@ -49,8 +50,8 @@ impl DescriptorSet {
         Ok(set)
     }
 
-    pub(super) fn lock(&self) -> MutexGuard<'_, pipe::DescriptorSet> {
-        pipe::lock(&self.set)
+    pub(super) fn lock(&self) -> MutexGuard<'_, resource::DescriptorSet> {
+        lock(&self.set)
     }
 
     /// Immutable samplers cannot be compared, so layouts that have any must be the same object.
@@ -103,7 +104,7 @@ impl DescriptorSet {
     /// Writes to inline uniform blocks, which no pending work may be reading.
     pub fn write_inline(&self, binding: u32, offset: u32, bytes: &[u8]) {
         for (block, at, piece) in self.inline_pieces(binding, offset, bytes.len()) {
-            pipe::lock(block).write(at, &bytes[piece]);
+            lock(block).write(at, &bytes[piece]);
         }
     }
 
@@ -131,7 +132,7 @@ impl DescriptorSet {
         if self.layout.binding(to.0).is_some_and(BindingDesc::is_inline_block) {
             let mut bytes = vec![0; count as usize];
             for (block, at, piece) in source.inline_pieces(from.0, from.1, bytes.len()) {
-                pipe::lock(block).read(at, &mut bytes[piece]);
+                lock(block).read(at, &mut bytes[piece]);
             }
             return self.write_inline(to.0, to.1, &bytes);
         }
@@ -139,7 +140,7 @@ impl DescriptorSet {
         let keep_samplers = self.has_immutable_samplers(to.0, to.1);
         for (descriptor, new) in self.lock().descriptors_mut(to.0, to.1).iter_mut().zip(copied) {
             let sampler = if keep_samplers { descriptor.sampler } else { new.sampler };
-            *descriptor = pipe::Descriptor { sampler, ..new };
+            *descriptor = resource::Descriptor { sampler, ..new };
         }
     }
 }

@@ -6,18 +6,15 @@ use std::time::Duration;
 use ash::{prelude::VkResult, vk};
 use embla_winsys::Kernel;
 
-use super::freed::Freed;
-use super::heap::Heap;
 use super::physical_device::CacheHeader;
-use super::sync::Monitor;
-use super::{Features, PhysicalDevice, SyncPoint};
-use crate::pipe;
+use super::{Buffer, BufferView, Event, Features, PhysicalDevice, SyncPoint};
+use crate::resource::{self, DeviceOptions, Heap, Timeline};
+use crate::shader::Library;
 
 pub struct Device {
-    pub(super) pipe: Arc<pipe::Device>,
-    pub(super) monitor: Arc<Monitor>,
+    pub(super) inner: Arc<resource::Device>,
+    pub(super) library: Arc<Library>,
     pub(super) heap: Arc<Heap>,
-    pub(super) freed: Arc<Freed>,
     pub(super) cache_header: CacheHeader,
 }
 
@@ -32,44 +29,59 @@ impl Device {
             log::error!("cannot open the GPU: {error}");
             vk::Result::ERROR_INITIALIZATION_FAILED
         })?;
-        let options = pipe::DeviceOptions {
+        let options = DeviceOptions {
             robust_buffer_access: features.robust_buffer_access != 0,
             robust_image_access: features.robust_image_access != 0,
             sampler_anisotropy: features.sampler_anisotropy != 0,
             debug: physical.debug.compiler,
             fallbacks: physical.debug.fallbacks,
         };
-        let pipe = pipe::Device::new(kernel, options)?;
-        let monitor = Arc::new(Monitor::default());
-        let (freed, cache_header) = (Freed::new(&monitor), physical.cache_header());
+        let inner = resource::Device::new(kernel, options)?;
+        let (library, cache_header) = (Library::new(&inner), physical.cache_header());
         log::info!("a device on the {}", physical.name());
-        Ok(Self { pipe, monitor, heap: physical.heap.clone(), freed, cache_header })
-    }
-
-    pub fn pipe(&self) -> &Arc<pipe::Device> {
-        &self.pipe
+        Ok(Self { inner, library, heap: physical.heap.clone(), cache_header })
     }
 
     pub(super) fn kernel(&self) -> &Arc<dyn Kernel> {
-        self.pipe.sharing.kernel()
+        &self.inner.kernel
+    }
+
+    pub(super) fn timeline(&self) -> &Arc<Timeline> {
+        &self.inner.timeline
+    }
+
+    pub fn new_event(&self) -> Event {
+        Event::new(&self.inner)
+    }
+
+    pub fn new_buffer_view(
+        &self,
+        buffer: &Buffer,
+        info: &vk::BufferViewCreateInfo,
+    ) -> VkResult<BufferView> {
+        Ok(BufferView::new(&self.inner, buffer.range(info.offset, info.range), info.format)?)
     }
 
     /// Fails once the device is lost.
     pub fn health(&self) -> VkResult<()> {
-        self.monitor.check()
+        Ok(self.timeline().check()?)
     }
 
     pub fn is_reached(&self, point: &SyncPoint) -> VkResult<bool> {
-        self.monitor.check().map(|()| point.is_reached())
+        self.health().map(|()| point.is_reached())
     }
 
     /// Waits for all of `points`, or for any.
     pub fn wait(&self, points: &[SyncPoint], all: bool, timeout: Duration) -> VkResult<()> {
-        self.monitor.wait_for(points, all, timeout)
+        self.timeline().wait_for(points, all, timeout)
     }
 
-    /// Signals from the host.
+    /// Signals from the host. Nothing could end a wait for a signal that went missing, so that loses
+    /// the device.
     pub fn signal(&self, point: &SyncPoint) {
-        self.monitor.signal(std::slice::from_ref(point));
+        match point.reach() {
+            Ok(()) => self.timeline().notify(),
+            Err(error) => self.timeline().lose_device(error.into_cause()),
+        }
     }
 }

@@ -7,7 +7,7 @@ use embla_compiler::abi::Stats;
 use embla_hw::isa;
 
 use super::Pipeline;
-use crate::pipe::MachineCode;
+use crate::shader::MachineCode;
 
 /// One compiled shader of a pipeline.
 pub struct Executable<'a> {

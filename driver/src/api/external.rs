@@ -4,8 +4,8 @@ use ash::{prelude::VkResult, vk};
 use embla_winsys::Errno;
 
 use super::PhysicalDevice;
-use crate::pipe::Modifier;
-use crate::pipe::format::FormatInfo;
+use crate::resource::Modifier;
+use crate::resource::format::FormatInfo;
 
 /// Both are dma-bufs.
 const MEMORY_HANDLES: vk::ExternalMemoryHandleTypeFlags =

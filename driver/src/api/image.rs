@@ -5,13 +5,13 @@ use std::sync::{Arc, OnceLock};
 use ash::{prelude::VkResult, vk};
 use embla_compiler::abi::{Ycbcr, YcbcrModel};
 
-use super::{Device, DeviceMemory, heap};
-use crate::pipe::format::FormatInfo;
-use crate::pipe::{self, ImageDesc, ImageLayout, Modifier, Placement, ViewDesc};
+use super::{Device, DeviceMemory, Error, heap};
+use crate::resource::format::FormatInfo;
+use crate::resource::{self, ImageDesc, ImageLayout, Modifier, Placement, ViewDesc};
 
 pub struct Image {
     layout: ImageLayout,
-    bound: OnceLock<Arc<pipe::Image>>,
+    bound: OnceLock<Arc<resource::Image>>,
 }
 
 impl Image {
@@ -26,7 +26,7 @@ impl Image {
         placements: Option<&[Placement]>,
     ) -> VkResult<Self> {
         let modifier = Modifier::ALL.into_iter().find(|it| modifiers.contains(&it.code()));
-        let unknown = || pipe::Error::Unsupported(format!("the DRM modifiers {modifiers:#x?}"));
+        let unknown = || Error::Unsupported(format!("the DRM modifiers {modifiers:#x?}"));
         let layout = ImageLayout::with_modifier(desc, modifier.ok_or_else(unknown)?, placements)
             .inspect_err(|error| log::warn!("{error}"))
             .or(Err(vk::Result::ERROR_INVALID_DRM_FORMAT_MODIFIER_PLANE_LAYOUT_EXT))?;
@@ -42,20 +42,21 @@ impl Image {
     }
 
     pub fn bind(&self, memory: &DeviceMemory, offset: u64) {
-        self.bound.get_or_init(|| pipe::Image::new(self.layout.clone(), memory.pipe(), offset));
+        self.bound
+            .get_or_init(|| resource::Image::new(self.layout.clone(), memory.memory(), offset));
     }
 
-    pub(super) fn pipe(&self) -> &Arc<pipe::Image> {
+    pub(super) fn bound(&self) -> &Arc<resource::Image> {
         self.bound.get().expect("an image is bound before it is used")
     }
 }
 
 #[derive(Clone)]
-pub struct ImageView(pub(super) Arc<pipe::ImageView>);
+pub struct ImageView(pub(super) Arc<resource::ImageView>);
 
 impl ImageView {
     pub fn new(device: &Device, image: &Image, desc: &ViewDesc) -> VkResult<Self> {
-        Ok(Self(pipe::ImageView::new(&device.pipe, image.pipe(), desc)?))
+        Ok(Self(resource::ImageView::new(&device.inner, image.bound(), desc)?))
     }
 }
 
@@ -66,7 +67,7 @@ impl YcbcrConversion {
         use vk::SamplerYcbcrModelConversion as Model;
         let chroma_planes = FormatInfo::of(info.format)?.chroma.len() as u8;
         if chroma_planes == 0 {
-            return Err(pipe::Error::Unsupported(format!("conversion of {:?}", info.format)).into());
+            return Err(Error::Unsupported(format!("conversion of {:?}", info.format)).into());
         }
         let sites = [info.x_chroma_offset, info.y_chroma_offset];
         Ok(Self(Ycbcr {

@@ -2,7 +2,7 @@
 
 use ash::vk;
 
-use crate::pipe::{GpuInfo, limits};
+use crate::resource::{GpuInfo, limits};
 
 /// A quarter of the GPU's addresses, and the least that Vulkan 1.1 allows.
 pub(super) const MAX_ALLOCATION_BYTES: u64 = 1 << 30;

@@ -1,4 +1,4 @@
-//! Vulkan's objects and what their commands mean, in terms of [`pipe`].
+//! Vulkan's objects and what their commands mean. It is all that `embla-icd` sees of the driver.
 //!
 //! The layer speaks Vulkan 1.3: render passes become dynamic rendering, and all state may be
 //! dynamic. It sees references and plain structures, never a handle or an application's pointer.
@@ -16,7 +16,6 @@ mod external;
 mod features;
 #[cfg(test)]
 mod features_page;
-mod freed;
 mod heap;
 mod image;
 mod limits;
@@ -32,7 +31,6 @@ mod render_pass;
 mod rendering;
 mod surface;
 mod swapchain;
-mod sync;
 pub mod unlisted;
 
 use ash::vk;
@@ -50,36 +48,43 @@ pub use image::{Image, ImageView, YcbcrConversion, border_color};
 pub use memory::DeviceMemory;
 pub use payload::{Fence, Payload, Semaphore};
 pub use physical_device::{Adapter, OpenKernel, PhysicalDevice};
-pub use pipeline::{Pipeline, PipelineLayout, ShaderModule, ShaderStage};
+pub use pipeline::{Pipeline, PipelineLayout, ShaderStage};
 pub use pipeline_cache::PipelineCache;
 pub use properties::ExtensionLimits;
 pub use query::QueryPool;
 pub use queue::{Queue, Submission};
 pub use render_pass::{
-    AttachmentDesc, Dependency, Framebuffer, PassInstance, RenderPass, Subpass, TargetFormats,
+    AttachmentDesc, Framebuffer, PassInstance, RenderPass, Subpass, SubpassDependency,
+    TargetFormats,
 };
 pub use rendering::{Rendering, RenderingAttachment};
 pub use surface::Surface;
 pub use swapchain::{Swapchain, SwapchainDesc};
-pub use sync::{Event, SyncPoint};
 
-use crate::pipe;
+pub use crate::error::Error;
+pub use crate::list::{ClearValue, Dependency, Indirect};
+pub use crate::resource::{
+    BindingDesc, BufferView, Event, GpuInfo, ImageDesc, Placement, Sampler, SamplerDesc, SetLayout,
+    SyncPoint, ViewDesc,
+};
+pub use crate::shader::{GraphicsState, Lookup, Multisample, ShaderModule, State};
 use limits::MAX_ALLOCATION_BYTES;
 
 /// A code says little, so the cause is logged here: by default only where the application can
 /// hardly go on.
-impl From<pipe::Error> for vk::Result {
-    fn from(error: pipe::Error) -> Self {
-        use log::Level::{Error, Info};
+impl From<Error> for vk::Result {
+    fn from(error: Error) -> Self {
+        use log::Level;
         let (code, level) = match error {
-            pipe::Error::OutOfDeviceMemory => (Self::ERROR_OUT_OF_DEVICE_MEMORY, Info),
-            pipe::Error::OutOfHostMemory => (Self::ERROR_OUT_OF_HOST_MEMORY, Info),
-            pipe::Error::MapFailed => (Self::ERROR_MEMORY_MAP_FAILED, Info),
-            pipe::Error::CompileRequired => (Self::PIPELINE_COMPILE_REQUIRED, Info),
-            pipe::Error::Compile(_) | pipe::Error::Unsupported(_) | pipe::Error::Freed => {
-                (Self::ERROR_UNKNOWN, Error)
+            Error::OutOfDeviceMemory => (Self::ERROR_OUT_OF_DEVICE_MEMORY, Level::Info),
+            Error::OutOfHostMemory => (Self::ERROR_OUT_OF_HOST_MEMORY, Level::Info),
+            Error::MapFailed => (Self::ERROR_MEMORY_MAP_FAILED, Level::Info),
+            Error::CompileRequired => (Self::PIPELINE_COMPILE_REQUIRED, Level::Info),
+            Error::Compile(_) | Error::Unsupported(_) | Error::Misuse(_) | Error::Freed => {
+                (Self::ERROR_UNKNOWN, Level::Error)
             }
-            pipe::Error::DeviceLost(_) => (Self::ERROR_DEVICE_LOST, Error),
+            // The timeline has logged it, and once is enough.
+            Error::DeviceLost(_) => return Self::ERROR_DEVICE_LOST,
         };
         log::log!(level, "{error}");
         code

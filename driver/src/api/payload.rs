@@ -4,7 +4,6 @@
 //! and waits for before it starts any. A sync file is the GPU's own fence, where one is pending.
 
 use std::os::fd::{BorrowedFd, OwnedFd};
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -14,7 +13,8 @@ use embla_winsys::{Errno, Syncobj};
 use super::external::{export_failed, import_failed};
 use super::queue::PromisedFile;
 use super::{Device, Submission, SyncHandleType, SyncPoint};
-use crate::pipe::lock;
+use crate::lock;
+use crate::resource::Counter;
 
 /// The state of a fence or a binary semaphore.
 pub struct Payload(Mutex<State>);
@@ -101,7 +101,8 @@ impl Payload {
                 file => file,
             },
             _ => {
-                match promised.as_ref().map(|it| it.wait(&device.monitor)).transpose()?.flatten() {
+                match promised.as_ref().map(|it| it.wait(device.timeline())).transpose()?.flatten()
+                {
                     Some(file) => file.try_clone_to_owned().or(Err(Errno::EMFILE)),
                     None => {
                         Syncobj::new(device.kernel()).and_then(|signalled| signalled.sync_file())
@@ -133,6 +134,12 @@ impl Payload {
     }
 }
 
+/// The application hears of a failure, so it loses nothing.
+fn clear(point: &SyncPoint) -> VkResult<()> {
+    let cleared = point.clear().inspect_err(|error| log::warn!("{}", error.clone().into_cause()));
+    cleared.or(Err(vk::Result::ERROR_OUT_OF_DEVICE_MEMORY))
+}
+
 pub struct Fence(Payload);
 
 impl Fence {
@@ -152,7 +159,7 @@ impl Fence {
         let mut state = lock(&self.0.0);
         (state.temporary, state.promised) = (None, None);
         match &state.permanent {
-            Some(shared @ SyncPoint::Shared(_)) => shared.clear()?,
+            Some(shared @ SyncPoint::Shared(_)) => clear(shared)?,
             // After an export the old flag's signal may still be pending.
             _ => state.permanent = Some(SyncPoint::flag(false)),
         }
@@ -171,7 +178,7 @@ impl Fence {
 pub enum Semaphore {
     Binary(Payload),
     /// Never shared: Panfrost has no timeline sync objects.
-    Timeline(Arc<AtomicU64>),
+    Timeline(Arc<Counter>),
 }
 
 impl Semaphore {
@@ -180,7 +187,7 @@ impl Semaphore {
     }
 
     pub fn timeline(initial: u64) -> Self {
-        Self::Timeline(Arc::new(initial.into()))
+        Self::Timeline(Counter::new(initial))
     }
 
     pub fn payload(&self) -> VkResult<&Payload> {
@@ -201,14 +208,14 @@ impl Semaphore {
     pub fn value(&self) -> u64 {
         match self {
             Self::Binary(_) => 0,
-            Self::Timeline(counter) => counter.load(Ordering::Acquire),
+            Self::Timeline(counter) => counter.value(),
         }
     }
 
     pub fn export(&self, device: &Device, handle_type: SyncHandleType) -> VkResult<OwnedFd> {
         let file = self.payload()?.export(device, handle_type)?;
         if handle_type == SyncHandleType::SyncFile {
-            self.consume(0).iter().try_for_each(SyncPoint::clear)?;
+            self.consume(0).iter().try_for_each(clear)?;
         }
         Ok(file)
     }

@@ -7,9 +7,9 @@ use std::sync::Arc;
 use ash::{prelude::VkResult, vk};
 use embla_winsys::{Kernel, Nodes};
 
-use super::heap::Heap;
-use super::{API_VERSION, DebugSwitches, Features, limits};
-use crate::pipe::{self, GpuInfo};
+use super::{API_VERSION, DebugSwitches, Error, Features, heap, limits};
+use crate::resource::format::format_aspects;
+use crate::resource::{GpuInfo, Heap};
 
 pub(super) const DRIVER_VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -38,12 +38,12 @@ pub struct PhysicalDevice {
 
 impl PhysicalDevice {
     /// Fails if the adapter cannot be opened or is no GPU that we drive.
-    pub fn new(adapter: Adapter, system_memory: u64, debug: DebugSwitches) -> pipe::Result<Self> {
+    pub fn new(adapter: Adapter, system_memory: u64, debug: DebugSwitches) -> Result<Self, Error> {
         let kernel = (adapter.open)()
-            .map_err(|error| pipe::Error::Unsupported(format!("cannot open the GPU: {error}")))?;
+            .map_err(|error| Error::Unsupported(format!("cannot open the GPU: {error}")))?;
         let gpu = GpuInfo::query(&*kernel)?;
         if let Some(shortfall) = gpu.shortfall().filter(|_| !debug.single_target) {
-            return Err(pipe::Error::Unsupported(shortfall));
+            return Err(Error::Unsupported(shortfall));
         }
         Ok(Self {
             adapter,
@@ -102,7 +102,7 @@ impl PhysicalDevice {
     }
 
     pub fn memory_properties(&self) -> vk::PhysicalDeviceMemoryProperties {
-        self.heap.properties()
+        heap::properties(&self.heap)
     }
 
     /// There is one family, with one queue.
@@ -127,7 +127,7 @@ impl PhysicalDevice {
     ) -> vk::FormatFeatureFlags2 {
         let mut wide = vk::FormatFeatureFlags2::from_raw(features.as_raw().into());
         if features.contains(vk::FormatFeatureFlags::SAMPLED_IMAGE)
-            && pipe::format_aspects(format).contains(vk::ImageAspectFlags::DEPTH)
+            && format_aspects(format).contains(vk::ImageAspectFlags::DEPTH)
         {
             wide |= vk::FormatFeatureFlags2::SAMPLED_IMAGE_DEPTH_COMPARISON;
         }

@@ -1,12 +1,14 @@
 //! Pipeline caches: compiled shaders behind the header that Vulkan prescribes.
 
-use super::Device;
+use std::sync::Arc;
+
 use super::physical_device::CacheHeader;
-use crate::pipe::ShaderCache;
+use super::{Device, Lookup};
+use crate::shader::ShaderCache;
 
 pub struct PipelineCache {
     header: CacheHeader,
-    pub shaders: ShaderCache,
+    shaders: Arc<ShaderCache>,
 }
 
 impl PipelineCache {
@@ -14,7 +16,12 @@ impl PipelineCache {
     pub fn new(device: &Device, data: &[u8]) -> Self {
         let header = device.cache_header;
         let shaders = data.strip_prefix(&header).map(ShaderCache::from_bytes).unwrap_or_default();
-        Self { header, shaders }
+        Self { header, shaders: Arc::new(shaders) }
+    }
+
+    /// The search for one pipeline's shaders. With `must_hit`, a miss is an error.
+    pub fn lookup(cache: Option<&Self>, must_hit: bool) -> Lookup<'_> {
+        Lookup::new(cache.map(|cache| &cache.shaders), must_hit)
     }
 
     /// As much of the cache as fits in `limit` bytes, in a form that `new` accepts.

@@ -6,7 +6,7 @@ use embla_compiler::abi::SubgroupSize;
 use super::PhysicalDevice;
 use super::limits::{self, MAX_ALLOCATION_BYTES};
 use super::physical_device::{DRIVER_VERSION, driver_uuid, text, uuid};
-use crate::pipe::limits::TEXEL_BUFFER_ALIGNMENT;
+use crate::resource::limits::TEXEL_BUFFER_ALIGNMENT;
 
 /// Limits of extensions that no version we know has taken in.
 pub struct ExtensionLimits {

@@ -6,17 +6,17 @@ use std::time::Duration;
 
 use ash::{prelude::VkResult, vk};
 
-use super::Device;
-use crate::pipe;
+use super::{Device, Error};
+use crate::resource;
 
-pub struct QueryPool(pub(super) Arc<pipe::QueryPool>);
+pub struct QueryPool(pub(super) Arc<resource::QueryPool>);
 
 impl QueryPool {
     pub fn new(ty: vk::QueryType, count: u32) -> VkResult<Self> {
         if !matches!(ty, vk::QueryType::OCCLUSION | vk::QueryType::TIMESTAMP) {
-            return Err(pipe::Error::Unsupported(format!("queries of type {ty:?}")).into());
+            return Err(Error::Unsupported(format!("queries of type {ty:?}")).into());
         }
-        Ok(Self(pipe::QueryPool::new(count)?))
+        Ok(Self(resource::QueryPool::new(count)?))
     }
 
     /// Calls `store` with each word of the results and its offset in the application's data.
@@ -28,10 +28,10 @@ impl QueryPool {
         flags: vk::QueryResultFlags,
         mut store: impl FnMut(usize, &[u8]),
     ) -> VkResult<()> {
-        device.monitor.check()?;
+        device.health()?;
         if flags.contains(vk::QueryResultFlags::WAIT) {
             for query in queries.clone() {
-                device.monitor.wait(Duration::MAX, || self.0.result(query).is_some())?;
+                device.timeline().wait(Duration::MAX, || self.0.result(query).is_some())?;
             }
         }
         let store = |offset, word: &[u8]| {

@@ -1,43 +1,33 @@
-//! The queue and its thread, which turns submissions into jobs and signals their ends.
-//!
-//! The thread runs ahead of the GPU: it builds a submission's jobs while earlier ones are still
-//! running, and signals in the order of submission.
+//! The queue and its thread, which plans each submission while earlier ones are still running.
 
-use std::collections::VecDeque;
-use std::fmt::Display;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::sync::{Arc, OnceLock};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
 use ash::{prelude::VkResult, vk};
+use embla_present::Frame;
 use embla_winsys::thread;
 
-use super::command_buffer::Commands;
-use super::freed::Freed;
-use super::sync::Monitor;
 use super::{CommandBuffer, Device, Fence, PhysicalDevice, Semaphore, SyncPoint};
-use crate::pipe::shortage::{self, Shortage};
-use crate::pipe::{self, Executor, Ticket};
+use crate::error::Result;
+use crate::list::{CommandList, Dependency};
+use crate::plan::Planner;
+use crate::resource::{self, Timeline};
+use crate::submit::Completion;
 
-/// How long a new submission may go unnoticed while the thread waits for the GPU. Linux rounds it
-/// up to a tick, which is 10 ms at the most.
-const GPU_WAIT_SLICE: Duration = Duration::from_millis(2);
 /// A queue with no work for this long frees its working memory, and then sleeps for good.
 const IDLE_AFTER: Duration = Duration::from_secs(1);
-/// The application's waits do not hear of a shortage of memory that passes sooner.
-const BRIEF_SHORTAGE: Duration = Duration::from_millis(50);
-/// Each submission in flight holds job and varying memory, so the thread runs no further ahead.
-const MAX_IN_FLIGHT: usize = 3;
 
 /// One batch of `vkQueueSubmit2`, or a presentation.
 #[derive(Default)]
 pub struct Submission {
-    after_earlier_work: bool,
+    /// What its semaphores ask of the queue's own earlier work, and of anybody else.
+    dependency: Dependency,
     waits: Vec<SyncPoint>,
-    commands: Vec<Commands>,
+    lists: Vec<Arc<CommandList>>,
     promised: Option<PromisedFile>,
     completion: Completion,
 }
@@ -48,27 +38,21 @@ pub(super) struct PromisedFile(Arc<OnceLock<Option<OwnedFd>>>);
 
 impl PromisedFile {
     /// Gives no file if the work has ended.
-    pub(super) fn wait(&self, monitor: &Monitor) -> VkResult<Option<BorrowedFd<'_>>> {
-        monitor.wait(Duration::MAX, || self.0.get().is_some())?;
+    pub(super) fn wait(&self, timeline: &Timeline) -> VkResult<Option<BorrowedFd<'_>>> {
+        timeline.wait(Duration::MAX, || self.0.get().is_some())?;
         Ok(self.0.wait().as_ref().map(OwnedFd::as_fd))
     }
 }
 
-/// What happens once a submission's work, and all before it, has ended.
-#[derive(Default)]
-struct Completion {
-    task: Option<Box<dyn FnOnce() + Send>>,
-    signals: Vec<SyncPoint>,
-}
-
 impl Submission {
-    pub fn wait_for(&mut self, semaphore: &Semaphore, value: u64) {
-        self.after_earlier_work = true;
+    /// Holds `stages` of its work, and of all later work, back until the semaphore is signalled.
+    pub fn wait_for(&mut self, semaphore: &Semaphore, value: u64, stages: vk::PipelineStageFlags2) {
+        self.dependency.add_global(vk::PipelineStageFlags2::ALL_COMMANDS, stages);
         self.waits.extend(semaphore.consume(value));
     }
 
     pub fn execute(&mut self, command_buffer: &CommandBuffer) -> VkResult<()> {
-        self.commands.push(command_buffer.commands()?.clone());
+        self.lists.push(Arc::clone(command_buffer.list()?));
         Ok(())
     }
 
@@ -87,15 +71,28 @@ impl Submission {
         self.promised.get_or_insert_default().clone()
     }
 
-    /// Runs `task` on the queue's thread when the work has ended.
-    pub fn then(&mut self, task: impl FnOnce() + Send + 'static) {
-        self.completion.task = Some(Box::new(task));
+    /// Shows a frame when the work has ended.
+    pub(super) fn show(&mut self, frame: Frame) {
+        self.completion.frame = Some(frame);
+    }
+
+    fn run(&mut self, planner: &mut Planner, device: &resource::Device) -> Result<()> {
+        self.waits.iter().try_for_each(|point| point.consume(device))?;
+        planner.execute(&self.dependency, &self.lists)?;
+        if let Some(PromisedFile(slot)) = &self.promised {
+            let file = planner.sync_file()?;
+            slot.get_or_init(|| file);
+            device.timeline.notify();
+        }
+        // What the lists hold must be free by the time that the application hears of their end.
+        self.lists.clear();
+        planner.complete(std::mem::take(&mut self.completion));
+        Ok(())
     }
 }
 
 pub struct Queue {
-    monitor: Arc<Monitor>,
-    freed: Arc<Freed>,
+    timeline: Arc<Timeline>,
     synchronous: bool,
     /// Taken on drop.
     thread: Option<(Sender<Submission>, JoinHandle<()>)>,
@@ -105,27 +102,11 @@ impl Queue {
     /// The device's only queue.
     pub fn new(physical: &PhysicalDevice, device: &Device) -> VkResult<Self> {
         let (sender, receiver) = mpsc::channel();
-        let (monitor, freed) = (device.monitor.clone(), device.freed.clone());
-        let mut worker = Worker {
-            executor: Executor::new(&device.pipe),
-            monitor: monitor.clone(),
-            freed: freed.clone(),
-            last: Ticket::default(),
-            in_flight: VecDeque::new(),
-        };
-        let relief = relief(device);
-        let body = move || {
-            let run = AssertUnwindSafe(|| worker.run(&receiver));
-            match shortage::outlast(relief, || catch_unwind(run)) {
-                Ok(Ok(())) => {}
-                Ok(Err(pipe::Error::DeviceLost(cause))) => worker.lose_device(cause),
-                Ok(Err(error)) => worker.lose_device(error),
-                Err(_) => worker.lose_device("the queue's thread panicked"),
-            }
-        };
-        let thread = thread::spawn("embla-queue", body);
+        let (planner, inner) = (Planner::new(&device.library)?, Arc::clone(&device.inner));
+        let thread = thread::spawn("embla-queue", move || serve(planner, &inner, &receiver));
         let thread = Some((sender, thread.or(Err(vk::Result::ERROR_OUT_OF_HOST_MEMORY))?));
-        Ok(Self { monitor, freed, synchronous: physical.debug.synchronous, thread })
+        let timeline = Arc::clone(device.timeline());
+        Ok(Self { timeline, synchronous: physical.debug.synchronous, thread })
     }
 
     pub fn submit(&self, mut batches: Vec<Submission>, fence: Option<&Fence>) -> VkResult<()> {
@@ -141,15 +122,15 @@ impl Queue {
 
     pub fn wait_idle(&self) -> VkResult<()> {
         let (mut marker, idle) = (Submission::default(), SyncPoint::flag(false));
-        marker.completion.signals.push(idle.clone());
+        marker.reach(Some(idle.clone()));
         self.send(marker)?;
-        self.monitor.wait(Duration::MAX, || idle.is_reached())
+        self.timeline.wait(Duration::MAX, || idle.is_reached())
     }
 
     fn send(&self, submission: Submission) -> VkResult<()> {
-        self.monitor.check()?;
+        self.timeline.check()?;
         let (sender, _) = self.thread.as_ref().expect("the thread lasts as long as the queue");
-        self.freed.note_submission();
+        self.timeline.accept_submission();
         sender.send(submission).or(Err(vk::Result::ERROR_DEVICE_LOST))
     }
 }
@@ -157,7 +138,7 @@ impl Queue {
 impl Drop for Queue {
     fn drop(&mut self) {
         // Nothing should be pending, but a wait that nobody will end must not keep the thread.
-        self.monitor.close();
+        self.timeline.close();
         if let Some((sender, thread)) = self.thread.take() {
             drop(sender);
             // The thread catches its own panics.
@@ -166,97 +147,29 @@ impl Drop for Queue {
     }
 }
 
-/// What the thread does when the kernel has no memory for it.
-fn relief(device: &Device) -> impl Fn(Shortage) -> bool + use<> {
-    let (pipe, monitor, freed) =
-        (device.pipe.clone(), device.monitor.clone(), device.freed.clone());
-    move |Shortage { lasted, pause }| {
-        pipe.trim();
-        if !freed.release() {
-            if lasted > BRIEF_SHORTAGE {
-                monitor.note_shortage();
-            }
-            _ = monitor.wait(pause, || freed.holds_any());
-            freed.release();
+fn serve(mut planner: Planner, device: &resource::Device, submissions: &Receiver<Submission>) {
+    while let Some(mut submission) = next(&mut planner, device, submissions) {
+        match catch_unwind(AssertUnwindSafe(|| submission.run(&mut planner, device))) {
+            Ok(Ok(())) => {}
+            Ok(Err(error)) => return planner.abandon(error.into_cause()),
+            Err(_) => return planner.abandon("the queue's thread panicked".into()),
         }
-        monitor.check().is_ok()
     }
 }
 
-struct Worker {
-    executor: Executor,
-    monitor: Arc<Monitor>,
-    freed: Arc<Freed>,
-    /// The end of everything executed so far.
-    last: Ticket,
-    in_flight: VecDeque<(Ticket, Completion)>,
-}
-
-impl Worker {
-    fn run(&mut self, receiver: &Receiver<Submission>) -> pipe::Result<()> {
-        loop {
-            let next = if self.in_flight.is_empty() {
-                let soon = receiver.recv_timeout(IDLE_AFTER).inspect_err(|_| self.executor.rest());
-                let Ok(submission) = soon.or_else(|_| receiver.recv()) else { return Ok(()) };
-                Some(submission)
-            } else {
-                receiver.try_recv().ok()
-            };
-            match next {
-                Some(submission) => self.start(submission)?,
-                None => drop(self.retire_oldest(Some(GPU_WAIT_SLICE))?),
-            }
-            while self.retire_oldest(Some(Duration::ZERO))? {}
+/// `None` once the queue has gone.
+fn next(
+    planner: &mut Planner,
+    device: &resource::Device,
+    submissions: &Receiver<Submission>,
+) -> Option<Submission> {
+    loop {
+        match submissions.recv_timeout(IDLE_AFTER) {
+            Err(RecvTimeoutError::Timeout) if device.timeline.is_idle() => planner.rest(),
+            Err(RecvTimeoutError::Timeout) if device.timeline.check().is_ok() => continue,
+            Err(_) => {}
+            Ok(submission) => return Some(submission),
         }
-    }
-
-    fn start(&mut self, submission: Submission) -> pipe::Result<()> {
-        let Submission { after_earlier_work, waits, commands, promised, completion } = submission;
-        let is_ready = waits.iter().all(SyncPoint::is_reached);
-        // The host may be waiting for an earlier signal before it lets this submission go on.
-        let may_block = !is_ready || commands.iter().any(|commands| commands.waits_for_host);
-        while self.in_flight.len() >= if may_block { 1 } else { MAX_IN_FLIGHT } {
-            self.retire_oldest(None)?;
-        }
-        let waited = self.monitor.wait_for(&waits, true, Duration::MAX);
-        waited.and_then(|()| waits.iter().try_for_each(SyncPoint::clear)).map_err(|error| {
-            pipe::Error::DeviceLost(format!("a wait for a semaphore failed with {error:?}"))
-        })?;
-        if after_earlier_work {
-            self.executor.barrier();
-        }
-        for commands in &commands {
-            self.last = self.last.max(self.executor.execute(&commands.list)?);
-        }
-        if let Some(PromisedFile(slot)) = promised {
-            let file = self.executor.sync_file()?;
-            slot.get_or_init(|| file);
-            self.monitor.notify();
-        }
-        self.in_flight.push_back((self.last, completion));
-        Ok(())
-    }
-
-    /// Completes the oldest submission in flight if it ends in time, and says whether it did.
-    fn retire_oldest(&mut self, timeout: Option<Duration>) -> pipe::Result<bool> {
-        let Some(&(ticket, _)) = self.in_flight.front() else { return Ok(false) };
-        if !self.executor.wait(ticket, timeout)? {
-            return Ok(false);
-        }
-        if let Some((_, Completion { task, signals })) = self.in_flight.pop_front() {
-            if let Some(task) = task {
-                task();
-            }
-            self.freed.note_end();
-            self.monitor.signal(&signals);
-        }
-        Ok(true)
-    }
-
-    fn lose_device(&mut self, cause: impl Display) {
-        // The application may free its memory as soon as it hears of this.
-        self.executor.abandon();
-        self.freed.note_loss();
-        self.monitor.lose_device(cause);
+        return submissions.recv().ok();
     }
 }

@@ -8,7 +8,9 @@ use std::sync::Arc;
 use ash::vk;
 
 use super::{ImageView, Rendering, RenderingAttachment};
-use crate::pipe::{ClearValue, Recorder, TILE, format_aspects, limits};
+use crate::list::{ClearValue, Dependency, Recorder};
+use crate::resource::format::format_aspects;
+use crate::resource::{TILE, limits};
 
 type Aspects = vk::ImageAspectFlags;
 type Stages = vk::PipelineStageFlags2;
@@ -66,7 +68,7 @@ impl Subpass {
 
 /// `None` is `VK_SUBPASS_EXTERNAL`.
 #[derive(Clone, Copy, Debug)]
-pub struct Dependency {
+pub struct SubpassDependency {
     pub src_subpass: Option<usize>,
     pub dst_subpass: Option<usize>,
     pub src_stages: Stages,
@@ -85,7 +87,7 @@ pub struct TargetFormats {
 pub struct RenderPass {
     pub attachments: Vec<AttachmentDesc>,
     pub subpasses: Vec<Subpass>,
-    pub dependencies: Vec<Dependency>,
+    pub dependencies: Vec<SubpassDependency>,
 }
 
 impl RenderPass {
@@ -117,7 +119,6 @@ impl RenderPass {
     fn is_stored(&self, attachment: usize, aspect: Aspects, subpass: usize) -> bool {
         let desc = &self.attachments[attachment];
         let op = if aspect == Aspects::STENCIL { desc.stencil_store } else { desc.store };
-
         op != vk::AttachmentStoreOp::DONT_CARE
             || desc.may_alias
             || self.subpasses[subpass + 1..].iter().any(|later| later.uses(attachment))
@@ -125,17 +126,12 @@ impl RenderPass {
 
     /// The stages that `subpass`, or what follows the render pass, waits for and waits in.
     fn barrier_before(&self, subpass: Option<usize>) -> (Stages, Stages) {
-        let attachments = Stages::EARLY_FRAGMENT_TESTS
-            | Stages::LATE_FRAGMENT_TESTS
-            | Stages::COLOR_ATTACHMENT_OUTPUT;
-        // Attachments pass through memory between subpasses, whatever the application declared.
-        let implied = match subpass {
-            Some(1..) => (attachments, attachments | Stages::FRAGMENT_SHADER),
-            _ => (Stages::NONE, Stages::NONE),
-        };
-        let incoming = |it: &&Dependency| it.dst_subpass == subpass && it.src_subpass != subpass;
+        let incoming =
+            |it: &&SubpassDependency| it.dst_subpass == subpass && it.src_subpass != subpass;
         (self.dependencies.iter().filter(incoming))
-            .fold(implied, |(src, dst), it| (src | it.src_stages, dst | it.dst_stages))
+            .fold((Stages::NONE, Stages::NONE), |(src, dst), it| {
+                (src | it.src_stages, dst | it.dst_stages)
+            })
     }
 }
 
@@ -191,7 +187,10 @@ impl PassInstance {
         // Input attachments are read from memory, which a clear reaches only at a barrier.
         let mut outputs = subpass.colors.iter().chain([&subpass.depth_stencil]);
         if outputs.any(|output| output.is_some() && subpass.inputs.contains(output)) {
-            recorder.barrier(Stages::COLOR_ATTACHMENT_OUTPUT, Stages::FRAGMENT_SHADER);
+            recorder.barrier(Dependency::global(
+                Stages::COLOR_ATTACHMENT_OUTPUT,
+                Stages::FRAGMENT_SHADER,
+            ));
         }
     }
 
@@ -209,7 +208,7 @@ impl PassInstance {
     fn barrier(&self, recorder: &mut Recorder, subpass: Option<usize>) {
         let (src, dst) = self.pass.barrier_before(subpass);
         if !src.is_empty() {
-            recorder.barrier(src, dst);
+            recorder.barrier(Dependency::global(src, dst));
         }
     }
 
@@ -224,7 +223,6 @@ impl PassInstance {
         let stored = Rendering { flags: vk::RenderingFlags::SUSPENDING, ..self.rendering(&only) };
         recorder.begin_pass(stored.desc());
         recorder.end_pass();
-        recorder.barrier(Stages::ALL_GRAPHICS, Stages::ALL_GRAPHICS);
     }
 
     fn rendering(&self, subpass: &Subpass) -> Rendering<'_> {
@@ -286,7 +284,7 @@ mod tests {
                 Subpass { colors: vec![Some(0)], ..Default::default() },
                 Subpass { inputs: vec![Some(0)], colors: vec![Some(1)], ..Default::default() },
             ],
-            dependencies: vec![Dependency {
+            dependencies: vec![SubpassDependency {
                 src_subpass: Some(1),
                 dst_subpass: None,
                 src_stages: Stages::COLOR_ATTACHMENT_OUTPUT,
@@ -309,8 +307,7 @@ mod tests {
     #[test]
     fn dependencies_land_before_their_destination() {
         let pass = deferred();
-        assert!(pass.barrier_before(Some(0)).0.is_empty());
-        assert!(pass.barrier_before(Some(1)).1.contains(Stages::FRAGMENT_SHADER));
+        assert!(pass.barrier_before(Some(1)).0.is_empty());
         assert_eq!(pass.barrier_before(None), (Stages::COLOR_ATTACHMENT_OUTPUT, Stages::TRANSFER));
     }
 }

@@ -1,9 +1,10 @@
-//! Dynamic rendering: the form in which every pass reaches `pipe`.
+//! Dynamic rendering: the form in which every pass is recorded.
 
 use ash::vk;
 
 use super::ImageView;
-use crate::pipe::{Attachment, ClearValue, Load, PassDesc, limits};
+use crate::list::{Attachment, ClearValue, Load, PassDesc};
+use crate::resource::limits;
 
 /// One aspect that a pass renders to.
 #[derive(Clone, Copy)]

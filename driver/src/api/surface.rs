@@ -6,12 +6,12 @@ use ash::{prelude::VkResult, vk};
 use embla_present::{self as present, Pacing, Size};
 
 use super::PhysicalDevice;
-use crate::pipe::limits::IMAGE_SIDE;
+use crate::resource::limits::IMAGE_SIDE;
 
 pub struct Surface {
     pub(super) target: present::Surface,
     /// Lives while the surface has a swapchain that is not retired.
-    pub(super) tenant: Mutex<Weak<()>>,
+    pub(super) swapchain: Mutex<Weak<()>>,
 }
 
 const MODES: [(vk::PresentModeKHR, Pacing); 3] = [
@@ -42,7 +42,7 @@ pub(super) fn failed(error: present::Error) -> vk::Result {
 
 impl Surface {
     pub fn new(target: Result<present::Surface, present::Error>) -> VkResult<Self> {
-        Ok(Self { target: target.map_err(failed)?, tenant: Mutex::default() })
+        Ok(Self { target: target.map_err(failed)?, swapchain: Mutex::default() })
     }
 
     pub fn is_supported(&self) -> VkResult<bool> {

@@ -8,10 +8,10 @@ use embla_present::{Chain, ChainDesc, Fit, Layout, Size};
 use embla_winsys::Deadline;
 
 use super::surface::{failed, pacing};
-use super::sync::Monitor;
 use super::{Device, DeviceMemory, Image, Queue, Submission, Surface, SyncPoint};
-use crate::pipe::limits::IMAGE_SIDE;
-use crate::pipe::{ImageDesc, ImageLayout, lock};
+use crate::lock;
+use crate::resource::limits::IMAGE_SIDE;
+use crate::resource::{ImageDesc, ImageLayout, Timeline};
 
 pub struct SwapchainDesc {
     pub image_count: u32,
@@ -24,13 +24,13 @@ pub struct SwapchainDesc {
 }
 
 pub struct Swapchain {
-    /// `None` once it is retired.
-    tenancy: RwLock<Option<Tenancy>>,
+    /// What it has until it is retired.
+    active: RwLock<Option<Active>>,
     memories: Vec<DeviceMemory>,
-    monitor: Arc<Monitor>,
+    timeline: Arc<Timeline>,
 }
 
-struct Tenancy {
+struct Active {
     chain: Chain,
     _of_surface: Arc<()>,
 }
@@ -48,8 +48,8 @@ impl Swapchain {
     ) -> VkResult<(Self, Vec<Image>)> {
         // Kept until the new one exists, which then takes over its hold on the window system.
         let old =
-            old.and_then(|it| it.tenancy.write().unwrap_or_else(PoisonError::into_inner).take());
-        if old.is_none() && lock(&surface.tenant).strong_count() > 0 {
+            old.and_then(|it| it.active.write().unwrap_or_else(PoisonError::into_inner).take());
+        if old.is_none() && lock(&surface.swapchain).strong_count() > 0 {
             log::error!("the surface has a swapchain, and `oldSwapchain` does not name it");
             return Err(vk::Result::ERROR_NATIVE_WINDOW_IN_USE_KHR);
         }
@@ -84,7 +84,7 @@ impl Swapchain {
             blends_alpha: desc.alpha == vk::CompositeAlphaFlagsKHR::PRE_MULTIPLIED,
         };
         let (chain, buffers) =
-            Chain::new(&surface.target, &device.pipe.sharing, &chain_desc).map_err(failed)?;
+            Chain::new(&surface.target, &device.inner.sharing, &chain_desc).map_err(failed)?;
         let (mut images, mut memories) = (Vec::new(), Vec::new());
         for bo in buffers {
             let (image, memory) =
@@ -93,10 +93,10 @@ impl Swapchain {
             images.push(image);
             memories.push(memory);
         }
-        let tenant = Arc::new(());
-        *lock(&surface.tenant) = Arc::downgrade(&tenant);
-        let tenancy = RwLock::new(Some(Tenancy { chain, _of_surface: tenant }));
-        Ok((Self { tenancy, memories, monitor: Arc::clone(&device.monitor) }, images))
+        let swapchain = Arc::new(());
+        *lock(&surface.swapchain) = Arc::downgrade(&swapchain);
+        let active = RwLock::new(Some(Active { chain, _of_surface: swapchain }));
+        Ok((Self { active, memories, timeline: Arc::clone(device.timeline()) }, images))
     }
 
     /// The memory of an image, for another that the application makes to alias it.
@@ -106,42 +106,42 @@ impl Swapchain {
 
     /// Gives an image that is ready for use at once, and `SUCCESS` or `SUBOPTIMAL` to go with it.
     pub fn acquire(&self, timeout: Duration) -> VkResult<(u32, vk::Result)> {
-        let tenancy = self.tenancy();
-        let Tenancy { chain, .. } = tenancy.as_ref().ok_or(vk::Result::ERROR_OUT_OF_DATE_KHR)?;
-        self.monitor.check()?;
+        let active = self.active();
+        let Active { chain, .. } = active.as_ref().ok_or(vk::Result::ERROR_OUT_OF_DATE_KHR)?;
+        self.timeline.check()?;
         let image = chain.acquire(Deadline::after(timeout)).map_err(failed)?;
-        self.monitor.check()?;
+        self.timeline.check()?;
         let late = if timeout.is_zero() { vk::Result::NOT_READY } else { vk::Result::TIMEOUT };
         Ok((image.ok_or(late)? as u32, health(chain)?))
     }
 
     /// Submits `submission`, and shows an image after it and all earlier work.
     pub fn present(&self, queue: &Queue, index: u32, mut submission: Submission) -> VkResult<()> {
-        let (tenancy, image) = (self.tenancy(), index as usize);
-        let Some(Tenancy { chain, .. }) = &*tenancy else {
+        let (active, image) = (self.active(), index as usize);
+        let Some(Active { chain, .. }) = &*active else {
             // The semaphores are waited for all the same.
             return queue
                 .submit(vec![submission], None)
                 .and(Err(vk::Result::ERROR_OUT_OF_DATE_KHR));
         };
         if let Some(frame) = chain.defer(image) {
-            submission.then(move || frame.finish());
+            submission.show(frame);
             queue.submit(vec![submission], None)?;
         } else {
             let (sync_file, end) = (submission.sync_file(), SyncPoint::flag(false));
             submission.reach(Some(end.clone()));
             queue.submit(vec![submission], None)?;
-            let file = outlast_shortage(|| sync_file.wait(&self.monitor))?;
+            let file = outlast_shortage(|| sync_file.wait(&self.timeline))?;
             if file.is_some_and(|file| !chain.add_fence(image, file)) {
-                outlast_shortage(|| self.monitor.wait(Duration::MAX, || end.is_reached()))?;
+                outlast_shortage(|| self.timeline.wait(Duration::MAX, || end.is_reached()))?;
             }
             chain.commit(image);
         }
         health(chain)?.result()
     }
 
-    fn tenancy(&self) -> RwLockReadGuard<'_, Option<Tenancy>> {
-        self.tenancy.read().unwrap_or_else(PoisonError::into_inner)
+    fn active(&self) -> RwLockReadGuard<'_, Option<Active>> {
+        self.active.read().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use ash::vk::{self, ColorComponentFlags as Channels, ImageAspectFlags as Aspect};
 use embla_compiler::abi::{Channel, Numeric};
 
-use super::Slices;
 use super::copy::planes;
-use super::rectangle::{Key, class};
-use super::rectangle_shader::{GREATEST, Paint};
-use crate::pipe::format::{FormatInfo, StencilPlace, raw_format};
-use crate::pipe::{Image, Load, Output, Recorder, Rect, Result, Sampler, SamplerDesc};
+use crate::error::Result;
+use crate::list::{Load, Recorder, Rectangle, class};
+use crate::resource::format::{FormatInfo, StencilPlace, raw_format};
+use crate::resource::{Image, Output, Rect, Sampler, SamplerDesc, Slices};
+use crate::shader::builtin::rectangle::{GREATEST, Paint, RectangleKey};
 
 /// One axis of a blit.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -38,7 +38,7 @@ impl Axis {
 }
 
 impl Recorder {
-    pub fn blit_image(
+    pub(crate) fn blit_image(
         &mut self,
         src: &Arc<Image>,
         dst: &Arc<Image>,
@@ -53,7 +53,7 @@ impl Recorder {
         let address = [vk::SamplerAddressMode::CLAMP_TO_EDGE; 3];
         let sampler =
             Sampler::new(&SamplerDesc { mag: filter, min: filter, address, ..Default::default() });
-        self.aside(|recorder| {
+        self.attempt(|recorder| {
             planes(src, region.src_subresource.aspect_mask).try_for_each(|aspect| {
                 let mut from = Slices { aspect, ..Slices::of(src, &region.src_subresource, 0) };
                 let mut to = Slices { aspect, ..Slices::of(dst, &region.dst_subresource, 0) };
@@ -80,7 +80,7 @@ impl Recorder {
             (is_volume(from), Rect { min: [x.start, y.start], max: [x.end, y.end] });
         let layers = if is_volume(to) { z.start..z.end } else { 0..to.layers.len() as u32 };
         for layer in layers {
-            let device = self.device();
+            let device = self.library().device();
             let texture = match (volume, is_volume(to)) {
                 (true, _) => {
                     from.view(device, vk::ImageViewType::TYPE_3D, vk::ImageUsageFlags::SAMPLED)?
@@ -94,20 +94,13 @@ impl Recorder {
             let words =
                 [x.scale, y.scale, x.offset, y.offset, depth].map(|value| (value as f32).to_bits());
 
-            self.begin_color_pass(
-                &target,
-                rect,
-                if channels == Channels::RGBA { Load::DontCare } else { Load::Keep },
-            );
-            self.bind_texture(texture, sampler);
-            self.push_words(GREATEST, &greatest_integers(target.info));
-            self.draw_rectangle(
-                Key { channels, ..Key::new(Output::Color(0), &target, paint) },
-                rect,
-                0.0,
-                &words,
-            )?;
-            self.end_pass();
+            let key =
+                RectangleKey { channels, ..RectangleKey::new(Output::Color(0), &target, paint) };
+            let mut rectangle = Rectangle::new(self.library(), key, rect, &words)?;
+            rectangle.push(GREATEST, &greatest_integers(target.info));
+            rectangle.texture = Some((texture, sampler));
+            let load = if channels == Channels::RGBA { Load::DontCare } else { Load::Keep };
+            self.color_pass(target, rect, load, Some(rectangle));
         }
         Ok(())
     }

@@ -5,10 +5,13 @@ use std::sync::Arc;
 use ash::vk::{self, ImageAspectFlags as Aspect};
 use embla_hw::GpuVa;
 
-use super::copy_shader::{self, Key, Order, SIDE_WORDS};
-use super::{Programs, Slices, cached};
-use crate::pipe::format::StencilPlace;
-use crate::pipe::{BufferSlice, ComputeProgram, GpuRange, Image, Recorder, Result};
+use crate::error::Result;
+use crate::list::{Command, Recorder, Transfer};
+use crate::resource::format::StencilPlace;
+use crate::resource::{Block, BufferSlice, GpuRange, Image, Slices};
+use crate::shader::Library;
+use crate::shader::builtin::Kernel;
+use crate::shader::builtin::copy::{CopyKey, DESTINATION, EXTENT, Order, SIDE_WORDS, SOURCE};
 
 /// The corner of a box of elements in memory.
 #[derive(Clone, Copy)]
@@ -46,6 +49,19 @@ impl Side {
         }
     }
 
+    /// Holds every element of a box: whole rows of tiles, from the first slice to the last.
+    fn range(self, [width, height, depth]: [u32; 3]) -> GpuRange {
+        let Order { pitch, tile_shift } = self.order;
+        let [left, top] = self.origin.map(|at| u64::from(at >> tile_shift));
+        let [right, bottom] = [self.origin[0] + width - 1, self.origin[1] + height - 1]
+            .map(|at| u64::from(at >> tile_shift));
+        let offset = |tile: u64, row: u64| {
+            tile * u64::from(pitch << (2 * tile_shift)) + row * u64::from(self.row_stride)
+        };
+        let last_slice = self.va + u64::from(depth - 1) * u64::from(self.slice_stride);
+        GpuRange::between(self.va + offset(left, top), last_slice + offset(right + 1, bottom))
+    }
+
     fn words(self) -> [u32; SIDE_WORDS as usize] {
         let [x, y] = self.origin;
         [self.va.0 as u32, self.row_stride, self.slice_stride, 0, x, y, 0, 0]
@@ -55,6 +71,13 @@ impl Side {
 #[derive(Clone, Copy)]
 pub(super) enum Source {
     Memory(Side),
+    Fill(u32),
+}
+
+/// What a buffer is given.
+enum Bytes {
+    At(GpuVa),
+    Staged(Arc<Block>),
     Fill(u32),
 }
 
@@ -93,21 +116,22 @@ fn elements(slices: &Slices, extent: vk::Extent3D) -> [u32; 3] {
 
 impl Recorder {
     /// Copies `src.size` bytes.
-    pub fn copy_buffer(&mut self, src: GpuRange, dst: &BufferSlice) {
-        self.aside(|recorder| recorder.copy_bytes(Some(src.va), 0, &dst.slice(0, src.size)));
+    pub(crate) fn copy_buffer(&mut self, src: GpuRange, dst: GpuRange) {
+        let dst = GpuRange { size: dst.size.min(src.size), ..dst };
+        self.attempt(|recorder| recorder.copy_bytes(Bytes::At(src.va), dst));
     }
 
     /// Fills whole words; a shorter tail is left alone.
-    pub fn fill_buffer(&mut self, dst: &BufferSlice, word: u32) {
-        self.aside(|recorder| recorder.copy_bytes(None, word, &dst.slice(0, dst.size & !3)));
+    pub(crate) fn fill_buffer(&mut self, dst: GpuRange, word: u32) {
+        let dst = GpuRange { size: dst.size & !3, ..dst };
+        self.attempt(|recorder| recorder.copy_bytes(Bytes::Fill(word), dst));
     }
 
-    pub fn update_buffer(&mut self, dst: &BufferSlice, bytes: &[u8]) {
-        self.aside(|recorder| {
-            let staged = recorder.device().data.upload(bytes)?;
-            recorder.copy_bytes(Some(staged.va()), 0, &dst.slice(0, bytes.len() as u64))?;
-            recorder.keep(staged);
-            Ok(())
+    pub(crate) fn update_buffer(&mut self, dst: GpuRange, bytes: &[u8]) {
+        let dst = GpuRange { size: dst.size.min(bytes.len() as u64), ..dst };
+        self.attempt(|recorder| {
+            let staged = recorder.library().device().pools.data.upload(bytes)?;
+            recorder.copy_bytes(Bytes::Staged(Arc::new(staged)), dst)
         });
     }
 
@@ -118,7 +142,7 @@ impl Recorder {
         region: &vk::BufferImageCopy,
     ) {
         let (buffer, image, bytes, extent) = buffer_and_image(src, dst, region);
-        self.aside(|recorder| recorder.copy_box(Source::Memory(buffer), image, bytes, extent));
+        self.attempt(|recorder| recorder.copy_box(Source::Memory(buffer), image, bytes, extent));
     }
 
     pub fn copy_image_to_buffer(
@@ -129,20 +153,24 @@ impl Recorder {
     ) {
         // The spare byte beside 24 bits of depth may hold anything.
         let (buffer, image, _, extent) = buffer_and_image(dst, src, region);
-        self.aside(|recorder| {
+        self.attempt(|recorder| {
             recorder.copy_box(Source::Memory(image), buffer, buffer.order.pitch, extent)
         });
-        self.wrote(dst);
     }
 
-    pub fn copy_image(&mut self, src: &Arc<Image>, dst: &Arc<Image>, region: &vk::ImageCopy) {
+    pub(crate) fn copy_image(
+        &mut self,
+        src: &Arc<Image>,
+        dst: &Arc<Image>,
+        region: &vk::ImageCopy,
+    ) {
         let samples = src.layout().desc().samples;
         // A layer's samples follow one another, so they are copied as so many more slices.
         let side = |slices: &Slices, offset| {
             let side = Side::image(slices, corner(offset));
             Side { slice_stride: side.slice_stride / samples, ..side }
         };
-        self.aside(|recorder| {
+        self.attempt(|recorder| {
             planes(src, region.src_subresource.aspect_mask).try_for_each(|aspect| {
                 let from = Slices {
                     aspect,
@@ -161,20 +189,27 @@ impl Recorder {
         });
     }
 
-    /// Copies from `src`, or fills with `word`, in the widest elements that both sides allow.
-    fn copy_bytes(&mut self, src: Option<GpuVa>, word: u32, dst: &BufferSlice) -> Result<()> {
-        let (start, size) = (dst.va(), dst.size);
-        let skew = src.map_or(0, |src| src - start);
+    /// Copies or fills in the widest elements that both sides allow.
+    fn copy_bytes(&mut self, src: Bytes, GpuRange { va: start, size }: GpuRange) -> Result<()> {
+        let (from, word, staged) = match src {
+            Bytes::At(va) => (Some(va), 0, None),
+            Bytes::Staged(block) => (Some(block.va()), 0, Some(block)),
+            Bytes::Fill(word) => (None, word, None),
+        };
+        let skew = from.map_or(0, |from| from - start);
         let wide = 1 << (skew | 16).trailing_zeros();
         let head = (start.align_up(wide) - start).min(size);
         let tail = (size - head) % wide;
-        for (offset, length) in [(0, head), (head, size - head - tail), (size - tail, tail)] {
+        let pieces = [(0, head), (head, size - head - tail), (size - tail, tail)];
+        for (offset, length) in pieces.into_iter().filter(|&(_, length)| length != 0) {
             let bytes = 1 << ((start + offset).0 | length | wide).trailing_zeros();
             let side = |va: GpuVa| Side::linear(va + offset, bytes);
-            let source = src.map_or(Source::Fill(word), |src| Source::Memory(side(src)));
-            self.copy_box(source, side(start), bytes, [length as u32 / bytes, 1, 1])?;
+            let source = from.map_or(Source::Fill(word), |from| Source::Memory(side(from)));
+            let extent = [length as u32 / bytes, 1, 1];
+            let mut transfer = transfer(self.library(), source, side(start), bytes, extent)?;
+            (transfer.is_plain, transfer.staged) = (from.is_some(), staged.clone());
+            self.push(Command::Transfer(transfer));
         }
-        self.wrote(dst);
         Ok(())
     }
 
@@ -185,29 +220,42 @@ impl Recorder {
         bytes: u32,
         extent: [u32; 3],
     ) -> Result<()> {
-        if extent.contains(&0) {
-            return Ok(());
+        if !extent.contains(&0) {
+            let transfer = transfer(self.library(), source, destination, bytes, extent)?;
+            self.push(Command::Transfer(transfer));
         }
-        let (order, source) = match source {
-            Source::Memory(side) => (Some(side.order), side.words()),
-            Source::Fill(word) => (None, [word; _]),
-        };
-        let key = Key { bytes, source: order, destination: destination.order, row: extent[1] == 1 };
-        let device = self.device();
-        let program = cached(&Programs::of(device).copies, key, || {
-            ComputeProgram::internal(device, &key.shader())
-        })?;
-        self.bind_compute(&program);
-        self.push_words(copy_shader::SOURCE, &source);
-        self.push_words(copy_shader::DESTINATION, &destination.words());
-        self.push_words(copy_shader::EXTENT, &extent[..2]);
-        self.dispatch([0; 3], [0, 1, 2].map(|axis| extent[axis].div_ceil(key.workgroup()[axis])));
         Ok(())
     }
+}
 
-    pub(super) fn push_words(&mut self, first: u32, words: &[u32]) {
-        self.push_constants(4 * first, bytemuck::cast_slice(words));
+/// Moves `bytes` of each element of a box, which is not empty.
+fn transfer(
+    library: &Library,
+    source: Source,
+    destination: Side,
+    bytes: u32,
+    extent: [u32; 3],
+) -> Result<Box<Transfer>> {
+    let (order, words, reads) = match source {
+        Source::Memory(side) => (Some(side.order), side.words(), side.range(extent)),
+        Source::Fill(word) => (None, [word; _], GpuRange::default()),
+    };
+    let key = CopyKey { bytes, source: order, destination: destination.order, row: extent[1] == 1 };
+    let mut push_constants = [0; _];
+    for (first, words) in
+        [(SOURCE, &words[..]), (DESTINATION, &destination.words()), (EXTENT, &extent[..2])]
+    {
+        push_constants[first as usize..][..words.len()].copy_from_slice(words);
     }
+    Ok(Box::new(Transfer {
+        program: library.kernel(Kernel::Copy(key))?,
+        push_constants,
+        groups: [0, 1, 2].map(|axis| extent[axis].div_ceil(key.workgroup()[axis])),
+        reads,
+        writes: destination.range(extent),
+        is_plain: false,
+        staged: None,
+    }))
 }
 
 /// Both sides of a region, the bytes that the image takes of each element, and the box's size.

@@ -1,20 +1,36 @@
-//! Passes, with the loads, clears and resolves that the tile buffer cannot do itself.
+//! Passes: the application's, with the resolves that the tile buffer cannot do, and the driver's own.
 
-use super::clear::clear_rect;
-use super::load::load_tiles;
+use std::sync::Arc;
+
 use super::resolve::take_resolves;
-use crate::pipe::{Painter, PassDesc, Recorder};
+use crate::list::{Attachment, Command, Load, Pass, PassCommand, PassDesc, Recorder, Rectangle};
+use crate::resource::{ImageView, Rect};
 
 impl Recorder {
     pub(crate) fn begin_pass(&mut self, pass: PassDesc) {
         self.end_pass();
-        self.open_pass(pass, Painter { load_tiles, clear_rect });
+        self.open_pass(pass);
     }
 
     pub(crate) fn end_pass(&mut self) {
-        let fallbacks = self.device().fallbacks();
+        let fallbacks = self.library().device().fallbacks();
         let resolves = self.pass_mut().and_then(|pass| take_resolves(pass, fallbacks));
         self.close_pass();
         resolves.inspect(|resolves| self.resolve_attachments(resolves));
+    }
+
+    /// A pass over every layer of one colour target, which draws at most one rectangle.
+    pub(super) fn color_pass(
+        &mut self,
+        view: Arc<ImageView>,
+        area: Rect,
+        load: Load<[u32; 4]>,
+        rectangle: Option<Rectangle>,
+    ) {
+        let layers = view.layers.len() as u32;
+        let mut desc = PassDesc { area: area.into(), layers, ..Default::default() };
+        desc.colors[0] = Some(Attachment { view, load, store: true, resolve: None });
+        let commands = rectangle.map(|rectangle| PassCommand::Rectangle(Box::new(rectangle)));
+        self.push(Command::Pass(Box::new(Pass { desc, commands: Vec::from_iter(commands) })));
     }
 }

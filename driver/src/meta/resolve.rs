@@ -2,17 +2,14 @@
 
 use std::sync::Arc;
 
-use ash::vk::{self, ImageAspectFlags as Aspect, PipelineStageFlags2 as Stage};
+use ash::vk::{self, ImageAspectFlags as Aspect};
 
-use super::Slices;
 use super::copy::{Side, Source, aspect_bytes, corner};
-use super::rectangle::Key;
-use super::rectangle_shader::Paint;
-use crate::pipe::format::FormatInfo;
-use crate::pipe::{
-    Attachment, Fallbacks, Image, ImageView, Load, Output, PassDesc, Recorder, Rect, Result,
-    Sampler,
-};
+use crate::error::Result;
+use crate::list::{Attachment, Load, PassDesc, Recorder, Rectangle};
+use crate::resource::format::FormatInfo;
+use crate::resource::{Fallbacks, Image, ImageView, Output, Rect, Sampler, Slices};
+use crate::shader::builtin::rectangle::{Paint, RectangleKey};
 
 /// Resolves to be done once a pass has stored its samples.
 pub(super) struct Resolves {
@@ -48,12 +45,17 @@ pub(super) fn take_resolves(pass: &mut PassDesc, fallbacks: Fallbacks) -> Option
 }
 
 impl Recorder {
-    pub fn resolve_image(&mut self, src: &Arc<Image>, dst: &Arc<Image>, region: &vk::ImageResolve) {
+    pub(crate) fn resolve_image(
+        &mut self,
+        src: &Arc<Image>,
+        dst: &Arc<Image>,
+        region: &vk::ImageResolve,
+    ) {
         let from = Slices::of(src, &region.src_subresource, 0);
         let to = Slices::of(dst, &region.dst_subresource, region.dst_offset.z);
         let [x, y] = corner(region.dst_offset);
         let rect = Rect { min: [x, y], max: [x + region.extent.width, y + region.extent.height] };
-        self.aside(|recorder| {
+        self.attempt(|recorder| {
             (0..from.layers.len() as u32).try_for_each(|layer| {
                 recorder.resolve_layer(
                     &from.nth(layer),
@@ -66,8 +68,7 @@ impl Recorder {
     }
 
     pub(super) fn resolve_attachments(&mut self, resolves: &Resolves) {
-        self.barrier(Stage::COLOR_ATTACHMENT_OUTPUT, Stage::ALL_TRANSFER);
-        self.aside(|recorder| {
+        self.attempt(|recorder| {
             for (aspect, src, dst) in &resolves.views {
                 for &layer in &resolves.layers {
                     let [from, to] = [src, dst].map(|view| Slices::behind(view, *aspect, layer));
@@ -95,17 +96,13 @@ impl Recorder {
                 [width, height, 1],
             );
         }
-        let (texture, target) = (from.texture(self.device())?, to.target(self.device())?);
+        let (texture, target) =
+            (from.texture(self.library().device())?, to.target(self.library().device())?);
         let offset = [0, 1].map(|axis| origin[axis].wrapping_sub(rect.min[axis]));
-        self.begin_color_pass(&target, rect, Load::DontCare);
-        self.bind_texture(texture, Sampler::default());
-        self.draw_rectangle(
-            Key::new(Output::Color(0), &target, Paint::Average),
-            rect,
-            0.0,
-            &offset,
-        )?;
-        self.end_pass();
+        let key = RectangleKey::new(Output::Color(0), &target, Paint::Average);
+        let mut rectangle = Rectangle::new(self.library(), key, rect, &offset)?;
+        rectangle.texture = Some((texture, Sampler::default()));
+        self.color_pass(target, rect, Load::DontCare, Some(rectangle));
         Ok(())
     }
 }

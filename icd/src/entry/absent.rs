@@ -2,8 +2,8 @@
 //! other GPUs in its group.
 
 use ash::{prelude::VkResult, vk};
+use embla_driver::api::Error::Unsupported;
 use embla_driver::api::{CommandBuffer, Fence, Image, Queue};
-use embla_driver::pipe::Error::Unsupported;
 
 use super::Device;
 use super::physical_device::PhysicalDevice;

@@ -2,7 +2,6 @@
 
 use ash::{prelude::VkResult, vk};
 use embla_driver::api::{Buffer, DeviceMemory};
-use embla_driver::pipe::BufferView;
 
 use super::{Device, memory};
 use crate::ffi::{Array, Callbacks, In, InOut, Object, Out, Parent};
@@ -13,7 +12,7 @@ pub(crate) fn create(
     callbacks: Callbacks,
     out: Out<vk::Buffer>,
 ) -> VkResult<()> {
-    device.create(Buffer::new(info.size, info.usage)?, callbacks, out)
+    device.create(Buffer::new(info.size)?, callbacks, out)
 }
 
 pub(crate) fn get_requirements(_: &Device, buffer: &Buffer, out: Out<vk::MemoryRequirements>) {
@@ -46,7 +45,7 @@ pub(crate) fn predict_requirements(
 ) {
     // SAFETY: valid usage.
     let info = unsafe { &*info.p_create_info };
-    let buffer = Buffer::new(info.size, info.usage);
+    let buffer = Buffer::new(info.size);
     memory::report(buffer.map_or(memory::IMPOSSIBLE, |buffer| buffer.requirements()), out);
 }
 
@@ -75,7 +74,7 @@ pub(crate) fn create_view(
     callbacks: Callbacks,
     out: Out<vk::BufferView>,
 ) -> VkResult<()> {
-    // SAFETY: valid usage.
-    let range = unsafe { Buffer::borrow(info.buffer) }.range(info.offset, info.range);
-    device.create(BufferView::new(device.pipe(), range, info.format)?, callbacks, out)
+    // SAFETY: the buffer's handle is live.
+    let buffer = unsafe { Buffer::borrow(info.buffer) };
+    device.create(device.new_buffer_view(buffer, &info)?, callbacks, out)
 }

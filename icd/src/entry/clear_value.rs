@@ -1,7 +1,7 @@
 //! Reads a `VkClearValue`, of which an application sets only the members that count.
 
 use ash::vk::{self, ImageAspectFlags as Aspects};
-use embla_driver::pipe::ClearValue;
+use embla_driver::api::ClearValue;
 
 /// # Safety
 /// The members for `aspects` must be initialised at `value`. With no aspects it may be anything.

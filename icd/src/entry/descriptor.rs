@@ -3,8 +3,9 @@
 use std::ffi::c_void;
 
 use ash::{prelude::VkResult, vk};
-use embla_driver::api::{CommandBuffer, DescriptorSet, PipelineLayout};
-use embla_driver::pipe::{BindingDesc, Sampler, SetLayout};
+use embla_driver::api::{
+    BindingDesc, CommandBuffer, DescriptorSet, PipelineLayout, Sampler, SetLayout,
+};
 
 use super::Device;
 use crate::ffi::{
@@ -102,7 +103,7 @@ pub(crate) fn allocate_sets(
         let layouts = slice(info.p_set_layouts, info.descriptor_set_count);
         let fits = pool.sets.len() + layouts.len() <= pool.max_sets;
         let set = |&layout| match fits {
-            true => DescriptorSet::new(device.pipe(), Object::borrow(layout)),
+            true => DescriptorSet::new(device, Object::borrow(layout)),
             false => Err(vk::Result::ERROR_OUT_OF_POOL_MEMORY),
         };
         pool.sets.add(layouts.iter().map(set), out)
@@ -144,5 +145,5 @@ pub(crate) fn cmd_push_constants(
     values: *const c_void,
 ) {
     // SAFETY: valid usage.
-    commands.recorder().push_constants(offset, unsafe { bytes(values, size as usize) });
+    commands.push_constants(offset, unsafe { bytes(values, size as usize) });
 }

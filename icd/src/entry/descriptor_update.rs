@@ -4,9 +4,9 @@ use std::ffi::c_void;
 
 use ash::{prelude::VkResult, vk};
 use embla_driver::api::{
-    Buffer, CommandBuffer, DescriptorSet, DescriptorWrite, ImageView, PipelineLayout,
+    Buffer, BufferView, CommandBuffer, DescriptorSet, DescriptorWrite, ImageView, PipelineLayout,
+    Sampler,
 };
-use embla_driver::pipe::{BufferView, Sampler};
 
 use super::Device;
 use super::descriptor::has_sampler;

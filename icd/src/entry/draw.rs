@@ -1,8 +1,7 @@
 //! Draws and dispatches, and the buffers that draws read.
 
 use ash::vk;
-use embla_driver::api::{Buffer, CommandBuffer};
-use embla_driver::pipe::{Indirect, State};
+use embla_driver::api::{Buffer, CommandBuffer, Indirect, State};
 
 use crate::ffi::Array;
 
@@ -12,7 +11,7 @@ pub(crate) fn bind_index_buffer(
     offset: u64,
     ty: vk::IndexType,
 ) {
-    commands.recorder().bind_index_buffer(buffer.slice(offset, vk::WHOLE_SIZE), ty);
+    commands.bind_index_buffer(buffer, offset, ty);
 }
 
 pub(crate) fn bind_vertex_buffers(
@@ -25,7 +24,7 @@ pub(crate) fn bind_vertex_buffers(
     // SAFETY: valid usage.
     let (buffers, offsets) = unsafe { (buffers.objects::<Buffer>(count), offsets.take(count)) };
     for (binding, (buffer, &offset)) in (first..).zip(buffers.zip(offsets)) {
-        commands.recorder().bind_vertex_buffer(binding, buffer.range(offset, vk::WHOLE_SIZE));
+        commands.bind_vertex_buffer(binding, buffer, offset, vk::WHOLE_SIZE);
     }
 }
 
@@ -50,10 +49,10 @@ pub(crate) fn bind_vertex_buffers2(
     };
     for (binding, (index, buffer)) in (first..).zip(buffers.enumerate()) {
         let size = sizes.get(index).copied().unwrap_or(vk::WHOLE_SIZE);
-        commands.recorder().bind_vertex_buffer(binding, buffer.range(offsets[index], size));
+        commands.bind_vertex_buffer(binding, buffer, offsets[index], size);
     }
     for (binding, &stride) in (first..).zip(strides) {
-        commands.recorder().set_state(State::VertexStride { binding, stride: stride as u32 });
+        commands.set_state(State::VertexStride { binding, stride: stride as u32 });
     }
 }
 
@@ -66,7 +65,7 @@ pub(crate) fn draw(
 ) {
     let draw =
         vk::DrawIndirectCommand { vertex_count, instance_count, first_vertex, first_instance };
-    commands.recorder().draw(draw);
+    commands.draw(draw);
 }
 
 pub(crate) fn draw_indexed(
@@ -77,7 +76,7 @@ pub(crate) fn draw_indexed(
     vertex_offset: i32,
     first_instance: u32,
 ) {
-    commands.recorder().draw_indexed(vk::DrawIndexedIndirectCommand {
+    commands.draw_indexed(vk::DrawIndexedIndirectCommand {
         index_count,
         instance_count,
         first_index,
@@ -94,9 +93,7 @@ pub(crate) fn draw_indirect<const INDEXED: bool>(
     stride: u32,
 ) {
     let buffer = buffer.slice(offset, vk::WHOLE_SIZE);
-    commands
-        .recorder()
-        .draw_indirect(Indirect { buffer, count, stride, count_buffer: None }, INDEXED);
+    commands.draw_indirect(Indirect { buffer, count, stride, count_buffer: None }, INDEXED);
 }
 
 pub(crate) fn draw_indirect_count<const INDEXED: bool>(
@@ -110,7 +107,7 @@ pub(crate) fn draw_indirect_count<const INDEXED: bool>(
 ) {
     let buffer = buffer.slice(offset, vk::WHOLE_SIZE);
     let count_buffer = Some(count_buffer.slice(count_offset, vk::WHOLE_SIZE));
-    commands.recorder().draw_indirect(Indirect { buffer, count, stride, count_buffer }, INDEXED);
+    commands.draw_indirect(Indirect { buffer, count, stride, count_buffer }, INDEXED);
 }
 
 pub(crate) fn dispatch_base(
@@ -122,13 +119,13 @@ pub(crate) fn dispatch_base(
     y: u32,
     z: u32,
 ) {
-    commands.recorder().dispatch([base_x, base_y, base_z], [x, y, z]);
+    commands.dispatch([base_x, base_y, base_z], [x, y, z]);
 }
 
 pub(crate) fn dispatch(commands: &mut CommandBuffer, x: u32, y: u32, z: u32) {
-    commands.recorder().dispatch([0; 3], [x, y, z]);
+    commands.dispatch([0; 3], [x, y, z]);
 }
 
 pub(crate) fn dispatch_indirect(commands: &mut CommandBuffer, buffer: &Buffer, offset: u64) {
-    commands.recorder().dispatch_indirect(buffer.slice(offset, vk::WHOLE_SIZE));
+    commands.dispatch_indirect(buffer, offset);
 }

@@ -5,9 +5,8 @@
 
 use std::sync::Arc;
 
-use ash::vk;
-use embla_driver::api::{RenderPass, TargetFormats};
-use embla_driver::pipe::{GraphicsState, Multisample, State, VertexAttribute};
+use ash::{prelude::VkResult, vk};
+use embla_driver::api::{GraphicsState, Multisample, RenderPass, State, TargetFormats};
 
 use super::on;
 use crate::ffi::{Object, find, slice};
@@ -17,7 +16,7 @@ use crate::ffi::{Object, find, slice};
 pub(super) unsafe fn decode(
     info: &vk::GraphicsPipelineCreateInfo,
     dynamic: &[vk::DynamicState],
-) -> GraphicsState {
+) -> VkResult<GraphicsState> {
     let mut state = GraphicsState::default();
     // SAFETY: the caller's promise; each pointer is followed only where Vulkan reads it.
     unsafe {
@@ -30,7 +29,7 @@ pub(super) unsafe fn decode(
         }
         state.view_mask = formats.view_mask;
 
-        vertex_input(&mut state, &*info.p_vertex_input_state);
+        vertex_input(&mut state, &*info.p_vertex_input_state)?;
         input_assembly(&mut state, &*info.p_input_assembly_state);
         rasterization(&mut state, raster);
         state.provoking_vertex_last = find::<
@@ -38,7 +37,7 @@ pub(super) unsafe fn decode(
         >(raster.p_next)
         .is_some_and(|it| it.provoking_vertex_mode == vk::ProvokingVertexModeEXT::LAST_VERTEX);
         if !rasterizes {
-            return state;
+            return Ok(state);
         }
 
         viewport(&mut state, &*info.p_viewport_state, dynamic);
@@ -53,7 +52,7 @@ pub(super) unsafe fn decode(
             blend(&mut state, &*info.p_color_blend_state);
         }
     }
-    state
+    Ok(state)
 }
 
 /// # Safety
@@ -81,7 +80,10 @@ unsafe fn target_formats(info: &vk::GraphicsPipelineCreateInfo, rasterizes: bool
 
 /// # Safety
 /// `info` must follow valid usage.
-unsafe fn vertex_input(state: &mut GraphicsState, info: &vk::PipelineVertexInputStateCreateInfo) {
+unsafe fn vertex_input(
+    state: &mut GraphicsState,
+    info: &vk::PipelineVertexInputStateCreateInfo,
+) -> VkResult<()> {
     // SAFETY: the caller's promise.
     let (divisors, bindings, attributes) = unsafe {
         let divisors = find::<vk::PipelineVertexInputDivisorStateCreateInfoKHR>(info.p_next);
@@ -94,25 +96,24 @@ unsafe fn vertex_input(state: &mut GraphicsState, info: &vk::PipelineVertexInput
         )
     };
     for &vk::VertexInputBindingDescription { binding, stride, input_rate } in bindings {
-        state.fixed.push(State::VertexStride { binding, stride });
+        state.set(State::VertexStride { binding, stride });
         let divisor = divisors.iter().find(|it| it.binding == binding).map_or(1, |it| it.divisor);
         let divisor = (input_rate == vk::VertexInputRate::INSTANCE).then_some(divisor);
         for it in attributes.iter().filter(|attribute| attribute.binding == binding) {
-            let (location, format, offset) = (it.location, it.format, it.offset);
-            state.attributes.push(VertexAttribute { location, binding, format, offset, divisor });
+            state.set_attribute(it, divisor)?;
         }
     }
+    Ok(())
 }
 
 fn input_assembly(state: &mut GraphicsState, info: &vk::PipelineInputAssemblyStateCreateInfo) {
-    state.topology = info.topology;
     let restart = on(info.primitive_restart_enable);
-    state.fixed.extend([State::Topology(info.topology), State::PrimitiveRestart(restart)]);
+    state.extend([State::Topology(info.topology), State::PrimitiveRestart(restart)]);
 }
 
 fn rasterization(state: &mut GraphicsState, info: &vk::PipelineRasterizationStateCreateInfo) {
     state.depth_clamp = on(info.depth_clamp_enable);
-    state.fixed.extend([
+    state.extend([
         State::RasterizerDiscard(on(info.rasterizer_discard_enable)),
         State::CullMode(info.cull_mode),
         State::FrontFace(info.front_face),
@@ -151,8 +152,8 @@ unsafe fn viewport(
             ),
         )
     };
-    state.fixed.extend(viewports.first().copied().map(State::Viewport));
-    state.fixed.extend(scissors.first().copied().map(State::Scissor));
+    state.extend(viewports.first().copied().map(State::Viewport));
+    state.extend(scissors.first().copied().map(State::Scissor));
 }
 
 /// # Safety
@@ -169,7 +170,7 @@ unsafe fn multisample(state: &mut GraphicsState, info: &vk::PipelineMultisampleS
 }
 
 fn depth_stencil(state: &mut GraphicsState, info: &vk::PipelineDepthStencilStateCreateInfo) {
-    state.fixed.extend([
+    state.extend([
         State::DepthTest(on(info.depth_test_enable)),
         State::DepthWrite(on(info.depth_write_enable)),
         State::DepthCompare(info.depth_compare_op),
@@ -178,7 +179,7 @@ fn depth_stencil(state: &mut GraphicsState, info: &vk::PipelineDepthStencilState
     for (faces, it) in
         [(vk::StencilFaceFlags::FRONT, info.front), (vk::StencilFaceFlags::BACK, info.back)]
     {
-        state.fixed.extend([
+        state.extend([
             State::StencilOps {
                 faces,
                 fail: it.fail_op,
@@ -202,5 +203,5 @@ unsafe fn blend(state: &mut GraphicsState, info: &vk::PipelineColorBlendStateCre
         target.blend = blend;
     }
     state.logic_op = on(info.logic_op_enable).then_some(info.logic_op);
-    state.fixed.push(State::BlendConstants(info.blend_constants));
+    state.set(State::BlendConstants(info.blend_constants));
 }

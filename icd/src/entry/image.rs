@@ -1,8 +1,10 @@
 //! Images, their views, and samplers.
 
 use ash::{prelude::VkResult, vk};
-use embla_driver::api::{self, DeviceMemory, Image, ImageView, YcbcrConversion, border_color};
-use embla_driver::pipe::{ImageDesc, Placement, Sampler, SamplerDesc, ViewDesc};
+use embla_driver::api::{
+    self, DeviceMemory, Image, ImageDesc, ImageView, Placement, Sampler, SamplerDesc, ViewDesc,
+    YcbcrConversion, border_color,
+};
 
 use super::swapchain::Swapchain;
 use super::{Device, memory, on};

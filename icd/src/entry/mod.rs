@@ -7,6 +7,7 @@
 #![expect(clippy::too_many_arguments, reason = "Vulkan fixes the parameters")]
 
 pub(crate) mod absent;
+pub(crate) mod barrier;
 pub(crate) mod buffer;
 mod clear_value;
 pub(crate) mod command_buffer;
@@ -39,7 +40,7 @@ pub(crate) mod transfer;
 use std::sync::Arc;
 
 use ash::vk;
-use embla_driver::{api, pipe};
+use embla_driver::api;
 
 use crate::ffi::{Callbacks, Object, Owned};
 use device::Device;
@@ -54,11 +55,11 @@ macro_rules! handles {
 
 handles! {
     Buffer => api::Buffer,
-    BufferView => pipe::BufferView,
+    BufferView => api::BufferView,
     CommandPool => command_buffer::Pool,
     DescriptorPool => descriptor::Pool,
     DescriptorSet => api::DescriptorSet,
-    DescriptorSetLayout => Arc<pipe::SetLayout>,
+    DescriptorSetLayout => Arc<api::SetLayout>,
     DescriptorUpdateTemplate => descriptor_update::Template,
     DeviceMemory => api::DeviceMemory,
     Event => api::Event,
@@ -72,7 +73,7 @@ handles! {
     PrivateDataSlot => private_data::Slot,
     QueryPool => api::QueryPool,
     RenderPass => Arc<api::RenderPass>,
-    Sampler => pipe::Sampler,
+    Sampler => api::Sampler,
     SamplerYcbcrConversion => api::YcbcrConversion,
     Semaphore => api::Semaphore,
     ShaderModule => api::ShaderModule,

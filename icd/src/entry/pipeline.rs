@@ -6,9 +6,9 @@ use std::time::Instant;
 
 use ash::{prelude::VkResult, vk};
 use embla_driver::api::{
-    CommandBuffer, Pipeline, PipelineCache, PipelineLayout, ShaderModule, ShaderStage,
+    CommandBuffer, Error, Lookup, Pipeline, PipelineCache, PipelineLayout, SetLayout, ShaderModule,
+    ShaderStage,
 };
-use embla_driver::pipe::{self, Lookup, SetLayout};
 
 use super::{Device, graphics_state, worse};
 use crate::ffi::{
@@ -27,7 +27,7 @@ pub(crate) fn create_shader_module(
     let mut code = Vec::new();
     code.try_reserve_exact(words.len()).or(Err(vk::Result::ERROR_OUT_OF_HOST_MEMORY))?;
     code.extend(words.iter().copied().map(u32::from_ne_bytes));
-    device.create(ShaderModule(code.into()), callbacks, out)
+    device.create(ShaderModule::new(code), callbacks, out)
 }
 
 pub(crate) fn create_layout(
@@ -121,7 +121,7 @@ pub(crate) fn create_graphics(
             let dynamic = info.p_dynamic_state.as_ref();
             let dynamic =
                 dynamic.map_or(&[][..], |it| slice(it.p_dynamic_states, it.dynamic_state_count));
-            let state = graphics_state::decode(info, dynamic);
+            let state = graphics_state::decode(info, dynamic)?;
             Pipeline::graphics(
                 &device,
                 lookup,
@@ -154,7 +154,7 @@ unsafe fn create_each<Info>(
     for info in infos {
         let ((flags, next), start) = (common(info), Instant::now());
         let must_hit = flags.contains(Flags::FAIL_ON_PIPELINE_COMPILE_REQUIRED);
-        let mut lookup = Lookup::new(cache.map(|cache| &cache.shaders), must_hit);
+        let mut lookup = PipelineCache::lookup(cache, must_hit);
         let pipeline = create(info, &mut lookup).and_then(|pipeline| allocator.own(pipeline));
         let failure = pipeline.as_ref().err().copied();
         pipelines.push(pipeline.ok());
@@ -208,7 +208,7 @@ unsafe fn shader<'a>(info: &vk::PipelineShaderStageCreateInfo<'a>) -> VkResult<S
             find::<vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo>(info.p_next),
         )
     };
-    let invalid = |what: &str| pipe::Error::Compile(what.to_owned());
+    let invalid = |what: &str| Error::Compile(what.to_owned());
     let specialization = entries.iter().map(|entry| {
         let value = data.get(entry.offset as usize..).and_then(|rest| rest.get(..entry.size));
         let value =
@@ -219,7 +219,7 @@ unsafe fn shader<'a>(info: &vk::PipelineShaderStageCreateInfo<'a>) -> VkResult<S
         stage: info.stage,
         module,
         entry: entry.to_str().map_err(|_| invalid("the entry point's name is not UTF-8"))?,
-        specialization: specialization.collect::<pipe::Result<_>>()?,
+        specialization: specialization.collect::<Result<_, Error>>()?,
         required_subgroup_size: required.map(|it| it.required_subgroup_size),
     })
 }

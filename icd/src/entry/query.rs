@@ -5,7 +5,7 @@ use std::ffi::c_void;
 use ash::{prelude::VkResult, vk};
 use embla_driver::api::{Buffer, CommandBuffer, QueryPool};
 
-use super::Device;
+use super::{Device, stages};
 use crate::ffi::{Callbacks, In, Out, Parent};
 
 pub(crate) fn create_pool(
@@ -50,17 +50,25 @@ pub(crate) fn cmd_begin(
 }
 
 pub(crate) fn cmd_end(commands: &mut CommandBuffer, _: &QueryPool, _query: u32) {
-    commands.recorder().end_query();
+    commands.end_query();
 }
 
-/// Vulkan lets the time be taken at any later stage, and ours is always the last.
-pub(crate) fn cmd_write_timestamp<Stage>(
+pub(crate) fn cmd_write_timestamp(
     commands: &mut CommandBuffer,
-    _: Stage,
+    stage: vk::PipelineStageFlags,
     pool: &QueryPool,
     query: u32,
 ) {
-    commands.write_timestamp(pool, query);
+    cmd_write_timestamp2(commands, stages(stage), pool, query);
+}
+
+pub(crate) fn cmd_write_timestamp2(
+    commands: &mut CommandBuffer,
+    stage: vk::PipelineStageFlags2,
+    pool: &QueryPool,
+    query: u32,
+) {
+    commands.write_timestamp(stage, pool, query);
 }
 
 pub(crate) fn cmd_reset(commands: &mut CommandBuffer, pool: &QueryPool, first: u32, count: u32) {
@@ -77,6 +85,5 @@ pub(crate) fn cmd_copy_results(
     stride: u64,
     flags: vk::QueryResultFlags,
 ) {
-    let dst = dst.slice(offset, vk::WHOLE_SIZE);
-    commands.copy_query_results(pool, first..first + count, dst, stride, flags);
+    commands.copy_query_results(pool, first..first + count, (dst, offset), stride, flags);
 }

@@ -3,6 +3,7 @@
 use ash::{prelude::VkResult, vk};
 use embla_driver::api::{CommandBuffer, Fence, Queue, Semaphore, Submission};
 
+use super::stages;
 use crate::ffi::{Array, Object, find, slice};
 
 pub(crate) fn submit(
@@ -28,13 +29,17 @@ unsafe fn submission(info: &vk::SubmitInfo) -> VkResult<Submission> {
             let values = slice(values, value_count).iter().copied().chain(std::iter::repeat(0));
             slice(semaphores, count).iter().map(|&handle| Semaphore::borrow(handle)).zip(values)
         };
-        for (semaphore, value) in with_values(
+        let waits = with_values(
             info.p_wait_semaphores,
             info.wait_semaphore_count,
             values.p_wait_semaphore_values,
             values.wait_semaphore_value_count,
-        ) {
-            submission.wait_for(semaphore, value);
+        );
+        // Programs do leave the masks out, which most drivers never read.
+        let masks = slice(info.p_wait_dst_stage_mask, info.wait_semaphore_count).iter().copied();
+        let masks = masks.chain(std::iter::repeat(vk::PipelineStageFlags::ALL_COMMANDS));
+        for ((semaphore, value), mask) in waits.zip(masks) {
+            submission.wait_for(semaphore, value, stages(mask));
         }
         for &handle in slice(info.p_command_buffers, info.command_buffer_count) {
             submission.execute(CommandBuffer::borrow(handle))?;
@@ -73,7 +78,7 @@ unsafe fn submission2(info: &vk::SubmitInfo2) -> VkResult<Submission> {
     // SAFETY: the caller's promise.
     unsafe {
         for wait in slice(info.p_wait_semaphore_infos, info.wait_semaphore_info_count) {
-            submission.wait_for(Semaphore::borrow(wait.semaphore), wait.value);
+            submission.wait_for(Semaphore::borrow(wait.semaphore), wait.value, wait.stage_mask);
         }
         for commands in slice(info.p_command_buffer_infos, info.command_buffer_info_count) {
             submission.execute(CommandBuffer::borrow(commands.command_buffer))?;

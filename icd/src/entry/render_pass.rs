@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use ash::{prelude::VkResult, vk};
 use embla_driver::api::{
-    AttachmentDesc, CommandBuffer, Dependency, Framebuffer, ImageView, PassInstance, RenderPass,
-    Subpass,
+    AttachmentDesc, CommandBuffer, Framebuffer, ImageView, PassInstance, RenderPass, Subpass,
+    SubpassDependency,
 };
 
 use super::{Device, clear_value, stages};
@@ -38,7 +38,7 @@ pub(crate) fn create(
     callbacks: Callbacks,
     out: Out<vk::RenderPass>,
 ) -> VkResult<()> {
-    let dependency = |it: &vk::SubpassDependency| Dependency {
+    let dependency = |it: &vk::SubpassDependency| SubpassDependency {
         src_subpass: index(it.src_subpass),
         dst_subpass: index(it.dst_subpass),
         src_stages: stages(it.src_stage_mask),
@@ -88,7 +88,7 @@ pub(crate) fn create2(
     let pass = unsafe {
         let dependency = |it: &vk::SubpassDependency2| {
             let barrier = find::<vk::MemoryBarrier2>(it.p_next);
-            Dependency {
+            SubpassDependency {
                 src_subpass: index(it.src_subpass),
                 dst_subpass: index(it.dst_subpass),
                 src_stages: barrier.map_or(stages(it.src_stage_mask), |it| it.src_stage_mask),

@@ -1,8 +1,7 @@
 //! The `vkCmdSet*` commands of dynamic state.
 
 use ash::vk;
-use embla_driver::api::CommandBuffer;
-use embla_driver::pipe::State;
+use embla_driver::api::{CommandBuffer, State};
 
 use super::on;
 use crate::ffi::In;
@@ -14,7 +13,7 @@ pub(crate) fn set_viewport(
     _count: u32,
     viewport: In<vk::Viewport>,
 ) {
-    commands.recorder().set_state(State::Viewport(*viewport));
+    commands.set_state(State::Viewport(*viewport));
 }
 
 pub(crate) fn set_scissor(
@@ -23,19 +22,19 @@ pub(crate) fn set_scissor(
     _count: u32,
     scissor: In<vk::Rect2D>,
 ) {
-    commands.recorder().set_state(State::Scissor(*scissor));
+    commands.set_state(State::Scissor(*scissor));
 }
 
 pub(crate) fn set_line_width(commands: &mut CommandBuffer, width: f32) {
-    commands.recorder().set_state(State::LineWidth(width));
+    commands.set_state(State::LineWidth(width));
 }
 
 pub(crate) fn set_depth_bias(commands: &mut CommandBuffer, constant: f32, clamp: f32, slope: f32) {
-    commands.recorder().set_state(State::DepthBias { constant, clamp, slope });
+    commands.set_state(State::DepthBias { constant, clamp, slope });
 }
 
 pub(crate) fn set_blend_constants(commands: &mut CommandBuffer, constants: In<[f32; 4]>) {
-    commands.recorder().set_state(State::BlendConstants(*constants));
+    commands.set_state(State::BlendConstants(*constants));
 }
 
 pub(crate) fn set_stencil_compare_mask(
@@ -43,7 +42,7 @@ pub(crate) fn set_stencil_compare_mask(
     faces: vk::StencilFaceFlags,
     mask: u32,
 ) {
-    commands.recorder().set_state(State::StencilCompareMask(faces, mask));
+    commands.set_state(State::StencilCompareMask(faces, mask));
 }
 
 pub(crate) fn set_stencil_write_mask(
@@ -51,7 +50,7 @@ pub(crate) fn set_stencil_write_mask(
     faces: vk::StencilFaceFlags,
     mask: u32,
 ) {
-    commands.recorder().set_state(State::StencilWriteMask(faces, mask));
+    commands.set_state(State::StencilWriteMask(faces, mask));
 }
 
 pub(crate) fn set_stencil_reference(
@@ -59,7 +58,7 @@ pub(crate) fn set_stencil_reference(
     faces: vk::StencilFaceFlags,
     reference: u32,
 ) {
-    commands.recorder().set_state(State::StencilReference(faces, reference));
+    commands.set_state(State::StencilReference(faces, reference));
 }
 
 pub(crate) fn set_viewport_with_count(
@@ -86,45 +85,45 @@ pub(crate) fn set_stencil_ops(
     depth_fail: vk::StencilOp,
     compare: vk::CompareOp,
 ) {
-    commands.recorder().set_state(State::StencilOps { faces, fail, pass, depth_fail, compare });
+    commands.set_state(State::StencilOps { faces, fail, pass, depth_fail, compare });
 }
 
 pub(crate) fn set_cull_mode(commands: &mut CommandBuffer, mode: vk::CullModeFlags) {
-    commands.recorder().set_state(State::CullMode(mode));
+    commands.set_state(State::CullMode(mode));
 }
 
 pub(crate) fn set_front_face(commands: &mut CommandBuffer, face: vk::FrontFace) {
-    commands.recorder().set_state(State::FrontFace(face));
+    commands.set_state(State::FrontFace(face));
 }
 
 pub(crate) fn set_topology(commands: &mut CommandBuffer, topology: vk::PrimitiveTopology) {
-    commands.recorder().set_state(State::Topology(topology));
+    commands.set_state(State::Topology(topology));
 }
 
 pub(crate) fn set_depth_compare(commands: &mut CommandBuffer, op: vk::CompareOp) {
-    commands.recorder().set_state(State::DepthCompare(op));
+    commands.set_state(State::DepthCompare(op));
 }
 
 pub(crate) fn set_depth_test(commands: &mut CommandBuffer, enable: vk::Bool32) {
-    commands.recorder().set_state(State::DepthTest(on(enable)));
+    commands.set_state(State::DepthTest(on(enable)));
 }
 
 pub(crate) fn set_depth_write(commands: &mut CommandBuffer, enable: vk::Bool32) {
-    commands.recorder().set_state(State::DepthWrite(on(enable)));
+    commands.set_state(State::DepthWrite(on(enable)));
 }
 
 pub(crate) fn set_stencil_test(commands: &mut CommandBuffer, enable: vk::Bool32) {
-    commands.recorder().set_state(State::StencilTest(on(enable)));
+    commands.set_state(State::StencilTest(on(enable)));
 }
 
 pub(crate) fn set_depth_bias_enable(commands: &mut CommandBuffer, enable: vk::Bool32) {
-    commands.recorder().set_state(State::DepthBiasEnable(on(enable)));
+    commands.set_state(State::DepthBiasEnable(on(enable)));
 }
 
 pub(crate) fn set_primitive_restart(commands: &mut CommandBuffer, enable: vk::Bool32) {
-    commands.recorder().set_state(State::PrimitiveRestart(on(enable)));
+    commands.set_state(State::PrimitiveRestart(on(enable)));
 }
 
 pub(crate) fn set_rasterizer_discard(commands: &mut CommandBuffer, enable: vk::Bool32) {
-    commands.recorder().set_state(State::RasterizerDiscard(on(enable)));
+    commands.set_state(State::RasterizerDiscard(on(enable)));
 }

@@ -110,7 +110,7 @@ pub(crate) fn present(queue: &Queue, info: In<vk::PresentInfoKHR>) -> VkResult<(
     // SAFETY: valid usage.
     unsafe {
         for &semaphore in slice(info.p_wait_semaphores, info.wait_semaphore_count) {
-            submission.wait_for(Semaphore::borrow(semaphore), 0);
+            submission.wait_for(Semaphore::borrow(semaphore), 0, vk::PipelineStageFlags2::NONE);
         }
     }
     let mut worst = vk::Result::SUCCESS;

@@ -1,14 +1,11 @@
-//! Fences, semaphores, events and barriers.
-//!
-//! Image layouts mean nothing to Midgard and every barrier makes all writes visible, so only a
-//! barrier's stages are read.
+//! Fences, semaphores and events.
 
 use std::time::Duration;
 
 use ash::{prelude::VkResult, vk};
 use embla_driver::api::{CommandBuffer, Event, Fence, Semaphore};
 
-use super::{Device, external, on, stages};
+use super::{Device, external, on};
 use crate::ffi::{Array, Callbacks, In, Object, Out, Parent, find, slice};
 
 pub(crate) fn create_fence(
@@ -106,7 +103,7 @@ pub(crate) fn create_event(
     callbacks: Callbacks,
     out: Out<vk::Event>,
 ) -> VkResult<()> {
-    device.create(Event::new(&device), callbacks, out)
+    device.create(device.new_event(), callbacks, out)
 }
 
 pub(crate) fn get_event_status(_: &Device, event: &Event) -> VkResult<()> {
@@ -139,38 +136,6 @@ pub(crate) fn cmd_reset_event(
     commands.set_event(event, false);
 }
 
-pub(crate) fn cmd_wait_events(
-    commands: &mut CommandBuffer,
-    count: u32,
-    events: Array<vk::Event>,
-    _src: vk::PipelineStageFlags,
-    _dst: vk::PipelineStageFlags,
-    _: u32,
-    _: Array<vk::MemoryBarrier>,
-    _: u32,
-    _: Array<vk::BufferMemoryBarrier>,
-    _: u32,
-    _: Array<vk::ImageMemoryBarrier>,
-) {
-    // SAFETY: valid usage.
-    commands.wait_events(&Vec::from_iter(unsafe { events.objects(count) }));
-}
-
-pub(crate) fn cmd_pipeline_barrier(
-    commands: &mut CommandBuffer,
-    src: vk::PipelineStageFlags,
-    dst: vk::PipelineStageFlags,
-    _: vk::DependencyFlags,
-    _: u32,
-    _: Array<vk::MemoryBarrier>,
-    _: u32,
-    _: Array<vk::BufferMemoryBarrier>,
-    _: u32,
-    _: Array<vk::ImageMemoryBarrier>,
-) {
-    commands.recorder().barrier(stages(src), stages(dst));
-}
-
 pub(crate) fn cmd_set_event2(
     commands: &mut CommandBuffer,
     event: &Event,
@@ -185,33 +150,4 @@ pub(crate) fn cmd_reset_event2(
     _: vk::PipelineStageFlags2,
 ) {
     commands.set_event(event, false);
-}
-
-pub(crate) fn cmd_wait_events2(
-    commands: &mut CommandBuffer,
-    count: u32,
-    events: Array<vk::Event>,
-    _: Array<vk::DependencyInfo>,
-) {
-    // SAFETY: valid usage.
-    commands.wait_events(&Vec::from_iter(unsafe { events.objects(count) }));
-}
-
-pub(crate) fn cmd_pipeline_barrier2(commands: &mut CommandBuffer, info: In<vk::DependencyInfo>) {
-    // SAFETY: valid usage.
-    let (memory, buffers, images) = unsafe {
-        (
-            slice(info.p_memory_barriers, info.memory_barrier_count),
-            slice(info.p_buffer_memory_barriers, info.buffer_memory_barrier_count),
-            slice(info.p_image_memory_barriers, info.image_memory_barrier_count),
-        )
-    };
-    let masks = memory
-        .iter()
-        .map(|it| (it.src_stage_mask, it.dst_stage_mask))
-        .chain(buffers.iter().map(|it| (it.src_stage_mask, it.dst_stage_mask)))
-        .chain(images.iter().map(|it| (it.src_stage_mask, it.dst_stage_mask)));
-    if let Some((src, dst)) = masks.reduce(|a, b| (a.0 | b.0, a.1 | b.1)) {
-        commands.recorder().barrier(src, dst);
-    }
 }

@@ -3,8 +3,7 @@
 use std::ffi::c_void;
 
 use ash::vk;
-use embla_driver::api::{Buffer, CommandBuffer, Image};
-use embla_driver::pipe::ClearValue;
+use embla_driver::api::{Buffer, ClearValue, CommandBuffer, Image};
 
 use super::clear_value;
 use crate::ffi::{Array, In, Object, bytes, slice};
@@ -93,7 +92,7 @@ pub(crate) fn update_buffer(
 ) {
     // SAFETY: valid usage.
     let data = unsafe { bytes(data, size as usize) };
-    commands.recorder().update_buffer(&dst.slice(offset, size), data);
+    commands.update_buffer(dst, offset, data);
 }
 
 pub(crate) fn fill_buffer(
@@ -103,7 +102,7 @@ pub(crate) fn fill_buffer(
     size: u64,
     word: u32,
 ) {
-    commands.recorder().fill_buffer(&dst.slice(offset, size), word);
+    commands.fill_buffer(dst, offset, size, word);
 }
 
 pub(crate) fn clear_color_image(
@@ -145,7 +144,7 @@ pub(crate) fn clear_attachments(
         // SAFETY: the aspect mask says which members the application has set.
         let value = unsafe { clear_value::decode(&raw const attachment.clear_value, aspects) };
         for rect in rects {
-            commands.recorder().clear_attachment(aspects, location, value, rect);
+            commands.clear_attachment(aspects, location, value, rect);
         }
     }
 }

@@ -5,8 +5,8 @@ use std::mem::transmute;
 use std::sync::Arc;
 
 use ash::vk;
+use embla_driver::api;
 use embla_driver::api::Extension::*;
-use embla_driver::{api, pipe};
 
 use super::Gate::{Core, Extended, Grouped, Promoted};
 use super::{Command, Function, Level};
@@ -87,7 +87,7 @@ commands! {
         PFN_vkGetBufferMemoryRequirements => buffer::get_requirements,
         PFN_vkBindBufferMemory => buffer::bind,
         PFN_vkCreateBufferView => buffer::create_view,
-        PFN_vkDestroyBufferView => destroy::<pipe::BufferView>,
+        PFN_vkDestroyBufferView => destroy::<api::BufferView>,
 
         PFN_vkCreateImage => image::create,
         PFN_vkDestroyImage => destroy::<api::Image>,
@@ -97,7 +97,7 @@ commands! {
         PFN_vkCreateImageView => image::create_view,
         PFN_vkDestroyImageView => destroy::<api::ImageView>,
         PFN_vkCreateSampler => image::create_sampler,
-        PFN_vkDestroySampler => destroy::<pipe::Sampler>,
+        PFN_vkDestroySampler => destroy::<api::Sampler>,
 
         PFN_vkCreateFence => sync::create_fence,
         PFN_vkDestroyFence => destroy::<api::Fence>,
@@ -113,20 +113,20 @@ commands! {
         PFN_vkResetEvent => sync::reset_event,
         PFN_vkCmdSetEvent => sync::cmd_set_event,
         PFN_vkCmdResetEvent => sync::cmd_reset_event,
-        PFN_vkCmdWaitEvents => sync::cmd_wait_events,
-        PFN_vkCmdPipelineBarrier => sync::cmd_pipeline_barrier,
+        PFN_vkCmdWaitEvents => barrier::cmd_wait_events,
+        PFN_vkCmdPipelineBarrier => barrier::cmd_pipeline_barrier,
 
         PFN_vkCreateQueryPool => query::create_pool,
         PFN_vkDestroyQueryPool => destroy::<api::QueryPool>,
         PFN_vkGetQueryPoolResults => query::get_results,
         PFN_vkCmdBeginQuery => query::cmd_begin,
         PFN_vkCmdEndQuery => query::cmd_end,
-        PFN_vkCmdWriteTimestamp => query::cmd_write_timestamp::<vk::PipelineStageFlags>,
+        PFN_vkCmdWriteTimestamp => query::cmd_write_timestamp,
         PFN_vkCmdResetQueryPool => query::cmd_reset,
         PFN_vkCmdCopyQueryPoolResults => query::cmd_copy_results,
 
         PFN_vkCreateDescriptorSetLayout => descriptor::create_layout,
-        PFN_vkDestroyDescriptorSetLayout => destroy::<Arc<pipe::SetLayout>>,
+        PFN_vkDestroyDescriptorSetLayout => destroy::<Arc<api::SetLayout>>,
         PFN_vkCreateDescriptorPool => descriptor::create_pool,
         PFN_vkDestroyDescriptorPool => destroy::<descriptor::Pool>,
         PFN_vkResetDescriptorPool => descriptor::reset_pool,
@@ -330,11 +330,11 @@ commands! {
         PFN_vkSetPrivateData => private_data::set,
     }
     Device, Promoted(3, Synchronization2) => {
-        PFN_vkCmdPipelineBarrier2 => sync::cmd_pipeline_barrier2,
+        PFN_vkCmdPipelineBarrier2 => barrier::cmd_pipeline_barrier2,
         PFN_vkCmdResetEvent2 => sync::cmd_reset_event2,
         PFN_vkCmdSetEvent2 => sync::cmd_set_event2,
-        PFN_vkCmdWaitEvents2 => sync::cmd_wait_events2,
-        PFN_vkCmdWriteTimestamp2 => query::cmd_write_timestamp::<vk::PipelineStageFlags2>,
+        PFN_vkCmdWaitEvents2 => barrier::cmd_wait_events2,
+        PFN_vkCmdWriteTimestamp2 => query::cmd_write_timestamp2,
         PFN_vkQueueSubmit2 => queue::submit2,
     }
     PhysicalDevice, Promoted(3, ToolingInfo) => {

@@ -8,6 +8,7 @@ mod buffers;
 mod dma_buf;
 mod fence;
 mod handles;
+mod occupancy;
 mod params;
 mod scheduler;
 mod syncobjs;

@@ -10,6 +10,7 @@ use std::collections::VecDeque;
 use embla_winsys::Time;
 
 use super::fence::{Fence, Moment, Origin, Progress};
+use super::occupancy::Occupancy;
 use crate::counters::Place;
 use crate::fault::Result;
 use crate::job::{Slot, Submission};
@@ -58,6 +59,7 @@ pub(super) struct Scheduler {
     queued: VecDeque<Chain>,
     /// The fence of each slot's latest chain.
     latest: [Fence; 2],
+    occupancy: Occupancy,
     now: Time,
     /// No poll has come since the last submit.
     is_fresh: bool,
@@ -66,7 +68,14 @@ pub(super) struct Scheduler {
 impl Scheduler {
     pub(super) fn new(model: u64) -> Self {
         let latest = [Fence::signalled(), Fence::signalled()];
-        Self { model, queued: VecDeque::new(), latest, now: Time::default(), is_fresh: false }
+        Self {
+            model,
+            queued: VecDeque::new(),
+            latest,
+            occupancy: Occupancy::default(),
+            now: Time::default(),
+            is_fresh: false,
+        }
     }
 
     pub(super) fn now(&self) -> Time {
@@ -87,6 +96,7 @@ impl Scheduler {
         waits.retain(|fence| fence.origin().model == self.model);
         let mut proves = proof_of(&waits);
         proves[slot] += 1;
+        let verdict = verdict.and(self.occupancy.add(slot, proves));
 
         let fence = Fence::pending(Origin { model: self.model, proves });
         self.latest[slot as usize] = fence.clone();
@@ -107,6 +117,7 @@ impl Scheduler {
         let Origin { model, proves } = fence.origin();
         if let Some(end) = fence.signalled_at().filter(|_| model == self.model) {
             self.now = self.now.max(end.model);
+            self.occupancy.observe(proves);
             SEEN_HERE.set(Some(Origin { model, proves: proves.join(self.seen_here()) }));
         }
     }

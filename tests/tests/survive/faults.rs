@@ -152,7 +152,7 @@ fn a_failed_wait_for_a_shared_semaphore_loses_the_device() {
         let waited = unsafe { gpu.device.wait_for_fences(&[gpu.submit(info)], true, u64::MAX) };
         assert_eq!(waited, Err(vk::Result::ERROR_DEVICE_LOST));
     });
-    assert_names(log, "cannot wait for a shared");
+    assert_names(log, "did not wait for a shared");
 }
 
 #[test]

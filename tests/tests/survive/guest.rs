@@ -12,7 +12,10 @@ fn the_drivers_threads_block_every_signal_but_their_own_faults() {
         let (before, gpu) = (ours(), gpu());
         assert_eq!(ours(), before);
         frame::draw(&gpu);
-        let [mask] = process::driver_signal_masks()[..] else { panic!("there is one queue") };
+        let [mask, watchers] = process::driver_signal_masks()[..] else {
+            panic!("a queue has two")
+        };
+        assert_eq!(mask, watchers);
         let is_blocked = |signal: i32| mask >> (signal - 1) & 1 == 1;
         assert_eq!([libc::SIGINT, libc::SIGCHLD, libc::SIGPIPE].map(is_blocked), [true; 3]);
         assert_eq!([libc::SIGSEGV, libc::SIGBUS].map(is_blocked), [false; 2]);

@@ -123,7 +123,7 @@ fn sizes_that_the_application_sets_do_not_end_the_process() {
         let raw = gpu.record(|_| ());
         unsafe {
             device.begin_command_buffer(raw, &Default::default()).unwrap();
-            (0..4 << 20).for_each(|_| device.cmd_dispatch(raw, 1, 1, 1));
+            (0..4 << 20).for_each(|_| device.cmd_set_line_width(raw, 1.0));
             assert_eq!(device.end_command_buffer(raw).err(), out_of_memory);
         }
     });

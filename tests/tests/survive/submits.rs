@@ -40,6 +40,8 @@ fn a_chain_has_at_most_ten_thousand_draws() {
             });
             kernel::take_submits().iter().filter(|submit| !submit.is_fragment).count()
         };
+        // So much work has the driver measure the clock, once.
+        chains(10_000);
         assert_eq!([10_000, 10_001].map(chains), [1, 2]);
     });
 }

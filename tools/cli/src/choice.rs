@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use embla_driver::api::DebugSwitches;
-use embla_driver::pipe::GpuInfo;
+use embla_driver::api::GpuInfo;
 use embla_hw::Gpu;
 use embla_winsys::{Kernel, Panfrost};
 

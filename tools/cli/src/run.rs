@@ -5,7 +5,7 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use anyhow::{Context, Result};
-use embla_driver::pipe::GpuInfo;
+use embla_driver::api::GpuInfo;
 
 use crate::choice::{GpuOption, objection};
 use crate::manifest;

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use embla_driver::pipe::{ComputeDesc, ComputeProgram, Lookup, ShaderCache, ShaderSource};
+use embla_driver::direct::{
+    ComputeDesc, ComputeProgram, Lookup, ShaderCache, ShaderModule, ShaderSource,
+};
 use embla_hw::Gpu;
 use fastrand::Rng;
 
@@ -14,16 +16,16 @@ use crate::trial::Seeds;
 const PROGRAMS: u64 = 4;
 
 pub(crate) fn run(seeds: &Seeds) -> Result<()> {
-    let (model, cache) = (Model::new(Gpu::T860)?, ShaderCache::default());
+    let (model, cache) = (Model::new(Gpu::T860)?, Arc::<ShaderCache>::default());
     for seed in 0..PROGRAMS {
-        let words = generate::program(seed, true).spirv;
-        let shader = ShaderSource { spirv: &words, entry: "main", specialization: &[] };
+        let module = ShaderModule::new(generate::program(seed, true).spirv);
+        let shader = ShaderSource { module: &module, entry: "main", specialization: &[] };
         let desc = ComputeDesc {
             sets: &[Arc::clone(&model.layout)],
             shader,
             subgroup_size: Default::default(),
         };
-        ComputeProgram::new(&model.device, &desc, &mut Lookup::new(Some(&cache), false))?;
+        ComputeProgram::new(&model.library, &desc, &mut Lookup::new(Some(&cache), false))?;
     }
     let saved = cache.to_bytes(usize::MAX);
     seeds.each(

@@ -148,3 +148,23 @@ fn rule_23_a_timestamp_needs_the_counters_running() {
     let job = WriteValueJob::system_timestamp(header(JobType::WriteValue, 1, 0), bench.reserve(8));
     assert_eq!(bench.run(&[&job.pack()]).unwrap_err().cause(), Cause::Rule(23));
 }
+
+/// A pass in two fragment chains, and behind it a copy and the next pass's vertices.
+#[test]
+fn rule_24_four_chains_are_never_in_the_slots_at_once() {
+    let run = |gpu_waits: bool, cpu_waits: bool| {
+        let mut bench = Bench::new("t860");
+        let [_, first] = bench.queue_frame();
+        let second = bench.queue(Requirements::FRAGMENT, &[]);
+        bench.queue(Requirements::NONE, &[]);
+        if cpu_waits {
+            bench.end_of(first);
+        }
+        let last = bench.queue(Requirements::NONE, &[first][..gpu_waits.into()]);
+        bench.end_of(second);
+        bench.end_of(last);
+        bench.model.take_fault().map(|fault| fault.cause())
+    };
+    assert_eq!(run(false, false), Some(Cause::Rule(24)));
+    assert_eq!([run(true, false), run(false, true)], [None; 2]);
+}

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use ash::vk;
-use embla_driver::pipe::{
+use embla_driver::direct::{
     BindPoint, BindingDesc, BufferSlice, Descriptor, DescriptorSet, Device, Memory, Recorder,
     SetLayout, limits,
 };

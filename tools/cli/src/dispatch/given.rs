@@ -7,7 +7,7 @@ use std::io::Read;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use embla_driver::pipe::Sampler;
+use embla_driver::direct::Sampler;
 
 use super::image::{self, Shape};
 use super::numbers::{self, NumberType};

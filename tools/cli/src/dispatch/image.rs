@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use ash::vk;
-use embla_driver::pipe::{
+use embla_driver::direct::{
     BufferSlice, Device, Image, ImageDesc, ImageLayout, ImageView, Memory, Recorder, Residency,
     Sampler, SamplerDesc, ViewDesc, format_aspects,
 };

@@ -1,4 +1,4 @@
-//! `embla dispatch`: one compute shader or kernel, run through the driver's `pipe` layer. It reaches
+//! `embla dispatch`: one compute shader or kernel, run without Vulkan. It reaches
 //! what Vulkan has no words for: kernels, samplers in structs, and images with absent blocks.
 
 mod bound;
@@ -21,7 +21,7 @@ use embla_compiler::abi::{self, BindingSize, ComputeKey, MAX_WORKGROUP_INVOCATIO
 use embla_compiler::ir::{Shader, Stage};
 use embla_compiler::{Source, compile_compute};
 use embla_driver::api::DebugSwitches;
-use embla_driver::pipe::{ComputeProgram, Device, Executor, Recorder, limits};
+use embla_driver::direct::{ComputeProgram, Dependency, Device, Library, Queue, Recorder, limits};
 
 use self::bound::Bound;
 use self::given::{Data, DataOptions, Given};
@@ -92,19 +92,20 @@ pub(crate) fn run(options: &Options) -> Result<()> {
         tell(format_args!("warning: the shader does not use slot {slot}"));
     }
 
-    let mut recorder = Recorder::new(&device);
+    let library = Library::new(&device);
+    let mut recorder = Recorder::new(&library);
     let everything = vk::PipelineStageFlags2::ALL_COMMANDS;
     let images = || slots.values().filter_map(Bound::image);
     images().for_each(|(image, packed)| image.upload(&mut recorder, &packed));
-    recorder.barrier(everything, everything);
+    recorder.barrier(Dependency::global(everything, everything));
     let layouts = bound::bind_sets(&mut recorder, &slots);
     recorder.bind_compute(&ComputeProgram::from_compiled(&device, &layouts, &compiled)?);
     recorder.push_constants(0, &push_constants);
     recorder.set_local_size(local_size);
     recorder.dispatch([0; 3], groups);
-    recorder.barrier(everything, everything);
+    recorder.barrier(Dependency::global(everything, everything));
     images().for_each(|(image, packed)| image.download(&mut recorder, &packed));
-    Executor::new(&device).run(&recorder.finish()?)?;
+    Queue::new(&library)?.run(&recorder.finish()?)?;
 
     let read = |slot: &Slot| slots[slot].read().with_context(|| format!("slot {slot}"));
     for (slot, path) in &outputs {

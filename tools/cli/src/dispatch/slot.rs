@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use anyhow::{Context, Result, ensure};
 use embla_compiler::abi::Descriptor;
-use embla_driver::pipe::limits::DESCRIPTOR_SETS;
+use embla_driver::direct::limits::DESCRIPTOR_SETS;
 
 /// Far more than the hardware's tables hold.
 const MAX_ELEMENTS: u32 = 1 << 16;

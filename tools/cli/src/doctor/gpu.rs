@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use embla_driver::pipe::GpuInfo;
+use embla_driver::api::GpuInfo;
 use embla_winsys::{Kernel, Panfrost};
 
 use super::{Finding, fault, list};

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
 use anyhow::{Context, Result, bail, ensure};
-use embla_driver::pipe::GpuInfo;
+use embla_driver::api::GpuInfo;
 use embla_winsys::{Kernel, Param};
 use serde::{Deserialize, Serialize};
 

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
-use embla_driver::pipe::GpuInfo;
+use embla_driver::api::GpuInfo;
 
 use super::probes::{Kind, PROBES, Probe};
 use super::reading::Reading;

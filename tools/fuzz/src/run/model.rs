@@ -5,9 +5,9 @@ use std::sync::Arc;
 use anyhow::Result;
 use embla_compiler::abi::{ComputeKey, Options};
 use embla_compiler::{Source, compile_compute};
-use embla_driver::pipe::{
+use embla_driver::direct::{
     BindPoint, BindingDesc, BufferSlice, ComputeProgram, DescriptorSet, Device, DeviceOptions,
-    Executor, Memory, Recorder, SetLayout,
+    Library, Memory, Queue, Recorder, SetLayout,
 };
 use embla_hw::Gpu;
 use embla_tests::vk::DescriptorType;
@@ -18,7 +18,8 @@ use crate::generate::{BINDINGS, CONSTANTS, Program};
 pub(crate) struct Model {
     gpu: Gpu,
     pub(crate) device: Arc<Device>,
-    executor: Executor,
+    pub library: Arc<Library>,
+    queue: Queue,
     pub(crate) layout: Arc<SetLayout>,
 }
 
@@ -37,7 +38,8 @@ impl Model {
             immutable_samplers: Vec::new(),
         };
         let layout = SetLayout::new((0..BINDINGS as u32).map(binding).collect());
-        Ok(Self { gpu, executor: Executor::new(&device), device, layout })
+        let library = Library::new(&device);
+        Ok(Self { gpu, queue: Queue::new(&library)?, library, device, layout })
     }
 
     pub(crate) fn run(
@@ -62,11 +64,11 @@ impl Model {
                 BufferSlice::whole(&memory).range(0, memory.size());
             memories.push(memory);
         }
-        let mut recorder = Recorder::new(&self.device);
+        let mut recorder = Recorder::new(&self.library);
         recorder.bind_compute(&compiled);
         recorder.bind_set(BindPoint::Compute, 0, &set, &[]);
         recorder.dispatch([0; 3], [program.groups, 1, 1]);
-        if let Err(error) = self.executor.run(&recorder.finish()?) {
+        if let Err(error) = self.queue.run(&recorder.finish()?) {
             // The device is lost, and later programs need another.
             *self = Self::new(self.gpu)?;
             return Err(error.into());

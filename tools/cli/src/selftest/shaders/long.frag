@@ -4,7 +4,8 @@ layout(location = 0) out vec4 result;
 
 void main() {
     result = colour;
-    for (float turn = 0.0; turn < depth; turn++) {
+    // The loop ends at once, but might not, so the driver cuts the pass.
+    for (float turn = 0.0; turn < 8000.0 && result.x < depth; turn++) {
         result = exp(sin(result.yzwx) * cos(result + turn)) / sqrt(abs(result.wzyx) + 1.0);
     }
 }

@@ -1,0 +1,58 @@
+//! Stacks and shared memory. Sources: Mesa's `pan_scratch.c`, and `pan_emit_tls` in `pan_desc.c`.
+
+use embla_compiler::abi::Workgroup;
+use embla_hw::desc::{LocalStorage, LocalStorageSizes};
+use embla_hw::{Gpu, GpuVa};
+
+use super::invocation::count_bits;
+use crate::resource::GpuInfo;
+
+/// The alignment of stacks, shared memory and polygon lists, which in Mesa each start a buffer.
+pub(crate) const PAGE: u32 = 4096;
+/// The least shared memory that a workgroup can have.
+const LEAST_SHARED_BYTES: u32 = 128;
+
+/// The memory that a job's threads need to themselves.
+#[derive(Clone, Copy)]
+pub(crate) struct StorageLayout {
+    sizes: LocalStorageSizes,
+    /// The bytes for all cores together, which may be none.
+    pub(crate) stack_bytes: u64,
+    pub(crate) shared_bytes: u64,
+}
+
+impl StorageLayout {
+    pub(crate) fn with_stacks(gpu: &GpuInfo, thread_bytes: u32) -> Self {
+        let shift = thread_bytes.div_ceil(16).next_power_of_two().ilog2();
+        let threads = u64::from(gpu.stacks_per_core) * u64::from(gpu.core_ids);
+        Self {
+            sizes: LocalStorageSizes::new().with_stack_shift(shift),
+            stack_bytes: if thread_bytes == 0 { 0 } else { threads * (16 << shift) },
+            shared_bytes: 0,
+        }
+    }
+
+    /// Adds the shared memory of a job with so many of the hardware's workgroups.
+    pub(crate) fn with_shared(
+        mut self,
+        gpu: &GpuInfo,
+        group: &Workgroup,
+        groups: [u32; 3],
+    ) -> Self {
+        if group.shared_bytes != 0 {
+            let group_bytes = group.shared_bytes.max(LEAST_SHARED_BYTES).next_power_of_two();
+            // A core needs a copy for each group that it can hold, and waits for one if it has fewer.
+            let held = Gpu::resident_groups(group.threads.into_iter().product());
+            let copies_log2 = groups.into_iter().map(count_bits).sum::<u32>().min(count_bits(held));
+            self.shared_bytes = (u64::from(group_bytes) << copies_log2) * u64::from(gpu.core_ids);
+            self.sizes.set_shared_instances_log2(copies_log2);
+            self.sizes.set_shared_size_scale(group_bytes.ilog2() + 1);
+        }
+        self
+    }
+
+    /// Either address is null if it has no bytes.
+    pub(crate) fn at(self, stack: GpuVa, shared: GpuVa) -> LocalStorage {
+        LocalStorage { sizes: self.sizes, stack, shared, ..Default::default() }
+    }
+}

@@ -1,0 +1,176 @@
+//! Filling a stage's uniforms and its tables of uniform buffers, textures and samplers.
+//!
+//! Source: `panfrost_emit_const_buf` and its neighbours in Mesa's `pan_cmdstream.c`.
+
+use embla_compiler::abi::{MAX_INVERSE_W, SystemValue, UniformSource};
+use embla_hw::GpuVa;
+use embla_hw::desc::{self, Descriptor as _, Draw, Packed, UniformBuffer, UniformBufferRange};
+
+use super::arena::Arena;
+use crate::error::Result;
+use crate::list::{BindPoint, Bindings, Sets};
+use crate::resource::{GpuRange, Slot};
+use crate::shader::{Dirty, Stage, Uniform};
+
+/// What one job knows that no bound state does. See the compiler's `SystemValue`.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Arguments {
+    pub(crate) first_vertex: u32,
+    pub(crate) base_vertex: u32,
+    pub(crate) base_instance: u32,
+    pub(crate) first_instance: u32,
+    pub(crate) draw_index: u32,
+    pub(crate) layer: u32,
+    pub(crate) vertex_list: GpuRange,
+    pub(crate) groups: [u32; 3],
+    pub(crate) base_group: [u32; 3],
+    pub(crate) group_size: [u32; 3],
+}
+
+/// Everything that a stage's tables are filled from.
+pub(crate) struct TableInputs<'a> {
+    pub(crate) bindings: &'a Bindings<'a>,
+    pub(crate) sets: &'a Sets<'a>,
+    pub(crate) arguments: &'a Arguments,
+    /// Where empty buffers lie.
+    pub(crate) sink: GpuVa,
+}
+
+impl<'a> TableInputs<'a> {
+    pub(crate) fn new(
+        bindings: &'a Bindings<'a>,
+        point: BindPoint,
+        arguments: &'a Arguments,
+        sink: GpuVa,
+    ) -> Self {
+        Self { bindings, sets: &bindings.sets[point as usize], arguments, sink }
+    }
+
+    /// Points `draw` at new copies of the tables that `dirty` outdates.
+    pub(super) fn update(
+        &self,
+        arena: &mut Arena,
+        stage: &Stage,
+        dirty: Dirty,
+        draw: &mut Draw,
+    ) -> Result<()> {
+        if dirty.intersects(stage.uniforms_follow) {
+            self.uniforms(arena, stage, draw)?;
+        }
+        if dirty.intersects(Dirty::PROGRAM | Dirty::SETS) {
+            draw.textures = table(arena, &stage.textures, 8, |&(slot, plane)| {
+                self.sets.descriptor(slot).view.texture(plane).0.to_le_bytes()
+            })?;
+            draw.samplers =
+                table(arena, &stage.samplers, desc::Sampler::ALIGN, |&(slot, is_point)| {
+                    let sampler = &self.sets.descriptor(slot).sampler;
+                    if is_point { sampler.packed_point() } else { sampler.packed }
+                })?;
+        }
+        Ok(())
+    }
+
+    /// The uniforms, and behind them the table of uniform buffers, which may point to them.
+    fn uniforms(&self, arena: &mut Arena, stage: &Stage, draw: &mut Draw) -> Result<()> {
+        const RECORD: usize = UniformBuffer::SIZE;
+        let size = 4 * stage.uniform_words;
+        let table_offset = size.next_multiple_of(UniformBuffer::ALIGN as u32);
+        let place = arena.alloc(table_offset + (stage.buffers.len() * RECORD) as u32, 16)?;
+        let mut window = arena.window(place);
+        for uniform @ &Uniform { offset, words, .. } in &stage.uniforms {
+            let mut write = |source: &[u32]| {
+                window.write(4 * offset, bytemuck::cast_slice(&source[..words.min(source.len())]));
+            };
+            match uniform.source {
+                UniformSource::PushConstants { first_word } => {
+                    write(
+                        self.bindings.push_constants.get(first_word as usize..).unwrap_or_default(),
+                    );
+                }
+                UniformSource::System(value) => write(&self.system_value(value, uniform.slot)),
+            }
+        }
+
+        let own = GpuRange { va: if size == 0 { self.sink } else { place.va }, size: size.into() };
+        for (nth, buffer) in stage.buffers.iter().enumerate() {
+            let GpuRange { va, size } =
+                buffer.map_or(own, |slot| self.sets.buffer(slot, self.sink));
+            let entries = size.clamp(1, UniformBuffer::MAX_BYTES.into()).div_ceil(16) as u32;
+            let range =
+                UniformBufferRange::new().with_entries(entries).with_pointer(GpuVa(va.0 & !15));
+            window.write(table_offset as usize + nth * RECORD, &UniformBuffer { range }.pack());
+        }
+        draw.push_uniforms = match stage.preloaded_buffer {
+            Some((slot, offset)) => {
+                // A range may be shorter than the block, and only its slack is sure to be mapped.
+                let GpuRange { va, size } = self.sets.buffer(slot, self.sink);
+                GpuVa((va.0 + size.min(offset.into())) & !15)
+            }
+            None if size == 0 => GpuVa::NULL,
+            None => place.va,
+        };
+        draw.uniform_buffers =
+            if stage.buffers.is_empty() { GpuVa::NULL } else { place.at(table_offset).va };
+        Ok(())
+    }
+
+    /// `slot` is the descriptor that the value speaks of, if any.
+    pub(crate) fn system_value(&self, value: SystemValue, slot: Slot) -> [u32; 4] {
+        let (state, arguments) = (&self.bindings.state, self.arguments);
+        let descriptor = || self.sets.descriptor(slot);
+        let floats = |floats: [f32; 4]| floats.map(f32::to_bits);
+        let one = |word| [word, 0, 0, 0];
+        let three = |[x, y, z]: [u32; 3]| [x, y, z, 0];
+        let range = |GpuRange { va, size }| [va.0 as u32, (va.0 >> 32) as u32, size as u32, 0];
+        let view = &state.viewport;
+        let scale = || [view.width / 2.0, view.height / 2.0, view.max_depth - view.min_depth, 1.0];
+        match value {
+            SystemValue::ViewportScale => floats(scale()),
+            SystemValue::PerspectiveScale => floats(scale().map(|lane| lane * MAX_INVERSE_W)),
+            SystemValue::ViewportOffset => {
+                floats([view.x + view.width / 2.0, view.y + view.height / 2.0, view.min_depth, 0.0])
+            }
+            SystemValue::FirstVertex => one(arguments.first_vertex),
+            SystemValue::BaseVertex => one(arguments.base_vertex),
+            SystemValue::BaseInstance => one(arguments.base_instance),
+            SystemValue::FirstInstance => one(arguments.first_instance),
+            SystemValue::DrawIndex => one(arguments.draw_index),
+            SystemValue::ViewIndex | SystemValue::Layer => one(arguments.layer),
+            SystemValue::VertexList => range(arguments.vertex_list),
+            SystemValue::LastVertex { location } => {
+                one(self.bindings.last_vertex(location).unwrap_or(0))
+            }
+            SystemValue::BlendConstants => floats(state.blend_constants),
+            SystemValue::WorkgroupCount => three(arguments.groups),
+            SystemValue::BaseWorkgroup => three(arguments.base_group),
+            SystemValue::BaseInvocation => three(
+                [0, 1, 2].map(|i| arguments.base_group[i].wrapping_mul(arguments.group_size[i])),
+            ),
+            SystemValue::WorkgroupSize => three(arguments.group_size),
+            SystemValue::Buffer(_) => range(self.sets.buffer(slot, self.sink)),
+            SystemValue::TextureSize(_) | SystemValue::ImageSize(_) => descriptor().view.size,
+            SystemValue::TextureSamples(_) => one(descriptor().view.samples),
+            SystemValue::Sampler(_) => floats(descriptor().sampler.lod),
+            SystemValue::SamplerModes(_) => descriptor().sampler.modes.map(u32::from),
+            SystemValue::Residency(_) => three(descriptor().view.residency),
+        }
+    }
+}
+
+/// A record of `N` bytes for each of `items`; null if there are none.
+pub(super) fn table<T, const N: usize>(
+    arena: &mut Arena,
+    items: &[T],
+    align: u64,
+    mut record: impl FnMut(&T) -> [u8; N],
+) -> Result<GpuVa> {
+    if items.is_empty() {
+        return Ok(GpuVa::NULL);
+    }
+    let place = arena.alloc((items.len() * N) as u32, align as u32)?;
+    let mut window = arena.window(place);
+    for (nth, item) in items.iter().enumerate() {
+        window.write(nth * N, &record(item));
+    }
+    Ok(place.va)
+}

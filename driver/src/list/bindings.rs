@@ -1,0 +1,127 @@
+//! What a list has bound so far.
+
+use embla_hw::GpuVa;
+
+use super::command::{Bind, BindPoint, CommandList};
+use crate::resource::{BufferSlice, Descriptor, GpuRange, Slot, limits};
+use crate::shader::{ComputeProgram, Dirty, GraphicsPipeline, GraphicsState};
+
+/// Borrows from the list, so that binding counts no references.
+#[derive(Clone)]
+pub(crate) struct Bindings<'a> {
+    pub(crate) graphics: Option<&'a GraphicsPipeline>,
+    pub(crate) compute: Option<&'a ComputeProgram>,
+    /// The sets of each bind point.
+    pub(crate) sets: [Sets<'a>; 2],
+    pub(crate) push_constants: [u32; limits::PUSH_CONSTANT_BYTES / 4],
+    pub(crate) state: GraphicsState,
+    pub(crate) vertex_buffers: [GpuRange; limits::VERTEX_BUFFERS],
+    /// The index buffer, with the size of an index.
+    pub(crate) index_buffer: Option<(&'a BufferSlice, u8)>,
+    pub(crate) local_size: [u32; 3],
+}
+
+impl<'a> Bindings<'a> {
+    pub(crate) fn new() -> Self {
+        Self {
+            graphics: None,
+            compute: None,
+            sets: Default::default(),
+            push_constants: [0; _],
+            state: GraphicsState::default(),
+            vertex_buffers: Default::default(),
+            index_buffer: None,
+            local_size: [1; 3],
+        }
+    }
+
+    /// Says what the change means to draws. A dispatch encodes everything anyway.
+    pub(crate) fn apply(&mut self, list: &'a CommandList, bind: &'a Bind) -> Dirty {
+        match bind {
+            Bind::Graphics(pipeline) => self.bind_graphics(pipeline),
+            Bind::Set { point, index, descriptors, offsets } => {
+                let is_new = self.bind_set(*point, *index, descriptors, list.words(offsets));
+                if is_new && *point == BindPoint::Graphics { Dirty::SETS } else { Dirty::empty() }
+            }
+            Bind::VertexBuffer { binding, range } => {
+                self.vertex_buffers[*binding as usize] = *range;
+                Dirty::VERTEX_BUFFERS
+            }
+            Bind::IndexBuffer { buffer, bytes } => {
+                self.index_buffer = Some((buffer, *bytes));
+                Dirty::INDEX_BUFFER
+            }
+            Bind::PushConstants { first_word, words } => {
+                self.push(*first_word, list.words(words));
+                Dirty::PUSH_CONSTANTS
+            }
+            Bind::State(state) => self.state.change(state),
+            Bind::Compute(program) => {
+                self.compute = Some(program);
+                Dirty::empty()
+            }
+            Bind::LocalSize(size) => {
+                self.local_size = *size;
+                Dirty::empty()
+            }
+        }
+    }
+
+    pub(crate) fn bind_graphics(&mut self, pipeline: &'a GraphicsPipeline) -> Dirty {
+        let dirty = self.state.copy_given(&pipeline.state);
+        if self.graphics.replace(pipeline).is_some_and(|old| std::ptr::eq(old, pipeline)) {
+            return dirty;
+        }
+        self.state.copy_compiled(&pipeline.state);
+        dirty | Dirty::PROGRAM
+    }
+
+    /// Says whether it differs from the set that was there.
+    pub(crate) fn bind_set(
+        &mut self,
+        point: BindPoint,
+        index: u8,
+        descriptors: &'a [Descriptor],
+        dynamic_offsets: &'a [u32],
+    ) -> bool {
+        let place = &mut self.sets[point as usize].0[usize::from(index)];
+        let old = std::mem::replace(place, Set { descriptors, dynamic_offsets });
+        !std::ptr::eq(old.descriptors, descriptors) || old.dynamic_offsets != dynamic_offsets
+    }
+
+    pub(crate) fn push(&mut self, first_word: u32, words: &[u32]) {
+        self.push_constants[first_word as usize..][..words.len()].copy_from_slice(words);
+    }
+
+    /// The last vertex whose input at `location` lies wholly in its buffer.
+    pub(crate) fn last_vertex(&self, location: u32) -> Option<u32> {
+        let attribute = self.state.attribute(location)?;
+        let size = self.vertex_buffers[attribute.binding].size as u32;
+        let room = size.checked_sub(attribute.offset + attribute.bytes)?;
+        Some(room.checked_div(self.state.strides[attribute.binding]).unwrap_or(u32::MAX))
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Set<'a> {
+    descriptors: &'a [Descriptor],
+    dynamic_offsets: &'a [u32],
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Sets<'a>([Set<'a>; limits::DESCRIPTOR_SETS]);
+
+impl<'a> Sets<'a> {
+    pub(crate) fn descriptor(&self, slot: Slot) -> &'a Descriptor {
+        let set = &self.0[slot.set as usize];
+        set.descriptors.get(slot.index as usize).unwrap_or_else(|| Descriptor::null())
+    }
+
+    /// A buffer with its dynamic offset applied. An empty one lies at `sink`.
+    pub(crate) fn buffer(&self, slot: Slot, sink: GpuVa) -> GpuRange {
+        let GpuRange { va, size } = self.descriptor(slot).buffer;
+        let offset = self.0[slot.set as usize].dynamic_offsets.get(slot.dynamic as usize);
+        let va = if size == 0 { sink } else { va + offset.map_or(0, |&offset| offset.into()) };
+        GpuRange { va, size }
+    }
+}

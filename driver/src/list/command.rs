@@ -1,0 +1,140 @@
+//! The commands of a list.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use ash::vk;
+
+use super::dependency::{Dependency, Units};
+use super::pass::PassDesc;
+use super::rectangle::Rectangle;
+use crate::resource::{Block, BufferSlice, Descriptor, Event, GpuRange, Output, QueryPool, Rect};
+use crate::shader::builtin::copy;
+use crate::shader::{ComputeProgram, GraphicsPipeline, State};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BindPoint {
+    Graphics,
+    Compute,
+}
+
+/// Records in memory: `count` of them, `stride` bytes apart. `count_buffer` may lower the count.
+#[derive(Clone)]
+pub struct Indirect {
+    pub buffer: BufferSlice,
+    pub count: u32,
+    pub stride: u32,
+    pub count_buffer: Option<BufferSlice>,
+}
+
+/// Immutable, so it may be pending any number of times. It starts with nothing bound.
+#[derive(Default)]
+pub struct CommandList {
+    /// In a list that continues a pass, these are what its caller runs before that pass.
+    pub(crate) commands: Vec<Command>,
+    /// What it adds to its caller's pass.
+    pub(crate) continuation: Vec<PassCommand>,
+    /// Push constants and dynamic offsets.
+    pub(crate) words: Vec<u32>,
+}
+
+impl CommandList {
+    pub(crate) fn words(&self, range: &Range<u32>) -> &[u32] {
+        &self.words[range.start as usize..range.end as usize]
+    }
+}
+
+/// A command outside a pass. Rare ones are boxed, so that common ones stay small.
+pub(crate) enum Command {
+    Bind(Bind),
+    Pass(Box<Pass>),
+    Dispatch { base: [u32; 3], groups: [u32; 3] },
+    DispatchIndirect(BufferSlice),
+    Transfer(Box<Transfer>),
+    Call(Arc<CommandList>),
+    Barrier(Dependency),
+    SetEvent(Event, bool),
+    WaitEvent(Event),
+    Query(QueryCommand),
+    ResetQueries(Arc<QueryPool>, Range<u32>),
+    CopyQueries(Arc<QueryCopy>),
+}
+
+/// A command inside a pass.
+pub(crate) enum PassCommand {
+    Bind(Bind),
+    /// The words are those that an indirect draw would read, here and in the next.
+    Draw([u32; 4]),
+    DrawIndexed([u32; 5]),
+    DrawIndirect {
+        records: Box<Indirect>,
+        indexed: bool,
+    },
+    Clear(Box<Clear>),
+    Rectangle(Box<Rectangle>),
+    Call(Arc<CommandList>),
+    Barrier(Dependency),
+    Query(QueryCommand),
+}
+
+pub(crate) enum Bind {
+    Graphics(Arc<GraphicsPipeline>),
+    Compute(Arc<ComputeProgram>),
+    Set { point: BindPoint, index: u8, descriptors: Arc<[Descriptor]>, offsets: Range<u32> },
+    VertexBuffer { binding: u32, range: GpuRange },
+    IndexBuffer { buffer: BufferSlice, bytes: u8 },
+    PushConstants { first_word: u32, words: Range<u32> },
+    State(State),
+    LocalSize([u32; 3]),
+}
+
+pub(crate) enum QueryCommand {
+    BeginOcclusion(Arc<QueryPool>, u32),
+    EndOcclusion,
+    /// Notes when earlier work in these units has ended.
+    Timestamp(Arc<QueryPool>, u32, Units),
+}
+
+pub(crate) struct Pass {
+    /// A resolve that is left in here is done in the tile buffer.
+    pub(crate) desc: PassDesc,
+    pub(crate) commands: Vec<PassCommand>,
+}
+
+/// Part of an attachment, cleared in the middle of a pass.
+pub(crate) struct Clear {
+    pub(crate) output: Output,
+    pub(crate) value: [u32; 4],
+    pub(crate) rect: Rect,
+    pub(crate) layers: Range<u32>,
+}
+
+/// A dispatch of the copy shader.
+pub(crate) struct Transfer {
+    pub(crate) program: Arc<ComputeProgram>,
+    pub(crate) push_constants: [u32; copy::WORDS],
+    pub(crate) groups: [u32; 3],
+    /// These hold every byte that it reads, and that it writes.
+    pub(crate) reads: GpuRange,
+    pub(crate) writes: GpuRange,
+    /// It moves the one range to the other, byte for byte.
+    pub(crate) is_plain: bool,
+    /// The source of a `vkCmdUpdateBuffer`.
+    pub(crate) staged: Option<Arc<Block>>,
+}
+
+pub(crate) struct QueryCopy {
+    pub(crate) pool: Arc<QueryPool>,
+    pub(crate) queries: Range<u32>,
+    pub(crate) dst: BufferSlice,
+    pub(crate) stride: u64,
+    pub(crate) flags: vk::QueryResultFlags,
+}
+
+impl QueryCopy {
+    /// Holds every byte that it writes: at most two 64-bit words for each query.
+    pub(crate) fn writes(&self) -> GpuRange {
+        let further = self.queries.len().saturating_sub(1) as u64;
+        self.dst.range(0, self.stride.saturating_mul(further).saturating_add(16))
+    }
+}

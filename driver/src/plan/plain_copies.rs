@@ -1,0 +1,53 @@
+//! The copies of a batch that move bytes unchanged. Until one has run, its source holds what its
+//! destination will, so the CPU can read that without waiting for the GPU.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Weak};
+
+use embla_hw::GpuVa;
+
+use super::footprint::Footprint;
+use crate::list::Transfer;
+use crate::resource::{Block, GpuRange};
+
+/// Each is the last write to its destination, by whose start they are found.
+#[derive(Default)]
+pub(super) struct PlainCopies(BTreeMap<GpuVa, CopySource>);
+
+#[derive(Clone)]
+pub(super) struct CopySource {
+    pub(super) range: GpuRange,
+    /// The block that holds it, if the application's memory does not.
+    pub(super) staged: Option<Weak<Block>>,
+}
+
+impl PlainCopies {
+    /// Call after [`Self::forget`] has seen its write.
+    pub(super) fn insert(&mut self, transfer: &Transfer) {
+        if transfer.is_plain {
+            let staged = transfer.staged.as_ref().map(Arc::downgrade);
+            self.0.insert(transfer.writes.va, CopySource { range: transfer.reads, staged });
+        }
+    }
+
+    /// Drops the copies that a later job may overwrite.
+    pub(super) fn forget(&mut self, job: &Footprint) {
+        if job.writes_pointers {
+            self.0.clear();
+        }
+        for written in job.writes.iter() {
+            while let Some((&start, source)) = self.0.range(..written.end()).next_back()
+                && start + source.range.size > written.va
+            {
+                self.0.remove(&start);
+            }
+        }
+    }
+
+    /// Where the bytes of `range` come from, if one copy brings them all.
+    pub(super) fn source_of(&self, range: GpuRange) -> Option<CopySource> {
+        let (&start, source) = self.0.range(..=range.va).next_back()?;
+        let part = GpuRange { va: source.range.va + (range.va - start), size: range.size };
+        (part.end() <= source.range.end()).then(|| CopySource { range: part, ..source.clone() })
+    }
+}

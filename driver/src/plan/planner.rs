@@ -1,0 +1,100 @@
+//! The walk over a submission's commands.
+
+use std::os::fd::OwnedFd;
+use std::sync::Arc;
+
+use super::pass::plan_pass;
+use super::query::Queries;
+use super::schedule::Schedule;
+use crate::error::Result;
+use crate::list::{Bindings, Command, CommandList, Dependency};
+use crate::resource::SyncPoint;
+use crate::shader::Library;
+use crate::submit::{Completion, Retire};
+
+/// Work that it has accepted cannot be taken back, so after any failure the caller must
+/// [`abandon`](Self::abandon) it.
+pub(crate) struct Planner {
+    schedule: Schedule,
+    queries: Queries,
+}
+
+impl Planner {
+    pub(crate) fn new(library: &Arc<Library>) -> Result<Self> {
+        Ok(Self { schedule: Schedule::new(library)?, queries: Queries::default() })
+    }
+
+    /// Starts a submission, and submits its chains. It blocks only where a command needs a result,
+    /// or to keep the CPU from running too far ahead.
+    pub(crate) fn execute(&mut self, after: &Dependency, lists: &[Arc<CommandList>]) -> Result<()> {
+        self.schedule.order(after);
+        if lists.is_empty() {
+            return Ok(());
+        }
+        self.schedule.begin_submission()?;
+        lists.iter().try_for_each(|list| self.walk(list))?;
+        self.schedule.end_submission()?;
+        self.schedule.defer(Retire::release(lists.to_vec()));
+        Ok(())
+    }
+
+    /// A sync file that signals when all work so far has ended, or `None` if it has.
+    pub(crate) fn sync_file(&mut self) -> Result<Option<OwnedFd>> {
+        self.schedule.sync_file()
+    }
+
+    /// Ends a submission.
+    pub(crate) fn complete(&mut self, completion: Completion) {
+        completion.signals.iter().for_each(SyncPoint::promise);
+        self.schedule.defer(Retire::EndSubmission(completion));
+        self.schedule.device.timeline.watch_all();
+    }
+
+    /// Gives back the memory that is kept for the next frame. The timeline must be idle.
+    pub(crate) fn rest(&mut self) {
+        self.schedule.rest();
+    }
+
+    /// Loses the device, once the GPU has let go of everything.
+    pub(crate) fn abandon(&mut self, cause: String) {
+        self.schedule.abandon(cause);
+    }
+
+    fn walk(&mut self, list: &CommandList) -> Result<()> {
+        let mut bindings = Bindings::new();
+        for command in &list.commands {
+            let Self { schedule, queries } = self;
+            match command {
+                Command::Bind(bind) => _ = bindings.apply(list, bind),
+                Command::Pass(pass) => {
+                    plan_pass(schedule, queries, list, pass, &mut bindings)?;
+                    queries.publish(schedule)?;
+                }
+                Command::Dispatch { base, groups } => {
+                    schedule.dispatch(&bindings, *base, *groups)?
+                }
+                Command::DispatchIndirect(buffer) => {
+                    let groups = schedule.read_words(buffer, 0)?;
+                    schedule.dispatch(&bindings, [0; 3], groups)?;
+                }
+                Command::Transfer(transfer) => schedule.transfer(transfer)?,
+                Command::Call(list) => self.walk(list)?,
+                Command::Barrier(dependency) => schedule.order(dependency),
+                Command::SetEvent(event, is_set) => {
+                    event.plan_change(*is_set);
+                    schedule.defer(Retire::SetEvent(event.clone(), *is_set));
+                }
+                Command::WaitEvent(event) => schedule.wait_for_event(event)?,
+                Command::Query(command) => {
+                    queries.apply(&schedule.device, command, 1)?;
+                    queries.publish(schedule)?;
+                }
+                Command::ResetQueries(pool, range) => {
+                    schedule.defer(Retire::ResetQueries(Arc::clone(pool), range.clone()));
+                }
+                Command::CopyQueries(copy) => schedule.copy_queries(copy)?,
+            }
+        }
+        Ok(())
+    }
+}

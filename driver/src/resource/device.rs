@@ -1,0 +1,115 @@
+//! An open GPU, and what all its objects share.
+
+use std::num::NonZeroU64;
+use std::sync::Arc;
+
+use embla_compiler::abi::DebugOptions;
+use embla_hw::GpuVa;
+use embla_winsys::{Bo, BoFlags, BoHandle, Kernel, Requirements, Sharing};
+
+use super::address_map::AddressMap;
+use super::freed::Freed;
+use super::gpu::GpuInfo;
+use super::mappings::Mappings;
+use super::memory::SLACK;
+use super::pool::{Block, Pool, Pools};
+use super::timeline::Timeline;
+use crate::error::{Error, Result};
+
+/// Features that cost shader code, so that only a device that enables them pays.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct DeviceOptions {
+    pub robust_buffer_access: bool,
+    pub robust_image_access: bool,
+    pub sampler_anisotropy: bool,
+    pub debug: DebugOptions,
+    pub fallbacks: Fallbacks,
+}
+
+/// Ways round assumptions that a chip may prove wrong.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Fallbacks {
+    /// Resolve in a pass of its own, and never on write-back.
+    pub stored_samples: bool,
+    /// One fragment job for each polygon list, however long it takes.
+    pub whole_passes: bool,
+    /// Shade a sparse draw's whole range of vertices, if a batch can hold it.
+    pub whole_ranges: bool,
+    /// Take times from fences alone, and never from timestamp jobs.
+    pub fence_times: bool,
+}
+
+pub struct Device {
+    pub(crate) kernel: Arc<dyn Kernel>,
+    pub(crate) sharing: Arc<Sharing>,
+    gpu: GpuInfo,
+    pub(crate) options: DeviceOptions,
+    pub(crate) pools: Pools,
+    /// What empty buffers point at, since a clamped access still touches memory.
+    sink: Block,
+    /// One for each job slot: see [`Self::anchor`].
+    anchors: [Bo; 2],
+    pub(crate) mappings: Arc<Mappings>,
+    pub(crate) address_map: Arc<AddressMap>,
+    pub(crate) timeline: Arc<Timeline>,
+    pub(crate) freed: Arc<Freed>,
+}
+
+impl Device {
+    pub fn new(kernel: Arc<dyn Kernel>, options: DeviceOptions) -> Result<Arc<Self>> {
+        let gpu = GpuInfo::query(&*kernel)?;
+        let (pools, timeline) = (Pools::new(&kernel), Arc::default());
+        let anchor = || Bo::new(&kernel, 1, BoFlags::NOEXEC).or(Err(Error::OutOfDeviceMemory));
+        Ok(Arc::new(Self {
+            gpu,
+            options,
+            sink: pools.data.upload(&[0; SLACK as usize])?,
+            pools,
+            anchors: [anchor()?, anchor()?],
+            sharing: Sharing::new(&kernel),
+            kernel,
+            mappings: Arc::default(),
+            address_map: Arc::default(),
+            freed: Freed::new(&timeline),
+            timeline,
+        }))
+    }
+
+    pub fn gpu(&self) -> &GpuInfo {
+        &self.gpu
+    }
+
+    pub(crate) fn fallbacks(&self) -> Fallbacks {
+        self.options.fallbacks
+    }
+
+    /// The ticks in a second of the GPU's timestamps, if they are to be used.
+    pub(crate) fn timestamp_hertz(&self) -> Option<NonZeroU64> {
+        self.gpu.timestamp_hertz.filter(|_| !self.options.fallbacks.fence_times)
+    }
+
+    pub(crate) fn sink(&self) -> GpuVa {
+        self.sink.va()
+    }
+
+    /// The buffer that every submit to a slot lists.
+    ///
+    /// A job holds the GPU's address space only through the buffers that it lists, so with none the
+    /// kernel would free it under a killed program's jobs. The kernel also orders all submits that
+    /// list the same buffer, so the slots cannot share one. Source: Linux's `panfrost_ioctl_submit`,
+    /// `panfrost_gem_open` and `panfrost_acquire_object_fences`.
+    pub(crate) fn anchor(&self, slot: Requirements) -> BoHandle {
+        self.anchors[usize::from(slot.contains(Requirements::FRAGMENT))].handle()
+    }
+
+    /// Gives the pools' spare memory and the mappings that nobody uses back to the kernel.
+    pub(crate) fn trim(&self) {
+        self.pools.all().into_iter().for_each(Pool::trim);
+        self.mappings.clear();
+    }
+
+    /// A busy device keeps enough spare memory for its next frame, and an idle one hardly any.
+    pub(crate) fn set_busy(&self, is_busy: bool) {
+        self.pools.all().into_iter().for_each(|pool| pool.set_busy(is_busy));
+    }
+}

@@ -1,0 +1,18 @@
+//! What the driver can do, for `VkPhysicalDeviceLimits`.
+
+pub(crate) const COLOR_TARGETS: usize = 4;
+pub const DESCRIPTOR_SETS: usize = 8;
+pub(crate) const VERTEX_BUFFERS: usize = 16;
+pub(crate) const VERTEX_ATTRIBUTES: usize = 16;
+pub const PUSH_CONSTANT_BYTES: usize = 256;
+/// Of 1D, 2D and cube images, and of framebuffers.
+pub(crate) const IMAGE_SIDE: u32 = 8192;
+pub(crate) const IMAGE_SIDE_3D: u32 = 2048;
+pub(crate) const IMAGE_LAYERS: u32 = 2048;
+pub(crate) const TEXEL_BUFFER_ELEMENTS: u32 = 65536;
+pub(crate) const UNIFORM_BUFFER_BYTES: u32 = 65536;
+pub(crate) const UNIFORM_BUFFER_ALIGNMENT: u64 = 16;
+pub(crate) const STORAGE_BUFFER_ALIGNMENT: u64 = 16;
+pub(crate) const TEXEL_BUFFER_ALIGNMENT: u64 = 64;
+/// Round each buffer's memory requirements (size and alignment) up to this.
+pub(crate) const BUFFER_ALIGNMENT: u64 = 64;

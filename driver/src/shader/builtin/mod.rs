@@ -1,0 +1,42 @@
+//! The driver's own shaders, made with the IR builder. They stay in bounds by themselves.
+
+pub(crate) mod calibration;
+pub(crate) mod copy;
+pub(crate) mod rectangle;
+
+use std::sync::Arc;
+
+use embla_compiler::abi::{ComputeKey, Options};
+use embla_compiler::ir::{Access, Builder, Space, Src, Type};
+use embla_compiler::{Source, compile_compute};
+
+use crate::error::Result;
+use crate::resource::Pools;
+use crate::shader::compute::ComputeProgram;
+
+/// Names one of the driver's compute shaders. They take everything in push constants.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Kernel {
+    Copy(copy::CopyKey),
+    Calibration,
+}
+
+impl Kernel {
+    pub(crate) fn compile(self, pools: &Pools, options: &Options) -> Result<Arc<ComputeProgram>> {
+        let shader = match self {
+            Self::Copy(key) => key.shader(),
+            Self::Calibration => calibration::shader(),
+        };
+        let compiled = compile_compute(Source::Ir(&shader), options, &ComputeKey::default())?;
+        ComputeProgram::upload(pools, &[], &compiled)
+    }
+}
+
+fn push_constant(b: &mut Builder, word: u32, ty: Type) -> Src {
+    let offset = b.u32(4 * word);
+    b.load(
+        Access::new(Space::PushConstant, if word.is_multiple_of(4) { 16 } else { 4 }),
+        ty,
+        &[offset],
+    )
+}

@@ -1,0 +1,26 @@
+//! Graphics state, and shaders compiled for it with the descriptors that they need, packed once.
+
+mod blend;
+pub(crate) mod builtin;
+mod cache;
+mod code;
+mod compute;
+mod library;
+mod module;
+mod options;
+mod pipeline;
+mod program;
+mod stage;
+mod state;
+
+pub use cache::{Lookup, ShaderCache};
+pub(crate) use code::MachineCode;
+pub use compute::{ComputeDesc, ComputeProgram};
+pub use library::Library;
+pub use module::{ShaderModule, ShaderSource};
+pub(crate) use pipeline::GraphicsPipeline;
+pub(crate) use pipeline::{GraphicsDesc, Shaded, Variant};
+pub(crate) use program::{GraphicsProgram, VaryingBuffers};
+pub(crate) use stage::{Access, Input, Stage, StageId, Uniform};
+pub(crate) use state::{Dirty, ViewportTransform};
+pub use state::{GraphicsState, Multisample, State};

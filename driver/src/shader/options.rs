@@ -1,0 +1,40 @@
+//! What the compiler is told of the device and of a pipeline's layout.
+
+use std::sync::Arc;
+
+use embla_compiler::abi::{BindingSize, Descriptor, Options, Ycbcr};
+
+use crate::resource::{BindingDesc, Device, SetLayout};
+
+/// For the driver's own shaders, which stay in bounds by themselves.
+pub(super) fn builtin_options(device: &Device) -> Options {
+    device.gpu().compiler_options(device.options.debug)
+}
+
+pub(super) fn application_options(device: &Device, sets: &[Arc<SetLayout>]) -> Options {
+    let binding_sizes = (0..).zip(sets).flat_map(|(set, layout)| {
+        let size =
+            move |desc: &BindingDesc| BindingSize { set, binding: desc.binding, count: desc.count };
+        layout.bindings().iter().map(size)
+    });
+    Options {
+        robust_buffers: device.options.robust_buffer_access,
+        robust_images: device.options.robust_image_access,
+        anisotropy: device.options.sampler_anisotropy,
+        binding_sizes: binding_sizes.collect(),
+        ycbcr_samplers: ycbcr_samplers(sets),
+        ..builtin_options(device)
+    }
+}
+
+fn ycbcr_samplers(sets: &[Arc<SetLayout>]) -> Vec<(Descriptor, Ycbcr)> {
+    let mut found = Vec::new();
+    for (set, layout) in (0..).zip(sets) {
+        for desc in layout.bindings() {
+            found.extend((0..).zip(&desc.immutable_samplers).filter_map(|(element, sampler)| {
+                Some((Descriptor { set, binding: desc.binding, element }, sampler.ycbcr?))
+            }));
+        }
+    }
+    found
+}

@@ -1,0 +1,228 @@
+//! One shader in GPU memory, and where a draw or dispatch finds what goes in its tables.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use embla_compiler::abi::{
+    Attribute, Code, Cost, CostInput, Program, SamplerSlot, SystemValue, UniformBuffer,
+    UniformSource,
+};
+use embla_hw::desc::{RendererProperties, RendererState};
+
+use super::code::MachineCode;
+use super::state::Dirty;
+use crate::error::{Error, Result};
+use crate::resource::{Pools, SetLayout, Slot};
+
+/// Tells a stage from every other that the process has made.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct StageId(u64);
+
+impl StageId {
+    pub(crate) fn new() -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        Self(NEXT.fetch_add(1, Ordering::Relaxed))
+    }
+}
+
+pub(crate) struct Stage {
+    pub(crate) id: StageId,
+    pub(crate) code: MachineCode,
+    /// The renderer state: whole for a vertex or compute shader, and the start of a fragment
+    /// shader's.
+    pub(crate) state: RendererState,
+    pub(crate) uniform_words: u32,
+    pub(crate) uniforms: Vec<Uniform>,
+    /// The changes that outdate the uniforms or the table of uniform buffers.
+    pub(crate) uniforms_follow: Dirty,
+    /// The uniform buffers, where `None` stands for the uniforms themselves.
+    pub(crate) buffers: Vec<Option<Slot>>,
+    /// The buffer and offset that fill the uniform registers, if the uniforms themselves do not.
+    pub(crate) preloaded_buffer: Option<(Slot, u32)>,
+    /// The textures, each with the plane to read.
+    pub(crate) textures: Vec<(Slot, u8)>,
+    /// The samplers, each with whether to take its point form.
+    pub(crate) samplers: Vec<(Slot, bool)>,
+    pub(crate) inputs: Vec<Input>,
+    pub(crate) has_images: bool,
+    pub(crate) stack_bytes: u32,
+    pub(crate) writes_memory: bool,
+    /// The descriptors through which it reaches memory.
+    pub(crate) accesses: Vec<Access>,
+    pub(crate) reads_pointers: bool,
+    pub(crate) writes_pointers: bool,
+    /// The most that a thread executes, with the descriptor that each of its inputs speaks of.
+    pub(crate) cost: Cost,
+    pub(crate) cost_slots: Vec<Slot>,
+    /// The changes that outdate the cost.
+    pub(crate) cost_follows: Dirty,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Access {
+    pub(crate) slot: Slot,
+    /// It is an image or a texel buffer.
+    pub(crate) is_view: bool,
+    pub(crate) writes: bool,
+}
+
+/// Some words of the uniforms.
+pub(crate) struct Uniform {
+    pub(crate) offset: usize,
+    pub(crate) words: usize,
+    pub(crate) source: UniformSource,
+    /// The descriptor that the source speaks of, if any.
+    pub(crate) slot: Slot,
+}
+
+/// A record of the attribute table.
+#[derive(Clone, Copy)]
+pub(crate) enum Input {
+    Vertex { location: u32 },
+    IndexedVertex { location: u32 },
+    VertexId,
+    InstanceId,
+    Image(Slot),
+}
+
+impl Stage {
+    pub(crate) fn new(
+        pools: &Pools,
+        sets: &[Arc<SetLayout>],
+        program: &Program,
+        blend_shaders: &[&Code],
+    ) -> Result<Self> {
+        let find = |descriptor| Slot::find(sets, descriptor);
+        let Program { code, resources, .. } = program;
+
+        let (uniforms, uniforms_follow) = uniforms(sets, program)?;
+        let buffers = resources.uniform_buffers.iter().map(|buffer| match *buffer {
+            UniformBuffer::Uniforms => Ok(None),
+            UniformBuffer::Descriptor(descriptor) => find(descriptor).map(Some),
+        });
+        let buffers = buffers.collect::<Result<Vec<_>>>()?;
+        let preloaded = buffers.get(usize::from(program.preload.buffer)).copied().flatten();
+        let textures = resources.textures.iter().map(|&texture| Ok((find(texture)?, 0)));
+        let mut textures = textures.collect::<Result<Vec<_>>>()?;
+        for &(entry, plane) in &resources.chroma_planes {
+            textures[entry as usize].1 = plane;
+        }
+        let samplers = resources.samplers.iter().map(|sampler| match *sampler {
+            SamplerSlot::Fetch => Ok((Slot::NONE, false)),
+            SamplerSlot::Descriptor(descriptor) => Ok((find(descriptor)?, false)),
+            SamplerSlot::Point(descriptor) => Ok((find(descriptor)?, true)),
+        });
+        let inputs = resources.attributes.iter().map(|attribute| match *attribute {
+            Attribute::Vertex { location } => Ok(Input::Vertex { location }),
+            Attribute::IndexedVertex { location } => Ok(Input::IndexedVertex { location }),
+            Attribute::VertexId => Ok(Input::VertexId),
+            Attribute::InstanceId => Ok(Input::InstanceId),
+            Attribute::Image(descriptor) => find(descriptor).map(Input::Image),
+        });
+
+        let machine_code = MachineCode::new(pools, code, blend_shaders)?;
+        let state = RendererState {
+            shader: machine_code.entry,
+            sampler_count: count(resources.samplers.len(), "samplers")?,
+            texture_count: count(resources.textures.len(), "textures")?,
+            attribute_count: count::<u8>(resources.attributes.len(), "storage images")?.into(),
+            properties: RendererProperties::new()
+                .with_uniform_buffer_count(count(
+                    resources.uniform_buffers.len(),
+                    "uniform buffers",
+                )?)
+                .with_contains_barrier(program.contains_barrier)
+                .with_has_side_effects(program.writes_memory)
+                .with_work_register_count(code.work_registers)
+                .with_uniform_count(code.uniform_registers),
+            ..Default::default()
+        };
+        let accesses = program.accesses.descriptors.iter().map(|it| {
+            Ok(Access { slot: find(it.descriptor)?, is_view: it.is_view, writes: it.writes })
+        });
+        let (cost_slots, cost_follows) = cost_inputs(sets, &program.cost)?;
+        Ok(Self {
+            id: StageId::new(),
+            code: machine_code,
+            state,
+            uniform_words: program.uniforms.words,
+            uniforms,
+            uniforms_follow,
+            buffers,
+            preloaded_buffer: preloaded.map(|slot| (slot, program.preload.offset)),
+            textures,
+            samplers: samplers.collect::<Result<_>>()?,
+            inputs: inputs.collect::<Result<_>>()?,
+            has_images: resources
+                .attributes
+                .iter()
+                .any(|input| matches!(input, Attribute::Image(_))),
+            stack_bytes: code.stack_bytes,
+            writes_memory: program.writes_memory,
+            accesses: accesses.collect::<Result<_>>()?,
+            reads_pointers: program.accesses.reads_pointers,
+            writes_pointers: program.accesses.writes_pointers,
+            cost: program.cost.clone(),
+            cost_slots,
+            cost_follows,
+        })
+    }
+}
+
+fn count<T: TryFrom<usize>>(entries: usize, what: &str) -> Result<T> {
+    T::try_from(entries).map_err(|_| Error::Unsupported(format!("{entries} {what} in one shader")))
+}
+
+/// A program's uniforms, and the changes that outdate them or its table of uniform buffers.
+fn uniforms(sets: &[Arc<SetLayout>], program: &Program) -> Result<(Vec<Uniform>, Dirty)> {
+    let mut uniforms_follow = Dirty::PROGRAM;
+    let mut uniforms = Vec::with_capacity(program.uniforms.ranges.len());
+    for range in &program.uniforms.ranges {
+        let (follows, descriptor) = origin(range.source);
+        uniforms_follow |= follows;
+        uniforms.push(Uniform {
+            offset: range.offset as usize,
+            words: range.words as usize,
+            source: range.source,
+            slot: descriptor.map_or(Ok(Slot::NONE), |it| Slot::find(sets, it))?,
+        });
+    }
+    if program.resources.uniform_buffers.len() > 1 {
+        uniforms_follow |= Dirty::SETS;
+    }
+    Ok((uniforms, uniforms_follow))
+}
+
+/// The descriptor behind each input of a cost, and the changes that outdate any of them.
+fn cost_inputs(sets: &[Arc<SetLayout>], cost: &Cost) -> Result<(Vec<Slot>, Dirty)> {
+    let (mut slots, mut cost_follows) = (Vec::new(), Dirty::PROGRAM);
+    for &input in cost.inputs() {
+        let (follows, descriptor) = match input {
+            CostInput::PushConstant { .. } => (Dirty::PUSH_CONSTANTS, None),
+            CostInput::Uniform { descriptor, .. } => (Dirty::SETS, Some(descriptor)),
+            CostInput::System { value, .. } => origin(UniformSource::System(value)),
+        };
+        cost_follows |= follows;
+        slots.push(descriptor.map_or(Ok(Slot::NONE), |it| Slot::find(sets, it))?);
+    }
+    Ok((slots, cost_follows))
+}
+
+/// What changes a uniform, and the descriptor that it speaks of.
+fn origin(source: UniformSource) -> (Dirty, Option<embla_compiler::abi::Descriptor>) {
+    use SystemValue::*;
+    let UniformSource::System(value) = source else { return (Dirty::PUSH_CONSTANTS, None) };
+    match value {
+        ViewportScale | PerspectiveScale | ViewportOffset => (Dirty::VIEWPORT, None),
+        BlendConstants => (Dirty::BLEND_CONSTANTS, None),
+        LastVertex { .. } => (Dirty::VERTEX_BUFFERS, None),
+        // A new layer starts a new batch, in which everything is emitted anew.
+        ViewIndex | Layer => (Dirty::empty(), None),
+        FirstVertex | BaseVertex | BaseInstance | FirstInstance | DrawIndex | VertexList
+        | WorkgroupCount | BaseWorkgroup | BaseInvocation | WorkgroupSize => {
+            (Dirty::ARGUMENTS, None)
+        }
+        Buffer(of) | TextureSize(of) | TextureSamples(of) | ImageSize(of) | Sampler(of)
+        | SamplerModes(of) | Residency(of) => (Dirty::SETS, Some(of)),
+    }
+}

@@ -1,0 +1,334 @@
+//! Graphics state. A pipeline has one value of it, and so has a list as it runs; binding copies
+//! from the first to the second. Mesa's `vk_dynamic_graphics_state` has the same shape.
+
+use ash::vk;
+use bitflags::bitflags;
+use embla_hw::desc::{CompareFunc, Stencil, StencilOp};
+use embla_hw::format::PixelFormat;
+
+use crate::error::{Error, Result};
+use crate::resource::format::FormatInfo;
+use crate::resource::{Rect, compare_func, limits};
+
+/// A piece of [`GraphicsState`] that a pipeline may leave to commands.
+#[derive(Clone, Copy, Debug)]
+pub enum State {
+    Viewport(vk::Viewport),
+    Scissor(vk::Rect2D),
+    LineWidth(f32),
+    DepthBiasEnable(bool),
+    DepthBias {
+        constant: f32,
+        clamp: f32,
+        slope: f32,
+    },
+    BlendConstants([f32; 4]),
+    CullMode(vk::CullModeFlags),
+    FrontFace(vk::FrontFace),
+    /// Must be of the same class (points, lines or triangles) as the pipeline's.
+    Topology(vk::PrimitiveTopology),
+    PrimitiveRestart(bool),
+    RasterizerDiscard(bool),
+    DepthTest(bool),
+    DepthWrite(bool),
+    DepthCompare(vk::CompareOp),
+    StencilTest(bool),
+    StencilOps {
+        faces: vk::StencilFaceFlags,
+        fail: vk::StencilOp,
+        pass: vk::StencilOp,
+        depth_fail: vk::StencilOp,
+        compare: vk::CompareOp,
+    },
+    StencilCompareMask(vk::StencilFaceFlags, u32),
+    StencilWriteMask(vk::StencilFaceFlags, u32),
+    StencilReference(vk::StencilFaceFlags, u32),
+    VertexStride {
+        binding: u32,
+        stride: u32,
+    },
+}
+
+bitflags! {
+    /// Kinds of change, which say what a draw must encode again.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub(crate) struct Dirty: u16 {
+        const PROGRAM = 1 << 0;
+        const SETS = 1 << 1;
+        const PUSH_CONSTANTS = 1 << 2;
+        const VERTEX_BUFFERS = 1 << 3;
+        const INDEX_BUFFER = 1 << 4;
+        const VIEWPORT = 1 << 5;
+        const SCISSOR = 1 << 6;
+        /// How primitives are assembled and culled.
+        const PRIMITIVE = 1 << 7;
+        /// What the fragment shader's renderer state holds.
+        const TESTS = 1 << 8;
+        const BLEND_CONSTANTS = 1 << 9;
+        /// A draw's own arguments.
+        const ARGUMENTS = 1 << 10;
+    }
+}
+
+/// How one vertex input is read. Its stride is a [`State`].
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct VertexAttribute {
+    pub(crate) binding: usize,
+    pub(crate) format: PixelFormat,
+    pub(crate) bytes: u32,
+    pub(crate) offset: u32,
+    /// `None` advances by vertex, and `Some(n)` every n instances.
+    pub(crate) divisor: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ColorTarget {
+    /// `UNDEFINED` where the pass has no attachment.
+    pub format: vk::Format,
+    pub blend: vk::PipelineColorBlendAttachmentState,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Multisample {
+    pub samples: u32,
+    pub mask: u32,
+    /// `Some(minSampleShading)` if sample shading is enabled.
+    pub min_shading: Option<f32>,
+    pub alpha_to_coverage: bool,
+    pub alpha_to_one: bool,
+}
+
+impl Default for Multisample {
+    fn default() -> Self {
+        Self {
+            samples: 1,
+            mask: !0,
+            min_shading: None,
+            alpha_to_coverage: false,
+            alpha_to_one: false,
+        }
+    }
+}
+
+/// Declares each piece once: its field, Vulkan's name for it as dynamic state, and what a change to
+/// it outdates.
+macro_rules! graphics_state {
+    (
+        compiled { $($(#[$about:meta])* $vis:vis $compiled:ident: $compiled_ty:ty,)* }
+        dynamic { $($(#[$doc:meta])* $field:ident: $ty:ty, $name:ident, $dirty:ident;)* }
+    ) => {
+        /// Pairs are front, then back.
+        #[derive(Clone, Default)]
+        pub struct GraphicsState {
+            $($(#[$about])* $vis $compiled: $compiled_ty,)*
+            $($(#[$doc])* pub(crate) $field: $ty,)*
+            given: Given,
+        }
+
+        /// Whether each dynamic piece has been given a value.
+        #[derive(Clone, Copy, Default)]
+        struct Given {
+            $($field: bool,)*
+        }
+
+        impl GraphicsState {
+            /// Leaves a piece to commands.
+            pub(crate) fn make_dynamic(&mut self, name: vk::DynamicState) {
+                match name {
+                    $(vk::DynamicState::$name => self.given.$field = false,)*
+                    _ => {}
+                }
+            }
+
+            /// Takes what a pipeline's shaders are compiled for.
+            pub(crate) fn copy_compiled(&mut self, from: &Self) {
+                $(self.$compiled = from.$compiled;)*
+            }
+
+            /// Takes the dynamic pieces that a pipeline has been given.
+            pub(crate) fn copy_given(&mut self, from: &Self) -> Dirty {
+                let mut dirty = Dirty::empty();
+                $(if from.given.$field {
+                    dirty |= self.$field(|_| from.$field);
+                })*
+                dirty
+            }
+
+            $(fn $field(&mut self, new: impl FnOnce($ty) -> $ty) -> Dirty {
+                let (old, new) = (self.$field, new(self.$field));
+                (self.$field, self.given.$field) = (new, true);
+                if new == old { Dirty::empty() } else { Dirty::$dirty }
+            })*
+        }
+    };
+}
+
+graphics_state! {
+    compiled {
+        /// By location.
+        pub(crate) attributes: [Option<VertexAttribute>; limits::VERTEX_ATTRIBUTES],
+        pub provoking_vertex_last: bool,
+        pub depth_clamp: bool,
+        pub multisample: Multisample,
+        pub targets: [ColorTarget; limits::COLOR_TARGETS],
+        pub logic_op: Option<vk::LogicOp>,
+        pub view_mask: u32,
+    }
+    dynamic {
+        strides: [u32; limits::VERTEX_BUFFERS], VERTEX_INPUT_BINDING_STRIDE, VERTEX_BUFFERS;
+        /// A pipeline's gives the class of primitive, even if it is dynamic.
+        topology: vk::PrimitiveTopology, PRIMITIVE_TOPOLOGY, PRIMITIVE;
+        restart: bool, PRIMITIVE_RESTART_ENABLE, PRIMITIVE;
+        viewport: ViewportTransform, VIEWPORT, VIEWPORT;
+        scissor: Rect, SCISSOR, SCISSOR;
+        discard: bool, RASTERIZER_DISCARD_ENABLE, PRIMITIVE;
+        cull: vk::CullModeFlags, CULL_MODE, PRIMITIVE;
+        front_face: vk::FrontFace, FRONT_FACE, PRIMITIVE;
+        line_width: f32, LINE_WIDTH, PRIMITIVE;
+        depth_bias_enable: bool, DEPTH_BIAS_ENABLE, TESTS;
+        /// The constant, the clamp and the slope.
+        depth_bias: [f32; 3], DEPTH_BIAS, TESTS;
+        depth_test: bool, DEPTH_TEST_ENABLE, TESTS;
+        depth_write: bool, DEPTH_WRITE_ENABLE, TESTS;
+        depth_compare: CompareFunc, DEPTH_COMPARE_OP, TESTS;
+        stencil_test: bool, STENCIL_TEST_ENABLE, TESTS;
+        /// Only the operations and the comparison count.
+        stencil_ops: [Stencil; 2], STENCIL_OP, TESTS;
+        stencil_compare_mask: [u8; 2], STENCIL_COMPARE_MASK, TESTS;
+        stencil_write_mask: [u8; 2], STENCIL_WRITE_MASK, TESTS;
+        stencil_reference: [u8; 2], STENCIL_REFERENCE, TESTS;
+        blend_constants: [f32; 4], BLEND_CONSTANTS, BLEND_CONSTANTS;
+    }
+}
+
+/// A `VkViewport` that can be compared.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct ViewportTransform {
+    pub(crate) x: f32,
+    pub(crate) y: f32,
+    pub(crate) width: f32,
+    pub(crate) height: f32,
+    pub(crate) min_depth: f32,
+    pub(crate) max_depth: f32,
+}
+
+impl GraphicsState {
+    pub fn set(&mut self, state: State) {
+        self.change(&state);
+    }
+
+    /// `divisor` is `None` for an input that advances by vertex.
+    pub fn set_attribute(
+        &mut self,
+        desc: &vk::VertexInputAttributeDescription,
+        divisor: Option<u32>,
+    ) -> Result<()> {
+        let &vk::VertexInputAttributeDescription { location, binding, format, offset } = desc;
+        let (info, binding) = (FormatInfo::of(format)?, binding as usize);
+        let beyond = || format!("vertex input {location} from binding {binding}");
+        let attribute = self.attributes.get_mut(location as usize);
+        let attribute = attribute.filter(|_| binding < limits::VERTEX_BUFFERS);
+        *attribute.ok_or_else(|| Error::Unsupported(beyond()))? = Some(VertexAttribute {
+            binding,
+            format: info.pixel,
+            bytes: info.bytes,
+            offset,
+            divisor,
+        });
+        Ok(())
+    }
+
+    pub(crate) fn attribute(&self, location: u32) -> Option<VertexAttribute> {
+        *self.attributes.get(location as usize)?
+    }
+
+    pub(crate) fn change(&mut self, state: &State) -> Dirty {
+        match *state {
+            State::Viewport(vk::Viewport { x, y, width, height, min_depth, max_depth }) => {
+                self.viewport(|_| ViewportTransform { x, y, width, height, min_depth, max_depth })
+            }
+            State::Scissor(rect) => self.scissor(|_| rect.into()),
+            State::LineWidth(width) => self.line_width(|_| width),
+            State::DepthBiasEnable(on) => self.depth_bias_enable(|_| on),
+            State::DepthBias { constant, clamp, slope } => {
+                self.depth_bias(|_| [constant, clamp, slope])
+            }
+            State::BlendConstants(color) => self.blend_constants(|_| color),
+            State::CullMode(mode) => self.cull(|_| mode),
+            State::FrontFace(face) => self.front_face(|_| face),
+            State::Topology(topology) => self.topology(|_| topology),
+            State::PrimitiveRestart(on) => self.restart(|_| on),
+            State::RasterizerDiscard(on) => self.discard(|_| on),
+            State::DepthTest(on) => self.depth_test(|_| on),
+            State::DepthWrite(on) => self.depth_write(|_| on),
+            State::DepthCompare(op) => self.depth_compare(|_| compare_func(op)),
+            State::StencilTest(on) => self.stencil_test(|_| on),
+            State::StencilOps { faces, fail, pass, depth_fail, compare } => {
+                let ops = Stencil::new()
+                    .with_stencil_fail(stencil_op(fail))
+                    .with_depth_pass(stencil_op(pass))
+                    .with_depth_fail(stencil_op(depth_fail))
+                    .with_compare(compare_func(compare));
+                self.stencil_ops(on_faces(faces, ops))
+            }
+            State::StencilCompareMask(faces, mask) => {
+                self.stencil_compare_mask(on_faces(faces, mask as u8))
+            }
+            State::StencilWriteMask(faces, mask) => {
+                self.stencil_write_mask(on_faces(faces, mask as u8))
+            }
+            State::StencilReference(faces, value) => {
+                self.stencil_reference(on_faces(faces, value as u8))
+            }
+            State::VertexStride { binding, stride } => self.strides(|mut strides| {
+                if let Some(slot) = strides.get_mut(binding as usize) {
+                    *slot = stride;
+                }
+                strides
+            }),
+        }
+    }
+}
+
+impl Extend<State> for GraphicsState {
+    fn extend<I: IntoIterator<Item = State>>(&mut self, pieces: I) {
+        pieces.into_iter().for_each(|piece| self.set(piece));
+    }
+}
+
+fn on_faces<T: Copy>(faces: vk::StencilFaceFlags, new: T) -> impl FnOnce([T; 2]) -> [T; 2] {
+    let pick = move |face, old| if faces.contains(face) { new } else { old };
+    move |[front, back]| {
+        [pick(vk::StencilFaceFlags::FRONT, front), pick(vk::StencilFaceFlags::BACK, back)]
+    }
+}
+
+fn stencil_op(op: vk::StencilOp) -> StencilOp {
+    match op {
+        vk::StencilOp::ZERO => StencilOp::Zero,
+        vk::StencilOp::REPLACE => StencilOp::Replace,
+        vk::StencilOp::INCREMENT_AND_CLAMP => StencilOp::IncrementSaturate,
+        vk::StencilOp::DECREMENT_AND_CLAMP => StencilOp::DecrementSaturate,
+        vk::StencilOp::INVERT => StencilOp::Invert,
+        vk::StencilOp::INCREMENT_AND_WRAP => StencilOp::IncrementWrap,
+        vk::StencilOp::DECREMENT_AND_WRAP => StencilOp::DecrementWrap,
+        _ => StencilOp::Keep,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn binding_leaves_dynamic_pieces_as_commands_set_them() {
+        let (mut pipeline, mut bound) = (GraphicsState::default(), GraphicsState::default());
+        pipeline.set(State::LineWidth(2.0));
+        pipeline.set(State::DepthTest(true));
+        pipeline.make_dynamic(vk::DynamicState::LINE_WIDTH);
+        bound.set(State::LineWidth(5.0));
+        assert_eq!(bound.copy_given(&pipeline), Dirty::TESTS);
+        assert_eq!((bound.line_width, bound.depth_test), (5.0, true));
+        assert_eq!(bound.copy_given(&pipeline), Dirty::empty());
+    }
+}
