@@ -44,10 +44,37 @@ impl PlainCopies {
         }
     }
 
+    /// Drops the copies whose sources a pointer can reach.
+    pub(super) fn forget_unstaged(&mut self) {
+        self.0.retain(|_, source| source.staged.is_some());
+    }
+
+    /// Where copies start and end inside `range`, from the last to the first.
+    pub(super) fn edges_in(&self, range: GpuRange) -> impl Iterator<Item = GpuVa> {
+        let copies = self.0.range(..range.end()).rev();
+        let edges = copies.flat_map(|(&start, source)| [start + source.range.size, start]);
+        edges.take_while(move |&edge| edge > range.va).filter(move |&edge| edge < range.end())
+    }
+
     /// Where the bytes of `range` come from, if one copy brings them all.
     pub(super) fn source_of(&self, range: GpuRange) -> Option<CopySource> {
         let (&start, source) = self.0.range(..=range.va).next_back()?;
         let part = GpuRange { va: source.range.va + (range.va - start), size: range.size };
         (part.end() <= source.range.end()).then(|| CopySource { range: part, ..source.clone() })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_source_of_an_update_is_safe_from_pointers() {
+        let word = |va| GpuRange { va: GpuVa(va), size: 4 };
+        let copy = |va, staged| (GpuVa(va), CopySource { range: word(va + 0x1000), staged });
+        let mut copies = PlainCopies([copy(0, None), copy(4, Some(Weak::new()))].into());
+        copies.forget_unstaged();
+        let source = |va| copies.source_of(word(va)).map(|source| source.range);
+        assert_eq!([0, 4].map(source), [None, Some(word(0x1004))]);
     }
 }

@@ -36,8 +36,12 @@ impl RangeSet {
         }
     }
 
+    /// For a set that is searched as it grows: it leaves few ranges unsorted.
     pub(super) fn extend(&mut self, other: &Self) {
         other.iter().for_each(|range| self.insert(range));
+        if self.ranges.len() > self.sorted + Self::LEAST_TO_SORT {
+            self.sort();
+        }
     }
 
     /// Makes later searches quick.
@@ -70,6 +74,17 @@ impl RangeSet {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_set_that_grows_by_extension_stays_quick_to_search() {
+        let mut set = RangeSet::default();
+        for n in 0..1000 {
+            let mut one = RangeSet::default();
+            one.insert(GpuRange { va: GpuVa(8 * n), size: 4 });
+            set.extend(&one);
+            assert!(set.ranges.len() - set.sorted <= RangeSet::LEAST_TO_SORT);
+        }
+    }
 
     #[test]
     fn a_set_agrees_with_a_bitmap_however_much_of_it_is_sorted() {

@@ -68,7 +68,7 @@ enum Ahead {
 
 impl Schedule {
     pub(super) fn read(&mut self, memory: &Memory, offset: u64, bytes: &mut [u8]) -> Result<()> {
-        match self.read_ahead(memory.va() + offset, bytes) {
+        match self.read_ahead(memory.va() + offset, Units::READBACK, bytes) {
             Ahead::Read => return Ok(()),
             Ahead::Ready => {}
             Ahead::Blocked(ticket) => {
@@ -96,13 +96,13 @@ impl Schedule {
         Ok(words)
     }
 
-    /// A word of the application's memory, if that takes no wait.
+    /// A word that a shader will read, if that takes no wait.
     pub(super) fn peek(&mut self, va: GpuVa) -> Option<u32> {
         if let Some(&word) = self.reads.words.get(&va) {
             return word;
         }
         let mut bytes = [0; 4];
-        let is_read = match self.read_ahead(va, &mut bytes) {
+        let is_read = match self.read_ahead(va, Units::all(), &mut bytes) {
             Ahead::Read => true,
             Ahead::Ready => self.read_at(va, &mut bytes).is_some(),
             Ahead::Blocked(_) => false,
@@ -149,11 +149,16 @@ impl Schedule {
         Some(Writer { ticket: Some(step.ticket), copies: &step.work.copies })
     }
 
-    fn read_ahead(&self, va: GpuVa, bytes: &mut [u8]) -> Ahead {
+    /// `readers` are the units on whose behalf the CPU reads.
+    fn read_ahead(&self, va: GpuVa, readers: Units, bytes: &mut [u8]) -> Ahead {
         let range = GpuRange { va, size: bytes.len() as u64 };
-        let Some(Writer { ticket, copies }) = self.writer(range, Units::READBACK) else {
+        let Some(Writer { ticket, copies }) = self.writer(range, readers) else {
             return Ahead::Ready;
         };
+        if copies.edges_in(range).next().is_some() {
+            let read = self.read_parts(va, readers, bytes, copies.edges_in(range));
+            return read.map_or(Ahead::Blocked(ticket), |()| Ahead::Read);
+        }
         let is_final = |source: &CopySource| self.writer(source.range, Units::all()).is_none();
         let Some(CopySource { range, staged }) = copies.source_of(range).filter(is_final) else {
             return Ahead::Blocked(ticket);
@@ -167,6 +172,26 @@ impl Schedule {
             Some(ticket) if self.device.timeline.is_retired(ticket) => Ahead::Ready,
             _ => read.map_or(Ahead::Blocked(ticket), |()| Ahead::Read),
         }
+    }
+
+    /// Reads the bytes between each two `edges` on their own, since they come from different places.
+    /// Even one region of a copy has its unaligned ends in jobs of their own.
+    fn read_parts(
+        &self,
+        va: GpuVa,
+        readers: Units,
+        mut bytes: &mut [u8],
+        edges: impl Iterator<Item = GpuVa>,
+    ) -> Option<()> {
+        for start in edges.chain([va]) {
+            let part = bytes.split_off_mut((start - va) as usize..)?;
+            match self.read_ahead(start, readers, part) {
+                Ahead::Read => {}
+                Ahead::Ready => self.read_at(start, part)?,
+                Ahead::Blocked(_) => return None,
+            }
+        }
+        Some(())
     }
 
     fn read_at(&self, va: GpuVa, bytes: &mut [u8]) -> Option<()> {

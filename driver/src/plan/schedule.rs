@@ -213,6 +213,11 @@ impl Schedule {
     fn submit(&mut self, slot: JobSlot, jobs: Jobs, work: Work, after: Ticket) -> Result<Ticket> {
         self.wait_for_query_copies(&work)?;
         self.make_room(work.bytes)?;
+        if work.footprint.writes_pointers {
+            // It may overwrite a copy's source before that copy is seen to end, and no barrier need
+            // come after it to say so.
+            self.pending.iter_mut().for_each(|step| step.work.copies.forget_unstaged());
+        }
         let (ticket, flight) = self.submitter.submit(slot, jobs, self.flight(after).cloned())?;
         self.pending.push_back(Pending { ticket, flight: Some(flight), work });
         Ok(ticket)
@@ -276,7 +281,7 @@ impl Schedule {
 
     pub(super) fn rest(&mut self) {
         self.device.set_busy(false);
-        self.scratch = Scratch::default();
+        self.scratch.free();
         self.device.trim();
     }
 

@@ -22,6 +22,18 @@ pub(super) struct Scratch {
     pub(super) tilers: [TilerMemory; 2],
 }
 
+impl Scratch {
+    /// The GPU must be done with it. Later chains get the waits that they would have had anyway, so
+    /// that the length of a pause decides nothing.
+    pub(super) fn free(&mut self) {
+        let tilers = (self.tilers.each_ref()).map(|&TilerMemory { busy_until, .. }| TilerMemory {
+            busy_until,
+            ..Default::default()
+        });
+        *self = Self { tilers, ..Self::default() };
+    }
+}
+
 /// Memory that grows to suit its largest user.
 #[derive(Default)]
 pub(super) struct Reused(Option<Block>);
