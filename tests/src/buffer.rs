@@ -53,9 +53,19 @@ impl Gpu {
         type Memory = vk::MemoryPropertyFlags;
         let raw = self.unbound_buffer(usage, size);
         let needs = unsafe { self.device.get_buffer_memory_requirements(raw) };
-        let memory = self.allocate(needs, Memory::HOST_VISIBLE | Memory::HOST_COHERENT);
+        let flags = match usage.contains(Usage::SHADER_DEVICE_ADDRESS) {
+            true => vk::MemoryAllocateFlags::DEVICE_ADDRESS,
+            false => vk::MemoryAllocateFlags::empty(),
+        };
+        let memory = self.allocate_with(needs, Memory::HOST_VISIBLE | Memory::HOST_COHERENT, flags);
         unsafe { self.device.bind_buffer_memory(raw, memory, 0) }.unwrap();
         (raw, memory)
+    }
+
+    /// Needs Vulkan 1.2 and the feature `bufferDeviceAddress`.
+    pub fn address(&self, buffer: Buffer<'_>) -> u64 {
+        let info = vk::BufferDeviceAddressInfo::default().buffer(buffer.raw);
+        unsafe { self.device.get_buffer_device_address(&info) }
     }
 
     /// Another buffer, of the same usage, on some of the bytes of a whole one.

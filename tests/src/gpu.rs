@@ -158,13 +158,26 @@ impl Gpu {
         needs: vk::MemoryRequirements,
         properties: vk::MemoryPropertyFlags,
     ) -> vk::DeviceMemory {
+        self.allocate_with(needs, properties, vk::MemoryAllocateFlags::empty())
+    }
+
+    pub(crate) fn allocate_with(
+        &self,
+        needs: vk::MemoryRequirements,
+        properties: vk::MemoryPropertyFlags,
+        flags: vk::MemoryAllocateFlags,
+    ) -> vk::DeviceMemory {
         let memory = unsafe { self.instance.get_physical_device_memory_properties(self.physical) };
         let suits = |&index: &u32| {
             needs.memory_type_bits >> index & 1 == 1
                 && memory.memory_types[index as usize].property_flags.contains(properties)
         };
         let index = (0..memory.memory_type_count).find(suits).expect("no suitable memory type");
-        let info = vk::MemoryAllocateInfo::default().allocation_size(needs.size);
+        let mut info = vk::MemoryAllocateInfo::default().allocation_size(needs.size);
+        let mut flags_info = vk::MemoryAllocateFlagsInfo::default().flags(flags);
+        if !flags.is_empty() {
+            info = info.push_next(&mut flags_info);
+        }
         let created = unsafe { self.device.allocate_memory(&info.memory_type_index(index), None) };
         self.own(created, ash::Device::free_memory)
     }

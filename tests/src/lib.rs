@@ -15,6 +15,7 @@ mod access;
 pub mod alone;
 mod bindings;
 mod buffer;
+pub mod chains;
 mod commands;
 pub mod corpus;
 pub mod drivers;

@@ -2,7 +2,7 @@
 
 use ash::{ext, khr};
 use embla_tests::Resource::Storage;
-use embla_tests::{Config, Gpu, shader, vk};
+use embla_tests::{Config, Gpu, GraphicsDesc, ImageDesc, Load, shader, vk};
 
 use crate::commands::APPEND;
 
@@ -72,4 +72,42 @@ fn a_disassembly_that_is_cut_short_still_ends_in_a_nul() {
     assert_eq!(unsafe { get(tools.device(), &info, &mut 1, &mut slot) }, vk::Result::INCOMPLETE);
     assert_eq!(slot.data_size, 10);
     assert_eq!(room[..], [&whole[..9], &[0, 7, 7]].concat());
+}
+
+/// Sparse indices need a variant of the vertex shader that only the draw can ask for.
+#[test]
+fn a_variant_that_a_draw_compiled_is_saved_with_the_cache() {
+    let point = "#version 450
+        layout(location = 0) flat out uint index;
+        void main() { index = gl_VertexIndex; gl_Position = vec4(0, 0, 0, 1); gl_PointSize = 1.0; }";
+    let pass_on = "#version 450
+        layout(location = 0) flat in uint index;
+        layout(location = 0) out uint word;
+        void main() { word = index; }";
+    let (vertex, fragment) = (shader::glsl("vert", point), shader::glsl("frag", pass_on));
+    // Gives the cache's data before the draw and after it.
+    let run = |data: &[u8]| {
+        let gpu = Gpu::embla();
+        let info = vk::PipelineCacheCreateInfo::default().initial_data(data);
+        let created = unsafe { gpu.device.create_pipeline_cache(&info, None) };
+        let cache = gpu.own(created, ash::Device::destroy_pipeline_cache);
+        let target = gpu.image(ImageDesc::target(vk::Format::R32_UINT, 1, 1));
+        let pass = gpu.pass(&[(&target, Load::Bits([0; 4]))]);
+        let mut desc = GraphicsDesc::new(&vertex, &fragment);
+        (desc.assembly.topology, desc.creation.cache) = (vk::PrimitiveTopology::POINT_LIST, cache);
+        let pipeline = gpu.graphics_pipeline(&pass, gpu.bindings(&[]), desc);
+        let save = || unsafe { gpu.device.get_pipeline_cache_data(cache) }.unwrap();
+        let before = save();
+        gpu.run(|c| {
+            c.render(&pass, || {
+                c.bind(&pipeline);
+                c.draw_indexed(gpu.index_buffer(&[0_u32, 50_000]));
+            });
+        });
+        assert_eq!(gpu.download::<u32>(&target, 0), [50_000]);
+        [before, save()]
+    };
+    let [usual, both] = run(&[]);
+    assert!(both.len() > usual.len());
+    assert_eq!(run(&both).map(|data| data.len()), [both.len(); 2]);
 }

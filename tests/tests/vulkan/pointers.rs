@@ -3,7 +3,7 @@
 use embla_tests::Resource::Storage;
 use embla_tests::{Config, Gpu, shader, vk};
 
-fn gpu() -> Gpu {
+pub(crate) fn gpu() -> Gpu {
     let mut variable = vk::PhysicalDeviceVariablePointersFeatures::default()
         .variable_pointers(true)
         .variable_pointers_storage_buffer(true);
@@ -14,24 +14,8 @@ fn gpu() -> Gpu {
 }
 
 /// The address of `size` bytes that only shaders touch.
-fn addressable(gpu: &Gpu, size: u64) -> u64 {
-    let device = &gpu.device;
-    let info = vk::BufferCreateInfo::default()
-        .size(size)
-        .usage(vk::BufferUsageFlags::SHADER_DEVICE_ADDRESS);
-    let mut flags =
-        vk::MemoryAllocateFlagsInfo::default().flags(vk::MemoryAllocateFlags::DEVICE_ADDRESS);
-    unsafe {
-        let buffer = gpu.own(device.create_buffer(&info, None), ash::Device::destroy_buffer);
-        let needs = device.get_buffer_memory_requirements(buffer);
-        let info = vk::MemoryAllocateInfo::default()
-            .allocation_size(needs.size)
-            .memory_type_index(needs.memory_type_bits.trailing_zeros())
-            .push_next(&mut flags);
-        let memory = gpu.own(device.allocate_memory(&info, None), ash::Device::free_memory);
-        device.bind_buffer_memory(buffer, memory, 0).unwrap();
-        device.get_buffer_device_address(&vk::BufferDeviceAddressInfo::default().buffer(buffer))
-    }
+fn addressable(gpu: &Gpu, size: usize) -> u64 {
+    gpu.address(gpu.buffer(vk::BufferUsageFlags::SHADER_DEVICE_ADDRESS, &vec![0_u8; size]))
 }
 
 /// The list's type names itself through a forward pointer. One dispatch builds the list, and another

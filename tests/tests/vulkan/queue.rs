@@ -1,7 +1,9 @@
 //! What only the queue thread can get right, because it is final only at execution.
 
 use embla_tests::Resource::Storage;
-use embla_tests::{Access, BufferUsage, Gpu, GraphicsDesc, ImageDesc, Load, shader, vk};
+use embla_tests::{
+    Access, BufferUsage, Commands, Config, Gpu, GraphicsDesc, ImageDesc, Load, shader, vk,
+};
 
 const COUNTER: &str = "#version 450
     layout(binding = 0) buffer Counter { uint counter; };
@@ -91,4 +93,33 @@ fn one_command_buffer_can_be_pending_twice() {
     fences.into_iter().for_each(|fence| gpu.wait(fence));
     assert_eq!(early, [Ok(false); 2]);
     assert_eq!(counter.read::<u32>(), [11]);
+}
+
+#[test]
+fn a_draw_outside_a_pass_or_without_a_pipeline_fails_its_command_buffer() {
+    // Vulkan forbids both.
+    let gpu = Gpu::new(Config { validation: false, ..Config::default() });
+    let (device, vertex) = (&gpu.device, shader::glsl("vert", shader::FULL_SCREEN));
+    let target = gpu.image(ImageDesc::target(vk::Format::D16_UNORM, 1, 1));
+    let pass = gpu.pass(&[(&target, Load::DepthStencil(1.0, 0))]);
+    let desc = GraphicsDesc { fragment: None, ..GraphicsDesc::new(&vertex, &[]) };
+    let pipeline = gpu.graphics_pipeline(&pass, gpu.bindings(&[]), desc);
+    let is_accepted = |(has_pipeline, has_pass)| unsafe {
+        let created = device.create_command_pool(&Default::default(), None);
+        let pool = gpu.own(created, ash::Device::destroy_command_pool);
+        let info = vk::CommandBufferAllocateInfo::default().command_pool(pool);
+        let raw = device.allocate_command_buffers(&info.command_buffer_count(1)).unwrap()[0];
+        device.begin_command_buffer(raw, &Default::default()).unwrap();
+        let c = Commands { device, raw };
+        if has_pipeline {
+            c.bind(&pipeline);
+        }
+        if has_pass {
+            c.render(&pass, || c.draw(3))
+        } else {
+            c.draw(3)
+        }
+        device.end_command_buffer(raw).is_ok()
+    };
+    assert_eq!([(true, false), (false, true), (true, true)].map(is_accepted), [false, false, true]);
 }

@@ -1,12 +1,13 @@
 //! Barriers that name one stage and one access on each side.
 
-use embla_tests::{Access, Commands, Gpu, vk};
+use embla_tests::{Access, Commands, Config, Gpu, ImageDesc, ImageUsage, vk};
 
-use super::relay::{NEW, OLD, Relay, Route};
+use super::relay::{NEW, OLD, Place, Relay, Route};
+use super::{gpu, gpu_with};
 
 /// Runs `record` for every route, and lists those whose reader does not report `expected`.
 fn check(expected: u32, record: impl Fn(&Commands, &Relay, Access, Access)) {
-    let gpu = Gpu::embla();
+    let gpu = gpu();
     let is_wrong = |&route: &Route| {
         let relay = Relay::new(&gpu, route);
         gpu.run(|commands| record(commands, &relay, route.writing().0, route.reading().0));
@@ -49,7 +50,7 @@ fn two_barriers_form_a_chain() {
 
 #[test]
 fn an_event_orders_what_a_barrier_would() {
-    let gpu = Gpu::embla();
+    let gpu = gpu();
     for route in Route::all() {
         let (write, read) = (route.writing().0, route.reading().0);
         let memory =
@@ -62,5 +63,55 @@ fn an_event_orders_what_a_barrier_would() {
             relay.read(c);
         });
         assert_eq!(relay.report(), NEW, "{route:?}");
+    }
+}
+
+/// Programs forget barriers that most GPUs do without. Only what a pointer reaches is unknown.
+#[test]
+fn a_hazard_without_a_barrier_is_ordered_anyway() {
+    // Vulkan forbids this.
+    let gpu = gpu_with(Config { validation: false, ..Config::default() });
+    for route in Route::all().filter(|route| route.place != Place::Pointer) {
+        let [before, after] = [(); 2].map(|()| Relay::new(&gpu, route));
+        gpu.run(|c| {
+            before.read(c);
+            before.write(c);
+        });
+        gpu.run(|c| {
+            after.write(c);
+            after.read(c);
+        });
+        assert_eq!([before.report(), after.report()], [OLD, NEW], "{route:?}");
+    }
+}
+
+/// The two share no texel, so they need no barrier. But a blit stores whole tiles.
+#[test]
+fn a_copy_beside_a_blit_in_one_tile_is_kept() {
+    let (gpu, general) = (Gpu::embla(), vk::ImageLayout::GENERAL);
+    let desc = ImageDesc::plain(vk::Format::R8G8B8A8_UNORM, 8, 8)
+        .with(ImageUsage::TRANSFER_SRC | ImageUsage::TRANSFER_DST);
+    let (source, texels) = (gpu.image(desc), gpu.source_buffer(&[2_u32; 32]));
+    gpu.upload(&source, 0, &[1_u32; 64]);
+    let layers = desc.copy_region(0).image_subresource;
+    let corners = |y| [vk::Offset3D::default(), vk::Offset3D { x: 8, y, z: 1 }];
+    let top = vk::ImageBlit::default().src_subresource(layers).dst_subresource(layers);
+    let top = [top.src_offsets(corners(8)).dst_offsets(corners(4))];
+    let bottom = [(desc.copy_region(0).image_offset(vk::Offset3D { x: 0, y: 4, z: 0 }))
+        .image_extent(vk::Extent3D { width: 8, height: 4, depth: 1 })];
+    for blits in [[true, false], [false, true]] {
+        let (image, nearest) = (gpu.image(desc), vk::Filter::NEAREST);
+        gpu.run(|Commands { device, raw }| unsafe {
+            for is_blit in blits {
+                match is_blit {
+                    true => device.cmd_blit_image(
+                        *raw, source.raw, general, image.raw, general, &top, nearest,
+                    ),
+                    false => device
+                        .cmd_copy_buffer_to_image(*raw, texels.raw, image.raw, general, &bottom),
+                }
+            }
+        });
+        assert_eq!(gpu.download::<u32>(&image, 0), [[1; 32], [2; 32]].concat(), "{blits:?}");
     }
 }

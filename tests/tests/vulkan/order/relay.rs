@@ -1,6 +1,6 @@
 //! One piece of work changes a number in a buffer or an image, and another reports what it finds.
 
-use embla_tests::Resource::{Storage, StorageImage, Texture, Uniform};
+use embla_tests::Resource::{self, Storage, StorageImage, Texture, Uniform};
 use embla_tests::{
     Access, Buffer, BufferUsage, Commands, Gpu, Image, ImageDesc, ImageUsage, Load, vk,
 };
@@ -14,6 +14,8 @@ const GENERAL: vk::ImageLayout = vk::ImageLayout::GENERAL;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Place {
     Buffer,
+    /// A buffer that shaders reach by its address.
+    Pointer,
     Image,
 }
 
@@ -53,11 +55,11 @@ impl Route {
             Vec::from_iter(writers.into_iter().flat_map(from))
         };
         let fixed = [Uniforms, Attribute, Index, IndirectDraw, IndirectDispatch];
-        routes(Place::Buffer, &[], &fixed).into_iter().chain(routes(
-            Place::Image,
-            &[Attachment],
-            &[],
-        ))
+        let mut pointers = routes(Place::Pointer, &[], &[Index, IndirectDraw, IndirectDispatch]);
+        pointers.retain(|it| it.writer != Transfer || ANYWHERE[1..].contains(&it.reader));
+        [routes(Place::Buffer, &[], &fixed), pointers, routes(Place::Image, &[Attachment], &[])]
+            .into_iter()
+            .flatten()
     }
 
     /// The writer's access, and the usages that it needs.
@@ -113,8 +115,11 @@ impl<'a> Relay<'a> {
     /// The number starts as [`OLD`].
     pub(super) fn new(gpu: &'a Gpu, route: Route) -> Self {
         let (writing, reading) = (route.writing(), route.reading());
+        let buffer =
+            |usage| Number::Buffer(gpu.buffer(usage | writing.1 | reading.1, &[OLD, 1, 1, 0]));
         let number = match route.place {
-            Place::Buffer => Number::Buffer(gpu.buffer(writing.1 | reading.1, &[OLD, 1, 1, 0])),
+            Place::Buffer => buffer(BufferUsage::empty()),
+            Place::Pointer => buffer(BufferUsage::SHADER_DEVICE_ADDRESS),
             Place::Image => {
                 let usage = writing.2 | reading.2 | ImageUsage::TRANSFER_DST;
                 let image = gpu.image(ImageDesc::plain(vk::Format::R32_UINT, 1, 1).with(usage));
@@ -134,6 +139,29 @@ impl<'a> Relay<'a> {
         self.report.read()[0]
     }
 
+    /// The declarations that come first in each shader.
+    fn preamble(&self) -> &'static str {
+        match self.route.place {
+            Place::Pointer => {
+                "#extension GL_EXT_buffer_reference : require
+                #define number pointer.value
+                layout(buffer_reference) buffer Number { uint value; };"
+            }
+            _ => "",
+        }
+    }
+
+    /// How a shader reaches the number in `buffer`, which is by `declaration` unless by a pointer.
+    fn reach(&self, buffer: Buffer<'a>, declaration: &'a str) -> (Resource<'a>, &'a str) {
+        match self.route.place {
+            Place::Pointer => {
+                let address = self.gpu.uniform_buffer(&[self.gpu.address(buffer)]);
+                (Uniform(address), "uniform Address { Number pointer; }")
+            }
+            _ => (Storage(buffer), declaration),
+        }
+    }
+
     /// Makes the number [`NEW`].
     pub(super) fn write(&self, c: &Commands) {
         let (resource, declaration, store) = match (self.route.writer, self.number) {
@@ -151,7 +179,8 @@ impl<'a> Relay<'a> {
                 return c.render(&self.gpu.pass(&[(&image, Load::Bits([NEW; 4]))]), || {});
             }
             (_, Number::Buffer(buffer)) => {
-                (Storage(buffer), "buffer Number { uint number; }", format!("number = {NEW}u"))
+                let (resource, declaration) = self.reach(buffer, "buffer Number { uint number; }");
+                (resource, declaration, format!("number = {NEW}u"))
             }
             (_, Number::Image(image)) => (
                 StorageImage(image.view),
@@ -159,8 +188,8 @@ impl<'a> Relay<'a> {
                 format!("imageStore(number, ivec2(0), uvec4({NEW}))"),
             ),
         };
-        let work =
-            Work { declarations: format!("layout(binding = 0) {declaration};"), ..Work::default() };
+        let declarations = format!("{} layout(binding = 0) {declaration};", self.preamble());
+        let work = Work { declarations, ..Work::default() };
         let work = match self.route.writer {
             Agent::Compute => Work { compute: Some(store), ..work },
             Agent::Vertex => Work { vertex: store, ..work },
@@ -201,9 +230,14 @@ impl<'a> Relay<'a> {
             (Agent::Attribute, _) => (None, "", "fetched"),
             (Agent::Index, _) => (None, "", "gl_VertexIndex"),
             (Agent::IndirectDraw | Agent::IndirectDispatch, _) => (None, "", "1u"),
-            _ => (buffer.map(Storage), "readonly buffer Number { uint number; }", "number"),
+            _ => {
+                let (resource, declaration) =
+                    self.reach(buffer.unwrap(), "readonly buffer Number { uint number; }");
+                (Some(resource), declaration, "number")
+            }
         };
-        let mut declarations = "layout(binding = 0) buffer Report { uint report; };".to_owned();
+        let mut declarations =
+            self.preamble().to_owned() + "layout(binding = 0) buffer Report { uint report; };";
         declarations.extend(resource.map(|_| format!("layout(binding = 1) {declaration};")));
         let (add, work) =
             (|it| format!("atomicAdd(report, {it})"), Work { declarations, ..Work::default() });

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use embla_tests::{Config, Gpu, vk};
+use embla_tests::{Gpu, vk};
 
+use super::gpu;
 use super::relay::{Agent, NEW, Place, Relay, Route};
 
 /// Ample for work that nothing holds back. Only a fault makes a test depend on it.
@@ -13,12 +14,6 @@ const PATIENCE: u64 = Duration::from_secs(60).as_nanos() as u64;
 /// A fragment job writes and a compute job reads, and the two have queues of their own in the GPU.
 const ACROSS_SLOTS: Route =
     Route { place: Place::Image, writer: Agent::Attachment, reader: Agent::Compute };
-
-fn gpu() -> Gpu {
-    let mut v12 = vk::PhysicalDeviceVulkan12Features::default().timeline_semaphore(true);
-    let config = Config { api_version: vk::API_VERSION_1_2, ..Config::default() };
-    Gpu::with_features(config, |info| info.push_next(&mut v12))
-}
 
 /// A semaphore, and a value that counts if it is a timeline.
 type Point = (vk::Semaphore, u64);
@@ -118,4 +113,32 @@ fn a_timeline_reaches_its_value_when_the_work_has_ended_and_no_sooner() {
     assert!(is_reached(&gpu, (timeline, 8), PATIENCE));
     assert_eq!((early, relay.report()), (false, NEW));
     assert_eq!(unsafe { gpu.device.get_semaphore_counter_value(timeline) }, Ok(8));
+}
+
+/// The later submission cannot end until the host has seen the earlier one's fence.
+#[test]
+fn a_fence_does_not_wait_for_a_later_submission() {
+    let gpu = gpu();
+    let (host, compute) = (vk::PipelineStageFlags::HOST, vk::PipelineStageFlags::COMPUTE_SHADER);
+    for by_event in [true, false] {
+        let (relay, event, timeline) =
+            (Relay::new(&gpu, ACROSS_SLOTS), gpu.event(), gpu.timeline());
+        let write = gpu.record(|c| relay.write(c));
+        let read = gpu.record(|c| {
+            c.barrier(ACROSS_SLOTS.writing().0, ACROSS_SLOTS.reading().0);
+            if by_event {
+                unsafe { c.device.cmd_wait_events(c.raw, &[event], host, compute, &[], &[], &[]) };
+            }
+            relay.read(c);
+        });
+        let (gate, wait) = ((timeline, 1), (!by_event).then_some(((timeline, 2), compute)));
+        let earlier = submit(&gpu, Some((gate, vk::PipelineStageFlags::ALL_COMMANDS)), write, None);
+        let later = submit(&gpu, wait, read, None);
+        signal(&gpu, gate);
+        let seen = [ends(&gpu, earlier, PATIENCE), ends(&gpu, later, 0)];
+        unsafe { gpu.device.set_event(event) }.unwrap();
+        signal(&gpu, (timeline, 2));
+        assert!(ends(&gpu, later, PATIENCE));
+        assert_eq!((seen, relay.report()), ([true, false], NEW));
+    }
 }

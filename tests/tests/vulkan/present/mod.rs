@@ -6,6 +6,7 @@
 mod compositor;
 mod cube;
 mod kms;
+mod overlap;
 mod stand_in;
 mod swapchain;
 mod wayland;
