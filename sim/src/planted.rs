@@ -74,6 +74,8 @@ defects! {
     MirrorsForEver = "mirror-clamp",
     /// Levels are blended with four bits.
     CoarseFilter = "filter-precision",
+    /// A timestamp job stores the time at which its chain started.
+    TimestampsEarly = "timestamps",
     /// The last thread of each batch of workgroups never starts.
     LastThreadLost = "one-job",
     /// The workgroups that one core should run never start.

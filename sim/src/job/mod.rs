@@ -175,6 +175,9 @@ impl Run<'_> {
         );
         let now = Time(self.start.0 + self.context.meter.elapsed_ns());
         let value = match kind {
+            WriteValueType::SystemTimestamp if planted::is(Defect::TimestampsEarly) => {
+                Chip::timestamp(self.start)
+            }
             WriteValueType::SystemTimestamp => Chip::timestamp(now),
             WriteValueType::CycleCounter => self.context.chip.cycles_in(now.0),
             _ => {

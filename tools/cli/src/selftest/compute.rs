@@ -1,7 +1,7 @@
 //! Probes of the assumptions that a compute shader reaches.
 
-use embla_tests::Gpu;
 use embla_tests::Resource::{Storage, Uniform};
+use embla_tests::{Gpu, vk};
 
 use super::reading::Reading;
 use super::rig::{self, spirv};
@@ -90,4 +90,35 @@ pub(super) fn shared_address(gpu: &Gpu) -> Reading {
     let output: Vec<u32> = rig::dispatch(gpu, spirv!("swap.comp"), 1, &input, 2 * THREADS);
     let expected = input.iter().flat_map(|&word| [word, if word & 1 == 1 { !word } else { word }]);
     Reading::exact(output, expected)
+}
+
+/// Two timestamps lie on each side of a dispatch. Times differ from run to run, so the reading is
+/// only whether each interval is plausible.
+pub(super) fn timestamps(gpu: &Gpu) -> Reading {
+    const GROUPS: usize = 4096;
+    /// The dispatch moves 2 MiB, which takes longer on any board's memory.
+    const LEAST_NANOSECONDS: i64 = 50_000;
+    let (device, words) = (&gpu.device, vec![0_u32; GROUPS * THREADS]);
+    let buffers = [(); 2].map(|()| Storage(gpu.storage_buffer(&words)));
+    let pipeline = gpu.compute_pipeline(spirv!("count.comp"), gpu.bindings(&buffers));
+    let info = vk::QueryPoolCreateInfo::default().query_type(vk::QueryType::TIMESTAMP);
+    let mut times = [0_i64; 4];
+    // SAFETY: the pool has four queries, each of which is reset, written once and waited for.
+    unsafe {
+        let created = device.create_query_pool(&info.query_count(4), None);
+        let pool = gpu.own(created, ash::Device::destroy_query_pool);
+        gpu.run(|commands| {
+            let last = vk::PipelineStageFlags::BOTTOM_OF_PIPE;
+            let stamp = |query| device.cmd_write_timestamp(commands.raw, last, pool, query);
+            device.cmd_reset_query_pool(commands.raw, pool, 0, 4);
+            (0..2).for_each(stamp);
+            commands.bind(&pipeline);
+            commands.dispatch([GROUPS as u32, 1, 1]);
+            (2..4).for_each(stamp);
+        });
+        device.get_query_pool_results(pool, 0, &mut times, vk::QueryResultFlags::TYPE_64).unwrap();
+    }
+    let [before, during, after] = [0, 1, 2].map(|nth| times[nth + 1].wrapping_sub(times[nth]));
+    let is_plausible = (LEAST_NANOSECONDS..10_000_000_000).contains(&during);
+    Reading::exact([before >= 0, is_plausible, after >= 0], [true; 3])
 }

@@ -97,6 +97,7 @@ pub(super) const PROBES: &[Probe] = &[
     assumption("formats", formats::formats, "Normalised and packed texels and attributes"),
     assumption("mirror-clamp", textures::mirror_clamp, "Coordinates mirrored once, and then clamped"),
     assumption("filter-precision", textures::filter_precision, "Eight bits between texels and levels"),
+    assumption("timestamps", compute::timestamps, "Jobs that store the time, behind a dispatch").or("fencetimes"),
     rung("one-job", ladder::one_job, "One workgroup of one compute job"),
     rung("every-core", ladder::every_core, "Many workgroups, in two jobs of which one feeds the other"),
     rung("shared-memory", groups::shared_memory, "Shared memory and barriers"),
