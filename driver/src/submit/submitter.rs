@@ -9,7 +9,7 @@ use std::time::Duration;
 use embla_winsys::{Deadline, Requirements, Submit, Syncobj, Time, thread};
 
 use super::retire::Retire;
-use super::watcher::{Step, Watcher};
+use super::watcher::{Step, Ticketed, Watcher};
 use crate::encode::Jobs;
 use crate::error::{Error, Result};
 use crate::lock;
@@ -46,7 +46,7 @@ impl Flight {
 pub(crate) struct Submitter {
     device: Arc<Device>,
     /// Taken when the watcher is told to end.
-    watcher: Option<(Sender<(Ticket, Step)>, JoinHandle<()>)>,
+    watcher: Option<(Sender<Ticketed>, JoinHandle<()>)>,
     /// Set by a watcher that has seen a failure, so that no chain slips past its last wait.
     is_closed: Arc<Mutex<bool>>,
     spare_fences: Vec<Arc<Syncobj>>,

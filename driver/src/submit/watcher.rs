@@ -27,9 +27,11 @@ pub(crate) enum Step {
     Fail(String),
 }
 
+pub(super) type Ticketed = (Ticket, Step);
+
 pub(crate) struct Watcher {
     device: Arc<Device>,
-    steps: Receiver<(Ticket, Step)>,
+    steps: Receiver<Ticketed>,
     is_closed: Arc<Mutex<bool>>,
     /// When the last chain of each slot ended.
     free_since: [Time; 2],
@@ -38,7 +40,7 @@ pub(crate) struct Watcher {
 impl Watcher {
     pub(crate) fn new(
         device: &Arc<Device>,
-        steps: Receiver<(Ticket, Step)>,
+        steps: Receiver<Ticketed>,
         is_closed: &Arc<Mutex<bool>>,
     ) -> Self {
         let (device, is_closed) = (Arc::clone(device), Arc::clone(is_closed));
