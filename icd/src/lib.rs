@@ -29,7 +29,7 @@ const LOADER_INTERFACES: std::ops::RangeInclusive<u32> = 5..=7;
 /// `version` must be readable and writable.
 #[unsafe(export_name = "vk_icdNegotiateLoaderICDInterfaceVersion")]
 pub unsafe extern "system" fn negotiate_interface(version: *mut u32) -> vk::Result {
-    // SAFETY: the caller's promise.
+    // SAFETY: the loader passes the address of a variable of its own.
     let version = unsafe { &mut *version };
     if *version < *LOADER_INTERFACES.start() {
         return vk::Result::ERROR_INCOMPATIBLE_DRIVER;
@@ -47,7 +47,7 @@ pub unsafe extern "system" fn get_instance_proc_addr(
     instance: vk::Instance,
     name: *const c_char,
 ) -> vk::PFN_vkVoidFunction {
-    // SAFETY: the caller's promise.
+    // SAFETY: Vulkan requires `instance` to be null or live, and `pName` a string.
     let (instance, name) = unsafe { (Instance::borrow_optional(instance), CStr::from_ptr(name)) };
     table::instance_command(instance.map(|instance| &instance.enabled), name)
 }
@@ -61,7 +61,7 @@ pub unsafe extern "system" fn get_physical_device_proc_addr(
     instance: vk::Instance,
     name: *const c_char,
 ) -> vk::PFN_vkVoidFunction {
-    // SAFETY: the caller's promise.
+    // SAFETY: the loader passes a live instance, and the application's string.
     let (instance, name) = unsafe { (Instance::borrow(instance), CStr::from_ptr(name)) };
     table::physical_device_command(&instance.enabled, name)
 }

@@ -20,10 +20,7 @@ pub struct Device {
 
 impl Device {
     pub fn new(physical: &PhysicalDevice, features: &Features) -> VkResult<Self> {
-        if let Some(name) = features.first_missing_from(&physical.features()) {
-            log::warn!("the device lacks the feature {name}");
-            return Err(vk::Result::ERROR_FEATURE_NOT_PRESENT);
-        }
+        features.check_against(&physical.features())?;
         let kernel = (physical.adapter.open)().and_then(|kernel| physical.debug.watch(kernel));
         let kernel = kernel.map_err(|error| {
             log::error!("cannot open the GPU: {error}");

@@ -43,7 +43,7 @@ pub use device::Device;
 pub use executable::{Executable, Representation, Statistic};
 pub use extensions::{API_VERSION, Extension, Scope};
 pub use external::SyncHandleType;
-pub use features::Features;
+pub use features::{FeatureQuery, FeatureRequest, Features};
 pub use image::{Image, ImageView, YcbcrConversion, border_color};
 pub use memory::DeviceMemory;
 pub use payload::{Fence, Payload, Semaphore};

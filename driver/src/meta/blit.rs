@@ -42,7 +42,7 @@ impl Recorder {
         &mut self,
         src: &Arc<Image>,
         dst: &Arc<Image>,
-        region: &vk::ImageBlit,
+        region: &vk::ImageBlit2,
         filter: vk::Filter,
     ) {
         let size = src.layout().extent(region.src_subresource.mip_level);

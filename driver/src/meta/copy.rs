@@ -139,7 +139,7 @@ impl Recorder {
         &mut self,
         src: &BufferSlice,
         dst: &Arc<Image>,
-        region: &vk::BufferImageCopy,
+        region: &vk::BufferImageCopy2,
     ) {
         let (buffer, image, bytes, extent) = buffer_and_image(src, dst, region);
         self.attempt(|recorder| recorder.copy_box(Source::Memory(buffer), image, bytes, extent));
@@ -149,7 +149,7 @@ impl Recorder {
         &mut self,
         src: &Arc<Image>,
         dst: &BufferSlice,
-        region: &vk::BufferImageCopy,
+        region: &vk::BufferImageCopy2,
     ) {
         // The spare byte beside 24 bits of depth may hold anything.
         let (buffer, image, _, extent) = buffer_and_image(dst, src, region);
@@ -162,7 +162,7 @@ impl Recorder {
         &mut self,
         src: &Arc<Image>,
         dst: &Arc<Image>,
-        region: &vk::ImageCopy,
+        region: &vk::ImageCopy2,
     ) {
         let samples = src.layout().desc().samples;
         // A layer's samples follow one another, so they are copied as so many more slices.
@@ -262,7 +262,7 @@ fn transfer(
 fn buffer_and_image(
     buffer: &BufferSlice,
     image: &Arc<Image>,
-    region: &vk::BufferImageCopy,
+    region: &vk::BufferImageCopy2,
 ) -> (Side, Side, u32, [u32; 3]) {
     let slices = Slices::of(image, &region.image_subresource, region.image_offset.z);
     let bytes = aspect_bytes(&slices);

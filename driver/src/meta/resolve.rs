@@ -49,7 +49,7 @@ impl Recorder {
         &mut self,
         src: &Arc<Image>,
         dst: &Arc<Image>,
-        region: &vk::ImageResolve,
+        region: &vk::ImageResolve2,
     ) {
         let from = Slices::of(src, &region.src_subresource, 0);
         let to = Slices::of(dst, &region.dst_subresource, region.dst_offset.z);

@@ -4,69 +4,62 @@
 //! counts of a barrier is its stages and its range.
 
 use ash::vk;
-use embla_driver::api::{Buffer, CommandBuffer, Dependency};
+use embla_driver::api::{CommandBuffer, Dependency};
 
 use super::stages;
-use crate::ffi::{Array, In, Object, slice};
+use crate::ffi::{Array, Count, In};
 
 pub(crate) fn cmd_pipeline_barrier(
     commands: &mut CommandBuffer,
     src: vk::PipelineStageFlags,
     dst: vk::PipelineStageFlags,
     _: vk::DependencyFlags,
-    memory_count: u32,
-    _: Array<vk::MemoryBarrier>,
-    buffer_count: u32,
-    buffers: Array<vk::BufferMemoryBarrier>,
-    _: u32,
-    _: Array<vk::ImageMemoryBarrier>,
+    memory_count: Count<1>,
+    _: Array<vk::MemoryBarrier, 1>,
+    buffer_count: Count<2>,
+    buffers: Array<vk::BufferMemoryBarrier, 2>,
+    _: Count<3>,
+    _: Array<vk::ImageMemoryBarrier, 3>,
 ) {
-    // SAFETY: `buffer_count` is the array's length, and each barrier names a live buffer.
-    commands.barrier(unsafe { dependency(src, dst, memory_count, buffers.take(buffer_count)) });
+    commands.barrier(raise(src, dst, memory_count.get(), buffers.take(buffer_count)));
 }
 
 pub(crate) fn cmd_pipeline_barrier2(commands: &mut CommandBuffer, info: In<vk::DependencyInfo>) {
-    // SAFETY: each count is its array's length, and each barrier names a live buffer.
-    commands.barrier(unsafe { dependency2(std::slice::from_ref(&info)) });
+    commands.barrier(dependency([info]));
 }
 
 pub(crate) fn cmd_wait_events(
     commands: &mut CommandBuffer,
-    count: u32,
+    count: Count,
     events: Array<vk::Event>,
     src: vk::PipelineStageFlags,
     dst: vk::PipelineStageFlags,
-    memory_count: u32,
-    _: Array<vk::MemoryBarrier>,
-    buffer_count: u32,
-    buffers: Array<vk::BufferMemoryBarrier>,
-    _: u32,
-    _: Array<vk::ImageMemoryBarrier>,
+    memory_count: Count<1>,
+    _: Array<vk::MemoryBarrier, 1>,
+    buffer_count: Count<2>,
+    buffers: Array<vk::BufferMemoryBarrier, 2>,
+    _: Count<3>,
+    _: Array<vk::ImageMemoryBarrier, 3>,
 ) {
-    // SAFETY: each count is its array's length, and the events and buffers are live.
-    unsafe {
-        let dependency = dependency(src, dst, memory_count, buffers.take(buffer_count));
-        commands.wait_events(events.objects(count), dependency);
-    }
+    let dependency = raise(src, dst, memory_count.get(), buffers.take(buffer_count));
+    commands.wait_events(events.take(count).objects(), dependency);
 }
 
 pub(crate) fn cmd_wait_events2(
     commands: &mut CommandBuffer,
-    count: u32,
+    count: Count,
     events: Array<vk::Event>,
     infos: Array<vk::DependencyInfo>,
 ) {
-    // SAFETY: each count is its array's length, and the events and buffers are live.
-    unsafe { commands.wait_events(events.objects(count), dependency2(infos.take(count))) };
+    commands.wait_events(events.take(count).objects(), dependency(infos.take(count).each()));
 }
 
-/// # Safety
-/// Each barrier must name a live buffer.
-unsafe fn dependency(
+/// Vulkan 1.0's barriers share their stages, which order work even if there is no barrier.
+fn raise(
     src: vk::PipelineStageFlags,
     dst: vk::PipelineStageFlags,
     memory_barriers: u32,
-    buffers: &[vk::BufferMemoryBarrier],
+    buffers: In<[vk::BufferMemoryBarrier]>,
 ) -> Dependency {
     let (src, dst) = (stages(src), stages(dst));
     if memory_barriers != 0 {
@@ -74,31 +67,24 @@ unsafe fn dependency(
     }
     let mut dependency = Dependency::default();
     dependency.add(src, dst, None);
-    for it in buffers {
-        // SAFETY: the caller has promised a live buffer.
-        let buffer = unsafe { Buffer::borrow(it.buffer) };
-        dependency.add(src, dst, buffer.bound_range(it.offset, it.size));
+    for it in buffers.each() {
+        dependency.add(src, dst, it.buffer().bound_range(it.offset, it.size));
     }
     dependency
 }
 
-/// # Safety
-/// Each count must be its array's length, and each barrier must name a live buffer.
-unsafe fn dependency2(infos: &[vk::DependencyInfo]) -> Dependency {
+fn dependency<'a>(infos: impl IntoIterator<Item = In<'a, vk::DependencyInfo<'a>>>) -> Dependency {
     let mut dependency = Dependency::default();
     for info in infos {
-        // SAFETY: the caller has promised the arrays and the buffers.
-        unsafe {
-            for it in slice(info.p_memory_barriers, info.memory_barrier_count) {
-                dependency.add_global(it.src_stage_mask, it.dst_stage_mask);
-            }
-            for it in slice(info.p_buffer_memory_barriers, info.buffer_memory_barrier_count) {
-                let range = Buffer::borrow(it.buffer).bound_range(it.offset, it.size);
-                dependency.add(it.src_stage_mask, it.dst_stage_mask, range);
-            }
-            for it in slice(info.p_image_memory_barriers, info.image_memory_barrier_count) {
-                dependency.add(it.src_stage_mask, it.dst_stage_mask, None);
-            }
+        for it in info.p_memory_barriers().each() {
+            dependency.add_global(it.src_stage_mask, it.dst_stage_mask);
+        }
+        for it in info.p_buffer_memory_barriers().each() {
+            let range = it.buffer().bound_range(it.offset, it.size);
+            dependency.add(it.src_stage_mask, it.dst_stage_mask, range);
+        }
+        for it in info.p_image_memory_barriers().each() {
+            dependency.add(it.src_stage_mask, it.dst_stage_mask, None);
         }
     }
     dependency

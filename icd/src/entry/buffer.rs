@@ -4,7 +4,7 @@ use ash::{prelude::VkResult, vk};
 use embla_driver::api::{Buffer, DeviceMemory};
 
 use super::{Device, memory};
-use crate::ffi::{Array, Callbacks, In, InOut, Object, Out, Parent};
+use crate::ffi::{Array, Callbacks, Count, In, InOut, Out, Parent};
 
 pub(crate) fn create(
     device: Parent<Device>,
@@ -34,8 +34,7 @@ pub(crate) fn get_requirements2(
     info: In<vk::BufferMemoryRequirementsInfo2>,
     out: InOut<vk::MemoryRequirements2>,
 ) {
-    // SAFETY: valid usage.
-    memory::report(unsafe { Buffer::borrow(info.buffer) }.requirements(), out);
+    memory::report(info.buffer().requirements(), out);
 }
 
 pub(crate) fn predict_requirements(
@@ -43,29 +42,23 @@ pub(crate) fn predict_requirements(
     info: In<vk::DeviceBufferMemoryRequirements>,
     out: InOut<vk::MemoryRequirements2>,
 ) {
-    // SAFETY: valid usage.
-    let info = unsafe { &*info.p_create_info };
-    let buffer = Buffer::new(info.size);
+    let buffer = Buffer::new(info.p_create_info().size);
     memory::report(buffer.map_or(memory::IMPOSSIBLE, |buffer| buffer.requirements()), out);
 }
 
 pub(crate) fn bind2(
     _: &Device,
-    count: u32,
+    count: Count,
     infos: Array<vk::BindBufferMemoryInfo>,
 ) -> VkResult<()> {
-    // SAFETY: valid usage.
-    unsafe {
-        for info in infos.take(count) {
-            Buffer::borrow(info.buffer).bind(Object::borrow(info.memory), info.memory_offset);
-        }
+    for info in infos.take(count).each() {
+        info.buffer().bind(info.memory(), info.memory_offset);
     }
     Ok(())
 }
 
 pub(crate) fn get_address(_: &Device, info: In<vk::BufferDeviceAddressInfo>) -> vk::DeviceAddress {
-    // SAFETY: valid usage.
-    unsafe { Buffer::borrow(info.buffer) }.address()
+    info.buffer().address()
 }
 
 pub(crate) fn create_view(
@@ -74,7 +67,5 @@ pub(crate) fn create_view(
     callbacks: Callbacks,
     out: Out<vk::BufferView>,
 ) -> VkResult<()> {
-    // SAFETY: the buffer's handle is live.
-    let buffer = unsafe { Buffer::borrow(info.buffer) };
-    device.create(device.new_buffer_view(buffer, &info)?, callbacks, out)
+    device.create(device.new_buffer_view(info.buffer(), &info)?, callbacks, out)
 }

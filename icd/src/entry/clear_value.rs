@@ -11,7 +11,7 @@ pub(super) unsafe fn decode(value: *const vk::ClearValue, aspects: Aspects) -> C
         false => &[Aspects::DEPTH, Aspects::STENCIL],
     };
     ClearValue(std::array::from_fn(|nth| match aspect_of_word.get(nth) {
-        // SAFETY: the caller's promise covers this word, and each member is made of such words.
+        // SAFETY: the word belongs to one of `aspects`, so it is initialised.
         Some(&aspect) if aspects.contains(aspect) => unsafe { value.cast::<u32>().add(nth).read() },
         _ => 0,
     }))

@@ -4,7 +4,7 @@ use ash::{prelude::VkResult, vk};
 use embla_driver::api::CommandBuffer;
 
 use super::Device;
-use crate::ffi::{Array, Callbacks, In, Members, Object, Out, OutArray, Parent};
+use crate::ffi::{Array, Callbacks, Count, In, Members, Object, Out, OutArray, Parent};
 
 impl Object for CommandBuffer {
     type Handle = vk::CommandBuffer;
@@ -44,13 +44,12 @@ pub(crate) fn allocate(
 ) -> VkResult<()> {
     let buffers =
         (0..info.command_buffer_count).map(|_| Ok(CommandBuffer::new(device, info.level)));
-    // SAFETY: valid usage, by which the pool is ours alone and `out` has an element for each buffer.
+    // SAFETY: the pool is externally synchronized, and `out` has `commandBufferCount` elements.
     unsafe { Pool::borrow_mut(info.command_pool).0.add(buffers, out) }
 }
 
-pub(crate) fn free(_: &Device, pool: &mut Pool, count: u32, buffers: Array<vk::CommandBuffer>) {
-    // SAFETY: valid usage.
-    pool.0.remove(unsafe { buffers.take(count) });
+pub(crate) fn free(_: &Device, pool: &mut Pool, count: Count, buffers: Array<vk::CommandBuffer>) {
+    pool.0.remove(&buffers.take(count));
 }
 
 pub(crate) fn begin(
@@ -72,11 +71,10 @@ pub(crate) fn reset(commands: &mut CommandBuffer, _: vk::CommandBufferResetFlags
 
 pub(crate) fn cmd_execute(
     commands: &mut CommandBuffer,
-    count: u32,
+    count: Count,
     secondaries: Array<vk::CommandBuffer>,
 ) {
-    // SAFETY: valid usage.
-    for secondary in unsafe { secondaries.objects(count) } {
+    for secondary in secondaries.take(count).objects() {
         commands.execute(secondary);
     }
 }

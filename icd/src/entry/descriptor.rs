@@ -9,7 +9,7 @@ use embla_driver::api::{
 
 use super::Device;
 use crate::ffi::{
-    Array, Callbacks, In, InOut, Members, Object, Out, OutArray, Parent, bytes, find_mut, slice,
+    Array, Callbacks, Count, In, InOut, Members, Object, Out, OutArray, Parent, bytes,
 };
 
 type Type = vk::DescriptorType;
@@ -24,32 +24,25 @@ pub(crate) fn create_layout(
     callbacks: Callbacks,
     out: Out<vk::DescriptorSetLayout>,
 ) -> VkResult<()> {
-    // SAFETY: valid usage.
-    let bindings = unsafe { bindings(&info) };
+    let bindings = bindings(info);
     if !SetLayout::supports(&bindings) {
         return Err(vk::Result::ERROR_OUT_OF_HOST_MEMORY);
     }
     device.create(SetLayout::new(bindings), callbacks, out)
 }
 
-/// # Safety
-/// `info` must follow valid usage.
-unsafe fn bindings(info: &vk::DescriptorSetLayoutCreateInfo) -> Vec<BindingDesc> {
-    let binding = |it: &vk::DescriptorSetLayoutBinding| {
-        // Other types ignore the pointer, so it may be anything.
-        let samplers = if has_sampler(it.descriptor_type) { it.descriptor_count } else { 0 };
-        // SAFETY: for these types the pointer is null, or leads to a live sampler for each element.
-        let immutable_samplers = unsafe {
-            slice(it.p_immutable_samplers, samplers)
-                .iter()
-                .map(|&it| *Sampler::borrow(it))
-                .collect()
-        };
+fn bindings(info: In<vk::DescriptorSetLayoutCreateInfo>) -> Vec<BindingDesc> {
+    let binding = |it: In<vk::DescriptorSetLayoutBinding>| {
         let (binding, ty, count) = (it.binding, it.descriptor_type, it.descriptor_count);
+        let samplers = match has_sampler(ty) {
+            // SAFETY: for these types the pointer is null, or has a sampler for each descriptor.
+            true => unsafe { In::array(it.p_immutable_samplers, count) },
+            false => In::default(),
+        };
+        let immutable_samplers = samplers.objects::<Sampler>().copied().collect();
         BindingDesc { binding, ty, count, immutable_samplers }
     };
-    // SAFETY: `binding_count` is the length of the array.
-    unsafe { slice(info.p_bindings, info.binding_count) }.iter().map(binding).collect()
+    info.p_bindings().each().map(binding).collect()
 }
 
 pub(crate) fn get_layout_support(
@@ -57,13 +50,9 @@ pub(crate) fn get_layout_support(
     info: In<vk::DescriptorSetLayoutCreateInfo>,
     mut out: InOut<vk::DescriptorSetLayoutSupport>,
 ) {
-    // SAFETY: valid usage.
-    out.supported = SetLayout::supports(&unsafe { bindings(&info) }).into();
-    // SAFETY: valid usage.
-    let variable =
-        unsafe { find_mut::<vk::DescriptorSetVariableDescriptorCountLayoutSupport>(out.p_next) };
-    if let Some(variable) = variable {
-        variable.max_variable_descriptor_count = 0;
+    out.supported = SetLayout::supports(&bindings(info)).into();
+    if let Some(it) = out.find_mut::<vk::DescriptorSetVariableDescriptorCountLayoutSupport>() {
+        it.max_variable_descriptor_count = 0;
     }
 }
 
@@ -97,27 +86,25 @@ pub(crate) fn allocate_sets(
     info: In<vk::DescriptorSetAllocateInfo>,
     out: OutArray<vk::DescriptorSet>,
 ) -> VkResult<()> {
-    // SAFETY: valid usage, by which the pool is ours alone and `out` has an element for each set.
-    unsafe {
-        let pool = Pool::borrow_mut(info.descriptor_pool);
-        let layouts = slice(info.p_set_layouts, info.descriptor_set_count);
-        let fits = pool.sets.len() + layouts.len() <= pool.max_sets;
-        let set = |&layout| match fits {
-            true => DescriptorSet::new(device, Object::borrow(layout)),
-            false => Err(vk::Result::ERROR_OUT_OF_POOL_MEMORY),
-        };
-        pool.sets.add(layouts.iter().map(set), out)
-    }
+    // SAFETY: `descriptorPool` is live, and externally synchronized.
+    let pool = unsafe { Pool::borrow_mut(info.descriptor_pool) };
+    let layouts = info.p_set_layouts();
+    let fits = pool.sets.len() + layouts.len() <= pool.max_sets;
+    let sets = layouts.objects().map(|layout| match fits {
+        true => DescriptorSet::new(device, layout),
+        false => Err(vk::Result::ERROR_OUT_OF_POOL_MEMORY),
+    });
+    // SAFETY: `descriptorSetCount` is the length of both `pSetLayouts` and `out`.
+    unsafe { pool.sets.add(sets, out) }
 }
 
 pub(crate) fn free_sets(
     _: &Device,
     pool: &mut Pool,
-    count: u32,
+    count: Count,
     sets: Array<vk::DescriptorSet>,
 ) -> VkResult<()> {
-    // SAFETY: valid usage.
-    pool.sets.remove(unsafe { sets.take(count) });
+    pool.sets.remove(&sets.take(count));
     Ok(())
 }
 
@@ -126,14 +113,13 @@ pub(crate) fn cmd_bind_sets(
     point: vk::PipelineBindPoint,
     _: &PipelineLayout,
     first: u32,
-    count: u32,
+    count: Count,
     sets: Array<vk::DescriptorSet>,
-    offset_count: u32,
-    offsets: Array<u32>,
+    offset_count: Count<1>,
+    offsets: Array<u32, 1>,
 ) {
-    // SAFETY: valid usage.
-    let (sets, offsets) = unsafe { (sets.objects(count), offsets.take(offset_count)) };
-    commands.bind_descriptor_sets(point, first, sets, offsets);
+    let (sets, offsets) = (sets.take(count).objects(), offsets.take(offset_count));
+    commands.bind_descriptor_sets(point, first, sets, &offsets);
 }
 
 pub(crate) fn cmd_push_constants(
@@ -144,6 +130,6 @@ pub(crate) fn cmd_push_constants(
     size: u32,
     values: *const c_void,
 ) {
-    // SAFETY: valid usage.
+    // SAFETY: `VUID-vkCmdPushConstants-pValues-parameter` gives `values` `size` bytes.
     commands.push_constants(offset, unsafe { bytes(values, size as usize) });
 }

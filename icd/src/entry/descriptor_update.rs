@@ -10,30 +10,28 @@ use embla_driver::api::{
 
 use super::Device;
 use super::descriptor::has_sampler;
-use crate::ffi::{Array, Callbacks, In, Object, Out, Parent, bytes, find, slice};
+use crate::ffi::{Array, Callbacks, Count, In, Object, Out, Parent, bytes};
 
 type Type = vk::DescriptorType;
 
 pub(crate) fn update_sets(
     _: &Device,
-    write_count: u32,
+    write_count: Count,
     writes: Array<vk::WriteDescriptorSet>,
-    copy_count: u32,
-    copies: Array<vk::CopyDescriptorSet>,
+    copy_count: Count<1>,
+    copies: Array<vk::CopyDescriptorSet, 1>,
 ) {
-    // SAFETY: valid usage.
-    unsafe {
-        for info in writes.take(write_count) {
-            write(DescriptorSet::borrow(info.dst_set), info);
-        }
-        for copy in copies.take(copy_count) {
-            DescriptorSet::borrow(copy.dst_set).copy(
-                (copy.dst_binding, copy.dst_array_element),
-                DescriptorSet::borrow(copy.src_set),
-                (copy.src_binding, copy.src_array_element),
-                copy.descriptor_count,
-            );
-        }
+    for info in writes.take(write_count).each() {
+        // SAFETY: `dstSet` is live in this command. Only a push ignores it.
+        write(unsafe { DescriptorSet::borrow(info.dst_set) }, info);
+    }
+    for copy in copies.take(copy_count).each() {
+        copy.dst_set().copy(
+            (copy.dst_binding, copy.dst_array_element),
+            copy.src_set(),
+            (copy.src_binding, copy.src_array_element),
+            copy.descriptor_count,
+        );
     }
 }
 
@@ -42,18 +40,17 @@ pub(crate) fn cmd_push(
     point: vk::PipelineBindPoint,
     layout: &PipelineLayout,
     index: u32,
-    count: u32,
+    count: Count,
     writes: Array<vk::WriteDescriptorSet>,
 ) {
-    // SAFETY: valid usage.
-    commands.push_descriptors(point, layout, index, |set| unsafe {
-        writes.take(count).iter().for_each(|info| write(set, info));
+    commands.push_descriptors(point, layout, index, |set| {
+        writes.take(count).each().for_each(|info| write(set, info));
     });
 }
 
 pub(crate) struct Template {
     entries: Vec<vk::DescriptorUpdateTemplateEntry>,
-    /// Counts only if the template is pushed.
+    /// The bind point counts only if the template is pushed.
     point: vk::PipelineBindPoint,
 }
 
@@ -63,14 +60,8 @@ pub(crate) fn create_template(
     callbacks: Callbacks,
     out: Out<vk::DescriptorUpdateTemplate>,
 ) -> VkResult<()> {
-    // SAFETY: valid usage.
-    let entries =
-        unsafe { slice(info.p_descriptor_update_entries, info.descriptor_update_entry_count) };
-    device.create(
-        Template { entries: entries.to_vec(), point: info.pipeline_bind_point },
-        callbacks,
-        out,
-    )
+    let entries = info.p_descriptor_update_entries().to_vec();
+    device.create(Template { entries, point: info.pipeline_bind_point }, callbacks, out)
 }
 
 pub(crate) fn update_with_template(
@@ -79,7 +70,7 @@ pub(crate) fn update_with_template(
     template: &Template,
     data: *const c_void,
 ) {
-    // SAFETY: valid usage.
+    // SAFETY: `pData` holds valid descriptors where the template's entries say.
     template.entries.iter().for_each(|entry| unsafe { apply(set, entry, data) });
 }
 
@@ -91,21 +82,18 @@ pub(crate) fn cmd_push_with_template(
     data: *const c_void,
 ) {
     commands.push_descriptors(template.point, layout, index, |set| {
-        // SAFETY: valid usage.
+        // SAFETY: `pData` holds valid descriptors where the template's entries say.
         template.entries.iter().for_each(|entry| unsafe { apply(set, entry, data) });
     });
 }
 
-/// # Safety
-/// `info` must follow valid usage, but for its set.
-unsafe fn write(set: &DescriptorSet, info: &vk::WriteDescriptorSet) {
+fn write(set: &DescriptorSet, info: In<vk::WriteDescriptorSet>) {
     let (first, stride) = match info.descriptor_type {
         Type::UNIFORM_TEXEL_BUFFER | Type::STORAGE_TEXEL_BUFFER => {
             untyped(info.p_texel_buffer_view)
         }
         Type::INLINE_UNIFORM_BLOCK => {
-            // SAFETY: the caller's promise.
-            let block = unsafe { find::<vk::WriteDescriptorSetInlineUniformBlock>(info.p_next) };
+            let block = info.find::<vk::WriteDescriptorSetInlineUniformBlock>();
             (block.map_or(std::ptr::null(), |block| block.p_data), 1)
         }
         ty if is_buffer(ty) => untyped(info.p_buffer_info),
@@ -119,7 +107,7 @@ unsafe fn write(set: &DescriptorSet, info: &vk::WriteDescriptorSet) {
         offset: 0,
         stride,
     };
-    // SAFETY: the caller's promise.
+    // SAFETY: the array that the type selects has `descriptorCount` valid elements.
     unsafe { apply(set, &entry, first) };
 }
 
@@ -149,12 +137,13 @@ unsafe fn apply(
     let (binding, element, ty) =
         (entry.dst_binding, entry.dst_array_element, entry.descriptor_type);
     if ty == Type::INLINE_UNIFORM_BLOCK {
-        // SAFETY: the caller's promise.
+        // SAFETY: for an inline block, the entry's count is that of the bytes at its offset.
         let bytes = unsafe { bytes(data.byte_add(entry.offset), entry.descriptor_count as usize) };
         return set.write_inline(binding, element, bytes);
     }
     let takes_sampler = has_sampler(ty) && !set.has_immutable_samplers(binding, element);
-    // SAFETY: the caller's promise.
+    // SAFETY: each structure is where `entry` says, is read unaligned, and has only those handles
+    // borrowed that Vulkan does not ignore.
     let decode = |index| unsafe {
         let at = data.byte_add(entry.offset + index * entry.stride);
         if matches!(ty, Type::UNIFORM_TEXEL_BUFFER | Type::STORAGE_TEXEL_BUFFER) {

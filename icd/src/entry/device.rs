@@ -1,6 +1,6 @@
 //! Logical devices.
 
-use std::ffi::{CStr, c_char};
+use std::ffi::CStr;
 use std::ops::Deref;
 
 use ash::{prelude::VkResult, vk};
@@ -8,7 +8,7 @@ use embla_driver::api::{self, Queue, Scope};
 
 use super::physical_device::PhysicalDevice;
 use super::{features, instance};
-use crate::ffi::{Callbacks, In, Object, Out, Owned, Parent, slice};
+use crate::ffi::{Callbacks, In, Object, Out, Owned, Parent};
 use crate::table::{self, Enabled};
 
 pub(crate) struct Device {
@@ -41,12 +41,9 @@ pub(crate) fn create(
     out: Out<vk::Device>,
 ) -> VkResult<()> {
     let mut enabled = physical.instance.clone();
-    // SAFETY: valid usage.
-    let features = unsafe {
-        let names = slice(info.pp_enabled_extension_names, info.enabled_extension_count);
-        enabled.extensions.extend(instance::extensions_named(Scope::Device, names)?);
-        features::requested(info.p_enabled_features.as_ref(), info.p_next)?
-    };
+    let names = info.pp_enabled_extension_names().strings();
+    enabled.extensions.extend(instance::extensions_named(Scope::Device, names)?);
+    let features = features::requested(info)?;
     let device = api::Device::new(&physical.gpu, &features)?;
     let queue = physical.allocator(callbacks).own(Queue::new(&physical.gpu, &device)?)?;
     physical.create(Device { enabled, queue, device }, callbacks, out)
@@ -58,9 +55,8 @@ pub(crate) fn destroy(device: Option<Owned<Device>>, callbacks: Callbacks) {
     }
 }
 
-pub(crate) fn get_proc_addr(device: &Device, name: *const c_char) -> vk::PFN_vkVoidFunction {
-    // SAFETY: valid usage.
-    table::device_command(&device.enabled, unsafe { CStr::from_ptr(name) })
+pub(crate) fn get_proc_addr(device: &Device, name: &CStr) -> vk::PFN_vkVoidFunction {
+    table::device_command(&device.enabled, name)
 }
 
 pub(crate) fn get_queue(device: &Device, _family: u32, _index: u32, out: Out<vk::Queue>) {

@@ -3,7 +3,7 @@
 use ash::vk;
 use embla_driver::api::{Buffer, CommandBuffer, Indirect, State};
 
-use crate::ffi::Array;
+use crate::ffi::{Array, Count, In};
 
 pub(crate) fn bind_index_buffer(
     commands: &mut CommandBuffer,
@@ -17,42 +17,39 @@ pub(crate) fn bind_index_buffer(
 pub(crate) fn bind_vertex_buffers(
     commands: &mut CommandBuffer,
     first: u32,
-    count: u32,
+    count: Count,
     buffers: Array<vk::Buffer>,
     offsets: Array<u64>,
 ) {
-    // SAFETY: valid usage.
-    let (buffers, offsets) = unsafe { (buffers.objects::<Buffer>(count), offsets.take(count)) };
-    for (binding, (buffer, &offset)) in (first..).zip(buffers.zip(offsets)) {
-        commands.bind_vertex_buffer(binding, buffer, offset, vk::WHOLE_SIZE);
-    }
+    bind_buffers(commands, first, buffers.take(count), &offsets.take(count), &[]);
 }
 
 /// `sizes` and `strides` may be null.
 pub(crate) fn bind_vertex_buffers2(
     commands: &mut CommandBuffer,
     first: u32,
-    count: u32,
+    count: Count,
     buffers: Array<vk::Buffer>,
     offsets: Array<u64>,
     sizes: Array<u64>,
     strides: Array<u64>,
 ) {
-    // SAFETY: valid usage.
-    let (buffers, offsets, sizes, strides) = unsafe {
-        (
-            buffers.objects::<Buffer>(count),
-            offsets.take(count),
-            sizes.take(count),
-            strides.take(count),
-        )
-    };
-    for (binding, (index, buffer)) in (first..).zip(buffers.enumerate()) {
+    bind_buffers(commands, first, buffers.take(count), &offsets.take(count), &sizes.take(count));
+    for (binding, &stride) in (first..).zip(strides.take(count).iter()) {
+        commands.set_state(State::VertexStride { binding, stride: stride as u32 });
+    }
+}
+
+fn bind_buffers(
+    commands: &mut CommandBuffer,
+    first: u32,
+    buffers: In<[vk::Buffer]>,
+    offsets: &[u64],
+    sizes: &[u64],
+) {
+    for (binding, (index, buffer)) in (first..).zip(buffers.objects().enumerate()) {
         let size = sizes.get(index).copied().unwrap_or(vk::WHOLE_SIZE);
         commands.bind_vertex_buffer(binding, buffer, offsets[index], size);
-    }
-    for (binding, &stride) in (first..).zip(strides) {
-        commands.set_state(State::VertexStride { binding, stride: stride as u32 });
     }
 }
 

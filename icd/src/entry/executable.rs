@@ -4,10 +4,10 @@
 use std::cell::Cell;
 
 use ash::{prelude::VkResult, vk};
-use embla_driver::api::{Executable, Pipeline, Representation};
+use embla_driver::api::{Executable, Representation};
 
 use super::Device;
-use crate::ffi::{In, InOut, Object, OutArray};
+use crate::ffi::{In, InOut, OutArray};
 
 /// `$slot` with the name and description of `$item`.
 macro_rules! named {
@@ -23,8 +23,7 @@ pub(crate) fn get_properties(
     count: InOut<u32>,
     out: OutArray<vk::PipelineExecutablePropertiesKHR>,
 ) -> VkResult<()> {
-    // SAFETY: valid usage.
-    let executables = unsafe { Pipeline::borrow(info.pipeline) }.executables();
+    let executables = info.pipeline().executables();
     out.enumerate_into(count, &executables, |slot, executable| {
         *slot = named!(slot, executable)
             .stages(executable.stage)
@@ -38,7 +37,7 @@ pub(crate) fn get_statistics(
     count: InOut<u32>,
     out: OutArray<vk::PipelineExecutableStatisticKHR>,
 ) -> VkResult<()> {
-    out.enumerate_into(count, &chosen(&info).statistics(), |slot, statistic| {
+    out.enumerate_into(count, &chosen(info).statistics(), |slot, statistic| {
         *slot = named!(slot, statistic)
             .format(vk::PipelineExecutableStatisticFormatKHR::UINT64)
             .value(vk::PipelineExecutableStatisticValueKHR { u64: statistic.value.into() });
@@ -52,7 +51,7 @@ pub(crate) fn get_representations(
     out: OutArray<vk::PipelineExecutableInternalRepresentationKHR>,
 ) -> VkResult<()> {
     let outcome = Cell::new(Ok(()));
-    out.enumerate_into(count, &chosen(&info).representations(), |slot, representation| {
+    out.enumerate_into(count, &chosen(info).representations(), |slot, representation| {
         let Representation { is_text, data, .. } = representation;
         *slot = named!(slot, representation).is_text(*is_text);
         if slot.p_data.is_null() {
@@ -63,7 +62,7 @@ pub(crate) fn get_representations(
         if let (true, Some(last)) = (is_text, fitting.last_mut()) {
             *last = 0;
         }
-        // SAFETY: valid usage makes `data_size` bytes writable, and `fitting` is no longer.
+        // SAFETY: a `pData` that is not null has `dataSize` bytes, and `fitting` is no longer.
         unsafe { slot.p_data.cast::<u8>().copy_from(fitting.as_ptr(), fitting.len()) };
         slot.data_size = fitting.len();
         if fitting.len() < data.len() {
@@ -73,8 +72,6 @@ pub(crate) fn get_representations(
     outcome.get()
 }
 
-fn chosen<'a>(info: &'a In<vk::PipelineExecutableInfoKHR>) -> Executable<'a> {
-    // SAFETY: valid usage.
-    let pipeline = unsafe { Pipeline::borrow(info.pipeline) };
-    pipeline.executables().swap_remove(info.executable_index as usize)
+fn chosen<'a>(info: In<'a, vk::PipelineExecutableInfoKHR<'a>>) -> Executable<'a> {
+    info.pipeline().executables().swap_remove(info.executable_index as usize)
 }

@@ -1,15 +1,15 @@
 //! Memory, fences and semaphores as file descriptors, and DRM format modifiers.
 
-use std::ffi::{c_int, c_void};
+use std::ffi::c_int;
 use std::os::fd::{BorrowedFd, FromRawFd, IntoRawFd, OwnedFd};
 
 use ash::{prelude::VkResult, vk};
-use embla_driver::api::{self, DeviceMemory, Fence, Image, Semaphore, SyncHandleType};
+use embla_driver::api::{self, DeviceMemory, Image, SyncHandleType};
 
 use super::Device;
 use super::physical_device::PhysicalDevice;
 use crate::ffi::call::Arg;
-use crate::ffi::{In, InOut, Object, Out, OutArray, find, find_mut};
+use crate::ffi::{In, InOut, Out, OutArray};
 
 type FenceTypes = vk::ExternalFenceHandleTypeFlags;
 type SemaphoreTypes = vk::ExternalSemaphoreHandleTypeFlags;
@@ -34,7 +34,7 @@ fn only(mut types: Vec<SyncHandleType>) -> VkResult<SyncHandleType> {
 /// # Safety
 /// `fd` must be negative, or open for `'a`.
 unsafe fn borrow_file<'a>(fd: c_int) -> Option<BorrowedFd<'a>> {
-    // SAFETY: the caller's promise.
+    // SAFETY: `fd` is not -1, and stays open for `'a`.
     (fd >= 0).then(|| unsafe { BorrowedFd::borrow_raw(fd) })
 }
 
@@ -46,11 +46,10 @@ pub(super) unsafe fn import_with(
     fd: c_int,
     import: impl FnOnce(Option<BorrowedFd<'_>>) -> VkResult<()>,
 ) -> VkResult<()> {
-    // SAFETY: the caller's promise.
-    unsafe {
-        import(borrow_file(fd))?;
-        drop((fd >= 0).then(|| OwnedFd::from_raw_fd(fd)));
-    }
+    // SAFETY: the application may not close `fd` while it is being imported.
+    import(unsafe { borrow_file(fd) })?;
+    // SAFETY: Vulkan transfers the descriptor to the driver once an import has succeeded.
+    drop((fd >= 0).then(|| unsafe { OwnedFd::from_raw_fd(fd) }));
     Ok(())
 }
 
@@ -86,8 +85,7 @@ pub(crate) fn get_semaphore_properties(
     mut out: InOut<vk::ExternalSemaphoreProperties>,
 ) {
     use vk::ExternalSemaphoreFeatureFlags as Can;
-    // SAFETY: valid usage.
-    let kind = unsafe { find::<vk::SemaphoreTypeCreateInfo>(info.p_next) };
+    let kind = info.find::<vk::SemaphoreTypeCreateInfo>();
     let is_binary = kind.is_none_or(|kind| kind.semaphore_type == vk::SemaphoreType::BINARY);
     *out = vk::ExternalSemaphoreProperties { p_next: out.p_next, ..Default::default() };
     if is_binary && !semaphore_types(info.handle_type).is_empty() {
@@ -102,8 +100,7 @@ pub(crate) fn export_memory(
     info: In<vk::MemoryGetFdInfoKHR>,
     out: Out<c_int>,
 ) -> VkResult<()> {
-    // SAFETY: valid usage.
-    out.set(unsafe { DeviceMemory::borrow(info.memory) }.export(device)?.into_raw_fd());
+    out.set(info.memory().export(device)?.into_raw_fd());
     Ok(())
 }
 
@@ -113,7 +110,7 @@ pub(crate) fn get_memory_types(
     fd: c_int,
     mut out: InOut<vk::MemoryFdPropertiesKHR>,
 ) -> VkResult<()> {
-    // SAFETY: valid usage.
+    // SAFETY: `VUID-vkGetMemoryFdPropertiesKHR-fd-00673` requires an open descriptor.
     let file = unsafe { borrow_file(fd) }.ok_or(vk::Result::ERROR_INVALID_EXTERNAL_HANDLE)?;
     out.memory_type_bits = DeviceMemory::types_for(device, file)?;
     Ok(())
@@ -124,9 +121,7 @@ pub(crate) fn export_fence(
     info: In<vk::FenceGetFdInfoKHR>,
     out: Out<c_int>,
 ) -> VkResult<()> {
-    // SAFETY: valid usage.
-    let fence = unsafe { Fence::borrow(info.fence) };
-    out.set(fence.export(device, only(fence_types(info.handle_type))?)?.into_raw_fd());
+    out.set(info.fence().export(device, only(fence_types(info.handle_type))?)?.into_raw_fd());
     Ok(())
 }
 
@@ -135,20 +130,17 @@ pub(crate) fn export_semaphore(
     info: In<vk::SemaphoreGetFdInfoKHR>,
     out: Out<c_int>,
 ) -> VkResult<()> {
-    // SAFETY: valid usage.
-    let semaphore = unsafe { Semaphore::borrow(info.semaphore) };
-    out.set(semaphore.export(device, only(semaphore_types(info.handle_type))?)?.into_raw_fd());
+    let handle_type = only(semaphore_types(info.handle_type))?;
+    out.set(info.semaphore().export(device, handle_type)?.into_raw_fd());
     Ok(())
 }
 
 pub(crate) fn import_fence(device: &Device, info: In<vk::ImportFenceFdInfoKHR>) -> VkResult<()> {
     let handle_type = only(fence_types(info.handle_type))?;
     let temporary = info.flags.contains(vk::FenceImportFlags::TEMPORARY);
-    // SAFETY: valid usage.
-    unsafe {
-        let payload = Fence::borrow(info.fence).payload();
-        import_with(info.fd, |file| payload.import(device, handle_type, file, temporary))
-    }
+    let payload = info.fence().payload();
+    // SAFETY: an import gives us `fd`, which is open, or -1 for a sync file that has signalled.
+    unsafe { import_with(info.fd, |file| payload.import(device, handle_type, file, temporary)) }
 }
 
 pub(crate) fn import_semaphore(
@@ -157,11 +149,9 @@ pub(crate) fn import_semaphore(
 ) -> VkResult<()> {
     let handle_type = only(semaphore_types(info.handle_type))?;
     let temporary = info.flags.contains(vk::SemaphoreImportFlags::TEMPORARY);
-    // SAFETY: valid usage.
-    unsafe {
-        let payload = Semaphore::borrow(info.semaphore).payload()?;
-        import_with(info.fd, |file| payload.import(device, handle_type, file, temporary))
-    }
+    let payload = info.semaphore().payload()?;
+    // SAFETY: an import gives us `fd`, which is open, or -1 for a sync file that has signalled.
+    unsafe { import_with(info.fd, |file| payload.import(device, handle_type, file, temporary)) }
 }
 
 pub(crate) fn get_image_modifier(
@@ -174,13 +164,10 @@ pub(crate) fn get_image_modifier(
 }
 
 /// Fills the lists of modifiers in a `VkFormatProperties2`'s chain.
-///
-/// # Safety
-/// `next` must be a valid output chain.
-pub(super) unsafe fn list_modifiers(
+pub(super) fn list_modifiers(
     gpu: &api::PhysicalDevice,
     format: vk::Format,
-    next: *mut c_void,
+    out: &mut InOut<vk::FormatProperties2>,
 ) {
     let widen = |it: vk::DrmFormatModifierPropertiesEXT| vk::DrmFormatModifierProperties2EXT {
         drm_format_modifier: it.drm_format_modifier,
@@ -190,19 +177,26 @@ pub(super) unsafe fn list_modifiers(
             it.drm_format_modifier_tiling_features,
         ),
     };
-    // SAFETY: the caller's promise, which covers each list's array. The command has no result
-    // with which to say `INCOMPLETE`.
-    unsafe {
-        if let Some(list) = find_mut::<vk::DrmFormatModifierPropertiesListEXT>(next) {
-            let count = InOut::decode(&raw mut list.drm_format_modifier_count);
-            let out = OutArray::decode(list.p_drm_format_modifier_properties);
-            let _ = out.enumerate(count, &gpu.modifiers(format));
-        }
-        if let Some(list) = find_mut::<vk::DrmFormatModifierPropertiesList2EXT>(next) {
-            let count = InOut::decode(&raw mut list.drm_format_modifier_count);
-            let out = OutArray::decode(list.p_drm_format_modifier_properties);
-            let _ =
-                out.enumerate(count, &Vec::from_iter(gpu.modifiers(format).into_iter().map(widen)));
-        }
+    if let Some(list) = out.find_mut::<vk::DrmFormatModifierPropertiesListEXT>() {
+        let (count, array) =
+            (&mut list.drm_format_modifier_count, list.p_drm_format_modifier_properties);
+        // SAFETY: the list's array is null, or has `drmFormatModifierCount` elements.
+        unsafe { fill_list(count, array, &gpu.modifiers(format)) };
     }
+    if let Some(list) = out.find_mut::<vk::DrmFormatModifierPropertiesList2EXT>() {
+        let (count, array) =
+            (&mut list.drm_format_modifier_count, list.p_drm_format_modifier_properties);
+        let modifiers = Vec::from_iter(gpu.modifiers(format).into_iter().map(widen));
+        // SAFETY: the list's array is null, or has `drmFormatModifierCount` elements.
+        unsafe { fill_list(count, array, &modifiers) };
+    }
+}
+
+/// # Safety
+/// `array` must be null, or have room for `count` elements.
+unsafe fn fill_list<T: Copy>(count: &mut u32, array: *mut T, items: &[T]) {
+    // SAFETY: the two are a count and its array, as in any enumeration.
+    let (count, array) = unsafe { (InOut::decode(count), OutArray::decode(array)) };
+    // The command has no result with which to say `INCOMPLETE`.
+    let _ = array.enumerate(count, items);
 }

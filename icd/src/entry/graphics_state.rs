@@ -3,98 +3,80 @@
 //! A pointer to state that Vulkan ignores may be anything at all, so none is followed until the
 //! state is known to count.
 
-use std::sync::Arc;
-
 use ash::{prelude::VkResult, vk};
-use embla_driver::api::{GraphicsState, Multisample, RenderPass, State, TargetFormats};
+use embla_driver::api::{GraphicsState, Multisample, State, TargetFormats};
 
 use super::on;
-use crate::ffi::{Object, find, slice};
+use crate::ffi::In;
+use crate::ffi::call::Arg;
 
-/// # Safety
-/// `info` must follow valid usage.
-pub(super) unsafe fn decode(
-    info: &vk::GraphicsPipelineCreateInfo,
+pub(super) fn decode(
+    info: In<vk::GraphicsPipelineCreateInfo>,
     dynamic: &[vk::DynamicState],
 ) -> VkResult<GraphicsState> {
     let mut state = GraphicsState::default();
-    // SAFETY: the caller's promise; each pointer is followed only where Vulkan reads it.
-    unsafe {
-        let raster = &*info.p_rasterization_state;
-        let rasterizes = !on(raster.rasterizer_discard_enable)
-            || dynamic.contains(&vk::DynamicState::RASTERIZER_DISCARD_ENABLE);
-        let formats = target_formats(info, rasterizes);
-        for (target, format) in state.targets.iter_mut().zip(formats.colors) {
-            target.format = format;
-        }
-        state.view_mask = formats.view_mask;
+    let raster = info.p_rasterization_state();
+    let rasterizes = !on(raster.rasterizer_discard_enable)
+        || dynamic.contains(&vk::DynamicState::RASTERIZER_DISCARD_ENABLE);
+    let formats = target_formats(info, rasterizes);
+    for (target, format) in state.targets.iter_mut().zip(formats.colors) {
+        target.format = format;
+    }
+    state.view_mask = formats.view_mask;
 
-        vertex_input(&mut state, &*info.p_vertex_input_state)?;
-        input_assembly(&mut state, &*info.p_input_assembly_state);
-        rasterization(&mut state, raster);
-        state.provoking_vertex_last = find::<
-            vk::PipelineRasterizationProvokingVertexStateCreateInfoEXT,
-        >(raster.p_next)
-        .is_some_and(|it| it.provoking_vertex_mode == vk::ProvokingVertexModeEXT::LAST_VERTEX);
-        if !rasterizes {
-            return Ok(state);
-        }
+    vertex_input(&mut state, info.p_vertex_input_state())?;
+    input_assembly(&mut state, &info.p_input_assembly_state());
+    rasterization(&mut state, raster);
+    if !rasterizes {
+        return Ok(state);
+    }
 
-        viewport(&mut state, &*info.p_viewport_state, dynamic);
-        multisample(&mut state, &*info.p_multisample_state);
-        let present = |format| format != vk::Format::UNDEFINED;
-        let tests = match present(formats.depth) || present(formats.stencil) {
-            true => info.p_depth_stencil_state.as_ref().copied(),
-            false => None,
-        };
-        depth_stencil(&mut state, &tests.unwrap_or_default());
-        if formats.colors.into_iter().any(present) {
-            blend(&mut state, &*info.p_color_blend_state);
-        }
+    // SAFETY: a pipeline that rasterizes must have viewport and multisample state.
+    let (viewports, samples) =
+        unsafe { (In::decode(info.p_viewport_state), In::decode(info.p_multisample_state)) };
+    viewport(&mut state, viewports, dynamic);
+    multisample(&mut state, samples);
+    let present = |format| format != vk::Format::UNDEFINED;
+    let tests = match present(formats.depth) || present(formats.stencil) {
+        // SAFETY: the pointer counts if the pipeline rasterizes to depth or stencil.
+        true => unsafe { info.p_depth_stencil_state.as_ref() }.copied(),
+        false => None,
+    };
+    depth_stencil(&mut state, &tests.unwrap_or_default());
+    if formats.colors.into_iter().any(present) {
+        // SAFETY: a pipeline that rasterizes to a colour attachment must have blend state.
+        blend(&mut state, unsafe { In::decode(info.p_color_blend_state) });
     }
     Ok(state)
 }
 
-/// # Safety
-/// `info` must follow valid usage.
-unsafe fn target_formats(info: &vk::GraphicsPipelineCreateInfo, rasterizes: bool) -> TargetFormats {
-    // SAFETY: the caller's promise.
-    unsafe {
-        if let Some(pass) = Arc::<RenderPass>::borrow_optional(info.render_pass) {
-            return pass.formats(info.subpass as usize);
-        }
-        let it = find::<vk::PipelineRenderingCreateInfo>(info.p_next).copied().unwrap_or_default();
-        if !rasterizes {
-            // Such a pipeline has no fragment output state, so only the view mask counts.
-            return TargetFormats { view_mask: it.view_mask, ..Default::default() };
-        }
-        let colors = slice(it.p_color_attachment_formats, it.color_attachment_count);
-        TargetFormats {
-            colors: std::array::from_fn(|slot| colors.get(slot).copied().unwrap_or_default()),
-            depth: it.depth_attachment_format,
-            stencil: it.stencil_attachment_format,
-            view_mask: it.view_mask,
-        }
+fn target_formats(info: In<vk::GraphicsPipelineCreateInfo>, rasterizes: bool) -> TargetFormats {
+    if let Some(pass) = info.render_pass() {
+        return pass.formats(info.subpass as usize);
+    }
+    let it = info.find::<vk::PipelineRenderingCreateInfo>().map(|it| *it).unwrap_or_default();
+    if !rasterizes {
+        // Such a pipeline has no fragment output state, so only the view mask counts.
+        return TargetFormats { view_mask: it.view_mask, ..Default::default() };
+    }
+    // SAFETY: the formats count in a pipeline with fragment output state and no render pass.
+    let colors = unsafe { In::array(it.p_color_attachment_formats, it.color_attachment_count) };
+    TargetFormats {
+        colors: std::array::from_fn(|slot| colors.get(slot).copied().unwrap_or_default()),
+        depth: it.depth_attachment_format,
+        stencil: it.stencil_attachment_format,
+        view_mask: it.view_mask,
     }
 }
 
-/// # Safety
-/// `info` must follow valid usage.
-unsafe fn vertex_input(
+fn vertex_input(
     state: &mut GraphicsState,
-    info: &vk::PipelineVertexInputStateCreateInfo,
+    info: In<vk::PipelineVertexInputStateCreateInfo>,
 ) -> VkResult<()> {
-    // SAFETY: the caller's promise.
-    let (divisors, bindings, attributes) = unsafe {
-        let divisors = find::<vk::PipelineVertexInputDivisorStateCreateInfoKHR>(info.p_next);
-        (
-            divisors.map_or(&[][..], |it| {
-                slice(it.p_vertex_binding_divisors, it.vertex_binding_divisor_count)
-            }),
-            slice(info.p_vertex_binding_descriptions, info.vertex_binding_description_count),
-            slice(info.p_vertex_attribute_descriptions, info.vertex_attribute_description_count),
-        )
-    };
+    let divisors = info.find::<vk::PipelineVertexInputDivisorStateCreateInfoKHR>();
+    let divisors = divisors.map(|it| it.p_vertex_binding_divisors()).unwrap_or_default();
+    let bindings = info.p_vertex_binding_descriptions().into_ref();
+    let attributes = info.p_vertex_attribute_descriptions();
     for &vk::VertexInputBindingDescription { binding, stride, input_rate } in bindings {
         state.set(State::VertexStride { binding, stride });
         let divisor = divisors.iter().find(|it| it.binding == binding).map_or(1, |it| it.divisor);
@@ -111,7 +93,10 @@ fn input_assembly(state: &mut GraphicsState, info: &vk::PipelineInputAssemblySta
     state.extend([State::Topology(info.topology), State::PrimitiveRestart(restart)]);
 }
 
-fn rasterization(state: &mut GraphicsState, info: &vk::PipelineRasterizationStateCreateInfo) {
+fn rasterization(state: &mut GraphicsState, info: In<vk::PipelineRasterizationStateCreateInfo>) {
+    let provoking = info.find::<vk::PipelineRasterizationProvokingVertexStateCreateInfoEXT>();
+    state.provoking_vertex_last = provoking
+        .is_some_and(|it| it.provoking_vertex_mode == vk::ProvokingVertexModeEXT::LAST_VERTEX);
     state.depth_clamp = on(info.depth_clamp_enable);
     state.extend([
         State::RasterizerDiscard(on(info.rasterizer_discard_enable)),
@@ -127,11 +112,9 @@ fn rasterization(state: &mut GraphicsState, info: &vk::PipelineRasterizationStat
     ]);
 }
 
-/// # Safety
-/// `info` must follow valid usage.
-unsafe fn viewport(
+fn viewport(
     state: &mut GraphicsState,
-    info: &vk::PipelineViewportStateCreateInfo,
+    info: In<vk::PipelineViewportStateCreateInfo>,
     dynamic: &[vk::DynamicState],
 ) {
     use vk::DynamicState as Name;
@@ -139,30 +122,19 @@ unsafe fn viewport(
         true => 0,
         false => count,
     };
-    // SAFETY: the caller's promise.
-    let (viewports, scissors) = unsafe {
-        (
-            slice(
-                info.p_viewports,
-                count(info.viewport_count, [Name::VIEWPORT, Name::VIEWPORT_WITH_COUNT]),
-            ),
-            slice(
-                info.p_scissors,
-                count(info.scissor_count, [Name::SCISSOR, Name::SCISSOR_WITH_COUNT]),
-            ),
-        )
-    };
+    let viewports = count(info.viewport_count, [Name::VIEWPORT, Name::VIEWPORT_WITH_COUNT]);
+    let scissors = count(info.scissor_count, [Name::SCISSOR, Name::SCISSOR_WITH_COUNT]);
+    // SAFETY: each array has its count of elements, unless its state is dynamic and none is read.
+    let (viewports, scissors) =
+        unsafe { (In::array(info.p_viewports, viewports), In::array(info.p_scissors, scissors)) };
     state.extend(viewports.first().copied().map(State::Viewport));
     state.extend(scissors.first().copied().map(State::Scissor));
 }
 
-/// # Safety
-/// `info` must follow valid usage.
-unsafe fn multisample(state: &mut GraphicsState, info: &vk::PipelineMultisampleStateCreateInfo) {
+fn multisample(state: &mut GraphicsState, info: In<vk::PipelineMultisampleStateCreateInfo>) {
     state.multisample = Multisample {
         samples: info.rasterization_samples.as_raw(),
-        // SAFETY: the caller's promise.
-        mask: unsafe { info.p_sample_mask.as_ref() }.copied().unwrap_or(u32::MAX),
+        mask: info.p_sample_mask().map_or(u32::MAX, |mask| *mask),
         min_shading: on(info.sample_shading_enable).then_some(info.min_sample_shading),
         alpha_to_coverage: on(info.alpha_to_coverage_enable),
         alpha_to_one: on(info.alpha_to_one_enable),
@@ -194,12 +166,8 @@ fn depth_stencil(state: &mut GraphicsState, info: &vk::PipelineDepthStencilState
     }
 }
 
-/// # Safety
-/// `info` must follow valid usage.
-unsafe fn blend(state: &mut GraphicsState, info: &vk::PipelineColorBlendStateCreateInfo) {
-    // SAFETY: the caller's promise.
-    let attachments = unsafe { slice(info.p_attachments, info.attachment_count) };
-    for (target, &blend) in state.targets.iter_mut().zip(attachments) {
+fn blend(state: &mut GraphicsState, info: In<vk::PipelineColorBlendStateCreateInfo>) {
+    for (target, &blend) in state.targets.iter_mut().zip(info.p_attachments().iter()) {
         target.blend = blend;
     }
     state.logic_op = on(info.logic_op_enable).then_some(info.logic_op);

@@ -6,9 +6,8 @@ use embla_driver::api::{
     YcbcrConversion, border_color,
 };
 
-use super::swapchain::Swapchain;
 use super::{Device, memory, on};
-use crate::ffi::{Array, Callbacks, In, InOut, Object, Out, Parent, find, slice};
+use crate::ffi::{Array, Callbacks, Count, In, InOut, Out, Parent};
 
 pub(crate) fn create(
     device: Parent<Device>,
@@ -16,20 +15,12 @@ pub(crate) fn create(
     callbacks: Callbacks,
     out: Out<vk::Image>,
 ) -> VkResult<()> {
-    // SAFETY: valid usage.
-    device.create(unsafe { new(&info) }?, callbacks, out)
+    device.create(new(info)?, callbacks, out)
 }
 
-/// # Safety
-/// `info` must follow valid usage.
-unsafe fn new(info: &vk::ImageCreateInfo) -> VkResult<Image> {
-    // SAFETY: the caller's promise.
-    let (stencil, swapchain) = unsafe {
-        (
-            find::<vk::ImageStencilUsageCreateInfo>(info.p_next),
-            find::<vk::ImageSwapchainCreateInfoKHR>(info.p_next),
-        )
-    };
+fn new(info: In<vk::ImageCreateInfo>) -> VkResult<Image> {
+    let stencil = info.find::<vk::ImageStencilUsageCreateInfo>();
+    let swapchain = info.find::<vk::ImageSwapchainCreateInfoKHR>();
     let aliases_swapchain = swapchain.is_some_and(|it| it.swapchain != vk::SwapchainKHR::null());
     let desc = ImageDesc {
         ty: info.image_type,
@@ -42,22 +33,14 @@ unsafe fn new(info: &vk::ImageCreateInfo) -> VkResult<Image> {
         usage: stencil.map_or(info.usage, |stencil| info.usage | stencil.stencil_usage),
         flags: info.flags,
     };
-    // SAFETY: the caller's promise.
-    unsafe {
-        if let Some(it) = find::<vk::ImageDrmFormatModifierExplicitCreateInfoEXT>(info.p_next) {
-            let planes = slice(it.p_plane_layouts, it.drm_format_modifier_plane_count).iter();
-            let placements = planes.map(|it| Placement { offset: it.offset, pitch: it.row_pitch });
-            Image::with_modifier(
-                &desc,
-                &[it.drm_format_modifier],
-                Some(&Vec::from_iter(placements)),
-            )
-        } else if let Some(it) = find::<vk::ImageDrmFormatModifierListCreateInfoEXT>(info.p_next) {
-            let modifiers = slice(it.p_drm_format_modifiers, it.drm_format_modifier_count);
-            Image::with_modifier(&desc, modifiers, None)
-        } else {
-            Image::new(&desc)
-        }
+    if let Some(it) = info.find::<vk::ImageDrmFormatModifierExplicitCreateInfoEXT>() {
+        let planes = it.p_plane_layouts().each();
+        let placements = planes.map(|it| Placement { offset: it.offset, pitch: it.row_pitch });
+        Image::with_modifier(&desc, &[it.drm_format_modifier], Some(&Vec::from_iter(placements)))
+    } else if let Some(it) = info.find::<vk::ImageDrmFormatModifierListCreateInfoEXT>() {
+        Image::with_modifier(&desc, &it.p_drm_format_modifiers(), None)
+    } else {
+        Image::new(&desc)
     }
 }
 
@@ -84,8 +67,7 @@ pub(crate) fn get_requirements2(
     info: In<vk::ImageMemoryRequirementsInfo2>,
     out: InOut<vk::MemoryRequirements2>,
 ) {
-    // SAFETY: valid usage.
-    memory::report(unsafe { Image::borrow(info.image) }.requirements(), out);
+    memory::report(info.image().requirements(), out);
 }
 
 pub(crate) fn predict_requirements(
@@ -93,21 +75,20 @@ pub(crate) fn predict_requirements(
     info: In<vk::DeviceImageMemoryRequirements>,
     out: InOut<vk::MemoryRequirements2>,
 ) {
-    // SAFETY: valid usage.
-    let image = unsafe { new(&*info.p_create_info) };
+    let image = new(info.p_create_info());
     memory::report(image.map_or(memory::IMPOSSIBLE, |image| image.requirements()), out);
 }
 
-pub(crate) fn bind2(_: &Device, count: u32, infos: Array<vk::BindImageMemoryInfo>) -> VkResult<()> {
-    // SAFETY: valid usage.
-    unsafe {
-        for info in infos.take(count) {
-            let shared = find::<vk::BindImageMemorySwapchainInfoKHR>(info.p_next).and_then(|it| {
-                Some(Swapchain::borrow_optional(it.swapchain)?.chain.memory(it.image_index))
-            });
-            let memory = shared.unwrap_or_else(|| DeviceMemory::borrow(info.memory));
-            Image::borrow(info.image)
-                .bind(memory, if shared.is_some() { 0 } else { info.memory_offset });
+pub(crate) fn bind2(
+    _: &Device,
+    count: Count,
+    infos: Array<vk::BindImageMemoryInfo>,
+) -> VkResult<()> {
+    for info in infos.take(count).each() {
+        let swapchain = info.find::<vk::BindImageMemorySwapchainInfoKHR>();
+        match swapchain.and_then(|it| Some(it.swapchain()?.chain.memory(it.image_index))) {
+            Some(memory) => info.image().bind(memory, 0),
+            None => info.image().bind(info.memory().expect("a null handle"), info.memory_offset),
         }
     }
     Ok(())
@@ -119,9 +100,7 @@ pub(crate) fn create_view(
     callbacks: Callbacks,
     out: Out<vk::ImageView>,
 ) -> VkResult<()> {
-    // SAFETY: valid usage.
-    let (image, narrowed) =
-        unsafe { (Image::borrow(info.image), find::<vk::ImageViewUsageCreateInfo>(info.p_next)) };
+    let (image, narrowed) = (info.image(), info.find::<vk::ImageViewUsageCreateInfo>());
     let desc = ViewDesc {
         ty: info.view_type,
         format: info.format,
@@ -139,18 +118,14 @@ pub(crate) fn create_sampler(
     out: Out<vk::Sampler>,
 ) -> VkResult<()> {
     let border = match info.border_color {
-        // SAFETY: valid usage. A colour is four words, whichever member the application set.
-        vk::BorderColor::FLOAT_CUSTOM_EXT | vk::BorderColor::INT_CUSTOM_EXT => unsafe {
-            let custom = find::<vk::SamplerCustomBorderColorCreateInfoEXT>(info.p_next);
-            custom.map_or([0; 4], |custom| custom.custom_border_color.uint32)
-        },
+        vk::BorderColor::FLOAT_CUSTOM_EXT | vk::BorderColor::INT_CUSTOM_EXT => {
+            let custom = info.find::<vk::SamplerCustomBorderColorCreateInfoEXT>();
+            // SAFETY: each member of a colour fills all four words.
+            custom.map_or([0; 4], |custom| unsafe { custom.custom_border_color.uint32 })
+        }
         fixed => border_color(fixed),
     };
-    // SAFETY: valid usage.
-    let conversion = unsafe {
-        let named = find::<vk::SamplerYcbcrConversionInfo>(info.p_next);
-        named.and_then(|it| YcbcrConversion::borrow_optional(it.conversion))
-    };
+    let conversion = info.find::<vk::SamplerYcbcrConversionInfo>().and_then(|it| it.conversion());
     let desc = SamplerDesc {
         mag: info.mag_filter,
         min: info.min_filter,

@@ -9,13 +9,13 @@ use embla_present::kms::Displays;
 
 use super::physical_device::PhysicalDevice;
 use crate::environment;
-use crate::ffi::{Allocator, Callbacks, In, InOut, Object, Out, OutArray, Owned, slice};
+use crate::ffi::{Allocator, Callbacks, In, InOut, Object, Out, OutArray, Owned};
 use crate::table::Enabled;
 
 pub(crate) struct Instance {
     pub(crate) enabled: Enabled,
     physical_devices: Vec<Owned<PhysicalDevice>>,
-    /// They are no GPU's own, so every physical device offers them.
+    /// The displays are no GPU's own, so every physical device offers them.
     pub(super) displays: Arc<Displays>,
 }
 
@@ -30,14 +30,10 @@ pub(crate) fn create(
     out: Out<vk::Instance>,
 ) -> VkResult<()> {
     embla_winsys::logging::init();
-    // SAFETY: valid usage.
-    let enabled = unsafe {
-        let names = slice(info.pp_enabled_extension_names, info.enabled_extension_count);
-        let version = info.p_application_info.as_ref().map_or(0, |it| it.api_version);
-        Enabled {
-            version: vk::api_version_minor(version),
-            extensions: extensions_named(Scope::Instance, names)?,
-        }
+    let version = info.p_application_info().map_or(0, |it| it.api_version);
+    let enabled = Enabled {
+        version: vk::api_version_minor(version),
+        extensions: extensions_named(Scope::Instance, info.pp_enabled_extension_names().strings())?,
     };
     let allocator = Allocator::default().overridden_by(callbacks);
     let displays = Arc::<Displays>::default();
@@ -120,19 +116,15 @@ pub(super) fn list_extensions(
     out.enumerate(count, &Extension::all(scope).map(describe).collect::<Vec<_>>())
 }
 
-/// # Safety
-/// Each name must be a C string.
-pub(super) unsafe fn extensions_named(
+pub(super) fn extensions_named<'a>(
     scope: Scope,
-    names: &[*const c_char],
+    names: impl Iterator<Item = &'a CStr>,
 ) -> VkResult<Vec<Extension>> {
-    let look_up = |&name| {
-        // SAFETY: the caller's promise.
-        let name = unsafe { CStr::from_ptr(name) };
+    let look_up = |name: &CStr| {
         Extension::all(scope).find(|it| it.name() == name).ok_or_else(|| {
             log::warn!("the driver lacks the extension {name:?}");
             vk::Result::ERROR_EXTENSION_NOT_PRESENT
         })
     };
-    names.iter().map(look_up).collect()
+    names.map(look_up).collect()
 }

@@ -1,12 +1,13 @@
 //! Device memory.
 
 use std::ffi::c_void;
+use std::os::fd::BorrowedFd;
 
 use ash::{prelude::VkResult, vk};
 use embla_driver::api::DeviceMemory;
 
 use super::{Device, external};
-use crate::ffi::{Array, Callbacks, In, InOut, Out, Parent, find, find_mut};
+use crate::ffi::{Array, Callbacks, In, InOut, Out, Parent};
 
 pub(crate) fn allocate(
     device: Parent<Device>,
@@ -15,18 +16,16 @@ pub(crate) fn allocate(
     out: Out<vk::DeviceMemory>,
 ) -> VkResult<()> {
     let size = info.allocation_size;
-    // SAFETY: valid usage.
-    unsafe {
-        match find::<vk::ImportMemoryFdInfoKHR>(info.p_next) {
-            Some(import) if !import.handle_type.is_empty() => {
-                external::import_with(import.fd, |file| {
-                    let file = file.ok_or(vk::Result::ERROR_INVALID_EXTERNAL_HANDLE)?;
-                    device.create(DeviceMemory::import(&device, size, file)?, callbacks, out)
-                })
-            }
-            _ => device.create(DeviceMemory::new(&device, size)?, callbacks, out),
-        }
-    }
+    let import = info.find::<vk::ImportMemoryFdInfoKHR>().filter(|it| !it.handle_type.is_empty());
+    let Some(import) = import else {
+        return device.create(DeviceMemory::new(&device, size)?, callbacks, out);
+    };
+    let create = |file: Option<BorrowedFd<'_>>| {
+        let file = file.ok_or(vk::Result::ERROR_INVALID_EXTERNAL_HANDLE)?;
+        device.create(DeviceMemory::import(&device, size, file)?, callbacks, out)
+    };
+    // SAFETY: with a handle type, `fd` is an open descriptor that the import gives us.
+    unsafe { external::import_with(import.fd, create) }
 }
 
 pub(crate) fn map(
@@ -65,8 +64,7 @@ pub(super) fn report(
     mut out: InOut<vk::MemoryRequirements2>,
 ) {
     out.memory_requirements = requirements;
-    // SAFETY: valid usage.
-    if let Some(it) = unsafe { find_mut::<vk::MemoryDedicatedRequirements>(out.p_next) } {
+    if let Some(it) = out.find_mut::<vk::MemoryDedicatedRequirements>() {
         (it.prefers_dedicated_allocation, it.requires_dedicated_allocation) =
             (vk::FALSE, vk::FALSE);
     }

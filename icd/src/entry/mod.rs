@@ -1,8 +1,8 @@
 //! The entry points, by topic. Each decodes its arguments, calls the driver and returns.
 //!
 //! They are ordinary functions whose parameter types stand for the C ones (see [`crate::ffi`]),
-//! and only `table` calls them. "Valid usage" in a `SAFETY` comment is the application's promise
-//! that the pointers and handles in those arguments are live and cover their counts.
+//! and only `table` calls them. Those types, and `members` for what lies inside structures, let
+//! nearly all of them be safe code.
 
 #![expect(clippy::too_many_arguments, reason = "Vulkan fixes the parameters")]
 
@@ -22,6 +22,7 @@ pub(crate) mod features;
 mod graphics_state;
 pub(crate) mod image;
 pub(crate) mod instance;
+mod members;
 pub(crate) mod memory;
 pub(crate) mod physical_device;
 pub(crate) mod pipeline;

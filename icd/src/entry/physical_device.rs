@@ -8,7 +8,7 @@ use embla_driver::api::{self, Scope};
 use embla_present::kms::Displays;
 
 use super::{external, instance};
-use crate::ffi::{In, InOut, Object, Out, OutArray, find, find_mut};
+use crate::ffi::{In, InOut, Object, Out, OutArray};
 use crate::table::Enabled;
 
 pub(crate) struct PhysicalDevice {
@@ -54,15 +54,13 @@ pub(crate) fn get_format2(
 ) {
     let properties = device.gpu.format_properties(format);
     out.format_properties = properties;
-    // SAFETY: valid usage.
-    if let Some(wide) = unsafe { find_mut::<vk::FormatProperties3>(out.p_next) } {
+    if let Some(wide) = out.find_mut::<vk::FormatProperties3>() {
         let widen = |features| api::PhysicalDevice::widen_features(format, features);
         wide.linear_tiling_features = widen(properties.linear_tiling_features);
         wide.optimal_tiling_features = widen(properties.optimal_tiling_features);
         wide.buffer_features = widen(properties.buffer_features);
     }
-    // SAFETY: valid usage.
-    unsafe { external::list_modifiers(&device.gpu, format, out.p_next) };
+    external::list_modifiers(&device.gpu, format, &mut out);
 }
 
 /// The properties are zero if the format is not supported.
@@ -85,22 +83,15 @@ pub(crate) fn get_image_format2(
     info: In<vk::PhysicalDeviceImageFormatInfo2>,
     mut out: InOut<vk::ImageFormatProperties2>,
 ) -> VkResult<()> {
-    // SAFETY: valid usage.
-    let (stencil, modifier, external, external_out, ycbcr_out) = unsafe {
-        (
-            find::<vk::ImageStencilUsageCreateInfo>(info.p_next),
-            find::<vk::PhysicalDeviceImageDrmFormatModifierInfoEXT>(info.p_next),
-            find::<vk::PhysicalDeviceExternalImageFormatInfo>(info.p_next),
-            find_mut::<vk::ExternalImageFormatProperties>(out.p_next),
-            find_mut::<vk::SamplerYcbcrConversionImageFormatProperties>(out.p_next),
-        )
-    };
+    let stencil = info.find::<vk::ImageStencilUsageCreateInfo>();
+    let modifier = info.find::<vk::PhysicalDeviceImageDrmFormatModifierInfoEXT>();
+    let external = info.find::<vk::PhysicalDeviceExternalImageFormatInfo>();
     let handle_type = external.map(|it| it.handle_type).unwrap_or_default();
     let sharing = api::PhysicalDevice::external_memory(handle_type);
-    if let Some(external) = external_out {
+    if let Some(external) = out.find_mut::<vk::ExternalImageFormatProperties>() {
         external.external_memory_properties = sharing.unwrap_or_default();
     }
-    if let Some(ycbcr) = ycbcr_out {
+    if let Some(ycbcr) = out.find_mut::<vk::SamplerYcbcrConversionImageFormatProperties>() {
         ycbcr.combined_image_sampler_descriptor_count = 1;
     }
     let usage = stencil.map_or(info.usage, |stencil| info.usage | stencil.stencil_usage);
@@ -127,11 +118,10 @@ pub(crate) fn get_memory2(
     device: &PhysicalDevice,
     mut out: InOut<vk::PhysicalDeviceMemoryProperties2>,
 ) {
-    out.memory_properties = device.gpu.memory_properties();
-    // SAFETY: valid usage.
-    if let Some(it) = unsafe { find_mut::<vk::PhysicalDeviceMemoryBudgetPropertiesEXT>(out.p_next) }
-    {
-        it.heap_budget = out.memory_properties.memory_heaps.map(|heap| heap.size);
+    let properties = device.gpu.memory_properties();
+    out.memory_properties = properties;
+    if let Some(it) = out.find_mut::<vk::PhysicalDeviceMemoryBudgetPropertiesEXT>() {
+        it.heap_budget = properties.memory_heaps.map(|heap| heap.size);
         it.heap_usage = Default::default();
         it.heap_usage[0] = device.gpu.memory_in_use();
     }

@@ -28,14 +28,14 @@ pub(crate) fn set(
     slot: &Slot,
     value: u64,
 ) -> VkResult<()> {
-    // SAFETY: valid usage.
+    // SAFETY: `objectHandle` must be the device or a live child of it, all of which have shells.
     let values = unsafe { private_data(object) };
     values.lock().unwrap_or_else(PoisonError::into_inner).insert(slot.0, value);
     Ok(())
 }
 
 pub(crate) fn get(_: &Device, _: vk::ObjectType, object: u64, slot: &Slot, out: Out<u64>) {
-    // SAFETY: valid usage.
+    // SAFETY: `objectHandle` must be the device or a live child of it, all of which have shells.
     let values = unsafe { private_data(object) }.lock().unwrap_or_else(PoisonError::into_inner);
     out.set(values.get(&slot.0).copied().unwrap_or(0));
 }

@@ -4,7 +4,7 @@ use ash::vk;
 use embla_driver::api::{self, unlisted};
 
 use super::physical_device::PhysicalDevice;
-use crate::ffi::{InOut, Link, Out, links};
+use crate::ffi::{InOut, Out, OutLink};
 
 pub(crate) fn get(device: &PhysicalDevice, out: Out<vk::PhysicalDeviceProperties>) {
     out.set(device.gpu.properties());
@@ -12,20 +12,16 @@ pub(crate) fn get(device: &PhysicalDevice, out: Out<vk::PhysicalDeviceProperties
 
 pub(crate) fn get2(device: &PhysicalDevice, mut out: InOut<vk::PhysicalDeviceProperties2>) {
     out.properties = device.gpu.properties();
-    // SAFETY: valid usage.
-    unsafe { links(out.p_next).for_each(|link| fill(link, &device.gpu)) };
+    out.chain().for_each(|link| fill(link, &device.gpu));
 }
 
-/// # Safety
-/// As for [`Link::get_mut`].
-unsafe fn fill(link: Link, gpu: &api::PhysicalDevice) {
+fn fill(mut link: OutLink, gpu: &api::PhysicalDevice) {
     let (v11, v12, v13) = (gpu.properties_1_1(), gpu.properties_1_2(), gpu.properties_1_3());
     let more = gpu.extension_limits();
 
     macro_rules! copy_fields {
         ($($structure:ty = $source:ident { $($field:ident)* })*) => {$(
-            // SAFETY: the caller's promise.
-            if let Some(it) = unsafe { link.get_mut::<$structure>() } {
+            if let Some(it) = link.get_mut::<$structure>() {
                 $(it.$field = $source.$field;)*
             }
         )*};
@@ -129,33 +125,26 @@ unsafe fn fill(link: Link, gpu: &api::PhysicalDevice) {
         unlisted::compute_shader_derivatives::Properties = more { mesh_and_task_shader_derivatives }
     }
 
-    // SAFETY: the caller's promise.
-    unsafe {
-        if let Some(it) = link.get_mut::<vk::PhysicalDeviceVulkan11Properties>() {
-            *it = vk::PhysicalDeviceVulkan11Properties { p_next: it.p_next, ..v11 };
-        } else if let Some(it) = link.get_mut::<vk::PhysicalDeviceVulkan12Properties>() {
-            *it = vk::PhysicalDeviceVulkan12Properties { p_next: it.p_next, ..v12 };
-        } else if let Some(it) = link.get_mut::<vk::PhysicalDeviceDrmPropertiesEXT>() {
-            let fields = |node: Option<(u32, u32)>| {
-                node.map_or((vk::FALSE, 0, 0), |(major, minor)| {
-                    (vk::TRUE, major.into(), minor.into())
-                })
-            };
-            (it.has_primary, it.primary_major, it.primary_minor) = fields(gpu.nodes.primary);
-            (it.has_render, it.render_major, it.render_minor) = fields(gpu.nodes.render);
-        } else if let Some(it) = link.get_mut::<vk::PhysicalDeviceSubgroupProperties>() {
-            it.subgroup_size = v11.subgroup_size;
-            it.supported_stages = v11.subgroup_supported_stages;
-            it.supported_operations = v11.subgroup_supported_operations;
-            it.quad_operations_in_all_stages = v11.subgroup_quad_operations_in_all_stages;
-        } else if let Some(it) =
-            link.get_mut::<vk::PhysicalDeviceShaderIntegerDotProductProperties>()
-        {
-            // No form is accelerated.
-            *it = vk::PhysicalDeviceShaderIntegerDotProductProperties {
-                p_next: it.p_next,
-                ..Default::default()
-            };
-        }
+    if let Some(it) = link.get_mut::<vk::PhysicalDeviceVulkan11Properties>() {
+        *it = vk::PhysicalDeviceVulkan11Properties { p_next: it.p_next, ..v11 };
+    } else if let Some(it) = link.get_mut::<vk::PhysicalDeviceVulkan12Properties>() {
+        *it = vk::PhysicalDeviceVulkan12Properties { p_next: it.p_next, ..v12 };
+    } else if let Some(it) = link.get_mut::<vk::PhysicalDeviceDrmPropertiesEXT>() {
+        let fields = |node: Option<(u32, u32)>| {
+            node.map_or((vk::FALSE, 0, 0), |(major, minor)| (vk::TRUE, major.into(), minor.into()))
+        };
+        (it.has_primary, it.primary_major, it.primary_minor) = fields(gpu.nodes.primary);
+        (it.has_render, it.render_major, it.render_minor) = fields(gpu.nodes.render);
+    } else if let Some(it) = link.get_mut::<vk::PhysicalDeviceSubgroupProperties>() {
+        it.subgroup_size = v11.subgroup_size;
+        it.supported_stages = v11.subgroup_supported_stages;
+        it.supported_operations = v11.subgroup_supported_operations;
+        it.quad_operations_in_all_stages = v11.subgroup_quad_operations_in_all_stages;
+    } else if let Some(it) = link.get_mut::<vk::PhysicalDeviceShaderIntegerDotProductProperties>() {
+        // No form is accelerated.
+        *it = vk::PhysicalDeviceShaderIntegerDotProductProperties {
+            p_next: it.p_next,
+            ..Default::default()
+        };
     }
 }

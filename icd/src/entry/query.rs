@@ -29,7 +29,7 @@ pub(crate) fn get_results(
 ) -> VkResult<()> {
     pool.results(device, first..first + count, stride as usize, flags, |offset, word| {
         if offset + word.len() <= size {
-            // SAFETY: valid usage makes `size` bytes writable at `data`.
+            // SAFETY: `pData` has `dataSize` bytes, and the word ends within them.
             unsafe { data.cast::<u8>().add(offset).copy_from(word.as_ptr(), word.len()) };
         }
     })

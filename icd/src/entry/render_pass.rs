@@ -9,27 +9,53 @@ use embla_driver::api::{
 };
 
 use super::{Device, clear_value, stages};
-use crate::ffi::{Callbacks, In, Object, Out, Parent, find, slice};
+use crate::ffi::{Callbacks, In, Out, Parent};
 
 /// `None` for `VK_ATTACHMENT_UNUSED` and `VK_SUBPASS_EXTERNAL`, which are the same number.
 fn index(number: u32) -> Option<usize> {
     (number != vk::ATTACHMENT_UNUSED).then_some(number as usize)
 }
 
-/// Both forms of a render pass describe their attachments with the same fields.
-macro_rules! attachments {
-    ($info:ident) => {
-        Vec::from_iter(slice($info.p_attachments, $info.attachment_count).iter().map(|it| {
-            AttachmentDesc {
-                format: it.format,
-                may_alias: it.flags.contains(vk::AttachmentDescriptionFlags::MAY_ALIAS),
-                load: it.load_op,
-                store: it.store_op,
-                stencil_load: it.stencil_load_op,
-                stencil_store: it.stencil_store_op,
-            }
-        }))
-    };
+/// Decodes the members that both forms of a render pass have, under the same names. `$subpass` and
+/// `$dependency` then add what the form keeps elsewhere.
+macro_rules! render_pass {
+    ($info:ident, $subpass:expr, $dependency:expr) => {{
+        let attachments = $info.p_attachments().each().map(|it| AttachmentDesc {
+            format: it.format,
+            may_alias: it.flags.contains(vk::AttachmentDescriptionFlags::MAY_ALIAS),
+            load: it.load_op,
+            store: it.store_op,
+            stencil_load: it.stencil_load_op,
+            stencil_store: it.stencil_store_op,
+        });
+        let subpasses = $info.p_subpasses().each().enumerate().map(|(number, it)| {
+            let mut subpass = Subpass {
+                view_mask: 0,
+                inputs: it.p_input_attachments().each().map(|it| index(it.attachment)).collect(),
+                colors: it.p_color_attachments().each().map(|it| index(it.attachment)).collect(),
+                resolves: it.p_resolve_attachments().each().map(|r| index(r.attachment)).collect(),
+                depth_stencil: it.p_depth_stencil_attachment().and_then(|it| index(it.attachment)),
+                depth_stencil_resolve: None,
+            };
+            $subpass(&mut subpass, number, it);
+            subpass
+        });
+        let dependencies = $info.p_dependencies().each().map(|it| {
+            let mut dependency = SubpassDependency {
+                src_subpass: index(it.src_subpass),
+                dst_subpass: index(it.dst_subpass),
+                src_stages: stages(it.src_stage_mask),
+                dst_stages: stages(it.dst_stage_mask),
+            };
+            $dependency(&mut dependency, it);
+            dependency
+        });
+        Arc::new(RenderPass {
+            attachments: attachments.collect(),
+            subpasses: subpasses.collect(),
+            dependencies: dependencies.collect(),
+        })
+    }};
 }
 
 pub(crate) fn create(
@@ -38,44 +64,13 @@ pub(crate) fn create(
     callbacks: Callbacks,
     out: Out<vk::RenderPass>,
 ) -> VkResult<()> {
-    let dependency = |it: &vk::SubpassDependency| SubpassDependency {
-        src_subpass: index(it.src_subpass),
-        dst_subpass: index(it.dst_subpass),
-        src_stages: stages(it.src_stage_mask),
-        dst_stages: stages(it.dst_stage_mask),
+    let multiview = info.find::<vk::RenderPassMultiviewCreateInfo>();
+    let view_masks = multiview.map(|it| it.p_view_masks()).unwrap_or_default();
+    let add_views = |subpass: &mut Subpass, number: usize, _| {
+        subpass.view_mask = view_masks.get(number).copied().unwrap_or(0);
     };
-    // SAFETY: valid usage.
-    let pass = unsafe {
-        let multiview = find::<vk::RenderPassMultiviewCreateInfo>(info.p_next);
-        let view_masks = multiview.map_or(&[][..], |it| slice(it.p_view_masks, it.subpass_count));
-        let indices = |references: *const vk::AttachmentReference, count| {
-            slice(references, count).iter().map(|it| index(it.attachment)).collect()
-        };
-        let subpass = |(number, it): (usize, &vk::SubpassDescription)| Subpass {
-            view_mask: view_masks.get(number).copied().unwrap_or(0),
-            inputs: indices(it.p_input_attachments, it.input_attachment_count),
-            colors: indices(it.p_color_attachments, it.color_attachment_count),
-            resolves: indices(it.p_resolve_attachments, it.color_attachment_count),
-            depth_stencil: it
-                .p_depth_stencil_attachment
-                .as_ref()
-                .and_then(|it| index(it.attachment)),
-            depth_stencil_resolve: None,
-        };
-        RenderPass {
-            attachments: attachments!(info),
-            subpasses: slice(info.p_subpasses, info.subpass_count)
-                .iter()
-                .enumerate()
-                .map(subpass)
-                .collect(),
-            dependencies: slice(info.p_dependencies, info.dependency_count)
-                .iter()
-                .map(dependency)
-                .collect(),
-        }
-    };
-    device.create(Arc::new(pass), callbacks, out)
+    let keep_stages = |_: &mut SubpassDependency, _| ();
+    device.create(render_pass!(info, add_views, keep_stages), callbacks, out)
 }
 
 pub(crate) fn create2(
@@ -84,60 +79,28 @@ pub(crate) fn create2(
     callbacks: Callbacks,
     out: Out<vk::RenderPass>,
 ) -> VkResult<()> {
-    // SAFETY: valid usage.
-    let pass = unsafe {
-        let dependency = |it: &vk::SubpassDependency2| {
-            let barrier = find::<vk::MemoryBarrier2>(it.p_next);
-            SubpassDependency {
-                src_subpass: index(it.src_subpass),
-                dst_subpass: index(it.dst_subpass),
-                src_stages: barrier.map_or(stages(it.src_stage_mask), |it| it.src_stage_mask),
-                dst_stages: barrier.map_or(stages(it.dst_stage_mask), |it| it.dst_stage_mask),
-            }
-        };
-        RenderPass {
-            attachments: attachments!(info),
-            subpasses: slice(info.p_subpasses, info.subpass_count)
-                .iter()
-                .map(|it| subpass2(it))
-                .collect(),
-            dependencies: slice(info.p_dependencies, info.dependency_count)
-                .iter()
-                .map(dependency)
-                .collect(),
+    let add_views_and_resolve = |subpass: &mut Subpass, _, info: In<vk::SubpassDescription2>| {
+        subpass.view_mask = info.view_mask;
+        subpass.depth_stencil_resolve = info.find().and_then(depth_stencil_resolve);
+    };
+    let override_stages = |dependency: &mut SubpassDependency, info: In<vk::SubpassDependency2>| {
+        if let Some(barrier) = info.find::<vk::MemoryBarrier2>() {
+            dependency.src_stages = barrier.src_stage_mask;
+            dependency.dst_stages = barrier.dst_stage_mask;
         }
     };
-    device.create(Arc::new(pass), callbacks, out)
+    device.create(render_pass!(info, add_views_and_resolve, override_stages), callbacks, out)
 }
 
-/// # Safety
-/// `info` must follow valid usage.
-unsafe fn subpass2(info: &vk::SubpassDescription2) -> Subpass {
+fn depth_stencil_resolve(
+    info: In<vk::SubpassDescriptionDepthStencilResolve>,
+) -> Option<(usize, vk::ImageAspectFlags)> {
     use vk::ImageAspectFlags as Aspects;
     let resolved =
         |mode, aspect| if mode == vk::ResolveModeFlags::NONE { Aspects::empty() } else { aspect };
-    // SAFETY: the caller's promise.
-    unsafe {
-        let indices = |references: *const vk::AttachmentReference2, count| {
-            slice(references, count).iter().map(|it| index(it.attachment)).collect()
-        };
-        let resolve = |it: &vk::SubpassDescriptionDepthStencilResolve| {
-            let aspects = resolved(it.depth_resolve_mode, Aspects::DEPTH)
-                | resolved(it.stencil_resolve_mode, Aspects::STENCIL);
-            Some((index(it.p_depth_stencil_resolve_attachment.as_ref()?.attachment)?, aspects))
-        };
-        Subpass {
-            view_mask: info.view_mask,
-            inputs: indices(info.p_input_attachments, info.input_attachment_count),
-            colors: indices(info.p_color_attachments, info.color_attachment_count),
-            resolves: indices(info.p_resolve_attachments, info.color_attachment_count),
-            depth_stencil: info
-                .p_depth_stencil_attachment
-                .as_ref()
-                .and_then(|it| index(it.attachment)),
-            depth_stencil_resolve: find(info.p_next).and_then(resolve),
-        }
-    }
+    let aspects = resolved(info.depth_resolve_mode, Aspects::DEPTH)
+        | resolved(info.stencil_resolve_mode, Aspects::STENCIL);
+    Some((index(info.p_depth_stencil_resolve_attachment()?.attachment)?, aspects))
 }
 
 pub(crate) fn get_granularity(_: &Device, _: &Arc<RenderPass>, out: Out<vk::Extent2D>) {
@@ -150,20 +113,13 @@ pub(crate) fn create_framebuffer(
     callbacks: Callbacks,
     out: Out<vk::Framebuffer>,
 ) -> VkResult<()> {
-    let is_imageless = info.flags.contains(vk::FramebufferCreateFlags::IMAGELESS);
-    // SAFETY: valid usage.
-    let views =
-        unsafe { views(info.p_attachments, if is_imageless { 0 } else { info.attachment_count }) };
+    let views = match info.flags.contains(vk::FramebufferCreateFlags::IMAGELESS) {
+        true => In::default(),
+        // SAFETY: unless the framebuffer is imageless, `pAttachments` has that many live views.
+        false => unsafe { In::array(info.p_attachments, info.attachment_count) },
+    };
+    let views = views.objects::<ImageView>().cloned().collect();
     device.create(Framebuffer { views, layers: info.layers }, callbacks, out)
-}
-
-/// # Safety
-/// There must be `count` live handles at `handles`.
-unsafe fn views(handles: *const vk::ImageView, count: u32) -> Vec<ImageView> {
-    // SAFETY: the caller's promise.
-    unsafe {
-        slice(handles, count).iter().map(|&handle| ImageView::borrow(handle).clone()).collect()
-    }
 }
 
 pub(crate) fn cmd_begin(
@@ -171,22 +127,27 @@ pub(crate) fn cmd_begin(
     info: In<vk::RenderPassBeginInfo>,
     _: vk::SubpassContents,
 ) {
-    // SAFETY: the handles are live, and the application has set the clear value of each aspect that
-    // the pass clears. Vulkan ignores the others.
-    let instance = unsafe {
-        let framebuffer = Framebuffer::borrow(info.framebuffer);
-        let views = match find::<vk::RenderPassAttachmentBeginInfo>(info.p_next) {
-            Some(it) if it.attachment_count > 0 => views(it.p_attachments, it.attachment_count),
-            _ => framebuffer.views.clone(),
-        };
-        let pass = Arc::<RenderPass>::borrow(info.render_pass);
-        let attachments = pass.attachments.iter().take(info.clear_value_count as usize);
-        let clear_values = attachments.enumerate().map(|(nth, attachment)| {
-            clear_value::decode(info.p_clear_values.wrapping_add(nth), attachment.cleared_aspects())
-        });
-        PassInstance::new(pass, views, framebuffer.layers, info.render_area, clear_values.collect())
+    let (pass, framebuffer) = (info.render_pass(), info.framebuffer());
+    let views = match info.find::<vk::RenderPassAttachmentBeginInfo>() {
+        Some(it) if it.attachment_count > 0 => {
+            it.p_attachments().objects::<ImageView>().cloned().collect()
+        }
+        _ => framebuffer.views.clone(),
     };
-    commands.begin_render_pass(instance);
+    let attachments = pass.attachments.iter().take(info.clear_value_count as usize);
+    let clear_values = attachments.enumerate().map(|(nth, attachment)| {
+        let value = info.p_clear_values.wrapping_add(nth);
+        // SAFETY: the application sets the value of each aspect that the pass clears.
+        unsafe { clear_value::decode(value, attachment.cleared_aspects()) }
+    });
+    let (layers, area) = (framebuffer.layers, info.render_area);
+    commands.begin_render_pass(PassInstance::new(
+        pass,
+        views,
+        layers,
+        area,
+        clear_values.collect(),
+    ));
 }
 
 pub(crate) fn cmd_next_subpass(commands: &mut CommandBuffer, _: vk::SubpassContents) {

@@ -55,7 +55,7 @@ impl From<Target> for Surface {
 impl Target {
     fn open(&self) -> Result<present::Surface, present::Error> {
         use present::Surface as Opened;
-        // SAFETY: valid usage keeps the window system's objects for as long as they are used.
+        // SAFETY: Vulkan requires the connection and the native surface to outlive the surface.
         Ok(unsafe {
             match *self {
                 Self::Headless => Opened::Headless,
@@ -85,7 +85,8 @@ pub(crate) struct AnySurface(Option<&'static Surface>);
 impl Arg for AnySurface {
     type Raw = vk::SurfaceKHR;
     unsafe fn decode(handle: vk::SurfaceKHR) -> Self {
-        // SAFETY: valid usage. The loader's `VkIcdSurfaceBase` starts with a small 32-bit number.
+        // SAFETY: the handle is null, a live one of ours, or the loader's `VkIcdSurfaceBase`, which
+        // starts with a small 32-bit number.
         Self(unsafe { is_ours(handle.as_raw()).then(|| Surface::borrow(handle)) })
     }
 }
@@ -160,7 +161,7 @@ pub(crate) fn get_xcb_support(
     connection: *mut c_void,
     visual: u32,
 ) -> bool {
-    // SAFETY: valid usage.
+    // SAFETY: the application passes an open `xcb_connection_t`, used only in this call.
     unsafe { X11Display::from_xcb(connection) }.is_ok_and(|display| display.supports_visual(visual))
 }
 
@@ -170,7 +171,7 @@ pub(crate) fn get_xlib_support(
     display: *mut c_void,
     visual: u32,
 ) -> bool {
-    // SAFETY: valid usage.
+    // SAFETY: the application passes an open Xlib `Display`, used only in this call.
     unsafe { X11Display::from_xlib(display) }.is_ok_and(|display| display.supports_visual(visual))
 }
 
@@ -202,8 +203,7 @@ pub(crate) fn get_capabilities2(
     info: In<vk::PhysicalDeviceSurfaceInfo2KHR>,
     mut out: InOut<vk::SurfaceCapabilities2KHR>,
 ) -> VkResult<()> {
-    // SAFETY: valid usage.
-    let surface = unsafe { AnySurface::decode(info.surface) };
+    let surface = info.surface();
     out.surface_capabilities = surface.open()?.capabilities(&device.gpu)?;
     Ok(())
 }
@@ -214,8 +214,7 @@ pub(crate) fn get_formats2(
     count: InOut<u32>,
     out: OutArray<vk::SurfaceFormat2KHR>,
 ) -> VkResult<()> {
-    // SAFETY: valid usage.
-    let formats = unsafe { AnySurface::decode(info.surface) }.open()?.formats();
+    let formats = info.surface().open()?.formats();
     out.enumerate_into(count, &formats, |out, &format| out.surface_format = format)
 }
 

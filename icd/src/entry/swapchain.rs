@@ -7,8 +7,7 @@ use embla_driver::api::{self, Fence, Image, Queue, Semaphore, Submission, Swapch
 
 use super::Device;
 use super::surface::AnySurface;
-use crate::ffi::call::Arg;
-use crate::ffi::{Callbacks, In, InOut, Object, Out, OutArray, Owned, Parent, slice};
+use crate::ffi::{Callbacks, In, InOut, Out, OutArray, Owned, Parent};
 
 pub(crate) struct Swapchain {
     pub(super) chain: api::Swapchain,
@@ -33,10 +32,7 @@ pub(crate) fn create(
         present_mode: info.present_mode,
         alpha: info.composite_alpha,
     };
-    // SAFETY: valid usage.
-    let (surface, old) = unsafe {
-        (AnySurface::decode(info.surface), Swapchain::borrow_optional(info.old_swapchain))
-    };
+    let (surface, old) = (info.surface(), info.old_swapchain());
     let (chain, images) =
         api::Swapchain::new(&device, surface.open()?, &desc, old.map(|it| &it.chain))?;
     let allocator = device.allocator(callbacks);
@@ -74,12 +70,7 @@ pub(crate) fn acquire2(
     info: In<vk::AcquireNextImageInfoKHR>,
     out: Out<u32>,
 ) -> VkResult<()> {
-    // SAFETY: valid usage.
-    unsafe {
-        let (semaphore, fence) =
-            (Object::borrow_optional(info.semaphore), Object::borrow_optional(info.fence));
-        acquire(device, Swapchain::borrow(info.swapchain), info.timeout, semaphore, fence, out)
-    }
+    acquire(device, info.swapchain(), info.timeout, info.semaphore(), info.fence(), out)
 }
 
 pub(crate) fn get_group_capabilities(
@@ -102,25 +93,17 @@ pub(crate) fn get_group_modes(
 
 /// An image is shown after all earlier work on the queue, so only the first waits for semaphores.
 pub(crate) fn present(queue: &Queue, info: In<vk::PresentInfoKHR>) -> VkResult<()> {
-    let count = info.swapchain_count;
-    // SAFETY: valid usage.
-    let (handles, indices) =
-        unsafe { (slice(info.p_swapchains, count), slice(info.p_image_indices, count)) };
     let mut submission = Submission::default();
-    // SAFETY: valid usage.
-    unsafe {
-        for &semaphore in slice(info.p_wait_semaphores, info.wait_semaphore_count) {
-            submission.wait_for(Semaphore::borrow(semaphore), 0, vk::PipelineStageFlags2::NONE);
-        }
+    for semaphore in info.p_wait_semaphores().objects() {
+        submission.wait_for(semaphore, 0, vk::PipelineStageFlags2::NONE);
     }
+    let images = info.p_swapchains().objects().zip(info.p_image_indices().into_ref());
     let mut worst = vk::Result::SUCCESS;
-    for (slot, (&handle, &index)) in handles.iter().zip(indices).enumerate() {
-        // SAFETY: valid usage.
-        let chain = unsafe { &Swapchain::borrow(handle).chain };
+    for (slot, (Swapchain { chain, .. }, &index)) in images.enumerate() {
         let outcome = chain.present(queue, index, std::mem::take(&mut submission));
         let result = outcome.err().unwrap_or(vk::Result::SUCCESS);
         if !info.p_results.is_null() {
-            // SAFETY: valid usage gives the array an element for each swapchain.
+            // SAFETY: a `pResults` that is not null has an element for each swapchain.
             unsafe { info.p_results.add(slot).write(result) };
         }
         worst = std::cmp::min_by_key(worst, result, precedence);

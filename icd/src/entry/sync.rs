@@ -6,7 +6,7 @@ use ash::{prelude::VkResult, vk};
 use embla_driver::api::{CommandBuffer, Event, Fence, Semaphore};
 
 use super::{Device, external, on};
-use crate::ffi::{Array, Callbacks, In, Object, Out, Parent, find, slice};
+use crate::ffi::{Array, Callbacks, Count, In, Out, Parent};
 
 pub(crate) fn create_fence(
     device: Parent<Device>,
@@ -14,16 +14,14 @@ pub(crate) fn create_fence(
     callbacks: Callbacks,
     out: Out<vk::Fence>,
 ) -> VkResult<()> {
-    // SAFETY: valid usage.
-    let export = unsafe { find::<vk::ExportFenceCreateInfo>(info.p_next) };
+    let export = info.find::<vk::ExportFenceCreateInfo>();
     let exports = export.map(|it| external::fence_types(it.handle_types)).unwrap_or_default();
     let signalled = info.flags.contains(vk::FenceCreateFlags::SIGNALED);
     device.create(Fence::new(&device, signalled, &exports)?, callbacks, out)
 }
 
-pub(crate) fn reset_fences(_: &Device, count: u32, fences: Array<vk::Fence>) -> VkResult<()> {
-    // SAFETY: valid usage.
-    unsafe { fences.objects(count) }.try_for_each(Fence::reset)
+pub(crate) fn reset_fences(_: &Device, count: Count, fences: Array<vk::Fence>) -> VkResult<()> {
+    fences.take(count).objects().try_for_each(Fence::reset)
 }
 
 pub(crate) fn get_fence_status(device: &Device, fence: &Fence) -> VkResult<()> {
@@ -32,13 +30,12 @@ pub(crate) fn get_fence_status(device: &Device, fence: &Fence) -> VkResult<()> {
 
 pub(crate) fn wait_for_fences(
     device: &Device,
-    count: u32,
+    count: Count,
     fences: Array<vk::Fence>,
     all: vk::Bool32,
     timeout: u64,
 ) -> VkResult<()> {
-    // SAFETY: valid usage.
-    let points: Vec<_> = unsafe { fences.objects(count) }.map(Fence::point).collect();
+    let points: Vec<_> = fences.take(count).objects().map(Fence::point).collect();
     device.wait(&points, on(all), Duration::from_nanos(timeout))
 }
 
@@ -48,13 +45,8 @@ pub(crate) fn create_semaphore(
     callbacks: Callbacks,
     out: Out<vk::Semaphore>,
 ) -> VkResult<()> {
-    // SAFETY: valid usage.
-    let (kind, export) = unsafe {
-        (
-            find::<vk::SemaphoreTypeCreateInfo>(info.p_next),
-            find::<vk::ExportSemaphoreCreateInfo>(info.p_next),
-        )
-    };
+    let kind = info.find::<vk::SemaphoreTypeCreateInfo>();
+    let export = info.find::<vk::ExportSemaphoreCreateInfo>();
     let exports = export.map(|it| external::semaphore_types(it.handle_types)).unwrap_or_default();
     let semaphore = match kind {
         Some(ty) if ty.semaphore_type == vk::SemaphoreType::TIMELINE => {
@@ -79,19 +71,14 @@ pub(crate) fn wait_semaphores(
     info: In<vk::SemaphoreWaitInfo>,
     timeout: u64,
 ) -> VkResult<()> {
-    // SAFETY: valid usage.
-    let points: Vec<_> = unsafe {
-        let count = info.semaphore_count;
-        let pairs = slice(info.p_semaphores, count).iter().zip(slice(info.p_values, count));
-        pairs.filter_map(|(&handle, &value)| Semaphore::borrow(handle).point(value)).collect()
-    };
+    let pairs = info.p_semaphores().objects::<Semaphore>().zip(info.p_values().into_ref());
+    let points: Vec<_> = pairs.filter_map(|(semaphore, &value)| semaphore.point(value)).collect();
     let all = !info.flags.contains(vk::SemaphoreWaitFlags::ANY);
     device.wait(&points, all, Duration::from_nanos(timeout))
 }
 
 pub(crate) fn signal_semaphore(device: &Device, info: In<vk::SemaphoreSignalInfo>) -> VkResult<()> {
-    // SAFETY: valid usage.
-    if let Some(point) = unsafe { Semaphore::borrow(info.semaphore) }.point(info.value) {
+    if let Some(point) = info.semaphore().point(info.value) {
         device.signal(&point);
     }
     Ok(())

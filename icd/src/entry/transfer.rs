@@ -6,17 +6,46 @@ use ash::vk;
 use embla_driver::api::{Buffer, ClearValue, CommandBuffer, Image};
 
 use super::clear_value;
-use crate::ffi::{Array, In, Object, bytes, slice};
+use crate::ffi::{Array, Count, In, bytes};
+
+/// A region of Vulkan 1.0, which the driver takes in its second form. That adds only a chain.
+trait Raise {
+    type Second;
+    fn raise(&self) -> Self::Second;
+}
+
+macro_rules! raise {
+    ($($first:ident => $second:ident { $($field:ident)* })*) => {$(
+        impl Raise for vk::$first {
+            type Second = vk::$second<'static>;
+            fn raise(&self) -> Self::Second {
+                // The pattern fails to compile if a field is left out.
+                let &Self { $($field),* } = self;
+                vk::$second { $($field,)* ..Default::default() }
+            }
+        }
+    )*};
+}
+
+raise! {
+    BufferCopy => BufferCopy2 { src_offset dst_offset size }
+    BufferImageCopy => BufferImageCopy2 {
+        buffer_offset buffer_row_length buffer_image_height
+        image_subresource image_offset image_extent
+    }
+    ImageBlit => ImageBlit2 { src_subresource src_offsets dst_subresource dst_offsets }
+    ImageCopy => ImageCopy2 { src_subresource src_offset dst_subresource dst_offset extent }
+    ImageResolve => ImageResolve2 { src_subresource src_offset dst_subresource dst_offset extent }
+}
 
 pub(crate) fn copy_buffer(
     commands: &mut CommandBuffer,
     src: &Buffer,
     dst: &Buffer,
-    count: u32,
+    count: Count,
     regions: Array<vk::BufferCopy>,
 ) {
-    // SAFETY: valid usage.
-    commands.copy_buffer(src, dst, unsafe { regions.take(count) });
+    commands.copy_buffer(src, dst, regions.take(count).iter().map(Raise::raise));
 }
 
 pub(crate) fn copy_buffer_to_image(
@@ -24,11 +53,10 @@ pub(crate) fn copy_buffer_to_image(
     src: &Buffer,
     dst: &Image,
     _: vk::ImageLayout,
-    count: u32,
+    count: Count,
     regions: Array<vk::BufferImageCopy>,
 ) {
-    // SAFETY: valid usage.
-    commands.copy_buffer_to_image(src, dst, unsafe { regions.take(count) });
+    commands.copy_buffer_to_image(src, dst, regions.take(count).iter().map(Raise::raise));
 }
 
 pub(crate) fn copy_image_to_buffer(
@@ -36,11 +64,10 @@ pub(crate) fn copy_image_to_buffer(
     src: &Image,
     _: vk::ImageLayout,
     dst: &Buffer,
-    count: u32,
+    count: Count,
     regions: Array<vk::BufferImageCopy>,
 ) {
-    // SAFETY: valid usage.
-    commands.copy_image_to_buffer(src, dst, unsafe { regions.take(count) });
+    commands.copy_image_to_buffer(src, dst, regions.take(count).iter().map(Raise::raise));
 }
 
 pub(crate) fn copy_image(
@@ -49,11 +76,10 @@ pub(crate) fn copy_image(
     _: vk::ImageLayout,
     dst: &Image,
     _: vk::ImageLayout,
-    count: u32,
+    count: Count,
     regions: Array<vk::ImageCopy>,
 ) {
-    // SAFETY: valid usage.
-    commands.copy_image(src, dst, unsafe { regions.take(count) });
+    commands.copy_image(src, dst, regions.take(count).iter().map(Raise::raise));
 }
 
 pub(crate) fn resolve_image(
@@ -62,11 +88,10 @@ pub(crate) fn resolve_image(
     _: vk::ImageLayout,
     dst: &Image,
     _: vk::ImageLayout,
-    count: u32,
+    count: Count,
     regions: Array<vk::ImageResolve>,
 ) {
-    // SAFETY: valid usage.
-    commands.resolve_image(src, dst, unsafe { regions.take(count) });
+    commands.resolve_image(src, dst, regions.take(count).iter().map(Raise::raise));
 }
 
 pub(crate) fn blit_image(
@@ -75,12 +100,11 @@ pub(crate) fn blit_image(
     _: vk::ImageLayout,
     dst: &Image,
     _: vk::ImageLayout,
-    count: u32,
+    count: Count,
     regions: Array<vk::ImageBlit>,
     filter: vk::Filter,
 ) {
-    // SAFETY: valid usage.
-    commands.blit_image(src, dst, unsafe { regions.take(count) }, filter);
+    commands.blit_image(src, dst, regions.take(count).iter().map(Raise::raise), filter);
 }
 
 pub(crate) fn update_buffer(
@@ -90,7 +114,7 @@ pub(crate) fn update_buffer(
     size: u64,
     data: *const c_void,
 ) {
-    // SAFETY: valid usage.
+    // SAFETY: `VUID-vkCmdUpdateBuffer-pData-parameter` gives `data` `size` bytes.
     let data = unsafe { bytes(data, size as usize) };
     commands.update_buffer(dst, offset, data);
 }
@@ -110,11 +134,11 @@ pub(crate) fn clear_color_image(
     image: &Image,
     _: vk::ImageLayout,
     color: In<vk::ClearColorValue>,
-    count: u32,
+    count: Count,
     ranges: Array<vk::ImageSubresourceRange>,
 ) {
-    // SAFETY: `count` is the array's length, and each member of a colour fills all four words.
-    unsafe { commands.clear_image(image, ranges.take(count), ClearValue(color.uint32)) };
+    // SAFETY: each member of a colour fills all four words.
+    commands.clear_image(image, &ranges.take(count), ClearValue(unsafe { color.uint32 }));
 }
 
 pub(crate) fn clear_depth_stencil_image(
@@ -122,138 +146,70 @@ pub(crate) fn clear_depth_stencil_image(
     image: &Image,
     _: vk::ImageLayout,
     value: In<vk::ClearDepthStencilValue>,
-    count: u32,
+    count: Count,
     ranges: Array<vk::ImageSubresourceRange>,
 ) {
     let value = ClearValue([value.depth.to_bits(), value.stencil, 0, 0]);
-    // SAFETY: valid usage.
-    commands.clear_image(image, unsafe { ranges.take(count) }, value);
+    commands.clear_image(image, &ranges.take(count), value);
 }
 
 pub(crate) fn clear_attachments(
     commands: &mut CommandBuffer,
-    count: u32,
+    count: Count,
     attachments: Array<vk::ClearAttachment>,
-    rect_count: u32,
-    rects: Array<vk::ClearRect>,
+    rect_count: Count<1>,
+    rects: Array<vk::ClearRect, 1>,
 ) {
-    // SAFETY: valid usage.
-    let (attachments, rects) = unsafe { (attachments.take(count), rects.take(rect_count)) };
-    for attachment in attachments {
+    let rects = rects.take(rect_count);
+    for attachment in attachments.take(count).iter() {
         let (aspects, location) = (attachment.aspect_mask, attachment.color_attachment);
         // SAFETY: the aspect mask says which members the application has set.
         let value = unsafe { clear_value::decode(&raw const attachment.clear_value, aspects) };
-        for rect in rects {
+        for rect in rects.iter() {
             commands.clear_attachment(aspects, location, value, rect);
         }
     }
 }
 
-/// The regions of a command's second form, which add only a chain, as those of its first.
-macro_rules! regions {
-    ($info:ident, $first:ident { $($field:ident),* }) => {
-        &Vec::from_iter(slice($info.p_regions, $info.region_count).iter().map(|it| {
-            vk::$first { $($field: it.$field),* }
-        }))
-    };
-}
-
 pub(crate) fn copy_buffer2(commands: &mut CommandBuffer, info: In<vk::CopyBufferInfo2>) {
-    // SAFETY: valid usage.
-    unsafe {
-        let regions = regions!(info, BufferCopy { src_offset, dst_offset, size });
-        commands.copy_buffer(
-            Object::borrow(info.src_buffer),
-            Object::borrow(info.dst_buffer),
-            regions,
-        );
-    }
-}
-
-fn buffer_image_copies(regions: &[vk::BufferImageCopy2]) -> Vec<vk::BufferImageCopy> {
-    let first_form = |region: &vk::BufferImageCopy2| vk::BufferImageCopy {
-        buffer_offset: region.buffer_offset,
-        buffer_row_length: region.buffer_row_length,
-        buffer_image_height: region.buffer_image_height,
-        image_subresource: region.image_subresource,
-        image_offset: region.image_offset,
-        image_extent: region.image_extent,
-    };
-    regions.iter().map(first_form).collect()
+    commands.copy_buffer(info.src_buffer(), info.dst_buffer(), info.p_regions().iter().copied());
 }
 
 pub(crate) fn copy_buffer_to_image2(
     commands: &mut CommandBuffer,
     info: In<vk::CopyBufferToImageInfo2>,
 ) {
-    // SAFETY: valid usage.
-    unsafe {
-        let regions = &buffer_image_copies(slice(info.p_regions, info.region_count));
-        commands.copy_buffer_to_image(
-            Object::borrow(info.src_buffer),
-            Object::borrow(info.dst_image),
-            regions,
-        );
-    }
+    commands.copy_buffer_to_image(
+        info.src_buffer(),
+        info.dst_image(),
+        info.p_regions().iter().copied(),
+    );
 }
 
 pub(crate) fn copy_image_to_buffer2(
     commands: &mut CommandBuffer,
     info: In<vk::CopyImageToBufferInfo2>,
 ) {
-    // SAFETY: valid usage.
-    unsafe {
-        let regions = &buffer_image_copies(slice(info.p_regions, info.region_count));
-        commands.copy_image_to_buffer(
-            Object::borrow(info.src_image),
-            Object::borrow(info.dst_buffer),
-            regions,
-        );
-    }
+    commands.copy_image_to_buffer(
+        info.src_image(),
+        info.dst_buffer(),
+        info.p_regions().iter().copied(),
+    );
 }
 
 pub(crate) fn copy_image2(commands: &mut CommandBuffer, info: In<vk::CopyImageInfo2>) {
-    // SAFETY: valid usage.
-    unsafe {
-        let regions = regions!(
-            info,
-            ImageCopy { src_subresource, src_offset, dst_subresource, dst_offset, extent }
-        );
-        commands.copy_image(
-            Object::borrow(info.src_image),
-            Object::borrow(info.dst_image),
-            regions,
-        );
-    }
+    commands.copy_image(info.src_image(), info.dst_image(), info.p_regions().iter().copied());
 }
 
 pub(crate) fn resolve_image2(commands: &mut CommandBuffer, info: In<vk::ResolveImageInfo2>) {
-    // SAFETY: valid usage.
-    unsafe {
-        let regions = regions!(
-            info,
-            ImageResolve { src_subresource, src_offset, dst_subresource, dst_offset, extent }
-        );
-        commands.resolve_image(
-            Object::borrow(info.src_image),
-            Object::borrow(info.dst_image),
-            regions,
-        );
-    }
+    commands.resolve_image(info.src_image(), info.dst_image(), info.p_regions().iter().copied());
 }
 
 pub(crate) fn blit_image2(commands: &mut CommandBuffer, info: In<vk::BlitImageInfo2>) {
-    // SAFETY: valid usage.
-    unsafe {
-        let regions = regions!(
-            info,
-            ImageBlit { src_subresource, src_offsets, dst_subresource, dst_offsets }
-        );
-        commands.blit_image(
-            Object::borrow(info.src_image),
-            Object::borrow(info.dst_image),
-            regions,
-            info.filter,
-        );
-    }
+    commands.blit_image(
+        info.src_image(),
+        info.dst_image(),
+        info.p_regions().iter().copied(),
+        info.filter,
+    );
 }

@@ -148,7 +148,7 @@ macro_rules! entry_point_arities {
                 {
                     // SAFETY: the type has no bytes, is `Copy`, and `wrap` was given a value of it.
                     let function: Function = unsafe { std::mem::zeroed() };
-                    // SAFETY: the application promises valid usage for the length of the call.
+                    // SAFETY: these are the arguments of the call, and none outlives it.
                     let body = || unsafe { function($First::decode($first), $($Arg::decode($arg)),*) };
                     catch_unwind(AssertUnwindSafe(body)).map(R::encode).unwrap_or_else(|_| {
                         // SAFETY: as above; unwinding has dropped the decoded arguments.

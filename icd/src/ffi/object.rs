@@ -35,7 +35,7 @@ fn shell<T: Object>(handle: T::Handle) -> *mut Shell<T> {
 pub(crate) unsafe fn is_ours(handle: u64) -> bool {
     const { assert!(cfg!(target_endian = "little")) };
     let word = std::ptr::with_exposed_provenance::<u32>(handle as usize);
-    // SAFETY: the caller's promise.
+    // SAFETY: the pointer is null or has an aligned word behind it, and any bits make a `u32`.
     unsafe { word.as_ref() }.is_some_and(|&word| word == ICD_LOADER_MAGIC as u32)
 }
 
@@ -69,7 +69,7 @@ pub(crate) trait Object: Sized + Send + Sync + 'static {
     /// # Safety
     /// `handle` must be null, or live for `'a`.
     unsafe fn borrow_optional<'a>(handle: Self::Handle) -> Option<&'a Self> {
-        // SAFETY: the caller's promise.
+        // SAFETY: a handle that is not null is live.
         (!handle.is_null()).then(|| unsafe { Self::borrow(handle) })
     }
 
@@ -84,7 +84,7 @@ pub(crate) trait Object: Sized + Send + Sync + 'static {
 impl<T: Object> Arg for &T {
     type Raw = T::Handle;
     unsafe fn decode(handle: T::Handle) -> Self {
-        // SAFETY: valid usage.
+        // SAFETY: Vulkan requires a handle parameter to be live until the call returns.
         unsafe { T::borrow(handle) }
     }
 }
@@ -92,7 +92,7 @@ impl<T: Object> Arg for &T {
 impl<T: Object> Arg for Option<&T> {
     type Raw = T::Handle;
     unsafe fn decode(handle: T::Handle) -> Self {
-        // SAFETY: valid usage.
+        // SAFETY: Vulkan requires an optional handle to be null, or live until the call returns.
         unsafe { T::borrow_optional(handle) }
     }
 }
@@ -101,7 +101,7 @@ impl<T: Object> Arg for Option<&T> {
 impl<T: Object> Arg for &mut T {
     type Raw = T::Handle;
     unsafe fn decode(handle: T::Handle) -> Self {
-        // SAFETY: valid usage gives the call this object to itself.
+        // SAFETY: external synchronization gives the call this object to itself.
         unsafe { T::borrow_mut(handle) }
     }
 
@@ -118,7 +118,7 @@ pub(crate) struct Callbacks(Option<vk::AllocationCallbacks<'static>>);
 impl Arg for Callbacks {
     type Raw = *const vk::AllocationCallbacks<'static>;
     unsafe fn decode(raw: Self::Raw) -> Self {
-        // SAFETY: valid usage.
+        // SAFETY: `pAllocator` is null, or points to valid callbacks.
         Self(unsafe { raw.as_ref() }.copied())
     }
 }
@@ -152,7 +152,7 @@ impl Allocator {
     }
 
     fn allocate(self, layout: Layout, scope: vk::SystemAllocationScope) -> VkResult<NonNull<u8>> {
-        // SAFETY: valid usage covers the callbacks, and no shell is empty.
+        // SAFETY: `pfnAllocation` takes any power of two as an alignment, and no shell is empty.
         let memory = unsafe {
             match self.0 {
                 Some(vk::AllocationCallbacks { p_user_data, pfn_allocation: Some(f), .. }) => {
@@ -167,7 +167,7 @@ impl Allocator {
     /// # Safety
     /// `memory` must come from a compatible allocator's `allocate`, with this layout.
     unsafe fn free(self, memory: NonNull<u8>, layout: Layout) {
-        // SAFETY: the caller's promise.
+        // SAFETY: `memory` came from these callbacks, or without any from Rust's heap with `layout`.
         unsafe {
             match self.0 {
                 Some(vk::AllocationCallbacks { p_user_data, pfn_free: Some(f), .. }) => {
@@ -248,7 +248,7 @@ pub(crate) struct Parent<T: Object> {
 impl<T: Object> Arg for Parent<T> {
     type Raw = T::Handle;
     unsafe fn decode(handle: T::Handle) -> Self {
-        // SAFETY: valid usage.
+        // SAFETY: the parent's handle is live, so it points to a shell of this type.
         unsafe { Self { object: T::borrow(handle), allocator: (*shell::<T>(handle)).allocator } }
     }
 }

@@ -26,7 +26,7 @@ impl<T: Object> Members<T> {
         objects: impl ExactSizeIterator<Item = VkResult<T>>,
         out: OutArray<T::Handle>,
     ) -> VkResult<()> {
-        // SAFETY: the caller's promise.
+        // SAFETY: `out` has an element for each object, and this stores that many.
         unsafe { out.store((0..objects.len()).map(|_| T::Handle::from_raw(0))) };
         let mut added = Vec::new();
         let room = added.try_reserve(objects.len()).and(self.by_handle.try_reserve(objects.len()));
@@ -34,7 +34,7 @@ impl<T: Object> Members<T> {
         for object in objects {
             added.push(self.allocator.own(object?)?);
         }
-        // SAFETY: the caller's promise.
+        // SAFETY: `added` has one element for each object, as `out` does.
         unsafe { out.store(added.iter().map(Owned::handle)) };
         self.by_handle.extend(added.into_iter().map(|object| (object.handle().as_raw(), object)));
         Ok(())

@@ -15,55 +15,70 @@ impl CommandBuffer {
         self.recorder().fill_buffer(dst.range(offset, size), word);
     }
 
-    pub fn copy_buffer(&mut self, src: &Buffer, dst: &Buffer, regions: &[vk::BufferCopy]) {
-        for &vk::BufferCopy { src_offset, dst_offset, size } in regions {
+    pub fn copy_buffer<'a>(
+        &mut self,
+        src: &Buffer,
+        dst: &Buffer,
+        regions: impl Iterator<Item = vk::BufferCopy2<'a>>,
+    ) {
+        for vk::BufferCopy2 { src_offset, dst_offset, size, .. } in regions {
             self.recorder().copy_buffer(src.range(src_offset, size), dst.range(dst_offset, size));
         }
     }
 
-    pub fn copy_buffer_to_image(
+    pub fn copy_buffer_to_image<'a>(
         &mut self,
         src: &Buffer,
         dst: &Image,
-        regions: &[vk::BufferImageCopy],
+        regions: impl Iterator<Item = vk::BufferImageCopy2<'a>>,
     ) {
         for region in regions {
-            self.recorder().copy_buffer_to_image(src.whole(), dst.bound(), region);
+            self.recorder().copy_buffer_to_image(src.whole(), dst.bound(), &region);
         }
     }
 
-    pub fn copy_image_to_buffer(
+    pub fn copy_image_to_buffer<'a>(
         &mut self,
         src: &Image,
         dst: &Buffer,
-        regions: &[vk::BufferImageCopy],
+        regions: impl Iterator<Item = vk::BufferImageCopy2<'a>>,
     ) {
         for region in regions {
-            self.recorder().copy_image_to_buffer(src.bound(), dst.whole(), region);
+            self.recorder().copy_image_to_buffer(src.bound(), dst.whole(), &region);
         }
     }
 
-    pub fn copy_image(&mut self, src: &Image, dst: &Image, regions: &[vk::ImageCopy]) {
-        for region in regions {
-            self.recorder().copy_image(src.bound(), dst.bound(), region);
-        }
-    }
-
-    pub fn blit_image(
+    pub fn copy_image<'a>(
         &mut self,
         src: &Image,
         dst: &Image,
-        regions: &[vk::ImageBlit],
-        filter: vk::Filter,
+        regions: impl Iterator<Item = vk::ImageCopy2<'a>>,
     ) {
         for region in regions {
-            self.recorder().blit_image(src.bound(), dst.bound(), region, filter);
+            self.recorder().copy_image(src.bound(), dst.bound(), &region);
         }
     }
 
-    pub fn resolve_image(&mut self, src: &Image, dst: &Image, regions: &[vk::ImageResolve]) {
+    pub fn blit_image<'a>(
+        &mut self,
+        src: &Image,
+        dst: &Image,
+        regions: impl Iterator<Item = vk::ImageBlit2<'a>>,
+        filter: vk::Filter,
+    ) {
         for region in regions {
-            self.recorder().resolve_image(src.bound(), dst.bound(), region);
+            self.recorder().blit_image(src.bound(), dst.bound(), &region, filter);
+        }
+    }
+
+    pub fn resolve_image<'a>(
+        &mut self,
+        src: &Image,
+        dst: &Image,
+        regions: impl Iterator<Item = vk::ImageResolve2<'a>>,
+    ) {
+        for region in regions {
+            self.recorder().resolve_image(src.bound(), dst.bound(), &region);
         }
     }
 

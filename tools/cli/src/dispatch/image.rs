@@ -179,7 +179,7 @@ impl Surface {
             .for_each(|region| recorder.copy_image_to_buffer(&self.image, packed, &region));
     }
 
-    fn regions(&self) -> impl Iterator<Item = vk::BufferImageCopy> {
+    fn regions(&self) -> impl Iterator<Item = vk::BufferImageCopy2<'static>> {
         let (layout, mut offset) = (self.image.layout(), 0);
         (0..layout.desc().levels).map(move |level| {
             let [width, height, depth] = layout.extent(level);
@@ -188,7 +188,7 @@ impl Surface {
                 .mip_level(level)
                 .layer_count(layout.desc().layers);
             let region =
-                vk::BufferImageCopy::default().buffer_offset(offset).image_subresource(layers);
+                vk::BufferImageCopy2::default().buffer_offset(offset).image_subresource(layers);
             offset += layout.packed_size(level);
             region.image_extent(vk::Extent3D { width, height, depth })
         })

@@ -1,56 +1,14 @@
-//! Pointer parameters: inputs, outputs, arrays and the two-call enumeration idiom.
+//! Where results go: values, arrays and the two-call enumeration idiom.
 
-use std::ffi::c_void;
 use std::ops::{Deref, DerefMut};
 
 use ash::{prelude::VkResult, vk};
 
+use super::Count;
 use super::call::Arg;
-use super::object::Object;
-
-/// The elements behind a pointer, which may be null or dangling if `count` is zero.
-///
-/// # Safety
-/// `count` elements must be readable at `first` for `'a`.
-pub(crate) unsafe fn slice<'a, T>(first: *const T, count: u32) -> &'a [T] {
-    if count == 0 || first.is_null() {
-        return &[];
-    }
-    // SAFETY: the caller's promise.
-    unsafe { std::slice::from_raw_parts(first, count as usize) }
-}
-
-/// As [`slice`], for untyped data.
-///
-/// # Safety
-/// `size` bytes must be readable at `data` for `'a`.
-pub(crate) unsafe fn bytes<'a>(data: *const c_void, size: usize) -> &'a [u8] {
-    if size == 0 || data.is_null() {
-        return &[];
-    }
-    // SAFETY: the caller's promise.
-    unsafe { std::slice::from_raw_parts(data.cast(), size) }
-}
-
-/// A structure from the application. Its pointers and handles follow valid usage too.
-pub(crate) struct In<T>(*const T);
-
-impl<T> Arg for In<T> {
-    type Raw = *const T;
-    unsafe fn decode(raw: *const T) -> Self {
-        Self(raw)
-    }
-}
-
-impl<T> Deref for In<T> {
-    type Target = T;
-    fn deref(&self) -> &T {
-        // SAFETY: valid usage, which `decode` asks for.
-        unsafe { &*self.0 }
-    }
-}
 
 /// A value that the application initialised and we complete, such as a structure with a chain.
+/// We never store a pointer of our own in one, so its chain stays valid.
 pub(crate) struct InOut<T>(*mut T);
 
 impl<T> Arg for InOut<T> {
@@ -63,14 +21,14 @@ impl<T> Arg for InOut<T> {
 impl<T> Deref for InOut<T> {
     type Target = T;
     fn deref(&self) -> &T {
-        // SAFETY: valid usage, which `decode` asks for.
+        // SAFETY: Vulkan requires the pointer to be valid until the call returns.
         unsafe { &*self.0 }
     }
 }
 
 impl<T> DerefMut for InOut<T> {
     fn deref_mut(&mut self) -> &mut T {
-        // SAFETY: valid usage, which `decode` asks for.
+        // SAFETY: Vulkan gives the call its outputs to itself, and `self` is the only way to this one.
         unsafe { &mut *self.0 }
     }
 }
@@ -87,42 +45,8 @@ impl<T> Arg for Out<T> {
 
 impl<T> Out<T> {
     pub(crate) fn set(self, value: T) {
-        // SAFETY: valid usage, which `decode` asks for.
+        // SAFETY: Vulkan requires an output's pointer to be aligned and writable.
         unsafe { self.0.write(value) }
-    }
-}
-
-/// An input array whose length is another parameter.
-pub(crate) struct Array<T>(*const T);
-
-impl<T> Arg for Array<T> {
-    type Raw = *const T;
-    unsafe fn decode(raw: *const T) -> Self {
-        Self(raw)
-    }
-}
-
-impl<T> Array<T> {
-    /// # Safety
-    /// `count` must be the length that the call gave for this array.
-    pub(crate) unsafe fn take(&self, count: u32) -> &[T] {
-        // SAFETY: valid usage and the caller's promise.
-        unsafe { slice(self.0, count) }
-    }
-
-    /// The objects behind an array of handles.
-    ///
-    /// # Safety
-    /// As for `take`; no handle may be null.
-    pub(crate) unsafe fn objects<'a, O: Object<Handle = T> + 'a>(
-        &'a self,
-        count: u32,
-    ) -> impl Iterator<Item = &'a O>
-    where
-        T: Copy,
-    {
-        // SAFETY: valid usage and the caller's promise.
-        unsafe { self.take(count).iter().map(|&handle| O::borrow(handle)) }
     }
 }
 
@@ -144,10 +68,16 @@ impl<T> OutArray<T> {
     pub(crate) unsafe fn store(&self, values: impl IntoIterator<Item = T>) {
         if !self.0.is_null() {
             for (index, value) in values.into_iter().enumerate() {
-                // SAFETY: valid usage and the caller's promise.
+                // SAFETY: the array is not null, and the caller keeps `index` within it.
                 unsafe { self.0.add(index).write(value) };
             }
         }
+    }
+
+    /// As `store`, for an array whose length is the call's first [`Count`].
+    pub(crate) fn store_up_to(&self, count: Count, values: impl Iterator<Item = T>) {
+        // SAFETY: only the call can make a `Count`, and no more values than that are stored.
+        unsafe { self.store(values.take(count.get() as usize)) }
     }
 
     /// Gives the number of `items` if the array is null, and otherwise as many as fit.
