@@ -18,7 +18,7 @@ struct Axis {
     /// The pixels drawn.
     start: u32,
     end: u32,
-    /// From a position among those to a normalized source coordinate.
+    /// `position * scale + offset` is the normalized source coordinate of a position among them.
     scale: f64,
     offset: f64,
 }
@@ -45,7 +45,7 @@ impl Recorder {
         region: &vk::ImageBlit2,
         filter: vk::Filter,
     ) {
-        let size = src.layout().extent(region.src_subresource.mip_level);
+        let size = src.layout().extent(region.src_subresource.mip_level).to_array();
         let axes = [0, 1, 2].map(|axis| {
             let pair = |offsets: [vk::Offset3D; 2]| offsets.map(|at| [at.x, at.y, at.z][axis]);
             Axis::new(pair(region.src_offsets), pair(region.dst_offsets), size[axis])

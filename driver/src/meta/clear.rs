@@ -35,9 +35,10 @@ impl Recorder {
     /// A pass that does nothing but clear and store.
     fn clear_slices(&mut self, slices: Slices, value: ClearValue) -> Result<()> {
         let layout = slices.image.layout();
-        let area = Rect::sized(layout.elements(slices.level));
+        let elements = layout.elements(slices.level);
+        let area = Rect::sized([elements.width, elements.height]);
         if slices.aspect == Aspect::COLOR {
-            // As raw bits, so that formats which cannot be rendered to can be cleared.
+            // The view has raw bits, so that formats which cannot be rendered to can be cleared.
             let mut format = raw_format(layout.format.bytes);
             let mut words = layout.format.pack_texel(value.0);
             // The T720 has no raw format of one byte.

@@ -8,7 +8,9 @@ use embla_hw::GpuVa;
 use crate::error::Result;
 use crate::list::{Command, Recorder, Transfer};
 use crate::resource::format::StencilPlace;
-use crate::resource::{Block, BufferSlice, GpuRange, Image, Slices};
+use crate::resource::{
+    Block, BufferSlice, Elements, Extent, GpuRange, Image, Offset, Slices, Texels, Tiles,
+};
 use crate::shader::Library;
 use crate::shader::builtin::Kernel;
 use crate::shader::builtin::copy::{CopyKey, DESTINATION, EXTENT, Order, SIDE_WORDS, SOURCE};
@@ -20,7 +22,7 @@ pub(super) struct Side {
     order: Order,
     row_stride: u32,
     slice_stride: u32,
-    origin: [u32; 2],
+    origin: Offset<Elements>,
 }
 
 impl Side {
@@ -30,12 +32,12 @@ impl Side {
             order: Order { pitch, tile_shift: 0 },
             row_stride: 0,
             slice_stride: 0,
-            origin: [0; 2],
+            origin: Offset::new(0, 0),
         }
     }
 
-    /// Its slices are layers, of which only sample zero is reached.
-    pub(super) fn image(slices: &Slices, offset: [u32; 2]) -> Self {
+    /// The slices of this side are layers, of which only sample zero is reached.
+    pub(super) fn image(slices: &Slices, offset: Offset<Texels>) -> Self {
         let format = slices.image.layout().format;
         let (va, level) = slices.image.surface(slices.aspect, slices.level, slices.layers.start);
         let top_byte =
@@ -45,25 +47,25 @@ impl Side {
             order: Order { pitch: level.element_bytes, tile_shift: level.tile_shift },
             row_stride: level.row_stride,
             slice_stride: level.layer_stride as u32,
-            origin: [0, 1].map(|axis| offset[axis] / format.block[axis]),
+            origin: offset.to_elements(format),
         }
     }
 
-    /// Holds every element of a box: whole rows of tiles, from the first slice to the last.
-    fn range(self, [width, height, depth]: [u32; 3]) -> GpuRange {
+    /// The bytes that hold a box: whole rows of tiles, from the first slice to the last.
+    fn range(self, extent: Extent<Elements>) -> GpuRange {
         let Order { pitch, tile_shift } = self.order;
-        let [left, top] = self.origin.map(|at| u64::from(at >> tile_shift));
-        let [right, bottom] = [self.origin[0] + width - 1, self.origin[1] + height - 1]
-            .map(|at| u64::from(at >> tile_shift));
-        let offset = |tile: u64, row: u64| {
-            tile * u64::from(pitch << (2 * tile_shift)) + row * u64::from(self.row_stride)
+        let tile_bytes = u64::from(pitch << (2 * tile_shift));
+        let start_of = |tile: Offset<Tiles>| {
+            u64::from(tile.x) * tile_bytes + u64::from(tile.y) * u64::from(self.row_stride)
         };
-        let last_slice = self.va + u64::from(depth - 1) * u64::from(self.slice_stride);
-        GpuRange::between(self.va + offset(left, top), last_slice + offset(right + 1, bottom))
+        let [first, last] = [self.origin, self.origin.last_of(extent)]
+            .map(|corner| start_of(corner.to_tiles(tile_shift)));
+        let last_slice = self.va + u64::from(extent.depth - 1) * u64::from(self.slice_stride);
+        GpuRange::between(self.va + first, last_slice + (last + tile_bytes))
     }
 
     fn words(self) -> [u32; SIDE_WORDS as usize] {
-        let [x, y] = self.origin;
+        let Offset { x, y, .. } = self.origin;
         [self.va.0 as u32, self.row_stride, self.slice_stride, 0, x, y, 0, 0]
     }
 }
@@ -91,27 +93,21 @@ pub(super) fn aspect_bytes(slices: &Slices) -> u32 {
     }
 }
 
-/// `aspects` in groups that each lie in one plane.
+/// Splits `aspects` into groups that each lie in one plane.
 pub(super) fn planes(image: &Image, aspects: Aspect) -> impl Iterator<Item = Aspect> + use<> {
     let apart = image.layout().format.stencil == Some(StencilPlace::OwnPlane);
     let second = if apart { aspects & Aspect::STENCIL } else { Aspect::empty() };
     [aspects & !second, second].into_iter().filter(|aspects| !aspects.is_empty())
 }
 
-pub(super) fn corner(offset: vk::Offset3D) -> [u32; 2] {
-    [offset.x as u32, offset.y as u32]
-}
-
-/// A region's size in elements of `slices`.
-fn elements(slices: &Slices, extent: vk::Extent3D) -> [u32; 3] {
+/// A region's size in `slices`. Unless the image is 3D, its depth counts layers.
+fn elements(slices: &Slices, extent: Extent<Texels>) -> Extent<Elements> {
     let layout = slices.image.layout();
-    let [across, down] = layout.format.block;
-    let depth = if layout.desc().ty == vk::ImageType::TYPE_3D {
-        extent.depth
-    } else {
-        slices.layers.len() as u32
-    };
-    [extent.width.div_ceil(across), extent.height.div_ceil(down), depth]
+    let elements = extent.to_elements(layout.format);
+    match layout.desc().ty {
+        vk::ImageType::TYPE_3D => elements,
+        _ => elements.with_depth(slices.layers.len() as u32),
+    }
 }
 
 impl Recorder {
@@ -166,8 +162,8 @@ impl Recorder {
     ) {
         let samples = src.layout().desc().samples;
         // A layer's samples follow one another, so they are copied as so many more slices.
-        let side = |slices: &Slices, offset| {
-            let side = Side::image(slices, corner(offset));
+        let side = |slices: &Slices, offset: vk::Offset3D| {
+            let side = Side::image(slices, offset.into());
             Side { slice_stride: side.slice_stride / samples, ..side }
         };
         self.attempt(|recorder| {
@@ -181,9 +177,9 @@ impl Recorder {
                 if to.aspect.contains(aspect) {
                     to.aspect = aspect;
                 }
-                let [width, height, depth] = elements(&from, region.extent);
+                let extent = elements(&from, region.extent.into());
                 let source = Source::Memory(side(&from, region.src_offset));
-                let extent = [width, height, depth.min(to.layers.len() as u32) * samples];
+                let extent = extent.with_depth(extent.depth.min(to.layers.len() as u32) * samples);
                 recorder.copy_box(source, side(&to, region.dst_offset), aspect_bytes(&from), extent)
             })
         });
@@ -205,7 +201,7 @@ impl Recorder {
             let bytes = 1 << ((start + offset).0 | length | wide).trailing_zeros();
             let side = |va: GpuVa| Side::linear(va + offset, bytes);
             let source = from.map_or(Source::Fill(word), |from| Source::Memory(side(from)));
-            let extent = [length as u32 / bytes, 1, 1];
+            let extent = Extent::new(length as u32 / bytes, 1, 1);
             let mut transfer = transfer(self.library(), source, side(start), bytes, extent)?;
             (transfer.is_plain, transfer.staged) = (from.is_some(), staged.clone());
             self.push(Command::Transfer(transfer));
@@ -218,9 +214,9 @@ impl Recorder {
         source: Source,
         destination: Side,
         bytes: u32,
-        extent: [u32; 3],
+        extent: Extent<Elements>,
     ) -> Result<()> {
-        if !extent.contains(&0) {
+        if !extent.to_array().contains(&0) {
             let transfer = transfer(self.library(), source, destination, bytes, extent)?;
             self.push(Command::Transfer(transfer));
         }
@@ -234,23 +230,25 @@ fn transfer(
     source: Source,
     destination: Side,
     bytes: u32,
-    extent: [u32; 3],
+    extent: Extent<Elements>,
 ) -> Result<Box<Transfer>> {
     let (order, words, reads) = match source {
         Source::Memory(side) => (Some(side.order), side.words(), side.range(extent)),
         Source::Fill(word) => (None, [word; _], GpuRange::default()),
     };
-    let key = CopyKey { bytes, source: order, destination: destination.order, row: extent[1] == 1 };
+    let key =
+        CopyKey { bytes, source: order, destination: destination.order, row: extent.height == 1 };
+    let sides = extent.to_array();
     let mut push_constants = [0; _];
     for (first, words) in
-        [(SOURCE, &words[..]), (DESTINATION, &destination.words()), (EXTENT, &extent[..2])]
+        [(SOURCE, &words[..]), (DESTINATION, &destination.words()), (EXTENT, &sides[..2])]
     {
         push_constants[first as usize..][..words.len()].copy_from_slice(words);
     }
     Ok(Box::new(Transfer {
         program: library.kernel(Kernel::Copy(key))?,
         push_constants,
-        groups: [0, 1, 2].map(|axis| extent[axis].div_ceil(key.workgroup()[axis])),
+        groups: [0, 1, 2].map(|axis| sides[axis].div_ceil(key.workgroup()[axis])),
         reads,
         writes: destination.range(extent),
         is_plain: false,
@@ -263,25 +261,26 @@ fn buffer_and_image(
     buffer: &BufferSlice,
     image: &Arc<Image>,
     region: &vk::BufferImageCopy2,
-) -> (Side, Side, u32, [u32; 3]) {
+) -> (Side, Side, u32, Extent<Elements>) {
     let slices = Slices::of(image, &region.image_subresource, region.image_offset.z);
     let bytes = aspect_bytes(&slices);
     let given_or = |given: u32, tight: u32| if given == 0 { tight } else { given };
-    let spacing = vk::Extent3D {
-        width: given_or(region.buffer_row_length, region.image_extent.width),
-        height: given_or(region.buffer_image_height, region.image_extent.height),
-        depth: 1,
-    };
-    let ([row_length, rows, _], pitch) = (elements(&slices, spacing), bytes.next_power_of_two());
+    let spacing = Extent::new(
+        given_or(region.buffer_row_length, region.image_extent.width),
+        given_or(region.buffer_image_height, region.image_extent.height),
+        1,
+    );
+    let (spacing, pitch) = (elements(&slices, spacing), bytes.next_power_of_two());
+    let row_stride = spacing.width.wrapping_mul(pitch);
     let buffer = Side {
-        row_stride: row_length.wrapping_mul(pitch),
-        slice_stride: row_length.wrapping_mul(pitch).wrapping_mul(rows),
+        row_stride,
+        slice_stride: row_stride.wrapping_mul(spacing.height),
         ..Side::linear(buffer.va() + region.buffer_offset, pitch)
     };
     (
         buffer,
-        Side::image(&slices, corner(region.image_offset)),
+        Side::image(&slices, region.image_offset.into()),
         bytes,
-        elements(&slices, region.image_extent),
+        elements(&slices, region.image_extent.into()),
     )
 }

@@ -4,16 +4,18 @@ use std::sync::Arc;
 
 use ash::vk::{self, ImageAspectFlags as Aspect};
 
-use super::copy::{Side, Source, aspect_bytes, corner};
+use super::copy::{Side, Source, aspect_bytes};
 use crate::error::Result;
 use crate::list::{Attachment, Load, PassDesc, Recorder, Rectangle};
 use crate::resource::format::FormatInfo;
-use crate::resource::{Fallbacks, Image, ImageView, Output, Rect, Sampler, Slices};
+use crate::resource::{
+    Extent, Fallbacks, Image, ImageView, Offset, Output, Rect, Sampler, Slices, Texels,
+};
 use crate::shader::builtin::rectangle::{Paint, RectangleKey};
 
 /// Resolves to be done once a pass has stored its samples.
 pub(super) struct Resolves {
-    /// Sources and destinations.
+    /// The aspect, source and destination of each resolve.
     views: Vec<(Aspect, Arc<ImageView>, Arc<ImageView>)>,
     area: Rect,
     layers: Vec<u32>,
@@ -53,13 +55,13 @@ impl Recorder {
     ) {
         let from = Slices::of(src, &region.src_subresource, 0);
         let to = Slices::of(dst, &region.dst_subresource, region.dst_offset.z);
-        let [x, y] = corner(region.dst_offset);
+        let Offset { x, y, .. } = Offset::<Texels>::from(region.dst_offset);
         let rect = Rect { min: [x, y], max: [x + region.extent.width, y + region.extent.height] };
         self.attempt(|recorder| {
             (0..from.layers.len() as u32).try_for_each(|layer| {
                 recorder.resolve_layer(
                     &from.nth(layer),
-                    corner(region.src_offset),
+                    region.src_offset.into(),
                     &to.nth(layer),
                     rect,
                 )
@@ -68,11 +70,12 @@ impl Recorder {
     }
 
     pub(super) fn resolve_attachments(&mut self, resolves: &Resolves) {
+        let origin = Offset::new(resolves.area.min[0], resolves.area.min[1]);
         self.attempt(|recorder| {
             for (aspect, src, dst) in &resolves.views {
                 for &layer in &resolves.layers {
                     let [from, to] = [src, dst].map(|view| Slices::behind(view, *aspect, layer));
-                    recorder.resolve_layer(&from, resolves.area.min, &to, resolves.area)?;
+                    recorder.resolve_layer(&from, origin, &to, resolves.area)?;
                 }
             }
             Ok(())
@@ -82,23 +85,25 @@ impl Recorder {
     fn resolve_layer(
         &mut self,
         from: &Slices,
-        origin: [u32; 2],
+        origin: Offset<Texels>,
         to: &Slices,
         rect: Rect,
     ) -> Result<()> {
+        let [left, top] = rect.min;
         if from.aspect != Aspect::COLOR || FormatInfo::of(from.format)?.is_integer() {
+            // No multisampled format is compressed, so pixels are elements.
             let ([width, height], source) =
                 (rect.size(), Source::Memory(Side::image(from, origin)));
             return self.copy_box(
                 source,
-                Side::image(to, rect.min),
+                Side::image(to, Offset::new(left, top)),
                 aspect_bytes(from),
-                [width, height, 1],
+                Extent::new(width, height, 1),
             );
         }
         let (texture, target) =
             (from.texture(self.library().device())?, to.target(self.library().device())?);
-        let offset = [0, 1].map(|axis| origin[axis].wrapping_sub(rect.min[axis]));
+        let offset = [origin.x.wrapping_sub(left), origin.y.wrapping_sub(top)];
         let key = RectangleKey::new(Output::Color(0), &target, Paint::Average);
         let mut rectangle = Rectangle::new(self.library(), key, rect, &offset)?;
         rectangle.texture = Some((texture, Sampler::default()));

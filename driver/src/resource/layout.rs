@@ -6,11 +6,12 @@
 
 use ash::vk::{self, ImageAspectFlags as Aspect};
 
+use super::extent::{Elements, Extent, Texels};
 use super::format::{FormatInfo, StencilPlace};
 use super::modifier::{Modifier, Placement};
 use crate::error::{Error, Result};
 
-/// Of every surface and of every linear row.
+/// The alignment in bytes of every surface and of every linear row.
 const ALIGNMENT: u64 = 64;
 /// Descriptors hold strides in signed words.
 const MAX_PLACED_BYTES: u64 = i32::MAX as u64;
@@ -42,14 +43,15 @@ pub struct ImageLayout {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Level {
     pub(crate) offset: u64,
-    /// Of a texel or compressed block.
+    /// The size of a texel or compressed block.
     pub(crate) element_bytes: u32,
-    /// A tile has `1 << tile_shift` elements a side, in u-interleaved order. Zero if linear.
+    /// A tile has `1 << tile_shift` elements a side, in u-interleaved order.
+    /// A linear level has a shift of zero.
     pub(crate) tile_shift: u32,
-    /// Between rows of tiles.
+    /// The bytes between rows of tiles.
     pub(crate) row_stride: u32,
     pub(crate) sample_stride: u32,
-    /// Between layers, or the slices of a 3D image.
+    /// The bytes between layers, or the slices of a 3D image.
     pub(crate) layer_stride: u64,
 }
 
@@ -91,15 +93,14 @@ impl ImageLayout {
     fn place(&mut self, plane: u32, Placement { offset, pitch }: Placement) -> Result<()> {
         let first = (plane * self.desc.levels) as usize;
         let level = self.levels[first];
-        let [across, down] =
-            self.plane_elements(plane, 0).map(|count| count.div_ceil(1 << level.tile_shift));
+        let tiles = self.plane_elements(plane, 0).to_tiles(level.tile_shift);
         let read_only = vk::ImageUsageFlags::SAMPLED | vk::ImageUsageFlags::TRANSFER_SRC;
         let unit = match read_only.contains(self.desc.usage) && !level.is_tiled() {
             true => u64::from(1u32 << level.element_bytes.trailing_zeros()),
             false => ALIGNMENT >> level.tile_shift,
         };
-        let least = u64::from((across * level.element_bytes) << level.tile_shift);
-        let bytes = pitch.saturating_mul(u64::from(down) << level.tile_shift);
+        let least = u64::from((tiles.width * level.element_bytes) << level.tile_shift);
+        let bytes = pitch.saturating_mul(u64::from(tiles.height) << level.tile_shift);
         let fault = if !offset.is_multiple_of(ALIGNMENT) {
             format!("an offset of {offset}, which is no multiple of {ALIGNMENT}")
         } else if pitch < least || !pitch.is_multiple_of(unit) {
@@ -136,11 +137,10 @@ impl ImageLayout {
 
     fn add_plane(&mut self, plane: u32, element_bytes: u32, tile_shift: u32) {
         for level in 0..self.desc.levels {
-            let [across, down] =
-                self.plane_elements(plane, level).map(|count| count.div_ceil(1 << tile_shift));
+            let tiles = self.plane_elements(plane, level).to_tiles(tile_shift);
             let tile_bytes = element_bytes << (2 * tile_shift);
-            let row_stride = (across * tile_bytes).next_multiple_of(ALIGNMENT as u32);
-            let sample_stride = row_stride * down;
+            let row_stride = (tiles.width * tile_bytes).next_multiple_of(ALIGNMENT as u32);
+            let sample_stride = row_stride * tiles.height;
             let layer_stride = u64::from(sample_stride) * u64::from(self.desc.samples);
             let offset = self.size;
             self.levels.push(Level {
@@ -175,7 +175,7 @@ impl ImageLayout {
         let level = self.level(which.aspect_mask, which.mip_level);
         vk::SubresourceLayout {
             offset: level.offset + level.layer_stride * u64::from(which.array_layer),
-            size: level.layer_stride * u64::from(self.extent(which.mip_level)[2]),
+            size: level.layer_stride * u64::from(self.extent(which.mip_level).depth),
             row_pitch: (level.row_stride >> level.tile_shift).into(),
             array_pitch: level.layer_stride,
             depth_pitch: level.layer_stride,
@@ -196,32 +196,29 @@ impl ImageLayout {
         self.levels[(self.plane(aspect) * self.desc.levels + level) as usize]
     }
 
-    /// A level's size in texels.
-    pub fn extent(&self, level: u32) -> [u32; 3] {
-        let vk::Extent3D { width, height, depth } = self.desc.extent;
-        [width, height, depth].map(|side| (side >> level).max(1))
+    pub fn extent(&self, level: u32) -> Extent<Texels> {
+        Extent::from(self.desc.extent).minify(level)
     }
 
     /// The bytes of a level's first plane in a buffer, with no gaps between rows or layers.
     pub fn packed_size(&self, level: u32) -> u64 {
-        let [across, down] = self.elements(level);
-        [across, down, self.depth(level), self.format.bytes].map(u64::from).iter().product()
+        let Extent { width, height, .. } = self.elements(level);
+        [width, height, self.depth(level), self.format.bytes].map(u64::from).iter().product()
     }
 
-    /// A level's width and height in compressed blocks, or in texels if it has no blocks.
-    pub(crate) fn elements(&self, level: u32) -> [u32; 2] {
-        [0, 1].map(|axis| self.extent(level)[axis].div_ceil(self.format.block[axis]))
+    /// The size of a level's first plane.
+    pub(crate) fn elements(&self, level: u32) -> Extent<Elements> {
+        self.extent(level).to_elements(self.format)
     }
 
-    /// The same of any plane.
-    pub(super) fn plane_elements(&self, plane: u32, level: u32) -> [u32; 2] {
+    pub(super) fn plane_elements(&self, plane: u32, level: u32) -> Extent<Elements> {
         let is_chroma = plane > 0 && !self.format.chroma.is_empty();
-        self.elements(level).map(|count| if is_chroma { count.div_ceil(2) } else { count })
+        if is_chroma { self.elements(level).subsampled() } else { self.elements(level) }
     }
 
-    /// A level's layers or slices.
+    /// The number of a level's layers or slices.
     pub(crate) fn depth(&self, level: u32) -> u32 {
-        self.extent(level)[2] * self.desc.layers
+        self.extent(level).depth * self.desc.layers
     }
 }
 

@@ -5,7 +5,7 @@ use ash::vk;
 /// The side of the tiles that fragment jobs are bounded by, cleared in and written back in.
 pub(crate) const TILE: u32 = 16;
 
-/// From `min` up to but not including `max`, in x and y. The default is empty.
+/// The pixels from `min` up to but not including `max`, in x and y. The default is empty.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Rect {
     pub(crate) min: [u32; 2],
@@ -43,7 +43,7 @@ impl Rect {
         }
     }
 
-    /// Grown to whole tiles.
+    /// This rectangle, grown to whole tiles.
     pub(crate) fn whole_tiles(self) -> Self {
         Self {
             min: self.min.map(|min| min - min % TILE),

@@ -12,12 +12,12 @@ use super::layout::ImageLayout;
 pub struct Residency {
     /// The base-2 logarithms of a block's width, height and depth in texels.
     pub(crate) shifts: [u32; 3],
-    /// Levels with positions in blocks.
+    /// Each missing block's level, and its position in blocks.
     absent: BTreeSet<(u32, [u32; 3])>,
 }
 
 impl Residency {
-    /// With every block resident.
+    /// Every block starts resident.
     pub fn new(layout: &ImageLayout) -> Self {
         let bits = 16 - layout.format.bytes.ilog2();
         let shifts = if layout.desc().ty == vk::ImageType::TYPE_3D {
@@ -47,7 +47,7 @@ impl Residency {
     ) -> Vec<u32> {
         let mut words = vec![0; levels.len()];
         for (nth, level) in levels.enumerate() {
-            let extent = layout.extent(level);
+            let extent = layout.extent(level).to_array();
             let [across, down, deep] = [0, 1, 2].map(|i| extent[i].div_ceil(1 << self.shifts[i]));
             let slices = if extent[2] > 1 { 0..deep } else { layers.clone() };
             let start = words.len();

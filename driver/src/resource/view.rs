@@ -27,7 +27,7 @@ pub struct ViewDesc {
     pub ty: vk::ImageViewType,
     pub format: vk::Format,
     pub swizzle: vk::ComponentMapping,
-    /// May use `REMAINING_*`. The layers of a 2D view of a 3D image are its slices.
+    /// The range may use `REMAINING_*`. The layers of a 2D view of a 3D image are its slices.
     pub range: vk::ImageSubresourceRange,
     pub usage: Usage,
 }
@@ -36,9 +36,9 @@ pub struct ViewDesc {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ViewDescriptor {
     texture: GpuVa,
-    /// Holds every texel that the view reaches.
+    /// The bytes that hold every texel that the view reaches.
     pub(crate) range: GpuRange,
-    /// Width, height, depth or layers, and levels.
+    /// The width, height, depth or layers, and levels.
     pub(crate) size: [u32; 4],
     pub(crate) samples: u32,
     /// The compiler's `SystemValue::Residency`.
@@ -48,7 +48,7 @@ pub struct ViewDescriptor {
     pub(crate) storage: [[u8; 16]; 2],
 }
 
-/// Between the textures of a Y'CbCr image's planes. Each is a header and one surface.
+/// The bytes between the textures of a Y'CbCr image's planes. Each is a header and one surface.
 const PLANE_STRIDE: usize = 64;
 
 impl ViewDescriptor {
@@ -93,7 +93,7 @@ impl ImageView {
             if desc.ty == vk::ImageViewType::TYPE_3D { slices } else { view.layers.len() as u32 };
         view.descriptor.size = [width, height, depth, view.levels.len() as u32];
         view.descriptor.samples = layout.desc().samples;
-        view.descriptor.range = view.reach();
+        view.descriptor.range = view.reachable_range();
 
         if desc.usage.intersects(Usage::SAMPLED | Usage::INPUT_ATTACHMENT) {
             let mut bytes = view.pack_texture(desc, view.aspect, view.info);
@@ -133,12 +133,10 @@ impl ImageView {
 
     fn extent_of(&self, aspect: Aspect) -> [u32; 3] {
         let layout = self.image.layout();
-        let extent = layout.extent(self.levels.start);
         if self.info.is_compressed() {
-            return extent;
+            return layout.extent(self.levels.start).to_array();
         }
-        let [width, height] = layout.plane_elements(layout.plane(aspect), self.levels.start);
-        [width, height, extent[2]]
+        layout.plane_elements(layout.plane(aspect), self.levels.start).to_array()
     }
 
     pub(crate) fn samples(&self) -> u32 {
@@ -156,7 +154,7 @@ impl ImageView {
         self.image.range(self.plane(attachment), self.levels.start, layer..layer + 1)
     }
 
-    fn reach(&self) -> GpuRange {
+    fn reachable_range(&self) -> GpuRange {
         let layout = self.image.layout();
         let level = |aspect, level| match layout.desc().ty {
             vk::ImageType::TYPE_3D => self.image.range(aspect, level, 0..layout.depth(level)),

@@ -13,16 +13,17 @@ use crate::error::{Error, Result};
 /// How the hardware stores a format, and what it can do with it.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct FormatInfo {
-    /// As a texel or attribute; the depth of a depth format, and the luma of a Y'CbCr one.
+    /// The format of a texel or attribute. It covers only the depth of a depth format, and only the
+    /// luma of a Y'CbCr one.
     pub(crate) pixel: PixelFormat,
-    /// Of a texel or a compressed block; of the first plane where there are several.
+    /// The size of a texel or a compressed block, in the first plane where there are several.
     pub(crate) bytes: u32,
     /// The texels across and down a block.
     pub(crate) block: [u32; 2],
     pub(crate) numeric: Numeric,
     /// Where the channels lie, for a format that can be packed channel by channel.
     pub(crate) color: Option<ColorFormat>,
-    /// For a format that the hardware's blender knows. Other targets hold raw bits.
+    /// How the hardware's blender holds and writes the format. Other targets hold raw bits.
     pub(crate) blendable: Option<(TileFormat, WritebackFormat)>,
     pub(crate) depth: Option<(DepthTileFormat, ZsFormat)>,
     pub(crate) stencil: Option<StencilPlace>,
