@@ -75,7 +75,7 @@ impl DebugSwitches {
         (switches, unknown)
     }
 
-    /// A line for each switch.
+    /// The help text, which has a line for each switch.
     fn help() -> String {
         SWITCHES.iter().map(|(name, _, meaning)| format!("  {name:<14}{meaning}\n")).collect()
     }

@@ -17,7 +17,7 @@ pub enum DescriptorWrite<'a> {
         size: u64,
     },
     TexelBuffer(&'a BufferView),
-    /// What is `None` stays as it is.
+    /// A view or a sampler that is `None` stays as it is.
     Image {
         view: Option<&'a ImageView>,
         sampler: Option<&'a Sampler>,
@@ -32,7 +32,7 @@ pub struct DescriptorSet {
 }
 
 impl DescriptorSet {
-    /// Such a layout has no inline uniform blocks.
+    /// A layout for push descriptors has no inline uniform blocks.
     pub(super) fn for_pushes(layout: &Arc<SetLayout>) -> Self {
         let set = Mutex::new(resource::DescriptorSet::new(layout));
         Self { layout: layout.clone(), set, inline_blocks: Vec::new() }

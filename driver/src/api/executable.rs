@@ -14,7 +14,7 @@ pub struct Executable<'a> {
     pub stage: vk::ShaderStageFlags,
     pub name: &'static CStr,
     pub description: &'static CStr,
-    /// Zero in the stages that have no subgroups.
+    /// The size is zero in the stages that have no subgroups.
     pub subgroup_size: u32,
     code: &'a MachineCode,
 }
@@ -28,7 +28,7 @@ pub struct Statistic {
 pub struct Representation {
     pub name: &'static CStr,
     pub description: &'static CStr,
-    /// Then `data` ends in a NUL.
+    /// Whether `data` is text, which ends in a NUL.
     pub is_text: bool,
     pub data: Vec<u8>,
 }
@@ -62,7 +62,7 @@ impl Pipeline {
 }
 
 impl Executable<'_> {
-    /// The first eight are the columns of `embla compile --stats`.
+    /// The first eight statistics are the columns of `embla compile --stats`.
     pub fn statistics(&self) -> [Statistic; 10] {
         let MachineCode { stats, uniform_registers, stack_bytes, .. } = *self.code;
         let Stats { instructions, bundles, quadwords, registers, threads, loops, spills, fills } =

@@ -7,7 +7,7 @@ use super::PhysicalDevice;
 use crate::resource::Modifier;
 use crate::resource::format::FormatInfo;
 
-/// Both are dma-bufs.
+/// Both types of handle are dma-bufs.
 const MEMORY_HANDLES: vk::ExternalMemoryHandleTypeFlags =
     vk::ExternalMemoryHandleTypeFlags::from_raw(
         vk::ExternalMemoryHandleTypeFlags::OPAQUE_FD.as_raw()
@@ -17,7 +17,7 @@ const MEMORY_HANDLES: vk::ExternalMemoryHandleTypeFlags =
 /// A file that stands for a fence or a binary semaphore.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SyncHandleType {
-    /// Refers to a kernel sync object, which all its holders then share.
+    /// A reference to a kernel sync object, which all its holders then share.
     Opaque,
     /// A copy of one signal.
     SyncFile,
@@ -36,8 +36,8 @@ impl PhysicalDevice {
         })
     }
 
-    /// The same for one kind of buffer. The GPU may read past the end of a uniform buffer, and
-    /// another driver's dma-buf has no slack there.
+    /// What can be done with one kind of buffer. The GPU may read past the end of a uniform buffer,
+    /// and another driver's dma-buf has no slack there.
     pub fn external_buffer(
         handle_type: vk::ExternalMemoryHandleTypeFlags,
         usage: vk::BufferUsageFlags,

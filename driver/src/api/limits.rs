@@ -26,7 +26,7 @@ pub(super) fn for_gpu(gpu: &GpuInfo) -> vk::PhysicalDeviceLimits {
     }
 }
 
-/// Those that are the same on every GPU.
+/// The limits that are the same on every GPU.
 pub(super) fn device_limits() -> vk::PhysicalDeviceLimits {
     let (samplers, images, uniform_buffers, storage_buffers, storage_images) = (32, 64, 16, 16, 8);
     // Vulkan's minimum for a set counts all six stages, whether or not a device has them.

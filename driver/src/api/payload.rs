@@ -25,7 +25,7 @@ struct State {
     permanent: Option<SyncPoint>,
     temporary: Option<SyncPoint>,
     exports_sync_files: bool,
-    /// Of the signal that was submitted last, unless the payload is shared.
+    /// The sync file of the signal that was submitted last, unless the payload is shared.
     promised: Option<PromisedFile>,
 }
 
@@ -177,7 +177,7 @@ impl Fence {
 
 pub enum Semaphore {
     Binary(Payload),
-    /// Never shared: Panfrost has no timeline sync objects.
+    /// A timeline is never shared: Panfrost has no timeline sync objects.
     Timeline(Arc<Counter>),
 }
 

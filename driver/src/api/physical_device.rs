@@ -24,7 +24,7 @@ pub type OpenKernel = Box<dyn Fn() -> io::Result<Arc<dyn Kernel>> + Send + Sync>
 /// A way to reach a GPU.
 pub struct Adapter {
     pub open: OpenKernel,
-    /// Follows the GPU's name in the device's.
+    /// The text that follows the GPU's name in the device's.
     pub name_suffix: &'static str,
 }
 

@@ -24,8 +24,9 @@ const IDLE_AFTER: Duration = Duration::from_secs(1);
 /// One batch of `vkQueueSubmit2`, or a presentation.
 #[derive(Default)]
 pub struct Submission {
-    /// What its semaphores ask of the queue's own earlier work, and of anybody else.
+    /// What the semaphores ask of the queue's own earlier work.
     dependency: Dependency,
+    /// What the semaphores ask of anybody else.
     waits: Vec<SyncPoint>,
     lists: Vec<Arc<CommandList>>,
     promised: Option<PromisedFile>,
@@ -94,7 +95,7 @@ impl Submission {
 pub struct Queue {
     timeline: Arc<Timeline>,
     synchronous: bool,
-    /// Taken on drop.
+    /// The way to the thread, and the thread itself. Only `drop` takes them.
     thread: Option<(Sender<Submission>, JoinHandle<()>)>,
 }
 
@@ -157,7 +158,7 @@ fn serve(mut planner: Planner, device: &resource::Device, submissions: &Receiver
     }
 }
 
-/// `None` once the queue has gone.
+/// The next submission, or `None` once the queue has gone.
 fn next(
     planner: &mut Planner,
     device: &resource::Device,

@@ -19,7 +19,7 @@ type Stages = vk::PipelineStageFlags2;
 pub struct AttachmentDesc {
     pub format: vk::Format,
     pub may_alias: bool,
-    /// For colour or depth.
+    /// The load op of colour or depth.
     pub load: vk::AttachmentLoadOp,
     pub store: vk::AttachmentStoreOp,
     pub stencil_load: vk::AttachmentLoadOp,
@@ -45,7 +45,7 @@ pub struct Subpass {
     pub view_mask: u32,
     pub inputs: Vec<Option<usize>>,
     pub colors: Vec<Option<usize>>,
-    /// Empty, or one for each colour.
+    /// The resolve attachment of each colour, or none at all.
     pub resolves: Vec<Option<usize>>,
     pub depth_stencil: Option<usize>,
     /// The attachment, and which of its aspects are resolved.
@@ -66,7 +66,7 @@ impl Subpass {
     }
 }
 
-/// `None` is `VK_SUBPASS_EXTERNAL`.
+/// A subpass of `None` is `VK_SUBPASS_EXTERNAL`.
 #[derive(Clone, Copy, Debug)]
 pub struct SubpassDependency {
     pub src_subpass: Option<usize>,
@@ -150,7 +150,7 @@ pub struct PassInstance {
     views: Vec<ImageView>,
     layers: u32,
     area: vk::Rect2D,
-    /// One for each attachment. It may end after the last that is cleared.
+    /// The clear value of each attachment, at least as far as the last that is cleared.
     clear_values: Vec<ClearValue>,
     subpass: usize,
 }
@@ -245,7 +245,7 @@ impl PassInstance {
         }
     }
 
-    /// `None` also if the attachment's format lacks the aspect.
+    /// Gives `None` also if the attachment's format lacks the aspect.
     fn attachment(
         &self,
         subpass: &Subpass,

@@ -10,7 +10,7 @@ use crate::resource::limits::IMAGE_SIDE;
 
 pub struct Surface {
     pub(super) target: present::Surface,
-    /// Lives while the surface has a swapchain that is not retired.
+    /// A token that lives while the surface has a swapchain that is not retired.
     pub(super) swapchain: Mutex<Weak<()>>,
 }
 

@@ -24,7 +24,7 @@ pub struct SwapchainDesc {
 }
 
 pub struct Swapchain {
-    /// What it has until it is retired.
+    /// What the swapchain has until it is retired.
     active: RwLock<Option<Active>>,
     memories: Vec<DeviceMemory>,
     timeline: Arc<Timeline>,

@@ -49,7 +49,7 @@ pub(crate) fn bind_sparse(
     Err(Unsupported("sparse binding".into()).into())
 }
 
-/// Legal, though no pipeline can enable the test that would read the bounds.
+/// The command is legal, though no pipeline can enable the test that would read the bounds.
 pub(crate) fn set_depth_bounds(_: &mut CommandBuffer, _min: f32, _max: f32) {}
 
 pub(crate) fn get_sparse_requirements2<Info>(

@@ -54,7 +54,7 @@ fn displays(device: &PhysicalDevice) -> Vec<vk::DisplayPropertiesKHR<'static>> {
     device.displays.probe().iter().map(describe).collect()
 }
 
-/// One for each display seen so far. That of a display which has gone shows nothing.
+/// There is a plane for each display seen so far. It shows nothing once its display has gone.
 fn planes(device: &PhysicalDevice) -> Vec<vk::DisplayPlanePropertiesKHR> {
     let present = Vec::from_iter(device.displays.probe().iter().map(display_handle));
     let plane = |it| {

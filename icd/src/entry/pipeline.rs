@@ -21,7 +21,7 @@ pub(crate) fn create_shader_module(
     callbacks: Callbacks,
     out: Out<vk::ShaderModule>,
 ) -> VkResult<()> {
-    // SAFETY: `pCode` has `codeSize` bytes. They are read as bytes, since programs misalign them.
+    // SAFETY: `pCode` has `codeSize` bytes. Programs misalign them, so they are not read as words.
     let (words, _) = unsafe { bytes(info.p_code.cast(), info.code_size) }.as_chunks();
     let mut code = Vec::new();
     code.try_reserve_exact(words.len()).or(Err(vk::Result::ERROR_OUT_OF_HOST_MEMORY))?;

@@ -14,8 +14,8 @@ use super::physical_device::PhysicalDevice;
 use crate::ffi::call::Arg;
 use crate::ffi::{Callbacks, In, InOut, Object, Out, OutArray, Owned, Parent, is_ours};
 
-/// The loader makes one in every driver, even one without a device, so no window-system library is
-/// touched until it is used.
+/// The loader makes a surface in every driver, even one without a device, so no window-system
+/// library is touched until it is used.
 pub(crate) struct Surface {
     target: Target,
     opened: OnceLock<VkResult<api::Surface>>,
@@ -36,7 +36,7 @@ pub(crate) enum Target {
         display: *mut c_void,
         surface: *mut c_void,
     },
-    /// `None` if the display is another driver's.
+    /// The output is `None` if the display is another driver's.
     Display(Option<kms::Output>),
 }
 

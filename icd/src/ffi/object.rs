@@ -97,7 +97,7 @@ impl<T: Object> Arg for Option<&T> {
     }
 }
 
-/// For parameters that the specification marks as externally synchronized.
+/// A `&mut` stands for a parameter that the specification marks as externally synchronized.
 impl<T: Object> Arg for &mut T {
     type Raw = T::Handle;
     unsafe fn decode(handle: T::Handle) -> Self {
@@ -167,7 +167,7 @@ impl Allocator {
     /// # Safety
     /// `memory` must come from a compatible allocator's `allocate`, with this layout.
     unsafe fn free(self, memory: NonNull<u8>, layout: Layout) {
-        // SAFETY: `memory` came from these callbacks, or without any from Rust's heap with `layout`.
+        // SAFETY: `memory` came from compatible callbacks, or else from Rust's heap with `layout`.
         unsafe {
             match self.0 {
                 Some(vk::AllocationCallbacks { p_user_data, pfn_free: Some(f), .. }) => {
@@ -206,7 +206,7 @@ impl<T: Object> Owned<T> {
     }
 }
 
-/// For the object that a command destroys.
+/// An `Owned` stands for the object that a command destroys.
 impl<T: Object> Arg for Option<Owned<T>> {
     type Raw = T::Handle;
     unsafe fn decode(handle: T::Handle) -> Self {

@@ -28,7 +28,7 @@ impl<T> Deref for InOut<T> {
 
 impl<T> DerefMut for InOut<T> {
     fn deref_mut(&mut self) -> &mut T {
-        // SAFETY: Vulkan gives the call its outputs to itself, and `self` is the only way to this one.
+        // SAFETY: Vulkan gives the call its outputs to itself, and only `self` leads to this one.
         unsafe { &mut *self.0 }
     }
 }

@@ -47,7 +47,7 @@ impl CommandBuffer {
         recorder.bind_set(point, index, &set.lock(), &[]);
     }
 
-    /// Whole words, at a multiple of four.
+    /// `bytes` holds whole words, and `offset` is a multiple of four.
     pub fn push_constants(&mut self, offset: u32, bytes: &[u8]) {
         self.recorder().push_constants(offset, bytes);
     }
