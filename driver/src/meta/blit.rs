@@ -45,7 +45,7 @@ impl Recorder {
         region: &vk::ImageBlit2,
         filter: vk::Filter,
     ) {
-        let size = src.layout().extent(region.src_subresource.mip_level).to_array();
+        let size = src.layout().extent(region.src_subresource.mip_level).into_array();
         let axes = [0, 1, 2].map(|axis| {
             let pair = |offsets: [vk::Offset3D; 2]| offsets.map(|at| [at.x, at.y, at.z][axis]);
             Axis::new(pair(region.src_offsets), pair(region.dst_offsets), size[axis])

@@ -216,7 +216,7 @@ impl Recorder {
         bytes: u32,
         extent: Extent<Elements>,
     ) -> Result<()> {
-        if !extent.to_array().contains(&0) {
+        if !extent.into_array().contains(&0) {
             let transfer = transfer(self.library(), source, destination, bytes, extent)?;
             self.push(Command::Transfer(transfer));
         }
@@ -238,7 +238,7 @@ fn transfer(
     };
     let key =
         CopyKey { bytes, source: order, destination: destination.order, row: extent.height == 1 };
-    let sides = extent.to_array();
+    let sides = extent.into_array();
     let mut push_constants = [0; _];
     for (first, words) in
         [(SOURCE, &words[..]), (DESTINATION, &destination.words()), (EXTENT, &sides[..2])]

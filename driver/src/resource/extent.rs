@@ -37,7 +37,7 @@ impl<Unit> Extent<Unit> {
         Self { depth, ..self }
     }
 
-    pub fn to_array(self) -> [u32; 3] {
+    pub fn into_array(self) -> [u32; 3] {
         [self.width, self.height, self.depth]
     }
 
@@ -55,7 +55,7 @@ impl From<vk::Extent3D> for Extent<Texels> {
 impl Extent<Texels> {
     /// The size of a mip level, if this is level zero's.
     pub(crate) fn minify(self, level: u32) -> Self {
-        let [width, height, depth] = self.to_array().map(|side| (side >> level).max(1));
+        let [width, height, depth] = self.into_array().map(|side| (side >> level).max(1));
         Self::new(width, height, depth)
     }
 

@@ -47,7 +47,7 @@ impl Residency {
     ) -> Vec<u32> {
         let mut words = vec![0; levels.len()];
         for (nth, level) in levels.enumerate() {
-            let extent = layout.extent(level).to_array();
+            let extent = layout.extent(level).into_array();
             let [across, down, deep] = [0, 1, 2].map(|i| extent[i].div_ceil(1 << self.shifts[i]));
             let slices = if extent[2] > 1 { 0..deep } else { layers.clone() };
             let start = words.len();

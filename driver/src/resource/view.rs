@@ -134,9 +134,9 @@ impl ImageView {
     fn extent_of(&self, aspect: Aspect) -> [u32; 3] {
         let layout = self.image.layout();
         if self.info.is_compressed() {
-            return layout.extent(self.levels.start).to_array();
+            return layout.extent(self.levels.start).into_array();
         }
-        layout.plane_elements(layout.plane(aspect), self.levels.start).to_array()
+        layout.plane_elements(layout.plane(aspect), self.levels.start).into_array()
     }
 
     pub(crate) fn samples(&self) -> u32 {

@@ -143,7 +143,7 @@ impl Surface {
         let mut residency = Residency::new(&layout);
         for &(level, block) in absent {
             ensure!(level < shape.desc.levels, "it has no level {level}");
-            let [width, height, depth] = layout.extent(level).to_array();
+            let [width, height, depth] = layout.extent(level).into_array();
             let (texels, size) =
                 ([width, height, depth * shape.desc.layers], residency.block_extent());
             let blocks = [0, 1, 2].map(|axis| texels[axis].div_ceil(size[axis]));
@@ -182,7 +182,7 @@ impl Surface {
     fn regions(&self) -> impl Iterator<Item = vk::BufferImageCopy2<'static>> {
         let (layout, mut offset) = (self.image.layout(), 0);
         (0..layout.desc().levels).map(move |level| {
-            let [width, height, depth] = layout.extent(level).to_array();
+            let [width, height, depth] = layout.extent(level).into_array();
             let layers = vk::ImageSubresourceLayers::default()
                 .aspect_mask(format_aspects(layout.desc().format))
                 .mip_level(level)
