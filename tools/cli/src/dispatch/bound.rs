@@ -93,7 +93,7 @@ pub(super) fn bind_sets(
         // The slots are sorted, so a binding's last element comes last and sets its count.
         let counts: BTreeMap<u32, u32> =
             in_set.clone().map(|(at, _)| (at.binding, at.element + 1)).collect();
-        // Only dynamic and inline types change how `pipe` lays a set out.
+        // Only dynamic and inline types change how the driver lays a set out.
         let ty = vk::DescriptorType::STORAGE_BUFFER;
         let describe =
             |(binding, count)| BindingDesc { binding, ty, count, immutable_samplers: Vec::new() };

@@ -1,4 +1,4 @@
-//! Compiled, on the model, through the driver's `pipe` layer.
+//! Compiled, on the model, through the driver's `direct` interface.
 
 use std::sync::Arc;
 
