@@ -183,6 +183,7 @@ fn generate(
         max_work_registers: *work_registers.end(),
         min_work_registers: *work_registers.start(),
         preload,
+        few_uniforms: options.debug.few_uniforms,
         force_spill: options.debug.force_spill,
         force_last_resort: options.debug.force_spill && options.debug.no_optimize,
         check: options.debug.validate || cfg!(debug_assertions),

@@ -62,6 +62,12 @@ defects! {
     CentroidIsCentre = "centroid",
     /// Lines are never rectangles.
     LinesAliased = "rectangular-lines",
+    /// Uniform registers beyond the eighth hold zeros.
+    EightUniforms = "many-uniforms",
+    /// A shader that discards is tested after it has run, whatever its state says.
+    DiscardDelaysTests = "early-discard",
+    /// In a multisampled pass, a shader that stores covers no sample.
+    MultisampledStoresLost = "multisampled-stores",
     /// Helper threads get no result from a derivative.
     HelpersSkipDerivatives = "nested-derivatives",
     /// A sampler that a register picks is always the first.

@@ -45,6 +45,8 @@ pub struct DebugOptions {
     pub no_optimize: bool,
     /// Give a workgroup only as many threads as fit however many registers they take.
     pub small_groups: bool,
+    /// Keep at most eight vectors of uniforms in registers.
+    pub few_uniforms: bool,
 }
 
 /// The state that a compute shader depends on.

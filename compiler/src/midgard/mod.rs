@@ -49,6 +49,8 @@ pub(crate) struct Target {
     pub min_work_registers: u32,
     /// Where the uniforms that find no register are loaded from.
     pub preload: Preload,
+    /// Uniforms take no register that could be a work register.
+    pub few_uniforms: bool,
     pub force_spill: bool,
     /// If it spills, spill everything and schedule nothing.
     pub force_last_resort: bool,
@@ -62,7 +64,8 @@ pub(crate) fn compile(shader: &Shader, target: &Target) -> Result<(Code, Paths),
     let cap = |uniforms: u32| target.max_work_registers.min(u32::from(reg::FILE_SIZE) - uniforms);
 
     // Uniforms and work registers share a file. Uniforms give way before anything spills.
-    let mut uniforms = uniform_vectors(shader, MAX_UNIFORM_REGISTERS);
+    let room = if target.few_uniforms { SURE_UNIFORM_REGISTERS } else { MAX_UNIFORM_REGISTERS };
+    let mut uniforms = uniform_vectors(shader, room);
     let mut ordered = prepare(shader, target, uniforms)?;
     let fit =
         |ordered: &Ordered, cap| if target.force_spill { None } else { ordered.fit(target, cap) };

@@ -22,6 +22,7 @@ fn target(gpu: Gpu) -> Target {
         min_work_registers: 0,
         preload: Preload::ARRAY,
         force_spill: false,
+        few_uniforms: false,
         force_last_resort: false,
         check: true,
     }

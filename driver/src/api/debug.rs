@@ -26,6 +26,7 @@ const SWITCHES: &[Switch] = &[
         |on| on.fallbacks.fence_times = true,
         "take times from fences, not from the GPU",
     ),
+    ("fewuniforms", |on| on.compiler.few_uniforms = true, "keep at most 8 uniforms in registers"),
     ("ir", |on| on.compiler.print_ir = true, "print each shader's IR after every pass"),
     // The model reads this one itself.
     ("noexec", |_| (), "make the model end jobs without running them"),

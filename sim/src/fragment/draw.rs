@@ -78,7 +78,8 @@ impl<'m> DrawState<'m> {
         let does = shader.as_ref().map(Shader::behaviour).unwrap_or_default();
         let tests = Tests::new(frame.depth_format, &state, &viewport);
         check_flags(&job, &state, &tests, does).map_err(|fault| fault.at(job.draw.state.0))?;
-        let timing = if state.properties.force_early_z() {
+        let is_delayed = does.discards && planted::is(Defect::DiscardDelaysTests);
+        let timing = if state.properties.force_early_z() && !is_delayed {
             TestTiming::Early
         } else if does.writes_memory
             || exports_depth(&state)
@@ -97,8 +98,12 @@ impl<'m> DrawState<'m> {
         );
         let shades_pixels = planted::is(Defect::ShadesOncePerPixel)
             || does.discards && planted::is(Defect::DiscardKillsPixel);
-        let sample_mask =
-            if planted::is(Defect::SampleMaskIgnored) { !0 } else { misc.sample_mask() };
+        let stores = does.writes_memory && frame.samples > 1;
+        let sample_mask = match misc.sample_mask() {
+            _ if planted::is(Defect::SampleMaskIgnored) => !0,
+            _ if stores && planted::is(Defect::MultisampledStoresLost) => 0,
+            mask => mask,
+        };
         let draw = Self {
             address,
             counts_samples,

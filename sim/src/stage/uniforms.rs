@@ -7,6 +7,7 @@ use embla_hw::desc::{self, Draw, Packed, RendererState};
 use crate::descriptor::{self, require_aligned};
 use crate::fault::Result;
 use crate::memory::Memory;
+use crate::planted::{self, Defect};
 use crate::shader::{Stale, UniformBuffer};
 
 /// The bytes in a register, and in an entry of a uniform buffer.
@@ -28,6 +29,9 @@ impl Uniforms {
             let read =
                 memory.read_bytes(draw.push_uniforms.0, bytemuck::cast_slice_mut(&mut registers));
             read.map_err(|fault| fault.field("Draw.push_uniforms"))?;
+        }
+        if planted::is(Defect::EightUniforms) {
+            registers.iter_mut().skip(8).for_each(|register| *register = [0; 4]);
         }
         let buffer = |index| {
             let desc::UniformBuffer { range } =

@@ -49,7 +49,7 @@ impl Selector<'_> {
             Scalar::F16 => (LdStOp::LdTileF16, LdStOp::LdSpecialF16, OLD_TILE_CONVERTED),
             _ => (LdStOp::LdTileF32, LdStOp::LdSpecialF32, OLD_TILE_CONVERTED),
         };
-        // The target and a constant sample are five-bit numbers in the register fields.
+        // The target is a five-bit number in the register fields.
         let word = LdStWord::of(op)
             .with_index_reg(LdStReg::from_bits(target >> 2))
             .with_index_component(target & 3);
@@ -58,10 +58,7 @@ impl Selector<'_> {
                 (LdStWord::of(old_op).with_index_reg(LdStReg::Zero).with_slot(selector), None)
             }
             None => (word, None),
-            Some(Word::Const(sample)) => {
-                let word = word.with_arg_reg(LdStReg::from_bits(sample as u8 >> 2));
-                (word.with_arg_component(sample as u8 & 3), None)
-            }
+            // Mesa gives a constant sample as an immediate only in blend shaders.
             Some(sample) => (word.with_offset(1), Some(scalar(Role::Arg, sample))),
         };
         let words = first_lanes(inst.ty.bytes().div_ceil(4) as usize);

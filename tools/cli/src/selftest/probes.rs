@@ -7,7 +7,7 @@ use embla_hw::gpu::Arch;
 use embla_tests::Gpu;
 
 use super::reading::Reading;
-use super::{compute, formats, groups, ladder, passes, samples, textures};
+use super::{combinations, compute, formats, groups, ladder, passes, samples, textures};
 
 type Body = fn(&Gpu) -> Reading;
 
@@ -91,6 +91,9 @@ pub(super) const PROBES: &[Probe] = &[
     assumption("sample-discard", samples::discard, "A discard that kills one sample").on(Arch::V5),
     assumption("centroid", passes::centroid, "Varyings at a covered sample").on(Arch::V5),
     assumption("rectangular-lines", passes::rectangular_lines, "Lines as rectangles, with one sample").harmless(),
+    assumption("many-uniforms", combinations::many_uniforms, "Twelve uniform registers, in compute and beside a blend shader").or("fewuniforms"),
+    assumption("early-discard", combinations::early_discard, "A discard behind forced early tests"),
+    assumption("multisampled-stores", combinations::multisampled_stores, "Stores from a thread for each pixel, with four samples").on(Arch::V5),
     assumption("nested-derivatives", textures::nested_derivatives, "A derivative of a derivative"),
     assumption("indexed-textures", textures::indexed, "Textures and samplers picked at run time"),
     assumption("levels-of-1d", textures::levels_of_1d, "A 1D texture at an explicit level"),

@@ -11,6 +11,7 @@ use super::interval::Interval;
 /// Vulkan says that conversions to fixed point should round to nearest. This is the slack, in
 /// units of the last place, that Direct3D gives the same rule.
 const ROUNDING_SLACK: f64 = 0.1;
+const LEAST_DENORMAL: f64 = f32::from_bits(1) as f64;
 /// The relative error of one operation on 32-bit floats, whichever way it rounds.
 pub(super) const SINGLE: f64 = f32::EPSILON as f64;
 /// The floats of 16, 11 and 10 bits share their exponent's range.
@@ -136,7 +137,11 @@ impl Format {
     pub(super) fn store(&self, channel: usize, value: Interval) -> Interval {
         match self.numeric {
             Numeric::Uint | Numeric::Sint | Numeric::FixedDepth => value,
-            Numeric::Sfloat if self.bits[channel] == 32 => value,
+            Numeric::Sfloat if self.bits[channel] == 32 => match value.magnitude() {
+                // Vulkan lets denormals be flushed.
+                tiny if tiny < f32::MIN_POSITIVE.into() => value.widen(tiny.max(LEAST_DENORMAL)),
+                _ => value,
+            },
             Numeric::Sfloat | Numeric::Ufloat => self.store_small_float(channel, value),
             Numeric::Unorm | Numeric::Snorm | Numeric::Srgb => {
                 let scaled = value.map(|it| self.scale(channel, it));
