@@ -7,7 +7,7 @@ use super::memory::{bare, load_store, scalar, typed};
 use super::values::Held;
 use crate::ir::lowered::Lowered;
 use crate::ir::{self, NumClass, Op, Sampling, Scalar, Src, Type};
-use crate::midgard::mir::{Inst, Kind, Order, Role, Source, Space, Word, Writeout};
+use crate::midgard::mir::{Inst, Kind, Order, Role, Source, Space, Writeout};
 use crate::midgard::view::{Width, first_lanes};
 
 /// The selectors with which a T720 reads its tile.

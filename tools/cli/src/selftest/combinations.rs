@@ -21,7 +21,7 @@ pub(super) fn many_uniforms(gpu: &Gpu) -> Reading {
     let image = rig::target(gpu, vk::Format::R32G32B32A32_UINT);
     let desc = GraphicsDesc::new(vertex, fragment);
     rig::draw(gpu, &[(&image, Load::Bits([0; 4]))], desc, &[vectors], &[[0.0; 5]]);
-    let found = [result.read::<u32>(), gpu.download(&image, 0)].concat();
+    let found = [result.read::<u32>(), gpu.download::<[u32; 4]>(&image, 0).concat()].concat();
     Reading::exact(found, fold(0).into_iter().chain(rig::pixels().flat_map(|[x, _]| fold(x))))
 }
 
