@@ -56,7 +56,7 @@ impl ChainLoad {
                 (false, true) => 1.0,
                 (false, false) => continue,
             };
-            history.record(stage, Sample { bound, seconds: seconds * part, batch: 0, share: 1.0 });
+            history.record(stage, Sample::alone(bound, seconds * part));
         }
     }
 }

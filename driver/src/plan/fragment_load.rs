@@ -8,7 +8,7 @@ use std::ops::Add;
 
 use rustc_hash::FxHashMap;
 
-use super::history::{History, PerStage, Sample};
+use super::history::{History, PerStage, SAME_MAGNITUDE, Sample};
 use super::pace::{
     ABSURD, Cycles, LIMIT, MEASURED_MARGIN, MEMORY_MARGIN, Pace, ThreadCost, UNBOUNDED_MARGIN,
 };
@@ -57,7 +57,7 @@ pub(super) struct TileLimits {
     pub(super) most: u64,
     /// By that and by what is feared, which a measurement may disprove.
     pub(super) first: u64,
-    /// A pipeline has never been measured.
+    /// A pipeline has never been measured with about this much to draw.
     pub(super) is_cold: bool,
 }
 
@@ -88,8 +88,8 @@ impl FragmentLoad {
         let overhead = Spread { total: tile * tiles as f64, tile };
         let (mut bounds, mut cold, mut growth) =
             (Pile::default(), Pile::default(), Spread::default());
-        // Pipelines that were measured together were each charged with all of that time.
-        let mut steady = FxHashMap::<u64, Spread>::default();
+        // Pipelines that were measured together were each charged with up to all of that time.
+        let mut steady = FxHashMap::<u64, CappedSum>::default();
         for (stage, coverage) in self.stages.iter() {
             let one_layer = coverage.layers(1.0).times(cycle);
             let is_bounded = !coverage.is_unbounded && one_layer.tile < ABSURD * LIMIT;
@@ -97,19 +97,22 @@ impl FragmentLoad {
                 bounds.add(coverage, 1.0, cycle);
             }
             let margin = if is_bounded { MEMORY_MARGIN } else { UNBOUNDED_MARGIN };
-            let Some(sample) = pace.history.nearest(stage, coverage.bound) else {
+            let sample = pace.history.nearest(stage, coverage.bound);
+            // Far less work says little, since its few primitives may have been out of sight.
+            if sample.is_none_or(|sample| coverage.bound > SAME_MAGNITUDE * sample.bound) {
                 cold.add(coverage, UNMEASURED_LAYERS, margin * cycle);
-                continue;
-            };
+            }
+            let Some(sample) = sample else { continue };
             let (then, ratio) =
                 (sample.seconds * f64::from(pace.cores), coverage.bound / sample.bound);
             // Fewer primitives may well cover as much.
             let same = then.min((then * ratio).max(margin * cycle * coverage.bound));
-            let together = steady.entry(sample.batch).or_default();
-            *together = together.max(coverage.spread(MEASURED_MARGIN * same));
+            let together = same.max(sample.batch_seconds * f64::from(pace.cores));
+            let [same, together] = [same, together].map(|it| coverage.spread(MEASURED_MARGIN * it));
+            steady.entry(sample.batch).or_default().add(same, together);
             growth = growth + coverage.spread(MEASURED_MARGIN * then * (ratio - 1.0).max(0.0));
         }
-        let steady = steady.into_values().fold(overhead, Spread::add);
+        let steady = steady.values().map(CappedSum::sum).fold(overhead, Spread::add);
         let most = steady.max(overhead + bounds.sum()).tiles_per_job(pace.cores);
         let first = (steady + growth + cold.sum()).tiles_per_job(pace.cores).min(most);
         TileLimits { most, first, is_cold: cold.sum().total > 0.0 }
@@ -124,8 +127,9 @@ impl FragmentLoad {
         let explained: f64 = self.stages.iter().map(|(_, coverage)| most(coverage)).sum();
         let stretch = (seconds / explained).max(1.0);
         for (stage, coverage) in self.stages.iter() {
-            let (bound, seconds) = (coverage.bound, most(coverage) * stretch);
-            history.record(stage, Sample { bound, seconds, batch: self.number, share });
+            let own = Sample::alone(coverage.bound, most(coverage) * stretch);
+            history
+                .record(stage, Sample { batch: self.number, batch_seconds: seconds, share, ..own });
         }
     }
 }
@@ -143,29 +147,56 @@ impl Coverage {
         Spread { total, tile: total.min(pixel * TILE_PIXELS) }
     }
 
+    /// Its cycles if it had the primitives for that many layers.
+    fn full_layers(&self, layers: f64) -> Spread {
+        let pixel = self.dearest * layers;
+        Spread { total: pixel * pixels(self.area), tile: pixel * TILE_PIXELS }
+    }
+
     /// Spreads a time over the tiles as the bound is spread.
     fn spread(&self, total: f64) -> Spread {
         Spread { total, tile: total * (self.deepest * TILE_PIXELS / self.bound).min(1.0) }
     }
 }
 
-/// Bounds together. Those of few primitives add up, while meshes share the screen between them.
+/// Bounds together. Those of few primitives add up, while meshes share their layers between them.
 #[derive(Default)]
 struct Pile {
     few: Spread,
-    meshes: Spread,
+    meshes: CappedSum,
 }
 
 impl Pile {
     fn add(&mut self, coverage: &Coverage, mesh_layers: f64, cycle: f64) {
         match coverage.primitives <= FEW_PRIMITIVES {
             true => self.few = self.few + coverage.layers(FEW_PRIMITIVES).times(cycle),
-            false => self.meshes = self.meshes.max(coverage.layers(mesh_layers).times(cycle)),
+            false => self.meshes.add(
+                coverage.layers(mesh_layers).times(cycle),
+                coverage.full_layers(mesh_layers).times(cycle),
+            ),
         }
     }
 
     fn sum(&self) -> Spread {
-        self.few + self.meshes
+        self.few + self.meshes.sum()
+    }
+}
+
+/// Parts that add up to no more than the greatest of their caps.
+#[derive(Default)]
+struct CappedSum {
+    parts: Spread,
+    cap: Spread,
+}
+
+impl CappedSum {
+    fn add(&mut self, part: Spread, cap: Spread) {
+        (self.parts, self.cap) = (self.parts + part, self.cap.max(cap));
+    }
+
+    fn sum(&self) -> Spread {
+        let Self { parts, cap } = self;
+        Spread { total: parts.total.min(cap.total), tile: parts.tile.min(cap.tile) }
     }
 }
 
@@ -245,7 +276,7 @@ mod tests {
 
     #[test]
     fn more_layers_take_more_time() {
-        let tiles = limits(Some((10.0, 1.0)), (10.0, 600.0)).first;
-        assert!((0.1..0.2).contains(&(600.0 * 0.004 * tiles as f64 / TILES as f64)), "{tiles}");
+        let TileLimits { first, is_cold, .. } = limits(Some((10.0, 1.0)), (10.0, 600.0));
+        assert!(is_cold && 600.0 * 0.004 * (first as f64 / TILES as f64) < 0.2, "{first}");
     }
 }

@@ -10,7 +10,7 @@ use super::pace::Cycles;
 use crate::shader::StageId;
 
 /// Bounds within this factor share a sample.
-const SAME_MAGNITUDE: f64 = 4.0;
+pub(super) const SAME_MAGNITUDE: f64 = 4.0;
 const SAMPLES_PER_STAGE: usize = 8;
 /// What is left of a slow run's time after each submission, if later runs are quicker.
 const DECAY: f64 = 0.75;
@@ -24,8 +24,17 @@ pub(super) struct Sample {
     pub(super) seconds: f64,
     /// Tells the samples that were taken together, and so overlap. Zero if none do.
     pub(super) batch: u64,
+    /// What they took together.
+    pub(super) batch_seconds: f64,
     /// The part of the batch that ran, from which `seconds` was scaled up.
     pub(super) share: f64,
+}
+
+impl Sample {
+    /// A sample that overlaps no other.
+    pub(super) fn alone(bound: Cycles, seconds: f64) -> Self {
+        Self { bound, seconds, batch: 0, batch_seconds: seconds, share: 1.0 }
+    }
 }
 
 #[derive(Default)]
@@ -114,7 +123,7 @@ mod tests {
     #[test]
     fn each_magnitude_keeps_its_slowest_recent_run() {
         let (mut history, stage) = (History::default(), StageId::new());
-        let sample = |bound, seconds| Sample { bound, seconds, batch: 0, share: 1.0 };
+        let sample = Sample::alone;
         for run in [sample(1e3, 8.0), sample(1e6, 2.0), sample(1e3, 1.0)] {
             history.record(stage, run);
         }

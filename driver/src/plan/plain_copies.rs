@@ -44,7 +44,7 @@ impl PlainCopies {
         }
     }
 
-    /// Drops the copies whose sources a pointer can reach.
+    /// Drops the copies whose sources the application can overwrite.
     pub(super) fn forget_unstaged(&mut self) {
         self.0.retain(|_, source| source.staged.is_some());
     }

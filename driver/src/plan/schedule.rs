@@ -216,11 +216,15 @@ impl Schedule {
         if work.footprint.writes_pointers {
             // It may overwrite a copy's source before that copy is seen to end, and no barrier need
             // come after it to say so.
-            self.pending.iter_mut().for_each(|step| step.work.copies.forget_unstaged());
+            self.distrust_copy_sources();
         }
         let (ticket, flight) = self.submitter.submit(slot, jobs, self.flight(after).cloned())?;
         self.pending.push_back(Pending { ticket, flight: Some(flight), work });
         Ok(ticket)
+    }
+
+    fn distrust_copy_sources(&mut self) {
+        self.pending.iter_mut().for_each(|step| step.work.copies.forget_unstaged());
     }
 
     /// `None` once the planner has waited for it.
@@ -261,6 +265,8 @@ impl Schedule {
 
     /// A sync file for all work so far, or `None` once that has ended.
     pub(super) fn sync_file(&mut self) -> Result<Option<OwnedFd>> {
+        // Its holder may see a copy end, and reuse the source, before the timeline does.
+        self.distrust_copy_sources();
         let Some(last) = self.pending.back() else { return Ok(None) };
         // One fence stands only for its own slot, and for what its chain has waited for.
         let is_covered = |step: &Pending| match step.work.unit {

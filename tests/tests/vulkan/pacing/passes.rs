@@ -260,3 +260,58 @@ fn a_settled_frame_with_a_few_lights_is_two_chains_whatever_its_barriers() {
         assert!(gpu.download::<[u8; 4]>(&canvas.target, 0).iter().all(|&it| it == [51; 4]));
     });
 }
+
+/// No one pipeline has enough layers to be long.
+#[test]
+fn many_new_pipelines_draw_a_few_layers_each() {
+    const PIPELINES: u8 = 40;
+    const LAYERS_EACH: u8 = 5;
+    on_both_interfaces(|gpu| {
+        let main = "layout(location = 0) out vec4 color;
+            void main() { color = vec4(1, churn(uint(gl_FragCoord.x)) >> 31, 0, 0) / 255.0; }";
+        let (vertex, fragment) = (shader::glsl("vert", LAYERS), churning("frag", PUSHED, main));
+        let (mut desc, one) = (GraphicsDesc::new(&vertex, &fragment), vk::BlendFactor::ONE);
+        desc.target =
+            desc.target.blend_enable(true).src_color_blend_factor(one).dst_color_blend_factor(one);
+        let canvas = Canvas::new(gpu, vk::Format::R8G8B8A8_UNORM, desc, &[]);
+        let pipeline = |_| gpu.graphics_pipeline(&canvas.pass, canvas.pipeline.bindings, desc);
+        let pipelines = Vec::from_iter((0..PIPELINES).map(pipeline));
+        let draw = |c: &Commands| {
+            for pipeline in &pipelines {
+                c.bind(pipeline);
+                c.draw(3 * u32::from(LAYERS_EACH));
+            }
+        };
+        // The second frame is planned from the times of the first.
+        for _ in 0..2 {
+            outlast_a_chain(|| gpu.run(|c| canvas.record(c, 8, || draw(c))));
+            let pixels = gpu.download::<[u8; 4]>(&canvas.target, 0);
+            assert!(pixels.iter().all(|pixel| pixel[0] == PIPELINES * LAYERS_EACH));
+        }
+    });
+}
+
+/// The earlier frames had the pipeline, but its one triangle was out of sight.
+#[test]
+fn hundreds_of_layers_follow_frames_that_covered_nothing() {
+    on_both_interfaces(|gpu| {
+        let vertex = LAYERS.replace("0.5, 1.0", "0.5 - float(gl_InstanceIndex), 1.0");
+        let vertex = shader::glsl("vert", &vertex);
+        let main = "layout(location = 0) out vec4 color;
+            void main() { color = vec4(1, churn(uint(gl_FragCoord.x)) >> 31, 0, 0) / 255.0; }";
+        let fragment = churning("frag", PUSHED, main);
+        let (mut desc, one) = (GraphicsDesc::new(&vertex, &fragment), vk::BlendFactor::ONE);
+        desc.target =
+            desc.target.blend_enable(true).src_color_blend_factor(one).dst_color_blend_factor(one);
+        let canvas = Canvas::new(gpu, vk::Format::R8G8B8A8_UNORM, desc, &[]);
+        let frame = |layers: u32, hidden| {
+            gpu.run(|c| {
+                canvas
+                    .record(c, 30, || unsafe { c.device.cmd_draw(c.raw, 3 * layers, 1, 0, hidden) })
+            })
+        };
+        (0..CHEAP_RUNS).for_each(|_| frame(1, 1));
+        outlast_a_chain(|| frame(100, 0));
+        assert!(gpu.download::<[u8; 4]>(&canvas.target, 0).iter().all(|pixel| pixel[0] == 100));
+    });
+}
