@@ -21,8 +21,9 @@ fn depths(gpu: &Gpu, desc: GraphicsDesc, record: impl FnOnce(&Commands)) -> Vec<
     gpu.download(&depth, 0)
 }
 
+/// Khronos's reference renderer clamps the colours, and not the factors made from them.
 #[test]
-fn blend_factors_of_signed_formats_are_clamped() {
+fn blend_factors_of_signed_formats_reach_two() {
     let gpu = Gpu::embla();
     let target = gpu.image(ImageDesc::target(Format::R8G8_SNORM, 1, 1));
     let pass = gpu.pass(&[(&target, Load::Color([-1.0, 1.0, 0.0, 0.0]))]);
@@ -33,7 +34,7 @@ fn blend_factors_of_signed_formats_are_clamped() {
         desc
     });
     gpu.run(|commands| draw(commands, &pass, &pipeline));
-    assert_eq!(gpu.download::<[i8; 2]>(&target, 0), [[50, 0]]);
+    assert_eq!(gpu.download::<[i8; 2]>(&target, 0), [[100, 0]]);
 }
 
 #[test]

@@ -30,21 +30,19 @@ pub(super) fn blend(
         let one = b.f32(1.0);
         colors.dst = b.vec(&[colors.dst.pick(0..3), one]);
     }
-    let color = equation(b, format, blend.color, colors);
+    let color = equation(b, blend.color, colors);
     if blend.alpha == blend.color {
         return color;
     }
-    let alpha = equation(b, format, blend.alpha, colors);
+    let alpha = equation(b, blend.alpha, colors);
     b.vec(&[color.pick(0..3), alpha.lane(3)])
 }
 
-fn equation(b: &mut Builder, format: &ColorFormat, equation: BlendEquation, colors: Colors) -> Src {
+fn equation(b: &mut Builder, equation: BlendEquation, colors: Colors) -> Src {
     let mut term = |color, weight| {
-        let mut weight = factor(b, weight, colors);
-        // Factors are clamped too, and one minus a negative colour is over one.
-        if format.numeric == Numeric::Snorm {
-            weight = b.alu_fimm(Alu::FMin, weight, 1.0);
-        }
+        // One minus a negative colour is over one. The specification's text would clamp it, but
+        // Khronos's tests require that it is not (`rrFragmentOperations.cpp`).
+        let weight = factor(b, weight, colors);
         b.fmul(color, weight)
     };
     let (src, dst) = (term(colors.src, equation.src), term(colors.dst, equation.dst));

@@ -67,9 +67,10 @@ impl Operands<'_> {
         if self.format.is_float() { self.format.operand(value) } else { value }
     }
 
+    /// As in Khronos's reference renderer, the factor of a signed format can reach two.
     fn factor(&self, factor: Factor, channel: usize) -> Interval {
         let invert = |value| self.rounded(Interval::ONE - value);
-        let value = match factor {
+        match factor {
             Factor::ZERO => Interval::ZERO,
             Factor::ONE => Interval::ONE,
             Factor::SRC_COLOR => self.source[channel],
@@ -90,8 +91,7 @@ impl Operands<'_> {
             Factor::ONE_MINUS_SRC1_COLOR => invert(self.second[channel]),
             Factor::SRC1_ALPHA => self.second[3],
             _ => invert(self.second[3]),
-        };
-        value.clamp(self.format.range())
+        }
     }
 }
 
