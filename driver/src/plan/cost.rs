@@ -10,17 +10,46 @@ use crate::encode::{Arguments, TableInputs};
 use crate::error::Result;
 use crate::list::{BindPoint, Bindings};
 use crate::resource::{Allocator as _, GpuRange, PoolKind, Ticket};
-use crate::shader::Stage;
 use crate::shader::builtin::Kernel;
 use crate::shader::builtin::calibration;
+use crate::shader::{Stage, StageId};
 use crate::submit::Retire;
 
 /// A core holds four of the calibration's workgroups, which keep its pipes full.
 const CALIBRATION_ROUNDS: u32 = 4;
 
+type CostValues = SmallVec<[Option<u32>; 8]>;
+
+/// The last cost that was worked out, and from what. Most new bindings leave the counts of loops as
+/// they were.
+#[derive(Default)]
+pub(super) struct LastCost {
+    stage: Option<StageId>,
+    values: CostValues,
+    pub(super) cost: ThreadCost,
+}
+
 impl Schedule {
     pub(super) fn thread_cost(&mut self, stage: &Stage, tables: &TableInputs) -> ThreadCost {
-        let mut values = SmallVec::<[_; 8]>::new();
+        self.update_cost(&mut LastCost::default(), stage, tables)
+    }
+
+    pub(super) fn update_cost(
+        &mut self,
+        last: &mut LastCost,
+        stage: &Stage,
+        tables: &TableInputs,
+    ) -> ThreadCost {
+        let values = self.cost_values(stage, tables);
+        if last.stage != Some(stage.id) || last.values != values {
+            let cost = self.pace.thread_cost(stage.cost.evaluate(&values));
+            *last = LastCost { stage: Some(stage.id), values, cost };
+        }
+        last.cost
+    }
+
+    fn cost_values(&mut self, stage: &Stage, tables: &TableInputs) -> CostValues {
+        let mut values = CostValues::new();
         for (&input, &slot) in stage.cost.inputs().iter().zip(&stage.cost_slots) {
             values.push(match input {
                 CostInput::PushConstant { word } => {
@@ -37,7 +66,7 @@ impl Schedule {
                 }
             });
         }
-        self.pace.thread_cost(stage.cost.evaluate(&values))
+        values
     }
 
     /// The part of a chain's time that `estimate` takes. It measures the clock before it first says

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::chain_load::LEAST_THREADS;
+use super::cost::LastCost;
 use super::cut::{Shape, primitive_count};
 use super::pace::{Cycles, Estimate, Pace, ThreadCost};
 use super::pass::{PassPlanner, open_batch};
@@ -31,7 +32,8 @@ pub(super) struct Bound<'b, 'a> {
     program: Option<(Variant, Arc<GraphicsProgram>)>,
     /// The pixels that draws may touch.
     clip: Rect,
-    vertex_cost: ThreadCost,
+    vertex: LastCost,
+    fragment: LastCost,
     pixel_cost: ThreadCost,
     /// How many vertices every input's buffer holds. Kept only for robust access.
     pub(super) vertices_in_bounds: u64,
@@ -44,7 +46,8 @@ impl<'b, 'a> Bound<'b, 'a> {
             dirty: Dirty::all(),
             program: None,
             clip: Rect::default(),
-            vertex_cost: ThreadCost::default(),
+            vertex: LastCost::default(),
+            fragment: LastCost::default(),
             pixel_cost: ThreadCost::default(),
             vertices_in_bounds: 0,
         }
@@ -62,7 +65,7 @@ impl<'b, 'a> Bound<'b, 'a> {
 
     /// What it takes to shade so many vertices, and to tile so many indices.
     pub(super) fn geometry(&self, pace: &Pace, vertices: u64, indices: u64) -> Geometry {
-        let ThreadCost { cycles, is_bounded } = self.vertex_cost;
+        let ThreadCost { cycles, is_bounded } = self.vertex.cost;
         let shading = cycles * (vertices as f64 / f64::from(pace.cores)).max(LEAST_THREADS);
         let rate = pace.rate(self.pipeline().usual.vertex.id, is_bounded, shading);
         Geometry { shading, rate, tiling: indices as f64 * TILER_CYCLES }
@@ -123,11 +126,12 @@ impl PassPlanner<'_> {
         let sink = self.schedule.device.sink();
         let tables = TableInputs::new(bindings, BindPoint::Graphics, &arguments, sink);
         if dirty.intersects(program.vertex.cost_follows) {
-            bound.vertex_cost = self.schedule.thread_cost(&program.vertex, &tables);
+            self.schedule.update_cost(&mut bound.vertex, &program.vertex, &tables);
         }
         let fragment = program.fragment.as_ref();
         if dirty.intersects(fragment.map_or(Dirty::PROGRAM, |stage| stage.cost_follows)) {
-            let thread = fragment.map(|stage| self.schedule.thread_cost(stage, &tables));
+            let thread = fragment
+                .map(|stage| self.schedule.update_cost(&mut bound.fragment, stage, &tables));
             bound.pixel_cost = pixel_cost(program, thread);
         }
         if dirty.intersects(Dirty::VIEWPORT | Dirty::SCISSOR) {
@@ -143,7 +147,7 @@ impl PassPlanner<'_> {
     pub(super) fn draw_part(&mut self, bound: &mut Bound, fitted: &Fitted) -> Result<()> {
         let &Fitted { ref part, variant, geometry, is_counted } = fitted;
         let pipeline = bound.pipeline();
-        let Bound { bindings, dirty, program, clip, vertex_cost, pixel_cost, .. } = bound;
+        let Bound { bindings, dirty, program, clip, vertex, pixel_cost, .. } = bound;
         let program = match program {
             Some((chosen, program)) if *chosen == variant && !dirty.contains(Dirty::PROGRAM) => {
                 program
@@ -173,7 +177,7 @@ impl PassPlanner<'_> {
         let usual = &pipeline.usual;
         batch.geometry_load.add(
             usual.vertex.id,
-            vertex_cost.is_bounded,
+            vertex.cost.is_bounded,
             geometry.shading,
             geometry.rate,
         );

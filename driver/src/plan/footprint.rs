@@ -22,16 +22,22 @@ pub(super) struct Footprint {
     precedes: Units,
     /// Where those dependencies say that its pointers may have written.
     exposed: RangeSet,
+    /// The last range of a shader's first accesses, and whether it was written. From one draw to the
+    /// next, most stay the same.
+    recent: [(GpuRange, bool); 8],
 }
 
 impl Footprint {
     pub(super) fn add_stage(&mut self, stage: &Stage, sets: &Sets) {
-        for &Access { slot, is_view, writes } in &stage.accesses {
+        for (nth, &Access { slot, is_view, writes }) in stage.accesses.iter().enumerate() {
             let range = match is_view {
                 true => sets.descriptor(slot).view.range,
                 false => sets.buffer(slot, GpuVa::NULL),
             };
-            if writes { &mut self.writes } else { &mut self.reads }.insert(range);
+            let before = self.recent.get_mut(nth).map(|it| std::mem::replace(it, (range, writes)));
+            if before != Some((range, writes)) {
+                if writes { &mut self.writes } else { &mut self.reads }.insert(range);
+            }
         }
         self.reads_pointers |= stage.reads_pointers;
         self.writes_pointers |= stage.writes_pointers;
