@@ -116,7 +116,8 @@ impl Payload {
     pub(super) fn signal_after(&self, submission: &mut Submission) {
         let mut state = lock(&self.0);
         let is_shared = matches!(state.active(), Some(SyncPoint::Shared(_)));
-        state.promised = (state.exports_sync_files && !is_shared).then(|| submission.sync_file());
+        state.promised =
+            (state.exports_sync_files && !is_shared).then(|| submission.export_sync_file());
         submission.reach(state.active().cloned());
     }
 

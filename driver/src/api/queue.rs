@@ -30,6 +30,7 @@ pub struct Submission {
     waits: Vec<SyncPoint>,
     lists: Vec<Arc<CommandList>>,
     promised: Option<PromisedFile>,
+    is_exported: bool,
     completion: Completion,
 }
 
@@ -72,6 +73,12 @@ impl Submission {
         self.promised.get_or_insert_default().clone()
     }
 
+    /// The same file, for the application.
+    pub(super) fn export_sync_file(&mut self) -> PromisedFile {
+        self.is_exported = true;
+        self.sync_file()
+    }
+
     /// Shows a frame when the work has ended.
     pub(super) fn show(&mut self, frame: Frame) {
         self.completion.frame = Some(frame);
@@ -80,6 +87,9 @@ impl Submission {
     fn run(&mut self, planner: &mut Planner, device: &resource::Device) -> Result<()> {
         self.waits.iter().try_for_each(|point| point.consume(device))?;
         planner.execute(&self.dependency, &self.lists)?;
+        if self.is_exported {
+            planner.distrust_copy_sources();
+        }
         if let Some(PromisedFile(slot)) = &self.promised {
             let file = planner.sync_file()?;
             slot.get_or_init(|| file);

@@ -89,7 +89,7 @@ impl FragmentLoad {
         let (mut bounds, mut cold, mut growth) =
             (Pile::default(), Pile::default(), Spread::default());
         // Pipelines that were measured together were each charged with up to all of that time.
-        let mut steady = FxHashMap::<u64, CappedSum>::default();
+        let mut steady = FxHashMap::<u64, (Spread, Spread)>::default();
         for (stage, coverage) in self.stages.iter() {
             let one_layer = coverage.layers(1.0).times(cycle);
             let is_bounded = !coverage.is_unbounded && one_layer.tile < ABSURD * LIMIT;
@@ -108,11 +108,13 @@ impl FragmentLoad {
             // Fewer primitives may well cover as much.
             let same = then.min((then * ratio).max(margin * cycle * coverage.bound));
             let together = same.max(sample.batch_seconds * f64::from(pace.cores));
-            let [same, together] = [same, together].map(|it| coverage.spread(MEASURED_MARGIN * it));
-            steady.entry(sample.batch).or_default().add(same, together);
+            let (sum, cap) = steady.entry(sample.batch).or_default();
+            *sum = *sum + coverage.spread(MEASURED_MARGIN * same);
+            *cap = cap.max(coverage.spread(MEASURED_MARGIN * together));
             growth = growth + coverage.spread(MEASURED_MARGIN * then * (ratio - 1.0).max(0.0));
         }
-        let steady = steady.values().map(CappedSum::sum).fold(overhead, Spread::add);
+        let steady =
+            steady.into_values().map(|(sum, cap)| sum.min(cap)).fold(overhead, Spread::add);
         let most = steady.max(overhead + bounds.sum()).tiles_per_job(pace.cores);
         let first = (steady + growth + cold.sum()).tiles_per_job(pace.cores).min(most);
         TileLimits { most, first, is_cold: cold.sum().total > 0.0 }
@@ -147,12 +149,6 @@ impl Coverage {
         Spread { total, tile: total.min(pixel * TILE_PIXELS) }
     }
 
-    /// Its cycles if it had the primitives for that many layers.
-    fn full_layers(&self, layers: f64) -> Spread {
-        let pixel = self.dearest * layers;
-        Spread { total: pixel * pixels(self.area), tile: pixel * TILE_PIXELS }
-    }
-
     /// Spreads a time over the tiles as the bound is spread.
     fn spread(&self, total: f64) -> Spread {
         Spread { total, tile: total * (self.deepest * TILE_PIXELS / self.bound).min(1.0) }
@@ -163,40 +159,27 @@ impl Coverage {
 #[derive(Default)]
 struct Pile {
     few: Spread,
-    meshes: CappedSum,
+    meshes: Spread,
+    /// Holds the meshes' scissors.
+    area: Rect,
+    /// The seconds for a pixel whose every layer is the dearest mesh's.
+    dearest: f64,
 }
 
 impl Pile {
     fn add(&mut self, coverage: &Coverage, mesh_layers: f64, cycle: f64) {
-        match coverage.primitives <= FEW_PRIMITIVES {
-            true => self.few = self.few + coverage.layers(FEW_PRIMITIVES).times(cycle),
-            false => self.meshes.add(
-                coverage.layers(mesh_layers).times(cycle),
-                coverage.full_layers(mesh_layers).times(cycle),
-            ),
+        if coverage.primitives <= FEW_PRIMITIVES {
+            self.few = self.few + coverage.layers(FEW_PRIMITIVES).times(cycle);
+        } else {
+            self.meshes = self.meshes + coverage.layers(mesh_layers).times(cycle);
+            self.area = self.area.union(coverage.area);
+            self.dearest = self.dearest.max(coverage.dearest * mesh_layers * cycle);
         }
     }
 
     fn sum(&self) -> Spread {
-        self.few + self.meshes.sum()
-    }
-}
-
-/// Parts that add up to no more than the greatest of their caps.
-#[derive(Default)]
-struct CappedSum {
-    parts: Spread,
-    cap: Spread,
-}
-
-impl CappedSum {
-    fn add(&mut self, part: Spread, cap: Spread) {
-        (self.parts, self.cap) = (self.parts + part, self.cap.max(cap));
-    }
-
-    fn sum(&self) -> Spread {
-        let Self { parts, cap } = self;
-        Spread { total: parts.total.min(cap.total), tile: parts.tile.min(cap.tile) }
+        let all_pixels = Spread { total: pixels(self.area), tile: TILE_PIXELS };
+        self.few + self.meshes.min(all_pixels.times(self.dearest))
     }
 }
 
@@ -207,6 +190,10 @@ impl Spread {
 
     fn max(self, other: Self) -> Self {
         Self { total: self.total.max(other.total), tile: self.tile.max(other.tile) }
+    }
+
+    fn min(self, other: Self) -> Self {
+        Self { total: self.total.min(other.total), tile: self.tile.min(other.tile) }
     }
 
     fn tiles_per_job(self, cores: u32) -> u64 {
@@ -272,6 +259,20 @@ mod tests {
         let looping = (20_000.0, 1.0);
         let rounds = limits(Some(looping), looping).most / 4;
         assert!((0.3..=0.4).contains(&(rounds as f64 * 256.0 * 20_000.0 / 800e6)), "{rounds}");
+    }
+
+    /// Each quarter's loop could take 350 ms.
+    #[test]
+    fn meshes_side_by_side_add_up() {
+        let mut pace = Pace::with(4, 2);
+        pace.learn(&Lesson::Clock(8e5), Duration::from_millis(1));
+        let mut load = FragmentLoad::new(&mut pace.history);
+        for [x, y] in [[0, 0], [640, 0], [0, 360], [640, 360]] {
+            let quarter = Rect { min: [x, y], max: [x + 640, y + 360] };
+            let cost = ThreadCost { cycles: 4860.0, is_bounded: true };
+            load.add(StageId::new(), cost, quarter, 100.0);
+        }
+        assert!(load.limits(&pace, TILES).most < TILES / 3);
     }
 
     #[test]

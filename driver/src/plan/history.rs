@@ -76,9 +76,10 @@ impl History {
         if let Some((old, then)) = alike.map(|nth| samples.remove(nth)) {
             // What a far larger part of a batch shows outweighs what a sliver did.
             if new.share < SAME_MAGNITUDE * old.share {
-                let kept = DECAY.powf((self.submission - then) as f64);
-                new.seconds =
-                    new.seconds.max(old.seconds * kept * (new.bound / old.bound).min(1.0));
+                let kept =
+                    DECAY.powf((self.submission - then) as f64) * (new.bound / old.bound).min(1.0);
+                new.seconds = new.seconds.max(old.seconds * kept);
+                new.batch_seconds = new.batch_seconds.max(old.batch_seconds * kept);
             }
         } else if samples.len() == SAMPLES_PER_STAGE {
             samples.remove(0);
@@ -132,5 +133,6 @@ mod tests {
         history.begin_submission();
         history.record(stage, sample(1e3, 1.0));
         assert_eq!(seconds(&history, 1e3), 6.0);
+        assert_eq!(history.nearest(stage, 1e3).unwrap().batch_seconds, 6.0);
     }
 }

@@ -43,6 +43,12 @@ impl Planner {
         self.schedule.sync_file()
     }
 
+    /// Call if the application gets a sync file. It may then see a copy end, and reuse the source,
+    /// before the timeline does.
+    pub(crate) fn distrust_copy_sources(&mut self) {
+        self.schedule.distrust_copy_sources();
+    }
+
     /// Ends a submission.
     pub(crate) fn complete(&mut self, completion: Completion) {
         completion.signals.iter().for_each(SyncPoint::promise);

@@ -223,7 +223,7 @@ impl Schedule {
         Ok(ticket)
     }
 
-    fn distrust_copy_sources(&mut self) {
+    pub(super) fn distrust_copy_sources(&mut self) {
         self.pending.iter_mut().for_each(|step| step.work.copies.forget_unstaged());
     }
 
@@ -265,8 +265,6 @@ impl Schedule {
 
     /// A sync file for all work so far, or `None` once that has ended.
     pub(super) fn sync_file(&mut self) -> Result<Option<OwnedFd>> {
-        // Its holder may see a copy end, and reuse the source, before the timeline does.
-        self.distrust_copy_sources();
         let Some(last) = self.pending.back() else { return Ok(None) };
         // One fence stands only for its own slot, and for what its chain has waited for.
         let is_covered = |step: &Pending| match step.work.unit {
