@@ -122,6 +122,7 @@ impl GraphicsProgram {
     ) -> Result<Self> {
         let layout = &compiled.varyings;
         let mut vertex = Stage::new(pools, sets, &compiled.vertex, &[])?;
+        vertex.keep_a_uniform_register();
         vertex.state.varying_count = layout.vertex.len() as u16;
 
         let mut tables = vertex.state.pack().to_vec();

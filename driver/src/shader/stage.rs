@@ -167,6 +167,15 @@ impl Stage {
             cost_follows,
         })
     }
+
+    /// Mesa's vertex shaders always have a uniform register, for the viewport. One of ours that
+    /// writes no position may need none.
+    pub(super) fn keep_a_uniform_register(&mut self) {
+        if self.state.properties.uniform_count() == 0 {
+            self.state.properties.set_uniform_count(1);
+            self.uniform_words = self.uniform_words.max(4);
+        }
+    }
 }
 
 fn count<T: TryFrom<usize>>(entries: usize, what: &str) -> Result<T> {

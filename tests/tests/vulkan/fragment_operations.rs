@@ -37,6 +37,15 @@ fn blend_factors_of_signed_formats_reach_two() {
     assert_eq!(gpu.download::<[i8; 2]>(&target, 0), [[100, 0]]);
 }
 
+/// Its triangle may land anywhere, so the fragments are discarded.
+#[test]
+fn a_vertex_shader_needs_no_position() {
+    let vertex = shader::glsl("vert", "#version 450\nvoid main() {}");
+    let fragment = shader::glsl("frag", "#version 450\nvoid main() { discard; }");
+    let found = depths(&Gpu::embla(), GraphicsDesc::new(&vertex, &fragment), |c| c.draw(3));
+    assert_eq!(found, [1.0; 4]);
+}
+
 #[test]
 fn depth_clamping_applies_to_the_shaders_depth() {
     let source = "#version 450\nvoid main() { gl_FragDepth = gl_FragCoord.x / 4.0; }";
