@@ -278,6 +278,8 @@ mod tests {
     #[test]
     fn more_layers_take_more_time() {
         let TileLimits { first, is_cold, .. } = limits(Some((10.0, 1.0)), (10.0, 600.0));
-        assert!(is_cold && 600.0 * 0.004 * (first as f64 / TILES as f64) < 0.2, "{first}");
+        // Its growth and its cold bound each come to about 25 s, so a job takes half of 160 ms.
+        let seconds = 600.0 * 0.004 * first as f64 / TILES as f64;
+        assert!(is_cold && (0.05..0.1).contains(&seconds), "{first}");
     }
 }
