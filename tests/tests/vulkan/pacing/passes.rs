@@ -52,6 +52,16 @@ impl Canvas {
     }
 }
 
+/// Draws cheap frames, and one more after `lengthen` has sent the loop to its limit.
+fn lengthen_loop(gpu: &Gpu, count: &str, wanted: Resource, lengthen: impl FnOnce()) {
+    let canvas = Canvas::churning(gpu, count, &[wanted]);
+    let frame = || gpu.run(|c| canvas.record(c, 0, || c.draw(3)));
+    (0..CHEAP_RUNS).for_each(|_| frame());
+    lengthen();
+    outlast_a_chain(frame);
+    assert_churned(&gpu.download(&canvas.target, 0), TURNS);
+}
+
 #[test]
 fn a_fragment_loop_goes_from_one_turn_to_its_limit() {
     on_both_interfaces(|gpu| {
@@ -60,12 +70,7 @@ fn a_fragment_loop_goes_from_one_turn_to_its_limit() {
             #define turns min(wanted, {TURNS}u)"
         );
         let wanted = gpu.uniform_buffer(&[1_u32]);
-        let canvas = Canvas::churning(gpu, &count, &[Uniform(wanted)]);
-        let frame = || gpu.run(|c| canvas.record(c, 0, || c.draw(3)));
-        (0..CHEAP_RUNS).for_each(|_| frame());
-        wanted.write(&[u32::MAX]);
-        outlast_a_chain(frame);
-        assert_churned(&gpu.download(&canvas.target, 0), TURNS);
+        lengthen_loop(gpu, &count, Uniform(wanted), || wanted.write(&[u32::MAX]));
     });
 }
 
@@ -78,12 +83,7 @@ fn a_fragment_loop_stops_leaving_early() {
             #define turns {TURNS}u && n != wanted"
         );
         let wanted = gpu.storage_buffer(&[1_u32]);
-        let canvas = Canvas::churning(gpu, &count, &[Resource::Storage(wanted)]);
-        let frame = || gpu.run(|c| canvas.record(c, 0, || c.draw(3)));
-        (0..CHEAP_RUNS).for_each(|_| frame());
-        wanted.write(&[u32::MAX]);
-        outlast_a_chain(frame);
-        assert_churned(&gpu.download(&canvas.target, 0), TURNS);
+        lengthen_loop(gpu, &count, Resource::Storage(wanted), || wanted.write(&[u32::MAX]));
     });
 }
 
