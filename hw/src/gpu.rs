@@ -112,6 +112,11 @@ impl Gpu {
         }
     }
 
+    /// AFBC came with v5, and a chip made without it has a nonzero `AFBC_FEATURES` parameter.
+    pub const fn has_afbc(self, afbc_features: u64) -> bool {
+        matches!(self.arch(), Arch::V5) && afbc_features == 0
+    }
+
     /// Arithmetic pipes in a core, beside its one load/store and one texture pipe.
     /// Source: Arm's Midgard shader core guide.
     pub const fn alu_pipes(self) -> u32 {

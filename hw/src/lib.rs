@@ -5,6 +5,8 @@
 
 #![forbid(unsafe_code)]
 
+pub mod afbc;
+pub mod crc;
 mod declare;
 #[allow(clippy::result_unit_err, reason = "`bitfield` writes setters that return it")]
 pub mod desc;

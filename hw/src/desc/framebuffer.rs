@@ -1,10 +1,11 @@
 //! The multi-target framebuffer descriptor, with its local storage, tiler context and targets.
 //!
 //! In memory a [`Framebuffer`] is followed by a [`ZsExtension`], if it has one, and then by its
-//! [`RenderTarget`]s. AFBC, YUV and native preloading reuse some words; Embla uses none of them.
+//! [`RenderTarget`]s. An [`AfbcTarget`] lies over some words of either. YUV and native preloading
+//! reuse others; Embla uses neither.
 
-use super::Reserved;
 use super::field::{minus_one, narrow, plus_one, widen};
+use super::{Descriptor, Packed, Reserved};
 use crate::GpuVa;
 use crate::declare::{choices, descriptor, word};
 use crate::format::{
@@ -112,6 +113,7 @@ word! {
         pub depth_unload: bool,
         pub has_zs_extension: bool,
         #[bits(8)] pub reserved_22: Reserved,
+        /// Skips a tile of the first target whose checksum is the one in memory.
         pub crc_read: bool,
         pub crc_write: bool,
     }
@@ -166,6 +168,16 @@ word! {
         /// Writes tiles that nothing was drawn in, too.
         pub clean_pixel_write: bool,
     }
+
+    pub struct AfbcControl(u32) {
+        #[bits(12, default = 9)] pub chunk_size: u32,
+        #[bits(4)] pub reserved_12: Reserved,
+        /// Each superblock has a slot of its own in the body.
+        #[bits(default = true)] pub sparse: bool,
+        /// The lossless colour transform, which depth does not have.
+        pub ytr: bool,
+        #[bits(14)] pub reserved_18: Reserved,
+    }
 }
 
 impl LocalStorageSizes {
@@ -219,6 +231,18 @@ descriptor! {
         pub surface_stride: u32,
     }
 
+    /// Where a target whose block format is AFBC is written.
+    pub struct AfbcTarget(size = 32, align = 8) {
+        pub header: GpuVa,
+        /// Mesa leaves it zero on v5, where the framebuffer's width gives it.
+        pub row_stride: Reserved,
+        pub control: AfbcControl,
+        pub body: GpuVa,
+        /// Mesa gives the body's bytes for colour, and `DEPTH_BODY_SIZE` for depth.
+        pub body_size: u32,
+        pub reserved: Reserved,
+    }
+
     /// Where depth, stencil and the tiles' checksums are written.
     pub struct ZsExtension(size = 64, align = 64) {
         pub crc_base: GpuVa,
@@ -233,10 +257,48 @@ descriptor! {
         pub tile: TargetTile,
         pub writeback: TargetWriteback,
         pub preload: [Reserved; 2],
-        pub afbc: [Reserved; 4],
+        /// Zero, but for the first half of an [`AfbcTarget`].
+        pub afbc_words: TargetBuffer,
         pub buffer: TargetBuffer,
         /// In the tile buffer's format, repeated to fill 128 bits.
         pub clear: [u32; 4],
+    }
+}
+
+impl AfbcTarget {
+    /// What Mesa gives as the size of any depth buffer's body (`pan_desc.c`).
+    pub const DEPTH_BODY_SIZE: u32 = 0x1000;
+
+    fn join(halves: [TargetBuffer; 2]) -> Self {
+        Self::read(halves.map(|half| half.pack()).as_flattened())
+    }
+
+    fn split(&self) -> [TargetBuffer; 2] {
+        Packed::read(&self.pack())
+    }
+}
+
+impl RenderTarget {
+    pub fn afbc(&self) -> AfbcTarget {
+        AfbcTarget::join([self.afbc_words, self.buffer])
+    }
+
+    /// Also sets the block format.
+    pub fn set_afbc(&mut self, afbc: &AfbcTarget) {
+        self.writeback.set_block_format(BlockFormat::Afbc);
+        [self.afbc_words, self.buffer] = afbc.split();
+    }
+}
+
+impl ZsExtension {
+    pub fn afbc(&self) -> AfbcTarget {
+        AfbcTarget::join([self.zs, self.stencil])
+    }
+
+    /// Also sets depth's block format. It takes the words of a separate stencil buffer.
+    pub fn set_afbc(&mut self, afbc: &AfbcTarget) {
+        self.writeback.set_zs_block_format(BlockFormat::Afbc);
+        [self.zs, self.stencil] = afbc.split();
     }
 }
 

@@ -63,6 +63,24 @@ fn shifted_fields_take_bytes() {
 }
 
 #[test]
+fn afbc_lies_over_words_4_to_11() {
+    let afbc = AfbcTarget {
+        header: GpuVa(0x1000),
+        control: AfbcControl::new().with_ytr(true),
+        body: GpuVa(0x1040),
+        body_size: 0x400,
+        ..Default::default()
+    };
+    let (mut colour, mut depth) = (RenderTarget::default(), ZsExtension::default());
+    colour.set_afbc(&afbc);
+    depth.set_afbc(&afbc);
+    let expected = [0x1000, 0, 0, 0x3_0009, 0x1040, 0, 0x400, 0];
+    assert_eq!([&words(&colour)[4..12], &words(&depth)[4..12]], [expected; 2]);
+    assert_eq!([words(&colour)[1], words(&depth)[3]], [3 << 10, 3 << 4]);
+    assert_eq!([colour.afbc(), depth.afbc()], [afbc; 2]);
+}
+
+#[test]
 fn unions_are_read_by_their_tags() {
     let replace = Blend::fixed(BlendFlags::new(), BlendEquation::new().with_color_mask(15), 1.0);
     assert_eq!(words(&replace), [0x200, 0, 0xf012_2122, 0x3f80_0000]);

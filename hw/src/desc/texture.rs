@@ -18,6 +18,7 @@ choices! {
         Linear = 2,
         /// U-interleaved tiles of 16x16 texels, or of 4x4 compressed blocks.
         Tiled = 1,
+        /// A surface's pointer names its headers: see [`afbc`](crate::afbc).
         Afbc = 12,
     }
 
