@@ -120,6 +120,11 @@ impl<'a> Lookup<'a> {
 pub(crate) struct Digest(u128);
 
 impl Digest {
+    /// Enough of it to tell one program's shaders apart.
+    pub(super) fn short_name(self) -> String {
+        format!("{:012x}", self.0 as u64 >> 16)
+    }
+
     pub(crate) fn of(inputs: &impl Hash) -> Self {
         let mut hasher = SipHasher13::new();
         inputs.hash(&mut hasher);

@@ -11,6 +11,7 @@ use super::code::MachineCode;
 use super::library::Library;
 use super::module::{Role, ShaderSource};
 use super::options::application_options;
+use super::save::save;
 use super::stage::Stage;
 use crate::error::Result;
 use crate::resource::{Block, Device, Pools, SetLayout};
@@ -36,6 +37,7 @@ impl ComputeProgram {
         let compile =
             || Ok(compile_translated_compute(&*shader.translated(&options)?, &options, &key)?);
         let compiled = lookup.or_compile(&(shader.digest, &options, key), compile)?;
+        save([(&*shader, &compiled.program.code)].into_iter(), &options, &key, 0);
         Self::from_compiled(library.device(), desc.sets, &compiled)
     }
 

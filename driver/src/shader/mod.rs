@@ -10,6 +10,7 @@ mod module;
 mod options;
 mod pipeline;
 mod program;
+mod save;
 mod stage;
 mod state;
 

@@ -32,8 +32,8 @@ pub struct ShaderSource<'a> {
 /// What a translation depends on beside the source and the device.
 #[derive(Clone, Copy, Hash)]
 pub(crate) struct Role {
-    stage: ir::Stage,
-    subgroup_size: SubgroupSize,
+    pub(super) stage: ir::Stage,
+    pub(super) subgroup_size: SubgroupSize,
 }
 
 impl Role {
@@ -57,10 +57,10 @@ impl ShaderSource<'_> {
 /// all the pipelines and variants that use it: never, if caches have them all.
 pub(crate) struct Shader {
     pub(super) digest: Digest,
-    role: Role,
-    words: Arc<Vec<u32>>,
-    entry: String,
-    specialization: Vec<SpecConstant>,
+    pub(super) role: Role,
+    pub(super) words: Arc<Vec<u32>>,
+    pub(super) entry: String,
+    pub(super) specialization: Vec<SpecConstant>,
     translated: Mutex<Option<Arc<Translated>>>,
 }
 

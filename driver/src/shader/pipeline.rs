@@ -14,6 +14,7 @@ use super::library::Library;
 use super::module::{Role, Shader, ShaderSource};
 use super::options::application_options;
 use super::program::GraphicsProgram;
+use super::save::save;
 use super::state::{GraphicsState, Multisample};
 use crate::error::Result;
 use crate::lock;
@@ -83,6 +84,10 @@ impl Variants {
             let fragment = fragment.map(|shader| shader.translated(options)).transpose()?;
             Ok(compile_translated_graphics(&vertex, fragment.as_deref(), options, &key)?)
         })?;
+        let code = compiled.fragment.as_ref().map(|fragment| &fragment.program.code);
+        let stages = [(&**vertex, &compiled.vertex.code)].into_iter();
+        let targets = key.targets.iter().rposition(Option::is_some).map_or(0, |last| last + 1);
+        save(stages.chain(fragment.map(Arc::as_ref).zip(code)), options, &key, targets);
         GraphicsProgram::new(pools, options.gpu, sets, state, &compiled).map(Arc::new)
     }
 }

@@ -1,6 +1,8 @@
-"""Runs a small convolutional net in ncnn, and saves its features and scores as 32-bit floats.
+"""Runs a convolutional net in ncnn, and saves its results as 32-bit floats.
 
-Usage: net.py cpu|fp32|fp16 OUTPUT
+Usage: net.py cpu|fp32|fp16 OUTPUT [NET]
+
+NET.param and NET.bin classify a 224x224 picture. Without them, it makes up a small net.
 """
 
 import sys
@@ -44,7 +46,7 @@ def write_net(param: Path, model: Path, random: np.random.Generator) -> None:
     model.write_bytes(data)
 
 
-def infer(mode: str, param: Path, model: Path, image: Floats) -> Floats:
+def infer(mode: str, param: Path, model: Path, image: Floats, names: list[str]) -> Floats:
     with ncnn.Net() as net:
         net.opt.num_threads = 1
         net.opt.use_vulkan_compute = mode != "cpu"
@@ -60,7 +62,7 @@ def infer(mode: str, param: Path, model: Path, image: Floats) -> Floats:
         outputs = []
         with net.create_extractor() as extractor:
             extractor.input("image", ncnn.Mat(image).clone())
-            for name in ["features", "logits", "scores"]:
+            for name in names:
                 failure, blob = extractor.extract(name)
                 if failure:
                     sys.exit(f"ncnn cannot compute {name}: error {failure}")
@@ -71,10 +73,14 @@ def infer(mode: str, param: Path, model: Path, image: Floats) -> Floats:
 def main() -> None:
     mode, output = sys.argv[1], Path(sys.argv[2])
     random = np.random.default_rng(1)
-    param, model = output.with_suffix(".param"), output.with_suffix(".bin")
-    write_net(param, model, random)
-    image = random.uniform(-1, 1, (3, SIDE, SIDE)).astype(np.float32)
-    output.write_bytes(infer(mode, param, model, image).tobytes())
+    net = Path(sys.argv[3]) if len(sys.argv) > 3 else output
+    param, model = net.with_suffix(".param"), net.with_suffix(".bin")
+    side, names = 224, ["logits"]
+    if net == output:
+        write_net(param, model, random)
+        side, names = SIDE, ["features", "logits", "scores"]
+    image = random.uniform(-1, 1, (3, side, side)).astype(np.float32)
+    output.write_bytes(infer(mode, param, model, image, names).tobytes())
 
 
 if __name__ == "__main__":

@@ -4,13 +4,14 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
+use clap::value_parser;
 use embla_compiler::abi::{self, Code, ColorTarget, ComputeKey, GraphicsKey, Stats};
-use embla_compiler::ir::Stage;
+use embla_compiler::ir::{Stage, SubgroupSize};
 use embla_compiler::{Source, analyze, compile_compute, compile_graphics};
 use embla_driver::api::DebugSwitches;
 use embla_hw::{Gpu, isa};
 
-use crate::module::{self, Entry};
+use crate::module::{self, Entry, Selection};
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
@@ -23,25 +24,45 @@ pub(crate) struct Options {
     /// Print what each shader reads, writes and relies on, instead of its code. Takes any stage
     #[arg(long)]
     info: bool,
-    /// Use only the entry points with this name
-    #[arg(long, value_name = "NAME")]
-    entry: Option<String>,
+    /// Use only the entry points with this name. STAGE is vert, frag or comp
+    #[arg(long, value_name = "[STAGE=]NAME")]
+    entry: Vec<String>,
+    /// Set a specialization constant, as in 0=u32:64 or frag.1=f32:0.5
+    #[arg(long, value_name = "[STAGE.]ID=TYPE:NUMBER")]
+    spec: Vec<String>,
+    /// Compile as for a device with robustBufferAccess
+    #[arg(long)]
+    robust: bool,
+    /// The invocations in a subgroup
+    #[arg(long, value_name = "4|8", default_value = "8", value_parser = subgroup_size)]
+    subgroup_size: SubgroupSize,
+    /// The number of RGBA8 colour targets
+    #[arg(long, default_value_t = 1, value_parser = value_parser!(u8).range(..=MAX_TARGETS))]
+    targets: u8,
     /// SPIR-V modules: a compute shader, or a vertex and a fragment shader in either order
     #[arg(required = true, value_name = "FILE.spv")]
     files: Vec<PathBuf>,
 }
 
+const MAX_TARGETS: i64 = abi::MAX_COLOR_TARGETS as i64;
+
+fn subgroup_size(text: &str) -> Result<SubgroupSize> {
+    SubgroupSize::from_name(text).context("expected 4 or 8")
+}
+
 pub(crate) fn run(options: &Options) -> Result<()> {
     embla_winsys::logging::init();
     let gpu: Gpu = options.gpu.parse().context("--gpu")?;
+    let mut selection = Selection::parse(&options.entry, &options.spec)?;
+    (selection.subgroup_size, selection.robust_buffers) = (options.subgroup_size, options.robust);
     let mut entries = Vec::new();
     for path in &options.files {
-        entries.extend(module::load(path, options.entry.as_deref(), &[])?);
+        entries.extend(module::load(path, &selection)?);
     }
     entries.sort_by_key(|entry| entry.stage as u8);
     let debug = DebugSwitches::from_environment().compiler;
-    let (target, out) =
-        (abi::Options { gpu, debug, ..Default::default() }, &mut io::stdout().lock());
+    let target = abi::Options { gpu, debug, robust_buffers: options.robust, ..Default::default() };
+    let out = &mut io::stdout().lock();
     if options.info {
         for entry in &entries {
             let info =
@@ -53,13 +74,13 @@ pub(crate) fn run(options: &Options) -> Result<()> {
         }
     }
     let names = || entries.iter().map(Entry::to_string).collect::<Vec<_>>().join(", ");
-    let stages = compile(&entries, &target).with_context(names)?;
+    let stages = compile(&entries, &target, options.targets).with_context(names)?;
     if options.stats { print_stats(out, &stages) } else { print_code(out, &stages) }?;
     Ok(())
 }
 
-/// Compiles as a pipeline with one RGBA8 target and no blending would.
-fn compile(entries: &[Entry], options: &abi::Options) -> Result<Vec<(Stage, Code)>> {
+/// Compiles as a pipeline with so many RGBA8 `targets` and no blending would.
+fn compile(entries: &[Entry], options: &abi::Options, targets: u8) -> Result<Vec<(Stage, Code)>> {
     let stages: Vec<Stage> = entries.iter().map(|entry| entry.stage).collect();
     let source = |index: usize| entries.get(index).map(|entry| Source::Ir(&entry.shader));
     let first = Source::Ir(&entries[0].shader);
@@ -67,7 +88,7 @@ fn compile(entries: &[Entry], options: &abi::Options) -> Result<Vec<(Stage, Code
         [Stage::Compute] => vec![compile_compute(first, options, &ComputeKey::default())?.program],
         [Stage::Vertex] | [Stage::Vertex, Stage::Fragment] => {
             let mut key = GraphicsKey::default();
-            key.targets[0] = Some(ColorTarget::RGBA8);
+            key.targets[..targets.into()].fill(Some(ColorTarget::RGBA8));
             let linked = compile_graphics(first, source(1), options, &key)?;
             [linked.vertex].into_iter().chain(linked.fragment.map(|f| f.program)).collect()
         }

@@ -5,7 +5,7 @@ mod bound;
 mod given;
 mod image;
 mod kernel;
-mod numbers;
+pub(crate) mod numbers;
 mod slot;
 mod uses;
 
@@ -118,17 +118,8 @@ pub(crate) fn run(options: &Options) -> Result<()> {
 }
 
 fn load(options: &Options) -> Result<Shader> {
-    let constant = |text: &String| {
-        let parse = || {
-            let (id, value) = text.split_once('=').context("expected ID=TYPE:NUMBER")?;
-            ensure!(!value.contains(','), "a constant is one number");
-            let id = id.parse().ok().with_context(|| format!("{id:?} is no constant's id"))?;
-            Ok((id, numbers::little_endian(&numbers::pack(value)?)))
-        };
-        parse().with_context(|| format!("--spec {text}"))
-    };
-    let constants = options.spec.iter().map(constant).collect::<Result<Vec<_>>>()?;
-    let mut entries = module::load(&options.file, options.entry.as_deref(), &constants)?;
+    let selection = module::Selection::parse(options.entry.as_slice(), &options.spec)?;
+    let mut entries = module::load(&options.file, &selection)?;
     entries.retain(|entry| entry.stage == Stage::Compute);
     match entries.len() {
         0 => bail!("{} has no compute shader or kernel", options.file.display()),

@@ -55,12 +55,12 @@ impl NumberType {
     }
 }
 
-pub(super) fn little_endian(bytes: &[u8]) -> u64 {
+pub(crate) fn little_endian(bytes: &[u8]) -> u64 {
     bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte))
 }
 
 /// Packs a list such as `u32:1,2,f32:0.5`, in which a type holds until the next one.
-pub(super) fn pack(list: &str) -> Result<Vec<u8>> {
+pub(crate) fn pack(list: &str) -> Result<Vec<u8>> {
     let (mut bytes, mut current) = (Vec::new(), None);
     for item in list.split(',').map(str::trim) {
         let number = match item.split_once(':') {

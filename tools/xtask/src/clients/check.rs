@@ -86,6 +86,19 @@ impl Checker {
         });
     }
 
+    /// Two runs write the same text to [`RESULT`].
+    pub(super) fn text(&mut self, name: &str, ours: &Launch, cpu: &Launch) {
+        self.record(name, |checker| {
+            let text = |launch, driver| -> Result<String> {
+                let bytes = checker.result(name, launch, driver)?;
+                Ok(String::from_utf8_lossy(&bytes).trim().to_owned())
+            };
+            let (expected, got) = (text(cpu, Driver::Lavapipe)?, text(ours, Driver::Embla)?);
+            ensure!(!got.is_empty() && got == expected, "{got:?}, but the CPU says {expected:?}");
+            Ok(format!("the CPU's {got:?}"))
+        });
+    }
+
     /// The client writes frames of RGB bytes to [`RESULT`].
     pub(super) fn frames(&mut self, name: &str, launch: &Launch) {
         self.record(name, |checker| {

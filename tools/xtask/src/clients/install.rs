@@ -15,12 +15,15 @@ use crate::{python, workspace};
 
 pub(super) struct Suite {
     name: &'static str,
+    folder: &'static str,
     packages: &'static [&'static str],
 }
 
-pub(super) const BOOKWORM: Suite = Suite { name: "bookworm", packages: &["ffmpeg"] };
+pub(super) const BOOKWORM: Suite =
+    Suite { name: "bookworm", folder: "bookworm", packages: &["ffmpeg"] };
 pub(super) const TRIXIE: Suite = Suite {
     name: "trixie",
+    folder: "trixie",
     packages: &[
         "dolphin-emu",
         "ffmpeg",
@@ -35,6 +38,7 @@ pub(super) const TRIXIE: Suite = Suite {
 };
 pub(super) const SID: Suite = Suite {
     name: "sid",
+    folder: "sid",
     packages: &[
         "godot",
         "libggml-dev",
@@ -42,6 +46,11 @@ pub(super) const SID: Suite = Suite {
         "llama.cpp-tests",
         "supertuxkart",
     ],
+};
+pub(super) const NETWORKS: Suite = Suite {
+    name: "sid",
+    folder: "networks",
+    packages: &["espeak-ng", "libggml0-backend-vulkan", "llama.cpp-tools", "whisper.cpp-tools"],
 };
 
 /// ncnn also asks for what its model zoo needs, which is left out.
@@ -62,7 +71,7 @@ pub(super) struct Root(PathBuf);
 impl Suite {
     pub(super) fn install(&self) -> Result<Root> {
         let clients = workspace::make_folder(workspace::cache()?.join("clients"))?;
-        let folder = clients.join(self.name);
+        let folder = clients.join(self.folder);
         let (list, packages) = (folder.join("packages.txt"), self.packages.join("\n"));
         if !fs::read_to_string(&list).is_ok_and(|unpacked| unpacked == packages) {
             if folder.exists() {
@@ -101,7 +110,9 @@ impl Root {
     pub(super) fn linker(&self) -> Result<Vec<OsString>> {
         // Debian 12's packages still keep the C library outside `usr`.
         let mut folders = vec![self.0.join("lib").join(triplet())];
-        folders.extend(["", "blas", "lapack", "libproxy", "pulseaudio"].map(|it| self.library(it)));
+        folders.extend(
+            ["", "blas", "lapack", "libproxy", "llama", "pulseaudio"].map(|it| self.library(it)),
+        );
         let mut files = folders.iter().flat_map(fs::read_dir).flatten().flatten();
         let linker = files.find(|file| file.file_name().to_string_lossy().starts_with("ld-linux"));
         let linker = linker.with_context(|| format!("{} has no ld-linux", self.0.display()))?;

@@ -10,6 +10,7 @@ use std::{env, thread};
 use anyhow::{Context, Result, bail, ensure};
 use tempfile::TempDir;
 
+use super::check::RESULT;
 use super::install::Installed;
 use crate::workspace;
 
@@ -36,6 +37,7 @@ pub(super) struct Launch {
     pub(super) preload: Option<PathBuf>,
     pub(super) time_limit: Duration,
     is_offline: bool,
+    prints_result: bool,
 }
 
 impl Launch {
@@ -50,6 +52,7 @@ impl Launch {
             preload: None,
             time_limit: TIME_LIMIT,
             is_offline: false,
+            prints_result: false,
         }
     }
 
@@ -81,6 +84,11 @@ impl Launch {
     /// Takes the network from a client that would look for news or updates.
     pub(super) fn offline(self) -> Self {
         Self { is_offline: true, ..self }
+    }
+
+    /// Sends standard output to [`RESULT`] instead of the log.
+    pub(super) fn printing_result(self) -> Self {
+        Self { prints_result: true, ..self }
     }
 
     fn command_line(&self) -> Result<Vec<OsString>> {
@@ -127,6 +135,11 @@ impl Launcher {
             command.arg("run").args(self.gpu.iter().flat_map(|gpu| ["--gpu", gpu]));
             command.arg("--").args(&line).env("EMBLA_LOG", "info").env("EMBLA_SIM_USAGE", &usage);
             command.envs(env::var_os("EMBLA_DEBUG").map(|switches| ("EMBLA_DEBUG", switches)));
+            let shaders = self.output.join("shaders").join(name);
+            let _ = fs::remove_dir_all(&shaders);
+            let shaders = workspace::make_folder(shaders)?;
+            command.env("EMBLA_SIM_PROFILE", shaders.join("profile"));
+            command.env("EMBLA_SAVE_SHADERS", shaders);
             self.output.join(format!("{name}.log"))
         } else {
             // The manifest gives no folder, so the client's linker finds the lavapipe that suits it.
@@ -142,7 +155,11 @@ impl Launcher {
         command.current_dir(launch.folder.as_deref().unwrap_or(home.path()));
 
         let file = File::create(&log)?;
-        command.stdin(Stdio::null()).stdout(file.try_clone()?).stderr(file);
+        let printed = match launch.prints_result {
+            true => File::create(home.path().join(RESULT))?,
+            false => file.try_clone()?,
+        };
+        command.stdin(Stdio::null()).stdout(printed).stderr(file);
         let child = command.spawn().with_context(|| format!("cannot start {command:?}"))?;
         let usage = (driver == Driver::Embla).then_some(usage);
         Ok(Running { child, home, log, usage, deadline: Instant::now() + launch.time_limit })

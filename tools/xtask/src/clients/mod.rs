@@ -7,6 +7,7 @@ mod games;
 mod install;
 mod launch;
 mod llama;
+mod networks;
 mod picture;
 mod screen;
 mod submits;
@@ -43,6 +44,15 @@ enum Client {
     Ncnn,
     Llama,
     LlamaLong,
+    #[value(name = "smollm2-f16")]
+    SmolLm2F16,
+    #[value(name = "smollm2-q4_0")]
+    SmolLm2Q4,
+    #[value(name = "smollm2-q8_0")]
+    SmolLm2Q8,
+    Whisper,
+    Resnet,
+    Mobilenet,
     Wgpu,
     Ffmpeg,
     Mpv,
@@ -69,10 +79,16 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     let mut checker = Checker::new(launcher);
     let chosen = &options.clients;
     for client in if chosen.is_empty() { Client::value_variants() } else { chosen } {
-        let check = match client {
+        let check: fn(&mut Checker) -> Result<()> = match client {
             Client::Ncnn => compute::ncnn,
             Client::Llama => llama::llama,
             Client::LlamaLong => llama::long_product,
+            Client::SmolLm2F16 => |checker| networks::smollm2(checker, "f16"),
+            Client::SmolLm2Q4 => |checker| networks::smollm2(checker, "q4_0"),
+            Client::SmolLm2Q8 => |checker| networks::smollm2(checker, "q8_0"),
+            Client::Whisper => networks::whisper,
+            Client::Resnet => |checker| networks::classify(checker, "resnet", [1e-3, 0.25]),
+            Client::Mobilenet => |checker| networks::classify(checker, "mobilenet", [1e-4, 0.05]),
             Client::Wgpu => compute::wgpu,
             Client::Ffmpeg => compute::ffmpeg,
             Client::Mpv => windowed::mpv,
