@@ -37,6 +37,17 @@ pub enum Mode {
 }
 
 impl Mode {
+    pub const ALL: [Self; 8] = [
+        Self::R8,
+        Self::R8G8,
+        Self::R5G6B5,
+        Self::R4G4B4A4,
+        Self::R5G5B5A1,
+        Self::R8G8B8,
+        Self::R8G8B8A8,
+        Self::R10G10B10A2,
+    ];
+
     /// `None` if a target of this format cannot be compressed.
     pub const fn of_target(format: WritebackFormat) -> Option<Self> {
         Some(match format {

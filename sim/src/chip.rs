@@ -3,6 +3,8 @@
 use embla_hw::gpu::Gpu;
 use embla_winsys::Time;
 
+use crate::planted::{self, Defect};
+
 /// A GPU as one system-on-chip might build it.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Chip {
@@ -63,6 +65,15 @@ impl Chip {
     /// What the system's counter reads at a time.
     pub(crate) fn timestamp(time: Time) -> u64 {
         (u128::from(time.0) * u128::from(Self::TIMESTAMP_HERTZ) / 1_000_000_000) as u64
+    }
+
+    /// Anything but zero means that a v5 chip was made without AFBC.
+    pub(crate) fn afbc_features(self) -> u64 {
+        planted::is(Defect::NoAfbc).into()
+    }
+
+    pub(crate) fn has_afbc(self) -> bool {
+        self.gpu.has_afbc(self.afbc_features())
     }
 
     pub(crate) fn cores(self) -> u32 {

@@ -24,6 +24,9 @@ pub struct Counters {
     pub primitives: u64,
     /// Of 16x16 pixels, drawn to or not.
     pub tiles: u64,
+    /// An attachment's tiles that went to memory, and those that their checksums spared that.
+    pub tiles_written: u64,
+    pub tiles_eliminated: u64,
     /// Fragment threads with coverage.
     pub fragments: u64,
     pub vertex_bundles: Counts,
@@ -34,10 +37,16 @@ pub struct Counters {
     pub attribute_bytes: u64,
     /// Stored by vertex shaders.
     pub varying_bytes: u64,
-    /// Fetched by the texture unit, before any cache.
+    /// Fetched by the texture unit, before any cache. AFBC counts at its estimated size.
     pub texture_bytes: u64,
-    /// Written from the tile buffer to memory.
+    /// The same texels as the filter gets them, with AFBC decoded.
+    pub filtered_bytes: u64,
+    /// Written from the tile buffer to memory. AFBC counts at its estimated size.
     pub writeback_bytes: u64,
+    /// Read and written for transaction elimination.
+    pub checksum_bytes: u64,
+    /// Tiles, checksums, varyings, and the distinct lines that each job's shaders store to.
+    pub written_bytes: u64,
     /// An estimate of the bytes that go to and from memory, past the caches.
     pub traffic: u64,
     /// The time that chains held their slots.
@@ -83,7 +92,7 @@ impl Counters {
         }
     }
 
-    fn named(&self, place: Place) -> [(&'static str, u64); 23] {
+    fn named(&self, place: Place) -> [(&'static str, u64); 27] {
         let stages = [self.vertex_bundles, self.fragment_bundles, self.compute_bundles];
         let [vert, frag, comp] = stages.map(|of| of.arithmetic + of.load_store + of.texture);
         [
@@ -101,6 +110,10 @@ impl Counters {
             ("writeback_bytes", self.writeback_bytes),
             ("cycles", self.cycles),
             ("tiles", self.tiles),
+            ("tiles_written", self.tiles_written),
+            ("tiles_eliminated", self.tiles_eliminated),
+            ("checksum_bytes", self.checksum_bytes),
+            ("written_bytes", self.written_bytes),
             ("traffic", self.traffic),
             ("slot", place.slot as u64),
             ("nth", place.nth),
@@ -121,6 +134,8 @@ impl AddAssign for Counters {
         self.vertices += other.vertices;
         self.primitives += other.primitives;
         self.tiles += other.tiles;
+        self.tiles_written += other.tiles_written;
+        self.tiles_eliminated += other.tiles_eliminated;
         self.fragments += other.fragments;
         self.vertex_bundles += other.vertex_bundles;
         self.fragment_bundles += other.fragment_bundles;
@@ -128,7 +143,10 @@ impl AddAssign for Counters {
         self.attribute_bytes += other.attribute_bytes;
         self.varying_bytes += other.varying_bytes;
         self.texture_bytes += other.texture_bytes;
+        self.filtered_bytes += other.filtered_bytes;
         self.writeback_bytes += other.writeback_bytes;
+        self.checksum_bytes += other.checksum_bytes;
+        self.written_bytes += other.written_bytes;
         self.traffic += other.traffic;
         self.busy_ns += other.busy_ns;
         self.cycles += other.cycles;
@@ -173,7 +191,9 @@ impl Meter {
     pub(crate) fn end_job(&self, busiest_core: u64) -> Result<()> {
         let mut tally = self.tally();
         let mut job = std::mem::take(&mut tally.running_job);
-        job.traffic += job.attribute_bytes + job.varying_bytes + job.writeback_bytes;
+        let streamed = job.varying_bytes + job.writeback_bytes;
+        job.written_bytes += streamed;
+        job.traffic += streamed + job.attribute_bytes + job.checksum_bytes;
         job.busy_ns = timing::job_ns(self.chip, &job, busiest_core);
         tally.ended_jobs += job;
         within_limit(tally.ended_jobs.busy_ns)

@@ -7,7 +7,7 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use crate::memory::{ADDRESS_LIMIT, PAGE_SIZE};
 
 /// A page has a line for each bit of a word.
-const LINE_BYTES: u64 = PAGE_SIZE / u64::BITS as u64;
+pub(crate) const LINE_BYTES: u64 = PAGE_SIZE / u64::BITS as u64;
 const REGION_PAGES: usize = 4096;
 const PAGES: usize = (ADDRESS_LIMIT / PAGE_SIZE) as usize;
 

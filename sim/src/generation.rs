@@ -7,6 +7,7 @@ use embla_hw::desc::*;
 use embla_hw::format::{DepthTileFormat, Swizzle, TileFormat, WritebackFormat, ZsFormat};
 use embla_hw::gpu::Arch;
 
+use crate::afbc;
 use crate::context::Context;
 use crate::descriptor::{self, unmodelled};
 use crate::fault::{Result, known, require};
@@ -150,6 +151,9 @@ fn attachments_of(single: &SingleFramebuffer) -> Result<Attachments> {
     let (color, zs) = (single.color, single.zs);
     unmodelled!(color: preload);
     unmodelled!(zs: x_downsampling_scale, y_downsampling_scale, downsampling, big_endian, zs_preload);
+    unmodelled!(zs: crc_read, crc_write);
+    let layouts = [color.block_format(), zs.zs_block_format()];
+    require!(!layouts.contains(&BlockFormat::Afbc), afbc::RULE, "an AFBC target on a v4 GPU");
     let pattern = match zs.sample_layout() {
         _ if color.sample_count_log2() == 0 => SamplePattern::Single,
         SampleLayout::Ordered4x => SamplePattern::Ordered4x,

@@ -8,6 +8,7 @@
 //! This crate may use `embla-hw` for encodings and `embla-winsys` for the interface. It never uses
 //! the compiler or the driver, and its facts come from Mesa's Panfrost driver, not from ours.
 
+mod afbc;
 mod chip;
 mod context;
 mod counters;

@@ -11,6 +11,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use bytemuck::Pod;
 use memmap2::MmapRaw;
 
+use crate::afbc::Ledger;
 use crate::fault::{Fault, Result};
 use crate::footprint::Footprint;
 use crate::stores::Stores;
@@ -28,8 +29,11 @@ pub(crate) struct Memory {
     free_slots: Vec<u32>,
     /// Of the running job's shaders.
     pub(crate) footprint: Footprint,
+    /// The part of that which they wrote.
+    pub(crate) written: Footprint,
     /// Of the running chain's.
     pub(crate) stores: Stores,
+    pub(crate) afbc: Ledger,
 }
 
 struct Mapping {
@@ -60,7 +64,9 @@ impl Memory {
             mappings: vec![None],
             free_slots: Vec::new(),
             footprint: Footprint::new(),
+            written: Footprint::new(),
             stores: Stores::default(),
+            afbc: Ledger::new(),
         }
     }
 
@@ -79,6 +85,7 @@ impl Memory {
         let slot = self.pages[(start / PAGE_SIZE) as usize];
         if let Some(mapping) = self.mappings[slot as usize].take() {
             self.pages[page_range(start, mapping.host.len())].fill(0);
+            self.afbc.raw_reads.forget(start..start + mapping.host.len() as u64);
             self.free_slots.push(slot);
         }
     }

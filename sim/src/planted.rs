@@ -82,6 +82,10 @@ defects! {
     CoarseFilter = "filter-precision",
     /// A timestamp job stores the time at which its chain started.
     TimestampsEarly = "timestamps",
+    /// Every superblock of an AFBC texture reads as zeros.
+    AfbcReadsZeros = "afbc",
+    /// Every checksum that is read matches, so no tile is written.
+    ChecksumsAlwaysMatch = "checksums",
     /// The last thread of each batch of workgroups never starts.
     LastThreadLost = "one-job",
     /// The workgroups that one core should run never start.
@@ -120,6 +124,8 @@ defects! {
     JobsFault = "job-fault",
     /// A barrier holds only 128 threads, and the kernel says so.
     FewThreads = "few-threads",
+    /// The GPU was made without AFBC, and the kernel says so.
+    NoAfbc = "no-afbc",
     /// The kernel has interface 1.0.
     OldKernel = "old-kernel",
     /// The kernel reports a GPU that is too old.

@@ -49,8 +49,8 @@ pub(crate) fn core_cycles(gpu: Gpu, work: Counts, resident: u64) -> u64 {
 }
 
 /// Wide texels and trilinear filters keep the texture pipe for longer than a cycle.
-pub(crate) fn filter_cycles(texture_bytes: u64) -> u64 {
-    texture_bytes / TEXTURE_BYTES_PER_CYCLE
+pub(crate) fn filter_cycles(filtered_bytes: u64) -> u64 {
+    filtered_bytes / TEXTURE_BYTES_PER_CYCLE
 }
 
 /// The cycles of the busiest core when `groups` alike workgroups of `size` threads go round the
@@ -64,7 +64,7 @@ pub(crate) fn busiest_with_groups(
 ) -> u64 {
     let rounds = groups.div_ceil(chip.cores().into());
     let all = core_cycles(chip.gpu, job.bundles(), size * rounds.min(room / size));
-    let all = all.max(filter_cycles(job.texture_bytes));
+    let all = all.max(filter_cycles(job.filtered_bytes));
     (u128::from(all) * u128::from(rounds)).div_ceil(groups.into()) as u64
 }
 
@@ -81,7 +81,7 @@ pub(crate) fn busiest_with_tiles(
             *first_free += TILE_CYCLES + shading;
         }
     }
-    let filtering = job.tiles * TILE_CYCLES + filter_cycles(job.texture_bytes);
+    let filtering = job.tiles * TILE_CYCLES + filter_cycles(job.filtered_bytes);
     let at_least = filtering / cores.len().max(1) as u64;
     cores.into_iter().fold(at_least, u64::max)
 }

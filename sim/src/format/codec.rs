@@ -177,7 +177,7 @@ impl Codec {
     }
 
     #[inline(always)]
-    fn decode_bits(&self, bits: u128) -> Texel {
+    pub(crate) fn decode_bits(&self, bits: u128) -> Texel {
         let stored = if self.encoding == Encoding::Unorm8 {
             let opaque = if self.bytes < 4 { 0xff00_0000 } else { 0 };
             let [r, g, b, a] = (bits as u32 | opaque).to_le_bytes();

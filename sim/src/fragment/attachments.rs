@@ -6,6 +6,7 @@ use super::colour::ColourFormat;
 use super::framebuffer::Frame;
 use super::tile::{BLOCK_PIXELS, ColourTile, TileBuffer};
 use super::writeback::Plane;
+use crate::counters::Counters;
 use crate::fault::Result;
 use crate::raster::Rect;
 
@@ -44,26 +45,29 @@ impl Frame<'_> {
         buffer.depth_stencil_dirty = 0;
     }
 
-    /// Writes the part of a block that lies in `area`, and gives the bytes written.
+    /// Writes the part of a block that lies in `area`.
     pub(super) fn write_block(
         &self,
         tile: &TileBuffer,
         area: Rect,
         plane: &mut Plane,
-    ) -> Result<u64> {
-        let mut written = 0;
+    ) -> Result<Counters> {
+        let mut work = Counters::default();
+        let forced = if self.writes_all_tiles { !0 } else { 0 };
         for (target, colour) in self.targets.iter().zip(&tile.colours) {
             if let Some(output) = &target.output {
-                written += output.write(colour, area, plane)?;
+                let encode = |sample, plane: &mut Plane| output.encode(colour, sample, plane);
+                output.surface.write(area, colour.dirty | forced, plane, &encode, &mut work)?;
             }
         }
+        let dirty = tile.depth_stencil_dirty | forced;
         let samples = |sample: usize| {
             let range = sample * BLOCK_PIXELS..(sample + 1) * BLOCK_PIXELS;
             tile.depth.as_flattened()[range.clone()].iter().zip(&tile.stencil.as_flattened()[range])
         };
         if let Some((format, surface)) = &self.depth_output {
             let stencil_mask = if *format == ZsFormat::D24S8 { 0xff } else { 0 };
-            written += surface.write(area, tile.depth_stencil_dirty, plane, &|sample, plane| {
+            let encode = |sample, plane: &mut Plane| {
                 for (out, (&depth, &stencil)) in plane.iter_mut().zip(samples(sample)) {
                     *out = if *format == ZsFormat::D32 {
                         depth.to_bits()
@@ -71,17 +75,19 @@ impl Frame<'_> {
                         integer(depth) | u32::from(stencil & stencil_mask) << 24
                     };
                 }
-            })?;
+            };
+            surface.write(area, dirty, plane, &encode, &mut work)?;
         }
         if let Some(surface) = &self.stencil_output {
-            written += surface.write(area, tile.depth_stencil_dirty, plane, &|sample, plane| {
+            let encode = |sample, plane: &mut Plane| {
                 plane
                     .iter_mut()
                     .zip(samples(sample))
                     .for_each(|(out, (_, &stencil))| *out = stencil.into());
-            })?;
+            };
+            surface.write(area, dirty, plane, &encode, &mut work)?;
         }
-        Ok(written)
+        Ok(work)
     }
 }
 

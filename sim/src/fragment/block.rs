@@ -64,7 +64,7 @@ impl<'p, 'm> Renderer<'p, 'm> {
                 .and_then(|()| self.charge_draw(draw, &mut cycles))
                 .map_err(|fault| fault.in_job(draw.address.0))?;
         }
-        let writeback_bytes = pass.frame.write_block(&self.tile, area, &mut self.plane)?;
+        let written = pass.frame.write_block(&self.tile, area, &mut self.plane)?;
 
         let mut shading = [None; 4];
         for y in (area.y0..area.y1).step_by(TILE_SIZE as usize) {
@@ -74,7 +74,7 @@ impl<'p, 'm> Renderer<'p, 'm> {
             }
         }
         let tiles = pass.shading[block].get_or_init(|| shading).iter().flatten().count() as u64;
-        pass.context.meter.charge(Counters { writeback_bytes, tiles, ..Counters::default() })
+        pass.context.meter.charge(Counters { tiles, ..written })
     }
 
     /// Shares a draw's cycles among the block's tiles, by their quads. A core starts a thread a

@@ -86,6 +86,7 @@ pub(super) fn note_tile_load(
         TileRead::Raw { by_register: true, .. } => "bits_by_register",
         TileRead::Raw { .. } => "bits_by_immediate",
     };
+    let is_later = matches!(target, TileTarget::Colour(1..));
     let target = match target {
         TileTarget::Colour(index) => {
             frame.targets.get(usize::from(index)).map_or("absent", |target| kind(target.format))
@@ -94,4 +95,7 @@ pub(super) fn note_tile_load(
         TileTarget::Stencil => "stencil",
     };
     note_text("tile.load", format_args!("{stage} {form} {} {target}", rate(frame, draw)));
+    if is_later {
+        note_text("tile.load_beyond_first", format_args!("{stage} {form} {target}"));
+    }
 }

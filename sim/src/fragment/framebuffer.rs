@@ -1,19 +1,25 @@
 //! A fragment job's framebuffer descriptor, checked and decoded.
 
+use embla_hw::afbc::Mode;
 use embla_hw::desc::{
-    BlockFormat, FragmentJob, Framebuffer, RenderTarget, SamplePattern, TieBreakRule, ZsExtension,
+    AfbcTarget, BlockFormat, FragmentJob, Framebuffer, RenderTarget, SamplePattern, TieBreakRule,
+    ZsExtension,
 };
 use embla_hw::format::{DepthTileFormat, StencilFormat, ZsFormat};
 use embla_hw::gpu::Arch;
 
+use super::checksums::Checksums;
 use super::colour::ColourFormat;
 use super::depth_stencil::DepthFormat;
+use super::surface::Surface;
 use super::tile::TILE_SIZE;
-use super::writeback::{ColourOutput, Surface};
+use super::writeback::ColourOutput;
+use crate::afbc;
 use crate::context::Context;
 use crate::descriptor::unmodelled;
 use crate::fault::{Fault, Result, known, require};
 use crate::generation::Attachments;
+use crate::memory::Memory;
 use crate::planted::{self, Defect};
 use crate::raster::{D3D_16X_GRID, ORDERED_GRID, PIXEL_CENTRE, ROTATED_GRID, Rect, SamplePosition};
 use crate::usage;
@@ -40,6 +46,8 @@ pub(super) struct Frame<'m> {
     pub(super) stencil_clear: u8,
     pub(super) depth_output: Option<(ZsFormat, Surface<'m>)>,
     pub(super) stencil_output: Option<Surface<'m>>,
+    /// Every attachment's clean tiles are written, whatever its flag says.
+    pub(super) writes_all_tiles: bool,
 }
 
 fn area(job: &FragmentJob, framebuffer: &Framebuffer) -> Result<Rect> {
@@ -64,6 +72,23 @@ fn area(job: &FragmentJob, framebuffer: &Framebuffer) -> Result<Rect> {
     let tiles =
         Rect::inclusive(first.map(|t| t * TILE_SIZE), last.map(|t| (t + 1) * TILE_SIZE - 1));
     Ok(tiles.intersect(whole))
+}
+
+fn compressed_depth<'m>(
+    memory: &'m Memory,
+    framebuffer: &Framebuffer,
+    extension: &ZsExtension,
+) -> Result<Surface<'m>> {
+    let (format, words) = (extension.writeback.zs_format(), extension.afbc());
+    let Some(mode) = Mode::of_depth(format) else {
+        return Err(Fault::rule(afbc::RULE, format!("AFBC with the format {format:?}")));
+    };
+    require!(!words.control.ytr(), afbc::RULE, "YTR with depth");
+    let size = words.body_size;
+    known!(size == AfbcTarget::DEPTH_BODY_SIZE, "a body size of {size:#x} for depth");
+    usage::note("afbc.target", format);
+    usage::note_text("afbc.samples", format_args!("depth {:?}", extension.writeback.zs_msaa()));
+    Surface::afbc(memory, words, mode, framebuffer.parameters.extent)
 }
 
 impl<'m> Frame<'m> {
@@ -108,6 +133,7 @@ impl<'m> Frame<'m> {
             stencil_clear: zs.stencil_clear(),
             depth_output: None,
             stencil_output: None,
+            writes_all_tiles: false,
         };
         if let Some(extension) = &attachments.zs {
             frame.add_depth_stencil(context, framebuffer, extension)?;
@@ -119,7 +145,28 @@ impl<'m> Frame<'m> {
             );
         }
         frame.add_targets(context, framebuffer, &attachments.targets)?;
+
+        let first = frame.targets[0].output.as_mut().map(|output| &mut output.surface);
+        let pixel_bytes = first.as_deref().map(Surface::pixel_bytes);
+        let checksums = Checksums::new(context.memory, attachments, pixel_bytes)?;
+        if let Some(surface) = first {
+            surface.checksums = checksums;
+        }
+        if frame.has_afbc() {
+            require!(context.chip.has_afbc(), afbc::RULE, "an AFBC target on a GPU without AFBC");
+            let pixels = 1 << layout.tile_size_log2();
+            usage::note("afbc.tile_pixels", pixels);
+            usage::note("afbc.among_several_targets", frame.targets.len() > 1);
+            // `pan_desc.c` says so of later Malis, and nothing says otherwise of these.
+            frame.writes_all_tiles = pixels != TILE_SIZE * TILE_SIZE;
+        }
         Ok(frame)
+    }
+
+    fn has_afbc(&self) -> bool {
+        let colours = self.targets.iter().filter_map(|target| target.output.as_ref());
+        let depth = self.depth_output.iter().map(|(_, surface)| surface);
+        colours.map(|output| &output.surface).chain(depth).any(Surface::is_afbc)
     }
 
     fn add_depth_stencil(
@@ -146,18 +193,26 @@ impl<'m> Frame<'m> {
                 w.zs_format(),
                 zs.depth_format()
             );
-            let surface = Surface::new(context.memory, &extension.zs, w.zs_block_format(), bytes)?;
+            let surface = match w.zs_block_format() {
+                BlockFormat::Afbc => compressed_depth(context.memory, framebuffer, extension)?,
+                plain => Surface::plain(context.memory, &extension.zs, plain, bytes)?,
+            };
             self.depth_output =
                 Some((w.zs_format(), surface.taking(w.zs_msaa(), self.samples, clean)?));
         }
         if zs.stencil_write() {
+            require!(
+                w.zs_block_format() != BlockFormat::Afbc,
+                afbc::RULE,
+                "a separate stencil buffer beside AFBC depth, which takes its words"
+            );
             known!(
                 w.stencil_format() == StencilFormat::S8,
                 "stencil written back as {:?}",
                 w.stencil_format()
             );
             let surface =
-                Surface::new(context.memory, &extension.stencil, w.stencil_block_format(), 1)?;
+                Surface::plain(context.memory, &extension.stencil, w.stencil_block_format(), 1)?;
             self.stencil_output = Some(surface.taking(w.stencil_msaa(), self.samples, clean)?);
         }
         Ok(())
@@ -169,7 +224,7 @@ impl<'m> Frame<'m> {
         framebuffer: &Framebuffer,
         records: &[RenderTarget],
     ) -> Result<()> {
-        let layout = framebuffer.parameters.layout;
+        let (layout, extent) = (framebuffer.parameters.layout, framebuffer.parameters.extent);
         let (pixels, allocation) = (1 << layout.tile_size_log2(), layout.color_allocation());
         usage::note("framebuffer.tile_pixels", pixels);
         require!((16..=256).contains(&pixels), 18, "a tile of {pixels} pixels");
@@ -200,7 +255,7 @@ impl<'m> Frame<'m> {
             }
             let is_lost = pixels < 64 && index > 0 && planted::is(Defect::SmallTilesLoseTargets);
             let output = (enabled && !is_lost)
-                .then(|| ColourOutput::new(context.memory, record, format, self.samples));
+                .then(|| ColourOutput::new(context.memory, record, format, self.samples, extent));
             let output = output.transpose().map_err(name)?;
             self.targets.push(Target {
                 format,

@@ -159,9 +159,12 @@ impl Run<'_> {
             }
             Payload::Fragment(tiles) => fragment::render(context, self.tiler, tiles),
         };
-        // A job that failed must not leave its lines to the next.
-        let (traffic, busiest_core) = (context.memory.footprint.take(), busiest_core?);
-        context.meter.charge(Counters { traffic, ..Counters::default() })?;
+        // A job that failed must not leave its lines and superblocks to the next.
+        let memory = context.memory;
+        let (traffic, written_bytes) = (memory.footprint.take(), memory.written.take());
+        memory.afbc.end_job();
+        let busiest_core = busiest_core?;
+        context.meter.charge(Counters { traffic, written_bytes, ..Counters::default() })?;
         context.meter.end_job(busiest_core)
     }
 

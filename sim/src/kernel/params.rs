@@ -26,8 +26,7 @@ pub(super) fn read(chip: Chip, param: Param) -> Result<u64, Errno> {
         Param::MAX_BARRIER_SIZE if planted::is(Defect::FewThreads) => 128,
         Param::TEXTURE_FEATURES0 if gpu.arch() == Arch::V4 => ETC2_FORMATS,
         Param::TEXTURE_FEATURES0 => ETC2_FORMATS | ASTC_FORMATS,
-        // Anything but zero means that there is no AFBC.
-        Param::AFBC_FEATURES => 1,
+        Param::AFBC_FEATURES => chip.afbc_features(),
         // Among these is the number of stack slots, for which drivers must have a default.
         Param(known) if known < Param::AFBC_FEATURES.0 => 0,
         _ => return Err(Errno::EINVAL),

@@ -93,7 +93,7 @@ impl<'m> Shader<'m> {
         uniforms.check_table(context.stale)?;
         let (attributes, varyings) = (state.attribute_count, state.varying_count);
         Ok(Self {
-            textures: Textures::new(memory, draw, state),
+            textures: Textures::new(context.chip, memory, draw, state),
             memory,
             program,
             uniforms,

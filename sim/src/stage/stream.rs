@@ -277,6 +277,7 @@ impl<'m> Stream<'m> {
             usage::note("attribute.out_of_range", "load");
             return Ok([POISON; 4]);
         };
+        self.memory.afbc.raw_reads.note([address_of((span, offset))]);
         let one = self.codec.class().one();
         let texel = match self.plain_words {
             1 => [span.read(offset)?, 0, 0, one],
@@ -413,6 +414,7 @@ impl<'m> Stream<'m> {
         lanes_of(lanes).try_for_each(|lane| {
             let place = self.texel(at, lane)?;
             self.memory.footprint.touch(place.map(address_of));
+            self.memory.written.touch(place.map(address_of));
             self.memory.stores.wrote(self.addresses(place));
             self.store(place, self.class(ty), value, lane)
         })

@@ -31,9 +31,9 @@ struct Point {
 }
 
 /// The texels around a point at one level.
-struct Footprint<'m> {
+struct Footprint<'a> {
     level: u32,
-    plane: Plane<'m>,
+    plane: Plane<'a>,
     extent: [i32; 3],
     pairs: [Pair; 3],
 }
@@ -139,7 +139,7 @@ impl<'a, 'm> Lookup<'a, 'm> {
     }
 
     #[inline(always)]
-    fn footprint(&mut self, point: &Point, level: u32, linear: bool) -> Result<Footprint<'m>> {
+    fn footprint(&mut self, point: &Point, level: u32, linear: bool) -> Result<Footprint<'a>> {
         let extent = self.reader.view.extent(level);
         let mut pairs = [Pair::default(); 3];
         for (axis, pair) in pairs.iter_mut().enumerate().take(self.reader.view.axes()) {
@@ -167,7 +167,7 @@ impl<'a, 'm> Lookup<'a, 'm> {
     }
 
     /// Texels without weight are not read, so an infinity among them spoils nothing.
-    fn blend_corners(&mut self, point: &Point, footprint: &Footprint<'m>) -> Result<Texel> {
+    fn blend_corners(&mut self, point: &Point, footprint: &Footprint<'a>) -> Result<Texel> {
         let weights = footprint.pairs.map(|pair| pair.weight);
         let [columns, rows, slices] = weights.map(|weight| 1 + usize::from(weight > 0.0));
         let mut along_z = [[0; 4]; 2];
@@ -190,7 +190,7 @@ impl<'a, 'm> Lookup<'a, 'm> {
     fn corner(
         &mut self,
         point: &Point,
-        footprint: &Footprint<'m>,
+        footprint: &Footprint<'a>,
         which: [usize; 3],
     ) -> Result<Texel> {
         let along = |axis: usize| footprint.pairs[axis].texels[which[axis]];
@@ -214,7 +214,7 @@ impl<'a, 'm> Lookup<'a, 'm> {
     fn beyond_face(
         &mut self,
         point: &Point,
-        footprint: &Footprint<'m>,
+        footprint: &Footprint<'a>,
         at: [i32; 2],
     ) -> Result<Texel> {
         let size = footprint.extent[0];

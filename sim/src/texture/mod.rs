@@ -4,6 +4,7 @@
 //! specification's "Image Operations", with eight fractional bits in weights and levels. Where an
 //! API leaves a result undefined and Mesa never relies on it, the result is poison.
 
+mod afbc;
 mod cube;
 mod filter;
 mod lod;
@@ -16,13 +17,15 @@ mod texels;
 mod view;
 
 use embla_hw::GpuVa;
-use embla_hw::desc::{self, Draw, Packed, RendererState};
+use embla_hw::desc::{self, Draw, Packed, RendererState, Texture, TextureLayout};
 
 use self::filter::Lookup;
 use self::sampler::Sampler;
 use self::table::Table;
 use self::texels::{put, swizzle};
 use self::view::{Reader, View};
+use crate::afbc::RULE;
+use crate::chip::Chip;
 use crate::counters::Counters;
 use crate::descriptor;
 use crate::fault::{Fault, Result, known, require};
@@ -35,6 +38,7 @@ use crate::shader::{
 /// The textures and samplers of one shader stage, each decoded when a thread first uses it.
 pub(crate) struct Textures<'m> {
     memory: &'m Memory,
+    has_afbc: bool,
     texture_table: u64,
     sampler_table: u64,
     views: Table<Result<View<'m>>>,
@@ -42,13 +46,14 @@ pub(crate) struct Textures<'m> {
 }
 
 impl<'m> Textures<'m> {
-    pub(crate) fn new(memory: &'m Memory, draw: &Draw, state: &RendererState) -> Self {
+    pub(crate) fn new(chip: Chip, memory: &'m Memory, draw: &Draw, state: &RendererState) -> Self {
         Self {
             memory,
+            has_afbc: chip.has_afbc(),
             texture_table: draw.textures.0,
             sampler_table: draw.samplers.0,
-            views: Table::new(state.texture_count),
-            samplers: Table::new(state.sampler_count),
+            views: Table::new(state.texture_count.into()),
+            samplers: Table::new(state.sampler_count.into()),
         }
     }
 
@@ -56,8 +61,7 @@ impl<'m> Textures<'m> {
     pub(crate) fn work(&self) -> Counters {
         let mut work = Counters::default();
         for view in self.views.decoded().flatten() {
-            work.texture_bytes += view.bytes_read();
-            work.traffic += view.traffic();
+            work += view.work();
         }
         work
     }
@@ -110,7 +114,9 @@ impl<'m> Textures<'m> {
         let decode = || {
             let address =
                 self.memory.read(self.texture_table.wrapping_add(8 * u64::from(index)))?;
-            let texture = descriptor::read(self.memory, GpuVa(address))?;
+            let texture: Texture = descriptor::read(self.memory, GpuVa(address))?;
+            let is_afbc = texture.storage.layout() == TextureLayout::Afbc;
+            require!(self.has_afbc || !is_afbc, RULE, "an AFBC texture on a GPU without AFBC");
             View::new(self.memory, address, &texture).map_err(|fault| fault.at(address))
         };
         self.views.get_or_init(index as usize, decode).as_ref().map_err(Fault::clone)

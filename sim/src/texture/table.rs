@@ -1,4 +1,4 @@
-//! A draw's textures or samplers, each decoded on first use.
+//! A draw's textures or samplers, or a texture's surfaces, each decoded on first use.
 
 use std::sync::OnceLock;
 
@@ -12,8 +12,7 @@ pub(super) struct Table<T> {
 }
 
 impl<T> Table<T> {
-    pub(super) fn new(len: u16) -> Self {
-        let len = usize::from(len);
+    pub(super) fn new(len: usize) -> Self {
         Self { len, pages: (0..len.div_ceil(PAGE)).map(|_| OnceLock::new()).collect() }
     }
 

@@ -79,7 +79,8 @@ impl Rig {
             memory.stores.wrote(std::iter::once(0..texture));
             memory.stores.begin_job(Standing { barriers: 0, has_dependency: true }, false);
         }
-        Textures::new(&memory, &draw, &state).sample(&request, lanes, &mut out)?;
+        Textures::new(Chip::new(embla_hw::Gpu::T860), &memory, &draw, &state)
+            .sample(&request, lanes, &mut out)?;
         Ok(out)
     }
 

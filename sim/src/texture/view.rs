@@ -3,10 +3,14 @@
 use std::iter::once;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use embla_hw::afbc::{SUPERBLOCK, YTR_TAG};
 use embla_hw::desc::{Packed, Surface, SurfaceType, Texture, TextureDimension, TextureLayout};
 use embla_hw::format::{Channel, Swizzle};
 
+use super::afbc::Sources;
 use super::texels::{put, swizzle};
+use crate::afbc::Source;
+use crate::counters::Counters;
 use crate::fault::{Fault, Result, known, require};
 use crate::format::{Class, Codec, Compression, Texel, interleave};
 use crate::memory::{Memory, Span};
@@ -32,18 +36,20 @@ pub(super) struct View<'m> {
     parts: u32,
     storage: Storage,
     tiled: bool,
+    afbc: Option<Sources>,
     tag: u64,
     /// The view's swizzle, the last step of any lookup, unless it changes nothing.
     pub channels: Option<[Channel; 4]>,
     surfaces: Span<'m>,
     lookups: AtomicU64,
     texels_read: AtomicU64,
+    /// For each texel read from AFBC, the traffic of its whole superblock.
+    superblock_bytes: AtomicU64,
 }
 
 impl<'m> View<'m> {
     pub(super) fn new(memory: &'m Memory, address: u64, texture: &Texture) -> Result<Self> {
         let Texture { extent, storage, view, .. } = texture;
-        known!(storage.layout() != TextureLayout::Afbc, "an AFBC texture");
         let surface_type = storage.surface_type();
         known!(surface_type == SurfaceType::Wide64WithStrides, "{surface_type:?} surfaces");
         let (width, height, depth) = (extent.width(), extent.height(), extent.depth());
@@ -63,13 +69,17 @@ impl<'m> View<'m> {
         let surfaces = memory.span(table, count.saturating_mul(Surface::SIZE))?;
 
         let format = storage.format();
+        let (first_tag, is_afbc) =
+            (surfaces.read::<u64>(0)? & TAG_MASK, storage.layout() == TextureLayout::Afbc);
+        let ytr = if is_afbc { first_tag & YTR_TAG } else { 0 };
+        let afbc = is_afbc.then(|| Sources::new(texture, ytr != 0, count)).transpose()?;
         let (tag, class, stored) = if format.format().feature_bit().is_some() {
-            let tag = surfaces.read::<u64>(0)? & TAG_MASK;
+            let tag = first_tag;
             let compression = Compression::new(format, tag as u16)?;
             (tag, Class::Float, Storage::Compressed(compression, format.swizzle().channels()))
         } else {
             let codec = Codec::new(format)?;
-            (0, codec.class(), Storage::Plain(codec))
+            (ytr, codec.class(), Storage::Plain(codec))
         };
         Ok(Self {
             dimension,
@@ -81,11 +91,13 @@ impl<'m> View<'m> {
             parts,
             storage: stored,
             tiled: storage.layout() == TextureLayout::Tiled,
+            afbc,
             tag,
             channels: (view.swizzle() != Swizzle::RGBA).then(|| view.swizzle().channels()),
             surfaces,
             lookups: AtomicU64::new(0),
             texels_read: AtomicU64::new(0),
+            superblock_bytes: AtomicU64::new(0),
         })
     }
 
@@ -97,17 +109,23 @@ impl<'m> View<'m> {
         (texels * bytes as u64).div_ceil(in_block.into())
     }
 
-    /// The size of all the texels read so far, as if there were no cache.
-    pub(super) fn bytes_read(&self) -> u64 {
-        self.bytes_of(self.texels_read.load(Ordering::Relaxed))
-    }
-
-    /// Neighbours share the rest of their texels, so a lookup brings one new one from memory,
-    /// until as many have come as the first level has.
-    pub(super) fn traffic(&self) -> u64 {
+    /// What has been read so far.
+    pub(super) fn work(&self) -> Counters {
+        let [lookups, texels, superblock_bytes] =
+            [&self.lookups, &self.texels_read, &self.superblock_bytes]
+                .map(|count| count.load(Ordering::Relaxed));
+        // Neighbours share the rest of their texels, so a lookup brings one new one from memory,
+        // until as many have come as the first level has.
         let sides = self.extent.into_iter().chain([self.layers, self.parts]);
-        let all = sides.map(u64::from).fold(1, u64::saturating_mul);
-        self.bytes_of(self.lookups.load(Ordering::Relaxed).min(all))
+        let fetched = lookups.min(sides.map(u64::from).fold(1, u64::saturating_mul));
+        let filtered_bytes = self.bytes_of(texels);
+        let (texture_bytes, traffic) = if self.afbc.is_some() {
+            let stored = superblock_bytes.div_ceil(SUPERBLOCK.pow(2).into());
+            (stored, (u128::from(stored) * u128::from(fetched) / u128::from(texels.max(1))) as u64)
+        } else {
+            (filtered_bytes, self.bytes_of(fetched))
+        };
+        Counters { texture_bytes, filtered_bytes, traffic, ..Counters::default() }
     }
 
     #[inline]
@@ -154,8 +172,9 @@ impl<'m> View<'m> {
 
 /// One surface, translated.
 #[derive(Clone, Copy)]
-pub(super) struct Plane<'m> {
-    bytes: Span<'m>,
+pub(super) struct Plane<'a> {
+    bytes: Span<'a>,
+    afbc: Option<&'a Source>,
     row_stride: usize,
     slice_stride: usize,
 }
@@ -177,59 +196,72 @@ pub(super) struct Reader<'a, 'm> {
     pub view: &'a View<'m>,
     memory: &'m Memory,
     /// The last surface used of an even and of an odd level, with its index.
-    recent: [Option<(usize, Plane<'m>)>; 2],
+    recent: [Option<(usize, Plane<'a>)>; 2],
     texels_read: u64,
+    superblock_bytes: u64,
 }
 
 impl Drop for Reader<'_, '_> {
     fn drop(&mut self) {
         self.view.texels_read.fetch_add(self.texels_read, Ordering::Relaxed);
+        if self.superblock_bytes != 0 {
+            self.view.superblock_bytes.fetch_add(self.superblock_bytes, Ordering::Relaxed);
+        }
     }
 }
 
 impl<'a, 'm> Reader<'a, 'm> {
     pub(super) fn new(memory: &'m Memory, view: &'a View<'m>, lanes: Mask) -> Self {
         view.lookups.fetch_add(lanes.count_ones().into(), Ordering::Relaxed);
-        Self { view, memory, recent: [None; 2], texels_read: 0 }
+        Self { view, memory, recent: [None; 2], texels_read: 0, superblock_bytes: 0 }
     }
 
     #[inline]
-    pub(super) fn plane(&mut self, layer: u32, level: u32, part: u32) -> Result<Plane<'m>> {
+    pub(super) fn plane(&mut self, layer: u32, level: u32, part: u32) -> Result<Plane<'a>> {
         let View { levels, parts, .. } = *self.view;
         let index = (layer * levels + level) as usize * parts as usize + part as usize;
         match self.recent[level as usize % 2] {
             Some((cached, plane)) if cached == index => Ok(plane),
             _ => {
                 let address = self.view.surfaces.address() + (index * Surface::SIZE) as u64;
-                let plane = self.open(index).map_err(|fault| fault.at(address).field("Surface"))?;
+                let plane =
+                    self.open(index, level).map_err(|fault| fault.at(address).field("Surface"))?;
                 self.recent[level as usize % 2] = Some((index, plane));
                 Ok(plane)
             }
         }
     }
 
-    fn open(&self, index: usize) -> Result<Plane<'m>> {
+    fn open(&self, index: usize, level: u32) -> Result<Plane<'a>> {
         let bytes: [u8; Surface::SIZE] = self.view.surfaces.read(index * Surface::SIZE)?;
-        let Surface { pointer, row_stride, surface_stride } = Surface::read(&bytes);
+        let surface @ Surface { pointer, row_stride, surface_stride } = Surface::read(&bytes);
         require!(pointer.0 & TAG_MASK == self.view.tag, 17, "a misaligned surface at {pointer}");
         let stride =
             |bytes| usize::try_from(bytes).map_err(|_| Fault::unknown("a negative stride"));
+        let view = self.view;
+        let open =
+            |sources: &'a Sources| sources.open(self.memory, index, &surface, view.extent(level));
         Ok(Plane {
             bytes: self.memory.rest_of_buffer(pointer.0 & !TAG_MASK)?,
+            afbc: view.afbc.as_ref().map(open).transpose()?,
             row_stride: stride(row_stride)?,
             slice_stride: stride(surface_stride)?,
         })
     }
 
+    /// Tells memory of a plain read, which must not be stale.
     #[inline(always)]
-    fn require_fresh(
-        &self,
-        plane: &Plane<'_>,
-        offsets: impl Iterator<Item = usize>,
-        bytes: usize,
-    ) -> Result<()> {
-        let texels = offsets.map(|offset| plane.bytes.addresses(offset, bytes));
-        self.memory.stores.read(Path::Texture, texels)
+    fn announce(&self, plane: &Plane<'_>, offset: usize, bytes: usize) -> Result<()> {
+        let texel = plane.bytes.addresses(offset, bytes);
+        self.memory.afbc.raw_reads.note([texel.start]);
+        self.memory.stores.read(Path::Texture, once(texel))
+    }
+
+    #[inline(always)]
+    fn decompress(&mut self, source: &Source, plane: &Plane<'_>, x: u32, y: u32) -> Result<u32> {
+        let (bits, traffic) = source.pixel(self.memory, &plane.bytes, x, y)?;
+        self.superblock_bytes += u64::from(traffic);
+        Ok(bits)
     }
 
     /// A texel inside the plane, after the format's swizzle.
@@ -240,14 +272,17 @@ impl<'a, 'm> Reader<'a, 'm> {
         let offset = |x, y, tile_log2, bytes| plane.offset([x, y, z], tiled, tile_log2, bytes);
         match &self.view.storage {
             Storage::Plain(codec) => {
+                if let Some(source) = plane.afbc {
+                    return Ok(codec.decode_bits(self.decompress(source, plane, x, y)?.into()));
+                }
                 let offset = offset(x, y, 4, codec.bytes());
-                self.require_fresh(plane, once(offset), codec.bytes())?;
+                self.announce(plane, offset, codec.bytes())?;
                 codec.load(&plane.bytes, offset)
             }
             Storage::Compressed(compression, swizzle) => {
                 let Compression { width, height, bytes, .. } = *compression;
                 let (mut block, offset) = ([0; 16], offset(x / width, y / height, 2, bytes));
-                self.require_fresh(plane, once(offset), bytes)?;
+                self.announce(plane, offset, bytes)?;
                 plane.bytes.read_bytes(offset, &mut block[..bytes])?;
                 let color = compression.texel(u128::from_le_bytes(block), x % width, y % height);
                 Ok(Class::Float.swizzle(color.map(f32::to_bits), *swizzle))
@@ -274,11 +309,17 @@ impl<'a, 'm> Reader<'a, 'm> {
             }
         };
         self.texels_read += u64::from(lanes.count_ones());
-        let offset = |lane: usize| plane.offset([x[lane], y[lane], 0], self.view.tiled, 4, 4);
-        self.require_fresh(plane, lanes_of(lanes).map(offset), 4)?;
         let mut words = [0u32; LANES];
-        for lane in lanes_of(lanes) {
-            words[lane] = plane.bytes.read(offset(lane))?;
+        if let Some(source) = plane.afbc {
+            for lane in lanes_of(lanes) {
+                words[lane] = self.decompress(source, plane, x[lane], y[lane])?;
+            }
+        } else {
+            for lane in lanes_of(lanes) {
+                let offset = plane.offset([x[lane], y[lane], 0], self.view.tiled, 4, 4);
+                self.announce(plane, offset, 4)?;
+                words[lane] = plane.bytes.read(offset)?;
+            }
         }
         for (row, shift) in out.iter_mut().zip([0, 8, 16, 24]) {
             for (value, word) in row.iter_mut().zip(&words) {

@@ -8,6 +8,7 @@ use embla_hw::desc::{DrawMode, IndexType, PrimitiveRestart, TilerJob};
 
 use crate::descriptor::require_aligned;
 use crate::fault::{Fault, Result, known};
+use crate::footprint::LINE_BYTES;
 use crate::memory::Memory;
 use crate::stores::Path;
 
@@ -91,6 +92,7 @@ fn read_indices<const BYTES: usize>(
     let len = usize::try_from(count * BYTES as u64).unwrap_or(usize::MAX);
     let span = memory.span(job.primitive.indices.0, len).map_err(|fault| fault.field(FIELD))?;
     memory.stores.read(Path::Index, once(span.addresses(0, len)))?;
+    memory.afbc.raw_reads.note(span.addresses(0, len).step_by(LINE_BYTES as usize));
     let index = |offset| {
         let mut word = [0; 4];
         span.read_bytes(offset, &mut word[..BYTES]).map(|()| u32::from_le_bytes(word))

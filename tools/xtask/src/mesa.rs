@@ -97,6 +97,8 @@ impl Mesa {
     fn load(&self, command: &mut Command, shim: &Path) {
         let install = self.folder.join("install");
         let vendor = install.join("share/glvnd/egl_vendor.d/50_mesa.json");
+        // AFBC and checksums are on, as on a board, unless this says otherwise.
+        command.env_remove("PAN_MESA_DEBUG");
         command.env("LD_LIBRARY_PATH", install.join("lib")).env("LD_PRELOAD", shim);
         command.env("__EGL_VENDOR_LIBRARY_FILENAMES", vendor).env_remove("LIBGL_ALWAYS_SOFTWARE");
     }

@@ -1,5 +1,7 @@
 //! Job chains built by hand and submitted through the kernel interface.
 
+mod afbc;
+mod checksums;
 mod draws;
 mod order;
 mod rules;

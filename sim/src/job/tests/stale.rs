@@ -30,7 +30,7 @@ fn after_store(
 }
 
 /// A job that reads the word at `source` with `op`, and stores it 64 bytes on.
-fn copying(bench: &mut Bench, source: GpuVa, op: LdStOp) -> ComputeJob {
+pub(super) fn copying(bench: &mut Bench, source: GpuVa, op: LdStOp) -> ComputeJob {
     let load = access(op, 27).with_mask(1).with_arg_reg(LdStReg::R26).with_wide(true);
     let put = store(LdStReg::R27).with_offset(64);
     let state =

@@ -121,6 +121,16 @@ fn a_pass_pays_for_each_tile() {
 }
 
 #[test]
+fn of_the_lines_that_a_shader_touches_only_stores_count_as_written() {
+    let mut bench = Bench::new("t860");
+    let words = bench.reserve(128);
+    let job = super::stale::copying(&mut bench, words, embla_hw::isa::LdStOp::Ld32);
+    bench.run(&[&job.pack()]).unwrap();
+    let work = bench.model.counters();
+    assert_eq!((work.traffic, work.written_bytes), (128, 64));
+}
+
+#[test]
 fn a_timestamp_is_the_time_at_its_place_in_the_chain() {
     let mut bench = Bench::new("t860");
     bench.queue(Requirements::NONE, &[]);

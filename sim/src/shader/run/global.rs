@@ -55,6 +55,7 @@ pub(super) fn load(
     lanes: Mask,
     out: &mut Vec4,
 ) -> Result<()> {
+    memory.afbc.raw_reads.note(lanes_of(lanes).map(|lane| at[lane]));
     match bytes {
         1 => gather(memory, at, lanes, out, |byte: u8| [byte.into()]),
         2 => gather(memory, at, lanes, out, |half: u16| [half.into()]),

@@ -9,6 +9,7 @@ use std::ops::Range;
 use super::local::{Local, Shared};
 use super::{Batch, global};
 use crate::fault::{Fault, Result, known, require};
+use crate::footprint::Footprint;
 use crate::planted::{self, Defect};
 use crate::shader::ops::{Address, Atomic, SHARED_ADDRESS, Space, Word};
 use crate::shader::{LANES, Mask, POISON, Vec4, lanes_of};
@@ -27,6 +28,13 @@ fn ranges(at: &[u64; LANES], lanes: Mask, byte_mask: u16) -> impl Iterator<Item 
         let address = move |offset| at[lane].saturating_add(offset as u64);
         lanes_of(starts).zip(lanes_of(ends)).map(move |(start, end)| address(start)..address(end))
     })
+}
+
+fn touch(footprint: &Footprint, at: &[u64; LANES], lanes: Mask) {
+    match lanes {
+        Mask::MAX => footprint.touch(at.iter().copied()),
+        _ => footprint.touch(lanes_of(lanes).map(|lane| at[lane])),
+    }
 }
 
 impl Batch<'_> {
@@ -54,14 +62,6 @@ impl Batch<'_> {
                 _ => "access.size_and_alignment",
             };
             usage::note(name, (bytes, alignment));
-        }
-    }
-
-    fn touch(&self, at: &[u64; LANES], lanes: Mask) {
-        let footprint = &self.launch.memory.footprint;
-        match lanes {
-            Mask::MAX => footprint.touch(at.iter().copied()),
-            _ => footprint.touch(lanes_of(lanes).map(|lane| at[lane])),
         }
     }
 
@@ -96,9 +96,10 @@ impl Batch<'_> {
         let lanes = if address.uniform { 1 } else { active };
         match address.space {
             Space::Global => {
-                self.touch(&at, lanes);
-                self.launch.memory.stores.read(Path::Storage, ranges(&at, lanes, kept))?;
-                global::load(self.launch.memory, &at, bytes, lanes, out)?
+                let memory = self.launch.memory;
+                touch(&memory.footprint, &at, lanes);
+                memory.stores.read(Path::Storage, ranges(&at, lanes, kept))?;
+                global::load(memory, &at, bytes, lanes, out)?
             }
             Space::UniformBuffer(index) => {
                 self.load_uniforms(index, at, bytes, kept, lanes, out)?
@@ -173,9 +174,11 @@ impl Batch<'_> {
         );
         if address.space == Space::Global {
             let value = value.map(|word| self.file.row(word));
-            self.touch(&at, lanes);
-            self.launch.memory.stores.wrote(ranges(&at, lanes, byte_mask));
-            return global::store(self.launch.memory, &at, value, byte_mask, lanes);
+            let memory = self.launch.memory;
+            touch(&memory.footprint, &at, lanes);
+            touch(&memory.written, &at, lanes);
+            memory.stores.wrote(ranges(&at, lanes, byte_mask));
+            return global::store(memory, &at, value, byte_mask, lanes);
         }
         for (word, offset) in value.into_iter().zip([0, 4, 8, 12]) {
             let bytes = lanes_of((byte_mask >> offset & 0xf).into());
@@ -245,6 +248,7 @@ impl Batch<'_> {
             let old = match (space, atomic.wide) {
                 (Space::Global, wide) => {
                     memory.footprint.touch([address]);
+                    memory.written.touch([address]);
                     let bytes = if wide { 8 } else { 4 };
                     memory.stores.wrote(once(address..address.saturating_add(bytes as u64)));
                     memory.update(address, bytes, update)?

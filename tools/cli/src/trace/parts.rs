@@ -21,7 +21,7 @@ pub(super) enum Role {
     Positions,
     /// Differs from run to run, and may be read back: timestamps and each core's counters.
     Varies,
-    /// The GPU's working memory, whose layout the model does not share.
+    /// The GPU's working memory, AFBC and checksums, whose coding the model does not share.
     Private,
 }
 

@@ -4,16 +4,17 @@
 
 use std::collections::HashSet;
 
+use embla_hw::afbc::{Layout, Mode};
 use embla_hw::desc::{
-    Attribute, AttributeType, Blend, BlendMode, BlockFormat, BufferRecord, CacheFlushJob,
-    ComputeJob, Descriptor, Draw, FragmentJob, Framebuffer, FramebufferParameters,
-    FramebufferPointer, ImageContinuation, JobHeader, JobType, LocalStorage, LocalStorageSizes,
-    NpotContinuation, Packed, RenderTarget, RendererState, Sampler, SingleFramebuffer, Surface,
-    TargetBuffer, Texture, TextureDimension, TilerContext, TilerJob, UniformBuffer, Viewport,
-    WriteValueJob, WriteValueType, ZsExtension,
+    AfbcTarget, Attribute, AttributeType, Blend, BlendMode, BlockFormat, BufferRecord,
+    CacheFlushJob, ComputeJob, Descriptor, Draw, FragmentJob, Framebuffer, FramebufferExtent,
+    FramebufferParameters, FramebufferPointer, ImageContinuation, JobHeader, JobType, LocalStorage,
+    LocalStorageSizes, NpotContinuation, Packed, RenderTarget, RendererState, Sampler,
+    SingleFramebuffer, Surface, TargetBuffer, Texture, TextureDimension, TilerContext, TilerJob,
+    UniformBuffer, Viewport, WriteValueJob, WriteValueType, ZsExtension,
 };
 use embla_hw::gpu::Arch;
-use embla_hw::{Gpu, GpuVa, isa};
+use embla_hw::{Gpu, GpuVa, crc, isa};
 
 use super::memory::Memory;
 use super::parts::{self, Part, Role};
@@ -255,9 +256,17 @@ impl Walk<'_> {
     }
 
     fn targets(&mut self, mut at: GpuVa, parameters: &FramebufferParameters) {
-        let rows = parameters.extent.height();
+        let (extent, rows) = (parameters.extent, parameters.extent.height());
         if parameters.zs.has_zs_extension() {
             self.visit("depth and stencil", at, |walk, zs: ZsExtension| {
+                if parameters.zs.crc_read() || parameters.zs.crc_write() {
+                    let bytes = u64::from(zs.crc_row_stride) * u64::from(rows.div_ceil(crc::TILE));
+                    walk.add("checksums", zs.crc_base, bytes, Role::Private);
+                }
+                if zs.writeback.zs_block_format() == BlockFormat::Afbc {
+                    let mode = Mode::of_depth(zs.writeback.zs_format());
+                    return walk.superblocks("depth", zs.afbc(), mode, extent);
+                }
                 walk.pixels("depth", zs.zs, zs.writeback.zs_block_format(), rows);
                 walk.pixels("stencil", zs.stencil, zs.writeback.stencil_block_format(), rows);
             });
@@ -265,8 +274,29 @@ impl Walk<'_> {
         }
         let count = parameters.layout.render_target_count().into();
         self.table("target", at, count, |walk, target: RenderTarget| {
+            if target.writeback.block_format() == BlockFormat::Afbc {
+                let mode = Mode::of_target(target.writeback.format());
+                return walk.superblocks("colour", target.afbc(), mode, extent);
+            }
             walk.pixels("colour", target.buffer, target.writeback.block_format(), rows);
         });
+    }
+
+    /// A compressed attachment, whose bytes on a chip are not the model's.
+    fn superblocks(
+        &mut self,
+        name: &str,
+        afbc: AfbcTarget,
+        mode: Option<Mode>,
+        extent: FramebufferExtent,
+    ) {
+        let layout = mode.map(|mode| Layout::new(mode, extent.width(), extent.height()));
+        let [headers, body] = layout.map_or([0; 2], |it| [it.header_bytes(), it.body_bytes()]);
+        let name = |part| format!("AFBC {part} of the {name} attachment");
+        if let Some(part) = self.add(&name("headers"), afbc.header, headers, Role::Private) {
+            part.lines.extend(parts::fields(&afbc));
+        }
+        self.add(&name("body"), afbc.body, body, Role::Private);
     }
 
     /// The first sample of an attachment.

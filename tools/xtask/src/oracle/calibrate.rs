@@ -28,6 +28,8 @@ const BOARD: [(&str, f64); 14] = [
 ];
 /// The RK3399's highest clock. The source does not state one.
 const MEGAHERTZ: f64 = 800.0;
+const WIDTH: u32 = 800;
+const HEIGHT: u32 = 600;
 const CORES: f64 = 4.0;
 const TOLERANCE: f64 = 0.35;
 
@@ -45,14 +47,17 @@ struct Frame {
 }
 
 impl Frame {
-    /// The frame is a run's last two chains, which Mesa does not let overlap.
+    /// The frame is a run's last fragment chain over the whole surface and the chain before it,
+    /// which Mesa does not let overlap. What follows decompresses a pixel for glmark2 to check.
     fn read(counters: &str, board_ms: f64) -> Result<Self> {
-        let fields = || counters.lines().rev().take(2).flat_map(str::split_whitespace);
+        let whole = format!(" tiles={} ", WIDTH.div_ceil(16) * HEIGHT.div_ceil(16));
+        let chains = counters.lines().rev().skip_while(|chain| !chain.contains(&whole)).take(2);
+        let fields = || chains.clone().flat_map(str::split_whitespace);
         let sum = |prefix: &str| -> f64 {
             fields().filter_map(|field| field.strip_prefix(prefix)?.parse::<f64>().ok()).sum()
         };
         let (tiles, primitives) = (sum("tiles="), sum("primitives="));
-        ensure!(tiles > 0.0 && primitives > 0.0, "the last two chains are no frame");
+        ensure!(tiles > 0.0 && primitives > 0.0, "no two chains are a frame");
         Ok(Self { board_ms, model_ms: sum("busy_ns=") / 1e6, tiles, primitives })
     }
 
@@ -72,7 +77,9 @@ pub(crate) fn run(options: &Options) -> Result<()> {
         device.select(&mut command);
         command.env("EMBLA_SIM_MHZ", MEGAHERTZ.to_string());
         command.env("EMBLA_SIM_COUNTERS", counters.path());
-        command.args(["--size", "800x600", "--benchmark", scene]).read_quietly()?;
+        command
+            .args(["--size", &format!("{WIDTH}x{HEIGHT}"), "--benchmark", scene])
+            .read_quietly()?;
         let frame =
             Frame::read(&workspace::read_text(counters.path())?, board_ms).context(scene)?;
         let fitted = if nth % 2 == 0 { "yes" } else { "no" };
