@@ -96,6 +96,6 @@ pub(super) fn note_tile_load(
     };
     note_text("tile.load", format_args!("{stage} {form} {} {target}", rate(frame, draw)));
     if is_later {
-        note_text("tile.load_beyond_first", format_args!("{stage} {form} {target}"));
+        note_text("tile.load_beyond_first", format_args!("{stage}"));
     }
 }
