@@ -185,7 +185,9 @@ fn generate(
         preload,
         few_uniforms: options.debug.few_uniforms,
         force_spill: options.debug.force_spill,
-        force_last_resort: options.debug.force_spill && options.debug.no_optimize,
+        keep_spillers_places: options.debug.no_optimize,
+        eight_halves: false,
+        print: options.debug.print_ir,
         check: options.debug.validate || cfg!(debug_assertions),
     };
     let (code, paths) = midgard::compile(&shader, &target)?;

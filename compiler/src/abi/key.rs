@@ -41,7 +41,7 @@ pub struct DebugOptions {
     pub print_ir: bool,
     /// Allocate as few registers as can be, so that nearly every shader spills.
     pub force_spill: bool,
-    /// Run only the passes that correctness needs. With `force_spill`, schedule nothing either.
+    /// Run only the passes that correctness needs.
     pub no_optimize: bool,
     /// Give a workgroup only as many threads as fit however many registers they take.
     pub small_groups: bool,

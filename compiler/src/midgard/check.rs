@@ -8,7 +8,7 @@ use embla_hw::isa::{Unit, reg};
 
 use super::bundle::{Allocated, Bundle, Issued, Scheduled};
 use super::mir::{Goal, Kind};
-use super::view::{Reg, View};
+use super::view::{Reg, View, Width};
 
 /// The 32 registers, and after them the two texture results, which share numbers with operands.
 const FILE_BYTES: usize = 34 * 16;
@@ -60,8 +60,9 @@ pub(super) fn check(
 
 fn bytes(view: View) -> impl Iterator<Item = u8> {
     let size = 2 * view.width.units();
-    (0..view.lanes.len())
-        .flat_map(move |lane| view.lanes[lane] * size..(view.lanes[lane] + 1) * size)
+    let lanes = (0..view.lanes.len()).map(move |lane| view.lanes[lane]);
+    let twins = lanes.clone().filter(move |_| view.width == Width::Twin).map(|lane| lane + 4);
+    lanes.chain(twins).flat_map(move |lane| lane * size..(lane + 1) * size)
 }
 
 /// Where `byte` of `view`'s register is in the file, when seen from `issued`.

@@ -193,8 +193,7 @@ impl Groups {
         if !view.reg.is_virtual() || self.lifetimes[root.index()].is_empty() {
             return view;
         }
-        let shift = self.shifts[root.index()].iter().min_by_key(|shift| shift.abs()).unwrap_or(0);
-        view.moved(root, offset + shift)
+        view.moved(root, offset + self.shifts[root.index()].nearest())
     }
 }
 

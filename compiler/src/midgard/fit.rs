@@ -5,12 +5,12 @@
 //! lowest that could do is tried first, and the next only if registers held the scheduler back.
 
 use super::Target;
-use super::allocate::allocate;
+use super::allocate::{allocate, keep_places};
 use super::bundle::{Allocated, Scheduled};
 use super::liveness::Liveness;
-use super::mir::Program;
-use super::schedule::{Policy, Schedule, Scheduler};
-use super::spill::spill;
+use super::mir::{Inst, Program};
+use super::schedule::{Schedule, Scheduler};
+use super::spill::{Room, Spilled, spill};
 use super::view::UNITS_PER_REG;
 
 const THREAD_STEPS: [u32; 2] = [4, 8];
@@ -18,15 +18,8 @@ const THREAD_STEPS: [u32; 2] = [4, 8];
 const STEP_WORTH: usize = 20;
 /// The units to leave free in turn, when vectors would not pack into the gaps.
 const SLACKS: [u32; 4] = [0, 4, 8, 12];
-/// The same for spilling, each with the policy to schedule by. The spiller makes room for its own
-/// order and no other, so the last always fits: it holds the operands of one instruction at a time.
-const SPILL_ATTEMPTS: [(u32, Policy); 5] = [
-    (8, Policy::InTurn),
-    (16, Policy::InTurn),
-    (32, Policy::InTurn),
-    (16, Policy::Serial),
-    (u32::MAX, Policy::Serial),
-];
+/// A ceiling that never holds the scheduler back.
+const NO_CEILING: u32 = u32::MAX / 2;
 
 pub(super) struct Fitted {
     pub scheduled: Scheduled,
@@ -43,10 +36,13 @@ pub(super) struct Ordered {
 }
 
 impl Ordered {
+    fn new(program: Program) -> Self {
+        Self { liveness: Liveness::of(&program), program }
+    }
+
     /// Fits the program into `cap` registers or a lower step, without spilling.
     pub(super) fn fit(&self, target: &Target, cap: u32) -> Option<Fitted> {
-        let quirks = target.gpu.quirks();
-        let mut scheduler = Scheduler::new(&self.program, &self.liveness, quirks, Policy::ALL);
+        let mut scheduler = self.scheduler(target);
         let mut best: Option<Fitted> = None;
         let gains_threads = |step: &u32| (target.min_work_registers..cap).contains(step);
         for budget in THREAD_STEPS.into_iter().filter(gains_threads).chain([cap]) {
@@ -71,20 +67,47 @@ impl Ordered {
         best
     }
 
-    /// Fits the program into `cap` registers, keeping at most `most` units in them by spilling.
-    pub(super) fn fit_by_spilling(&self, target: &Target, cap: u32, most: u32) -> Option<Fitted> {
-        let skipped = if target.force_last_resort { SPILL_ATTEMPTS.len() - 1 } else { 0 };
-        SPILL_ATTEMPTS.into_iter().skip(skipped).find_map(|(slack, policy)| {
-            let program = spill(&self.program, &self.liveness, most.saturating_sub(slack));
-            let spilled = Self { liveness: Liveness::of(&program), program };
-            let (quirks, policies) = (target.gpu.quirks(), [policy]);
-            let mut scheduler =
-                Scheduler::new(&spilled.program, &spilled.liveness, quirks, &policies);
-            match policy {
-                Policy::Serial => spilled.allocate(scheduler.schedule(0), cap),
-                _ => spilled.fit_budget(&mut scheduler, cap),
-            }
-        })
+    /// Spills until the program fits `cap` registers, and gives that program too.
+    ///
+    /// A schedule that keeps to the spiller's places always fits, but reusing them orders some
+    /// instructions for nothing. So a free schedule is tried as well.
+    pub(super) fn fit_by_spilling(&self, target: &Target, cap: u32) -> (Self, Fitted) {
+        let quirks = target.gpu.quirks();
+        let takes_texels = quirks.register_aliasing && self.program.insts().any(Inst::is_texture);
+        let reserved = if takes_texels { 2 } else { 0 };
+        let room = Room { registers: cap, reserved, is_forced: target.force_spill };
+        let Spilled { mut program, places } = spill(&self.program, &self.liveness, room);
+
+        let free = Self::new(program.clone());
+        for inst in program.blocks.iter_mut().flat_map(|block| &mut block.insts) {
+            inst.edit_views(|view| match places[view.reg.index()] {
+                place if view.reg.is_virtual() => {
+                    view.moved(view.reg.placed(place.reg), place.shift)
+                }
+                _ => view,
+            });
+        }
+        let placed = Self::new(program);
+        let scheduled = placed.scheduler(target).schedule_blocks(NO_CEILING).code;
+        let (allocated, stack_bytes) = (keep_places(&scheduled), placed.program.stack_bytes);
+        let sure = Fitted { scheduled, allocated, stack_bytes, was_limited: true };
+
+        let rival = (!target.keep_spillers_places)
+            .then(|| free.fit_budget(&mut free.scheduler(target), cap));
+        match rival.flatten().filter(|rival| free.length(rival) < free.length(&sure)) {
+            Some(rival) => (free, rival),
+            None => (placed, sure),
+        }
+    }
+
+    fn scheduler(&self, target: &Target) -> Scheduler<'_> {
+        Scheduler::new(&self.program, &self.liveness, target.gpu.quirks())
+    }
+
+    /// A guess at the bundles that a thread runs.
+    fn length(&self, fitted: &Fitted) -> u64 {
+        let blocks = self.program.blocks.iter().zip(&fitted.allocated.blocks);
+        blocks.map(|(block, bundles)| block.weight() * bundles.len() as u64).sum()
     }
 
     fn fit_budget(&self, scheduler: &mut Scheduler, budget: u32) -> Option<Fitted> {

@@ -68,6 +68,11 @@ impl Program {
 }
 
 impl Block {
+    /// A guess at how often it runs.
+    pub(super) fn weight(&self) -> u64 {
+        8u64.pow(self.loop_depth.min(4))
+    }
+
     /// The target of the jump that ends the block, and whether it is conditional.
     pub(super) fn jump(&self) -> Option<(usize, bool)> {
         match self.insts.last()?.kind {
@@ -315,7 +320,7 @@ impl Alu {
                 let exact = half.to_f32().to_bits() == bits;
                 (exact && (half.is_normal() || bits == 0)).then(|| half.to_bits())
             }
-            Width::B64 => None,
+            Width::B64 | Width::Twin => None,
         }
     }
 

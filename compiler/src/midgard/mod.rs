@@ -13,12 +13,17 @@ mod encode;
 mod fit;
 mod liveness;
 mod mir;
+mod print;
 mod prune;
 mod schedule;
 mod select;
 mod spill;
 mod tidy;
+mod twins;
 mod view;
+
+use std::fmt::Display;
+use std::io::{self, Write};
 
 use embla_hw::gpu::Gpu;
 use embla_hw::isa::{QUADWORD, reg};
@@ -27,7 +32,8 @@ use self::bundle::Bundle;
 use self::fit::{Fitted, Ordered};
 use self::liveness::Liveness;
 use self::mir::{Inst, Order, Source, Space};
-use self::view::{UNITS_PER_REG, View};
+use self::print::Listing;
+use self::view::View;
 use crate::Error;
 use crate::abi::{Code, Paths, Preload, Stats};
 use crate::ir::lowered::Lowered;
@@ -36,8 +42,6 @@ use crate::ir::{Op, Shader, Stage};
 const MAX_UNIFORM_REGISTERS: u32 = Preload::MAX_BYTES / QUADWORD as u32;
 /// The uniform registers that are there even with every work register in use.
 const SURE_UNIFORM_REGISTERS: u32 = (reg::FILE_SIZE - reg::MAX_WORK) as u32;
-/// The units that stay in registers when spilling is forced.
-const FORCED_SPILL_UNITS: u32 = 8;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Target {
@@ -52,10 +56,23 @@ pub(crate) struct Target {
     /// Uniforms take no register that could be a work register.
     pub few_uniforms: bool,
     pub force_spill: bool,
-    /// If it spills, spill everything and schedule nothing.
-    pub force_last_resort: bool,
+    /// If it spills, try no schedule but the one that is sure to fit.
+    pub keep_spillers_places: bool,
+    /// Half floats may use all eight lanes of a unit.
+    pub eight_halves: bool,
+    /// Print the code after each stage.
+    pub print: bool,
     /// Check the register allocation.
     pub check: bool,
+}
+
+impl Target {
+    fn show(&self, stage: &str, code: &impl Display) {
+        if self.print {
+            // A failure has nowhere to go.
+            let _ = writeln!(io::stderr(), "After {stage}:\n{code}");
+        }
+    }
 }
 
 /// Compiles a shader that holds only what [`crate::ir::lowered`] lists.
@@ -79,10 +96,13 @@ pub(crate) fn compile(shader: &Shader, target: &Target) -> Result<(Code, Paths),
         let limit = target.max_work_registers.into();
         return Err(Error::Limit { what: "registers or more", needed: limit + 1, limit });
     }
-    let most = if target.force_spill { FORCED_SPILL_UNITS } else { cap(uniforms) * UNITS_PER_REG };
-    let Fitted { scheduled, allocated, stack_bytes, .. } = fitted
-        .or_else(|| ordered.fit_by_spilling(target, cap(uniforms), most))
-        .ok_or_else(|| Error::Internal("spilling everything left too few registers".into()))?;
+    let Fitted { scheduled, allocated, stack_bytes, .. } = fitted.unwrap_or_else(|| {
+        let (spilled, fitted) = ordered.fit_by_spilling(target, cap(uniforms));
+        target.show("spill", &spilled.program);
+        fitted
+    });
+    target.show("schedule", &Listing(&scheduled.blocks));
+    target.show("allocate", &Listing(&allocated.blocks));
     if target.check {
         check::check(&scheduled, &allocated, uniforms).map_err(Error::Internal)?;
     }
@@ -118,9 +138,17 @@ fn uniform_vectors(shader: &Shader, most: u32) -> u32 {
 fn prepare(shader: &Shader, target: &Target, uniform_registers: u32) -> Result<Ordered, Error> {
     let select::Selected { mut program, loop_carried } =
         select::select(shader, target, uniform_registers)?;
-    prune::prune(&mut program, &loop_carried);
-    coalesce::coalesce(&mut program);
-    tidy::tidy(&mut program);
+    target.show("select", &program);
+    let mut stage = |name, run: &dyn Fn(&mut mir::Program)| {
+        run(&mut program);
+        target.show(name, &program);
+    };
+    stage("prune", &|program| prune::prune(program, &loop_carried));
+    if target.eight_halves {
+        stage("join_twins", &twins::join_twins);
+    }
+    stage("coalesce", &coalesce::coalesce);
+    stage("tidy", &tidy::tidy);
     if program.insts().all(|inst| inst.kind == mir::Kind::Fence) {
         // A job needs a bundle to point at.
         let nothing = Inst::copy(View::word(program.new_reg(), 0), Source::splat(0, 1));
@@ -128,6 +156,7 @@ fn prepare(shader: &Shader, target: &Target, uniform_registers: u32) -> Result<O
     }
     let liveness = Liveness::of(&program);
     schedule::order_for_pressure(&mut program, &liveness);
+    target.show("order_for_pressure", &program);
     Ok(Ordered { program, liveness })
 }
 

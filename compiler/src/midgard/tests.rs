@@ -23,7 +23,9 @@ fn target(gpu: Gpu) -> Target {
         preload: Preload::ARRAY,
         force_spill: false,
         few_uniforms: false,
-        force_last_resort: false,
+        keep_spillers_places: false,
+        eight_halves: true,
+        print: false,
         check: true,
     }
 }
@@ -314,8 +316,8 @@ fn any_number_of_live_texels_fits_whichever_registers_they_land_in() {
     for (count, dependence) in [(18, 100), (19, 3), (40, 100), (70, 1)] {
         for op in [SampleOp::Fetch, SampleOp::Explicit] {
             for gpu in [Gpu::T860, Gpu::T820] {
-                for force_last_resort in [false, true] {
-                    let target = Target { force_last_resort, ..target(gpu) };
+                for keep_spillers_places in [false, true] {
+                    let target = Target { keep_spillers_places, ..target(gpu) };
                     let code = compile(&live_texels(count, op, dependence), &target).unwrap();
                     assert!(code.stats.spills > 0 && code.work_registers <= 16);
                 }

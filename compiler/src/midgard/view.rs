@@ -12,6 +12,7 @@ impl Reg {
     pub(super) const FIRST_VIRTUAL: u32 = 32;
     /// Only r0 to r3 are ever named as work registers before allocation.
     pub(super) const PINNED: u32 = 4;
+    const PLACE_SHIFT: u32 = 27;
     pub(super) const CONDITION: Self = Self::fixed(reg::CONDITION);
 
     pub(super) const fn fixed(number: u8) -> Self {
@@ -28,7 +29,20 @@ impl Reg {
     }
 
     pub(super) const fn index(self) -> usize {
-        self.0 as usize
+        self.0 as usize % (1 << Self::PLACE_SHIFT)
+    }
+
+    /// The same virtual register, bound to a work register.
+    pub(super) const fn placed(self, work: u8) -> Self {
+        Self(self.0 | (work as u32 + 1) << Self::PLACE_SHIFT)
+    }
+
+    /// The register whose bytes it takes: itself, unless it is placed.
+    pub(super) const fn storage(self) -> Self {
+        match self.0 >> Self::PLACE_SHIFT {
+            0 => self,
+            place => Self(place - 1),
+        }
     }
 }
 
@@ -51,12 +65,14 @@ pub(super) enum Width {
     B16,
     B32,
     B64,
+    /// 16 bits in both halves of a register: lane `n` stands for lanes `n` and `n + 4`.
+    Twin,
 }
 
 impl Width {
     /// The 16-bit units in a lane.
     pub(super) const fn units(self) -> u8 {
-        1 << self as u8
+        1 << (self as u8 % 3)
     }
 }
 
@@ -144,19 +160,17 @@ impl View {
     }
 
     pub(super) fn lane_units(self, lane: u8) -> Units {
-        let size = self.width.units();
-        ((1 << size) - 1) << (lane * size)
+        Self { lanes: Lanes::one(lane), ..self }.units()
     }
 
     pub(super) fn units(self) -> Units {
-        let starts =
-            self.lanes.iter().fold(0u32, |starts, &lane| starts | 1 << (lane << self.width as u8));
-        ((starts << self.width.units()) - starts) as Units
+        let (size, first) = [(1, 1), (2, 3), (4, 0xf), (1, 0x11)][self.width as usize];
+        self.lanes.iter().fold(0, |units, &lane| units | first << (lane * size))
     }
 
     #[inline]
     pub(super) fn overlaps(self, other: Self) -> bool {
-        self.reg == other.reg && self.units() & other.units() != 0
+        self.reg.storage() == other.reg.storage() && self.units() & other.units() != 0
     }
 
     /// The same data in `reg`, `shift` units further up.
@@ -169,11 +183,12 @@ impl View {
     /// The shifts after which an instruction could still name these lanes. A swizzle reaches
     /// 16-bit lanes in only one half of a register.
     pub(super) fn shifts(self) -> Shifts {
-        let units = self.units();
+        let units = if self.width == Width::Twin { self.units() & 0xf } else { self.units() };
         let (low, high) = (units.trailing_zeros(), UNITS_PER_REG - units.leading_zeros());
         let starts = |room: u32| (1u16 << (room + 1).saturating_sub(high - low)) - 1;
         let starts = match self.width {
             Width::B16 => starts(4) * 0x11,
+            Width::Twin => starts(4),
             Width::B32 => starts(8) & 0x55,
             Width::B64 => starts(8) & 0x11,
         };
@@ -190,6 +205,12 @@ impl Shifts {
     pub(super) const ANY: Self = Self(0x7fff);
     pub(super) const ONLY_ZERO: Self = Self(1 << Self::BIAS);
 
+    /// The shifts that keep the whole words `units` whole.
+    pub(super) fn of_words(units: Units) -> Self {
+        let lanes = members(units & 0x55).map(|unit| unit / 2).collect();
+        View { reg: Reg(0), width: Width::B32, lanes }.shifts()
+    }
+
     pub(super) fn and(self, other: Self) -> Self {
         Self(self.0 & other.0)
     }
@@ -205,6 +226,11 @@ impl Shifts {
         members(low).chain(members(high).map(|bit| bit + 8)).map(|bit| bit as i8 - Self::BIAS)
     }
 
+    /// The one that moves the contents least.
+    pub(super) fn nearest(self) -> i8 {
+        self.iter().min_by_key(|shift| shift.abs()).unwrap_or(0)
+    }
+
     pub(super) fn count(self) -> u32 {
         self.0.count_ones()
     }
@@ -212,6 +238,20 @@ impl Shifts {
 
 pub(super) fn shift_units(units: Units, shift: i8) -> Units {
     if shift < 0 { units >> -shift } else { units << shift }
+}
+
+/// A work register, and the units by which a virtual one's contents move up within it.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Place {
+    pub reg: u8,
+    pub shift: i8,
+}
+
+impl Place {
+    /// Where `units` of the virtual register lie among those of all work registers.
+    pub(super) fn covers(self, units: Units) -> u128 {
+        u128::from(shift_units(units, self.shift)) << (u32::from(self.reg) * UNITS_PER_REG)
+    }
 }
 
 /// A table with an entry for each register, which clears in time proportional to its use.

@@ -85,18 +85,18 @@ fn scalar(dest: View, alu: &Alu, operands: Operands) -> ScalarInst {
 
 fn vector(dest: View, alu: &Alu, operands: Operands) -> VectorInst {
     let mode = match alu.mode {
-        Width::B16 => RegMode::B16,
+        Width::B16 | Width::Twin => RegMode::B16,
         Width::B32 => RegMode::B32,
         Width::B64 => RegMode::B64,
     };
     let count = mode.lanes() as u8;
+    let width = if dest.width == Width::Twin { Width::Twin } else { alu.mode };
     let shrink = match dest.lanes[0] {
-        _ if dest.width == alu.mode => Shrink::None,
+        _ if dest.width == width => Shrink::None,
         lane if lane < count => Shrink::Lower,
         _ => Shrink::Upper,
     };
-    let computed =
-        View { width: alu.mode, lanes: dest.lanes.iter().map(|l| l % count).collect(), ..dest };
+    let computed = View { width, lanes: dest.lanes.iter().map(|l| l % count).collect(), ..dest };
     let [first, second] = operands.sources.map(|source| {
         let Some((view, modifier)) = source else { return VectorSrc::new() };
         let lanes = match alu.op.reduced_lanes() {
@@ -122,6 +122,7 @@ fn vector_source(view: View, mode: Width, computed: &[u8]) -> VectorSrc {
     let first = view.lanes[0];
     let in_upper_half = first * view.width.units() >= 4;
     let expand = match (view.width < mode, in_upper_half) {
+        _ if view.width == Width::Twin => Expand::Pass,
         (true, false) => Expand::Low,
         (true, true) => Expand::High,
         (false, false) if mode == Width::B16 => Expand::RepeatLow,

@@ -9,7 +9,7 @@ use super::units::{
 };
 use crate::midgard::bundle::{Bundle, Issued, Pool};
 use crate::midgard::mir::{Alu, Goal, Inst, Kind, Source};
-use crate::midgard::view::{Reg, Units, View, Width};
+use crate::midgard::view::{Reg, Units, View};
 
 const UNITS: usize = Unit::ALL.len();
 
@@ -126,7 +126,7 @@ pub(super) fn forward(bundle: &mut Bundle, live_after: impl Fn(Reg) -> Units) {
         let mut forwardable = units & live_after(dest.reg) & !written(second, dest.reg) == 0;
         // A word is never put together from two units' halves.
         let is_half = |issued: &Issued| {
-            issued.inst.dest.is_some_and(|view| view.reg == dest.reg && view.width == Width::B16)
+            issued.inst.dest.is_some_and(|view| view.reg == dest.reg && view.width.units() == 1)
         };
         forwardable &= first.len() == 1 || !first.iter().all(is_half);
         let is_reader = |view: View| view.reg == dest.reg && view.units() & units != 0;

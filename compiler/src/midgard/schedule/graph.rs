@@ -96,7 +96,7 @@ impl Graph {
         for (node, inst) in insts.iter().enumerate() {
             let mut before = Nodes::new();
             inst.work_reads(|view| {
-                let (history, units) = (&mut history[view.reg], view.units());
+                let (history, units) = (&mut history[view.reg.storage()], view.units());
                 for &(writer, written) in &history.writers {
                     if written & units != 0 {
                         before.push(writer as Node);
@@ -105,7 +105,8 @@ impl Graph {
                 history.readers.push((node as u32, units));
             });
             if let Some(dest) = inst.work_dest() {
-                let (History { writers, readers }, units) = (&mut history[dest.reg], dest.units());
+                let (History { writers, readers }, units) =
+                    (&mut history[dest.reg.storage()], dest.units());
                 for list in [&mut *writers, readers] {
                     list.retain(|(other, old)| {
                         if *old & units != 0 && *other as Node != node {

@@ -18,6 +18,8 @@ use crate::midgard::liveness::{LiveList, LiveSet};
 use crate::midgard::mir::{Inst, Kind};
 use crate::midgard::view::{Reg, RegMap, Units, Width};
 
+/// The number of last instructions from which the next is chosen. It bounds the work for a bundle.
+const WINDOW: usize = 192;
 /// Room for the writes and reads of a full bundle.
 const JOURNAL: usize = 16;
 
@@ -97,7 +99,7 @@ impl<'a> Attempt<'a> {
             crowded: [None; 2],
             waiting: job.survey.graph.after.clone(),
             done: vec![false; count],
-            ready: Vec::with_capacity(count.min(policy.window())),
+            ready: Vec::with_capacity(count.min(WINDOW)),
             window: count..count,
             pressure: job.survey.pressure.clone(),
             weights: facts.clone().map(|facts| facts.weight).collect(),
@@ -134,7 +136,7 @@ impl<'a> Attempt<'a> {
 
     /// False when there is nothing left to put in a bundle.
     pub(super) fn begin_bundle(&mut self) -> bool {
-        while self.window.start > self.window.end.saturating_sub(self.policy.window()) {
+        while self.window.start > self.window.end.saturating_sub(WINDOW) {
             self.window.start -= 1;
             self.offer(self.window.start);
         }

@@ -24,7 +24,7 @@ use embla_hw::gpu::Quirks;
 use self::graph::Graph;
 use self::list::{Attempt, Job, Outcome, Scratch};
 pub(super) use self::order::order_for_pressure;
-pub(super) use self::policy::Policy;
+use self::policy::Policy;
 use self::survey::Survey;
 pub(super) use self::writeout::blend_writeout;
 use super::bundle::{Bundle, Scheduled};
@@ -40,7 +40,6 @@ pub(super) struct Scheduler<'a> {
     program: &'a Program,
     liveness: &'a Liveness,
     quirks: Quirks,
-    policies: &'a [Policy],
     blocks: Vec<Explored>,
     scratch: Scratch,
 }
@@ -67,12 +66,7 @@ pub(super) struct Schedule {
 }
 
 impl<'a> Scheduler<'a> {
-    pub(super) fn new(
-        program: &'a Program,
-        liveness: &'a Liveness,
-        quirks: Quirks,
-        policies: &'a [Policy],
-    ) -> Self {
+    pub(super) fn new(program: &'a Program, liveness: &'a Liveness, quirks: Quirks) -> Self {
         let mut history = RegMap::new(program.regs);
         let mut live = LiveSet::new(program.regs);
         let blocks = program.blocks.iter().zip(&liveness.live_out).map(|(block, live_out)| {
@@ -82,7 +76,7 @@ impl<'a> Scheduler<'a> {
         });
         let blocks = blocks.collect();
         let scratch = Scratch { live, last_read: RegMap::new(program.regs) };
-        Self { program, liveness, quirks, policies, blocks, scratch }
+        Self { program, liveness, quirks, blocks, scratch }
     }
 
     /// An estimate of the fewest units that any schedule needs.
@@ -98,6 +92,17 @@ impl<'a> Scheduler<'a> {
     /// The shortest schedule found with at most `ceiling` units live, or where there is none, the
     /// one with the fewest.
     pub(super) fn schedule(&mut self, ceiling: u32) -> Schedule {
+        let mut schedule = self.schedule_blocks(ceiling);
+        let Scheduled { blocks, liveness, .. } = &mut schedule.code;
+        if schedule.peak < ceiling && hoist::hoist(blocks, self.program, self.liveness) {
+            let insts = blocks.iter().map(|block| block.iter().flat_map(Bundle::insts));
+            *liveness = Liveness::of_code(self.program, insts);
+        }
+        schedule
+    }
+
+    /// The same, with every instruction left in its block.
+    pub(super) fn schedule_blocks(&mut self, ceiling: u32) -> Schedule {
         let (mut blocks, mut peak, mut was_limited) = (Vec::new(), 0, false);
         for index in 0..self.blocks.len() {
             self.explore(index, ceiling);
@@ -112,12 +117,7 @@ impl<'a> Scheduler<'a> {
             peak = peak.max(best.peak);
             was_limited |= best.outcome.was_limited && best.outcome.bundles.len() > survey.shortest;
         }
-        let liveness = if peak < ceiling && hoist::hoist(&mut blocks, self.program, self.liveness) {
-            let insts = blocks.iter().map(|block| block.iter().flat_map(Bundle::insts));
-            Liveness::of_code(self.program, insts)
-        } else {
-            self.liveness.clone()
-        };
+        let liveness = self.liveness.clone();
         Schedule {
             code: Scheduled { blocks, liveness, regs: self.program.regs },
             peak,
@@ -131,8 +131,7 @@ impl<'a> Scheduler<'a> {
         let job = Job { insts, survey, live_out, quirks: self.quirks };
         for limit in MARGINS.map(|margin| ceiling.saturating_sub(margin)) {
             let is_tight = limit < ceiling;
-            for &policy in self.policies.iter().filter(|policy| policy.suits(insts.len(), is_tight))
-            {
+            for policy in Policy::ALL.into_iter().filter(|it| it.suits(insts.len(), is_tight)) {
                 let fitting = || found.iter().filter(|found| found.peak <= ceiling);
                 let is_best = fitting().any(|found| {
                     policy.is_last_resort() || found.outcome.bundles.len() <= survey.shortest

@@ -4,11 +4,9 @@ use super::graph::Node;
 
 /// Beyond this many instructions, working on every chain at once takes too many registers.
 const MAX_BROAD_BLOCK: usize = 96;
-/// Bounds the work for a bundle.
-const WINDOW: usize = 192;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(in crate::midgard) enum Policy {
+pub(super) enum Policy {
     /// Takes the end of the longest chain, weighed against the given order. A texture waits while
     /// arithmetic is more pressing, which keeps that in few bundles.
     Balanced,
@@ -16,13 +14,11 @@ pub(in crate::midgard) enum Policy {
     Broad,
     /// Takes the last in the given order.
     InTurn,
-    /// Keeps to the given order, an instruction a bundle, and so needs no more registers than that.
-    Serial,
 }
 
 impl Policy {
     /// The most promising first.
-    pub(in crate::midgard) const ALL: &[Self] = &[Self::Balanced, Self::Broad, Self::InTurn];
+    pub(super) const ALL: [Self; 3] = [Self::Balanced, Self::Broad, Self::InTurn];
 
     /// Whether it is worth a try at a block, which `is_tight` if it has overflowed once.
     pub(super) fn suits(self, insts: usize, is_tight: bool) -> bool {
@@ -39,13 +35,8 @@ impl Policy {
         match self {
             Self::Balanced => (depth + node as u32 / 2, node),
             Self::Broad => (depth, Node::MAX - node),
-            Self::InTurn | Self::Serial => (0, node),
+            Self::InTurn => (0, node),
         }
-    }
-
-    /// The number of last instructions from which the next is chosen.
-    pub(super) fn window(self) -> usize {
-        if self == Self::Serial { 1 } else { WINDOW }
     }
 
     pub(super) fn delays_textures(self) -> bool {

@@ -181,6 +181,16 @@ struct Route {
 
 fn route(inst: &Inst, wanted: [Option<Word>; 4], reg: Reg) -> Option<Route> {
     let dest = inst.dest?;
+    if dest.width == Width::Twin {
+        let in_order =
+            (0..).zip(wanted).all(|(lane, word)| word == Some(Word::Lane(dest.reg, lane)));
+        let (all, target) = (first_lanes(4), View { reg, ..dest });
+        return (in_order && dest.lanes == all).then_some(Route {
+            met: all,
+            positions: all,
+            target,
+        });
+    }
     let position = |lane: u8| dest.lanes.iter().position(|&own| own == lane).map(|at| at as u8);
     let (mut met, mut positions, mut lanes) =
         (Lanes::default(), Lanes::default(), Lanes::default());

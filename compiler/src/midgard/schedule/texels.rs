@@ -11,7 +11,7 @@ use super::units::{only, units_for};
 use crate::midgard::bundle::{Bundle, Issued};
 use crate::midgard::liveness::live_units;
 use crate::midgard::mir::{Inst, Source};
-use crate::midgard::view::{Reg, View, members, shift_units};
+use crate::midgard::view::{Lanes, Reg, View, members, shift_units};
 
 /// For each unit of the two result registers, how many bundles at the end of the block come too
 /// late to read what lands there now.
@@ -29,11 +29,16 @@ impl Attempt<'_> {
     /// Points `inst`, which is about to get the next bundle, at a result register.
     pub(super) fn land_texel(&mut self, inst: &mut Inst) {
         let Some(dest) = inst.dest else { return };
-        let is_live_out = live_units(self.job.live_out, dest.reg) != 0;
         let last_read = self.scratch.last_read[dest.reg].unwrap_or(self.bundles.len());
 
+        let mut shifts = dest.shifts();
+        for inst in self.bundles[last_read..].iter().flat_map(Bundle::insts) {
+            inst.reads(|view| {
+                shifts = if view.reg == dest.reg { shifts.and(view.shifts()) } else { shifts }
+            });
+        }
         // Of the places that last long enough take the tightest, and otherwise the longest lasting.
-        let places = (0..2).flat_map(|which| dest.shifts().iter().map(move |shift| (which, shift)));
+        let places = (0..2).flat_map(|which| shifts.iter().map(move |shift| (which, shift)));
         let places = places.map(|(which, shift): (usize, i8)| {
             let units = members(shift_units(dest.units(), shift));
             let late = units.map(|unit| self.texels.0[which][usize::from(unit)]).max().unwrap_or(0);
@@ -51,8 +56,14 @@ impl Attempt<'_> {
         for bundle in &mut self.bundles[late.max(last_read)..] {
             bundle.issued.iter_mut().for_each(|issued| issued.inst.edit_reads(rename));
         }
-        if is_live_out || late > last_read {
-            self.insert_move(Inst::copy(dest, Source::plain(landed)), late);
+        let mut wanted = live_units(self.job.live_out, dest.reg);
+        for inst in self.bundles[last_read..late.max(last_read)].iter().flat_map(Bundle::insts) {
+            inst.reads(|view| wanted |= if view.reg == dest.reg { view.units() } else { 0 });
+        }
+        let is_wanted = |&position: &u8| dest.pick(&[position]).units() & wanted != 0;
+        let kept: Lanes = (0..dest.lanes.len() as u8).filter(is_wanted).collect();
+        if !kept.is_empty() {
+            self.insert_move(Inst::copy(dest.pick(&kept), Source::plain(landed.pick(&kept))), late);
         }
         for unit in members(landed.units()) {
             self.texels.0[which][usize::from(unit)] = self.bundles.len() + 1;

@@ -32,7 +32,8 @@ pub(super) fn units_for(dest: View, alu: &Alu) -> UnitSet {
         Some((_, rounding)) => dest.width == Width::B32 || rounding == Rounding::Even,
         None => true,
     };
-    let is_scalar = dest.lanes.len() == 1 && alu.mode != Width::B64 && narrows_plainly;
+    let is_scalar =
+        dest.lanes.len() == 1 && dest.width.max(alu.mode) < Width::B64 && narrows_plainly;
     if is_scalar { units } else { units & !SCALAR }
 }
 

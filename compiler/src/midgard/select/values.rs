@@ -124,6 +124,11 @@ impl Selector<'_> {
         if let Some(Source::Const(bits)) = Source::of_words(&halves, Width::B16) {
             return bits.chunks(2).map(|pair| Word::Const(pair[0] | pair[1] << 16)).collect();
         }
+        if let Some(Source::Reg(view, _)) = Source::of_words(&halves, Width::B16)
+            && view.lanes.chunks(2).all(|pair| pair[0] % 2 == 0 && pair[1] == pair[0] + 1)
+        {
+            return view.lanes.chunks(2).map(|pair| Word::Lane(view.reg, pair[0] / 2)).collect();
+        }
         let packed = self.copy_of(halves, Width::B16);
         parts_of(View::new(packed.reg, Width::B32, halves.len() / 2))
     }
@@ -136,6 +141,17 @@ impl Selector<'_> {
                 parts: halves.take(count).map(Word::Const).collect(),
                 ..Held::default()
             };
+        }
+        // Words that lie in one half of a register are read where they are.
+        if let Some(Source::Reg(view, _)) = Source::of_words(&words, Width::B32)
+            && view.lanes.iter().all(|lane| lane / 2 == view.lanes[0] / 2)
+        {
+            let halves = view.lanes.iter().flat_map(|&word| [2 * word, 2 * word + 1]);
+            return Held::of(View {
+                width: Width::B16,
+                lanes: halves.take(count).collect(),
+                ..view
+            });
         }
         let packed = self.copy_of(words, Width::B32);
         Held::of(View::new(packed.reg, Width::B16, count))
