@@ -7,7 +7,7 @@ use crate::abi::{
     Program, TargetOutput,
 };
 use crate::info::ShaderInfo;
-use crate::ir::lowered::Lowered;
+use crate::ir::lowered::{Lowered, TILE_DEPTH, TILE_STENCIL};
 use crate::ir::{Op, Shader, Stage, SubgroupSize};
 use crate::passes::{self, LoweredFragment};
 use crate::{Error, midgard, spirv};
@@ -211,6 +211,7 @@ fn generate_fragment(
 ) -> Result<FragmentProgram, Error> {
     let shader = &fragment.lowered.shader;
     let mut program = FragmentProgram {
+        alpha_to_coverage: fragment.epilogue.alpha_to_coverage,
         per_sample: fragment.per_sample,
         early_fragment_tests: shader.modes.early_fragment_tests,
         clips_after_tests: shader.modes.early_fragment_tests && fragment.clips,
@@ -219,7 +220,10 @@ fn generate_fragment(
     for inst in &shader.insts {
         match inst.op {
             Op::Discard => program.discards = true,
-            Op::Lowered(Lowered::TileLoad { .. }) => program.reads_tile_buffer = true,
+            Op::Lowered(Lowered::TileLoad { target, .. }) => {
+                program.reads_tile_buffer = true;
+                program.reads_depth_stencil |= matches!(target, TILE_DEPTH | TILE_STENCIL);
+            }
             Op::Lowered(Lowered::Writeout { depth, stencil, .. }) => {
                 program.writes_depth |= depth;
                 program.writes_stencil |= stencil;
@@ -227,17 +231,19 @@ fn generate_fragment(
             _ => {}
         }
     }
-    for ((number, output), target) in (0..).zip(&mut program.targets).zip(key.targets) {
-        *output = match target.filter(|_| fragment.targets >> number & 1 != 0) {
+    program.targets = std::array::from_fn(|location| {
+        match key.targets[location].zip(fragment.epilogue.targets[location].as_ref()) {
             None => TargetOutput::Unwritten,
-            Some(target) if !target.raw => TargetOutput::Color,
-            Some(target) => {
-                let chunks = (target.format.tile_bits() * key.samples).div_ceil(128) as u8;
-                let blend_shader = midgard::raw_writeout_shader(options.gpu, number, chunks);
-                TargetOutput::Raw { blend_shader }
-            }
-        };
-    }
+            Some((target, _)) if !target.raw => TargetOutput::Color,
+            Some((_, chunks)) => TargetOutput::Raw {
+                blend_shader: midgard::raw_writeout_shader(
+                    options.gpu,
+                    key.slots[location],
+                    chunks,
+                ),
+            },
+        }
+    });
 
     let is_raw = |output: &TargetOutput| matches!(output, TargetOutput::Raw { .. });
     let least = if program.targets.iter().any(is_raw) { BLEND_SHADER_REGISTERS } else { 0 };

@@ -2,15 +2,15 @@
 
 use embla_hw::gpu::Gpu;
 
-use super::{ColorTarget, Descriptor, MAX_COLOR_TARGETS, SubgroupSize, Ycbcr};
+use super::{ColorTarget, Descriptor, MAX_COLOR_TARGETS, SubgroupSize, TileInput, Ycbcr};
 
 /// What a device and a pipeline layout decide for every stage.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Options {
     pub gpu: Gpu,
     /// Keep every buffer access inside its [`SystemValue::Buffer`](super::SystemValue::Buffer)
-    /// range. A load that fits nowhere in the range reads its first 32 bytes, so those must be
-    /// mapped.
+    /// range, with the help of [`Resources::least_sizes`](super::Resources::least_sizes). A load that
+    /// fits nowhere in the range reads its first 32 bytes, so those must be mapped.
     pub robust_buffers: bool,
     /// Texel fetches outside an image give zero. Storage images are always checked.
     pub robust_images: bool,
@@ -47,6 +47,8 @@ pub struct DebugOptions {
     pub small_groups: bool,
     /// Keep at most eight vectors of uniforms in registers.
     pub few_uniforms: bool,
+    /// With four samples, run a shader that merges into a target once for each.
+    pub merge_by_sample: bool,
 }
 
 /// The state that a compute shader depends on.
@@ -69,11 +71,15 @@ pub struct GraphicsKey {
     pub clip_depth_in_shader: bool,
     /// The targets by location. Outputs without one are dropped.
     pub targets: [Option<ColorTarget>; MAX_COLOR_TARGETS],
+    /// The render target in the tile buffer that each location is written to.
+    pub slots: [u8; MAX_COLOR_TARGETS],
+    /// The input attachments that the tile buffer holds, by index. Others are read as textures.
+    pub inputs: [Option<TileInput>; MAX_COLOR_TARGETS],
     /// Samples in a pixel: 1 or 4.
     pub samples: u32,
     /// The pipeline asks for an invocation for each sample.
     pub sample_shading: bool,
-    /// The shader turns output 0's alpha into coverage. Leave the hardware's switch off.
+    /// Output 0's alpha becomes coverage. The program says whether the hardware is to do that.
     pub alpha_to_coverage: bool,
     /// The shader replaces each output's alpha with one. Leave the hardware's switch off.
     pub alpha_to_one: bool,
@@ -88,6 +94,8 @@ impl Default for GraphicsKey {
             points: false,
             clip_depth_in_shader: false,
             targets: [None; MAX_COLOR_TARGETS],
+            slots: std::array::from_fn(|location| location as u8),
+            inputs: [None; MAX_COLOR_TARGETS],
             samples: 1,
             sample_shading: false,
             alpha_to_coverage: false,

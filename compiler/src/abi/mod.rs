@@ -29,7 +29,7 @@ pub use program::{
 pub use resources::{Attribute, Descriptor, Resources, SamplerSlot, UniformBuffer};
 pub use target::{
     Blend, BlendEquation, BlendFactor, BlendOp, Channel, ColorFormat, ColorTarget, LogicOp,
-    Numeric, Operation,
+    Numeric, Operation, TileInput,
 };
 pub use uniforms::{MAX_INVERSE_W, Preload, SystemValue, UniformRange, UniformSource, Uniforms};
 pub use varyings::{Varying, VaryingLayout, VaryingType};

@@ -68,11 +68,16 @@ pub struct GraphicsProgram {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct FragmentProgram {
     pub program: Program,
+    /// By location.
     pub targets: [TargetOutput; MAX_COLOR_TARGETS],
+    /// The hardware must turn the alpha that goes to render target 0 into coverage.
+    pub alpha_to_coverage: bool,
     pub discards: bool,
     pub writes_depth: bool,
     pub writes_stencil: bool,
     pub reads_tile_buffer: bool,
+    /// It reads the tile buffer's depth or stencil.
+    pub reads_depth_stencil: bool,
     /// It must run once for each sample.
     pub per_sample: bool,
     /// Depth and stencil must be tested before it runs.

@@ -23,11 +23,17 @@ pub struct Descriptor {
 pub struct Resources {
     /// The table is empty, or has [`UniformBuffer::Uniforms`] and then the application's buffers.
     pub uniform_buffers: Vec<UniformBuffer>,
+    /// Under robust access, the bytes of those buffers that are read without a check. Where a range,
+    /// rounded up to 16 bytes, is shorter, its entry and the [`Preload`](super::Preload) must point
+    /// to a longer copy.
+    pub least_sizes: Vec<(Descriptor, u32)>,
     /// Sampled images, input attachments and uniform texel buffers (as 1D textures).
     pub textures: Vec<Descriptor>,
     /// The entries of `textures` that stand for a later plane of their image, and that plane.
     pub chroma_planes: Vec<(u32, u8)>,
     pub samplers: Vec<SamplerSlot>,
+    /// It samples in a way that [`Options::anisotropy`](super::Options::anisotropy) changes.
+    pub may_be_anisotropic: bool,
     pub attributes: Vec<Attribute>,
 }
 

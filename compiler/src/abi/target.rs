@@ -25,6 +25,15 @@ impl ColorTarget {
     };
 }
 
+/// Where the tile buffer holds an input attachment.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum TileInput {
+    /// The last two are as in a [`ColorTarget`].
+    Color { slot: u8, format: ColorFormat, raw: bool },
+    /// A shader that reads floats gets the depth, and one that reads integers the stencil.
+    DepthStencil,
+}
+
 /// How a fragment's colour is combined with the target's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Operation {

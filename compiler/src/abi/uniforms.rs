@@ -96,6 +96,13 @@ pub enum SystemValue {
     WorkgroupSize,
     /// A buffer's address (low word, high word) and size in bytes, with its dynamic offset applied.
     Buffer(Descriptor),
+    /// The last element of an array that is inside a uniform buffer, or zero if none is. The first
+    /// ends at byte `end`. The buffer's size counts rounded up to 16 bytes.
+    LastElement {
+        buffer: Descriptor,
+        end: u32,
+        stride: u32,
+    },
     /// The width, height and depth of a texture view's first level, and its number of levels. The
     /// depth of any image but a 3D one is its number of layers, counting each cube face. A texel
     /// buffer's width is its number of elements.

@@ -59,10 +59,18 @@ pub enum Lowered {
     /// The target is a colour target's number, [`TILE_DEPTH`] or [`TILE_STENCIL`]. The back end
     /// waits for the tile first.
     TileLoad { target: u8, raw: bool },
-    /// `[colour]` if there is a target, then `[depth]` and `[stencil]` as flagged; all have 32-bit
-    /// lanes. Writeouts come last in the shader, outside control flow and in the order of their
-    /// targets, and only one has depth or stencil. A fragment shader has at least one.
-    Writeout { target: Option<u8>, depth: bool, stencil: bool },
+    /// `[colour]` if there is a target, then `[second]`, `[depth]` and `[stencil]` as flagged; all
+    /// have 32-bit lanes. Only a blend shader sees the second colour. Writeouts come last in the
+    /// shader, outside control flow and in the order of their targets, and only one has depth or
+    /// stencil. A fragment shader has at least one.
+    Writeout { target: Option<u8>, second: bool, depth: bool, stencil: bool },
+}
+
+/// Which source of a [`Lowered::Writeout`] a blend shader takes 128 bits of a pixel's samples from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Chunk {
+    Colour,
+    Second,
 }
 
 pub const TILE_DEPTH: u8 = 0x1f;

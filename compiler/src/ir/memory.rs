@@ -116,12 +116,17 @@ pub struct Access {
     pub volatile: bool,
     /// A killed invocation may make this load at any offset, and that must not fault.
     pub speculative: bool,
+    /// The offset if every run-time index is zero. Only robust uniform buffers note it.
+    pub start: u32,
+    /// It is known to be inside its range, so robust access need not check it.
+    pub in_bounds: bool,
 }
 
 impl Access {
     pub const fn new(space: Space, align: u8) -> Self {
         let constant = matches!(space, Space::Uniform | Space::PushConstant);
-        Self { space, align, constant, volatile: false, speculative: false }
+        let (volatile, speculative, in_bounds) = (false, false, false);
+        Self { space, align, constant, volatile, speculative, start: 0, in_bounds }
     }
 }
 

@@ -237,6 +237,7 @@ pub(super) enum Goal {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Writeout {
     pub colour: Source,
+    pub second: Option<View>,
     pub depth: Option<View>,
     pub stencil: Option<View>,
     /// What goes in r1.z, if anything.
@@ -464,7 +465,8 @@ impl Inst {
             }
             Kind::Branch(branch) => branch.when.into_iter().for_each(|(view, _)| visit(view)),
             Kind::Writeout(out) => {
-                [out.colour.view(), out.depth, out.stencil].into_iter().flatten().for_each(visit)
+                let views = [out.colour.view(), out.second, out.depth, out.stencil];
+                views.into_iter().flatten().for_each(visit)
             }
             Kind::Fence => {}
         }
@@ -502,6 +504,7 @@ impl Inst {
             }
             Kind::Writeout(out) => {
                 out.colour.edit(&mut edit);
+                out.second = out.second.map(&mut edit);
                 out.depth = out.depth.map(&mut edit);
                 out.stencil = out.stencil.map(edit);
             }

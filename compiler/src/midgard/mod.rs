@@ -36,7 +36,7 @@ use self::print::Listing;
 use self::view::View;
 use crate::Error;
 use crate::abi::{Code, Paths, Preload, Stats};
-use crate::ir::lowered::Lowered;
+use crate::ir::lowered::{Chunk, Lowered};
 use crate::ir::{Op, Shader, Stage};
 
 const MAX_UNIFORM_REGISTERS: u32 = Preload::MAX_BYTES / QUADWORD as u32;
@@ -117,12 +117,15 @@ pub(crate) fn compile(shader: &Shader, target: &Target) -> Result<(Code, Paths),
     Ok((Code { uniform_registers: uniforms, stack_bytes, ..code }, paths))
 }
 
-/// A blend shader that writes the fragment's colour to `target` as raw bits, once for each of the
-/// pixel's 128-bit `chunks`.
-pub(crate) fn raw_writeout_shader(gpu: Gpu, target: u8, chunks: u8) -> Code {
-    let bundle = |chunk| schedule::blend_writeout(u32::from(target) << 8 | u32::from(chunk));
+/// A blend shader that writes each of a pixel's `chunks` to `target` as raw bits.
+pub(crate) fn raw_writeout_shader(gpu: Gpu, target: u8, chunks: &[Chunk]) -> Code {
+    let bundle = |(nth, &chunk)| schedule::blend_writeout(u32::from(target) << 8 | nth, chunk);
     let context = encode::Context { quirks: gpu.quirks(), is_fragment: true, in_loop: &[false] };
-    finish(&[(0..chunks).map(bundle).collect()], u32::from(reg::WRITEOUT_STATE) + 1, &context)
+    finish(
+        &[(0..).zip(chunks).map(bundle).collect()],
+        u32::from(reg::WRITEOUT_SECOND) + 1,
+        &context,
+    )
 }
 
 /// The leading vectors of the uniforms that cover all that the shader reads of the first `most`.

@@ -39,7 +39,8 @@ fn shader(stage: Stage, body: impl FnOnce(&mut Builder)) -> Shader {
 fn fragment(colour: impl FnOnce(&mut Builder) -> Src) -> Shader {
     shader(Stage::Fragment, |b| {
         let colour = colour(b);
-        b.effect(Lowered::Writeout { target: Some(0), depth: false, stencil: false }, &[colour]);
+        let (second, depth, stencil) = (false, false, false);
+        b.effect(Lowered::Writeout { target: Some(0), second, depth, stencil }, &[colour]);
     })
 }
 
@@ -339,7 +340,7 @@ fn the_checker_notices_a_value_in_the_wrong_register() {
 
 #[test]
 fn a_raw_writeout_sends_each_chunk() {
-    let code = raw_writeout_shader(Gpu::T860, 2, 3);
+    let code = raw_writeout_shader(Gpu::T860, 2, &[Chunk::Colour; 3]);
     let targets = isa::bundles(&code.bytes).map(|(_, bundle)| alu(&bundle.unwrap()).sadd?.inline());
     assert_eq!(targets.collect::<Vec<_>>(), [Some(0x200), Some(0x201), Some(0x202)]);
 }

@@ -25,6 +25,7 @@ use lower::link::link_varyings;
 use lower::supported::check_descriptors;
 use lower::tables::{Tables, flatten_descriptors};
 use lower::workgroup::mappings;
+use lower::writeout::Epilogue;
 use order::{FragmentIo, StageIo, Threads, VertexIo, finish, lower};
 use runner::{Runner, pass};
 
@@ -59,8 +60,7 @@ pub(crate) struct LoweredVertex {
 
 pub(crate) struct LoweredFragment {
     pub(crate) lowered: LoweredShader,
-    /// A bit for each colour target that it writes.
-    pub(crate) targets: u8,
+    pub(crate) epilogue: Epilogue,
     pub(crate) per_sample: bool,
     pub(crate) needs_helpers: bool,
     pub(crate) clips: bool,
@@ -141,6 +141,6 @@ pub(crate) fn lower_graphics(
     let lowered = finish(fragment, Threads::Fragments)?;
     let (per_sample, needs_helpers) = (io.rate != Rate::Pixel, needs_helpers(&lowered.shader));
     let fragment =
-        LoweredFragment { lowered, targets: io.targets, per_sample, needs_helpers, clips };
+        LoweredFragment { lowered, epilogue: io.epilogue, per_sample, needs_helpers, clips };
     Ok((finish_vertex(vertex)?, Some(fragment), layout))
 }

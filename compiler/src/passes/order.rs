@@ -8,8 +8,9 @@ use super::accesses::gather_accesses;
 use super::emit::contains;
 use super::gather::gather_info;
 use super::lower::alu::{is_division, lower_alu, split_fused};
-use super::lower::anisotropy::emulate_anisotropy;
+use super::lower::anisotropy::{emulate_anisotropy, may_be_anisotropic};
 use super::lower::arrays::{Indices, lower_arrays};
+use super::lower::bounds::bound_uniform_loads;
 use super::lower::clip::{DistanceTest, output_distances, postpone_early_tests, test_distances};
 use super::lower::clock::lower_clock;
 use super::lower::denormals::flush_denormals;
@@ -31,10 +32,11 @@ use super::lower::sparse::lower_sparse;
 use super::lower::supported::{check_descriptors, check_instructions};
 use super::lower::tables::{Tables, flatten_descriptors};
 use super::lower::texture::{lower_textures, remove_implicit_lod};
+use super::lower::tile_inputs::read_tile_inputs;
 use super::lower::unnamed::{needs_named_vertices, skip_unnamed_vertices};
 use super::lower::vertex::{keep_invariance, lower_vertex_inputs, store_position};
 use super::lower::workgroup::{has_subgroup_ops, lower_ids};
-use super::lower::writeout::{shading_rate, write_outputs};
+use super::lower::writeout::{Epilogue, shading_rate, write_outputs};
 use super::lower::ycbcr::convert_ycbcr;
 use super::opt::control_flow::simplify_control_flow;
 use super::opt::dead_code::remove_dead_code;
@@ -79,8 +81,7 @@ pub(super) struct VertexIo {
 #[derive(Default)]
 pub(super) struct FragmentIo {
     pub(super) rate: Rate,
-    /// A bit for each colour target that the shader writes.
-    pub(super) targets: u8,
+    pub(super) epilogue: Epilogue,
     pub(super) varyings: FragmentTable,
 }
 
@@ -112,6 +113,11 @@ pub(super) fn lower<'a>(
     check_size(&shader)?;
     let (mut r, mut tables) = (Runner::new(shader, options.debug), Tables::new(options));
 
+    if let StageIo::Fragment(key, ..) = stage
+        && pass!(r, read_tile_inputs, options, key)
+    {
+        pass!(r, remove_dead_code);
+    }
     tables.accesses = gather_accesses(&r.shader, options);
     pass!(r, count_trips, &mut tables);
     pass!(r, flatten_descriptors, &mut tables);
@@ -128,7 +134,7 @@ pub(super) fn lower<'a>(
             pass!(r, lower_vertex_inputs, &mut tables, key);
         }
         StageIo::Fragment(key, tests, io) => {
-            io.rate = shading_rate(&r.shader, key, !tests.is_empty());
+            io.rate = shading_rate(&r.shader, options, key, !tests.is_empty());
             let per_sample = io.rate != Rate::Pixel;
             if !tests.is_empty() {
                 pass!(r, postpone_early_tests, key);
@@ -140,7 +146,7 @@ pub(super) fn lower<'a>(
             pass!(r, demote_kills);
             pass!(r, lower_helpers);
             let colors = take_outputs(&mut r.shader);
-            io.targets = write_outputs(&mut r.shader, &colors, &mut tables, key);
+            io.epilogue = write_outputs(&mut r.shader, &colors, &mut tables, (key, io.rate));
             pass!(r, remove_dead_code);
         }
     }
@@ -149,11 +155,15 @@ pub(super) fn lower<'a>(
     if !options.ycbcr_samplers.is_empty() {
         pass!(r, convert_ycbcr, &mut tables);
     }
+    tables.may_be_anisotropic = contains(&r.shader, may_be_anisotropic);
     if options.anisotropy {
         pass!(r, emulate_anisotropy, &mut tables);
     }
     pass!(r, lower_textures, &mut tables);
     pass!(r, lower_images, &mut tables);
+    if options.robust_buffers {
+        pass!(r, bound_uniform_loads, &mut tables);
+    }
     pass!(r, lower_memory, &mut tables);
 
     match stage {

@@ -200,7 +200,9 @@ impl Translator<'_> {
     ) -> Src {
         let Memory { volatile, constant, .. } = memory;
         let (align, constant) = (memory.alignment(scalar), constant && !volatile);
-        let access = |space| Access { constant, volatile, ..Access::new(space, align) };
+        let is_indexed = memory.space == Some(Space::Uniform) && memory.offset.dynamic.is_some();
+        let start = if self.robust_buffers && is_indexed { memory.offset.constant } else { 0 };
+        let access = |space| Access { constant, volatile, start, ..Access::new(space, align) };
         let address = match (memory.space, memory.base) {
             (Some(Space::Global) | None, Some(base)) => self.global_address(base, memory.offset),
             _ => self.emit_linear(memory.offset),

@@ -30,9 +30,16 @@ const SWITCHES: &[Switch] = &[
     ("ir", |on| on.compiler.print_ir = true, "print each shader's IR after every pass"),
     // The model reads this one itself.
     ("noexec", |_| (), "make the model end jobs without running them"),
+    ("nolazy", |on| on.fallbacks.eager_memory = true, "give lazy memory all its pages at once"),
     ("noopt", |on| on.compiler.no_optimize = true, "run only the passes that correctness needs"),
+    (
+        "persample",
+        |on| on.compiler.merge_by_sample = true,
+        "shade each sample that a shader blends",
+    ),
     ("smallgroups", |on| on.compiler.small_groups = true, "give a workgroup at most 64 threads"),
     ("spill", |on| on.compiler.force_spill = true, "make nearly every shader spill"),
+    ("storedepth", |on| on.fallbacks.stored_depth = true, "read depth inputs from memory"),
     ("storesamples", |on| on.fallbacks.stored_samples = true, "resolve in a pass of its own"),
     ("sync", |on| on.synchronous = true, "finish each submission before its call returns"),
     ("t720", |on| on.single_target = true, "offer the Mali-T720, which falls short of Vulkan"),

@@ -7,7 +7,7 @@ use ash::{prelude::VkResult, vk};
 use embla_winsys::Kernel;
 
 use super::physical_device::CacheHeader;
-use super::{Buffer, BufferView, Event, Features, PhysicalDevice, SyncPoint};
+use super::{Buffer, BufferView, Event, Features, PhysicalDevice, Sampler, SamplerDesc, SyncPoint};
 use crate::resource::{self, DeviceOptions, Heap, Timeline};
 use crate::shader::Library;
 
@@ -15,6 +15,7 @@ pub struct Device {
     pub(super) inner: Arc<resource::Device>,
     pub(super) library: Arc<Library>,
     pub(super) heap: Arc<Heap>,
+    pub(super) padding: Arc<Heap>,
     pub(super) cache_header: CacheHeader,
 }
 
@@ -36,7 +37,8 @@ impl Device {
         let inner = resource::Device::new(kernel, options)?;
         let (library, cache_header) = (Library::new(&inner), physical.cache_header());
         log::info!("a device on the {}", physical.name());
-        Ok(Self { inner, library, heap: physical.heap.clone(), cache_header })
+        let (heap, padding) = (physical.heap.clone(), Arc::new(Heap::of_padding()));
+        Ok(Self { inner, library, heap, padding, cache_header })
     }
 
     pub(super) fn kernel(&self) -> &Arc<dyn Kernel> {
@@ -49,6 +51,14 @@ impl Device {
 
     pub fn new_event(&self) -> Event {
         Event::new(&self.inner)
+    }
+
+    pub fn new_sampler(&self, desc: &SamplerDesc) -> Sampler {
+        let sampler = Sampler::new(desc);
+        if sampler.is_anisotropic() {
+            self.library.foresee_anisotropy();
+        }
+        sampler
     }
 
     pub fn new_buffer_view(

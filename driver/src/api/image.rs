@@ -38,7 +38,12 @@ impl Image {
     }
 
     pub fn requirements(&self) -> vk::MemoryRequirements {
-        heap::requirements(self.layout.size(), self.layout.alignment())
+        let mut requirements = heap::requirements(self.layout.size(), self.layout.alignment());
+        let ImageDesc { usage, is_external, .. } = *self.layout.desc();
+        if usage.contains(vk::ImageUsageFlags::TRANSIENT_ATTACHMENT) && !is_external {
+            requirements.memory_type_bits |= 1 << heap::LAZY_INDEX;
+        }
+        requirements
     }
 
     pub fn bind(&self, memory: &DeviceMemory, offset: u64) {

@@ -7,10 +7,10 @@ use ash::{prelude::VkResult, vk};
 use embla_winsys::{Bo, is_coherent};
 
 use super::external::{export_failed, import_failed};
-use super::heap::{ALL_TYPES, UNMAPPED_TYPE};
+use super::heap::{BACKED_TYPES, LAZY_INDEX, UNMAPPED_TYPE};
 use super::{Device, Error, MAX_ALLOCATION_BYTES};
 use crate::error::Result;
-use crate::resource::{Allocation, Freed, Memory};
+use crate::resource::{Allocation, Freed, LAZY_GRANULE, Memory, Reservation};
 
 pub struct DeviceMemory {
     allocation: Arc<Allocation>,
@@ -18,26 +18,33 @@ pub struct DeviceMemory {
 }
 
 impl DeviceMemory {
-    pub fn new(device: &Device, size: u64) -> VkResult<Self> {
+    pub fn new(device: &Device, size: u64, type_index: u32) -> VkResult<Self> {
         if size > MAX_ALLOCATION_BYTES {
             return Err(vk::Result::ERROR_OUT_OF_DEVICE_MEMORY);
         }
-        Self::allocate(device, size, || Memory::new(&device.inner, size))
+        let is_lazy = type_index == LAZY_INDEX && !device.inner.fallbacks().eager_memory;
+        let waste = size.next_multiple_of(LAZY_GRANULE) - size;
+        match is_lazy.then(|| device.padding.reserve(waste).ok()).flatten() {
+            None => Self::allocate(device, size, None, || Memory::new(&device.inner, size)),
+            padding => Self::allocate(device, size, padding, || Memory::lazy(&device.inner, size)),
+        }
     }
 
     fn allocate(
         device: &Device,
         size: u64,
+        _padding: Option<Reservation>,
         memory: impl Fn() -> Result<Arc<Memory>>,
     ) -> VkResult<Self> {
-        let attempt =
-            || Ok(Allocation { _reservation: device.heap.reserve(size)?, memory: memory()? });
-        let allocation: Result<_> = attempt().or_else(|_: Error| {
+        let attempt = || Ok((device.heap.reserve(size)?, memory()?));
+        let outcome: Result<_> = attempt().or_else(|_: Error| {
             device.inner.freed.release();
             device.inner.trim();
             attempt()
         });
-        Ok(Self { allocation: Arc::new(allocation?), freed: Arc::clone(&device.inner.freed) })
+        let (_reservation, memory) = outcome?;
+        let allocation = Arc::new(Allocation { memory, _reservation, _padding });
+        Ok(Self { allocation, freed: Arc::clone(&device.inner.freed) })
     }
 
     /// The first `size` bytes of a dma-buf, which stays the caller's.
@@ -53,11 +60,11 @@ impl DeviceMemory {
     /// The memory types as which a dma-buf can be imported.
     pub fn types_for(device: &Device, dma_buf: BorrowedFd<'_>) -> VkResult<u32> {
         let bo = device.inner.sharing.import(dma_buf).map_err(import_failed)?;
-        Ok(if is_coherent(&**device.kernel(), dma_buf, &bo) { ALL_TYPES } else { UNMAPPED_TYPE })
+        Ok(if is_coherent(&**device.kernel(), dma_buf, &bo) { BACKED_TYPES } else { UNMAPPED_TYPE })
     }
 
     pub(super) fn shared(device: &Device, bo: Arc<Bo>, size: u64) -> VkResult<Self> {
-        Self::allocate(device, size, || Ok(Memory::shared(&device.inner, bo.clone(), size)))
+        Self::allocate(device, size, None, || Ok(Memory::shared(&device.inner, bo.clone(), size)))
     }
 
     pub(super) fn memory(&self) -> &Arc<Memory> {
@@ -71,6 +78,11 @@ impl DeviceMemory {
 
     pub fn size(&self) -> u64 {
         self.memory().size()
+    }
+
+    /// The most bytes that have pages.
+    pub fn commitment(&self) -> u64 {
+        self.memory().commitment()
     }
 
     /// The address of the byte at `offset`, until `unmap`. `size` may be `WHOLE_SIZE`.

@@ -29,6 +29,7 @@ mod query;
 mod queue;
 mod render_pass;
 mod rendering;
+mod subpasses;
 mod surface;
 mod swapchain;
 pub mod unlisted;
@@ -67,7 +68,7 @@ pub use crate::resource::{
     BindingDesc, BufferView, Event, GpuInfo, ImageDesc, Placement, Sampler, SamplerDesc, SetLayout,
     SyncPoint, ViewDesc,
 };
-pub use crate::shader::{GraphicsState, Lookup, Multisample, ShaderModule, State};
+pub use crate::shader::{GraphicsState, Lookup, Multisample, ShaderModule, State, TileMap};
 use limits::MAX_ALLOCATION_BYTES;
 
 /// A code says little, so the cause is logged here: by default only where the application can

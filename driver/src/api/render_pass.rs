@@ -1,16 +1,19 @@
-//! Render passes and framebuffers, translated to dynamic rendering: one pass for each subpass.
+//! Render passes and framebuffers, recorded as one pass for each subpass.
 //!
 //! An attachment's load op applies in the first subpass that uses it and its store op in the
-//! last; in between it is stored and loaded. Input attachments are then ordinary textures.
+//! last. In between it is kept: in the tile buffer if the planner can, or else in memory.
 
 use std::sync::Arc;
 
 use ash::vk;
 
-use super::{ImageView, Rendering, RenderingAttachment};
-use crate::list::{ClearValue, Dependency, Recorder};
+use super::rendering::{load, store};
+use super::subpasses::{Seating, Tile};
+use super::{Device, ImageView};
+use crate::list::{Attachment, ClearValue, Dependency, Load, PassDesc, Recorder, Store};
 use crate::resource::format::format_aspects;
 use crate::resource::{TILE, limits};
+use crate::shader::TileMap;
 
 type Aspects = vk::ImageAspectFlags;
 type Stages = vk::PipelineStageFlags2;
@@ -18,6 +21,7 @@ type Stages = vk::PipelineStageFlags2;
 #[derive(Clone, Copy, Debug, Default)]
 pub struct AttachmentDesc {
     pub format: vk::Format,
+    pub samples: u32,
     pub may_alias: bool,
     /// The load op of colour or depth.
     pub load: vk::AttachmentLoadOp,
@@ -53,6 +57,11 @@ pub struct Subpass {
 }
 
 impl Subpass {
+    /// The attachments that it renders to.
+    pub(super) fn outputs(&self) -> impl Iterator<Item = usize> {
+        self.colors.iter().chain([&self.depth_stencil]).flatten().copied()
+    }
+
     fn uses(&self, attachment: usize) -> bool {
         let depth_stencil = [self.depth_stencil, self.depth_stencil_resolve.map(|(to, _)| to)];
         [&self.inputs[..], &self.colors, &self.resolves, &depth_stencil]
@@ -67,35 +76,49 @@ impl Subpass {
 }
 
 /// A subpass of `None` is `VK_SUBPASS_EXTERNAL`.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct SubpassDependency {
     pub src_subpass: Option<usize>,
     pub dst_subpass: Option<usize>,
     pub src_stages: Stages,
     pub dst_stages: Stages,
+    pub by_region: bool,
 }
 
 /// What a pipeline must know of the pass that it draws in. `UNDEFINED` marks an absent target.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct TargetFormats {
     pub colors: [vk::Format; limits::COLOR_TARGETS],
     pub depth: vk::Format,
     pub stencil: vk::Format,
     pub view_mask: u32,
+    pub tile_map: Option<Arc<TileMap>>,
 }
 
 pub struct RenderPass {
     pub attachments: Vec<AttachmentDesc>,
-    pub subpasses: Vec<Subpass>,
-    pub dependencies: Vec<SubpassDependency>,
+    subpasses: Vec<Subpass>,
+    dependencies: Vec<SubpassDependency>,
+    /// One for each subpass.
+    seatings: Vec<Seating>,
 }
 
 impl RenderPass {
     /// A render area that covers whole tiles needs no reload of what lies around it.
     pub const GRANULARITY: vk::Extent2D = vk::Extent2D { width: TILE, height: TILE };
 
-    pub fn formats(&self, subpass: usize) -> TargetFormats {
-        let subpass = &self.subpasses[subpass];
+    pub fn new(
+        device: &Device,
+        attachments: Vec<AttachmentDesc>,
+        subpasses: Vec<Subpass>,
+        dependencies: Vec<SubpassDependency>,
+    ) -> Arc<Self> {
+        let seatings = Tile::of(&device.inner).seat(&attachments, &subpasses, &dependencies);
+        Arc::new(Self { attachments, subpasses, dependencies, seatings })
+    }
+
+    pub fn formats(&self, number: usize) -> TargetFormats {
+        let subpass = &self.subpasses[number];
         let format = |attachment: Option<usize>, aspect| {
             let format = attachment.map(|index| self.attachments[index].format);
             format.filter(|&format| format_aspects(format).contains(aspect)).unwrap_or_default()
@@ -107,6 +130,7 @@ impl RenderPass {
             depth: format(subpass.depth_stencil, Aspects::DEPTH),
             stencil: format(subpass.depth_stencil, Aspects::STENCIL),
             view_mask: subpass.view_mask,
+            tile_map: self.seatings[number].map.clone(),
         }
     }
 
@@ -116,12 +140,11 @@ impl RenderPass {
         users.fold(0, |views, earlier| views | earlier.views())
     }
 
-    fn is_stored(&self, attachment: usize, aspect: Aspects, subpass: usize) -> bool {
+    fn store(&self, attachment: usize, aspect: Aspects, subpass: usize) -> Store {
         let desc = &self.attachments[attachment];
         let op = if aspect == Aspects::STENCIL { desc.stencil_store } else { desc.store };
-        op != vk::AttachmentStoreOp::DONT_CARE
-            || desc.may_alias
-            || self.subpasses[subpass + 1..].iter().any(|later| later.uses(attachment))
+        let is_used_later = self.subpasses[subpass + 1..].iter().any(|it| it.uses(attachment));
+        if desc.may_alias { Store::Yes } else { store(op, is_used_later) }
     }
 
     /// The stages that `subpass`, or what follows the render pass, waits for and waits in.
@@ -135,7 +158,7 @@ impl RenderPass {
     }
 }
 
-fn entry(list: &[Option<usize>], slot: usize) -> Option<usize> {
+pub(super) fn entry(list: &[Option<usize>], slot: usize) -> Option<usize> {
     list.get(slot).copied().flatten()
 }
 
@@ -171,7 +194,7 @@ impl PassInstance {
         let subpass = &self.pass.subpasses[self.subpass];
         // With multiview, a load op applies to each view when that view is first used.
         let fresh = |index| subpass.views() & !self.pass.views_used_before(index, self.subpass);
-        for &attachment in subpass.colors.iter().chain([&subpass.depth_stencil]).flatten() {
+        for attachment in subpass.outputs() {
             if fresh(attachment) != 0 && fresh(attachment) != subpass.views() {
                 self.load_views(recorder, attachment, fresh(attachment));
             }
@@ -183,10 +206,9 @@ impl PassInstance {
         {
             self.load_views(recorder, target, fresh(target) & subpass.view_mask);
         }
-        recorder.begin_pass(self.rendering(subpass).desc());
-        // Input attachments are read from memory, which a clear reaches only at a barrier.
-        let mut outputs = subpass.colors.iter().chain([&subpass.depth_stencil]);
-        if outputs.any(|output| output.is_some() && subpass.inputs.contains(output)) {
+        recorder.begin_pass(self.desc(subpass, &self.pass.seatings[self.subpass]));
+        // An input attachment may be read from memory, which a clear reaches only after a barrier.
+        if subpass.outputs().any(|output| subpass.inputs.contains(&Some(output))) {
             recorder.barrier(Dependency::global(
                 Stages::COLOR_ATTACHMENT_OUTPUT,
                 Stages::FRAGMENT_SHADER,
@@ -214,58 +236,64 @@ impl PassInstance {
 
     /// Applies the load op to some views of an attachment, in a pass with no draws.
     fn load_views(&self, recorder: &mut Recorder, attachment: usize, view_mask: u32) {
-        let mut only = Subpass { view_mask, ..Default::default() };
+        let (mut only, mut seating) =
+            (Subpass { view_mask, ..Default::default() }, Seating::default());
         if format_aspects(self.pass.attachments[attachment].format) == Aspects::COLOR {
-            only.colors.push(Some(attachment));
+            (only.colors, seating.colors[0]) = (vec![Some(attachment)], Some(attachment));
         } else {
-            only.depth_stencil = Some(attachment);
+            (only.depth_stencil, seating.depth_stencil) = (Some(attachment), Some(attachment));
         }
-        let stored = Rendering { flags: vk::RenderingFlags::SUSPENDING, ..self.rendering(&only) };
-        recorder.begin_pass(stored.desc());
+        let mut desc = self.desc(&only, &seating);
+        desc.colors.iter_mut().flatten().for_each(|color| color.store = Store::Yes);
+        desc.depth.iter_mut().for_each(|depth| depth.store = Store::Yes);
+        desc.stencil.iter_mut().for_each(|stencil| stencil.store = Store::Yes);
+        recorder.begin_pass(desc);
         recorder.end_pass();
     }
 
-    fn rendering(&self, subpass: &Subpass) -> Rendering<'_> {
-        let color = |slot| {
-            let (index, resolve) = (entry(&subpass.colors, slot), entry(&subpass.resolves, slot));
-            self.attachment(subpass, Aspects::COLOR, index, resolve)
-        };
-        let plane = |aspect| {
-            let resolve = subpass.depth_stencil_resolve.filter(|it| it.1.contains(aspect));
-            self.attachment(subpass, aspect, subpass.depth_stencil, resolve.map(|it| it.0))
-        };
-        Rendering {
-            flags: vk::RenderingFlags::empty(),
+    fn desc(&self, subpass: &Subpass, seating: &Seating) -> PassDesc {
+        let depth_stencil = seating.depth_stencil;
+        PassDesc {
             area: self.area,
             layers: self.layers,
             view_mask: subpass.view_mask,
-            colors: std::array::from_fn(color),
-            depth: plane(Aspects::DEPTH),
-            stencil: plane(Aspects::STENCIL),
+            colors: seating
+                .colors
+                .map(|it| self.attachment(subpass, Aspects::COLOR, it?, |it| it.0)),
+            depth: depth_stencil
+                .and_then(|it| self.attachment(subpass, Aspects::DEPTH, it, ClearValue::depth)),
+            stencil: depth_stencil
+                .and_then(|it| self.attachment(subpass, Aspects::STENCIL, it, ClearValue::stencil)),
+            tile_map: seating.map.clone(),
+            shares_tile: seating.follows,
         }
     }
 
-    /// Gives `None` also if the attachment's format lacks the aspect.
-    fn attachment(
+    /// Gives `None` if the attachment's format lacks the aspect.
+    fn attachment<C>(
         &self,
         subpass: &Subpass,
         aspect: Aspects,
-        index: Option<usize>,
-        resolve: Option<usize>,
-    ) -> Option<RenderingAttachment<'_>> {
-        use vk::{AttachmentLoadOp as Load, AttachmentStoreOp as Store};
-        let has_aspect =
-            |index: &usize| format_aspects(self.pass.attachments[*index].format).contains(aspect);
-        let index = index.filter(has_aspect)?;
-        let load = self.pass.attachments[index].load_op(aspect);
+        index: usize,
+        clear: impl Fn(ClearValue) -> C,
+    ) -> Option<Attachment<C>> {
+        let descs = &self.pass.attachments;
+        let has_aspect = |index: &usize| format_aspects(descs[*index].format).contains(aspect);
+        let location = subpass.colors.iter().position(|&color| color == Some(index));
+        let is_input_only = location.is_none() && subpass.depth_stencil != Some(index);
+        let resolve = match location {
+            Some(location) => entry(&subpass.resolves, location),
+            None if is_input_only => None,
+            None => subpass.depth_stencil_resolve.filter(|it| it.1.contains(aspect)).map(|it| it.0),
+        };
         let is_first_use = self.pass.views_used_before(index, self.subpass) & subpass.views() == 0;
-        let is_stored = self.pass.is_stored(index, aspect, self.subpass);
-        Some(RenderingAttachment {
-            view: &self.views[index],
-            resolve: resolve.filter(has_aspect).map(|to| &self.views[to]),
-            load: if is_first_use { load } else { Load::LOAD },
-            store: if is_stored { Store::STORE } else { Store::DONT_CARE },
-            clear: self.clear_values.get(index).copied().unwrap_or_default(),
+        let clear = clear(self.clear_values.get(index).copied().unwrap_or_default());
+        has_aspect(&index).then(|| Attachment {
+            view: self.views[index].0.clone(),
+            load: if is_first_use { load(descs[index].load_op(aspect), clear) } else { Load::Keep },
+            store: self.pass.store(index, aspect, self.subpass),
+            resolve: resolve.filter(has_aspect).map(|to| self.views[to].0.clone()),
+            is_input_only,
         })
     }
 }
@@ -289,14 +317,16 @@ mod tests {
                 dst_subpass: None,
                 src_stages: Stages::COLOR_ATTACHMENT_OUTPUT,
                 dst_stages: Stages::TRANSFER,
+                by_region: false,
             }],
+            seatings: Vec::new(),
         }
     }
 
     #[test]
     fn a_transient_attachment_is_stored_only_for_a_later_subpass() {
-        assert!(deferred().is_stored(0, Aspects::COLOR, 0));
-        assert!(!deferred().is_stored(1, Aspects::COLOR, 1));
+        assert_eq!(deferred().store(0, Aspects::COLOR, 0), Store::ForLater);
+        assert_eq!(deferred().store(1, Aspects::COLOR, 1), Store::No);
     }
 
     #[test]

@@ -74,6 +74,7 @@ impl Swapchain {
             tiling: Self::TILING,
             usage: desc.usage,
             flags: desc.image_flags,
+            is_external: true,
         };
         let color = vk::ImageSubresource::default().aspect_mask(vk::ImageAspectFlags::COLOR);
         let pixels = ImageLayout::new(&image_desc)?.subresource(color);

@@ -47,7 +47,8 @@ impl ComputeEncoder {
             thread_storage: arena.emit(storage)?,
             ..Default::default()
         };
-        inputs.update(arena, &program.stage, Dirty::all(), &mut draw)?;
+        let mut uniforms = GpuVa::NULL;
+        inputs.update(arena, &program.stage, Dirty::all(), (&mut draw, &mut uniforms))?;
         attributes::emit(arena, inputs, &program.stage, Stepping::default(), &mut draw)?;
 
         let task_split = threads.into_iter().map(|count| count_bits(count + 1)).sum();

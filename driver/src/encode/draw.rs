@@ -1,11 +1,9 @@
 //! A draw's vertex job and tiler job. Source: `jm_launch_draw` in Mesa's `pan_jm.c`.
 
-use std::sync::Arc;
-
 use embla_hw::GpuVa;
 use embla_hw::desc::{
-    ComputeJob, ComputeParameters, Descriptor as _, Draw, IndexType, OcclusionMode, Packed, Padded,
-    PointSizeFormat, Primitive, PrimitiveFlags, PrimitiveRestart, RendererState, TilerJob,
+    ComputeJob, ComputeParameters, Descriptor as _, Draw, IndexType, OcclusionMode, Padded,
+    PointSizeFormat, Primitive, PrimitiveFlags, PrimitiveRestart, TilerJob,
 };
 
 use super::arena::Arena;
@@ -27,8 +25,8 @@ use crate::shader::{Dirty, GraphicsProgram, GraphicsState};
 const VERTEX_TASK_SPLIT: u32 = 5;
 
 /// A draw that one vertex job and one tiler job can take.
-#[derive(Clone, Default)]
-pub(crate) struct DrawPart {
+#[derive(Clone, Copy, Default)]
+pub(crate) struct DrawPart<'a> {
     /// The number of vertices or indices that the tiler assembles.
     pub(crate) count: u32,
     /// The range that the vertex job shades.
@@ -41,27 +39,27 @@ pub(crate) struct DrawPart {
     pub(crate) base_instance: u32,
     pub(crate) draw_index: u32,
     /// What the tiler reads, with the size of an index.
-    pub(crate) indices: Option<(Words, u8)>,
+    pub(crate) indices: Option<(Words<'a>, u8)>,
     /// The index that names the first vertex of the range.
     pub(crate) least_index: u32,
     /// The indices or bits by which the vertex shader finds its vertex, if it does.
-    pub(crate) vertex_list: Option<Words>,
+    pub(crate) vertex_list: Option<Words<'a>>,
 }
 
-#[derive(Clone)]
-pub(crate) enum Words {
+#[derive(Clone, Copy)]
+pub(crate) enum Words<'a> {
     InMemory(GpuRange),
     /// They go into the batch's memory.
-    Own(Arc<[u32]>),
+    Own(&'a [u32]),
 }
 
-impl Words {
-    fn place(&self, arena: &mut Arena) -> Result<GpuRange> {
+impl Words<'_> {
+    fn place(self, arena: &mut Arena) -> Result<GpuRange> {
         match self {
-            Self::InMemory(range) => Ok(*range),
+            Self::InMemory(range) => Ok(range),
             Self::Own(words) => {
                 // A clamped load from a short list may touch more than the list.
-                let size = size_of_val(&**words) as u32;
+                let size = size_of_val(words) as u32;
                 let place = arena.alloc(size.next_multiple_of(64), 64)?;
                 arena.write(place, 0, bytemuck::cast_slice(words));
                 Ok(GpuRange { va: place.va, size: size.into() })
@@ -70,7 +68,7 @@ impl Words {
     }
 }
 
-impl DrawPart {
+impl DrawPart<'_> {
     /// The vertices that take room among the varyings: instances are padded.
     pub(crate) fn varying_slots(&self) -> u32 {
         if self.instances > 1 {
@@ -99,6 +97,8 @@ pub(crate) struct DrawJobs {
     stepping: Stepping,
     vertex: ComputeJob,
     tiler: TilerJob,
+    /// The uniforms of the vertex shader, and of the fragment shader.
+    uniforms: [GpuVa; 2],
     /// The flags of a draw without indices.
     primitive: PrimitiveFlags,
 }
@@ -140,7 +140,7 @@ impl RenderEncoder {
         part: &DrawPart,
     ) -> Result<()> {
         let arena = &mut self.arena;
-        let vertex_list = part.vertex_list.as_ref().map(|list| list.place(arena)).transpose()?;
+        let vertex_list = part.vertex_list.map(|list| list.place(arena)).transpose()?;
         let arguments = Arguments {
             first_vertex: part.first_vertex,
             base_vertex: part.base_vertex,
@@ -155,7 +155,7 @@ impl RenderEncoder {
         let (vertex, tiler) = (&mut last.vertex.draw, &mut last.tiler.draw);
         let images = Dirty::PROGRAM | Dirty::SETS;
 
-        inputs.update(arena, &program.vertex, dirty, vertex)?;
+        inputs.update(arena, &program.vertex, dirty, (vertex, &mut last.uniforms[0]))?;
         let vertex_images = if program.vertex.has_images { images } else { Dirty::PROGRAM };
         if dirty.intersects(vertex_images | Dirty::VERTEX_BUFFERS) {
             attributes::emit(arena, &inputs, &program.vertex, last.stepping, vertex)?;
@@ -164,7 +164,7 @@ impl RenderEncoder {
             *tiler = Draw { viewport: tiler.viewport, ..Default::default() };
         }
         if let Some(fragment) = &program.fragment {
-            inputs.update(arena, fragment, dirty, tiler)?;
+            inputs.update(arena, fragment, dirty, (tiler, &mut last.uniforms[1]))?;
             if fragment.has_images && dirty.intersects(images) {
                 attributes::emit(arena, &inputs, fragment, Stepping::default(), tiler)?;
             }
@@ -179,7 +179,7 @@ impl RenderEncoder {
         state: &GraphicsState,
         &DrawSetup { program, clip, tests, .. }: &DrawSetup,
     ) -> Result<()> {
-        let DrawJobs { stepping, vertex, tiler, primitive } = last;
+        let DrawJobs { stepping, vertex, tiler, primitive, .. } = last;
         if dirty.contains(Dirty::PROGRAM) {
             vertex.parameters = ComputeParameters::new().with_job_task_split(VERTEX_TASK_SPLIT);
             (vertex.draw.state, vertex.draw.varyings) =
@@ -204,13 +204,9 @@ impl RenderEncoder {
         if dirty.intersects(Dirty::VIEWPORT | Dirty::SCISSOR) && !clip.is_empty() {
             tiler.draw.viewport = self.arena.emit(&raster::viewport(state, clip))?;
         }
-        if dirty.intersects(Dirty::PROGRAM | Dirty::TESTS) {
-            let blend = program.blend.as_flattened();
-            let size = (RendererState::SIZE + blend.len()) as u32;
-            let place = self.arena.alloc(size, RendererState::ALIGN as u32)?;
-            self.arena.write(place, 0, &raster::fragment_state(program, state, tests).pack());
-            self.arena.write(place, RendererState::SIZE, blend);
-            tiler.draw.state = place.va;
+        let constants = program.constant_channel.map_or(Dirty::empty(), |_| Dirty::BLEND_CONSTANTS);
+        if dirty.intersects(Dirty::PROGRAM | Dirty::TESTS | constants) {
+            tiler.draw.state = raster::emit_fragment_state(&mut self.arena, program, state, tests)?;
         }
         Ok(())
     }
@@ -218,7 +214,7 @@ impl RenderEncoder {
     /// Sets the words that every draw changes, and copies the jobs out.
     fn push_jobs(
         &mut self,
-        DrawJobs { stepping, vertex, tiler, primitive }: &mut DrawJobs,
+        DrawJobs { stepping, vertex, tiler, primitive, .. }: &mut DrawJobs,
         restart: bool,
         &DrawSetup { program, rasterizes, .. }: &DrawSetup,
         part: &DrawPart,
@@ -229,7 +225,7 @@ impl RenderEncoder {
             index_count_minus_one: part.count - 1,
             ..Default::default()
         };
-        if let Some((indices, bytes)) = &part.indices {
+        if let Some((indices, bytes)) = part.indices {
             let restart = if restart { PrimitiveRestart::Implicit } else { PrimitiveRestart::None };
             let ty = [IndexType::U8, IndexType::U16, IndexType::U32][usize::from(bytes / 2)];
             tiler.primitive.flags = primitive.with_index_type(ty).with_restart(restart);

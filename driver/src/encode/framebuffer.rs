@@ -20,7 +20,7 @@ use crate::resource::format::{FormatInfo, StencilPlace};
 use crate::resource::{ImageView, Output, limits};
 
 pub(super) const MAX_BYTES: usize =
-    Framebuffer::SIZE + ZsExtension::SIZE + limits::COLOR_TARGETS * RenderTarget::SIZE;
+    Framebuffer::SIZE + ZsExtension::SIZE + limits::TILE_SLOTS * RenderTarget::SIZE;
 
 /// Half of the tile buffer, so that one tile is drawn while the last is written.
 const TILE_BUDGET: u32 = 4096;
@@ -60,7 +60,7 @@ impl FramebufferDesc<'_> {
             arena.write(place, 0, &packed.pack());
             return draw_pointer(arch, place);
         }
-        let colors = &self.surfaces[..limits::COLOR_TARGETS];
+        let colors = &self.surfaces[..limits::TILE_SLOTS];
         let colors = &colors[..colors.iter().rposition(Option::is_some).unwrap_or(0) + 1];
         let pixel_bytes =
             |color: &Option<Surface>| color.map_or(0, |c| c.view.info.tile_bytes() * self.samples);

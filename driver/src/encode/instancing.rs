@@ -1,7 +1,7 @@
 //! How one linear thread id becomes a vertex and an instance.
 //!
 //! The id is `instance * padded + vertex`, and each attribute takes a remainder or a quotient of
-//! it. TableInputs: Mesa's `pan_attributes.c`, `pan_encoder.h` and `docs/drivers/panfrost/instancing.rst`.
+//! it. Sources: Mesa's `pan_attributes.c`, `pan_encoder.h` and `docs/drivers/panfrost/instancing.rst`.
 
 use embla_hw::desc::{Padded, SpecialAddressing, SpecialAttribute, SpecialBuffer};
 

@@ -1,11 +1,16 @@
 //! Draw state in the hardware's words: primitives, the viewport, and the tests around the
-//! fragment shader. TableInputs: Mesa's `pan_jm.c` and `pan_cmdstream.c`.
+//! fragment shader. Sources: Mesa's `pan_jm.c` and `pan_cmdstream.c`.
 
 use ash::vk::{self, PrimitiveTopology as Topology};
 use embla_hw::GpuVa;
-use embla_hw::desc::{CompareFunc, DrawFlags, DrawMode, PrimitiveFlags, RendererState, Viewport};
+use embla_hw::desc::{
+    Blend, BlendEquation, BlendMode, CompareFunc, Descriptor as _, DrawFlags, DrawMode, Packed,
+    PrimitiveFlags, RendererState, Viewport,
+};
 
-use crate::resource::Rect;
+use super::arena::Arena;
+use crate::error::Result;
+use crate::resource::{Output, Outputs, Rect, limits};
 use crate::shader::{GraphicsProgram, GraphicsState, ViewportTransform};
 
 /// The tiler's task split, which Mesa never varies.
@@ -66,28 +71,66 @@ pub(super) fn viewport(state: &GraphicsState, clip: Rect) -> Viewport {
 }
 
 /// What the pass adds to a draw's tests.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Tests {
-    pub(crate) has_depth: bool,
-    pub(crate) has_stencil: bool,
+    /// What draws may test against and write. The tile buffer may hold more.
+    pub(crate) attached: Outputs,
     pub(crate) float_depth: bool,
     /// The counters of the occlusion query that is active.
     pub(crate) occlusion: Option<GpuVa>,
 }
 
-pub(super) fn fragment_state(
+/// Writes a fragment shader's renderer state, and the blend records that follow it.
+pub(super) fn emit_fragment_state(
+    arena: &mut Arena,
     program: &GraphicsProgram,
     state: &GraphicsState,
     tests: Tests,
-) -> RendererState {
+) -> Result<GpuVa> {
+    const SIZE: usize = RendererState::SIZE + limits::TILE_SLOTS * Blend::SIZE;
+    let (mut packed, mut records) = (fragment_state(program, state, tests), program.blend);
+    if let Some(channel) = program.constant_channel {
+        // The blender knows only normalized formats.
+        set_constant(&mut records, state.blend_constants[channel].clamp(0.0, 1.0));
+    }
+    for output in program.colors.without(tests.attached).iter() {
+        records[output.index()] = Blend::DISABLED.pack();
+    }
+    if program.blends_in_state {
+        packed = packed.with_v4_blend(with_equation(Blend::read(&records[0])));
+    }
+    let place = arena.alloc(SIZE as u32, RendererState::ALIGN as u32)?;
+    let mut window = arena.window(place);
+    window.write(0, &packed.pack());
+    window.write(RendererState::SIZE, records.as_flattened());
+    Ok(place.va)
+}
+
+fn set_constant(records: &mut [[u8; Blend::SIZE]], constant: f32) {
+    for record in records {
+        if let Blend { flags, mode: BlendMode::Fixed { equation, .. }, .. } = Blend::read(record)
+            && flags.enable()
+        {
+            *record = Blend::fixed(flags, equation, constant).pack();
+        }
+    }
+}
+
+/// The T720 wants an equation even where nothing is written.
+fn with_equation(blend: Blend) -> Blend {
+    let replace = BlendEquation::new().with_color_mask(0xf);
+    if blend.flags.enable() { blend } else { Blend::fixed(blend.flags, replace, 0.0) }
+}
+
+fn fragment_state(program: &GraphicsProgram, state: &GraphicsState, tests: Tests) -> RendererState {
     let mut packed = program.fragment_state;
-    let depth_test = tests.has_depth && state.depth_test;
+    let depth_test = tests.attached.contains(Output::Depth) && state.depth_test;
     let depth_function = if depth_test { state.depth_compare } else { CompareFunc::Always };
     let depth_write = depth_test && state.depth_write;
     packed.multisample =
         packed.multisample.with_depth_function(depth_function).with_depth_write(depth_write);
 
-    let stencil_test = tests.has_stencil && state.stencil_test;
+    let stencil_test = tests.attached.contains(Output::Stencil) && state.stencil_test;
     if stencil_test {
         [packed.stencil_front, packed.stencil_back] = [0, 1].map(|face| {
             (state.stencil_ops[face])

@@ -7,7 +7,7 @@ use super::raster::Tests;
 use super::render::RenderEncoder;
 use crate::error::Result;
 use crate::list::{BindPoint, Bindings, Rectangle};
-use crate::resource::{Descriptor, Output};
+use crate::resource::Descriptor;
 use crate::shader::{Dirty, State};
 
 impl RenderEncoder {
@@ -30,13 +30,8 @@ impl RenderEncoder {
         bindings.state.set(State::Viewport(viewport));
         bindings.state.set(State::StencilReference(faces, *stencil_reference));
 
-        let tests = Tests {
-            has_depth: *output == Output::Depth,
-            has_stencil: *output == Output::Stencil,
-            float_depth: false,
-            occlusion: None,
-        };
-        let program = &pipeline.usual;
+        let tests = Tests { attached: (*output).into(), ..Tests::default() };
+        let program = pipeline.usual();
         let setup = DrawSetup { program, clip: *rect, rasterizes: true, tests, layer: 0 };
         let strip = DrawPart { count: 4, vertices: 4, instances: 1, ..Default::default() };
         self.draw(&mut DrawJobs::default(), Dirty::all(), &bindings, &setup, &strip)

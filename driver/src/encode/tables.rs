@@ -4,12 +4,12 @@
 
 use embla_compiler::abi::{MAX_INVERSE_W, SystemValue, UniformSource};
 use embla_hw::GpuVa;
-use embla_hw::desc::{self, Descriptor as _, Draw, Packed, UniformBuffer, UniformBufferRange};
+use embla_hw::desc::{self, Descriptor as _, Draw, UniformBuffer, UniformBufferRange};
 
 use super::arena::Arena;
 use crate::error::Result;
 use crate::list::{BindPoint, Bindings, Sets};
-use crate::resource::{GpuRange, Slot};
+use crate::resource::{GpuRange, SLACK, Slot};
 use crate::shader::{Dirty, Stage, Uniform};
 
 /// What one job knows that no bound state does. See the compiler's `SystemValue`.
@@ -46,18 +46,23 @@ impl<'a> TableInputs<'a> {
         Self { bindings, sets: &bindings.sets[point as usize], arguments, sink }
     }
 
-    /// Points `draw` at new copies of the tables that `dirty` outdates.
+    /// Points `draw` at new copies of the tables that `dirty` outdates. `uniforms` is where the last
+    /// copy of those lies.
+    #[inline]
     pub(super) fn update(
         &self,
         arena: &mut Arena,
         stage: &Stage,
         dirty: Dirty,
-        draw: &mut Draw,
+        (draw, uniforms): (&mut Draw, &mut GpuVa),
     ) -> Result<()> {
         if dirty.intersects(stage.uniforms_follow) {
-            self.uniforms(arena, stage, draw)?;
+            *uniforms = self.uniforms(arena, stage)?;
         }
-        if dirty.intersects(Dirty::PROGRAM | Dirty::SETS) {
+        if dirty.intersects(stage.uniforms_follow | stage.buffers_follow) {
+            self.buffers(arena, stage, *uniforms, draw)?;
+        }
+        if dirty.intersects(stage.textures_follow) {
             draw.textures = table(arena, &stage.textures, 8, |&(slot, plane)| {
                 self.sets.descriptor(slot).view.texture(plane).0.to_le_bytes()
             })?;
@@ -70,12 +75,12 @@ impl<'a> TableInputs<'a> {
         Ok(())
     }
 
-    /// The uniforms, and behind them the table of uniform buffers, which may point to them.
-    fn uniforms(&self, arena: &mut Arena, stage: &Stage, draw: &mut Draw) -> Result<()> {
-        const RECORD: usize = UniformBuffer::SIZE;
-        let size = 4 * stage.uniform_words;
-        let table_offset = size.next_multiple_of(UniformBuffer::ALIGN as u32);
-        let place = arena.alloc(table_offset + (stage.buffers.len() * RECORD) as u32, 16)?;
+    /// Gives null if there are none.
+    fn uniforms(&self, arena: &mut Arena, stage: &Stage) -> Result<GpuVa> {
+        if stage.uniform_words == 0 {
+            return Ok(GpuVa::NULL);
+        }
+        let place = arena.alloc(4 * stage.uniform_words, 16)?;
         let mut window = arena.window(place);
         for uniform @ &Uniform { offset, words, .. } in &stage.uniforms {
             let mut write = |source: &[u32]| {
@@ -90,28 +95,48 @@ impl<'a> TableInputs<'a> {
                 UniformSource::System(value) => write(&self.system_value(value, uniform.slot)),
             }
         }
+        Ok(place.va)
+    }
 
-        let own = GpuRange { va: if size == 0 { self.sink } else { place.va }, size: size.into() };
-        for (nth, buffer) in stage.buffers.iter().enumerate() {
-            let GpuRange { va, size } =
-                buffer.map_or(own, |slot| self.sets.buffer(slot, self.sink));
+    /// The table of uniform buffers, and the address that fills the uniform registers.
+    fn buffers(
+        &self,
+        arena: &mut Arena,
+        stage: &Stage,
+        uniforms: GpuVa,
+        draw: &mut Draw,
+    ) -> Result<()> {
+        let copies = if self.bindings.padded.is_empty() { Vec::new() } else { self.pad(arena)? };
+        let buffer = |slot| match copies.iter().find(|(padded, _)| *padded == slot) {
+            Some(&(_, copy)) => copy,
+            None => self.sets.buffer(slot, self.sink),
+        };
+        let size = u64::from(4 * stage.uniform_words);
+        let own = GpuRange { va: if size == 0 { self.sink } else { uniforms }, size };
+        draw.uniform_buffers = table(arena, &stage.buffers, UniformBuffer::ALIGN, |slot| {
+            let GpuRange { va, size } = slot.map_or(own, buffer);
             let entries = size.clamp(1, UniformBuffer::MAX_BYTES.into()).div_ceil(16) as u32;
             let range =
                 UniformBufferRange::new().with_entries(entries).with_pointer(GpuVa(va.0 & !15));
-            window.write(table_offset as usize + nth * RECORD, &UniformBuffer { range }.pack());
-        }
-        draw.push_uniforms = match stage.preloaded_buffer {
-            Some((slot, offset)) => {
-                // A range may be shorter than the block, and only its slack is sure to be mapped.
-                let GpuRange { va, size } = self.sets.buffer(slot, self.sink);
-                GpuVa((va.0 + size.min(offset.into())) & !15)
-            }
-            None if size == 0 => GpuVa::NULL,
-            None => place.va,
-        };
-        draw.uniform_buffers =
-            if stage.buffers.is_empty() { GpuVa::NULL } else { place.at(table_offset).va };
+            UniformBuffer { range }.pack()
+        })?;
+        draw.push_uniforms = stage.preloaded_buffer.map_or(uniforms, |(slot, offset)| {
+            // A range may be shorter than the block, and only its slack is sure to be mapped.
+            let GpuRange { va, size } = buffer(slot);
+            GpuVa((va.0 + size.min(offset.into())) & !15)
+        });
         Ok(())
+    }
+
+    /// Uploads the copies that stand in for short buffers.
+    #[cold]
+    fn pad(&self, arena: &mut Arena) -> Result<Vec<(Slot, GpuRange)>> {
+        let upload = |(slot, bytes): &(Slot, Vec<u8>)| {
+            let place = arena.alloc(bytes.len() as u32 + SLACK as u32, 16)?;
+            arena.write(place, 0, bytes);
+            Ok((*slot, GpuRange { va: place.va, size: bytes.len() as u64 }))
+        };
+        self.bindings.padded.iter().map(upload).collect()
     }
 
     /// `slot` is the descriptor that the value speaks of, if any.
@@ -148,6 +173,10 @@ impl<'a> TableInputs<'a> {
             ),
             SystemValue::WorkgroupSize => three(arguments.group_size),
             SystemValue::Buffer(_) => range(self.sets.buffer(slot, self.sink)),
+            SystemValue::LastElement { end, stride, .. } => {
+                let size = descriptor().buffer.size.next_multiple_of(16) as u32;
+                one(size.saturating_sub(end) / stride)
+            }
             SystemValue::TextureSize(_) | SystemValue::ImageSize(_) => descriptor().view.size,
             SystemValue::TextureSamples(_) => one(descriptor().view.samples),
             SystemValue::Sampler(_) => floats(descriptor().sampler.lod),

@@ -32,7 +32,7 @@ fn pipeline(pools: &Pools) -> Arc<GraphicsPipeline> {
     key.compile(pools, &Options::default()).unwrap()
 }
 
-fn strip(vertices: u32) -> DrawPart {
+fn strip(vertices: u32) -> DrawPart<'static> {
     DrawPart { count: vertices, vertices, instances: 1, ..Default::default() }
 }
 
@@ -43,9 +43,10 @@ fn draws(parts: &[(Dirty, bool, DrawPart)]) -> Jobs {
     let mut encoder = RenderEncoder::new(pools, Gpu::T860, SINK).unwrap();
     let (mut bindings, mut last) = (Bindings::new(), DrawJobs::default());
     bindings.bind_graphics(&pipeline);
-    let tests = Tests { has_depth: false, has_stencil: false, float_depth: false, occlusion: None };
+    let tests = Tests { attached: Output::Color(0).into(), ..Tests::default() };
     for &(dirty, rasterizes, ref part) in parts {
-        let setup = DrawSetup { program: &pipeline.usual, clip: CLIP, rasterizes, tests, layer: 0 };
+        let setup =
+            DrawSetup { program: pipeline.usual(), clip: CLIP, rasterizes, tests, layer: 0 };
         encoder.draw(&mut last, dirty, &bindings, &setup, part).unwrap();
     }
     let desc = FramebufferDesc { surfaces: [None; _], size: CLIP.max, samples: 1, layer: 0 };
@@ -113,7 +114,7 @@ fn a_draw_writes_again_only_what_has_changed() {
 
 #[test]
 fn indices_count_from_the_start_of_the_shaded_range() {
-    let indices = Some((Words::Own([107, 100, 109].into()), 4));
+    let indices = Some((Words::Own(&[107, 100, 109]), 4));
     let part = DrawPart { count: 3, first_vertex: 150, least_index: 100, indices, ..strip(10) };
     let jobs = draws(&[(Dirty::all(), true, part)]);
     let TilerJob { primitive, draw, invocation, .. } = tiler_jobs(&jobs)[0];

@@ -1,6 +1,6 @@
 //! Polygon lists, and the context that gives them and a heap to the tiler.
 //!
-//! TableInputs: Mesa's `pan_tiler.c`, `pan_emit_midgard_tiler` in `pan_desc.c`, and
+//! Sources: Mesa's `pan_tiler.c`, `pan_emit_midgard_tiler` in `pan_desc.c`, and
 //! `batch_get_polygon_list` in `pan_cmdstream.c`.
 
 use embla_hw::desc::{TilerContext, TilerHierarchy};

@@ -19,6 +19,9 @@ pub(crate) struct Bindings<'a> {
     /// The index buffer, with the size of an index.
     pub(crate) index_buffer: Option<(&'a BufferSlice, u8)>,
     pub(crate) local_size: [u32; 3],
+    /// Copies of the uniform buffers that are shorter than the bound shaders take for granted, with
+    /// zeros after them.
+    pub(crate) padded: Vec<(Slot, Vec<u8>)>,
 }
 
 impl<'a> Bindings<'a> {
@@ -32,6 +35,7 @@ impl<'a> Bindings<'a> {
             vertex_buffers: Default::default(),
             index_buffer: None,
             local_size: [1; 3],
+            padded: Vec::new(),
         }
     }
 
@@ -41,7 +45,8 @@ impl<'a> Bindings<'a> {
             Bind::Graphics(pipeline) => self.bind_graphics(pipeline),
             Bind::Set { point, index, descriptors, offsets } => {
                 let is_new = self.bind_set(*point, *index, descriptors, list.words(offsets));
-                if is_new && *point == BindPoint::Graphics { Dirty::SETS } else { Dirty::empty() }
+                let concerns_draws = is_new && *point == BindPoint::Graphics;
+                if concerns_draws { Dirty::of_set((*index).into()) } else { Dirty::empty() }
             }
             Bind::VertexBuffer { binding, range } => {
                 self.vertex_buffers[*binding as usize] = *range;
@@ -86,7 +91,8 @@ impl<'a> Bindings<'a> {
     ) -> bool {
         let place = &mut self.sets[point as usize].0[usize::from(index)];
         let old = std::mem::replace(place, Set { descriptors, dynamic_offsets });
-        !std::ptr::eq(old.descriptors, descriptors) || old.dynamic_offsets != dynamic_offsets
+        !std::ptr::eq(old.descriptors, descriptors)
+            || !old.dynamic_offsets.iter().eq(dynamic_offsets)
     }
 
     pub(crate) fn push(&mut self, first_word: u32, words: &[u32]) {

@@ -103,6 +103,7 @@ pub(crate) struct Pass {
 
 /// Part of an attachment, cleared in the middle of a pass.
 pub(crate) struct Clear {
+    /// A colour is named by its location, since a list may not know its caller's slots.
     pub(crate) output: Output,
     pub(crate) value: [u32; 4],
     pub(crate) rect: Rect,

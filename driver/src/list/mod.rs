@@ -18,6 +18,6 @@ pub(crate) use command::{Clear, Command, Pass, PassCommand, QueryCommand, QueryC
 pub use dependency::Dependency;
 pub(crate) use dependency::Units;
 pub use pass::ClearValue;
-pub(crate) use pass::{Attachment, Load, PassDesc};
+pub(crate) use pass::{Attachment, Load, PassDesc, Store};
 pub use recorder::Recorder;
 pub(crate) use rectangle::{Rectangle, class};

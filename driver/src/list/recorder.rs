@@ -189,8 +189,6 @@ impl Recorder {
         }
     }
 
-    /// Inside a pass it ends the batch, so that input attachments, which are ordinary textures, see
-    /// what was drawn.
     pub fn barrier(&mut self, dependency: Dependency) {
         self.push_anywhere(dependency, Command::Barrier, PassCommand::Barrier);
     }

@@ -6,7 +6,7 @@ use ash::vk::{self, ImageAspectFlags as Aspect};
 
 use crate::error::Result;
 use crate::list::{Attachment, ClearValue, Command, Load, Pass, PassDesc, Recorder};
-use crate::resource::format::raw_format;
+use crate::resource::format::{FormatInfo, raw_format};
 use crate::resource::{Image, ImageView, Output, Rect, Slices, span};
 
 impl Recorder {
@@ -38,13 +38,10 @@ impl Recorder {
         let elements = layout.elements(slices.level);
         let area = Rect::sized([elements.width, elements.height]);
         if slices.aspect == Aspect::COLOR {
-            // The view has raw bits, so that formats which cannot be rendered to can be cleared.
-            let mut format = raw_format(layout.format.bytes);
-            let mut words = layout.format.pack_texel(value.0);
-            // The T720 has no raw format of one byte.
-            if format == vk::Format::R8_UINT {
-                (format, words[0]) = (vk::Format::R8_UNORM, (words[0] as f32 / 255.0).to_bits());
-            }
+            let (format, words) = match self.library().device().gpu().renders_to(layout.format) {
+                true => (slices.format, value.0),
+                false => as_raw_bits(layout.format, value),
+            };
             let view = Slices { format, ..slices }.target(self.library().device())?;
             self.color_pass(view, area, Load::Clear(words), None);
         } else {
@@ -65,6 +62,16 @@ impl Recorder {
     }
 }
 
+/// A format and a value that give the same bits, for a format that cannot be rendered to.
+fn as_raw_bits(format: &FormatInfo, value: ClearValue) -> (vk::Format, [u32; 4]) {
+    let words = format.pack_texel(value.0);
+    match raw_format(format.bytes) {
+        // The T720 has no raw format of one byte.
+        vk::Format::R8_UINT => (vk::Format::R8_UNORM, [(words[0] as f32 / 255.0).to_bits(); 4]),
+        raw => (raw, words),
+    }
+}
+
 fn cleared<C>(view: &Arc<ImageView>, value: C) -> Attachment<C> {
-    Attachment { view: Arc::clone(view), load: Load::Clear(value), store: true, resolve: None }
+    Attachment::stored(Arc::clone(view), Load::Clear(value))
 }

@@ -29,7 +29,7 @@ impl Recorder {
     ) {
         let layers = view.layers.len() as u32;
         let mut desc = PassDesc { area: area.into(), layers, ..Default::default() };
-        desc.colors[0] = Some(Attachment { view, load, store: true, resolve: None });
+        desc.colors[0] = Some(Attachment::stored(view, load));
         let commands = rectangle.map(|rectangle| PassCommand::Rectangle(Box::new(rectangle)));
         self.push(Command::Pass(Box::new(Pass { desc, commands: Vec::from_iter(commands) })));
     }

@@ -6,7 +6,7 @@ use ash::vk::{self, ImageAspectFlags as Aspect};
 
 use super::copy::{Side, Source, aspect_bytes};
 use crate::error::Result;
-use crate::list::{Attachment, Load, PassDesc, Recorder, Rectangle};
+use crate::list::{Attachment, Load, PassDesc, Recorder, Rectangle, Store};
 use crate::resource::format::FormatInfo;
 use crate::resource::{
     Extent, Fallbacks, Image, ImageView, Offset, Output, Rect, Sampler, Slices, Texels,
@@ -29,7 +29,7 @@ pub(super) fn take_resolves(pass: &mut PassDesc, fallbacks: Fallbacks) -> Option
     ) -> Option<(Aspect, Arc<ImageView>, Arc<ImageView>)> {
         let attachment = attachment.as_mut()?;
         let resolve = attachment.resolve.take()?;
-        attachment.store = true;
+        attachment.store = Store::Yes;
         Some((aspect, Arc::clone(&attachment.view), resolve))
     }
     let in_tile = pass.colors.each_ref().map(|color| {

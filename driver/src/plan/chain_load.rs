@@ -8,7 +8,7 @@ use crate::shader::StageId;
 /// `manoedinata/mesa-kbase-j4lte` reports.
 const CHAIN_CYCLES: Cycles = 60_000.0;
 /// Fetching the descriptors of a draw or a dispatch and starting it. A guess.
-const LAUNCH_CYCLES: Cycles = 1500.0;
+pub(super) const LAUNCH_CYCLES: Cycles = 1500.0;
 /// With fewer threads a core mostly waits, so they take as long as this many.
 pub(super) const LEAST_THREADS: f64 = 64.0;
 
@@ -27,13 +27,12 @@ struct StageLoad {
 }
 
 impl ChainLoad {
-    /// Adds a draw or a dispatch whose shader has a bound of `cycles` on the busiest core.
+    /// Adds work whose shader has a bound of `cycles` on the busiest core.
     pub(super) fn add(&mut self, stage: StageId, is_bounded: bool, cycles: Cycles, rate: Estimate) {
         let load = self.stages.entry(stage);
         load.bound += cycles;
         load.is_unbounded |= !is_bounded;
         self.estimate = self.estimate + rate * cycles;
-        self.add_overhead(LAUNCH_CYCLES);
     }
 
     pub(super) fn add_overhead(&mut self, cycles: Cycles) {

@@ -65,10 +65,9 @@ impl ComputeBatch {
         if is_transfer != self.is_transferring {
             self.separate();
         }
-        let has_earlier_work = self.earlier.writes_pointers || !self.earlier.writes.is_empty();
         !(self.earlier.feeds(job)
             || self.recent.writes.intersects(&job.reads)
-            || has_earlier_work && self.earlier.may_meet_by_pointer(job))
+            || self.earlier.writes_any() && self.earlier.may_meet_by_pointer(job))
     }
 
     pub(super) fn add(&mut self, job: &Footprint, is_transfer: bool) {

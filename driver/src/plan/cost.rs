@@ -26,7 +26,7 @@ type CostValues = SmallVec<[Option<u32>; 8]>;
 pub(super) struct LastCost {
     stage: Option<StageId>,
     values: CostValues,
-    pub(super) cost: ThreadCost,
+    cost: ThreadCost,
 }
 
 impl Schedule {
@@ -40,6 +40,9 @@ impl Schedule {
         stage: &Stage,
         tables: &TableInputs,
     ) -> ThreadCost {
+        if let Some(bundles) = stage.fixed_cost {
+            return self.pace.thread_cost(bundles);
+        }
         let values = self.cost_values(stage, tables);
         if last.stage != Some(stage.id) || last.values != values {
             let cost = self.pace.thread_cost(stage.cost.evaluate(&values));

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use ash::vk::PrimitiveTopology as Topology;
 
-use super::draw::{Bound, Fitted, Geometry};
+use super::bound::Bound;
 use super::indices::Indices;
 use super::pass::PassPlanner;
 use super::request::Request;
@@ -14,7 +14,7 @@ use super::vertex_bounds;
 use crate::encode::{DrawPart, Words};
 use crate::error::Result;
 use crate::list::Bindings;
-use crate::shader::{GraphicsProgram, GraphicsState, Shaded};
+use crate::shader::{Dirty, GraphicsState, Shaded, Variant};
 
 /// A range this many times larger than its count of indices is shaded index by index instead, unless
 /// it is too small to be worth compiling that variant for.
@@ -24,15 +24,8 @@ const SMALL_RANGE: u32 = 32;
 const LEAST_TO_CUT: u32 = 256;
 const OWN_INDICES: Shaded = Shaded::PerIndex { bytes: 4, restart: false };
 
-/// How a draw runs.
-pub(super) enum Shape<'a> {
-    Nothing,
-    Whole(Fitted),
-    /// As these two, which may need cutting again.
-    Cut(Request, Request),
-    LongFan(Request, Option<Indices<'a>>),
-    TestedApart(Request, Option<Indices<'a>>),
-}
+/// Two draws that make one, and may need cutting again.
+type Cut = [Request; 2];
 
 /// The vertices that the first primitive takes, and that each further one adds.
 pub(super) fn primitive_vertices(topology: Topology) -> (u32, u32) {
@@ -45,33 +38,27 @@ pub(super) fn primitive_vertices(topology: Topology) -> (u32, u32) {
     }
 }
 
-/// The most primitives that so many vertices make.
-pub(super) fn primitive_count(topology: Topology, vertices: u32) -> u32 {
-    let (first, further) = primitive_vertices(topology);
-    vertices.saturating_sub(first) / further + 1
-}
-
-impl PassPlanner<'_> {
+impl<'a> PassPlanner<'a> {
     /// The one function that decides how a draw runs.
-    pub(super) fn shape<'a>(
+    #[inline(always)]
+    pub(super) fn draw_or_cut(
         &mut self,
-        bound: &Bound<'_, 'a>,
+        bound: &mut Bound<'_, 'a>,
         mut request: Request,
-    ) -> Result<Shape<'a>> {
-        let (program, Bindings { state, index_buffer, .. }) =
-            (&bound.pipeline().usual, &*bound.bindings);
+    ) -> Result<Option<Cut>> {
+        let (program, Bindings { state, index_buffer, .. }) = (bound.program(), &*bound.bindings);
         let index_buffer = index_buffer.filter(|_| request.indexed);
         if request.indexed {
             let present = index_buffer.map_or(0, |(buffer, bytes)| buffer.size >> bytes.ilog2());
             request.count = request.count.min((present as u32).saturating_sub(request.first));
         }
-        if request.instances == 0 || request.count < primitive_vertices(state.topology).0 {
-            return Ok(Shape::Nothing);
+        if request.instances == 0 || request.count < bound.tariff.assembly.0 {
+            return Ok(None);
         }
         let is_out_of_step = request.instances_done != 0
             && !request.instances_done.is_multiple_of(instance_period(state));
         if request.instances > 1 && is_out_of_step {
-            return Ok(cut_instances(state, request, 1));
+            return Ok(Some(cut_instances(state, request, 1)));
         }
 
         let indices = index_buffer.map(|(buffer, bytes)| {
@@ -83,108 +70,157 @@ impl PassPlanner<'_> {
         let (mut part, mut by_index) = (request.part(request.first, request.count), false);
         if let Some(indices) = indices {
             let Some((least, greatest)) = self.schedule.index_range(indices)? else {
-                return Ok(Shape::Nothing);
+                return Ok(None);
             };
             let span = (greatest - least).saturating_add(1);
             (part.first_vertex, part.vertices) = (least.wrapping_add(request.base_vertex), span);
             (part.indices, part.least_index) =
                 (Some((Words::InMemory(indices.gpu_range()), indices.bytes)), least);
-            by_index = span > request.count && self.is_range_wasteful(bound, &part)?;
+            by_index = span > request.count && self.is_range_wasteful(bound, part)?;
         }
         if self.schedule.device.options.robust_buffer_access {
             if let Some(fit) = vertex_bounds::instances_in_bounds(bound.bindings, &request) {
-                return Ok(cut_instances(state, request, fit));
+                return Ok(Some(cut_instances(&bound.bindings.state, request, fit)));
             }
             // Only a shader that fetches for itself can clamp.
             by_index |=
                 u64::from(part.first_vertex) + u64::from(part.vertices) > bound.vertices_in_bounds;
         }
-        if program.tests_early && self.must_test_apart(bound)? {
-            return Ok(Shape::TestedApart(request, indices));
+        if program.clips_after_tests && self.must_test_apart(bound) {
+            return self.draw_and_test_apart(bound, request, indices).map(|()| None);
         }
         if by_index {
             part = request.part(0, request.count);
         }
 
-        let (geometry, share) = self.weigh(bound, &part)?;
-        if share > 1.0 && request.instances > 1 {
-            let fit = (f64::from(request.instances) / share) as u32;
-            return Ok(cut_instances(state, request, fit.min(request.instances - 1)));
-        } else if share > 1.0 && request.count >= LEAST_TO_CUT {
-            return cut_in_halves(self.schedule, state.topology, request, indices);
+        let share = self.weigh(bound, &part)?;
+        if share > 1.0 && (request.instances > 1 || request.count >= LEAST_TO_CUT) {
+            return self.cut(bound, request, indices, share);
         }
-        let shaded = match by_index {
-            true => self.shade_by_index(&mut part, request, indices)?,
-            false => self.shade_range(&mut part, program, indices)?,
-        };
-        Ok(Shape::Whole(Fitted {
-            part,
-            variant: bound.variant(shaded),
-            geometry,
-            is_counted: true,
-        }))
+        match indices {
+            _ if by_index => self.draw_by_index(bound, request, indices),
+            Some(indices) if program.needs_named_vertices => self.draw_named(bound, part, indices),
+            _ => self.draw_part(bound, program, &part),
+        }?;
+        Ok(None)
     }
 
-    /// What a part costs, and the share that it takes of a batch's time or memory.
-    fn weigh(&mut self, bound: &Bound, part: &DrawPart) -> Result<(Geometry, f64)> {
-        let [vertices, indices] =
-            [part.vertices, part.count].map(|each| u64::from(each) * u64::from(part.instances));
-        let geometry = bound.geometry(&self.schedule.pace, vertices, indices);
+    #[cold]
+    pub(super) fn draw_pieces(&mut self, bound: &mut Bound<'_, 'a>, cut: Cut) -> Result<()> {
+        let mut later = Vec::from_iter(cut.into_iter().rev());
+        while let Some(request) = later.pop() {
+            later.extend(self.draw_or_cut(bound, request)?.into_iter().flatten().rev());
+        }
+        Ok(())
+    }
+
+    /// The share that a part takes of a batch's time or memory.
+    #[inline(always)]
+    fn weigh(&mut self, bound: &mut Bound, part: &DrawPart) -> Result<f64> {
+        let mut time = bound.tariff.share(bound.tariff.volume(part));
+        if time > 1.0 || !bound.tariff.vertex.1.is_bounded {
+            time = self.time_afresh(bound, *part)?;
+        }
+        let vertices = f64::from(part.vertices) * f64::from(part.instances);
         // Padding adds a quarter at most.
         let padding = if part.instances > 1 { 1.25 } else { 1.0 };
-        let bytes = padding * vertices as f64 * f64::from(bound.pipeline().usual.varying_bytes);
-        Ok((geometry, self.schedule.share(geometry.estimate())?.max(bytes / BATCH_BYTES as f64)))
+        let bytes = padding * vertices * f64::from(bound.program().varying_bytes);
+        Ok(if bytes > BATCH_BYTES as f64 { time.max(bytes / BATCH_BYTES as f64) } else { time })
+    }
+
+    #[cold]
+    fn time_afresh(&mut self, bound: &mut Bound, part: DrawPart) -> Result<f64> {
+        let tariff = &mut bound.tariff;
+        tariff.reprice(&self.schedule.pace, &part);
+        let share = self.schedule.share(tariff.estimate(tariff.volume(&part)))?;
+        // That may have measured the clock.
+        tariff.reprice(&self.schedule.pace, &part);
+        bound.dirty |= Dirty::TARIFF;
+        Ok(share)
     }
 
     /// Whether a range that is larger than its count of indices is better left unshaded.
-    fn is_range_wasteful(&mut self, bound: &Bound, part: &DrawPart) -> Result<bool> {
-        let bytes = u64::from(part.vertices) * u64::from(bound.pipeline().usual.varying_bytes);
+    fn is_range_wasteful(&mut self, bound: &mut Bound, part: DrawPart) -> Result<bool> {
+        let bytes = u64::from(part.vertices) * u64::from(bound.program().varying_bytes);
         if self.schedule.device.fallbacks().whole_ranges && bytes <= BATCH_BYTES {
             return Ok(false);
         }
         // The halves of a draw that must be cut might each shade the whole range again.
         Ok(part.vertices > SMALL_RANGE.max(part.count.saturating_mul(SPARSE))
-            || self.weigh(bound, &DrawPart { instances: 1, ..part.clone() })?.1 > 1.0)
+            || self.weigh(bound, &DrawPart { instances: 1, ..part })? > 1.0)
     }
 
-    /// Has a part shade its range, but for the gaps between its indices where those could do harm.
-    fn shade_range(
+    /// For a draw that takes `share` batches. A fan cannot be cut in two, so it is drawn here.
+    #[cold]
+    fn cut(
         &mut self,
-        part: &mut DrawPart,
-        program: &GraphicsProgram,
+        bound: &mut Bound<'_, 'a>,
+        whole: Request,
         indices: Option<Indices>,
-    ) -> Result<Shaded> {
-        if let Some(indices) = indices.filter(|_| program.needs_named_vertices) {
-            let greatest = part.least_index + (part.vertices - 1);
-            let named = self.schedule.named_vertices(indices, part.least_index, greatest)?;
-            part.vertex_list = named.map(Words::Own);
+        share: f64,
+    ) -> Result<Option<Cut>> {
+        let state = &bound.bindings.state;
+        if whole.instances > 1 {
+            let fit = (f64::from(whole.instances) / share) as u32;
+            return Ok(Some(cut_instances(state, whole, fit.min(whole.instances - 1))));
         }
-        Ok(part.vertex_list.as_ref().map_or(Shaded::Range, |_| Shaded::Named))
+        let restart = indices.map(|it| middle_restart(self.schedule, it)).transpose()?.flatten();
+        let Some((end, start)) = cut(whole.count, state.topology, restart) else {
+            return self.draw_long_fan(bound, whole, indices).map(|()| None);
+        };
+        let (first, count) = (whole.first.wrapping_add(start), whole.count - start);
+        Ok(Some([Request { count: end, ..whole }, Request { first, count, ..whole }]))
     }
 
-    /// Has a part shade one vertex for each index.
-    fn shade_by_index(
+    fn draw_variant(
         &mut self,
-        part: &mut DrawPart,
+        bound: &mut Bound<'_, 'a>,
+        variant: Variant,
+        part: &DrawPart,
+    ) -> Result<()> {
+        let program = self.program(bound, variant)?;
+        self.draw_part(bound, program, part)
+    }
+
+    /// Shades a part's range, but for any gaps between its indices, which could do harm.
+    fn draw_named(
+        &mut self,
+        bound: &mut Bound<'_, 'a>,
+        part: DrawPart,
+        indices: Indices,
+    ) -> Result<()> {
+        let greatest = part.least_index + (part.vertices - 1);
+        let named = self.schedule.named_vertices(indices, part.least_index, greatest)?;
+        let shaded = named.as_ref().map_or(Shaded::Range, |_| Shaded::Named);
+        let part = DrawPart { vertex_list: named.as_deref().map(Words::Own), ..part };
+        self.draw_variant(bound, Variant { shaded, ..bound.variant }, &part)
+    }
+
+    /// Shades one vertex for each index.
+    fn draw_by_index(
+        &mut self,
+        bound: &mut Bound<'_, 'a>,
         request: Request,
         indices: Option<Indices>,
-    ) -> Result<Shaded> {
+    ) -> Result<()> {
         let Some(indices @ Indices { bytes, restart, .. }) = indices else {
             let list = list_indices(self.schedule, request, None, 0..request.count)?;
-            part.vertex_list = Some(Words::Own(list.into()));
-            return Ok(OWN_INDICES);
+            return self.draw_listed(bound, request, &list, false);
         };
-        part.vertex_list = Some(Words::InMemory(indices.gpu_range()));
-        if restart {
-            part.indices = Some((number_vertices(self.schedule, indices)?, 4));
-        }
-        Ok(Shaded::PerIndex { bytes, restart })
+        let numbers = restart.then(|| number_vertices(self.schedule, indices)).transpose()?;
+        let part = DrawPart {
+            vertex_list: Some(Words::InMemory(indices.gpu_range())),
+            indices: numbers.as_deref().map(|numbers| (Words::Own(numbers), 4)),
+            ..request.part(0, request.count)
+        };
+        let shaded = Shaded::PerIndex { bytes, restart };
+        self.draw_variant(bound, Variant { shaded, ..bound.variant }, &part)
     }
 
     /// Each piece starts with the hub, which no range of vertices could hold.
-    pub(super) fn draw_long_fan(
+    fn draw_long_fan(
         &mut self,
-        bound: &mut Bound,
+        bound: &mut Bound<'_, 'a>,
         whole: Request,
         indices: Option<Indices>,
     ) -> Result<()> {
@@ -193,20 +229,26 @@ impl PassPlanner<'_> {
         (1..whole.count - 1).step_by(TRIANGLES as usize).try_for_each(|start| {
             let end = whole.count.min(start.saturating_add(TRIANGLES + 1));
             let rim = list_indices(self.schedule, whole, indices, start..end)?;
-            self.draw_part(bound, &self.listed(bound, whole, &[&hub[..], &rim].concat()))
+            self.draw_listed(bound, whole, &[&hub[..], &rim].concat(), false)
         })
     }
 
-    /// A draw of one instance from indices of the driver's own.
-    pub(super) fn listed(&self, bound: &Bound, request: Request, indices: &[u32]) -> Fitted {
+    /// Draws from indices of the driver's own.
+    pub(super) fn draw_listed(
+        &mut self,
+        bound: &mut Bound<'_, 'a>,
+        request: Request,
+        indices: &[u32],
+        tests_only: bool,
+    ) -> Result<()> {
         let count = indices.len() as u32;
         let part = Request { count, ..request }.part(0, count);
-        Fitted {
-            part: DrawPart { vertex_list: Some(Words::Own(indices.into())), ..part },
-            variant: bound.variant(OWN_INDICES),
-            geometry: bound.geometry(&self.schedule.pace, count.into(), count.into()),
-            is_counted: true,
-        }
+        let part = DrawPart { vertex_list: Some(Words::Own(indices)), ..part };
+        self.draw_variant(
+            bound,
+            Variant { shaded: OWN_INDICES, tests_only, ..bound.variant },
+            &part,
+        )
     }
 }
 
@@ -228,7 +270,7 @@ pub(super) fn list_indices(
 }
 
 /// 32-bit indices that count up from zero, and restart where `indices` do.
-fn number_vertices(schedule: &mut Schedule, indices: Indices) -> Result<Words> {
+fn number_vertices(schedule: &mut Schedule, indices: Indices) -> Result<Vec<u32>> {
     let mut numbers: Vec<u32> = Vec::with_capacity(indices.count as usize);
     indices.read(schedule, |piece| {
         for &index in piece {
@@ -236,7 +278,7 @@ fn number_vertices(schedule: &mut Schedule, indices: Indices) -> Result<Words> {
             numbers.push(if restarts { !0 } else { numbers.len() as u32 });
         }
     })?;
-    Ok(Words::Own(numbers.into()))
+    Ok(numbers)
 }
 
 /// A part of a draw must start where every per-instance input moves on: at a multiple of this.
@@ -246,29 +288,10 @@ fn instance_period(state: &GraphicsState) -> u32 {
 }
 
 /// Cuts off at most `fit` instances, and at least one.
-fn cut_instances<'a>(state: &GraphicsState, whole: Request, fit: u32) -> Shape<'a> {
+fn cut_instances(state: &GraphicsState, whole: Request, fit: u32) -> Cut {
     let first = (fit - fit % instance_period(state)).max(1);
     let (instances, instances_done) = (whole.instances - first, whole.instances_done + first);
-    Shape::Cut(
-        Request { instances: first, ..whole },
-        Request { instances, instances_done, ..whole },
-    )
-}
-
-fn cut_in_halves<'a>(
-    schedule: &mut Schedule,
-    topology: Topology,
-    whole: Request,
-    indices: Option<Indices<'a>>,
-) -> Result<Shape<'a>> {
-    let restart = indices.map(|indices| middle_restart(schedule, indices)).transpose()?.flatten();
-    Ok(match cut(whole.count, topology, restart) {
-        Some((end, start)) => Shape::Cut(
-            Request { count: end, ..whole },
-            Request { first: whole.first.wrapping_add(start), count: whole.count - start, ..whole },
-        ),
-        None => Shape::LongFan(whole, indices),
-    })
+    [Request { instances: first, ..whole }, Request { instances, instances_done, ..whole }]
 }
 
 /// The position of the restart index that is nearest the middle.

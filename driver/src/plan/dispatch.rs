@@ -2,7 +2,7 @@
 
 use embla_compiler::abi::Workgroup;
 
-use super::chain_load::LEAST_THREADS;
+use super::chain_load::{LAUNCH_CYCLES, LEAST_THREADS};
 use super::compute_batch::ComputeBatch;
 use super::footprint::Footprint;
 use super::fragment_load::whole_rounds;
@@ -31,13 +31,14 @@ struct Launch<'a> {
 impl Schedule {
     pub(super) fn dispatch(
         &mut self,
-        bindings: &Bindings,
+        bindings: &mut Bindings,
         base: [u32; 3],
         groups: [u32; 3],
     ) -> Result<()> {
         let program = bindings.compute.expect("the recorder lets no dispatch go without a program");
         let group_size = program.workgroup.size.unwrap_or(bindings.local_size);
         let arguments = Arguments { groups, base_group: base, group_size, ..Default::default() };
+        self.pad_short_buffers(bindings, BindPoint::Compute, [&program.stage].into_iter())?;
         let mut footprint = Footprint::default();
         footprint.add_stage(&program.stage, &bindings.sets[BindPoint::Compute as usize]);
         self.launch(&Launch { program, bindings, arguments, footprint, is_transfer: false })
@@ -114,6 +115,7 @@ impl Schedule {
         let batch = self.compute.get_or_insert_with(|| ComputeBatch::new(&self.device));
         batch.add(footprint, is_transfer);
         batch.load.add(cost.stage, cost.thread.is_bounded, cycles, rate);
+        batch.load.add_overhead(LAUNCH_CYCLES);
         batch.encode(&self.device, &mut self.scratch, program, &tables, part.count)
     }
 }

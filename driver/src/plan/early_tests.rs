@@ -6,30 +6,25 @@
 
 use ash::vk::PrimitiveTopology as Topology;
 
+use super::bound::Bound;
 use super::cut::{list_indices, primitive_vertices};
-use super::draw::{Bound, Fitted};
 use super::indices::Indices;
 use super::pass::PassPlanner;
 use super::request::Request;
 use crate::error::Result;
-use crate::shader::{Dirty, GraphicsState, Shaded};
+use crate::shader::{Dirty, GraphicsState};
 
 /// How many indices are read at a time.
 const PIECE: u32 = 1 << 12;
 
-impl PassPlanner<'_> {
-    pub(super) fn must_test_apart(&self, bound: &Bound) -> Result<bool> {
-        let (state, device) = (&bound.bindings.state, &self.schedule.device);
-        let writes = state.depth_test && state.depth_write
-            || state.stencil_test && state.stencil_write_mask != [0; 2];
-        let program = || bound.pipeline().program(&device.pools, bound.variant(Shaded::Range));
-        Ok((writes || self.queries.active().is_some())
-            && device.persist(program)?.clips_after_tests)
+impl<'a> PassPlanner<'a> {
+    pub(super) fn must_test_apart(&self, bound: &Bound) -> bool {
+        !bound.bindings.state.tests_write().is_empty() || self.queries.active().is_some()
     }
 
     pub(super) fn draw_and_test_apart(
         &mut self,
-        bound: &mut Bound,
+        bound: &mut Bound<'_, 'a>,
         whole: Request,
         indices: Option<Indices>,
     ) -> Result<()> {
@@ -44,8 +39,7 @@ impl PassPlanner<'_> {
                     if Some(index) == restart {
                         assembly.taken = 0;
                     } else if let Some(primitive) = assembly.take(index) {
-                        let fitted = self.listed(bound, request, &primitive);
-                        self.draw_twice(bound, fitted)?;
+                        self.draw_twice(bound, request, &primitive)?;
                     }
                 }
             }
@@ -53,16 +47,22 @@ impl PassPlanner<'_> {
         Ok(())
     }
 
-    fn draw_twice(&mut self, bound: &mut Bound, mut fitted: Fitted) -> Result<()> {
-        let state = &bound.bindings.state;
+    fn draw_twice(
+        &mut self,
+        bound: &mut Bound<'_, 'a>,
+        request: Request,
+        primitive: &[u32],
+    ) -> Result<()> {
+        let (state, position) = (&bound.bindings.state, self.queries.position);
         let writes = (state.depth_write, state.stencil_write_mask);
-        for (writes, tests_only) in [((false, [0; 2]), false), (writes, true)] {
+        let shading = ((false, [0; 2]), position.uncounted(), false);
+        for (writes, position, tests_only) in [shading, (writes, position, true)] {
             let state = &mut bound.bindings.state;
-            (state.depth_write, state.stencil_write_mask) = writes;
-            (fitted.variant.tests_only, fitted.is_counted) = (tests_only, tests_only);
-            bound.dirty |= Dirty::PROGRAM;
-            self.draw_part(bound, &fitted)?;
+            ((state.depth_write, state.stencil_write_mask), self.queries.position) =
+                (writes, position);
+            self.draw_listed(bound, request, primitive, tests_only)?;
         }
+        bound.dirty |= Dirty::PRIMITIVE | Dirty::TESTS;
         Ok(())
     }
 }

@@ -50,6 +50,10 @@ impl Footprint {
         self.writes_pointers |= other.writes_pointers;
     }
 
+    pub(super) fn writes_any(&self) -> bool {
+        self.writes_pointers || !self.writes.is_empty()
+    }
+
     /// Call once it is whole, before it is searched many times.
     pub(super) fn sort(&mut self) {
         self.reads.sort();

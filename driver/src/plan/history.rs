@@ -70,6 +70,12 @@ impl History {
         samples.min_by(|a, b| distance(a, bound).total_cmp(&distance(b, bound)))
     }
 
+    /// The sample that took longest for its bound.
+    pub(super) fn slowest(&self, stage: StageId) -> Option<&Sample> {
+        let samples = self.stages.get(&stage)?.iter().map(|(sample, _)| sample);
+        samples.max_by(|a, b| (a.seconds * b.bound).total_cmp(&(b.seconds * a.bound)))
+    }
+
     pub(super) fn record(&mut self, stage: StageId, mut new: Sample) {
         let samples = self.stages.entry(stage).or_default();
         let alike = samples.iter().position(|(old, _)| distance(old, new.bound) < SAME_MAGNITUDE);

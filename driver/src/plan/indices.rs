@@ -7,6 +7,7 @@ use bytemuck::Pod;
 
 use super::schedule::Schedule;
 use crate::error::Result;
+use crate::list::Units;
 use crate::resource::{GpuRange, Memory};
 
 /// Consecutive indices in a memory.
@@ -91,7 +92,7 @@ impl Indices<'_> {
         for first in (0..self.count as usize).step_by(PIECE) {
             let piece = &mut room[..PIECE.min(self.count as usize - first)];
             let offset = self.offset + (first * size_of::<I>()) as u64;
-            schedule.read(self.memory, offset, bytemuck::cast_slice_mut(piece))?;
+            schedule.read(self.memory, offset, Units::READBACK, bytemuck::cast_slice_mut(piece))?;
             visit(piece);
         }
         Ok(())

@@ -1,42 +1,48 @@
 //! One layer of a pass: what each of its batches loads, clears and stores.
 //!
 //! A pass takes one batch for each layer, and more if it is split, in which case each batch stores
-//! every attachment for the next to load.
+//! what it has changed for the next to load.
 
 use std::sync::Arc;
 
 use embla_compiler::abi::Numeric;
 
 use crate::encode::{FramebufferDesc, Surface, Tests};
-use crate::list::{Attachment, Load, PassDesc};
+use crate::list::{Attachment, Load, PassDesc, Store};
 use crate::resource::format::StencilPlace;
-use crate::resource::{ImageView, Output, Rect, limits};
+use crate::resource::{GpuRange, ImageView, Output, Outputs, Rect};
+use crate::shader::TileMap;
 
+#[derive(Clone, Copy)]
 pub(super) struct Target<'a> {
     pub(super) view: &'a Arc<ImageView>,
-    /// What the next batch starts with.
+    /// The bytes of this layer.
+    pub(super) range: GpuRange,
+    /// What the next batch starts with, or what the open one did.
     pub(super) load: Load<[u32; 4]>,
-    store: bool,
-    resolve: Option<&'a Arc<ImageView>>,
+    pub(super) store: Store,
+    pub(super) resolve: Option<&'a Arc<ImageView>>,
+    /// Only an earlier pass in the same batch has it.
+    pub(super) is_past: bool,
 }
 
 impl<'a> Target<'a> {
-    fn new<C: Copy>(attachment: &'a Attachment<C>, words: impl Fn(C) -> [u32; 4]) -> Self {
-        Self {
-            view: &attachment.view,
-            load: match attachment.load {
-                Load::Keep => Load::Keep,
-                Load::Clear(value) => Load::Clear(words(value)),
-                Load::DontCare => Load::DontCare,
-            },
-            store: attachment.store,
-            resolve: attachment.resolve.as_ref(),
-        }
+    pub(super) fn clear(&self) -> Option<[u32; 4]> {
+        if let Load::Clear(value) = self.load { Some(value) } else { None }
+    }
+
+    /// Whether its contents must be in memory after a batch.
+    fn is_kept(&self, is_last: bool) -> bool {
+        self.store != Store::No || !(is_last || self.is_past)
     }
 }
 
+/// The default is that of no pass.
+#[derive(Default)]
 pub(super) struct Layer<'a> {
-    pub(super) targets: [Option<Target<'a>>; Output::COUNT],
+    targets: [Option<Target<'a>>; Output::COUNT],
+    /// The outputs that have a target.
+    pub(super) outputs: Outputs,
     pub(super) number: u32,
     /// The render area, and the pixels of its tiles.
     pub(super) area: Rect,
@@ -44,80 +50,143 @@ pub(super) struct Layer<'a> {
     /// The sample count of the attachments, if there are any.
     pub(super) samples: Option<u32>,
     pub(super) tests: Tests,
+    pub(super) tile_map: Option<&'a Arc<TileMap>>,
+    /// A barrier has gone by that the batch has not been ended for.
+    pub(super) is_fenced: bool,
 }
 
 impl<'a> Layer<'a> {
     pub(super) fn new(desc: &'a PassDesc, number: u32) -> Self {
-        let mut targets: [_; Output::COUNT] = Default::default();
-        for (target, color) in targets.iter_mut().zip(&desc.colors) {
-            *target = color.as_ref().map(|color| Target::new(color, |words| words));
-        }
-        let [.., depth, stencil] = &mut targets;
-        *depth = desc.depth.as_ref().map(|depth| Target::new(depth, |z| [z.to_bits(), 0, 0, 0]));
-        *stencil =
-            desc.stencil.as_ref().map(|stencil| Target::new(stencil, |s| [s.into(), 0, 0, 0]));
-
-        // Packed depth and stencil are written as one, so what the pass leaves out must be kept.
-        let either = depth.as_ref().or(stencil.as_ref()).map(|target| target.view);
-        if let Some(view) = either.filter(|view| view.info.stencil == Some(StencilPlace::TopByte)) {
-            let store = [&*depth, &*stencil].into_iter().flatten().any(|target| target.store);
-            for target in [depth, stencil] {
-                target
-                    .get_or_insert(Target { view, load: Load::Keep, store, resolve: None })
-                    .store = store;
-            }
-        }
         let tiles = desc.tiles();
         let is_float = |depth: &Attachment<f32>| depth.view.info.numeric == Numeric::Float;
-        Self {
-            targets,
+        let mut layer = Self {
             number,
             area: tiles.intersection(desc.area.into()),
             tiles,
             samples: desc.views().next().map(|view| view.samples()),
             tests: Tests {
-                has_depth: desc.depth.is_some(),
-                has_stencil: desc.stencil.is_some(),
                 float_depth: desc.depth.as_ref().is_some_and(is_float),
-                occlusion: None,
+                ..Tests::default()
             },
+            tile_map: desc.tile_map.as_ref(),
+            ..Self::default()
+        };
+        for (slot, color) in desc.colors.iter().enumerate() {
+            layer.attach(Output::Color(slot), color, |words| words);
+        }
+        layer.attach(Output::Depth, &desc.depth, |depth| [depth.to_bits(), 0, 0, 0]);
+        layer.attach(Output::Stencil, &desc.stencil, |stencil| [stencil.into(), 0, 0, 0]);
+
+        // Packed depth and stencil are written as one, so what the pass leaves out must be kept.
+        if let Some(&either) = layer.depth_stencil().filter(|_| layer.is_packed()) {
+            let store =
+                layer.target(Output::Stencil).map_or(either.store, |it| it.store.max(either.store));
+            for output in Outputs::DEPTH_STENCIL.iter() {
+                let own = layer.take(output).unwrap_or(Target { load: Load::Keep, ..either });
+                layer.put(output, Target { store, ..own });
+            }
+        }
+        layer
+    }
+
+    fn attach<C: Copy>(
+        &mut self,
+        output: Output,
+        attachment: &'a Option<Attachment<C>>,
+        words: impl Fn(C) -> [u32; 4],
+    ) {
+        let Some(Attachment { view, load, store, resolve, is_input_only }) = attachment else {
+            return;
+        };
+        let load = match *load {
+            Load::Keep => Load::Keep,
+            Load::Clear(value) => Load::Clear(words(value)),
+            Load::DontCare => Load::DontCare,
+        };
+        let (range, resolve) = (view.layer_range(output.aspect(), self.number), resolve.as_ref());
+        self.put(output, Target { view, range, load, store: *store, resolve, is_past: false });
+        if !is_input_only {
+            self.tests.attached |= output;
         }
     }
 
-    /// The target that the application has attached to an output, if any.
-    pub(super) fn attached(&mut self, output: Output) -> Option<&mut Target<'a>> {
-        let is_attached = match output {
-            Output::Color(location) => location < limits::COLOR_TARGETS,
-            Output::Depth => self.tests.has_depth,
-            Output::Stencil => self.tests.has_stencil,
-        };
-        if is_attached { self.targets[output.index()].as_mut() } else { None }
+    pub(super) fn target(&self, output: Output) -> Option<&Target<'a>> {
+        self.targets[output.index()].as_ref()
     }
 
-    /// Whether the next batch has work in every tile even if nothing is drawn.
-    pub(super) fn has_work(&self, is_last: bool) -> bool {
-        let mut targets = self.targets.iter().flatten();
-        targets.any(|target| match target.load {
-            Load::Clear(_) => target.store || !is_last || target.resolve.is_some(),
-            _ => is_last && target.resolve.is_some(),
+    pub(super) fn target_mut(&mut self, output: Output) -> Option<&mut Target<'a>> {
+        self.targets[output.index()].as_mut()
+    }
+
+    pub(super) fn targets(&self) -> impl Iterator<Item = (Output, &Target<'a>)> {
+        self.outputs.iter().filter_map(|output| Some((output, self.target(output)?)))
+    }
+
+    pub(super) fn put(&mut self, output: Output, target: Target<'a>) {
+        self.outputs |= output;
+        self.targets[output.index()] = Some(target);
+    }
+
+    pub(super) fn take(&mut self, output: Output) -> Option<Target<'a>> {
+        self.outputs = self.outputs.without(output.into());
+        self.targets[output.index()].take()
+    }
+
+    pub(super) fn depth_stencil(&self) -> Option<&Target<'a>> {
+        self.target(Output::Depth).or(self.target(Output::Stencil))
+    }
+
+    fn is_packed(&self) -> bool {
+        self.depth_stencil().is_some_and(|it| it.view.info.stencil == Some(StencilPlace::TopByte))
+    }
+
+    /// The output behind one that the application names, whose colours go by location.
+    pub(super) fn attached(&self, named: Output) -> Option<Output> {
+        let output = match named {
+            Output::Color(location) => {
+                Output::Color(TileMap::slot(self.tile_map.map(Arc::as_ref), location)?)
+            }
+            other => other,
+        };
+        self.tests.attached.contains(output).then_some(output)
+    }
+
+    /// Whether these outputs have work in every tile even if nothing is drawn.
+    pub(super) fn has_work(&self, outputs: Outputs, is_last: bool) -> bool {
+        outputs.iter().filter_map(|output| self.target(output)).any(|target| {
+            target.clear().is_some() && target.is_kept(is_last)
+                || is_last && target.resolve.is_some()
         })
     }
 
-    /// Describes the next batch, after which there is only loading to do. Unless it is the last,
-    /// it discards nothing.
-    pub(super) fn take_framebuffer(&mut self, samples: u32, is_last: bool) -> FramebufferDesc<'a> {
-        let surfaces = self.targets.each_mut().map(|target| {
-            let Target { view, load, store, resolve } = target.as_mut()?;
-            let clear = match std::mem::replace(load, Load::Keep) {
-                Load::Clear(value) => Some(value),
-                _ => None,
-            };
-            Some(Surface {
-                view,
-                clear,
-                write: if *store || !is_last { Some(view) } else { *resolve },
-            })
-        });
+    /// The outputs in which the tile buffer differs from memory, once draws have changed `drawn`.
+    pub(super) fn changed(&self, drawn: Outputs) -> Outputs {
+        let cleared = self.targets().filter(|(_, target)| target.clear().is_some());
+        let changed = drawn | Outputs::from_iter(cleared.map(|(output, _)| output));
+        let both = changed.intersects(Outputs::DEPTH_STENCIL) && self.is_packed();
+        if both { changed | Outputs::DEPTH_STENCIL } else { changed }
+    }
+
+    /// Describes a batch of these outputs, after which there is only loading to do for them. Unless
+    /// it is the last, it discards nothing that the pass has.
+    pub(super) fn take_framebuffer(
+        &mut self,
+        (outputs, drawn): (Outputs, Outputs),
+        samples: u32,
+        is_last: bool,
+    ) -> FramebufferDesc<'a> {
+        let (mut surfaces, changed) = ([None; _], self.changed(drawn));
+        for output in outputs.iter() {
+            let Some(target) = self.take(output) else { continue };
+            let (view, is_changed) = (target.view, changed.contains(output));
+            let write =
+                if target.is_kept(is_last) { is_changed.then_some(view) } else { target.resolve };
+            surfaces[output.index()] = Some(Surface { view, clear: target.clear(), write });
+            if !target.is_past {
+                let load = if is_changed { Load::Keep } else { target.load };
+                self.put(output, Target { load, ..target });
+            }
+        }
         FramebufferDesc { surfaces, size: self.tiles.max, samples, layer: self.number }
     }
 }

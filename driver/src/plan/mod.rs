@@ -6,8 +6,10 @@
 //! the planner knows only of the steps that it has waited for. So a program gets the same chains
 //! however fast or busy the host is.
 
+mod bound;
 mod chain_load;
 mod compute_batch;
+mod continuation;
 mod cost;
 mod cut;
 mod dispatch;
@@ -32,6 +34,8 @@ mod render_batch;
 mod request;
 mod schedule;
 mod scratch;
+mod short_buffers;
+mod tally;
 mod vertex_bounds;
 
 pub(crate) use planner::Planner;

@@ -13,7 +13,7 @@ use embla_compiler::abi::Bundles;
 
 use super::chain_load::ChainLoad;
 use super::fragment_load::FragmentLoad;
-use super::history::History;
+use super::history::{History, Sample};
 use crate::resource::GpuInfo;
 use crate::shader::StageId;
 
@@ -41,7 +41,7 @@ const CLOCK_LIFE: u64 = 1024;
 pub(super) type Cycles = f64;
 
 /// The most that one thread keeps a core busy.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) struct ThreadCost {
     pub(super) cycles: Cycles,
     pub(super) is_bounded: bool,
@@ -142,8 +142,17 @@ impl Pace {
     /// What to reckon with for each cycle of a vertex or compute shader's bound, in a job whose bound
     /// is about `cycles`.
     pub(super) fn rate(&self, stage: StageId, is_bounded: bool, cycles: Cycles) -> Estimate {
+        self.rate_by(self.history.nearest(stage, cycles), is_bounded)
+    }
+
+    /// The highest that [`Self::rate`] can be for a shader that has a bound.
+    pub(super) fn highest_rate(&self, stage: StageId) -> Estimate {
+        self.rate_by(self.history.slowest(stage), true)
+    }
+
+    fn rate_by(&self, sample: Option<&Sample>, is_bounded: bool) -> Estimate {
         let by_bound = Estimate::cycles(if is_bounded { MEMORY_MARGIN } else { UNBOUNDED_MARGIN });
-        let Some(sample) = self.history.nearest(stage, cycles) else { return by_bound };
+        let Some(sample) = sample else { return by_bound };
         let seconds = MEASURED_MARGIN * sample.seconds / sample.bound;
         let measured = Estimate { cycles: 0.0, seconds };
         // A bound holds for any data, and a measurement only for the data that it met.

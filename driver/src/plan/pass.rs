@@ -1,83 +1,120 @@
 //! The walk over a pass's commands, once for each layer.
 
-use super::draw::Bound;
-use super::layer::{Layer, Target};
+use super::bound::Bound;
+use super::layer::Layer;
 use super::pace::Estimate;
 use super::query::Queries;
 use super::render_batch::RenderBatch;
 use super::request::Request;
-use super::schedule::{BATCH_BYTES, BATCH_LAUNCHES, Schedule};
+use super::schedule::Schedule;
 use crate::error::Result;
 use crate::list::{Bindings, Clear, CommandList, Indirect, Load, Pass, PassCommand, Rectangle};
-use crate::resource::Ticket;
+use crate::resource::{Output, Rect, Ticket};
 use crate::shader::Dirty;
 
-pub(super) fn plan_pass<'a>(
-    schedule: &mut Schedule,
-    queries: &mut Queries,
-    list: &'a CommandList,
-    Pass { desc, commands }: &'a Pass,
-    bindings: &mut Bindings<'a>,
-) -> Result<()> {
-    let is_multiview = desc.view_mask != 0;
-    let start = is_multiview.then(|| (bindings.clone(), queries.position));
-    for number in desc.layer_numbers() {
-        if let Some(start) = &start {
-            (*bindings, queries.position) = start.clone();
-        }
-        let (layer, views) = (Layer::new(desc, number), desc.view_mask.count_ones().max(1));
-        let mut planner = PassPlanner { schedule, queries, layer, views, batch: None };
-        // No shader chooses a layer, so draws reach only the first.
-        if is_multiview || number == 0 {
-            planner.walk(list, commands, &mut Bound::new(bindings))?;
-        } else {
-            planner.walk_clears(commands)?;
-        }
-        planner.end_batch(true)?;
-    }
-    Ok(())
-}
-
-/// Exists only inside a layer of a pass.
+/// Lasts for a submission. A pass stays open after its last command, until something needs it to
+/// have ended.
 pub(super) struct PassPlanner<'a> {
     pub(super) schedule: &'a mut Schedule,
     pub(super) queries: &'a mut Queries,
     pub(super) layer: Layer<'a>,
+    /// The number of the pass's views, or zero outside one.
     views: u32,
     /// Opened by the first draw, so that the clears before it can be the tile buffer's own.
-    pub(super) batch: Option<RenderBatch>,
+    pub(super) batch: Option<Box<RenderBatch>>,
 }
 
-impl PassPlanner<'_> {
-    fn walk<'a>(
+impl<'a> PassPlanner<'a> {
+    pub(super) fn new(schedule: &'a mut Schedule, queries: &'a mut Queries) -> Self {
+        Self { schedule, queries, layer: Layer::default(), views: 0, batch: None }
+    }
+
+    pub(super) fn plan(
+        &mut self,
+        list: &'a CommandList,
+        pass @ Pass { desc, commands }: &'a Pass,
+        bindings: &mut Bindings<'a>,
+    ) -> Result<()> {
+        let mut numbers = desc.layer_numbers();
+        if let (Some(number), None) = (numbers.next(), numbers.next()) {
+            self.follow_with(pass, Layer::new(desc, number))?;
+            self.views = 1;
+            return self.walk(list, commands, &mut Bound::new(bindings));
+        }
+        self.end()?;
+        self.views = desc.view_mask.count_ones().max(1);
+        let is_multiview = desc.view_mask != 0;
+        let start = is_multiview.then(|| (bindings.clone(), self.queries.position));
+        for number in desc.layer_numbers() {
+            if let Some(start) = &start {
+                (*bindings, self.queries.position) = start.clone();
+            }
+            self.layer = Layer::new(desc, number);
+            // No shader chooses a layer, so draws reach only the first.
+            if is_multiview || number == 0 {
+                self.walk(list, commands, &mut Bound::new(bindings))?;
+            } else {
+                self.walk_clears(commands)?;
+            }
+            self.end_batch(true)?;
+        }
+        self.end()
+    }
+
+    /// Ends the open pass, if there is one.
+    pub(super) fn end(&mut self) -> Result<()> {
+        if std::mem::take(&mut self.views) != 0 {
+            self.end_batch(true)?;
+            self.queries.publish(self.schedule)?;
+        }
+        Ok(())
+    }
+
+    fn walk(
         &mut self,
         list: &'a CommandList,
         commands: &'a [PassCommand],
         bound: &mut Bound<'_, 'a>,
     ) -> Result<()> {
         for command in commands {
-            match command {
-                PassCommand::Bind(bind) => bound.dirty |= bound.bindings.apply(list, bind),
-                PassCommand::Draw(words) => self.draw(bound, Request::direct(*words))?,
-                PassCommand::DrawIndexed(words) => self.draw(bound, Request::indexed(*words))?,
-                PassCommand::DrawIndirect { records, indexed } => {
-                    self.draw_indirect(bound, records, *indexed)?
+            let request = match command {
+                PassCommand::Draw(words) => Request::direct(*words),
+                PassCommand::DrawIndexed(words) => Request::indexed(*words),
+                PassCommand::Bind(bind) => {
+                    bound.dirty |= bound.bindings.apply(list, bind);
+                    continue;
                 }
-                // In a multiview pass, layer zero stands for every view.
-                PassCommand::Clear(clear) => self.clear(clear, 0)?,
-                PassCommand::Rectangle(rectangle) => self.draw_rectangle(rectangle)?,
-                PassCommand::Call(list) => {
-                    self.walk(list, &list.continuation, &mut Bound::new(&mut Bindings::new()))?;
-                    bound.dirty = Dirty::all();
+                rare => {
+                    self.plan_rare(rare, bound)?;
+                    continue;
                 }
-                PassCommand::Barrier(dependency) => {
-                    self.end_batch(false)?;
-                    self.schedule.order(dependency);
-                }
-                PassCommand::Query(command) => {
-                    self.queries.apply(&self.schedule.device, command, self.views)?;
-                    bound.dirty |= Dirty::PRIMITIVE | Dirty::TESTS;
-                }
+            };
+            self.draw(bound, request)?;
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn plan_rare(&mut self, command: &'a PassCommand, bound: &mut Bound<'_, 'a>) -> Result<()> {
+        match command {
+            PassCommand::Draw(_) | PassCommand::DrawIndexed(_) | PassCommand::Bind(_) => {}
+            PassCommand::DrawIndirect { records, indexed } => {
+                self.draw_indirect(bound, records, *indexed)?
+            }
+            // In a multiview pass, layer zero stands for every view.
+            PassCommand::Clear(clear) => self.clear_attachment(clear, 0)?,
+            PassCommand::Rectangle(rectangle) => self.draw_rectangle(rectangle)?,
+            PassCommand::Call(list) => {
+                self.walk(list, &list.continuation, &mut Bound::new(&mut Bindings::new()))?;
+                bound.dirty = Dirty::all();
+            }
+            PassCommand::Barrier(dependency) => {
+                self.barrier(dependency, true)?;
+                bound.dirty |= Dirty::SETS;
+            }
+            PassCommand::Query(command) => {
+                self.queries.apply(&self.schedule.device, command, self.views)?;
+                bound.dirty |= Dirty::PRIMITIVE | Dirty::TESTS;
             }
         }
         Ok(())
@@ -85,7 +122,7 @@ impl PassPlanner<'_> {
 
     fn walk_clears(&mut self, commands: &[PassCommand]) -> Result<()> {
         commands.iter().try_for_each(|command| match command {
-            PassCommand::Clear(clear) => self.clear(clear, self.layer.number),
+            PassCommand::Clear(clear) => self.clear_attachment(clear, self.layer.number),
             PassCommand::Call(list) => self.walk_clears(&list.continuation),
             _ => Ok(()),
         })
@@ -93,7 +130,7 @@ impl PassPlanner<'_> {
 
     fn draw_indirect(
         &mut self,
-        bound: &mut Bound,
+        bound: &mut Bound<'_, 'a>,
         records: &Indirect,
         indexed: bool,
     ) -> Result<()> {
@@ -113,38 +150,47 @@ impl PassPlanner<'_> {
     }
 
     /// Vulkan lets a clear miss the layer, and name an attachment that is unused.
-    fn clear(&mut self, clear: &Clear, layer_number: u32) -> Result<()> {
+    fn clear_attachment(&mut self, clear: &Clear, layer_number: u32) -> Result<()> {
         let &Clear { output, value, rect, ref layers } = clear;
-        let (area, rect) = (self.layer.area, rect.intersection(self.layer.area));
-        let reaches = layers.contains(&layer_number) && !rect.is_empty();
-        match self.layer.attached(output).filter(|_| reaches) {
-            Some(target) if self.batch.is_none() && rect == area => {
-                target.load = Load::Clear(value)
-            }
-            Some(&mut Target { view, .. }) => {
-                let Schedule { device, library, .. } = &*self.schedule;
-                let clear =
-                    device.persist(|| Rectangle::clear(library, output, view, value, rect))?;
-                self.draw_rectangle(&clear)?;
-            }
-            None => {}
+        match self.layer.attached(output).filter(|_| layers.contains(&layer_number)) {
+            Some(output) => self.clear(output, value, rect.intersection(self.layer.area)),
+            None => Ok(()),
         }
-        Ok(())
+    }
+
+    pub(super) fn clear(&mut self, output: Output, value: [u32; 4], rect: Rect) -> Result<()> {
+        let is_begun = self.batch.as_ref().is_some_and(|batch| batch.begun.contains(output));
+        let is_whole = rect == self.layer.area;
+        let Some(target) = self.layer.target_mut(output).filter(|_| !rect.is_empty()) else {
+            return Ok(());
+        };
+        if is_whole && !is_begun {
+            target.load = Load::Clear(value);
+            return Ok(());
+        }
+        let Schedule { device, library, .. } = &*self.schedule;
+        let clear =
+            device.persist(|| Rectangle::clear(library, output, target.view, value, rect))?;
+        self.draw_rectangle(&clear)
     }
 
     fn draw_rectangle(&mut self, rectangle: &Rectangle) -> Result<()> {
+        if self.layer.is_fenced {
+            let reads = rectangle.texture.iter().map(|(view, _)| view.descriptor().range);
+            self.honour_fence(reads, rectangle.output.into())?;
+        }
         let samples = rectangle.pipeline.state.multisample.samples;
         self.make_room(samples, 0, Estimate::default())?;
-        let Self { schedule, layer, batch, .. } = self;
-        open_batch(batch, schedule, layer, samples)?.draw_rectangle(&schedule.pace, rectangle)
+        let batch = RenderBatch::open(&mut self.batch, self.schedule, &self.layer, samples)?;
+        batch.begin_targets(self.schedule, &mut self.layer)?;
+        batch.draw_rectangle(&self.schedule.pace, rectangle)
     }
 
     /// Ends the open batch if a draw does not fit it.
     pub(super) fn make_room(&mut self, samples: u32, bytes: u64, time: Estimate) -> Result<()> {
-        let Some(batch) = &self.batch else { return Ok(()) };
-        let has_space = batch.encoder.launches() < BATCH_LAUNCHES
-            && batch.encoder.bytes_used() + bytes <= BATCH_BYTES
-            && batch.samples == self.layer.samples.unwrap_or(samples);
+        let Some(batch) = &mut self.batch else { return Ok(()) };
+        batch.count_draws();
+        let has_space = batch.has_space(self.layer.samples.unwrap_or(samples), bytes);
         let has_time = self.schedule.share(batch.geometry_load.estimate + time)? <= 1.0;
         if !(has_space && has_time) {
             let is_bounded = batch.geometry_load.is_bounded();
@@ -158,27 +204,23 @@ impl PassPlanner<'_> {
     }
 
     /// Gives the ticket of the batch's vertex and tiler jobs, if it has any.
-    fn end_batch(&mut self, is_last: bool) -> Result<Ticket> {
+    pub(super) fn end_batch(&mut self, is_last: bool) -> Result<Ticket> {
         let Self { schedule, layer, batch, .. } = self;
-        if layer.has_work(is_last) && !layer.area.is_empty() {
-            open_batch(batch, schedule, layer, 1)?;
+        // A batch that is cut leaves the targets that it has not begun to the next.
+        let begun = batch.as_ref().map(|batch| batch.begun);
+        let due = match begun {
+            Some(begun) if !is_last => layer.outputs.intersection(begun),
+            _ => layer.outputs,
+        };
+        if layer.has_work(due.without(begun.unwrap_or_default()), is_last) && !layer.area.is_empty()
+        {
+            RenderBatch::open(batch, schedule, layer, 1)?.begin_targets(schedule, layer)?;
         }
-        match batch.take() {
-            Some(batch) => schedule.submit_batch(batch.close(layer, is_last)),
-            None => Ok(Ticket::default()),
+        let ticket = batch.take().map(|batch| schedule.submit_batch(*batch, layer, is_last));
+        match is_last {
+            true => self.layer = Layer::default(),
+            false => self.layer.is_fenced &= self.has_clears(),
         }
+        ticket.unwrap_or(Ok(Ticket::default()))
     }
-}
-
-/// The open batch, or a new one.
-pub(super) fn open_batch<'b>(
-    batch: &'b mut Option<RenderBatch>,
-    schedule: &mut Schedule,
-    layer: &mut Layer,
-    samples: u32,
-) -> Result<&'b mut RenderBatch> {
-    Ok(match batch {
-        Some(batch) => batch,
-        None => batch.insert(RenderBatch::open(schedule, layer, samples)?),
-    })
 }

@@ -3,7 +3,7 @@
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
 
-use super::pass::plan_pass;
+use super::pass::PassPlanner;
 use super::query::Queries;
 use super::schedule::Schedule;
 use crate::error::Result;
@@ -32,7 +32,9 @@ impl Planner {
             return Ok(());
         }
         self.schedule.begin_submission()?;
-        lists.iter().try_for_each(|list| self.walk(list))?;
+        let mut passes = PassPlanner::new(&mut self.schedule, &mut self.queries);
+        lists.iter().try_for_each(|list| walk(&mut passes, list))?;
+        passes.end()?;
         self.schedule.end_submission()?;
         self.schedule.defer(Retire::release(lists.to_vec()));
         Ok(())
@@ -65,42 +67,46 @@ impl Planner {
     pub(crate) fn abandon(&mut self, cause: String) {
         self.schedule.abandon(cause);
     }
+}
 
-    fn walk(&mut self, list: &CommandList) -> Result<()> {
-        let mut bindings = Bindings::new();
-        for command in &list.commands {
-            let Self { schedule, queries } = self;
-            match command {
-                Command::Bind(bind) => _ = bindings.apply(list, bind),
-                Command::Pass(pass) => {
-                    plan_pass(schedule, queries, list, pass, &mut bindings)?;
-                    queries.publish(schedule)?;
-                }
-                Command::Dispatch { base, groups } => {
-                    schedule.dispatch(&bindings, *base, *groups)?
-                }
-                Command::DispatchIndirect(buffer) => {
-                    let groups = schedule.read_words(buffer, 0)?;
-                    schedule.dispatch(&bindings, [0; 3], groups)?;
-                }
-                Command::Transfer(transfer) => schedule.transfer(transfer)?,
-                Command::Call(list) => self.walk(list)?,
-                Command::Barrier(dependency) => schedule.order(dependency),
-                Command::SetEvent(event, is_set) => {
-                    event.plan_change(*is_set);
-                    schedule.defer(Retire::SetEvent(event.clone(), *is_set));
-                }
-                Command::WaitEvent(event) => schedule.wait_for_event(event)?,
-                Command::Query(command) => {
-                    queries.apply(&schedule.device, command, 1)?;
-                    queries.publish(schedule)?;
-                }
-                Command::ResetQueries(pool, range) => {
-                    schedule.defer(Retire::ResetQueries(Arc::clone(pool), range.clone()));
-                }
-                Command::CopyQueries(copy) => schedule.copy_queries(copy)?,
-            }
+fn walk<'a>(passes: &mut PassPlanner<'a>, list: &'a CommandList) -> Result<()> {
+    let mut bindings = Bindings::new();
+    for command in &list.commands {
+        // Only these may stand between a pass and one that continues it.
+        if !matches!(
+            command,
+            Command::Bind(_) | Command::Pass(_) | Command::Call(_) | Command::Barrier(_)
+        ) {
+            passes.end()?;
         }
-        Ok(())
+        let PassPlanner { schedule, queries, .. } = passes;
+        match command {
+            Command::Bind(bind) => _ = bindings.apply(list, bind),
+            Command::Pass(pass) => passes.plan(list, pass, &mut bindings)?,
+            Command::Call(list) => walk(passes, list)?,
+            Command::Barrier(dependency) => passes.barrier(dependency, false)?,
+            Command::Dispatch { base, groups } => {
+                schedule.dispatch(&mut bindings, *base, *groups)?
+            }
+            Command::DispatchIndirect(buffer) => {
+                let groups = schedule.read_words(buffer, 0)?;
+                schedule.dispatch(&mut bindings, [0; 3], groups)?;
+            }
+            Command::Transfer(transfer) => schedule.transfer(transfer)?,
+            Command::SetEvent(event, is_set) => {
+                event.plan_change(*is_set);
+                schedule.defer(Retire::SetEvent(event.clone(), *is_set));
+            }
+            Command::WaitEvent(event) => schedule.wait_for_event(event)?,
+            Command::Query(command) => {
+                queries.apply(&schedule.device, command, 1)?;
+                queries.publish(schedule)?;
+            }
+            Command::ResetQueries(pool, range) => {
+                schedule.defer(Retire::ResetQueries(Arc::clone(pool), range.clone()));
+            }
+            Command::CopyQueries(copy) => schedule.copy_queries(copy)?,
+        }
     }
+    Ok(())
 }

@@ -27,6 +27,13 @@ pub(super) struct Position {
     timestamps: usize,
 }
 
+impl Position {
+    /// The same, but with no occlusion query to count what is drawn.
+    pub(super) fn uncounted(self) -> Self {
+        Self { active: false, ..self }
+    }
+}
+
 impl Queries {
     /// In a multiview pass a query stands for one in each of the `views`.
     pub(super) fn apply(

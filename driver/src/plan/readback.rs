@@ -38,7 +38,7 @@ impl ReadCache {
         if work.writes_pointers {
             self.indices = IndexCache::default();
         }
-        if work.writes_pointers || !work.writes.is_empty() {
+        if work.writes_any() {
             self.words = FxHashMap::default();
         }
         work.writes.iter().for_each(|range| self.indices.forget(range));
@@ -67,8 +67,15 @@ enum Ahead {
 }
 
 impl Schedule {
-    pub(super) fn read(&mut self, memory: &Memory, offset: u64, bytes: &mut [u8]) -> Result<()> {
-        match self.read_ahead(memory.va() + offset, Units::READBACK, bytes) {
+    /// `readers` are the units on whose behalf the CPU reads.
+    pub(super) fn read(
+        &mut self,
+        memory: &Memory,
+        offset: u64,
+        readers: Units,
+        bytes: &mut [u8],
+    ) -> Result<()> {
+        match self.read_ahead(memory.va() + offset, readers, bytes) {
             Ahead::Read => return Ok(()),
             Ahead::Ready => {}
             Ahead::Blocked(ticket) => {
@@ -90,6 +97,7 @@ impl Schedule {
             self.read(
                 &buffer.memory,
                 buffer.offset + offset,
+                Units::READBACK,
                 bytemuck::cast_slice_mut(&mut words),
             )?;
         }
@@ -149,7 +157,6 @@ impl Schedule {
         Some(Writer { ticket: Some(step.ticket), copies: &step.work.copies })
     }
 
-    /// `readers` are the units on whose behalf the CPU reads.
     fn read_ahead(&self, va: GpuVa, readers: Units, bytes: &mut [u8]) -> Ahead {
         let range = GpuRange { va, size: bytes.len() as u64 };
         let Some(Writer { ticket, copies }) = self.writer(range, readers) else {

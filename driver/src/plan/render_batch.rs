@@ -5,109 +5,160 @@ use embla_hw::GpuVa;
 use super::chain_load::ChainLoad;
 use super::footprint::Footprint;
 use super::fragment_load::FragmentLoad;
-use super::layer::{Layer, Target};
+use super::layer::Layer;
 use super::pace::{Cycles, Lesson, Pace, ThreadCost};
-use super::schedule::{Schedule, Work};
+use super::schedule::{BATCH_BYTES, BATCH_LAUNCHES, Schedule, Work};
+use super::tally::Tally;
 use crate::encode::{DrawJobs, FramebufferDesc, RenderEncoder, StorageLayout};
 use crate::error::Result;
 use crate::list::{Load, Rectangle, Units};
-use crate::resource::{Output, Rect, Ticket};
+use crate::resource::{GpuRange, Outputs, Rect, Ticket};
 use crate::shader::GraphicsProgram;
 use crate::submit::Retire;
 
 pub(super) struct RenderBatch {
     pub(super) encoder: RenderEncoder,
-    /// The jobs of the application's last draw, if it has made one.
-    pub(super) last: Option<DrawJobs>,
+    /// The jobs of the application's last draw, once it has made one.
+    pub(super) last: DrawJobs,
+    pub(super) has_drawn: bool,
     pub(super) samples: u32,
+    /// The outputs that it has, those of them that it preloads, and those that it draws to.
+    pub(super) begun: Outputs,
+    preloaded: Outputs,
+    pub(super) changed: Outputs,
+    /// A shader reads depth or stencil from the tile buffer.
+    pub(super) reads_depth_stencil: bool,
     /// Where anything was drawn.
-    pub(super) touched: Rect,
+    touched: Rect,
     pub(super) geometry: Footprint,
     pub(super) geometry_load: ChainLoad,
+    /// It gains the attachments only as the batch closes.
     pub(super) fragments: Footprint,
-    pub(super) fragment_load: FragmentLoad,
+    fragment_load: FragmentLoad,
+    pub(super) tally: Tally,
+    /// The share of a chain's time that draws can surely still have.
+    pub(super) time_left: f64,
     /// What happens once it has ended.
     then: Vec<Retire>,
 }
 
-/// A batch that takes no more draws.
-pub(super) struct ClosedBatch<'a> {
-    batch: RenderBatch,
-    framebuffer: FramebufferDesc<'a>,
-    /// The pixels whose tiles are rendered.
-    area: Rect,
-}
-
 impl RenderBatch {
-    /// The tile buffer can only be cleared or left undefined, so loads, and clears of less than whole
-    /// tiles, are drawn. `samples` counts only in a pass without attachments.
-    pub(super) fn open(schedule: &mut Schedule, layer: &mut Layer, samples: u32) -> Result<Self> {
-        let Schedule { library, device, pace, .. } = schedule;
-        let mut batch = Self {
+    /// The open batch, or a new one. `samples` counts only in a pass without attachments.
+    pub(super) fn open<'b>(
+        batch: &'b mut Option<Box<Self>>,
+        Schedule { device, pace, .. }: &mut Schedule,
+        layer: &Layer,
+        samples: u32,
+    ) -> Result<&'b mut Self> {
+        if let Some(batch) = batch {
+            return Ok(batch);
+        }
+        Ok(batch.insert(Box::new(Self {
             encoder: RenderEncoder::new(device.clone(), device.gpu().model, device.sink())?,
-            last: None,
+            last: DrawJobs::default(),
+            has_drawn: false,
             samples: layer.samples.unwrap_or(samples),
+            begun: Outputs::default(),
+            preloaded: Outputs::default(),
+            changed: Outputs::default(),
+            reads_depth_stencil: false,
             touched: Rect::default(),
             geometry: Footprint::default(),
             geometry_load: ChainLoad::default(),
             fragments: Footprint::default(),
             fragment_load: FragmentLoad::new(&mut pace.history),
+            tally: Tally::default(),
+            time_left: f64::NEG_INFINITY,
             then: Vec::new(),
-        };
-        let Layer { area, tiles, number, .. } = *layer;
+        })))
+    }
+
+    pub(super) fn has_space(&self, samples: u32, bytes: u64) -> bool {
+        self.encoder.launches() < BATCH_LAUNCHES
+            && self.encoder.bytes_used() + bytes <= BATCH_BYTES
+            && self.samples == samples
+    }
+
+    /// Whether a shader reads any of these bytes.
+    pub(super) fn reads(&self, range: GpuRange) -> bool {
+        self.geometry.reads.overlaps(range) || self.fragments.reads.overlaps(range)
+    }
+
+    /// Brings the loads up to date.
+    pub(super) fn count_draws(&mut self) {
+        let touched = self.tally.count(&mut self.geometry_load, &mut self.fragment_load);
+        self.touched = self.touched.union(touched);
+    }
+
+    /// Gives the layer's targets their first contents, unless they have them.
+    #[inline]
+    pub(super) fn begin_targets(&mut self, schedule: &Schedule, layer: &mut Layer) -> Result<()> {
+        if layer.outputs == self.begun { Ok(()) } else { self.begin_new_targets(schedule, layer) }
+    }
+
+    /// The tile buffer can only be cleared or left undefined, so loads, and clears of less than whole
+    /// tiles, are drawn.
+    fn begin_new_targets(&mut self, schedule: &Schedule, layer: &mut Layer) -> Result<()> {
+        let Schedule { library, device, pace, .. } = schedule;
+        let Layer { area, tiles, number, outputs, .. } = *layer;
         let mut clears = Vec::new();
-        for output in Output::all() {
-            let Some(Target { view, load, .. }) = &mut layer.targets[output.index()] else {
-                continue;
-            };
-            if area != tiles || matches!(load, Load::Keep) {
+        for output in outputs.without(std::mem::replace(&mut self.begun, outputs)).iter() {
+            let Some(target) = layer.target_mut(output) else { continue };
+            if area != tiles || matches!(target.load, Load::Keep) {
+                let view = target.view;
                 let preload =
                     device.persist(|| Rectangle::preload(library, output, view, number, tiles))?;
-                batch.draw_rectangle(pace, &preload)?;
-                batch.fragment_load.add_traffic(view.info.bytes * batch.samples);
-                batch.then.push(Retire::release(preload));
-                if let Load::Clear(value) = std::mem::replace(load, Load::Keep) {
+                // A tile that is only loaded need not be rendered at all.
+                self.encode_rectangle(pace, &preload)?;
+                self.preloaded |= output;
+                self.then.push(Retire::release(preload));
+                if let Load::Clear(value) = std::mem::replace(&mut target.load, Load::Keep) {
                     clears.push(
                         device.persist(|| Rectangle::clear(library, output, view, value, area))?,
                     );
                 }
             }
         }
-        // A tile that was only loaded need not be rendered at all.
-        batch.touched = Rect::default();
-        clears.iter().try_for_each(|clear| batch.draw_rectangle(pace, clear))?;
-        Ok(batch)
+        clears.iter().try_for_each(|clear| self.draw_rectangle(pace, clear))
     }
 
     pub(super) fn draw_rectangle(&mut self, pace: &Pace, rectangle: &Rectangle) -> Result<()> {
-        let program = &rectangle.pipeline.usual;
-        let thread = program.fragment.as_ref().map(|it| pace.thread_cost(it.cost.evaluate(&[])));
-        // Its two triangles cover it once.
-        self.fragment_load.add(
-            program.fragment_id,
-            pixel_cost(program, thread),
-            rectangle.rect,
-            1.0,
-        );
         if let Some((view, _)) = &rectangle.texture {
             self.fragments.reads.insert(view.descriptor().range);
         }
         self.touched = self.touched.union(rectangle.rect);
+        self.changed |= rectangle.output;
+        self.encode_rectangle(pace, rectangle)
+    }
+
+    fn encode_rectangle(&mut self, pace: &Pace, rectangle: &Rectangle) -> Result<()> {
+        let program = rectangle.pipeline.usual();
+        let bundles = program.fragment.as_ref().and_then(|stage| stage.fixed_cost);
+        let cost = pixel_cost(program, bundles.map(|bundles| pace.thread_cost(bundles)));
+        // Its two triangles cover it once.
+        self.fragment_load.add(program.fragment_id, cost, rectangle.rect, 1.0);
         self.encoder.rectangle(rectangle)
     }
 
-    pub(super) fn close<'a>(mut self, layer: &mut Layer<'a>, is_last: bool) -> ClosedBatch<'a> {
-        let is_everywhere = layer.has_work(is_last) || self.touched.is_empty();
+    /// Gives its framebuffer, and the pixels whose tiles are rendered.
+    fn close<'a>(&mut self, layer: &mut Layer<'a>, is_last: bool) -> (FramebufferDesc<'a>, Rect) {
+        self.count_draws();
+        let is_everywhere = layer.has_work(self.begun, is_last) || self.touched.is_empty();
         let area = if is_everywhere { layer.area } else { self.touched };
-        let framebuffer = layer.take_framebuffer(self.samples, is_last);
-        for output in Output::all() {
-            if let Some(view) = framebuffer.surfaces[output.index()].and_then(|it| it.write) {
+        let framebuffer = layer.take_framebuffer((self.begun, self.changed), self.samples, is_last);
+        for output in self.begun.iter() {
+            let Some(surface) = framebuffer.surfaces[output.index()] else { continue };
+            let loaded = self.preloaded.contains(output).then_some(surface.view);
+            let Footprint { reads, writes, .. } = &mut self.fragments;
+            for (view, ranges) in [(loaded, reads), (surface.write, writes)] {
+                let Some(view) = view else { continue };
                 // Whole tiles are written, so a blit or a resolve reaches beyond its region.
-                self.fragments.writes.insert(view.layer_range(output.aspect(), layer.number));
+                ranges.insert(view.layer_range(output.aspect(), layer.number));
                 self.fragment_load.add_traffic(view.info.bytes * view.samples());
+                view.image.memory().commit();
             }
         }
-        ClosedBatch { batch: self, framebuffer, area }
+        (framebuffer, area)
     }
 }
 
@@ -125,8 +176,11 @@ impl Schedule {
     /// Gives the ticket of its vertex and tiler jobs.
     pub(super) fn submit_batch(
         &mut self,
-        ClosedBatch { batch, framebuffer, area }: ClosedBatch,
+        mut batch: RenderBatch,
+        layer: &mut Layer,
+        is_last: bool,
     ) -> Result<Ticket> {
+        let (framebuffer, area) = batch.close(layer, is_last);
         let RenderBatch {
             encoder,
             geometry,

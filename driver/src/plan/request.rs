@@ -37,7 +37,7 @@ impl Request {
     }
 
     /// The part that shades a range of vertices.
-    pub(super) fn part(self, first_vertex: u32, vertices: u32) -> DrawPart {
+    pub(super) fn part(self, first_vertex: u32, vertices: u32) -> DrawPart<'static> {
         let Self {
             count, instances, instances_done, base_vertex, base_instance, draw_index, ..
         } = self;

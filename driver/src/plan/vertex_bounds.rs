@@ -6,7 +6,7 @@ use crate::shader::Input;
 
 /// The vertex inputs that the shader reads: each one's divisor, and its last whole element.
 fn extents<'a>(bindings: &'a Bindings) -> impl Iterator<Item = (Option<u32>, u32)> + 'a {
-    let inputs = bindings.graphics.iter().flat_map(|pipeline| &pipeline.usual.vertex.inputs);
+    let inputs = bindings.graphics.iter().flat_map(|pipeline| &pipeline.usual().vertex.inputs);
     inputs.filter_map(|input| {
         let Input::Vertex { location } = *input else { return None };
         Some((bindings.state.attribute(location)?.divisor, bindings.last_vertex(location)?))

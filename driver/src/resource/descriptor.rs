@@ -149,7 +149,7 @@ impl DescriptorSet {
 }
 
 /// Where a draw finds a descriptor among the bound sets. An index past the end finds none.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Slot {
     pub(crate) set: u32,
     pub(crate) index: u32,

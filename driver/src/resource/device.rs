@@ -37,6 +37,10 @@ pub struct Fallbacks {
     pub whole_ranges: bool,
     /// Take times from fences alone, and never from timestamp jobs.
     pub fence_times: bool,
+    /// Read depth and stencil input attachments from memory, and never from the tile buffer.
+    pub stored_depth: bool,
+    /// Give lazily allocated memory all its pages at once.
+    pub eager_memory: bool,
 }
 
 pub struct Device {

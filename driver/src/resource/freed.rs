@@ -16,6 +16,8 @@ use crate::lock;
 pub(crate) struct Allocation {
     pub(crate) memory: Arc<Memory>,
     pub(crate) _reservation: Reservation,
+    /// The addresses that a lazy memory takes beyond its size.
+    pub(crate) _padding: Option<Reservation>,
 }
 
 impl Drop for Allocation {

@@ -81,6 +81,11 @@ impl GpuInfo {
         Options { gpu: self.model, debug, ..Default::default() }
     }
 
+    /// How many colours its tile buffer holds at once.
+    pub(crate) fn tile_slots(&self) -> usize {
+        if self.model.arch() == Arch::V4 { 1 } else { limits::TILE_SLOTS }
+    }
+
     /// Why it is offered only to those who ask.
     pub fn shortfall(&self) -> Option<String> {
         (self.model.arch() == Arch::V4).then(|| {

@@ -18,6 +18,11 @@ impl Heap {
         Self { size: (system_memory / 4 * 3).min(Self::MAX_SIZE), used: AtomicU64::new(0) }
     }
 
+    /// What lazy memories may waste, since each takes whole granules of addresses.
+    pub(crate) fn of_padding() -> Self {
+        Self { size: 128 << 20, used: AtomicU64::new(0) }
+    }
+
     pub(crate) fn size(&self) -> u64 {
         self.size
     }

@@ -36,6 +36,10 @@ impl Image {
         &self.layout
     }
 
+    pub(crate) fn memory(&self) -> &Arc<Memory> {
+        &self.memory
+    }
+
     /// The address of one layer or slice, and the shape of its level.
     pub(crate) fn surface(
         &self,

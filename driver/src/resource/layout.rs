@@ -27,6 +27,8 @@ pub struct ImageDesc {
     pub tiling: vk::ImageTiling,
     pub usage: vk::ImageUsageFlags,
     pub flags: vk::ImageCreateFlags,
+    /// Other devices or processes may see its memory.
+    pub is_external: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -237,6 +239,7 @@ mod tests {
             tiling,
             usage: vk::ImageUsageFlags::SAMPLED,
             flags: vk::ImageCreateFlags::empty(),
+            is_external: false,
         };
         ImageLayout::new(&desc).unwrap()
     }

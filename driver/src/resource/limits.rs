@@ -1,6 +1,8 @@
 //! What the driver can do, for `VkPhysicalDeviceLimits`.
 
 pub(crate) const COLOR_TARGETS: usize = 4;
+/// The colours that the tile buffer holds at once, for all the subpasses that share it.
+pub(crate) const TILE_SLOTS: usize = 8;
 pub const DESCRIPTOR_SETS: usize = 8;
 pub(crate) const VERTEX_BUFFERS: usize = 16;
 pub(crate) const VERTEX_ATTRIBUTES: usize = 16;

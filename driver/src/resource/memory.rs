@@ -18,6 +18,10 @@ use crate::lock;
 /// a clamped access to a tiny buffer may touch the first 32.
 pub(crate) const SLACK: u64 = Preload::MAX_BYTES as u64;
 
+/// A lazy memory takes addresses, and later pages, so many at a time. Source: Linux's
+/// `panfrost_gem_create_with_handle` and `panfrost_mmu_map_fault_addr`.
+pub(crate) const LAZY_GRANULE: u64 = 2 << 20;
+
 /// The host gets at least this much of a memory, however little it asks for.
 const LEAST_LENT: u64 = 16 << 20;
 
@@ -32,6 +36,8 @@ pub struct Memory {
     address_map: Arc<AddressMap>,
     is_lent: AtomicBool,
     is_shared: AtomicBool,
+    /// It has pages, or the GPU has been given work that makes the kernel add them.
+    is_committed: AtomicBool,
     epoch: AtomicU64,
 }
 
@@ -61,6 +67,16 @@ impl Memory {
         Ok(Self::of(device, Arc::new(bo), size))
     }
 
+    /// Only addresses, to which the kernel adds pages as the GPU touches them. The CPU cannot map
+    /// it.
+    pub(crate) fn lazy(device: &Device, size: u64) -> Result<Arc<Self>> {
+        let bo = u32::try_from(size).ok();
+        let bo = bo.and_then(|size| Bo::new(&device.kernel, size, BoFlags::HEAP).ok());
+        let memory = Self::of(device, Arc::new(bo.ok_or(Error::OutOfDeviceMemory)?), size);
+        memory.is_committed.store(false, Relaxed);
+        Ok(memory)
+    }
+
     /// The first `size` bytes of a buffer that other devices may write at any time.
     pub(crate) fn shared(device: &Device, bo: Arc<Bo>, size: u64) -> Arc<Self> {
         let memory = Self::of(device, bo, size);
@@ -77,6 +93,7 @@ impl Memory {
             address_map: Arc::clone(&device.address_map),
             is_lent: AtomicBool::new(false),
             is_shared: AtomicBool::new(false),
+            is_committed: AtomicBool::new(true),
             epoch: Epoch::new().0.into(),
         });
         device.address_map.insert(&memory);
@@ -154,6 +171,16 @@ impl Memory {
         Ok(())
     }
 
+    /// Call when the GPU is given work that touches it.
+    pub(crate) fn commit(&self) {
+        self.is_committed.store(true, Relaxed);
+    }
+
+    /// The most bytes that have pages.
+    pub(crate) fn commitment(&self) -> u64 {
+        if self.is_committed.load(Relaxed) { self.size } else { 0 }
+    }
+
     /// Call before another device can write it.
     pub(crate) fn share(&self) {
         self.is_shared.store(true, Relaxed);
@@ -228,6 +255,10 @@ impl GpuRange {
 
     pub(crate) fn end(self) -> GpuVa {
         self.va + self.size
+    }
+
+    pub(crate) fn overlaps(self, other: Self) -> bool {
+        self.va.max(other.va) < self.end().min(other.end())
     }
 
     /// The smallest range that holds both.

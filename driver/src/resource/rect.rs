@@ -34,8 +34,8 @@ impl Rect {
 
     /// The smallest rectangle that holds both.
     pub(crate) fn union(self, other: Self) -> Self {
-        if self.is_empty() {
-            return other;
+        if self.is_empty() || other.is_empty() {
+            return if self.is_empty() { other } else { self };
         }
         Self {
             min: [0, 1].map(|axis| self.min[axis].min(other.min[axis])),

@@ -68,6 +68,10 @@ impl Sampler {
         }
     }
 
+    pub(crate) fn is_anisotropic(&self) -> bool {
+        self.lod[3] > 1.0
+    }
+
     /// The compiler's `SamplerSlot::Point`.
     #[cold]
     pub(crate) fn packed_point(&self) -> [u8; 32] {

@@ -154,6 +154,14 @@ impl ImageView {
         self.image.range(self.plane(attachment), self.levels.start, layer..layer + 1)
     }
 
+    /// Whether a pass would render to the same texels of both, in the same way.
+    pub(crate) fn is_same_target(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.image, &other.image)
+            && (self.format, self.levels.start, self.layers.start)
+                == (other.format, other.levels.start, other.layers.start)
+            && (self.aspect == other.aspect || self.info.depth.is_some())
+    }
+
     fn reachable_range(&self) -> GpuRange {
         let layout = self.image.layout();
         let level = |aspect, level| match layout.desc().ty {

@@ -1,8 +1,8 @@
 //! Shares a colour target's work between the hardware's blender and the fragment shader.
 //!
 //! The blender computes `a + b * c` on the few formats that it knows. Source: Mesa's
-//! `pan_blend.c`. Everything else is compiled into the shader, constants included: the blender has
-//! only one, for all channels.
+//! `pan_blend.c`. Everything else is compiled into the shader. So are constants that differ from
+//! channel to channel, since the blender has only one.
 
 use ash::vk::{self, BlendFactor as Factor};
 use embla_compiler::abi::{self, Channel, Numeric, Operation};
@@ -18,10 +18,16 @@ pub(crate) struct Plan {
     pub(crate) shader: abi::ColorTarget,
     pub(crate) flags: BlendFlags,
     pub(super) equation: BlendEquation,
+    /// The channels of the blend constants for which the blender's one stands.
+    pub(super) constant_channels: u8,
 }
 
 /// `None` if the target is never written.
-pub(crate) fn plan(target: &ColorTarget, logic_op: Option<vk::LogicOp>) -> Result<Option<Plan>> {
+pub(crate) fn plan(
+    target: &ColorTarget,
+    logic_op: Option<vk::LogicOp>,
+    constants_differ: bool,
+) -> Result<Option<Plan>> {
     if target.format == vk::Format::UNDEFINED {
         return Ok(None);
     }
@@ -45,12 +51,15 @@ pub(crate) fn plan(target: &ColorTarget, logic_op: Option<vk::LogicOp>) -> Resul
     let blends = state.blend_enable != vk::FALSE && logic_op.is_none() && !info.is_integer();
     let replace = BlendEquation::new().with_color_mask(ALL_CHANNELS);
     let mut equation = replace.with_color_mask(write_mask);
-    let mut operation = Operation::FixedFunction;
+    let (mut operation, mut constant_channels) = (Operation::FixedFunction, 0);
     if blends {
         let [color, alpha] = sides;
+        let constants = constants_read(color, write_mask & 0b111) | constants_read(alpha, 0b1000);
+        let suits_blender = info.blendable.is_some() && (constants == 0 || !constants_differ);
         match [color, for_alpha(alpha)].map(|(op, src, dst)| function(op, src, dst, has_alpha)) {
-            [Some(rgb), Some(alpha)] if info.blendable.is_some() => {
+            [Some(rgb), Some(alpha)] if suits_blender => {
                 equation = equation.with_rgb(rgb).with_alpha(alpha);
+                constant_channels = constants;
             }
             _ => {
                 let [color, alpha] = sides.map(shader_equation);
@@ -72,7 +81,18 @@ pub(crate) fn plan(target: &ColorTarget, logic_op: Option<vk::LogicOp>) -> Resul
             .with_srgb(info.numeric == Numeric::Srgb)
             .with_round_to_fb_precision(true),
         equation: if operation == Operation::FixedFunction { equation } else { replace },
+        constant_channels,
     }))
+}
+
+/// The channels of the blend constants that an equation reads to give these `channels`.
+fn constants_read((_, src, dst): (vk::BlendOp, Factor, Factor), channels: u8) -> u8 {
+    let read = |factor| match factor {
+        Factor::CONSTANT_COLOR | Factor::ONE_MINUS_CONSTANT_COLOR => channels,
+        Factor::CONSTANT_ALPHA | Factor::ONE_MINUS_CONSTANT_ALPHA => 0b1000,
+        _ => 0,
+    };
+    read(src) | read(dst)
 }
 
 /// An equation for alpha, where the destination's colour as a source factor means its alpha.
@@ -109,6 +129,10 @@ fn multiplier(factor: Factor, has_alpha: bool) -> Option<Multiplier> {
         Factor::ONE_MINUS_DST_ALPHA if !has_alpha => ZERO,
         Factor::DST_ALPHA => (BlendC::DestAlpha, false),
         Factor::ONE_MINUS_DST_ALPHA => (BlendC::DestAlpha, true),
+        Factor::CONSTANT_COLOR | Factor::CONSTANT_ALPHA => (BlendC::Constant, false),
+        Factor::ONE_MINUS_CONSTANT_COLOR | Factor::ONE_MINUS_CONSTANT_ALPHA => {
+            (BlendC::Constant, true)
+        }
         _ => return None,
     })
 }
@@ -183,12 +207,13 @@ mod tests {
 
     const SRC: [f32; 2] = [0.3, 0.7];
     const DST: [f32; 2] = [0.11, 0.43];
+    const CONSTANT: f32 = 0.83;
 
     fn run(function: BlendFunction) -> f32 {
         let sign = |negate| if negate { -1.0 } else { 1.0 };
         let a = [0.0, 0.0, SRC[0], DST[0]][function.a() as usize];
         let b = [SRC[0] - DST[0], SRC[0] + DST[0], SRC[0], DST[0]][function.b() as usize];
-        let c = [0.0, 0.0, SRC[0], DST[0], 0.0, SRC[1], DST[1]][function.c() as usize];
+        let c = [0.0, 0.0, SRC[0], DST[0], 0.0, SRC[1], DST[1], CONSTANT][function.c() as usize];
         let c = if function.invert_c() { 1.0 - c } else { c };
         sign(function.negate_a()) * a + sign(function.negate_b()) * b * c
     }
@@ -196,11 +221,12 @@ mod tests {
     #[test]
     fn every_fixed_function_computes_vulkans_equation() {
         let value = |factor: i32| {
-            let plain = [0.0, SRC[0], DST[0], SRC[1], DST[1]][factor as usize / 2];
+            let plain =
+                [0.0, SRC[0], DST[0], SRC[1], DST[1], CONSTANT, CONSTANT][factor as usize / 2];
             if factor % 2 == 1 { 1.0 - plain } else { plain }
         };
         let mut fixed = 0;
-        for (op, src, dst) in (0..300).map(|n| (n / 100, n / 10 % 10, n % 10)) {
+        for (op, src, dst) in (0..3 * 14 * 14).map(|n| (n / (14 * 14), n / 14 % 14, n % 14)) {
             let factors = [src, dst].map(Factor::from_raw);
             let Some(function) = function(vk::BlendOp::from_raw(op), factors[0], factors[1], true)
             else {
@@ -213,6 +239,8 @@ mod tests {
             );
             fixed += 1;
         }
-        assert_eq!(fixed, 3 * (32 + 12));
+        // A source of zero or one goes with any factor. The ten others that the blender takes go
+        // with zero, one, and the factors that have the same `c`.
+        assert_eq!(fixed, 3 * (2 * 14 + 10 * 2 + 3 * 2 * 2 + 4 * 4));
     }
 }

@@ -86,6 +86,11 @@ impl<'a> Lookup<'a> {
         self.hit
     }
 
+    /// A search on the same terms, for a variant.
+    pub(super) fn alike(&self) -> Self {
+        Self::new(self.cache, self.must_hit)
+    }
+
     /// Where the variants that are compiled later go.
     pub(crate) fn cache(&self) -> Weak<ShaderCache> {
         self.cache.map_or(Weak::new(), Arc::downgrade)

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, Weak};
 
 use super::builtin::Kernel;
 use super::builtin::rectangle::RectangleKey;
-use super::cache::Digest;
+use super::cache::{Digest, Lookup};
 use super::compute::ComputeProgram;
 use super::module::{Role, Shader, ShaderSource};
 use super::options::builtin_options;
@@ -19,6 +19,8 @@ pub struct Library {
     device: Arc<Device>,
     /// The shaders that live pipelines hold.
     shaders: Mutex<HashMap<Digest, Weak<Shader>>>,
+    /// The pipelines that an anisotropic sampler would change, until the device has one.
+    isotropic: Mutex<Option<Vec<Weak<GraphicsPipeline>>>>,
     /// The driver's own programs, each compiled when it is first needed.
     kernels: Builtins<Kernel, ComputeProgram>,
     rectangles: Builtins<RectangleKey, GraphicsPipeline>,
@@ -31,6 +33,7 @@ impl Library {
         Arc::new(Self {
             device: Arc::clone(device),
             shaders: Mutex::default(),
+            isotropic: Mutex::new(Some(Vec::new())),
             kernels: Mutex::default(),
             rectangles: Mutex::default(),
         })
@@ -54,6 +57,27 @@ impl Library {
         let shader = Arc::new(Shader::new(source, role, digest));
         shaders.insert(digest, Arc::downgrade(&shader));
         shader
+    }
+
+    /// Whether the device has an anisotropic sampler. If not, the first will remember `pipeline`.
+    pub(super) fn expects_anisotropy(&self, pipeline: &Arc<GraphicsPipeline>) -> bool {
+        let Some(waiting) = &mut *lock(&self.isotropic) else { return true };
+        if waiting.len() == waiting.capacity() {
+            waiting.retain(|pipeline| pipeline.strong_count() > 0);
+            waiting.reserve(waiting.len());
+        }
+        waiting.push(Arc::downgrade(pipeline));
+        false
+    }
+
+    /// Call for each anisotropic sampler. The first compiles what draws with it may need.
+    pub(crate) fn foresee_anisotropy(&self) {
+        let waiting = lock(&self.isotropic).take();
+        for pipeline in waiting.iter().flatten().filter_map(Weak::upgrade) {
+            let cache = pipeline.cache();
+            // A draw that needs the variant tries again, and reports the failure.
+            _ = pipeline.foresee(&self.device.pools, true, &mut Lookup::new(cache.as_ref(), false));
+        }
     }
 
     pub(crate) fn kernel(&self, key: Kernel) -> Result<Arc<ComputeProgram>> {

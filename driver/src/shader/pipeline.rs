@@ -1,13 +1,13 @@
-//! Graphics pipelines: shaders and state, and a program for each variant that draws have needed.
+//! Graphics pipelines: shaders and state, and a program for each variant that is needed.
+//!
+//! Variants that the state or the device's samplers foretell are compiled with the pipeline. Only
+//! those that depend on a draw's data are left to the queue's thread.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 
-use ash::vk;
-use embla_compiler::abi::{GraphicsKey, Options, PerIndexFetch, Vertices};
+use embla_compiler::abi::Options;
 use embla_compiler::{Source, compile_graphics, compile_translated_graphics, ir};
 
-use super::blend;
 use super::cache::{Lookup, ShaderCache};
 use super::code::MachineCode;
 use super::library::Library;
@@ -15,7 +15,9 @@ use super::module::{Role, Shader, ShaderSource};
 use super::options::application_options;
 use super::program::GraphicsProgram;
 use super::save::save;
-use super::state::{GraphicsState, Multisample};
+use super::state::{Dirty, GraphicsState};
+use super::tile_map::TileMap;
+use super::variant::Variant;
 use crate::error::Result;
 use crate::lock;
 use crate::resource::{Pools, SetLayout};
@@ -29,54 +31,49 @@ pub(crate) struct GraphicsDesc<'a> {
 
 pub struct GraphicsPipeline {
     pub(crate) state: GraphicsState,
-    /// The program of the default variant, which nearly every draw runs.
-    pub(crate) usual: Arc<GraphicsProgram>,
+    /// The channels of the blend constants that must be the same for the blender to take them.
+    pub(crate) constant_channels: u8,
+    /// The changes that may call for another variant.
+    pub(crate) variant_follows: Dirty,
+    /// The variant that its own state asks for, and behind it the others.
+    first: Compiled,
     /// Absent from the driver's own pipelines, which have no other variant.
-    variants: Option<Variants>,
+    sources: Option<Sources>,
 }
 
-/// What only a draw knows, yet shaders are compiled for.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub(crate) struct Variant {
-    pub(crate) shaded: Shaded,
-    /// The viewport has no depth, so the hardware cannot clip against it.
-    pub(crate) flat_depth: bool,
-    /// It leaves the fragment shader out, and only clips and tests.
-    pub(crate) tests_only: bool,
+/// A link in a list that only grows, so that draws can borrow programs without a lock.
+struct Compiled {
+    variant: Variant,
+    /// It differs from the pipeline's only in a pass that the pipeline was not made for.
+    tile_map: Option<Arc<TileMap>>,
+    program: GraphicsProgram,
+    next: OnceLock<Box<Self>>,
 }
 
-/// Which vertices a draw shades: see the compiler's [`Vertices`].
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub(crate) enum Shaded {
-    #[default]
-    Range,
-    Named,
-    PerIndex {
-        bytes: u8,
-        restart: bool,
-    },
-}
-
-struct Variants {
+struct Sources {
     vertex: Arc<Shader>,
     fragment: Option<Arc<Shader>>,
     sets: Vec<Arc<SetLayout>>,
     options: Options,
     /// The cache that the pipeline was made with, while the application keeps it.
     cache: Weak<ShaderCache>,
-    programs: Mutex<HashMap<Variant, Arc<GraphicsProgram>>>,
+    /// Held while the list grows.
+    compiling: Mutex<()>,
 }
 
-impl Variants {
+impl Sources {
     fn compile(
         &self,
         pools: &Pools,
         state: &GraphicsState,
-        variant: Variant,
+        (variant, tile_map): (Variant, Option<&Arc<TileMap>>),
         lookup: &mut Lookup,
-    ) -> Result<Arc<GraphicsProgram>> {
-        let Self { vertex, options, sets, .. } = self;
-        let key = key(state, variant)?;
+    ) -> Result<Compiled> {
+        let Self { vertex, sets, .. } = self;
+        let options = &Options { anisotropy: variant.anisotropic, ..self.options.clone() };
+        let map = tile_map.map(Arc::as_ref);
+        let targets = variant.targets(state, map)?;
+        let key = variant.key(state, map, &targets);
         let fragment = self.fragment.as_ref().filter(|_| !variant.tests_only);
         let digests = (vertex.digest, fragment.map(|shader| shader.digest));
         let compiled = lookup.or_compile(&(digests, options, &key), || {
@@ -86,9 +83,10 @@ impl Variants {
         })?;
         let code = compiled.fragment.as_ref().map(|fragment| &fragment.program.code);
         let stages = [(&**vertex, &compiled.vertex.code)].into_iter();
-        let targets = key.targets.iter().rposition(Option::is_some).map_or(0, |last| last + 1);
-        save(stages.chain(fragment.map(Arc::as_ref).zip(code)), options, &key, targets);
-        GraphicsProgram::new(pools, options.gpu, sets, state, &compiled).map(Arc::new)
+        let count = key.targets.iter().rposition(Option::is_some).map_or(0, |last| last + 1);
+        save(stages.chain(fragment.map(Arc::as_ref).zip(code)), options, &key, count);
+        let program = GraphicsProgram::new(pools, options.gpu, sets, (state, &targets), &compiled)?;
+        Ok(Compiled { variant, tile_map: tile_map.cloned(), program, next: OnceLock::new() })
     }
 }
 
@@ -98,19 +96,36 @@ impl GraphicsPipeline {
         GraphicsDesc { sets, vertex, fragment, state }: GraphicsDesc,
         lookup: &mut Lookup,
     ) -> Result<Arc<Self>> {
-        let options = application_options(library.device(), sets);
-        let variants = Variants {
+        let sources = Sources {
             vertex: library.shader(vertex, Role::graphics(ir::Stage::Vertex)),
             fragment: fragment
                 .map(|source| library.shader(source, Role::graphics(ir::Stage::Fragment))),
             sets: sets.to_vec(),
-            options,
+            options: application_options(library.device(), sets),
             cache: lookup.cache(),
-            programs: Mutex::default(),
+            compiling: Mutex::default(),
         };
-        let usual =
-            variants.compile(&library.device().pools, &state, Variant::default(), lookup)?;
-        Ok(Arc::new(Self { state, usual, variants: Some(variants) }))
+        let targets = Variant::default().targets(&state, None)?;
+        let constant_channels =
+            targets.iter().flatten().fold(0, |all, (_, plan)| all | plan.constant_channels);
+        let variant = Variant {
+            flat_depth: state.has_flat_depth(),
+            constants_differ: state.constants_differ(constant_channels) == Some(true),
+            ..Variant::default()
+        };
+        let pools = &library.device().pools;
+        let first = sources.compile(pools, &state, (variant, state.tile_map.as_ref()), lookup)?;
+        let mut variant_follows = Dirty::PROGRAM | Dirty::VIEWPORT;
+        variant_follows.set(Dirty::BLEND_CONSTANTS, constant_channels != 0);
+        if first.program.may_be_anisotropic {
+            variant_follows.extend(first.program.stages().map(|stage| stage.textures_follow));
+        }
+        let sources = Some(sources);
+        let pipeline = Arc::new(Self { state, constant_channels, variant_follows, first, sources });
+        let anisotropic =
+            pipeline.usual().may_be_anisotropic && library.expects_anisotropy(&pipeline);
+        pipeline.foresee(pools, anisotropic, &mut lookup.alike())?;
+        Ok(pipeline)
     }
 
     /// One of the driver's own.
@@ -121,62 +136,90 @@ impl GraphicsPipeline {
         (vertex, fragment): (&ir::Shader, Option<&ir::Shader>),
         state: GraphicsState,
     ) -> Result<Arc<Self>> {
-        let key = key(&state, Variant::default())?;
+        let (variant, map) = (Variant::default(), state.tile_map.as_deref());
+        let targets = variant.targets(&state, map)?;
+        let key = variant.key(&state, map, &targets);
         let compiled =
             compile_graphics(Source::Ir(vertex), fragment.map(Source::Ir), options, &key)?;
-        let usual = Arc::new(GraphicsProgram::new(pools, options.gpu, sets, &state, &compiled)?);
-        Ok(Arc::new(Self { state, usual, variants: None }))
+        let program =
+            GraphicsProgram::new(pools, options.gpu, sets, (&state, &targets), &compiled)?;
+        let first = Compiled { variant, tile_map: None, program, next: OnceLock::new() };
+        let (constant_channels, variant_follows) = (0, Dirty::PROGRAM);
+        Ok(Arc::new(Self { state, constant_channels, variant_follows, first, sources: None }))
+    }
+
+    /// The program that nearly every draw runs.
+    pub(crate) fn usual(&self) -> &GraphicsProgram {
+        &self.first.program
     }
 
     /// The code of the vertex shader, and of the fragment shader if it has any effect.
     pub(crate) fn code(&self) -> (&MachineCode, Option<&MachineCode>) {
-        (&self.usual.vertex.code, self.usual.fragment.as_ref().map(|stage| &stage.code))
+        let GraphicsProgram { vertex, fragment, .. } = self.usual();
+        (&vertex.code, fragment.as_ref().map(|stage| &stage.code))
     }
 
-    /// Compiles the variant when it is first asked for.
-    pub(crate) fn program(&self, pools: &Pools, variant: Variant) -> Result<Arc<GraphicsProgram>> {
-        let Some(variants) = self.variants.as_ref().filter(|_| variant != Variant::default())
-        else {
-            return Ok(Arc::clone(&self.usual));
-        };
-        let mut programs = lock(&variants.programs);
-        if let Some(program) = programs.get(&variant) {
-            return Ok(Arc::clone(program));
+    /// The program of a variant, if it has been compiled.
+    pub(crate) fn find(
+        &self,
+        variant: Variant,
+        tile_map: Option<&Arc<TileMap>>,
+    ) -> Option<&GraphicsProgram> {
+        let is_it = |it: &&Compiled| it.variant == variant && it.tile_map.as_ref() == tile_map;
+        self.compiled().find(is_it).map(|it| &it.program)
+    }
+
+    /// Compiles a variant when it is first asked for.
+    pub(crate) fn program(
+        &self,
+        pools: &Pools,
+        variant: Variant,
+        tile_map: Option<&Arc<TileMap>>,
+    ) -> Result<&GraphicsProgram> {
+        let cache = self.cache();
+        self.add(pools, (variant, tile_map), &mut Lookup::new(cache.as_ref(), false))
+    }
+
+    pub(super) fn cache(&self) -> Option<Arc<ShaderCache>> {
+        self.sources.as_ref()?.cache.upgrade()
+    }
+
+    /// Compiles what dynamic blend constants may call for, and with `anisotropic` what samplers may.
+    pub(super) fn foresee(
+        &self,
+        pools: &Pools,
+        anisotropic: bool,
+        lookup: &mut Lookup,
+    ) -> Result<()> {
+        let (usual, channels) = (self.first.variant, self.constant_channels);
+        let may_differ =
+            channels.count_ones() > 1 && self.state.constants_differ(channels).is_none();
+        for constants_differ in [usual.constants_differ, usual.constants_differ || may_differ] {
+            for anisotropic in [false, anisotropic] {
+                let variant = Variant { anisotropic, constants_differ, ..usual };
+                self.add(pools, (variant, self.state.tile_map.as_ref()), lookup)?;
+            }
         }
-        let cache = variants.cache.upgrade();
-        let mut lookup = Lookup::new(cache.as_ref(), false);
-        let program = variants.compile(pools, &self.state, variant, &mut lookup)?;
-        Ok(Arc::clone(programs.entry(variant).or_insert(program)))
+        Ok(())
     }
-}
 
-fn key(state: &GraphicsState, variant: Variant) -> Result<GraphicsKey> {
-    let Multisample { samples, min_shading, alpha_to_coverage, alpha_to_one, .. } =
-        state.multisample;
-    let per_instance = state.attributes.map(|it| it.is_some_and(|it| it.divisor.is_some()));
-    let per_instance_locations =
-        per_instance.iter().rfold(0, |mask, &is| mask << 1 | u32::from(is));
-    let mut key = GraphicsKey {
-        vertices: match variant.shaded {
-            Shaded::Range => Vertices::Range,
-            Shaded::Named => Vertices::Named,
-            Shaded::PerIndex { bytes, restart } => Vertices::PerIndex(PerIndexFetch {
-                index_bytes: bytes.into(),
-                restart,
-                per_instance_locations,
-            }),
-        },
-        points: state.topology == vk::PrimitiveTopology::POINT_LIST,
-        clip_depth_in_shader: variant.flat_depth,
-        samples,
-        sample_shading: min_shading.is_some_and(|fraction| fraction * samples as f32 > 1.0),
-        alpha_to_coverage,
-        alpha_to_one,
-        multiview: state.view_mask != 0,
-        ..Default::default()
-    };
-    for (target, desc) in key.targets.iter_mut().zip(&state.targets) {
-        *target = blend::plan(desc, state.logic_op)?.map(|plan| plan.shader);
+    fn compiled(&self) -> impl Iterator<Item = &Compiled> {
+        std::iter::successors(Some(&self.first), |it| it.next.get().map(Box::as_ref))
     }
-    Ok(key)
+
+    fn add(
+        &self,
+        pools: &Pools,
+        wanted: (Variant, Option<&Arc<TileMap>>),
+        lookup: &mut Lookup,
+    ) -> Result<&GraphicsProgram> {
+        let Some(sources) = &self.sources else { return Ok(self.usual()) };
+        let _compiling = lock(&sources.compiling);
+        if let Some(program) = self.find(wanted.0, wanted.1) {
+            return Ok(program);
+        }
+        let new = Box::new(sources.compile(pools, &self.state, wanted, lookup)?);
+        let last = self.compiled().last().unwrap_or(&self.first);
+        Ok(&last.next.get_or_init(|| new).program)
+    }
 }

@@ -7,26 +7,25 @@ use std::sync::Arc;
 
 use embla_compiler::abi::{self, FragmentProgram, TargetOutput, Varying, VaryingType};
 use embla_hw::desc::{
-    Attribute, AttributeBuffer, AttributeSource, Blend, BlendEquation, CompareFunc, DepthSource,
-    Descriptor as _, MultisampleMisc, Packed, RendererProperties, RendererState, SpecialAddressing,
+    Attribute, AttributeBuffer, AttributeSource, Blend, CompareFunc, DepthSource, Descriptor as _,
+    MultisampleMisc, Packed as _, RendererProperties, RendererState, SpecialAddressing,
     SpecialAttribute, SpecialBuffer, StencilMaskMisc,
 };
 use embla_hw::format::{Format, PixelFormat, Swizzle};
 use embla_hw::gpu::Arch;
 use embla_hw::{Gpu, GpuVa};
 
-use super::blend;
 use super::stage::{Stage, StageId};
 use super::state::{Dirty, GraphicsState};
+use super::variant::Targets;
 use crate::error::Result;
-use crate::resource::{Block, Pools, SetLayout, limits};
+use crate::resource::{Block, Output, Outputs, Pools, SetLayout, limits};
 
 pub(crate) struct GraphicsProgram {
     pub(crate) vertex: Stage,
     /// The vertex shader must not run for the gaps between a draw's indices.
     pub(crate) needs_named_vertices: bool,
-    /// The fragment shader asks for its tests to come first, and whether it clips after them.
-    pub(crate) tests_early: bool,
+    /// The fragment shader asks for its tests to come first, and clips after them.
     pub(crate) clips_after_tests: bool,
     /// The fragment shader, unless it would have no effect.
     pub(crate) fragment: Option<Stage>,
@@ -35,8 +34,19 @@ pub(crate) struct GraphicsProgram {
     pub(crate) vertex_state: GpuVa,
     /// The fragment renderer state, but for the depth and stencil tests and the depth bias.
     pub(crate) fragment_state: RendererState,
-    /// What follows the fragment state.
-    pub(crate) blend: [[u8; Blend::SIZE]; limits::COLOR_TARGETS],
+    /// What follows the fragment state, by slot. A later subpass may add any slot to the batch.
+    pub(crate) blend: [[u8; Blend::SIZE]; limits::TILE_SLOTS],
+    /// The channel of the blend constants that the blender takes, if it takes any.
+    pub(crate) constant_channel: Option<usize>,
+    /// The colours that it writes.
+    pub(crate) colors: Outputs,
+    pub(crate) reads_depth_stencil: bool,
+    /// An anisotropic sampler calls for another variant.
+    pub(crate) may_be_anisotropic: bool,
+    /// The changes that outdate either stage's cost.
+    pub(crate) costs_follow: Dirty,
+    /// The T720 has no blend records: its one is in the fragment state.
+    pub(crate) blends_in_state: bool,
     pub(crate) vertex_varyings: GpuVa,
     pub(crate) fragment_varyings: GpuVa,
     /// The table that both stages' varyings point into.
@@ -117,7 +127,7 @@ impl GraphicsProgram {
         pools: &Pools,
         gpu: Gpu,
         sets: &[Arc<SetLayout>],
-        state: &GraphicsState,
+        (state, targets): (&GraphicsState, &Targets),
         compiled: &abi::GraphicsProgram,
     ) -> Result<Self> {
         let layout = &compiled.varyings;
@@ -143,16 +153,21 @@ impl GraphicsProgram {
         let mut program = Self {
             stack_bytes: vertex.stack_bytes,
             reads_arguments: vertex.uniforms_follow.contains(Dirty::ARGUMENTS),
+            may_be_anisotropic: compiled.vertex.resources.may_be_anisotropic,
+            costs_follow: vertex.cost_follows,
             threads_per_pixel: 1,
             vertex,
             needs_named_vertices: compiled.needs_named_vertices,
-            tests_early: compiled.fragment.as_ref().is_some_and(|it| it.early_fragment_tests),
             clips_after_tests: compiled.fragment.as_ref().is_some_and(|it| it.clips_after_tests),
             fragment: None,
             fragment_id: StageId::new(),
             vertex_state: tables.va(),
             fragment_state: shaderless_state(state),
-            blend: [Blend::DISABLED.pack(); limits::COLOR_TARGETS],
+            blend: [Blend::DISABLED.pack(); limits::TILE_SLOTS],
+            constant_channel: None,
+            colors: Outputs::default(),
+            reads_depth_stencil: false,
+            blends_in_state: gpu.arch() == Arch::V4,
             vertex_varyings,
             fragment_varyings: GpuVa::NULL,
             varying_bytes: varying_buffers.iter().map(|buffer| buffer.stride()).sum(),
@@ -161,24 +176,17 @@ impl GraphicsProgram {
         };
         if let Some(fragment) = compiled.fragment.as_ref().filter(|fragment| has_effect(fragment)) {
             program.add_fragment(pools, sets, state, fragment)?;
+            program.add_blending(targets, fragment);
             program.fragment_state.varying_count = layout.fragment.len() as u16;
             if !layout.fragment.is_empty() {
                 program.fragment_varyings = fragment_varyings;
             }
         }
-        if gpu.arch() == Arch::V4 {
-            program.move_blend_into_state();
-        }
         Ok(program)
     }
 
-    /// The T720 has no blend records, and wants an equation even where nothing is written.
-    fn move_blend_into_state(&mut self) {
-        let mut blend = Blend::read(&self.blend[0]);
-        if !blend.flags.enable() {
-            blend = Blend::fixed(blend.flags, BlendEquation::new().with_color_mask(0xf), 0.0);
-        }
-        self.fragment_state = self.fragment_state.with_v4_blend(blend);
+    pub(crate) fn stages(&self) -> impl Iterator<Item = &Stage> {
+        [&self.vertex].into_iter().chain(&self.fragment)
     }
 
     fn add_fragment(
@@ -193,9 +201,10 @@ impl GraphicsProgram {
             _ => None,
         });
         let stage = Stage::new(pools, sets, &fragment.program, &Vec::from_iter(blend_shaders))?;
-        let tests_need_shader =
-            fragment.discards || fragment.writes_depth || fragment.writes_stencil;
-        let early = fragment.early_fragment_tests || !(tests_need_shader || stage.writes_memory);
+        // A shader that reads depth must not find its own there.
+        let must_run_first = stage.writes_memory || fragment.reads_depth_stencil;
+        let early =
+            fragment.early_fragment_tests || !(tests_need_shader(fragment) || must_run_first);
         let depth_source =
             if fragment.writes_depth { DepthSource::Shader } else { DepthSource::FixedFunction };
         self.fragment_state = RendererState {
@@ -207,39 +216,53 @@ impl GraphicsProgram {
                 .with_reads_tile_buffer(fragment.reads_tile_buffer),
             multisample: (self.fragment_state.multisample)
                 .with_evaluate_per_sample(fragment.per_sample && state.multisample.samples > 1),
-            stencil_misc: self.fragment_state.stencil_misc,
+            stencil_misc: (self.fragment_state.stencil_misc)
+                .with_alpha_to_coverage(fragment.alpha_to_coverage),
             ..stage.state
         };
         self.stack_bytes = self.stack_bytes.max(stage.stack_bytes);
         self.reads_arguments |= stage.uniforms_follow.contains(Dirty::ARGUMENTS);
         self.threads_per_pixel = if fragment.per_sample { state.multisample.samples } else { 1 };
+        self.reads_depth_stencil = fragment.reads_depth_stencil;
+        self.may_be_anisotropic |= fragment.program.resources.may_be_anisotropic;
+        self.costs_follow |= stage.cost_follows;
+        self.fragment = Some(stage);
+        Ok(())
+    }
 
-        let mut blend_entries = stage.code.blend_entries.iter();
-        for ((record, target), output) in
-            self.blend.iter_mut().zip(&state.targets).zip(&fragment.targets)
-        {
-            let Some(plan) = blend::plan(target, state.logic_op)? else { continue };
+    fn add_blending(&mut self, targets: &Targets, fragment: &FragmentProgram) {
+        let mut entries = self.fragment.iter().flat_map(|stage| &stage.code.blend_entries);
+        let mut last_shader = None;
+        for (target, output) in targets.iter().zip(&fragment.targets) {
+            let Some((slot, plan)) = target else { continue };
             let blend = match output {
                 TargetOutput::Unwritten => continue,
                 TargetOutput::Color => Blend::fixed(plan.flags, plan.equation, 0.0),
                 TargetOutput::Raw { .. } => {
-                    let entry = *blend_entries.next().expect("each raw target has an entry");
-                    self.fragment_state.legacy_blend_shader = entry;
+                    let entry = *entries.next().expect("each raw target has an entry");
+                    last_shader = last_shader.max(Some((*slot, entry)));
                     Blend::shader(plan.flags, entry)
                 }
             };
-            *record = blend.pack();
+            if plan.constant_channels != 0 {
+                self.constant_channel = Some(plan.constant_channels.ilog2() as usize);
+            }
+            self.blend[*slot] = blend.pack();
+            self.colors |= Output::Color(*slot);
         }
-        self.fragment = Some(stage);
-        Ok(())
+        self.fragment_state.legacy_blend_shader = last_shader.map_or(GpuVa::NULL, |it| it.1);
     }
+}
+
+fn tests_need_shader(fragment: &FragmentProgram) -> bool {
+    let FragmentProgram { discards, writes_depth, writes_stencil, alpha_to_coverage, .. } =
+        fragment;
+    discards | writes_depth | writes_stencil | alpha_to_coverage
 }
 
 fn has_effect(fragment: &FragmentProgram) -> bool {
     fragment.program.writes_memory
-        || fragment.discards
-        || fragment.writes_depth
-        || fragment.writes_stencil
+        || tests_need_shader(fragment)
         || fragment.targets.iter().any(|target| *target != TargetOutput::Unwritten)
 }
 

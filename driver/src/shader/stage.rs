@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use embla_compiler::abi::{
-    Attribute, Code, Cost, CostInput, Program, SamplerSlot, SystemValue, UniformBuffer,
+    Attribute, Bundles, Code, Cost, CostInput, Program, SamplerSlot, SystemValue, UniformBuffer,
     UniformSource,
 };
 use embla_hw::desc::{RendererProperties, RendererState};
@@ -14,13 +14,13 @@ use super::state::Dirty;
 use crate::error::{Error, Result};
 use crate::resource::{Pools, SetLayout, Slot};
 
-/// Tells a stage from every other that the process has made.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+/// Tells a stage from every other that the process has made. The default is none's.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct StageId(u64);
 
 impl StageId {
     pub(crate) fn new() -> Self {
-        static NEXT: AtomicU64 = AtomicU64::new(0);
+        static NEXT: AtomicU64 = AtomicU64::new(1);
         Self(NEXT.fetch_add(1, Ordering::Relaxed))
     }
 }
@@ -33,22 +33,29 @@ pub(crate) struct Stage {
     pub(crate) state: RendererState,
     pub(crate) uniform_words: u32,
     pub(crate) uniforms: Vec<Uniform>,
-    /// The changes that outdate the uniforms or the table of uniform buffers.
+    /// The changes that outdate the uniforms.
     pub(crate) uniforms_follow: Dirty,
     /// The uniform buffers, where `None` stands for the uniforms themselves.
     pub(crate) buffers: Vec<Option<Slot>>,
+    /// The changes that outdate their table, beside those that move the uniforms.
+    pub(crate) buffers_follow: Dirty,
+    /// The bytes that it reads of a uniform buffer without checking its size.
+    pub(crate) least_sizes: Vec<(Slot, u32)>,
     /// The buffer and offset that fill the uniform registers, if the uniforms themselves do not.
     pub(crate) preloaded_buffer: Option<(Slot, u32)>,
     /// The textures, each with the plane to read.
     pub(crate) textures: Vec<(Slot, u8)>,
     /// The samplers, each with whether to take its point form.
     pub(crate) samplers: Vec<(Slot, bool)>,
+    /// The changes that outdate the tables of textures and samplers.
+    pub(crate) textures_follow: Dirty,
     pub(crate) inputs: Vec<Input>,
     pub(crate) has_images: bool,
     pub(crate) stack_bytes: u32,
     pub(crate) writes_memory: bool,
     /// The descriptors through which it reaches memory.
     pub(crate) accesses: Vec<Access>,
+    pub(crate) accesses_follow: Dirty,
     pub(crate) reads_pointers: bool,
     pub(crate) writes_pointers: bool,
     /// The most that a thread executes, with the descriptor that each of its inputs speaks of.
@@ -56,6 +63,8 @@ pub(crate) struct Stage {
     pub(crate) cost_slots: Vec<Slot>,
     /// The changes that outdate the cost.
     pub(crate) cost_follows: Dirty,
+    /// The cost, if it has no inputs.
+    pub(crate) fixed_cost: Option<Bundles>,
 }
 
 #[derive(Clone, Copy)]
@@ -112,6 +121,8 @@ impl Stage {
             SamplerSlot::Descriptor(descriptor) => Ok((find(descriptor)?, false)),
             SamplerSlot::Point(descriptor) => Ok((find(descriptor)?, true)),
         });
+        let samplers = samplers.collect::<Result<Vec<_>>>()?;
+        let least_sizes = resources.least_sizes.iter().map(|&(it, bytes)| Ok((find(it)?, bytes)));
         let inputs = resources.attributes.iter().map(|attribute| match *attribute {
             Attribute::Vertex { location } => Ok(Input::Vertex { location }),
             Attribute::IndexedVertex { location } => Ok(Input::IndexedVertex { location }),
@@ -140,6 +151,7 @@ impl Stage {
         let accesses = program.accesses.descriptors.iter().map(|it| {
             Ok(Access { slot: find(it.descriptor)?, is_view: it.is_view, writes: it.writes })
         });
+        let accesses = accesses.collect::<Result<Vec<_>>>()?;
         let (cost_slots, cost_follows) = cost_inputs(sets, &program.cost)?;
         Ok(Self {
             id: StageId::new(),
@@ -148,10 +160,14 @@ impl Stage {
             uniform_words: program.uniforms.words,
             uniforms,
             uniforms_follow,
+            buffers_follow: follows(buffers.iter().flatten().copied()),
             buffers,
+            least_sizes: least_sizes.collect::<Result<_>>()?,
             preloaded_buffer: preloaded.map(|slot| (slot, program.preload.offset)),
+            textures_follow: follows(textures.iter().map(|it| it.0))
+                | follows(samplers.iter().map(|it| it.0)),
             textures,
-            samplers: samplers.collect::<Result<_>>()?,
+            samplers,
             inputs: inputs.collect::<Result<_>>()?,
             has_images: resources
                 .attributes
@@ -159,12 +175,14 @@ impl Stage {
                 .any(|input| matches!(input, Attribute::Image(_))),
             stack_bytes: code.stack_bytes,
             writes_memory: program.writes_memory,
-            accesses: accesses.collect::<Result<_>>()?,
+            accesses_follow: follows(accesses.iter().map(|it| it.slot)),
+            accesses,
             reads_pointers: program.accesses.reads_pointers,
             writes_pointers: program.accesses.writes_pointers,
             cost: program.cost.clone(),
             cost_slots,
             cost_follows,
+            fixed_cost: program.cost.is_constant().then(|| program.cost.evaluate(&[])),
         })
     }
 
@@ -182,7 +200,13 @@ fn count<T: TryFrom<usize>>(entries: usize, what: &str) -> Result<T> {
     T::try_from(entries).map_err(|_| Error::Unsupported(format!("{entries} {what} in one shader")))
 }
 
-/// A program's uniforms, and the changes that outdate them or its table of uniform buffers.
+/// The changes that outdate what is made of these descriptors.
+fn follows(slots: impl Iterator<Item = Slot>) -> Dirty {
+    let sets = slots.filter(|&slot| slot != Slot::NONE).map(|slot| Dirty::of_set(slot.set));
+    sets.fold(Dirty::PROGRAM, Dirty::union)
+}
+
+/// A program's uniforms, and the changes that outdate them.
 fn uniforms(sets: &[Arc<SetLayout>], program: &Program) -> Result<(Vec<Uniform>, Dirty)> {
     let mut uniforms_follow = Dirty::PROGRAM;
     let mut uniforms = Vec::with_capacity(program.uniforms.ranges.len());
@@ -196,9 +220,6 @@ fn uniforms(sets: &[Arc<SetLayout>], program: &Program) -> Result<(Vec<Uniform>,
             slot: descriptor.map_or(Ok(Slot::NONE), |it| Slot::find(sets, it))?,
         });
     }
-    if program.resources.uniform_buffers.len() > 1 {
-        uniforms_follow |= Dirty::SETS;
-    }
     Ok((uniforms, uniforms_follow))
 }
 
@@ -208,7 +229,9 @@ fn cost_inputs(sets: &[Arc<SetLayout>], cost: &Cost) -> Result<(Vec<Slot>, Dirty
     for &input in cost.inputs() {
         let (follows, descriptor) = match input {
             CostInput::PushConstant { .. } => (Dirty::PUSH_CONSTANTS, None),
-            CostInput::Uniform { descriptor, .. } => (Dirty::SETS, Some(descriptor)),
+            CostInput::Uniform { descriptor, .. } => {
+                (Dirty::of_set(descriptor.set), Some(descriptor))
+            }
             CostInput::System { value, .. } => origin(UniformSource::System(value)),
         };
         cost_follows |= follows;
@@ -231,7 +254,13 @@ fn origin(source: UniformSource) -> (Dirty, Option<embla_compiler::abi::Descript
         | WorkgroupCount | BaseWorkgroup | BaseInvocation | WorkgroupSize => {
             (Dirty::ARGUMENTS, None)
         }
-        Buffer(of) | TextureSize(of) | TextureSamples(of) | ImageSize(of) | Sampler(of)
-        | SamplerModes(of) | Residency(of) => (Dirty::SETS, Some(of)),
+        Buffer(of)
+        | TextureSize(of)
+        | TextureSamples(of)
+        | ImageSize(of)
+        | Sampler(of)
+        | SamplerModes(of)
+        | Residency(of)
+        | LastElement { buffer: of, .. } => (Dirty::of_set(of.set), Some(of)),
     }
 }

@@ -1,14 +1,17 @@
 //! Graphics state. A pipeline has one value of it, and so has a list as it runs; binding copies
 //! from the first to the second. Mesa's `vk_dynamic_graphics_state` has the same shape.
 
+use std::sync::Arc;
+
 use ash::vk;
 use bitflags::bitflags;
 use embla_hw::desc::{CompareFunc, Stencil, StencilOp};
 use embla_hw::format::PixelFormat;
 
+use super::tile_map::TileMap;
 use crate::error::{Error, Result};
 use crate::resource::format::FormatInfo;
-use crate::resource::{Rect, compare_func, limits};
+use crate::resource::{Output, Outputs, Rect, compare_func, limits};
 
 /// A piece of [`GraphicsState`] that a pipeline may leave to commands.
 #[derive(Clone, Copy, Debug)]
@@ -52,9 +55,10 @@ pub enum State {
 bitflags! {
     /// Kinds of change, which say what a draw must encode again.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-    pub(crate) struct Dirty: u16 {
+    pub(crate) struct Dirty: u32 {
         const PROGRAM = 1 << 0;
-        const SETS = 1 << 1;
+        /// A bit for each descriptor set.
+        const SETS = 0xff << 16;
         const PUSH_CONSTANTS = 1 << 2;
         const VERTEX_BUFFERS = 1 << 3;
         const INDEX_BUFFER = 1 << 4;
@@ -67,6 +71,15 @@ bitflags! {
         const BLEND_CONSTANTS = 1 << 9;
         /// A draw's own arguments.
         const ARGUMENTS = 1 << 10;
+        /// What the planner reckons that a vertex or a fragment takes.
+        const TARIFF = 1 << 11;
+    }
+}
+
+impl Dirty {
+    pub(crate) fn of_set(index: u32) -> Self {
+        const { assert!(limits::DESCRIPTOR_SETS <= 8) };
+        Self::from_bits_retain(1 << 16 << index)
     }
 }
 
@@ -114,12 +127,14 @@ impl Default for Multisample {
 /// it outdates.
 macro_rules! graphics_state {
     (
+        output { $($(#[$told:meta])* $output:ident: $output_ty:ty,)* }
         compiled { $($(#[$about:meta])* $vis:vis $compiled:ident: $compiled_ty:ty,)* }
         dynamic { $($(#[$doc:meta])* $field:ident: $ty:ty, $name:ident, $dirty:ident;)* }
     ) => {
         /// Pairs are front, then back.
         #[derive(Clone, Default)]
         pub struct GraphicsState {
+            $($(#[$told])* pub $output: $output_ty,)*
             $($(#[$about])* $vis $compiled: $compiled_ty,)*
             $($(#[$doc])* pub(crate) $field: $ty,)*
             given: Given,
@@ -140,7 +155,7 @@ macro_rules! graphics_state {
                 }
             }
 
-            /// Takes what a pipeline's shaders are compiled for.
+            /// Takes what a pipeline's shaders are compiled for. Its output is all in its programs.
             pub(crate) fn copy_compiled(&mut self, from: &Self) {
                 $(self.$compiled = from.$compiled;)*
             }
@@ -164,15 +179,19 @@ macro_rules! graphics_state {
 }
 
 graphics_state! {
+    output {
+        /// By location.
+        targets: [ColorTarget; limits::COLOR_TARGETS],
+        logic_op: Option<vk::LogicOp>,
+        view_mask: u32,
+        tile_map: Option<Arc<TileMap>>,
+    }
     compiled {
         /// By location.
         pub(crate) attributes: [Option<VertexAttribute>; limits::VERTEX_ATTRIBUTES],
         pub provoking_vertex_last: bool,
         pub depth_clamp: bool,
         pub multisample: Multisample,
-        pub targets: [ColorTarget; limits::COLOR_TARGETS],
-        pub logic_op: Option<vk::LogicOp>,
-        pub view_mask: u32,
     }
     dynamic {
         strides: [u32; limits::VERTEX_BUFFERS], VERTEX_INPUT_BINDING_STRIDE, VERTEX_BUFFERS;
@@ -240,6 +259,34 @@ impl GraphicsState {
 
     pub(crate) fn attribute(&self, location: u32) -> Option<VertexAttribute> {
         *self.attributes.get(location as usize)?
+    }
+
+    /// Whether the viewport has been given and has no depth, so the hardware cannot clip against it.
+    pub(crate) fn has_flat_depth(&self) -> bool {
+        let ViewportTransform { min_depth, max_depth, .. } = self.viewport;
+        self.given.viewport && min_depth == max_depth && !self.depth_clamp
+    }
+
+    /// Whether these channels of the blend constants differ, or `None` until those are given.
+    pub(crate) fn constants_differ(&self, channels: u8) -> Option<bool> {
+        let used = (0..4).filter(|channel| channels >> channel & 1 != 0);
+        let mut values = used.map(|channel| self.blend_constants[channel].clamp(0.0, 1.0));
+        let first = values.next();
+        self.given.blend_constants.then(|| values.any(|value| Some(value) != first))
+    }
+
+    /// What draws write to, of depth and stencil.
+    pub(crate) fn tests_write(&self) -> Outputs {
+        let keeps = |ops: &Stencil| {
+            [ops.stencil_fail(), ops.depth_fail(), ops.depth_pass()] == [StencilOp::Keep; 3]
+        };
+        let mut faces = self.stencil_ops.iter().zip(self.stencil_write_mask);
+        let stencil = self.stencil_test && faces.any(|(ops, mask)| mask != 0 && !keeps(ops));
+        let depth = self.depth_test && self.depth_write;
+        [depth.then_some(Output::Depth), stencil.then_some(Output::Stencil)]
+            .into_iter()
+            .flatten()
+            .collect()
     }
 
     pub(crate) fn change(&mut self, state: &State) -> Dirty {

@@ -114,6 +114,8 @@ macro_rules! descriptor {
     )*) => {$(
         $(#[$meta])*
         #[derive(Clone, Copy, Debug, PartialEq)]
+        // With its fields in the GPU's order, packing is a plain copy.
+        #[repr(C)]
         pub struct $name {
             $($(#[$field_meta])* pub $field: $type,)*
         }

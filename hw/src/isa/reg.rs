@@ -20,6 +20,8 @@ pub const CONDITION: u8 = 31;
 pub const WRITEOUT_COLOUR: u8 = 0;
 /// A writeout's depth, stencil, target and return address, in x, y, z and w.
 pub const WRITEOUT_STATE: u8 = 1;
+/// The second colour, which only a blend shader sees.
+pub const WRITEOUT_SECOND: u8 = 2;
 
 /// The register that holds the `index`th 16 bytes of pushed uniforms.
 pub const fn uniform(index: u8) -> u8 {

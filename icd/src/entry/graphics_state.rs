@@ -22,7 +22,7 @@ pub(super) fn decode(
     for (target, format) in state.targets.iter_mut().zip(formats.colors) {
         target.format = format;
     }
-    state.view_mask = formats.view_mask;
+    (state.view_mask, state.tile_map) = (formats.view_mask, formats.tile_map);
 
     vertex_input(&mut state, info.p_vertex_input_state())?;
     input_assembly(&mut state, &info.p_input_assembly_state());
@@ -66,6 +66,7 @@ fn target_formats(info: In<vk::GraphicsPipelineCreateInfo>, rasterizes: bool) ->
         depth: it.depth_attachment_format,
         stencil: it.stencil_attachment_format,
         view_mask: it.view_mask,
+        tile_map: None,
     }
 }
 

@@ -2,7 +2,7 @@
 
 use ash::{prelude::VkResult, vk};
 use embla_driver::api::{
-    self, DeviceMemory, Image, ImageDesc, ImageView, Placement, Sampler, SamplerDesc, ViewDesc,
+    self, DeviceMemory, Image, ImageDesc, ImageView, Placement, SamplerDesc, ViewDesc,
     YcbcrConversion, border_color,
 };
 
@@ -21,6 +21,7 @@ pub(crate) fn create(
 fn new(info: In<vk::ImageCreateInfo>) -> VkResult<Image> {
     let stencil = info.find::<vk::ImageStencilUsageCreateInfo>();
     let swapchain = info.find::<vk::ImageSwapchainCreateInfoKHR>();
+    let external = info.find::<vk::ExternalMemoryImageCreateInfo>();
     let aliases_swapchain = swapchain.is_some_and(|it| it.swapchain != vk::SwapchainKHR::null());
     let desc = ImageDesc {
         ty: info.image_type,
@@ -32,6 +33,7 @@ fn new(info: In<vk::ImageCreateInfo>) -> VkResult<Image> {
         tiling: if aliases_swapchain { api::Swapchain::TILING } else { info.tiling },
         usage: stencil.map_or(info.usage, |stencil| info.usage | stencil.stencil_usage),
         flags: info.flags,
+        is_external: aliases_swapchain || external.is_some_and(|it| !it.handle_types.is_empty()),
     };
     if let Some(it) = info.find::<vk::ImageDrmFormatModifierExplicitCreateInfoEXT>() {
         let planes = it.p_plane_layouts().each();
@@ -140,7 +142,7 @@ pub(crate) fn create_sampler(
         unnormalized: on(info.unnormalized_coordinates),
         ycbcr: conversion.map(|conversion| conversion.0),
     };
-    device.create(Sampler::new(&desc), callbacks, out)
+    device.create(device.new_sampler(&desc), callbacks, out)
 }
 
 pub(crate) fn create_ycbcr_conversion(

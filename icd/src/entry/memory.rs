@@ -18,7 +18,8 @@ pub(crate) fn allocate(
     let size = info.allocation_size;
     let import = info.find::<vk::ImportMemoryFdInfoKHR>().filter(|it| !it.handle_type.is_empty());
     let Some(import) = import else {
-        return device.create(DeviceMemory::new(&device, size)?, callbacks, out);
+        let memory = DeviceMemory::new(&device, size, info.memory_type_index)?;
+        return device.create(memory, callbacks, out);
     };
     let create = |file: Option<BorrowedFd<'_>>| {
         let file = file.ok_or(vk::Result::ERROR_INVALID_EXTERNAL_HANDLE)?;
@@ -53,9 +54,8 @@ pub(crate) fn synchronize_ranges(
     Ok(())
 }
 
-/// The kernel backs all of an allocation at once.
 pub(crate) fn get_commitment(_: &Device, memory: &DeviceMemory, out: Out<u64>) {
-    out.set(memory.size());
+    out.set(memory.commitment());
 }
 
 /// No resource gains by an allocation of its own.

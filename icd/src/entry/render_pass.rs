@@ -19,9 +19,10 @@ fn index(number: u32) -> Option<usize> {
 /// Decodes the members that both forms of a render pass have, under the same names. `$subpass` and
 /// `$dependency` then add what the form keeps elsewhere.
 macro_rules! render_pass {
-    ($info:ident, $subpass:expr, $dependency:expr) => {{
+    ($device:ident, $info:ident, $subpass:expr, $dependency:expr) => {{
         let attachments = $info.p_attachments().each().map(|it| AttachmentDesc {
             format: it.format,
+            samples: it.samples.as_raw(),
             may_alias: it.flags.contains(vk::AttachmentDescriptionFlags::MAY_ALIAS),
             load: it.load_op,
             store: it.store_op,
@@ -46,15 +47,13 @@ macro_rules! render_pass {
                 dst_subpass: index(it.dst_subpass),
                 src_stages: stages(it.src_stage_mask),
                 dst_stages: stages(it.dst_stage_mask),
+                by_region: it.dependency_flags.contains(vk::DependencyFlags::BY_REGION),
             };
             $dependency(&mut dependency, it);
             dependency
         });
-        Arc::new(RenderPass {
-            attachments: attachments.collect(),
-            subpasses: subpasses.collect(),
-            dependencies: dependencies.collect(),
-        })
+        let (subpasses, dependencies) = (subpasses.collect(), dependencies.collect());
+        RenderPass::new(&$device, attachments.collect(), subpasses, dependencies)
     }};
 }
 
@@ -70,7 +69,7 @@ pub(crate) fn create(
         subpass.view_mask = view_masks.get(number).copied().unwrap_or(0);
     };
     let keep_stages = |_: &mut SubpassDependency, _| ();
-    device.create(render_pass!(info, add_views, keep_stages), callbacks, out)
+    device.create(render_pass!(device, info, add_views, keep_stages), callbacks, out)
 }
 
 pub(crate) fn create2(
@@ -89,7 +88,11 @@ pub(crate) fn create2(
             dependency.dst_stages = barrier.dst_stage_mask;
         }
     };
-    device.create(render_pass!(info, add_views_and_resolve, override_stages), callbacks, out)
+    device.create(
+        render_pass!(device, info, add_views_and_resolve, override_stages),
+        callbacks,
+        out,
+    )
 }
 
 fn depth_stencil_resolve(

@@ -225,6 +225,7 @@ fn of_access(access: &mut Access) -> Fields<'_> {
     fields![
         MAIN => access.space, "align" => access.align, "constant" => access.constant,
         "volatile" => access.volatile, "speculative" => access.speculative,
+        "start" => access.start, "in_bounds" => access.in_bounds,
     ]
 }
 

@@ -2,7 +2,8 @@
 //!
 //! A writeout can fail. The bundle that retries it rewrites r0 and r1 with their own values, and
 //! branches to itself. The bundle before it puts the colour there. In a shader's last writeout, that
-//! one also makes the first try, unless the colour's own instructions then lose their units.
+//! one also makes the first try, unless the colour's own instructions then lose their units, or a
+//! second colour takes the unit that would set the return address.
 
 use embla_hw::isa::{AluOp, BranchOp, Unit, reg};
 
@@ -11,12 +12,15 @@ use super::graph::Node;
 use super::list::Attempt;
 use super::ports::redirect;
 use super::units::{ANY_UNIT, UnitSet, only};
+use crate::ir::lowered::Chunk;
 use crate::midgard::bundle::Bundle;
 use crate::midgard::mir::{Alu, Goal, Inst, Source, Word, Writeout};
 use crate::midgard::view::{Lanes, Reg, View, Width, first_lanes};
 
 const COLOUR: Reg = Reg::fixed(reg::WRITEOUT_COLOUR);
 const STATE: Reg = Reg::fixed(reg::WRITEOUT_STATE);
+/// Where Mesa passes the second source of dual-source blending.
+const SECOND: Reg = Reg::fixed(reg::WRITEOUT_SECOND);
 const DEPTH: u8 = 0;
 const STENCIL: u8 = 1;
 const TARGET: u8 = 2;
@@ -71,9 +75,10 @@ fn copy_colour(colour: Source, lanes: Lanes) -> Inst {
     Inst::copy(View { reg: COLOUR, width: Width::B32, lanes }, colour.pick(&lanes))
 }
 
-fn retry(writeout: &Writeout, return_address: Alu) -> Setup {
+/// It takes the colour from the register `from`.
+fn retry(writeout: &Writeout, from: Reg, return_address: Alu) -> Setup {
     let in_place = Writeout {
-        colour: Source::plain(View::new(COLOUR, Width::B32, 4)),
+        colour: Source::plain(View::new(from, Width::B32, 4)),
         depth: writeout.depth.map(|_| View::word(STATE, DEPTH)),
         stencil: writeout.stencil.map(|_| View::word(STATE, STENCIL)),
         ..*writeout
@@ -84,13 +89,14 @@ fn retry(writeout: &Writeout, return_address: Alu) -> Setup {
     setup
 }
 
-/// A blend shader's bundle, which passes on the colour and return address that it was given.
-pub(in crate::midgard) fn blend_writeout(target: u32) -> Bundle {
-    let colour = Source::splat(0, 4);
+/// A blend shader's bundle, which passes on a colour and the return address that it was given.
+pub(in crate::midgard) fn blend_writeout(target: u32, chunk: Chunk) -> Bundle {
+    let (colour, target) = (Source::splat(0, 4), Some(target));
     let writeout =
-        Writeout { colour, depth: None, stencil: None, target: Some(target), is_last: false };
+        Writeout { colour, second: None, depth: None, stencil: None, target, is_last: false };
+    let from = if chunk == Chunk::Second { SECOND } else { COLOUR };
     let address = Source::plain(View::word(STATE, RETURN_ADDRESS));
-    retry(&writeout, Alu::new(AluOp::IMov, Width::B32, address, None)).draft.finish()
+    retry(&writeout, from, Alu::new(AluOp::IMov, Width::B32, address, None)).draft.finish()
 }
 
 impl Attempt<'_> {
@@ -98,7 +104,7 @@ impl Attempt<'_> {
         let counter = Source::plain(View::word(Reg::CONDITION, 0));
         let address = Alu::new(AluOp::IAdd, Width::B32, counter, Some(Source::splat(0, 1)));
         self.retire(node);
-        let retry = self.commit(retry(writeout, address));
+        let retry = self.commit(retry(writeout, COLOUR, address));
         self.bundles.push(retry.finish());
 
         self.begin_bundle();
@@ -106,7 +112,8 @@ impl Attempt<'_> {
             self.texels.overwrite_all(self.bundles.len());
         }
         let plain = self.with_results(Setup::default(), node, writeout);
-        let first_try = (writeout.is_last && self.policy.tries_writeout_early()).then(|| {
+        let may_try = writeout.is_last && writeout.second.is_none();
+        let first_try = (may_try && self.policy.tries_writeout_early()).then(|| {
             self.with_results(Setup::writing_out(Goal::FirstTry, writeout, address), node, writeout)
         });
         match first_try.filter(|first_try| first_try.writers == plain.writers) {
@@ -125,6 +132,10 @@ impl Attempt<'_> {
     /// long as a move for the rest still fits.
     fn with_results(&self, mut setup: Setup, node: Node, writeout: &Writeout) -> Setup {
         setup.add_depth_and_stencil(writeout);
+        if let Some(second) = writeout.second {
+            let copy = Inst::copy(View::new(SECOND, Width::B32, 4), Source::plain(second));
+            setup.add(copy, only(Unit::VAdd));
+        }
         let mut missing = first_lanes(4);
         for &writer in self.job.survey.graph.before[node].iter().rev() {
             let (Some(colour), mut inst) = (writeout.colour.view(), self.job.insts[writer].clone())
@@ -134,7 +145,8 @@ impl Attempt<'_> {
             let word = |lane: u8| Word::Lane(colour.reg, colour.lanes[usize::from(lane)]);
             let wanted = [0, 1, 2, 3].map(|lane| missing.contains(&lane).then(|| word(lane)));
             let is_wanted_elsewhere = |dest: View| {
-                let mut others = [writeout.depth, writeout.stencil].into_iter().flatten();
+                let others = [writeout.second, writeout.depth, writeout.stencil];
+                let mut others = others.into_iter().flatten();
                 self.scratch.live.touches(dest) || others.any(|view| view.overlaps(dest))
             };
             if self.waiting[writer] == 0

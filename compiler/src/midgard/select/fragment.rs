@@ -71,14 +71,13 @@ impl Selector<'_> {
     pub(super) fn writeout(
         &mut self,
         target: Option<u8>,
-        depth: bool,
-        stencil: bool,
+        extras: [bool; 3],
         inst: &ir::Inst,
     ) -> Held {
         let mut srcs = inst.srcs.iter().copied();
         let padded = |src: Src| src.pick((0..4).map(|lane| lane.min(src.lanes() - 1)));
         let colour = target.and_then(|_| srcs.next()).map(|src| self.source(padded(src)));
-        let [depth, stencil] = [depth, stencil].map(|present| {
+        let [second, depth, stencil] = extras.map(|present| {
             let src = if present { srcs.next() } else { None };
             src.map(|src| self.in_register(self.source(src), Width::B32))
         });
@@ -91,7 +90,7 @@ impl Selector<'_> {
         let rest = &self.shader.insts[self.held.len() + 1..];
         let is_last =
             !rest.iter().any(|inst| matches!(inst.op, Op::Lowered(Lowered::Writeout { .. })));
-        let writeout = Writeout { colour, depth, stencil, target, is_last };
+        let writeout = Writeout { colour, second, depth, stencil, target, is_last };
         self.push(Inst { dest: None, kind: Kind::Writeout(writeout) });
         self.start_block();
         Held::default()

@@ -163,8 +163,8 @@ impl Selector<'_> {
             Lowered::ImageAddress { slot } => self.image_address(slot, inst),
             Lowered::Sample(sample) => self.sample(sample, inst),
             Lowered::TileLoad { target, raw } => self.tile_load(target, raw, inst),
-            Lowered::Writeout { target, depth, stencil } => {
-                self.writeout(target, depth, stencil, inst)
+            Lowered::Writeout { target, second, depth, stencil } => {
+                self.writeout(target, [second, depth, stencil], inst)
             }
         }
     }

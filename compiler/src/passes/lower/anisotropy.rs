@@ -13,13 +13,17 @@ use crate::passes::emit::Emit;
 /// The most anisotropy that a sampler may ask for.
 const MAX_TAPS: u32 = 16;
 
+/// Whether a sampler's anisotropy counts for an operation.
+pub(crate) fn may_be_anisotropic(op: &Op) -> bool {
+    matches!(op, Op::Tex(tex) if matches!(tex.op, TexOp::Sample | TexOp::SampleGrad)
+        && (tex.shape.dim, tex.shape.class) == (Dim::D2, NumClass::Float))
+}
+
 /// Puts a branch on the sampler around each filtered read of a 2D image.
 pub(crate) fn emulate_anisotropy(shader: &mut Shader, tables: &mut Tables) -> bool {
-    shader.rewrite(|b, _, inst| {
+    shader.rewrite_if_any(may_be_anisotropic, |b, _, inst| {
         let Op::Tex(tex) = inst.op else { return Rewrite::Keep };
-        let srcs = tex.srcs(&inst.srcs);
-        let filters = matches!(tex.op, TexOp::Sample | TexOp::SampleGrad)
-            && (tex.shape.dim, tex.shape.class) == (Dim::D2, NumClass::Float);
+        let (srcs, filters) = (tex.srcs(&inst.srcs), may_be_anisotropic(&inst.op));
         let Some((coord, sampler)) = srcs.coord.zip(srcs.sampler).filter(|_| filters) else {
             return Rewrite::Keep;
         };

@@ -1,10 +1,11 @@
 //! Blend equations and logic operations, as the Vulkan specification's "Framebuffer" chapter has them.
 
 use crate::abi::{Blend, BlendEquation, BlendFactor, BlendOp, ColorFormat, LogicOp, Numeric};
-use crate::ir::{Alu, Builder, Src};
+use crate::ir::{Alu, Builder, Scalar, Src};
 use crate::passes::emit::Emit;
 
-/// The inputs of blending, each of four floats.
+/// The inputs of blending, each of four floats. The destination's may be halves: whatever meets it
+/// is then narrowed, and so is the result.
 #[derive(Clone, Copy)]
 pub(super) struct Colors {
     pub(super) src: Src,
@@ -27,7 +28,7 @@ pub(super) fn blend(
         };
     }
     if format.channels[3].bits == 0 {
-        let one = b.f32(1.0);
+        let one = b.float(colors.dst.ty.with_lanes(1), 1.0);
         colors.dst = b.vec(&[colors.dst.pick(0..3), one]);
     }
     let color = equation(b, blend.color, colors);
@@ -43,25 +44,37 @@ fn equation(b: &mut Builder, equation: BlendEquation, colors: Colors) -> Src {
         // One minus a negative colour is over one. The specification's text would clamp it, but
         // Khronos's tests require that it is not (`rrFragmentOperations.cpp`).
         let weight = factor(b, weight, colors);
-        b.fmul(color, weight)
+        let product = narrowest(b, Alu::FMul, [color, weight]);
+        b.convert(Alu::F2F, product, colors.dst.scalar())
     };
     let (src, dst) = (term(colors.src, equation.src), term(colors.dst, equation.dst));
     match equation.op {
         BlendOp::Add => b.fadd(src, dst),
         BlendOp::Subtract => b.fsub(src, dst),
         BlendOp::ReverseSubtract => b.fsub(dst, src),
-        BlendOp::Min => b.fmin(colors.src, colors.dst),
-        BlendOp::Max => b.fmax(colors.src, colors.dst),
+        BlendOp::Min => narrowest(b, Alu::FMin, [colors.src, colors.dst]),
+        BlendOp::Max => narrowest(b, Alu::FMax, [colors.src, colors.dst]),
     }
+}
+
+/// An operation on halves if either source has them.
+fn narrowest(b: &mut Builder, op: Alu, srcs: [Src; 2]) -> Src {
+    let scalar = if srcs[0].scalar() == Scalar::F16 { Scalar::F16 } else { srcs[1].scalar() };
+    let srcs = srcs.map(|src| b.convert(Alu::F2F, src, scalar));
+    b.alu(op, &srcs)
+}
+
+fn one_minus(b: &mut Builder, value: Src) -> Src {
+    let one = b.float(value.ty, 1.0);
+    b.fsub(one, value)
 }
 
 fn factor(b: &mut Builder, factor: BlendFactor, colors: Colors) -> Src {
     use BlendFactor::*;
     let Colors { src, src1, dst, constant } = colors;
-    let one = b.f32(1.0);
     match factor {
         Zero => b.f32(0.0),
-        One => one,
+        One => b.f32(1.0),
         SrcColor => src,
         DstColor => dst,
         ConstantColor => constant,
@@ -70,17 +83,18 @@ fn factor(b: &mut Builder, factor: BlendFactor, colors: Colors) -> Src {
         DstAlpha => dst.lane(3),
         ConstantAlpha => constant.lane(3),
         Src1Alpha => src1.lane(3),
-        OneMinusSrcColor => b.fsub(one, src),
-        OneMinusDstColor => b.fsub(one, dst),
-        OneMinusConstantColor => b.fsub(one, constant),
-        OneMinusSrc1Color => b.fsub(one, src1),
-        OneMinusSrcAlpha => b.fsub(one, src.lane(3)),
-        OneMinusDstAlpha => b.fsub(one, dst.lane(3)),
-        OneMinusConstantAlpha => b.fsub(one, constant.lane(3)),
-        OneMinusSrc1Alpha => b.fsub(one, src1.lane(3)),
+        OneMinusSrcColor => one_minus(b, src),
+        OneMinusDstColor => one_minus(b, dst),
+        OneMinusConstantColor => one_minus(b, constant),
+        OneMinusSrc1Color => one_minus(b, src1),
+        OneMinusSrcAlpha => one_minus(b, src.lane(3)),
+        OneMinusDstAlpha => one_minus(b, dst.lane(3)),
+        OneMinusConstantAlpha => one_minus(b, constant.lane(3)),
+        OneMinusSrc1Alpha => one_minus(b, src1.lane(3)),
         SrcAlphaSaturate => {
-            let room = b.fsub(one, dst.lane(3));
-            let least = b.fmin(src.lane(3), room);
+            let room = one_minus(b, dst.lane(3));
+            let least = narrowest(b, Alu::FMin, [src.lane(3), room]);
+            let one = b.float(least.ty, 1.0);
             b.vec(&[least.splat(3), one])
         }
     }

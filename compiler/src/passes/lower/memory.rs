@@ -97,7 +97,8 @@ fn resolve(b: &mut Builder, tables: &mut Tables, access: Access, srcs: &[Src]) -
             let uniform = known.filter(|_| access.space == Space::Uniform);
             let slot = uniform.and_then(|descriptor| tables.uniform_buffer(descriptor));
             // A load through the table cannot fault.
-            if tables.options.robust_buffers || access.speculative && slot.is_none() {
+            let is_checked = tables.options.robust_buffers && !access.in_bounds;
+            if is_checked || access.speculative && slot.is_none() {
                 size = Some(buffer(b, tables, srcs[0]).lane(2));
             }
             let offset = if size.is_some() { srcs[1] } else { gather_constants(b, srcs[1]) };

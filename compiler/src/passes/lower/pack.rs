@@ -1,6 +1,7 @@
 //! Converts colours to and from the bits of a pixel.
 //!
-//! Both ways go through *integers*: each channel's bits, alone in the low end of its own lane.
+//! Both ways go through *integers*: each channel's bits, alone in the low end of its own lane. Only
+//! half floats need not, since a register holds them as a pixel does.
 
 use crate::abi::{ColorFormat, Numeric};
 use crate::ir::{Alu, Builder, Scalar, Src, Srcs};
@@ -64,9 +65,7 @@ pub(super) fn from_integers(b: &mut Builder, format: &ColorFormat, mut integers:
         }
         (numeric, _) => {
             if numeric == Numeric::Snorm {
-                let unused = per_channel(b, format, |bits| 32 - bits);
-                let raised = b.shl(integers, unused);
-                integers = b.sshr(raised, unused);
+                integers = extend_signs(b, format, integers);
             }
             let step = b.f32s(&normalized_one(format).map(f32::recip));
             let steps = b.convert(Alu::S2F, integers, Scalar::F32);
@@ -78,6 +77,12 @@ pub(super) fn from_integers(b: &mut Builder, format: &ColorFormat, mut integers:
             }
         }
     }
+}
+
+pub(super) fn extend_signs(b: &mut Builder, format: &ColorFormat, integers: Src) -> Src {
+    let unused = per_channel(b, format, |bits| 32 - bits);
+    let raised = b.shl(integers, unused);
+    b.sshr(raised, unused)
 }
 
 fn power(b: &mut Builder, base: Src, exponent: f64) -> Src {
@@ -115,7 +120,7 @@ pub(super) fn unpack(b: &mut Builder, format: &ColorFormat, words: Src) -> Src {
     b.and(shifted, mask)
 }
 
-/// The pixel, repeated to fill 128 bits, since one writeout covers that much of a pixel's samples.
+/// The words of a pixel. One of less than a word has zeros above it.
 pub(super) fn pack(b: &mut Builder, format: &ColorFormat, integers: Src) -> Src {
     let shifts = b.u32s(&format.channels.map(|channel| u32::from(channel.shift % 32)));
     let placed = b.shl(integers, shifts);
@@ -130,8 +135,49 @@ pub(super) fn pack(b: &mut Builder, format: &ColorFormat, integers: Src) -> Src 
         }
     });
     let words: Srcs = words.collect();
-    let words = b.vec(&words);
+    b.vec(&words)
+}
+
+/// Whether the pixel is a vector of half floats.
+pub(super) fn has_halves(format: &ColorFormat) -> bool {
+    [1, 2, 4].map(|count| ColorFormat::array(Numeric::Float, 16, count)).contains(format)
+}
+
+/// The halves of the pixel at the start of `words`. Channels that it lacks repeat its last.
+pub(super) fn unpack_halves(b: &mut Builder, format: &ColorFormat, words: Src) -> Src {
+    let last = (format.tile_bits() / 16) as u8 - 1;
+    b.bitcast(words, Scalar::F16).pick((0..4).map(|lane| last.min(lane)))
+}
+
+/// As [`pack`], from halves.
+pub(super) fn pack_halves(b: &mut Builder, format: &ColorFormat, halves: Src) -> Src {
+    let halves = match format.tile_bits() / 16 {
+        1 => {
+            let zero = b.splat(Scalar::F16.x(1), 0);
+            b.vec(&[halves.lane(0), zero])
+        }
+        count => halves.pick(0..count as u8),
+    };
+    b.bitcast(halves, Scalar::I32)
+}
+
+/// 128 bits of samples that all have this pixel.
+pub(super) fn repeat(b: &mut Builder, format: &ColorFormat, words: Src) -> Src {
     let repeats = u32::MAX / (u32::MAX >> (32 - format.tile_bits().min(32)));
     let filled = b.alu_imm(Alu::IMul, words, repeats.into());
     filled.pick((0..4).map(|lane| lane % words.lanes()))
+}
+
+/// The first 128 bits of these samples, one after another, and the next 128 if they reach so far.
+pub(super) fn join(b: &mut Builder, format: &ColorFormat, samples: [Src; 4]) -> (Src, Option<Src>) {
+    let bits = format.tile_bits();
+    if bits == 64 {
+        return (b.vec(&samples[..2]), Some(b.vec(&samples[2..])));
+    }
+    let (all, shifts) = (b.vec(&samples), b.u32s(&[0, 1, 2, 3].map(|nth| nth * bits % 32)));
+    let (placed, per_word) = (b.shl(all, shifts), (32 / bits) as u8);
+    let words = (0..4).step_by(per_word.into());
+    let words: Srcs =
+        words.map(|nth| b.reduce(Alu::Or, placed.pick(nth..nth + per_word))).collect();
+    (b.vec(&words).pick((0..4).map(|lane| lane % words.len() as u8)), None)
 }

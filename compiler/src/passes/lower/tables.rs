@@ -4,6 +4,8 @@
 //! whose handles pass through selects or parameters, come first and whole, so such a handle is a
 //! sum. Other descriptors are listed only if the shader names them.
 
+use std::collections::BTreeMap;
+
 use rustc_hash::FxHashMap;
 
 use super::uniforms::UniformPool;
@@ -73,11 +75,13 @@ pub(crate) struct Tables<'a> {
     pub(crate) formula: FormulaBuilder,
     lists: [List; 4],
     uniform_buffers: List,
+    least_sizes: BTreeMap<Descriptor, u32>,
     /// The attributes that follow the images.
     attributes: Vec<Attribute>,
     chroma_planes: Vec<(u32, u8)>,
     needs_fetch_sampler: bool,
     needs_point_samplers: bool,
+    pub(crate) may_be_anisotropic: bool,
 }
 
 impl<'a> Tables<'a> {
@@ -89,10 +93,12 @@ impl<'a> Tables<'a> {
             formula: FormulaBuilder::default(),
             lists: Default::default(),
             uniform_buffers: List::default(),
+            least_sizes: BTreeMap::new(),
             attributes: Vec::new(),
             chroma_planes: Vec::new(),
             needs_fetch_sampler: false,
             needs_point_samplers: false,
+            may_be_anisotropic: false,
         }
     }
 
@@ -147,6 +153,17 @@ impl<'a> Tables<'a> {
             .then(|| 1 + list.position(descriptor) as u8)
     }
 
+    /// Has the driver see to it that a uniform buffer has so many bytes. It can only for one that
+    /// has an entry in the table.
+    pub(super) fn need(&mut self, buffer: Descriptor, bytes: u32) -> bool {
+        let has_entry = self.uniform_buffer(buffer).is_some();
+        if has_entry {
+            let least = self.least_sizes.entry(buffer).or_default();
+            *least = bytes.max(*least);
+        }
+        has_entry
+    }
+
     pub(super) fn attribute(&mut self, attribute: Attribute) -> u8 {
         let known = self.attributes.iter().position(|&other| other == attribute);
         let position = known.unwrap_or_else(|| {
@@ -198,9 +215,11 @@ impl<'a> Tables<'a> {
                 true => [UniformBuffer::Uniforms].into_iter().chain(buffers).collect(),
                 false => Vec::new(),
             },
+            least_sizes: self.least_sizes.clone().into_iter().collect(),
             textures: list(Kind::Texture).collect(),
             chroma_planes: self.chroma_planes.clone(),
             samplers: samplers.chain(points.map(SamplerSlot::Point)).collect(),
+            may_be_anisotropic: self.may_be_anisotropic,
             attributes: list(Kind::Image)
                 .map(Attribute::Image)
                 .chain(self.attributes.clone())

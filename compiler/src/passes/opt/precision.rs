@@ -121,7 +121,8 @@ mod tests {
         let varying = b.emit(load, Scalar::F32.x(4), &[]);
         let (square, factor) = (b.fmul(varying, varying), factor(&mut b));
         let colour = b.fmul(square, factor);
-        b.effect(Lowered::Writeout { target: Some(0), depth: false, stencil: false }, &[colour]);
+        let (second, depth, stencil) = (false, false, false);
+        b.effect(Lowered::Writeout { target: Some(0), second, depth, stencil }, &[colour]);
         let mut shader = b.finish();
         relax_precision(&mut shader);
         ir::validate(&shader).unwrap();

@@ -51,6 +51,10 @@ fn features(list: &[(bool, Feature)]) -> Feature {
 }
 
 impl GpuInfo {
+    pub(crate) fn renders_to(&self, format: &FormatInfo) -> bool {
+        format.color_target(self.model.arch())
+    }
+
     pub fn format_properties(&self, format: vk::Format) -> vk::FormatProperties {
         let arch = self.model.arch();
         let known = FormatInfo::of(format)

@@ -14,6 +14,7 @@ use crate::error::Result;
 use crate::resource::{BindingDesc, ImageView, Output, Pools, SetLayout};
 use crate::shader::pipeline::GraphicsPipeline;
 use crate::shader::state::{GraphicsState, State};
+use crate::shader::tile_map::TileMap;
 
 /// The push constants, by word. The corners, as floats: left, top, right and bottom.
 pub(crate) const CORNERS: u32 = 0;
@@ -67,9 +68,12 @@ impl RectangleKey {
         state.set(State::Topology(vk::PrimitiveTopology::TRIANGLE_STRIP));
         state.multisample.samples = self.samples;
         match self.output {
-            Output::Color(location) => {
-                state.targets[location].format = self.format;
-                state.targets[location].blend.color_write_mask = self.channels;
+            Output::Color(slot) => {
+                let mut map = TileMap::default();
+                map.slots[0] = Some(slot as u8);
+                state.tile_map = Some(Arc::new(map));
+                state.targets[0].format = self.format;
+                state.targets[0].blend.color_write_mask = self.channels;
             }
             Output::Depth => {
                 state.set(State::DepthTest(true));
@@ -129,7 +133,7 @@ fn fragment(output: Output, paint: Paint) -> Option<Shader> {
         }
     };
     match output {
-        Output::Color(location) => b.store_output(Io::generic(location as u8, class), value),
+        Output::Color(_) => b.store_output(Io::generic(0, class), value),
         Output::Depth => b.store_output(Io::builtin(Slot::FragDepth), value.lane(0)),
         Output::Stencil => b.store_output(Io::builtin(Slot::FragStencil), value.lane(0)),
     }

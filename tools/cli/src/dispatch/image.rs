@@ -86,6 +86,7 @@ impl Shape {
             _ => (Type::TYPE_3D, View::TYPE_3D),
         };
         let desc = ImageDesc {
+            is_external: false,
             ty,
             format,
             extent: vk::Extent3D { width, height, depth },

@@ -43,7 +43,9 @@ pub(super) fn of(program: &Program) -> BTreeMap<Slot, Uses> {
     for range in &program.uniforms.ranges {
         let UniformSource::System(value) = range.source else { continue };
         match value {
-            SystemValue::Buffer(descriptor) => note(descriptor, |uses| uses.buffer = true),
+            SystemValue::Buffer(buffer) | SystemValue::LastElement { buffer, .. } => {
+                note(buffer, |uses| uses.buffer = true)
+            }
             SystemValue::TextureSize(descriptor) => note(descriptor, |uses| uses.texture = true),
             SystemValue::ImageSize(descriptor) => {
                 note(descriptor, |uses| uses.storage_image = true)

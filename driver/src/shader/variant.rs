@@ -1,0 +1,88 @@
+//! What only a draw knows, yet shaders are compiled for.
+
+use ash::vk;
+use embla_compiler::abi::{GraphicsKey, PerIndexFetch, Vertices};
+
+use super::blend::{self, Plan};
+use super::state::{GraphicsState, Multisample};
+use super::tile_map::TileMap;
+use crate::error::Result;
+use crate::resource::limits::COLOR_TARGETS;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Variant {
+    pub(crate) shaded: Shaded,
+    /// The viewport has no depth, so the hardware cannot clip against it.
+    pub(crate) flat_depth: bool,
+    /// It leaves the fragment shader out, and only clips and tests.
+    pub(crate) tests_only: bool,
+    /// A sampler that it uses is anisotropic.
+    pub(crate) anisotropic: bool,
+    /// The blend constants that it uses are not all the same, so the blender cannot take them.
+    pub(crate) constants_differ: bool,
+}
+
+/// Which vertices a draw shades: see the compiler's [`Vertices`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Shaded {
+    #[default]
+    Range,
+    Named,
+    PerIndex {
+        bytes: u8,
+        restart: bool,
+    },
+}
+
+/// For each location that is written, its slot in the tile buffer and how it is blended.
+pub(super) type Targets = [Option<(usize, Plan)>; COLOR_TARGETS];
+
+impl Variant {
+    pub(super) fn targets(self, state: &GraphicsState, map: Option<&TileMap>) -> Result<Targets> {
+        let mut targets = Targets::default();
+        for (location, (target, desc)) in targets.iter_mut().zip(&state.targets).enumerate() {
+            let plan = blend::plan(desc, state.logic_op, self.constants_differ)?;
+            *target = TileMap::slot(map, location).zip(plan);
+        }
+        Ok(targets)
+    }
+
+    pub(super) fn key(
+        self,
+        state: &GraphicsState,
+        map: Option<&TileMap>,
+        targets: &Targets,
+    ) -> GraphicsKey {
+        let Multisample { samples, min_shading, alpha_to_coverage, alpha_to_one, .. } =
+            state.multisample;
+        let per_instance = state.attributes.map(|it| it.is_some_and(|it| it.divisor.is_some()));
+        let per_instance_locations =
+            per_instance.iter().rfold(0, |mask, &is| mask << 1 | u32::from(is));
+        let mut key = GraphicsKey {
+            vertices: match self.shaded {
+                Shaded::Range => Vertices::Range,
+                Shaded::Named => Vertices::Named,
+                Shaded::PerIndex { bytes, restart } => Vertices::PerIndex(PerIndexFetch {
+                    index_bytes: bytes.into(),
+                    restart,
+                    per_instance_locations,
+                }),
+            },
+            points: state.topology == vk::PrimitiveTopology::POINT_LIST,
+            clip_depth_in_shader: self.flat_depth,
+            inputs: map.map(|map| map.inputs).unwrap_or_default(),
+            samples,
+            sample_shading: min_shading.is_some_and(|fraction| fraction * samples as f32 > 1.0),
+            alpha_to_coverage,
+            alpha_to_one,
+            multiview: state.view_mask != 0,
+            ..Default::default()
+        };
+        for (location, target) in targets.iter().enumerate() {
+            if let Some((slot, plan)) = target {
+                (key.slots[location], key.targets[location]) = (*slot as u8, Some(plan.shader));
+            }
+        }
+        key
+    }
+}
