@@ -1,6 +1,6 @@
 //! The draws whose cost is measured, apart from the API that makes them.
 
-use crate::measure::count_instructions;
+use crate::measure::{count_instructions, mark_log};
 
 /// The side of the target, in pixels.
 pub(crate) const SIDE: u32 = 64;
@@ -35,10 +35,17 @@ pub(crate) fn measure(mut frame: impl FnMut(Change)) {
         (Change::Indexed, "10,000 indices"),
     ];
     for (change, name) in kinds {
-        (0..WARM_FRAMES).for_each(|_| frame(change));
-        let label = format!("{name}\t{}", COUNTED_FRAMES * DRAWS_IN_A_FRAME);
-        count_instructions(label, || (0..COUNTED_FRAMES).for_each(|_| frame(change)));
+        count(name, || frame(change));
     }
+}
+
+/// Warms up, and then marks some frames for callgrind and in the log.
+pub(crate) fn count(name: &str, mut frame: impl FnMut()) {
+    (0..WARM_FRAMES).for_each(|_| frame());
+    let label = format!("{name}\t{}", COUNTED_FRAMES * DRAWS_IN_A_FRAME);
+    mark_log(name, COUNTED_FRAMES as usize, || {
+        count_instructions(label, || (0..COUNTED_FRAMES).for_each(|_| frame()));
+    });
 }
 
 pub(crate) fn vertices() -> Vec<[f32; 2]> {

@@ -9,6 +9,7 @@ mod draws;
 mod frames;
 mod gles;
 mod measure;
+mod objects;
 mod push;
 mod vulkan;
 
@@ -46,8 +47,16 @@ enum Task {
     Frames { pictures: PathBuf, names: Vec<String> },
     /// Draw whole frames through one API
     FrameCost { api: Api, names: Vec<String> },
+    /// Print the bundles of whole frames in Vulkan, with and without features that they do not need
+    Features { names: Vec<String> },
+    /// Print the bundles and the bytes of uploads in Vulkan
+    Uploads,
     /// Draw many times in each of several ways
     Draws { api: Api },
+    /// The same with an engine's meshes and uniform buffers, and with `KHR_no_error`
+    Objects { api: Api },
+    /// Check that those draws give the same pictures through both APIs
+    CompareObjects,
     /// Create each corpus program's pipeline, then again from a saved cache
     Cache { programs: Vec<String> },
     /// Print the processor time that each compute shader among these programs takes in Vulkan
@@ -63,8 +72,15 @@ fn main() -> Result<()> {
         Task::Traffic => traffic(),
         Task::Frames { pictures, names } => whole_frames(&pictures, &names),
         Task::FrameCost { api, names } => frame_cost(api, &names),
+        Task::Features { names } => features(&names),
+        Task::Uploads => vulkan::upload::run(&first_gpu()),
         Task::Draws { api: Api::Vulkan } => vulkan::draws::run(&first_gpu()),
         Task::Draws { api: Api::Gles } => gles::draws::run(&Gles::new()?),
+        Task::Objects { api } => object_cost(api),
+        Task::CompareObjects => objects::compare(
+            &vulkan::objects::Painter::new(&first_gpu())?,
+            &gles::objects::Painter::new(&Gles::without_errors()?)?,
+        ),
         Task::Cache { programs } => vulkan::cache::run(&first_gpu(), &workloads(&programs, 1)?),
         Task::Dispatches { programs } => dispatches(&workloads(&programs, TIMED_SCALE)?),
         Task::Vkcube => vkcube(),
@@ -119,7 +135,7 @@ fn work(workloads: &[Workload]) -> Result<()> {
         workload.assert_agreement(&prepared.outcome(), &peer.outcome()?);
         for stage in workload.stages() {
             let [ours, theirs] = [&ours, &theirs].map(|of| of.sum(&format!("{stage}_bundles")));
-            println!("{}.{stage}\t{ours}\t{theirs}", workload.name);
+            println!("{}.{stage}\t{}\t{}", workload.name, ours?, theirs?);
         }
     }
     Ok(())
@@ -132,7 +148,7 @@ fn traffic() -> Result<()> {
         let (ours, picture) = vulkan::frame::draw(&gpu, workload, samples)?;
         let (theirs, reference) = gles::frame::draw(&gles, workload, samples)?;
         picture.assert_resembles(&reference);
-        println!("{name}\t{}\t{}", ours.sum("_bytes"), theirs.sum("_bytes"));
+        println!("{name}\t{}\t{}", ours.bytes()?, theirs.bytes()?);
     }
     Ok(())
 }
@@ -141,8 +157,10 @@ fn whole_frames(pictures: &Path, names: &[String]) -> Result<()> {
     for (name, frame) in frames::kinds::chosen(names)? {
         eprintln!("Drawing {name}");
         let (gles, gpu) = (Gles::new()?, gpu_with(frame.habits));
-        let (ours, picture) = frames::measure(&mut vulkan::engine::Engine::new(&gpu, &frame)?)?;
-        let (theirs, reference) = frames::measure(&mut gles::engine::Engine::new(&gles, &frame)?)?;
+        let (ours, picture) =
+            frames::measure(name, &frame, &mut vulkan::engine::Engine::new(&gpu, &frame)?)?;
+        let (theirs, reference) =
+            frames::measure(name, &frame, &mut gles::engine::Engine::new(&gles, &frame)?)?;
         picture.save(&pictures.join(format!("{name}.png")))?;
         reference.save(&pictures.join(format!("{name}.reference.png")))?;
         picture.assert_resembles(&reference);
@@ -154,7 +172,7 @@ fn whole_frames(pictures: &Path, names: &[String]) -> Result<()> {
 }
 
 fn frame_cost(api: Api, names: &[String]) -> Result<()> {
-    for (name, frame) in frames::kinds::chosen(names)? {
+    for (name, frame) in frames::kinds::chosen(names)?.into_iter().filter(|it| !it.1.is_still) {
         match api {
             Api::Vulkan => frames::count(
                 name,
@@ -164,6 +182,35 @@ fn frame_cost(api: Api, names: &[String]) -> Result<()> {
                 frames::count(name, &mut gles::engine::Engine::new(&Gles::new()?, &frame)?)
             }
         }?;
+    }
+    Ok(())
+}
+
+/// Takes only the moving frames without habits, since the others have the same shaders.
+fn features(names: &[String]) -> Result<()> {
+    let plain = Habits::default();
+    for (name, frame) in frames::kinds::chosen(names)? {
+        if frame.habits != plain || frame.is_still {
+            continue;
+        }
+        eprintln!("Drawing {name} with features");
+        let bundles =
+            |habits| frames::bundles(&mut vulkan::engine::Engine::new(&gpu_with(habits), &frame)?);
+        let without = bundles(plain)?;
+        for (feature, habits) in [
+            ("robustness", Habits { robust_buffer_access: true, ..plain }),
+            ("anisotropy", Habits { anisotropy: true, ..plain }),
+        ] {
+            println!("{feature}\t{name}\t{}\t{without}", bundles(habits)?);
+        }
+    }
+    Ok(())
+}
+
+fn object_cost(api: Api) -> Result<()> {
+    match api {
+        Api::Vulkan => objects::measure(&vulkan::objects::Painter::new(&first_gpu())?),
+        Api::Gles => objects::measure(&gles::objects::Painter::new(&Gles::without_errors()?)?),
     }
     Ok(())
 }

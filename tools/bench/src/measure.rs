@@ -1,4 +1,5 @@
-//! Three ways to measure a stretch of this program: callgrind, the model's counters and the clock.
+//! Ways to measure a stretch of this program: callgrind, the driver's log, the model's counters and
+//! the clock.
 
 use std::fmt::Display;
 use std::hint::black_box;
@@ -20,6 +21,14 @@ pub(crate) fn count_instructions<T>(name: impl Display, work: impl FnOnce() -> T
     embla_bench_mark();
     let outcome = work();
     embla_bench_mark();
+    outcome
+}
+
+/// Marks what the driver logs during `work`, which must wait for all of its `frames`.
+pub(crate) fn mark_log<T>(name: &str, frames: usize, work: impl FnOnce() -> T) -> T {
+    eprintln!("bench: begin {name}\t{frames}");
+    let outcome = work();
+    eprintln!("bench: end");
     outcome
 }
 
@@ -46,9 +55,20 @@ impl Counters {
         self.0.lines().count() as u64
     }
 
-    /// The total of all counters whose names end so.
-    pub(crate) fn sum(&self, ending: &str) -> u64 {
-        self.counts(ending).sum()
+    /// The total of one counter over all chains.
+    pub(crate) fn sum(&self, name: &str) -> Result<u64> {
+        let total = self.counts(name).reduce(|sum, count| sum + count);
+        total.with_context(|| format!("the model counted no {name}"))
+    }
+
+    pub(crate) fn bundles(&self) -> Result<u64> {
+        ["vert_bundles", "frag_bundles", "comp_bundles"].map(|it| self.sum(it)).into_iter().sum()
+    }
+
+    /// Those read and written, before any cache. `written_bytes` repeats some of them.
+    pub(crate) fn bytes(&self) -> Result<u64> {
+        let kinds = ["shader", "attribute", "varying", "texture", "writeback", "checksum"];
+        kinds.into_iter().map(|kind| self.sum(&format!("{kind}_bytes"))).sum()
     }
 
     /// How often the GPU had nothing to do until a driver had waited for it. The first chain is left
@@ -66,9 +86,9 @@ impl Counters {
         Ok(Duration::from_nanos(end - start))
     }
 
-    fn counts(&self, ending: &str) -> impl Iterator<Item = u64> {
+    fn counts(&self, wanted: &str) -> impl Iterator<Item = u64> {
         let counts = self.0.split_whitespace().filter_map(|count| count.split_once('='));
-        let chosen = counts.filter(move |(name, _)| name.ends_with(ending));
+        let chosen = counts.filter(move |&(name, _)| name == wanted);
         chosen.filter_map(|(_, count)| count.parse().ok())
     }
 }

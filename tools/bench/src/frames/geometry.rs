@@ -17,7 +17,7 @@ pub(crate) struct Geometry {
 
 impl Geometry {
     /// A sphere of radius 1.
-    pub(super) fn sphere(&mut self, segments: u16) -> Range<u32> {
+    pub(crate) fn sphere(&mut self, segments: u16) -> Range<u32> {
         self.grid([segments, segments / 2], |u, v| {
             let ((sin, cos), (radius, y)) = ((u * TAU).sin_cos(), (v * PI).sin_cos());
             let [x, z] = [radius * cos, -radius * sin];

@@ -34,7 +34,7 @@ const WGPU: Habits = Habits {
 /// A name, and the function that adds the passes.
 type Kind = (&'static str, Habits, fn(&mut Frame));
 
-const KINDS: [Kind; 14] = [
+const KINDS: [Kind; 15] = [
     ("meshes", PLAIN, meshes),
     ("mapped-indices", Habits { mapped_geometry: true, ..PLAIN }, small_meshes),
     ("lights", PLAIN, lights),
@@ -49,6 +49,7 @@ const KINDS: [Kind; 14] = [
     ("copied-uniforms", Habits { copied_uniforms: true, ..PLAIN }, meshes),
     ("bloom-wgpu", WGPU, bloom),
     ("ubershader", PLAIN, ubershader),
+    ("unchanged", PLAIN, unchanged),
 ];
 
 /// The frames with these names, or all if there are none.
@@ -73,6 +74,11 @@ pub(crate) fn chosen(names: &[String]) -> Result<Vec<(&'static str, Frame)>> {
 fn meshes(frame: &mut Frame) {
     let draws = frame.landscape();
     frame.pass(SCREEN, vec![solid(shaders::SUNLIT, draws)]);
+}
+
+fn unchanged(frame: &mut Frame) {
+    meshes(frame);
+    frame.is_still = true;
 }
 
 /// No two draws share their indices.
@@ -175,9 +181,13 @@ fn flat(main: &str, blend: Blend, draws: Vec<Draw>) -> Batch {
     Batch { vertex, fragment, blend, is_solid: false, draws }
 }
 
-fn tint(nth: u32) -> [f32; 4] {
+pub(crate) fn tint(nth: u32) -> [f32; 4] {
     let channel = |step: u32| 0.4 + 0.1 * (nth * step % 7) as f32;
     [channel(2), channel(3), 1.4 - channel(5), 0.6]
+}
+
+pub(crate) fn patterns() -> [Texture; 2] {
+    [19.0, 7.0].map(pattern)
 }
 
 /// Soft waves with all their mip levels. Sharp edges would show how each driver rounds a level.
@@ -200,9 +210,9 @@ fn pattern(waves: f32) -> Texture {
 impl Frame {
     fn new(habits: Habits) -> Self {
         let (images, geometry, objects, passes) = Default::default();
-        let mut frame = Self { habits, images, geometry, objects, passes };
+        let mut frame = Self { habits, is_still: false, images, geometry, objects, passes };
         frame.image(RGBA8, SIZE);
-        frame.images.extend([pattern(19.0), pattern(7.0)]);
+        frame.images.extend(patterns());
         frame
     }
 

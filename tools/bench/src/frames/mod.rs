@@ -2,18 +2,18 @@
 
 mod geometry;
 pub(crate) mod kinds;
-mod shaders;
+pub(crate) mod shaders;
 pub(crate) mod uniforms;
 
 use std::ops::Range;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use embla_tests::corpus::Texture;
 use embla_tests::{Picture, vk};
 
 pub(crate) use self::geometry::{ATTRIBUTES, Geometry, Vertex};
 use self::uniforms::Object;
-use crate::measure::{Counters, count_instructions};
+use crate::measure::{Counters, count_instructions, mark_log};
 
 /// How many frames an engine submits before it waits for the oldest. Each has its own screen image
 /// and its own uniforms.
@@ -29,6 +29,8 @@ pub(crate) const G_BUFFER: [vk::Format; 2] = [vk::Format::R8G8B8A8_UNORM; 2];
 
 pub(crate) struct Frame {
     pub(crate) habits: Habits,
+    /// Whether each frame repeats the last. Otherwise the camera and the sun move.
+    pub(crate) is_still: bool,
     /// An image without texels is the target of a pass.
     pub(crate) images: Vec<Texture>,
     pub(crate) geometry: Geometry,
@@ -37,7 +39,7 @@ pub(crate) struct Frame {
 }
 
 /// Ways of using Vulkan that change no pixel, and that OpenGL ES leaves to its driver.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct Habits {
     pub(crate) robust_buffer_access: bool,
     /// The feature is enabled, but no sampler uses it.
@@ -107,7 +109,7 @@ pub(crate) trait Engine {
     /// Waits for every frame.
     fn finish(&mut self) -> Result<()>;
 
-    /// The screen of a finished frame.
+    /// The screen of a finished frame. No frame may follow, and each screen is read once.
     fn picture(&self, number: usize) -> Result<Picture>;
 }
 
@@ -119,24 +121,42 @@ fn draw_and_finish(engine: &mut impl Engine, mut numbers: Range<usize>) -> Resul
 const SETTLED: Range<usize> = FIRST_FRAMES..FIRST_FRAMES + SETTLED_FRAMES;
 
 /// Gives the model's figures by name, and the last picture.
-pub(crate) fn measure(engine: &mut impl Engine) -> Result<([(&'static str, u64); 6], Picture)> {
+pub(crate) fn measure(
+    name: &str,
+    frame: &Frame,
+    engine: &mut impl Engine,
+) -> Result<([(&'static str, u64); 9], Picture)> {
     // The model does not know frames, so each of the first is finished before the next.
     let mut most_submits = 0;
     for number in 0..FIRST_FRAMES {
         let counters = Counters::try_of(|| draw_and_finish(engine, number..number + 1))?;
         most_submits = most_submits.max(counters.chains());
     }
-    let settled = Counters::try_of(|| draw_and_finish(engine, SETTLED))?;
+    let settled =
+        mark_log(name, SETTLED_FRAMES, || Counters::try_of(|| draw_and_finish(engine, SETTLED)))?;
     let each = |total: u64| total.div_ceil(SETTLED_FRAMES as u64);
     let figures = [
         ("submits", each(settled.chains())),
         ("first submits", most_submits),
         ("drains", settled.drains()?),
-        ("bundles", each(settled.sum("_bundles"))),
-        ("bytes", each(settled.sum("_bytes"))),
+        ("bundles", each(settled.bundles()?)),
+        ("bytes", each(settled.bytes()?)),
+        ("written bytes", each(settled.sum("written_bytes")?)),
+        ("tiles", each(settled.sum("tiles")?)),
+        ("written tiles", each(settled.sum("tiles_written")?)),
         ("microseconds", each(settled.span()?.as_micros() as u64)),
     ];
-    Ok((figures, engine.picture(SETTLED.end - 1)?))
+    // A picture that stood still by accident would be spared its writes.
+    let (earlier, last) = (engine.picture(SETTLED.end - 2)?, engine.picture(SETTLED.end - 1)?);
+    let repeats = earlier.pixels == last.pixels;
+    ensure!(repeats == frame.is_still, "{name} {}", if repeats { "stands still" } else { "moves" });
+    Ok((figures, last))
+}
+
+/// The bundles of the second frame, which has the first one's variants and needs no others.
+pub(crate) fn bundles(engine: &mut impl Engine) -> Result<u64> {
+    draw_and_finish(engine, 0..1)?;
+    Counters::try_of(|| draw_and_finish(engine, 1..2))?.bundles()
 }
 
 /// Has callgrind count the instructions of the settled frames.

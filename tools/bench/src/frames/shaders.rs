@@ -10,7 +10,7 @@ const HEADER: &str = "#version 310 es
     #define SET(number)
     #endif";
 
-pub(super) fn vertex(body: &str) -> String {
+pub(crate) fn vertex(body: &str) -> String {
     format!(
         "{HEADER}{BLOCKS}
         layout(location = 0) in vec3 position;
@@ -21,11 +21,11 @@ pub(super) fn vertex(body: &str) -> String {
 }
 
 /// The shader is made of these parts, in order.
-pub(super) fn fragment(parts: &[&str]) -> String {
+pub(crate) fn fragment(parts: &[&str]) -> String {
     format!("{HEADER}\nprecision mediump float;{BLOCKS}{}", parts.concat())
 }
 
-pub(super) const MESH: &str = "
+pub(crate) const MESH: &str = "
     layout(location = 0) out vec2 uv;
     layout(location = 1) out mediump vec3 normal;
     layout(location = 2) out vec3 place;
@@ -50,12 +50,12 @@ pub(super) const FLAT: &str = "
 pub(super) const NOTHING: &str = "void main() {}";
 
 /// What every fragment shader that samples starts with.
-pub(super) const TEXTURED: &str = "
+pub(crate) const TEXTURED: &str = "
     layout(SET(1) binding = 0) uniform mediump sampler2D image;
     layout(location = 0) in highp vec2 uv;
     layout(location = 0) out vec4 color;";
 
-pub(super) const SURFACE: &str = "
+pub(crate) const SURFACE: &str = "
     layout(location = 1) in vec3 normal;
     layout(location = 2) in highp vec3 place;
     vec3 lamps(vec3 albedo, vec3 n) {
@@ -69,7 +69,7 @@ pub(super) const SURFACE: &str = "
         return sum;
     }";
 
-pub(super) const SUNLIT: &str = "
+pub(crate) const SUNLIT: &str = "
     void main() {
         float light = 0.3 + 0.7 * max(dot(normalize(normal), to_sun.xyz), 0.0);
         color = texture(image, uv) * tint * vec4(vec3(light), 1.0);

@@ -36,7 +36,7 @@ pub(crate) fn object_offset(object: usize) -> usize {
     SCENE_BYTES + object * OBJECT_STRIDE
 }
 
-pub(super) fn object(place: [f32; 3], size: f32, tint: [f32; 4]) -> Object {
+pub(crate) fn object(place: [f32; 3], size: f32, tint: [f32; 4]) -> Object {
     let [x, y, z, w] = scale_and_move([size; 3], place);
     [x, y, z, w, tint]
 }
@@ -47,13 +47,15 @@ impl Frame {
     }
 
     pub(crate) fn write_uniforms(&self, number: usize, near: Near, mapping: &mut [u8]) {
-        let scene = scene(number, near);
-        mapping[..size_of_val(&scene[..])].copy_from_slice(cast_slice(&scene));
-        for (object, block) in
-            self.objects.iter().zip(mapping[SCENE_BYTES..].chunks_mut(OBJECT_STRIDE))
-        {
-            block[..size_of::<Object>()].copy_from_slice(cast_slice(object));
-        }
+        write(&self.objects, if self.is_still { 0 } else { number }, near, mapping);
+    }
+}
+
+pub(crate) fn write(objects: &[Object], number: usize, near: Near, mapping: &mut [u8]) {
+    let scene = scene(number, near);
+    mapping[..size_of_val(&scene[..])].copy_from_slice(cast_slice(&scene));
+    for (object, block) in objects.iter().zip(mapping[SCENE_BYTES..].chunks_mut(OBJECT_STRIDE)) {
+        block[..size_of::<Object>()].copy_from_slice(cast_slice(object));
     }
 }
 

@@ -5,7 +5,6 @@
 use std::slice;
 
 use anyhow::{Error, Result, ensure};
-use bytemuck::cast_slice;
 use embla_tests::corpus::{Filter, Texture};
 use embla_tests::{ImageDesc, Picture, vk};
 use glow::HasContext;
@@ -13,8 +12,8 @@ use glow::HasContext;
 use super::Gles;
 use crate::frames::uniforms::{Near, Object, SCENE_BYTES, object_offset};
 use crate::frames::{
-    self, ATTRIBUTES, BLEND_CONSTANT, Batch, Blend, Bound, CLEAR_COLOR, Frame, G_BUFFER, IN_FLIGHT,
-    Pass, SCREEN, Vertex,
+    self, BLEND_CONSTANT, Batch, Blend, Bound, CLEAR_COLOR, Frame, G_BUFFER, IN_FLIGHT, Pass,
+    SCREEN,
 };
 
 pub(crate) struct Engine<'a> {
@@ -54,15 +53,7 @@ impl<'a> Engine<'a> {
             gl.bind_buffer(glow::UNIFORM_BUFFER, Some(uniforms));
             let bytes = IN_FLIGHT * frame.uniform_bytes();
             gl.buffer_data_size(glow::UNIFORM_BUFFER, bytes as i32, glow::DYNAMIC_DRAW);
-            gl.bind_vertex_array(Some(gl.create_vertex_array().map_err(Error::msg)?));
-            gl.buffer(glow::ARRAY_BUFFER, cast_slice(&frame.geometry.vertices))?;
-            gl.buffer(glow::ELEMENT_ARRAY_BUFFER, cast_slice(&frame.geometry.indices))?;
-            for ((floats, offset), location) in ATTRIBUTES.into_iter().zip(0..) {
-                let [floats, stride, offset] =
-                    [floats, size_of::<Vertex>() as u32, offset].map(u32::cast_signed);
-                gl.enable_vertex_attrib_array(location);
-                gl.vertex_attrib_pointer_f32(location, floats, glow::FLOAT, false, stride, offset);
-            }
+            gl.vertex_array(&frame.geometry)?;
             let [red, green, blue, alpha] = CLEAR_COLOR;
             gl.clear_color(red, green, blue, alpha);
             gl.blend_color(BLEND_CONSTANT, BLEND_CONSTANT, BLEND_CONSTANT, BLEND_CONSTANT);

@@ -5,6 +5,7 @@
 pub(crate) mod draws;
 pub(crate) mod engine;
 pub(crate) mod frame;
+pub(crate) mod objects;
 mod texture;
 mod workload;
 
@@ -12,11 +13,15 @@ use std::mem::transmute;
 use std::ops::Deref;
 
 use anyhow::{Context, Error, Result, ensure};
+use bytemuck::cast_slice;
 use embla_tests::Picture;
 use glow::HasContext;
 use khronos_egl as egl;
 
+use crate::frames::{ATTRIBUTES, Geometry, Vertex};
+
 const PLATFORM_SURFACELESS_MESA: egl::Enum = 0x31dd;
+const CONTEXT_OPENGL_NO_ERROR_KHR: egl::Int = 0x31b3;
 
 type AttachTexture = unsafe extern "system" fn(u32, u32, u32, u32, i32, i32);
 
@@ -35,14 +40,24 @@ impl Deref for Gles {
 
 impl Gles {
     pub(crate) fn new() -> Result<Self> {
+        Self::with_attributes(&[])
+    }
+
+    /// With `KHR_no_error`, Mesa validates as little as a Vulkan driver does.
+    pub(crate) fn without_errors() -> Result<Self> {
+        Self::with_attributes(&[CONTEXT_OPENGL_NO_ERROR_KHR, egl::TRUE as egl::Int])
+    }
+
+    fn with_attributes(attributes: &[egl::Int]) -> Result<Self> {
         let egl = unsafe { egl::DynamicInstance::<egl::EGL1_5>::load_required() }
             .context("cannot load libEGL")?;
         let (platform, none) = (PLATFORM_SURFACELESS_MESA, [egl::ATTRIB_NONE]);
         let display = unsafe { egl.get_platform_display(platform, egl::DEFAULT_DISPLAY, &none) }?;
         egl.initialize(display)?;
         let no_config = unsafe { egl::Config::from_ptr(std::ptr::null_mut()) };
-        let version = [egl::CONTEXT_MAJOR_VERSION, 3, egl::CONTEXT_MINOR_VERSION, 1, egl::NONE];
-        let context = egl.create_context(display, no_config, None, &version)?;
+        let version = [egl::CONTEXT_MAJOR_VERSION, 3, egl::CONTEXT_MINOR_VERSION, 1];
+        let attributes = [&version, attributes, &[egl::NONE]].concat();
+        let context = egl.create_context(display, no_config, None, &attributes)?;
         egl.make_current(display, None, None, Some(context))?;
         let find = |name: &str| egl.get_proc_address(name).map_or(std::ptr::null(), |at| at as _);
         let gl = unsafe { glow::Context::from_loader_function(find) };
@@ -91,6 +106,30 @@ impl Gles {
             self.buffer_data_u8_slice(target, bytes, glow::STATIC_DRAW);
             Ok(buffer)
         }
+    }
+
+    /// Leaves it bound.
+    fn vertex_array(&self, geometry: &Geometry) -> Result<glow::VertexArray> {
+        let array = unsafe { self.create_vertex_array() }.map_err(Error::msg)?;
+        unsafe { self.bind_vertex_array(Some(array)) };
+        self.buffer(glow::ARRAY_BUFFER, cast_slice(&geometry.vertices))?;
+        self.buffer(glow::ELEMENT_ARRAY_BUFFER, cast_slice(&geometry.indices))?;
+        for ((floats, offset), location) in ATTRIBUTES.into_iter().zip(0..) {
+            let [floats, stride, offset] =
+                [floats, size_of::<Vertex>() as u32, offset].map(u32::cast_signed);
+            unsafe {
+                self.enable_vertex_attrib_array(location);
+                self.vertex_attrib_pointer_f32(
+                    location,
+                    floats,
+                    glow::FLOAT,
+                    false,
+                    stride,
+                    offset,
+                );
+            }
+        }
+        Ok(array)
     }
 
     /// Binds a new framebuffer whose colours are `texture`, and sets the viewport.

@@ -3,11 +3,13 @@
 use anyhow::Result;
 use embla_tests::{Commands, Gpu, GraphicsDesc, ImageDesc, Load, Resource, shader, vk};
 
+use super::recorder::Recorder;
 use crate::draws::{self, Change, DRAWS_IN_A_FRAME, INDEX_COUNT, SIDE};
 
 pub(crate) fn run(gpu: &Gpu) -> Result<()> {
-    let image = || gpu.image(ImageDesc::target(vk::Format::R8G8B8A8_UNORM, SIDE, SIDE));
-    let pass = gpu.pass(&[(&image(), Load::Color([0.0; 4]))]);
+    let target = gpu.image(ImageDesc::target(vk::Format::R8G8B8A8_UNORM, SIDE, SIDE));
+    let pass = gpu.pass(&[(&target, Load::Color([0.0; 4]))]);
+    let image = || gpu.image(ImageDesc::texture(vk::Format::R8G8B8A8_UNORM, SIDE, SIDE));
     let sampler = gpu.sampler(&Default::default());
     let sets = [image(), image()].map(|of| gpu.bindings(&[Resource::Texture(of.view, sampler)]));
     let vertex = shader::glsl("vert", draws::VERTEX_SHADER);
@@ -24,11 +26,8 @@ pub(crate) fn run(gpu: &Gpu) -> Result<()> {
     let (vertices, indices) =
         (gpu.vertex_buffer(&draws::vertices()), gpu.index_buffer(&draws::indices()));
 
-    let (device, point) = (&gpu.device, vk::PipelineBindPoint::GRAPHICS);
-    let pool = unsafe { device.create_command_pool(&Default::default(), None) }?;
-    let info = vk::CommandBufferAllocateInfo::default().command_pool(pool).command_buffer_count(1);
-    let raw = unsafe { device.allocate_command_buffers(&info) }?[0];
-    let (commands, fence) = (Commands { device, raw }, gpu.fence());
+    let (recorder, point) = (Recorder::new(gpu)?, vk::PipelineBindPoint::GRAPHICS);
+    let commands @ &Commands { device, raw } = &recorder.commands;
     let draw = |change, nth: u32| unsafe {
         let (set, pipeline) = (sets[nth as usize % 2], pipelines[nth as usize % 2]);
         match change {
@@ -42,26 +41,13 @@ pub(crate) fn run(gpu: &Gpu) -> Result<()> {
         }
         commands.draw(3);
     };
-    let frame = |change| unsafe {
-        device.reset_command_pool(pool, Default::default())?;
-        device.begin_command_buffer(raw, &Default::default())?;
-        commands.render(&pass, || {
-            commands.bind(&pipelines[0]);
-            commands.push(&pipelines[0], &draws::constant(0));
-            commands.bind_vertices(0, vertices);
-            device.cmd_bind_index_buffer(raw, indices.raw, 0, vk::IndexType::UINT16);
-            (0..DRAWS_IN_A_FRAME).for_each(|nth| draw(change, nth));
-        });
-        device.end_command_buffer(raw)?;
-        device.queue_submit(
-            gpu.queue,
-            &[vk::SubmitInfo::default().command_buffers(&[raw])],
-            fence,
-        )?;
-        gpu.wait(fence);
-        device.reset_fences(&[fence])
+    let record = |change| {
+        commands.bind(&pipelines[0]);
+        commands.push(&pipelines[0], &draws::constant(0));
+        commands.bind_vertices(0, vertices);
+        unsafe { device.cmd_bind_index_buffer(raw, indices.raw, 0, vk::IndexType::UINT16) };
+        (0..DRAWS_IN_A_FRAME).for_each(|nth| draw(change, nth));
     };
-    draws::measure(|change| frame(change).expect("a frame failed"));
-    unsafe { device.destroy_command_pool(pool, None) };
+    draws::measure(|change| recorder.frame(&pass, || record(change)).expect("a frame failed"));
     Ok(())
 }

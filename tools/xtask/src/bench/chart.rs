@@ -14,7 +14,8 @@ struct Bar {
     target: f64,
 }
 
-pub(super) fn svg(all: &[Series]) -> String {
+/// `subject` is what costs so much.
+pub(super) fn svg(subject: &str, all: &[Series]) -> String {
     let bars: Vec<Bar> = all.iter().flat_map(bars).collect();
     let (bottom, mesa) = (TOP + STEP * bars.len() as f64, LEFT + WHOLE);
     let mut parts = vec![
@@ -23,9 +24,15 @@ pub(super) fn svg(all: &[Series]) -> String {
             bottom + 12.0
         ),
         r#"<rect width="100%" height="100%" fill="white"/>"#.into(),
-        r#"<text x="12" y="24" font-size="15" font-weight="bold">Embla's cost as a share of Mesa's, on the model</text>"#.into(),
-        r##"<text x="12" y="43" fill="#555">Shorter is better. A tick marks the target.</text>"##.into(),
-        format!(r##"<text x="{mesa}" y="{}" text-anchor="end" fill="#555">Mesa: 1</text>"##, TOP - 6.0),
+        format!(
+            r#"<text x="12" y="24" font-size="15" font-weight="bold">{subject}: Embla's cost as a share of Mesa's, on the model</text>"#
+        ),
+        r##"<text x="12" y="43" fill="#555">Shorter is better. A tick marks the target.</text>"##
+            .into(),
+        format!(
+            r##"<text x="{mesa}" y="{}" text-anchor="end" fill="#555">Mesa: 1</text>"##,
+            TOP - 6.0
+        ),
     ];
     for (nth, Bar { label, ratio, target }) in bars.iter().enumerate() {
         let (y, length) = (TOP + STEP * nth as f64, WHOLE * ratio.min(1.0));
@@ -55,7 +62,7 @@ fn bars(series: &Series) -> Vec<Bar> {
         };
         return [(false, ""), (true, ", later programs")].into_iter().filter_map(bar).collect();
     }
-    let shown = [&figures::DRAW, &figures::TRAFFIC].contains(&measure);
+    let shown = [&figures::DRAW, &figures::OBJECT, &figures::TRAFFIC].contains(&measure);
     let bar = |line: &figures::Line| {
         let label = format!("{}: {}", measure.subject, line.name);
         Some(Bar { label, ratio: line.ratio, target: measure.each.filter(|_| shown)? })

@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 
-use super::callgrind;
-use super::figures::{self, Line, Series, last_count};
+use super::figures::{self, Line, Measure, Series, last_count};
 use super::rig::{On, Rig};
+use super::{callgrind, reads};
 use crate::process::Run;
 
 pub(super) fn cache_hits(rig: &Rig) -> Result<Vec<Series>> {
@@ -17,7 +17,17 @@ pub(super) fn cache_hits(rig: &Rig) -> Result<Vec<Series>> {
 }
 
 pub(super) fn draw_cost(rig: &Rig) -> Result<Vec<Series>> {
-    let count = |on, api| callgrind::of_client(rig, on, &["draws", api].map(String::from));
+    draws(rig, "draws", [&figures::DRAW, &figures::CALLS, &figures::DRAW_READS])
+}
+
+pub(super) fn object_cost(rig: &Rig) -> Result<Vec<Series>> {
+    rig.client(On::Shim, "compare-objects")?.read_quietly()?;
+    draws(rig, "objects", [&figures::OBJECT, &figures::OBJECT_CALLS, &figures::OBJECT_READS])
+}
+
+/// The instructions, the costly calls and the reads of each case of a task.
+fn draws(rig: &Rig, task: &str, measures: [&'static Measure; 3]) -> Result<Vec<Series>> {
+    let count = |on, api| callgrind::of_client(rig, on, &[task, api].map(String::from));
     let (mut costs, mut calls) = (Vec::new(), Vec::new());
     for ((label, ours), (_, peer)) in
         count(On::Idle, "vulkan")?.iter().zip(count(On::MesaIdle, "gles")?)
@@ -26,10 +36,10 @@ pub(super) fn draw_cost(rig: &Rig) -> Result<Vec<Series>> {
         costs.push(Line::new(name, ours.instructions / draws, peer.instructions / draws));
         calls.push(Line::new(name, ours.costly_calls, draws));
     }
-    Ok(vec![
-        Series { measure: &figures::DRAW, lines: costs },
-        Series { measure: &figures::CALLS, lines: calls },
-    ])
+    // The log has a run of its own, since writing it takes instructions.
+    let (_, reads) = reads::of_client(rig.client(On::Idle, task)?.arg("vulkan"))?;
+    let all = measures.into_iter().zip([costs, calls, reads]);
+    Ok(all.map(|(measure, lines)| Series { measure, lines }).collect())
 }
 
 pub(super) fn traffic(rig: &Rig) -> Result<Vec<Series>> {

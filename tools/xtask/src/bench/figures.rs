@@ -10,17 +10,59 @@ pub(super) struct Measure {
     pub(super) title: &'static str,
     /// What a line stands for. Neighbours with the same subject share a table.
     pub(super) subject: &'static str,
-    pub(super) peer: &'static str,
+    /// `None` for a count that stands alone.
+    pub(super) peer: Option<&'static str>,
     /// The highest geometric mean of the ratios that meets the target.
     pub(super) mean: Option<f64>,
     /// The highest ratio that any line may have.
     pub(super) each: Option<f64>,
+    /// A line that has a highest ratio of its own. It still counts towards the mean.
+    pub(super) exception: Option<(&'static str, f64)>,
     /// The most by which any line's count may exceed its peer's.
     pub(super) surplus: Option<u64>,
 }
 
+impl Measure {
+    /// The highest ratio that this line may have.
+    fn limit(&self, line: &Line) -> Option<f64> {
+        self.exception.filter(|&(name, _)| name == line.name).map(|(_, limit)| limit).or(self.each)
+    }
+
+    /// How the line misses its target, if it does.
+    pub(super) fn miss(&self, line @ &Line { ours, peer, ratio, .. }: &Line) -> Option<String> {
+        let by_ratio = self.limit(line).filter(|&limit| ratio > limit);
+        let by_count = self.surplus.filter(|&limit| line.surplus() > limit);
+        let by_ratio = by_ratio.map(|limit| format!("{ratio:.3} > {limit}"));
+        by_ratio.or(by_count.map(|limit| format!("{ours} > {peer} + {limit}")))
+    }
+
+    const fn against(self, peer: &'static str) -> Self {
+        Self { peer: Some(peer), ..self }
+    }
+
+    const fn at_worst(self, limit: f64) -> Self {
+        Self { each: Some(limit), ..self }
+    }
+
+    const fn except(self, name: &'static str, limit: f64) -> Self {
+        Self { exception: Some((name, limit)), ..self }
+    }
+}
+
 const fn untargeted(title: &'static str, subject: &'static str) -> Measure {
-    Measure { title, subject, peer: "Mesa", mean: None, each: None, surplus: None }
+    Measure {
+        title,
+        subject,
+        peer: Some("Mesa"),
+        mean: None,
+        each: None,
+        exception: None,
+        surplus: None,
+    }
+}
+
+const fn alone(title: &'static str, subject: &'static str) -> Measure {
+    Measure { peer: None, ..untargeted(title, subject) }
 }
 
 const fn surplus(title: &'static str, subject: &'static str, limit: u64) -> Measure {
@@ -28,35 +70,55 @@ const fn surplus(title: &'static str, subject: &'static str, limit: u64) -> Meas
 }
 
 const fn each(title: &'static str, subject: &'static str, limit: f64) -> Measure {
-    Measure { each: Some(limit), ..untargeted(title, subject) }
+    untargeted(title, subject).at_worst(limit)
 }
 
 const fn mean(title: &'static str, subject: &'static str, limit: f64) -> Measure {
     Measure { mean: Some(limit), ..untargeted(title, subject) }
 }
 
-pub(super) const SIZE: Measure = Measure { each: Some(1.1), ..mean("Bundles", "Shader", 0.75) };
+pub(super) const SIZE: Measure = mean("Bundles", "Shader", 0.75).at_worst(1.1);
 pub(super) const THREADS: Measure = each("Threads", "Shader", 1.0);
 pub(super) const SPILLS: Measure = each("Spills", "Shader", 1.0);
 pub(super) const WORK: Measure = mean("Bundles executed", "Shader", 0.75);
 pub(super) const COMPILE: Measure = mean("Instructions to compile", "Program", 0.33);
 pub(super) const CACHE: Measure =
-    Measure { peer: "a miss", ..each("Instructions for a cache hit", "Program", 0.1) };
+    each("Instructions for a cache hit", "Program", 0.1).against("a miss");
 pub(super) const DRAW: Measure = each("Instructions for a draw", "Draw", 0.5);
 /// What a frame itself needs, spread over its draws, stays far below this.
-pub(super) const CALLS: Measure =
-    Measure { peer: "the draws", ..each("Allocations and ioctls", "Draw", 0.1) };
+pub(super) const CALLS: Measure = each("Allocations and ioctls", "Draw", 0.1).against("the draws");
+pub(super) const DRAW_READS: Measure = alone("Write-combined bytes read for 1,000", "Draw");
+pub(super) const OBJECT: Measure =
+    each("Instructions for an object", "Object", 0.75).against("Mesa with KHR_no_error");
+pub(super) const OBJECT_CALLS: Measure =
+    Measure { title: "Objects' allocations and ioctls", subject: "Object", ..CALLS };
+pub(super) const OBJECT_READS: Measure = Measure { subject: "Object", ..DRAW_READS };
 pub(super) const TRAFFIC: Measure = each("Bytes read and written", "Frame", 1.0);
 pub(super) const MODEL: Measure =
-    Measure { peer: "lavapipe", ..each("Microseconds on the model", "Application", 15.0) };
+    each("Microseconds on the model", "Application", 15.0).against("lavapipe");
 
-pub(super) const SUBMITS: Measure = surplus("Submits", "Frame", 2);
-pub(super) const FIRST_SUBMITS: Measure = surplus("Submits at first", "Frame", 20);
-pub(super) const DRAINS: Measure = surplus("Drains", "Frame", 0);
-pub(super) const FRAME_BUNDLES: Measure = untargeted("Bundles", "GPU's work");
-pub(super) const FRAME_BYTES: Measure = untargeted("Bytes", "GPU's work");
-pub(super) const FRAME_TIME: Measure = untargeted("Estimated microseconds", "GPU's work");
-pub(super) const FRAME_COST: Measure = untargeted("Instructions", "CPU's work");
+/// The frame that blends four samples, which Mesa does cheaply and inexactly.
+const BLENDS_SAMPLES: &str = "half-blend-4x";
+pub(super) const FRAME_BUNDLES: Measure =
+    mean("Bundles in a frame", "GPU's work", 0.82).at_worst(1.0).except(BLENDS_SAMPLES, 1.5);
+pub(super) const FRAME_TIME: Measure =
+    mean("Estimated microseconds", "GPU's work", 0.9).at_worst(1.05).except(BLENDS_SAMPLES, 1.5);
+pub(super) const FRAME_WRITES: Measure = mean("Bytes written", "GPU's bytes", 1.0).at_worst(1.05);
+pub(super) const FRAME_BYTES: Measure = untargeted("Bytes read and written", "GPU's bytes");
+pub(super) const SUBMITS: Measure = surplus("Submits", "Kernel's work", 2);
+pub(super) const FIRST_SUBMITS: Measure = surplus("Submits at first", "Kernel's work", 20);
+pub(super) const DRAINS: Measure = surplus("Drains", "Kernel's work", 0);
+pub(super) const STILL_TILES: Measure =
+    each("Unchanged tiles written", "Still frame", 0.05).against("all tiles");
+pub(super) const STILL_WRITES: Measure = untargeted("Bytes written", "Still frame");
+pub(super) const FRAME_READS: Measure = alone("Write-combined bytes read", "CPU's work");
+pub(super) const FRAME_COST: Measure = mean("CPU instructions", "CPU's work", 0.7).at_worst(1.0);
+pub(super) const ROBUSTNESS: Measure =
+    each("Bundles with robust access", "Features", 1.05).against("without");
+pub(super) const ANISOTROPY: Measure =
+    each("Bundles with unused anisotropy", "Features", 1.02).against("without");
+pub(super) const UPLOAD: Measure =
+    each("Bundles for an upload", "Upload", 1.0).against("its bytes").except("R8", 2.0);
 
 #[derive(Clone)]
 pub(super) struct Line {
@@ -98,9 +160,16 @@ pub(super) struct Series {
 }
 
 impl Series {
+    fn lines(&self, later: bool) -> impl Iterator<Item = &Line> {
+        self.lines.iter().filter(move |line| line.name.starts_with(LATER) == later)
+    }
+
     pub(super) fn ratios(&self, later: bool) -> impl Iterator<Item = f64> {
-        let lines = self.lines.iter().filter(move |line| line.name.starts_with(LATER) == later);
-        lines.map(|line| line.ratio)
+        self.lines(later).map(|line| line.ratio)
+    }
+
+    pub(super) fn find(&self, name: &str) -> Option<&Line> {
+        self.lines.iter().find(|line| line.name == name)
     }
 
     pub(super) fn mean(&self, later: bool) -> Option<f64> {
@@ -108,25 +177,23 @@ impl Series {
         (count > 0).then(|| (self.ratios(later).map(f64::ln).sum::<f64>() / count as f64).exp())
     }
 
+    /// Leaves out the measure's exception.
     pub(super) fn worst(&self, later: bool) -> Option<f64> {
-        self.ratios(later).reduce(f64::max)
+        let exception = self.measure.exception.map(|(name, _)| name);
+        let lines = self.lines(later).filter(|line| Some(&*line.name) != exception);
+        lines.map(|line| line.ratio).reduce(f64::max)
     }
 
     /// Describes each way in which the target is missed.
     pub(super) fn misses(&self) -> Vec<String> {
-        let Measure { title, mean, each, surplus, .. } = *self.measure;
         let means = [(false, "the mean"), (true, "the later programs' mean")];
-        let means =
-            means.into_iter().filter_map(|(later, name)| Some((name, self.mean(later)?, mean?)));
-        let lines = self.lines.iter().filter_map(|line| Some((&*line.name, line.ratio, each?)));
-        let over = means.chain(lines).filter(|(_, ratio, limit)| ratio > limit);
-        let ratios =
-            over.map(|(name, ratio, limit)| format!("{title}, {name}: {ratio:.3} > {limit}"));
-        let counts = self.lines.iter().filter_map(|line @ Line { name, ours, peer, .. }| {
-            let limit = surplus.filter(|&limit| line.surplus() > limit)?;
-            Some(format!("{title}, {name}: {ours} > {peer} + {limit}"))
+        let means = means.into_iter().filter_map(|(later, name)| {
+            let (ratio, limit) = (self.mean(later)?, self.measure.mean?);
+            (ratio > limit).then(|| (name, format!("{ratio:.3} > {limit}")))
         });
-        ratios.chain(counts).collect()
+        let lines = self.lines.iter().filter_map(|it| Some((&*it.name, self.measure.miss(it)?)));
+        let title = self.measure.title;
+        means.chain(lines).map(|(name, miss)| format!("{title}, {name}: {miss}")).collect()
     }
 }
 
@@ -141,6 +208,23 @@ mod tests {
         assert_eq!(
             Series { measure: &SIZE, lines }.misses(),
             ["Bundles, the later programs' mean: 0.800 > 0.75", "Bundles, b: 1.200 > 1.1"]
+        );
+    }
+
+    #[test]
+    fn an_exception_has_its_own_limit_and_counts_towards_the_mean() {
+        let series = |blended| {
+            let lines = vec![Line::new("a", 5, 10), Line::new(BLENDS_SAMPLES, blended, 10)];
+            Series { measure: &FRAME_BUNDLES, lines }
+        };
+        assert_eq!(series(12).misses(), [""; 0]);
+        assert_eq!(series(12).worst(false), Some(0.5));
+        assert_eq!(
+            series(20).misses(),
+            [
+                "Bundles in a frame, the mean: 1.000 > 0.82",
+                "Bundles in a frame, half-blend-4x: 2.000 > 1.5"
+            ]
         );
     }
 

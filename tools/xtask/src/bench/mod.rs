@@ -7,11 +7,12 @@ mod driver;
 mod figures;
 mod frames;
 mod pages;
+mod reads;
 mod rig;
 mod shaders;
 mod tables;
 
-use std::path::PathBuf;
+use std::path::Path;
 
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
@@ -21,8 +22,18 @@ use self::rig::Rig;
 use crate::pattern::Pattern;
 use crate::workspace::{self, Binaries};
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum Row {
+    /// Whole frames: the next four rows
+    Frames,
+    /// The bundles, estimated time, bytes, submits and drains of whole frames
+    FrameWork,
+    /// The instructions that those frames take
+    FrameCost,
+    /// The bundles that robust access and unused anisotropy add to them
+    Features,
+    /// The bundles that uploading a texture takes
+    Uploads,
     /// Each shader's bundles, threads and spills
     Size,
     /// The bundles that the model executes
@@ -31,17 +42,17 @@ enum Row {
     Compile,
     /// The instructions that a pipeline takes when the cache holds its shaders
     Cache,
-    /// The instructions, ioctls and allocations that a draw takes
+    /// The instructions, ioctls, allocations and slow reads that a draw takes
     Draws,
+    /// The same for an engine's draws, with meshes and uniform buffers
+    Objects,
     /// The bytes that the model reads and writes for a frame
     Traffic,
     /// The model's processor time, beside lavapipe's
     Model,
-    /// The submits, drains, bundles, bytes and estimated time of whole frames
-    Frames,
-    /// The instructions that those frames take
-    FrameCost,
 }
+
+const FRAME_ROWS: [Row; 4] = [Row::FrameWork, Row::FrameCost, Row::Features, Row::Uploads];
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
@@ -56,7 +67,7 @@ pub(crate) struct Options {
     /// Also measure this commit, or the binaries in this folder, and show what has changed since
     #[arg(long, value_name = "COMMIT")]
     against: Option<String>,
-    /// Put the figures in docs/performance.md, its chart and the README
+    /// Put the figures in docs/performance.md, its charts and the README
     #[arg(long, conflicts_with_all = ["filter", "only"])]
     write_docs: bool,
     #[command(flatten)]
@@ -64,63 +75,77 @@ pub(crate) struct Options {
 }
 
 pub(crate) fn run(options: &Options) -> Result<()> {
-    let rows = if options.rows.is_empty() { Row::value_variants() } else { &options.rows };
-    ensure!(
-        !options.write_docs || options.rows.iter().all(|row| row.section().is_some()),
-        "only `frames` and `frame-cost` can be written alone: name no row to renew the others"
-    );
+    let (frames, others): (Vec<_>, Vec<_>) =
+        options.chosen_rows().partition(|row| row.is_of_frames());
+    let mut parts = vec![(&pages::FRAMES, frames), (&pages::SHADERS_AND_DRAWS, others)];
+    parts.retain(|(_, rows)| !rows.is_empty());
+    if options.write_docs {
+        ensure!(
+            matches!(options.rows[..], [] | [Row::Frames]),
+            "only `frames` can be written alone: name no row to renew the others"
+        );
+        parts.iter().try_for_each(|(part, _)| part.check())?;
+    }
     let client = options.binaries.get(rig::CLIENT)?;
     let build = options.binaries.get(workspace::DRIVER)?.with_file_name("");
     let earlier = options.against.as_deref().map(commit::binaries).transpose()?;
-    let measure = |build: PathBuf| -> Result<Vec<Vec<Series>>> {
-        let rig = Rig::new(client.clone(), build, options.filter.as_ref())?;
-        rows.iter().map(|row| row.measure(&rig, &options.only)).collect()
+    let measure = |build: &Path, rows: &[Row]| {
+        let rig = Rig::new(client.clone(), build.into(), options.filter.as_ref())?;
+        Row::measure_all(rows, &rig, &options.only)
     };
 
-    let by_row = measure(build)?;
-    let figures = by_row.concat();
-    println!("{}\n{}", tables::details(&figures), tables::summary(&figures));
-    if let Some(earlier) = earlier {
-        println!("{}", tables::changes(&measure(earlier)?.concat(), &figures));
-    }
-    if options.write_docs {
-        let mut shared = Vec::new();
-        for (row, figures) in rows.iter().zip(by_row) {
-            match row.section() {
-                Some(name) => pages::write_section(name, &figures)?,
-                None => shared.extend(figures),
-            }
+    let mut misses = Vec::new();
+    for (part, rows) in parts {
+        let figures = measure(&build, &rows)?;
+        println!("{}\n{}", tables::details(&figures), tables::summary(&figures));
+        if let Some(earlier) = &earlier {
+            println!("{}", tables::changes(&measure(earlier, &rows)?, &figures));
         }
-        if !shared.is_empty() {
-            pages::write_shared(&shared)?;
+        if options.write_docs {
+            part.write(&figures)?;
         }
+        misses.extend(figures.iter().flat_map(Series::misses));
     }
-    let misses: Vec<String> = figures.iter().flat_map(Series::misses).collect();
     ensure!(misses.is_empty(), "targets were missed:\n  {}", misses.join("\n  "));
     Ok(())
 }
 
+impl Options {
+    /// Each once, in the order of the tables.
+    fn chosen_rows(&self) -> impl Iterator<Item = Row> {
+        let is_named = |row| self.rows.is_empty() || self.rows.contains(&row);
+        let all = Row::value_variants().iter().copied();
+        all.filter(move |&row| {
+            is_named(row) && !(FRAME_ROWS.contains(&row) && is_named(Row::Frames))
+        })
+    }
+}
+
 impl Row {
-    /// The place in the page of a row whose tables stand alone.
-    fn section(self) -> Option<&'static str> {
-        match self {
-            Self::Frames => Some("frames"),
-            Self::FrameCost => Some("frame-cost"),
-            _ => None,
-        }
+    fn is_of_frames(self) -> bool {
+        self == Self::Frames || FRAME_ROWS.contains(&self)
+    }
+
+    fn measure_all(rows: &[Self], rig: &Rig, only: &[String]) -> Result<Vec<Series>> {
+        let by_row = rows.iter().map(|row| row.measure(rig, only));
+        Ok(by_row.collect::<Result<Vec<_>>>()?.concat())
     }
 
     fn measure(self, rig: &Rig, only: &[String]) -> Result<Vec<Series>> {
         match self {
+            Self::Frames => Self::measure_all(&FRAME_ROWS, rig, only),
+            Self::FrameWork => frames::on_the_model(rig, only),
+            Self::FrameCost => frames::cost(rig, only),
+            Self::Features => frames::features(rig, only),
+            Self::Uploads => frames::uploads(rig),
             Self::Size => shaders::size(rig),
             Self::Work => shaders::work(rig),
             Self::Compile => shaders::compile_cost(rig),
             Self::Cache => driver::cache_hits(rig),
             Self::Draws => driver::draw_cost(rig),
+            Self::Objects => driver::object_cost(rig),
             Self::Traffic => driver::traffic(rig),
             Self::Model => driver::model_time(rig),
-            Self::Frames => frames::on_the_model(rig, only),
-            Self::FrameCost => frames::cost(rig, only),
         }
     }
 }

@@ -1,47 +1,104 @@
 //! Putting the figures in the documentation.
 
+use std::path::PathBuf;
+
 use anyhow::{Context, Result};
 
-use super::figures::{self, Series};
+use super::figures::{self, Measure, Series};
 use super::{chart, tables};
 use crate::workspace;
 
 const PAGE: &str = "docs/performance.md";
+const README: &str = "README.md";
 
-/// Renews the tables of a row that has a place of its own.
-pub(super) fn write_section(name: &str, figures: &[Series]) -> Result<()> {
-    replace(PAGE, name, &tables::details(figures))
+/// Figures that are renewed together, in places of their own.
+pub(super) struct Part {
+    subject: &'static str,
+    chart: &'static str,
+    /// The pages and names of the headline, the summary and the details.
+    places: [(&'static str, &'static str); 3],
+    headline: fn(&[Series]) -> Option<String>,
 }
 
-/// Renews what the other rows share.
-pub(super) fn write_shared(all: &[Series]) -> Result<()> {
-    replace(PAGE, "summary", &tables::summary(all))?;
-    replace(PAGE, "details", &tables::details(all))?;
-    replace("README.md", "headline", &headline(all).context("a headline figure is missing")?)?;
-    workspace::write(&workspace::root().join("docs/performance.svg"), chart::svg(all))
+pub(super) const FRAMES: Part = Part {
+    subject: "Whole frames",
+    chart: "docs/frames.svg",
+    places: [(README, "frames"), (PAGE, "frames-summary"), (PAGE, "frames")],
+    headline: frames_headline,
+};
+
+pub(super) const SHADERS_AND_DRAWS: Part = Part {
+    subject: "Shaders and draws",
+    chart: "docs/performance.svg",
+    places: [(README, "headline"), (PAGE, "summary"), (PAGE, "details")],
+    headline: shaders_headline,
+};
+
+impl Part {
+    /// Fails if a page lacks a place, which is best known before the measuring.
+    pub(super) fn check(&self) -> Result<()> {
+        self.places.iter().try_for_each(|(page, name)| replaced(page, name, "").map(drop))
+    }
+
+    pub(super) fn write(&self, all: &[Series]) -> Result<()> {
+        let headline = (self.headline)(all).context("a headline figure is missing")?;
+        let texts = [headline, tables::summary(all), tables::details(all)];
+        for ((page, name), text) in self.places.iter().zip(texts) {
+            workspace::write(&path(page), replaced(page, name, &text)?)?;
+        }
+        workspace::write(&path(self.chart), chart::svg(self.subject, all))
+    }
 }
 
-fn headline(all: &[Series]) -> Option<String> {
-    let series = |measure| all.iter().find(|series| series.measure == measure);
-    let [size, work, compile] =
-        [&figures::SIZE, &figures::WORK, &figures::COMPILE].map(|of| series(of)?.mean(false));
-    let draws = series(&figures::DRAW)?;
-    let (cheapest, dearest) = (draws.ratios(false).reduce(f64::min)?, draws.worst(false)?);
+fn series<'a>(all: &'a [Series], measure: &Measure) -> Option<&'a Series> {
+    all.iter().find(|series| series.measure == measure)
+}
+
+fn frames_headline(all: &[Series]) -> Option<String> {
+    let measures = [
+        ("Instruction bundles that the GPU executes", &figures::FRAME_BUNDLES),
+        ("The model's estimate of the GPU's time", &figures::FRAME_TIME),
+        ("Instructions that the CPU executes", &figures::FRAME_COST),
+        ("Bytes that the GPU writes", &figures::FRAME_WRITES),
+    ];
+    let row = |(label, measure): (&str, _)| {
+        let series = series(all, measure)?;
+        // Here the worst is that of all frames, exception or not.
+        let (mean, worst) = (series.mean(false)?, series.ratios(false).reduce(f64::max)?);
+        Some(format!("| {label} | {mean:.2} | {worst:.2} |\n"))
+    };
+    let rows: String = measures.into_iter().map(row).collect::<Option<_>>()?;
+    let frames = series(all, &figures::FRAME_BUNDLES)?.lines.len();
     Some(format!(
-        "Beside Mesa's Panfrost driver, Embla's shaders have {:.2} times the bundles and execute {:.2} times\n\
-         as many. Compiling takes {:.2} times the instructions, and a draw {cheapest:.2} to {dearest:.2} times.\n\
-         These are [counts](docs/performance.md): no chip was timed.\n",
+        "Embla and Mesa's Panfrost driver for OpenGL ES draw the same {frames} [whole frames]({PAGE}#whole-frames)\n\
+         on the model. No chip was timed.\n\n\
+         | Embla's over Mesa's; lower is better | Mean | Worst frame |\n|---|--:|--:|\n{rows}"
+    ))
+}
+
+fn shaders_headline(all: &[Series]) -> Option<String> {
+    let [size, work, compile] = [&figures::SIZE, &figures::WORK, &figures::COMPILE]
+        .map(|measure| series(all, measure)?.mean(false));
+    let (draws, objects) = (series(all, &figures::DRAW)?, series(all, &figures::OBJECT)?);
+    let ratios = || draws.ratios(false).chain(objects.ratios(false));
+    let (cheapest, dearest) = (ratios().reduce(f64::min)?, ratios().reduce(f64::max)?);
+    Some(format!(
+        "Embla's shaders have {:.2} times the bundles of Mesa's, and execute {:.2} times as many. Compiling\n\
+         takes {:.2} times the instructions, and a draw {cheapest:.2} to {dearest:.2} times. These are [counts]({PAGE}).\n",
         size?, work?, compile?,
     ))
 }
 
-/// Replaces what lies between `<!-- bench NAME -->` and `<!-- end -->`.
-fn replace(page: &str, name: &str, text: &str) -> Result<()> {
-    let path = workspace::root().join(page);
+fn path(page: &str) -> PathBuf {
+    workspace::root().join(page)
+}
+
+/// The page, with `text` between `<!-- bench NAME -->` and `<!-- end -->`.
+fn replaced(page: &str, name: &str, text: &str) -> Result<String> {
     let (old, start, end) =
-        (workspace::read_text(&path)?, format!("<!-- bench {name} -->"), "<!-- end -->");
+        (workspace::read_text(&path(page))?, format!("<!-- bench {name} -->"), "<!-- end -->");
     let parts =
         old.split_once(&start).and_then(|(before, rest)| Some((before, rest.split_once(end)?.1)));
     let (before, after) = parts.with_context(|| format!("{page} has no {start} with an end"))?;
-    workspace::write(&path, format!("{before}{start}\n\n{text}\n{end}{after}"))
+    Ok(format!("{before}{start}\n\n{text}\n{end}{after}"))
 }

@@ -4,60 +4,62 @@ use super::figures::{LATER, Line, Measure, Series};
 
 /// A line for each measure and target.
 pub(super) fn summary(figures: &[Series]) -> String {
+    const LATER_COLUMN: usize = 3;
     let header = ["Measure", "Against", "Ratio", "Later programs", "Target", "Met"];
     let mut rows = vec![header.map(String::from).into()];
-    let verdict = |met| String::from(if met { "yes" } else { "**no**" });
-    for series in figures {
-        let Measure { title, peer, mean, each, surplus, .. } = *series.measure;
-        if let Some((limit, worst)) = surplus.zip(series.lines.iter().map(Line::surplus).max()) {
-            let [title, met] = [format!("{title}, worst"), verdict(worst <= limit)];
-            rows.push(vec![
-                title,
-                peer.into(),
-                format!("+{worst}"),
-                String::new(),
-                format!("+{limit}"),
-                met,
-            ]);
-        }
-        let kinds = [
-            ("mean", mean, [false, true].map(|later| series.mean(later))),
-            ("worst", each, [false, true].map(|later| series.worst(later))),
-        ];
-        for (kind, limit, ratios) in kinds {
-            let Some(limit) = limit else { continue };
-            let met = ratios.iter().flatten().all(|&ratio| ratio <= limit);
-            let [first, later] =
-                ratios.map(|ratio| ratio.map_or(String::new(), |r| format!("{r:.3}")));
-            rows.push(vec![
-                format!("{title}, {kind}"),
-                peer.into(),
-                first,
-                later,
-                limit.to_string(),
-                verdict(met),
-            ]);
-        }
+    rows.extend(figures.iter().flat_map(verdicts));
+    if rows[1..].iter().all(|row: &Vec<String>| row[LATER_COLUMN].is_empty()) {
+        rows.iter_mut().for_each(|row| _ = row.remove(LATER_COLUMN));
     }
     table(&rows)
 }
 
+/// A row for each target that has a figure.
+fn verdicts(series: &Series) -> Vec<Vec<String>> {
+    let Measure { title, peer, mean, each, exception, surplus, .. } = *series.measure;
+    let row = |kind: &str, [first, later]: [String; 2], target: String, met: bool| {
+        let verdict = if met { "yes" } else { "**no**" };
+        let peer = peer.unwrap_or_default();
+        vec![format!("{title}, {kind}"), peer.into(), first, later, target, verdict.into()]
+    };
+    let by_count =
+        surplus.zip(series.lines.iter().map(Line::surplus).max()).map(|(limit, worst)| {
+            row("worst", [format!("+{worst}"), String::new()], format!("+{limit}"), worst <= limit)
+        });
+    let kinds = [
+        mean.map(|limit| ("mean", limit, [false, true].map(|later| series.mean(later)))),
+        each.map(|limit| ("worst", limit, [false, true].map(|later| series.worst(later)))),
+        exception.map(|(name, limit)| (name, limit, [series.find(name).map(|it| it.ratio), None])),
+    ];
+    let measured = kinds.into_iter().flatten().filter(|(.., ratios)| *ratios != [None; 2]);
+    let by_ratio = measured.map(|(kind, limit, ratios)| {
+        let met = ratios.iter().flatten().all(|&ratio| ratio <= limit);
+        let cells = ratios.map(|ratio| ratio.map_or(String::new(), |it| format!("{it:.3}")));
+        row(kind, cells, limit.to_string(), met)
+    });
+    by_count.into_iter().chain(by_ratio).collect()
+}
+
 /// A table for each kind of subject, with the later programs apart.
 pub(super) fn details(figures: &[Series]) -> String {
+    let figures: Vec<_> = figures.iter().filter(|series| !series.lines.is_empty()).collect();
     let groups = figures.chunk_by(|a, b| a.measure.subject == b.measure.subject);
     let tables = groups.flat_map(|group| [false, true].map(|later| side_by_side(group, later)));
     tables.flatten().collect::<Vec<_>>().join("\n")
 }
 
-fn side_by_side(group: &[Series], later: bool) -> Option<String> {
+fn side_by_side(group: &[&Series], later: bool) -> Option<String> {
     let subject = group[0].measure.subject;
     let subject = if later { format!("Later {}", subject.to_lowercase()) } else { subject.into() };
     let mut rows = vec![vec![subject]];
-    rows[0].extend(group.iter().map(|of| format!("{} / {}", of.measure.title, of.measure.peer)));
+    rows[0].extend(group.iter().map(|Series { measure, .. }| match measure.peer {
+        Some(peer) => format!("{} / {peer}", measure.title),
+        None => measure.title.into(),
+    }));
     for Line { name, .. } in &group[0].lines {
         if name.starts_with(LATER) == later {
             let cells = group.iter().map(|series| {
-                find(series, name).map_or(String::new(), |line| cell(series.measure, line))
+                series.find(name).map_or(String::new(), |line| cell(series.measure, line))
             });
             rows.push([name.trim_start_matches(LATER).into()].into_iter().chain(cells).collect());
         }
@@ -66,12 +68,14 @@ fn side_by_side(group: &[Series], later: bool) -> Option<String> {
 }
 
 fn cell(measure: &Measure, line @ &Line { ours, peer, ratio, .. }: &Line) -> String {
-    let counts = format!("{} / {}", grouped(ours), grouped(peer));
-    match measure.surplus {
-        Some(limit) if line.surplus() > limit => format!("**{counts}**"),
-        None if ours != peer => format!("{counts}: {ratio:.2}"),
-        _ => counts,
+    let mut text = grouped(ours);
+    if measure.peer.is_some() {
+        text += &format!(" / {}", grouped(peer));
+        if measure.surplus.is_none() && ours != peer {
+            text += &format!(": {ratio:.2}");
+        }
     }
+    if measure.miss(line).is_some() { format!("**{text}**") } else { text }
 }
 
 /// Each of our own figures that differs between two builds.
@@ -79,7 +83,7 @@ pub(super) fn changes(before: &[Series], after: &[Series]) -> String {
     let mut rows = vec![["Changed", "Before", "Now", "Now / before"].map(String::from).into()];
     for (before, after) in before.iter().zip(after) {
         for now in &after.lines {
-            let Some(old) = find(before, &now.name).filter(|old| old.ours != now.ours) else {
+            let Some(old) = before.find(&now.name).filter(|old| old.ours != now.ours) else {
                 continue;
             };
             let name = format!("{}, {}", after.measure.title, now.name);
@@ -88,10 +92,6 @@ pub(super) fn changes(before: &[Series], after: &[Series]) -> String {
         }
     }
     table(&rows)
-}
-
-fn find<'a>(series: &'a Series, name: &str) -> Option<&'a Line> {
-    series.lines.iter().find(|line| line.name == name)
 }
 
 fn grouped(count: u64) -> String {
@@ -118,8 +118,31 @@ fn table(rows: &[Vec<String>]) -> String {
 
 #[cfg(test)]
 mod tests {
-    use super::super::figures::WORK;
+    use super::super::figures::{FRAME_READS, ROBUSTNESS, UPLOAD, WORK};
     use super::*;
+
+    #[test]
+    fn the_summary_has_a_row_for_each_target_with_a_figure() {
+        let lines = vec![Line::new("RGBA8", 5, 4), Line::new("R8", 6, 4)];
+        let figures = [
+            Series { measure: &UPLOAD, lines },
+            Series { measure: &ROBUSTNESS, lines: Vec::new() },
+        ];
+        assert_eq!(
+            summary(&figures),
+            "| Measure                      |   Against | Ratio | Target |    Met |\n\
+             | ---------------------------- | --------: | ----: | -----: | -----: |\n\
+             | Bundles for an upload, worst | its bytes | 1.250 |      1 | **no** |\n\
+             | Bundles for an upload, R8    | its bytes | 1.500 |      2 |    yes |\n"
+        );
+    }
+
+    #[test]
+    fn a_miss_is_bold_and_a_count_without_a_peer_is_bare() {
+        assert_eq!(cell(&UPLOAD, &Line::new("RGBA8", 6, 4)), "**6 / 4: 1.50**");
+        assert_eq!(cell(&UPLOAD, &Line::new("R8", 6, 4)), "6 / 4: 1.50");
+        assert_eq!(cell(&FRAME_READS, &Line::new("meshes", 1200, 0)), "1,200");
+    }
 
     #[test]
     fn only_changed_lines_are_shown() {

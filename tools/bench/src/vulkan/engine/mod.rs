@@ -1,8 +1,6 @@
 //! Whole frames in Vulkan. Each is recorded anew, and waits on a semaphore for its screen image.
 
-mod memory;
 mod pass;
-mod sets;
 
 use std::collections::hash_map::{Entry, HashMap};
 
@@ -12,13 +10,15 @@ use embla_tests::corpus::Texture;
 use embla_tests::vk::{AccessFlags as Mask, ImageLayout as Layout, PipelineStageFlags as Stage};
 use embla_tests::{Access, BufferUsage, Commands, Gpu, Image, ImageUsage, Picture, vk};
 
-use self::memory::Memory;
 use self::pass::{PassBuilder, ReadyPass, attached, is_depth};
-use self::sets::Sets;
+use super::memory::Memory;
+use super::sets::{Sets, sampler};
 use crate::frames::uniforms::{Near, object_offset};
 use crate::frames::{self, Bound, Draw, Frame, Habits, IN_FLIGHT, Pass, SCREEN};
 
 const GRAPHICS: vk::PipelineBindPoint = vk::PipelineBindPoint::GRAPHICS;
+/// Only a swapchain's images may have the layout for presenting. This one is as read-only.
+const PRESENTED: Layout = Layout::TRANSFER_SRC_OPTIMAL;
 
 pub(crate) struct Engine<'a> {
     gpu: &'a Gpu,
@@ -60,7 +60,8 @@ fn samplers(habits: Habits) -> Access {
 
 impl<'a> Engine<'a> {
     pub(crate) fn new(gpu: &'a Gpu, frame: &'a Frame) -> Result<Self> {
-        let (memory, sets) = (Memory::new(gpu)?, Sets::new(gpu));
+        let (memory, sets) =
+            (Memory::new(gpu)?, Sets::new(gpu, vk::DescriptorType::UNIFORM_BUFFER_DYNAMIC));
         let slots: Vec<_> =
             (0..IN_FLIGHT).map(|_| Slot::new(gpu, frame, &memory, &sets)).collect::<Result<_>>()?;
         let screens: Vec<_> = slots.iter().map(|slot| slot.screen).collect();
@@ -125,7 +126,7 @@ impl<'a> Engine<'a> {
         for (pass, ready) in self.frame.passes.iter().zip(&self.passes) {
             self.record_pass(slot, pass, ready, ready.framebuffers[nth % ready.framebuffers.len()]);
             let (target, next) = match pass.target {
-                SCREEN => (slot.screen, (Layout::GENERAL, Access::NONE)),
+                SCREEN => (slot.screen, (PRESENTED, Access::NONE)),
                 other => (self.images[other], (Layout::SHADER_READ_ONLY_OPTIMAL, samplers(habits))),
             };
             let (_, layout, access) = attached(&target.desc);
@@ -205,8 +206,12 @@ impl frames::Engine for Engine<'_> {
     }
 
     fn picture(&self, number: usize) -> Result<Picture> {
-        self.gpu.run(|commands| commands.barrier(Access::ANY_WRITE, Access::TRANSFER_READ));
-        Ok(self.gpu.picture(&self.slots[number % IN_FLIGHT].screen))
+        let screen = &self.slots[number % IN_FLIGHT].screen;
+        let (drawn, read) =
+            ((PRESENTED, Access::ANY_WRITE), (Layout::GENERAL, Access::TRANSFER_READ));
+        self.gpu
+            .run(|commands| commands.change_layout(screen.raw, screen.desc.range(), drawn, read));
+        Ok(self.gpu.picture(screen))
     }
 }
 
@@ -234,7 +239,7 @@ impl<'a> Slot<'a> {
         } else {
             mapped
         };
-        let (copy, uniforms) = (is_copied.then_some([mapped, read]), sets.of_uniforms(read)?);
+        let (copy, uniforms) = (is_copied.then_some([mapped, read]), sets.of_uniforms([read; 2])?);
         Ok(Self { screen, pool, commands, fence, released, mapping, copy, uniforms })
     }
 
@@ -288,17 +293,4 @@ impl<'a> Slot<'a> {
             }
         }
     }
-}
-
-fn sampler(gpu: &Gpu, compares: bool) -> vk::Sampler {
-    let clamp = vk::SamplerAddressMode::CLAMP_TO_EDGE;
-    let info = vk::SamplerCreateInfo::default()
-        .min_filter(vk::Filter::LINEAR)
-        .mag_filter(vk::Filter::LINEAR)
-        .mipmap_mode(vk::SamplerMipmapMode::LINEAR)
-        .max_lod(vk::LOD_CLAMP_NONE)
-        .address_mode_u(clamp)
-        .address_mode_v(clamp)
-        .address_mode_w(clamp);
-    gpu.sampler(&info.compare_enable(compares).compare_op(vk::CompareOp::LESS))
 }

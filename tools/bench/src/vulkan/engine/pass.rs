@@ -6,11 +6,10 @@ use anyhow::Result;
 use embla_tests::vk::{ImageLayout as Layout, SampleCountFlags as Samples};
 use embla_tests::{Access, Gpu, Image, ImageDesc, ImageUsage, shader, vk};
 
-use super::memory::Memory;
-use super::sets::Sets;
-use crate::frames::{
-    ATTRIBUTES, BLEND_CONSTANT, Batch, Blend, CLEAR_COLOR, G_BUFFER, Pass, Vertex,
-};
+use crate::frames::{BLEND_CONSTANT, Batch, Blend, CLEAR_COLOR, G_BUFFER, Pass};
+use crate::vulkan::memory::Memory;
+use crate::vulkan::sets::Sets;
+use crate::vulkan::vertices;
 
 pub(super) struct ReadyPass {
     pub(super) raw: vk::RenderPass,
@@ -190,14 +189,7 @@ impl PassBuilder<'_> {
                 .entry(text.clone())
                 .or_insert_with(|| gpu.stage(stage, &shader::glsl(name, text)))
         });
-        let buffers =
-            [vk::VertexInputBindingDescription::default().stride(size_of::<Vertex>() as u32)];
-        let attributes = [0, 1, 2].map(|location| {
-            let (floats, offset) = ATTRIBUTES[location as usize];
-            let format =
-                if floats == 2 { vk::Format::R32G32_SFLOAT } else { vk::Format::R32G32B32_SFLOAT };
-            vk::VertexInputAttributeDescription { location, binding: 0, format, offset }
-        });
+        let (buffers, attributes) = (vertices::buffers(), vertices::attributes());
         let input = vk::PipelineVertexInputStateCreateInfo::default()
             .vertex_binding_descriptions(&buffers)
             .vertex_attribute_descriptions(&attributes);

@@ -1,6 +1,6 @@
-//! Buffers and images, sub-allocated from three large memories.
+//! Buffers and images, sub-allocated from a few large memories.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::slice;
 
 use anyhow::{Result, ensure};
@@ -10,6 +10,8 @@ use embla_tests::{Access, BufferUsage, Gpu, Image, ImageDesc, vk};
 
 const IMAGE_BYTES: u64 = 128 << 20;
 const BUFFER_BYTES: u64 = 16 << 20;
+const MAPPABLE: Properties =
+    Properties::from_raw(Properties::HOST_VISIBLE.as_raw() | Properties::HOST_COHERENT.as_raw());
 
 struct Heap {
     memory: vk::DeviceMemory,
@@ -42,17 +44,18 @@ pub(super) struct Memory<'gpu> {
     host: Heap,
     /// All of `host`, which stays mapped.
     mapping: *mut u8,
+    /// Mapped only while it is written.
+    unmapped: OnceCell<Heap>,
 }
 
 impl<'gpu> Memory<'gpu> {
     pub(super) fn new(gpu: &'gpu Gpu) -> Result<Self> {
-        let host =
-            Heap::new(gpu, BUFFER_BYTES, Properties::HOST_VISIBLE | Properties::HOST_COHERENT);
+        let host = Heap::new(gpu, BUFFER_BYTES, MAPPABLE);
         let mapping =
             unsafe { gpu.device.map_memory(host.memory, 0, vk::WHOLE_SIZE, Default::default()) }?;
         let [images, buffers] =
             [IMAGE_BYTES, BUFFER_BYTES].map(|size| Heap::new(gpu, size, Properties::DEVICE_LOCAL));
-        Ok(Self { gpu, images, buffers, host, mapping: mapping.cast() })
+        Ok(Self { gpu, images, buffers, host, mapping: mapping.cast(), unmapped: OnceCell::new() })
     }
 
     fn buffer_in(&self, heap: &Heap, usage: BufferUsage, size: usize) -> Result<(vk::Buffer, u64)> {
@@ -86,6 +89,20 @@ impl<'gpu> Memory<'gpu> {
         Ok(buffer)
     }
 
+    pub(super) fn unmapped_copy(&self, usage: BufferUsage, bytes: &[u8]) -> Result<vk::Buffer> {
+        let heap = self.unmapped.get_or_init(|| Heap::new(self.gpu, BUFFER_BYTES, MAPPABLE));
+        let (device, (buffer, offset)) =
+            (&self.gpu.device, self.buffer_in(heap, usage, bytes.len())?);
+        // SAFETY: the mapping has as many bytes as are copied, and no other buffer has them.
+        unsafe {
+            let mapping =
+                device.map_memory(heap.memory, offset, bytes.len() as u64, Default::default())?;
+            mapping.cast::<u8>().copy_from(bytes.as_ptr(), bytes.len());
+            device.unmap_memory(heap.memory);
+        }
+        Ok(buffer)
+    }
+
     /// Uploads vertices or indices, and waits.
     pub(super) fn device_copy(&self, usage: BufferUsage, bytes: &[u8]) -> Result<vk::Buffer> {
         let source = self.mapped_copy(BufferUsage::TRANSFER_SRC, bytes)?;
@@ -98,6 +115,17 @@ impl<'gpu> Memory<'gpu> {
         Ok(buffer)
     }
 
+    /// Only a transient attachment can.
+    fn can_be_lazy(&self, needs: vk::MemoryRequirements) -> bool {
+        let Gpu { instance, physical, .. } = self.gpu;
+        let memory = unsafe { instance.get_physical_device_memory_properties(*physical) };
+        memory.memory_types_as_slice().iter().enumerate().any(|(nth, it)| {
+            needs.memory_type_bits >> nth & 1 == 1
+                && it.property_flags.contains(Properties::LAZILY_ALLOCATED)
+        })
+    }
+
+    /// Its layout is undefined.
     pub(super) fn image(&self, desc: ImageDesc) -> Result<Image> {
         let (gpu, device) = (self.gpu, &self.gpu.device);
         let info = vk::ImageCreateInfo::default()
@@ -109,8 +137,12 @@ impl<'gpu> Memory<'gpu> {
             .samples(desc.samples)
             .usage(desc.usage);
         let raw = gpu.own(unsafe { device.create_image(&info, None) }, ash::Device::destroy_image);
-        let offset = self.images.take(unsafe { device.get_image_memory_requirements(raw) })?;
-        unsafe { device.bind_image_memory(raw, self.images.memory, offset) }?;
+        let needs = unsafe { device.get_image_memory_requirements(raw) };
+        let (memory, offset) = match self.can_be_lazy(needs) {
+            true => (gpu.allocate(needs, Properties::LAZILY_ALLOCATED), 0),
+            false => (self.images.memory, self.images.take(needs)?),
+        };
+        unsafe { device.bind_image_memory(raw, memory, offset) }?;
         let view = vk::ImageViewCreateInfo::default().image(raw).view_type(desc.view_type);
         Ok(Image {
             raw,

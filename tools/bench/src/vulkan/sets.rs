@@ -8,7 +8,7 @@ use embla_tests::{Gpu, vk};
 
 use crate::frames::uniforms::{Object, SCENE_BYTES};
 
-const MOST_SETS: u32 = 32;
+const MOST_SETS: u32 = 64;
 
 #[derive(Clone, Copy)]
 pub(super) struct Layout {
@@ -21,12 +21,14 @@ pub(super) struct Sets<'gpu> {
     gpu: &'gpu Gpu,
     pool: vk::DescriptorPool,
     uniforms: vk::DescriptorSetLayout,
+    uniform_kind: Type,
     pub(super) textured: Layout,
     pub(super) with_inputs: Layout,
 }
 
 impl<'gpu> Sets<'gpu> {
-    pub(super) fn new(gpu: &'gpu Gpu) -> Self {
+    /// `uniform_kind` says whether the blocks take dynamic offsets.
+    pub(super) fn new(gpu: &'gpu Gpu, uniform_kind: Type) -> Self {
         let device = &gpu.device;
         let pair = |kind, stages| {
             let binding = vk::DescriptorSetLayoutBinding::default().descriptor_count(1);
@@ -37,7 +39,7 @@ impl<'gpu> Sets<'gpu> {
             gpu.own(created, ash::Device::destroy_descriptor_set_layout)
         };
         let fragment = vk::ShaderStageFlags::FRAGMENT;
-        let uniforms = pair(Type::UNIFORM_BUFFER_DYNAMIC, vk::ShaderStageFlags::VERTEX | fragment);
+        let uniforms = pair(uniform_kind, vk::ShaderStageFlags::VERTEX | fragment);
         let [textured, with_inputs] =
             [Type::COMBINED_IMAGE_SAMPLER, Type::INPUT_ATTACHMENT].map(|kind| {
                 let both = [uniforms, pair(kind, fragment)];
@@ -49,21 +51,24 @@ impl<'gpu> Sets<'gpu> {
                     kind,
                 }
             });
-        let sizes = [Type::UNIFORM_BUFFER_DYNAMIC, textured.kind, with_inputs.kind]
+        let sizes = [uniform_kind, textured.kind, with_inputs.kind]
             .map(|ty| vk::DescriptorPoolSize { ty, descriptor_count: 2 * MOST_SETS });
         let info = vk::DescriptorPoolCreateInfo::default().max_sets(MOST_SETS).pool_sizes(&sizes);
         let created = unsafe { device.create_descriptor_pool(&info, None) };
         let pool = gpu.own(created, ash::Device::destroy_descriptor_pool);
-        Self { gpu, pool, uniforms, textured, with_inputs }
+        Self { gpu, pool, uniforms, uniform_kind, textured, with_inputs }
     }
 
-    pub(super) fn of_uniforms(&self, buffer: vk::Buffer) -> Result<vk::DescriptorSet> {
-        let blocks = [SCENE_BYTES, size_of::<Object>()].map(|bytes| vk::DescriptorBufferInfo {
-            buffer,
-            offset: 0,
-            range: bytes as u64,
-        });
-        let write = vk::WriteDescriptorSet::default().descriptor_type(Type::UNIFORM_BUFFER_DYNAMIC);
+    /// The buffers of the scene's block and of the object's.
+    pub(super) fn of_uniforms(
+        &self,
+        [scene, object]: [vk::Buffer; 2],
+    ) -> Result<vk::DescriptorSet> {
+        let blocks =
+            [(scene, SCENE_BYTES), (object, size_of::<Object>())].map(|(buffer, bytes)| {
+                vk::DescriptorBufferInfo { buffer, offset: 0, range: bytes as u64 }
+            });
+        let write = vk::WriteDescriptorSet::default().descriptor_type(self.uniform_kind);
         self.set(self.uniforms, write.buffer_info(&blocks))
     }
 
@@ -96,4 +101,18 @@ impl<'gpu> Sets<'gpu> {
         unsafe { device.update_descriptor_sets(&[write.dst_set(set)], &[]) };
         Ok(set)
     }
+}
+
+/// Trilinear, and clamped to the edge.
+pub(super) fn sampler(gpu: &Gpu, compares: bool) -> vk::Sampler {
+    let clamp = vk::SamplerAddressMode::CLAMP_TO_EDGE;
+    let info = vk::SamplerCreateInfo::default()
+        .min_filter(vk::Filter::LINEAR)
+        .mag_filter(vk::Filter::LINEAR)
+        .mipmap_mode(vk::SamplerMipmapMode::LINEAR)
+        .max_lod(vk::LOD_CLAMP_NONE)
+        .address_mode_u(clamp)
+        .address_mode_v(clamp)
+        .address_mode_w(clamp);
+    gpu.sampler(&info.compare_enable(compares).compare_op(vk::CompareOp::LESS))
 }
