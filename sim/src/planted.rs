@@ -82,6 +82,14 @@ defects! {
     CoarseFilter = "filter-precision",
     /// A timestamp job stores the time at which its chain started.
     TimestampsEarly = "timestamps",
+    /// A thread that stands for a pixel loads sample 0, whichever it names.
+    PixelsLoadFirstSample = "pixel-merge",
+    /// A raw load reads the first target, whichever it names.
+    RawLoadsFirstTarget = "tile-inputs",
+    /// Loads of depth and stencil give zero.
+    DepthLoadsZero = "tile-depth",
+    /// Growable buffers of one size have the same pages.
+    HeapsSharePages = "lazy-memory",
     /// Every superblock of an AFBC texture reads as zeros.
     AfbcReadsZeros = "afbc",
     /// Every checksum that is read matches, so no tile is written.

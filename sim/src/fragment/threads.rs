@@ -243,6 +243,8 @@ impl<'a, 'm> Threads<'a, 'm> {
                 return Err(Fault::unknown("a converting load from a raw target"));
             }
             (TileRead::Raw { sample, .. }, _) => {
+                let is_misread = planted::is(Defect::RawLoadsFirstTarget);
+                let tile = if is_misread { &self.tile.colours[0] } else { tile };
                 for lane in lanes_of(lanes) {
                     let sample = self.named_sample(sample[lane])?;
                     let words = tile.raw(self.pixel(lane), sample).chain([POISON; 3]);
@@ -256,7 +258,8 @@ impl<'a, 'm> Threads<'a, 'm> {
     fn named_sample(&self, sample: u32) -> Result<usize> {
         let samples = self.pass.frame.samples;
         known!((sample as usize) < samples, "a load of sample {sample} of {samples}");
-        Ok(sample as usize)
+        let is_ignored = !self.draw.per_sample && planted::is(Defect::PixelsLoadFirstSample);
+        Ok(if is_ignored { 0 } else { sample as usize })
     }
 }
 
@@ -309,6 +312,7 @@ impl Io for Threads<'_, '_> {
         for lane in lanes_of(lanes) {
             let (quad, corner) = (self.own_quad(lane), lane % 4);
             let value = match target {
+                _ if planted::is(Defect::DepthLoadsZero) => 0,
                 TileTarget::Depth => {
                     self.pass.frame.depth_format.dequantise(self.tile.depth[quad][corner]).to_bits()
                 }

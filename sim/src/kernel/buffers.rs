@@ -15,6 +15,7 @@ use super::errno_of;
 use super::fence::Fence;
 use super::handles::Handles;
 use crate::memory::{Memory, PAGE_SIZE};
+use crate::planted::{self, Defect};
 
 /// DRM's fake offsets start here, so a program that keeps one in 32 bits fails.
 const FIRST_FILE_OFFSET: u64 = 1 << 32;
@@ -170,7 +171,11 @@ impl Buffers {
 
         let file_offset = self.file_len;
         file.set_len(file_offset + size).map_err(|_| Errno::ENOMEM)?;
-        let host = map(pages, file, file_offset, size)?;
+        let twin = (heap && planted::is(Defect::HeapsSharePages)).then(|| {
+            let open = self.by_offset.values().flat_map(|&bo| self.get(bo));
+            open.filter(|it| it.heap && it.size == size).map(|it| it.file_offset).min()
+        });
+        let host = map(pages, file, twin.flatten().unwrap_or(file_offset), size)?;
         let address = match address {
             Some(address) => self.addresses.take_at(address, size),
             None => self.addresses.take(size, alignment),

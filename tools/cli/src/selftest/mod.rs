@@ -15,8 +15,10 @@ mod reading;
 pub(crate) mod report;
 mod rig;
 mod samples;
+mod subpasses;
 mod tester;
 mod textures;
+mod tile;
 
 use std::fs;
 use std::io::{self, Write};

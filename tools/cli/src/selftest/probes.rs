@@ -7,7 +7,7 @@ use embla_hw::gpu::Arch;
 use embla_tests::Gpu;
 
 use super::reading::Reading;
-use super::{combinations, compute, formats, groups, ladder, passes, samples, textures};
+use super::{combinations, compute, formats, groups, ladder, passes, samples, textures, tile};
 
 type Body = fn(&Gpu) -> Reading;
 
@@ -89,6 +89,10 @@ pub(super) const PROBES: &[Probe] = &[
     assumption("blend-return", passes::blend_return, "Blend shaders beyond the first block of code"),
     assumption("sample-shading", samples::shading, "A thread for each sample, with depth and tile reads").on(Arch::V5),
     assumption("sample-discard", samples::discard, "A discard that kills one sample").on(Arch::V5),
+    assumption("pixel-merge", tile::pixel_merge, "One thread that reads and blends four samples").on(Arch::V5).or("persample"),
+    assumption("tile-inputs", tile::inputs, "Input attachments read from any target in the tile").on(Arch::V5),
+    assumption("tile-depth", tile::depth, "Depth and stencil read from the tile").on(Arch::V5).or("storedepth"),
+    assumption("lazy-memory", tile::lazy_memory, "Attachments in buffers that the kernel grows").on(Arch::V5).or("nolazy"),
     assumption("centroid", passes::centroid, "Varyings at a covered sample").on(Arch::V5),
     assumption("rectangular-lines", passes::rectangular_lines, "Lines as rectangles, with one sample").harmless(),
     assumption("many-uniforms", combinations::many_uniforms, "Twelve uniform registers, in compute and beside a blend shader").or("fewuniforms"),
