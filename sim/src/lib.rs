@@ -33,6 +33,7 @@ mod timing;
 mod usage;
 mod workers;
 
+pub use afbc::scan_out_afbc;
 pub use chip::Waivers;
 pub use counters::Counters;
 pub use fault::{Cause, Fault};

@@ -113,6 +113,12 @@ impl Coding {
         Ok(scrambled ^ self.key[position])
     }
 
+    /// The payload at the start of `slot`, if its pixels are words.
+    pub(super) fn decode(&self, slot: &[u8]) -> Option<Pixels> {
+        let words = slot.as_chunks().0.first_chunk::<PIXELS>()?;
+        Some(from_fn(|nth| u32::from_le_bytes(words[nth]) ^ self.key[nth]))
+    }
+
     /// The sizes that the payload at `slot` turns out to have.
     pub(super) fn measure(&self, span: &Span<'_>, slot: usize) -> Result<Sizes> {
         let mut pixels = [0; PIXELS];

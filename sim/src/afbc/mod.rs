@@ -7,6 +7,7 @@
 
 mod coding;
 mod raw_reads;
+mod scanout;
 mod source;
 mod target;
 
@@ -18,6 +19,7 @@ use embla_hw::format::Swizzle;
 
 pub(crate) use self::coding::{Pixels, position};
 use self::raw_reads::RawReads;
+pub use self::scanout::scan_out_afbc;
 pub(crate) use self::source::Source;
 pub(crate) use self::target::Target;
 use crate::usage::note_text;

@@ -4,7 +4,8 @@
 //! words, then its pixels. A dark screen is 0 by 0. Refreshes wait while the file is locked, and
 //! removing the file unplugs the monitor.
 //!
-//! Source: Linux 6.12, `drivers/gpu/drm/drm_{auth,crtc,dumb_buffers,framebuffer,plane}.c`.
+//! Source: Linux 6.12, `drivers/gpu/drm/drm_{auth,crtc,dumb_buffers,framebuffer,plane}.c` and
+//! `drm_gem_framebuffer_helper.c`.
 
 use std::collections::BTreeMap;
 use std::ffi::c_int;
@@ -19,16 +20,18 @@ use std::thread;
 use std::time::Duration;
 
 use drm_ffi as drm;
-use embla_sim::{DmaBuf, Exporter, errno_of};
+use embla_sim::{DmaBuf, Exporter, errno_of, scan_out_afbc};
 use embla_winsys::Errno;
 
 use crate::ioctl::{Call, Outcome, ensure};
+use crate::planes::{self, AFBC, Decoder, LINEAR, XRGB};
 
 /// Only the second CRTC can drive the encoder, and only the second connector has a monitor.
 const CRTCS: [u32; 2] = [31, 32];
 const ENCODER: u32 = 41;
 const CONNECTORS: [u32; 2] = [51, 52];
 const CONSOLE: u32 = 60;
+const MAX_SIDE: u32 = 4096;
 /// Widths, heights and refresh rates. The console uses the first, and the monitor prefers it.
 const MODES: [(u16, u16, u32); 2] = [(320, 240, 60), (200, 150, 50)];
 
@@ -57,6 +60,7 @@ struct Card {
 struct Client {
     events: UnixStream,
     dumb_buffers: BTreeMap<u32, Arc<DmaBuf>>,
+    sees_all_planes: bool,
 }
 
 struct Framebuffer {
@@ -64,6 +68,21 @@ struct Framebuffer {
     memory: Arc<DmaBuf>,
     size: (u32, u32),
     pitch: u32,
+    modifier: u64,
+}
+
+impl Framebuffer {
+    /// Its pixels, and their pitch. A frame that does not decode is white.
+    fn rows(&self) -> (Vec<u8>, usize) {
+        let (mut bytes, (width, height)) = (vec![0; self.memory.size() as usize], self.size);
+        self.memory.file().read_exact_at(&mut bytes, 0).expect("a dma-buf has its size");
+        if self.modifier == LINEAR {
+            return (bytes, self.pitch as usize);
+        }
+        let pixels = scan_out_afbc(&bytes, self.modifier, width, height);
+        let pitch = 4 * width as usize;
+        (pixels.unwrap_or_else(|| vec![0xff; pitch * height as usize]), pitch)
+    }
 }
 
 struct Scanout {
@@ -98,7 +117,8 @@ pub(crate) fn open(flags: c_int) -> Result<c_int, Errno> {
     let id = theirs.metadata().map_err(errno_of)?.ino();
     let mut card = card();
     card.forget_closed_clients();
-    card.clients.insert(id, Client { events, dumb_buffers: BTreeMap::new() });
+    card.clients
+        .insert(id, Client { events, dumb_buffers: BTreeMap::new(), sees_all_planes: false });
     card.master.get_or_insert(id);
     Ok(theirs.into_raw_fd())
 }
@@ -111,6 +131,11 @@ pub(crate) fn dispatch(client: ClientId, call: &Call) -> Outcome {
     let mut card = card();
     let as_master = ensure(card.master == Some(client), Errno::EACCES);
     match call.number() {
+        0x0d => call.with(|a: &mut drm::drm_set_client_cap| {
+            let is_known = a.capability == u64::from(drm::DRM_CLIENT_CAP_UNIVERSAL_PLANES);
+            ensure(is_known && a.value <= 1, Errno::EINVAL)?;
+            card.client(client).map(|it| it.sees_all_planes = a.value == 1)
+        }),
         // No token is ever handed out.
         0x11 => as_master.and(Err(Errno::EINVAL)),
         0x2d => call.with(|a: &mut drm::drm_prime_handle| {
@@ -120,7 +145,15 @@ pub(crate) fn dispatch(client: ClientId, call: &Call) -> Outcome {
         }),
         0xa0 | 0xa1 | 0xa6 | 0xa7 => card.describe(call),
         0xa2 => as_master.and_then(|()| call.with(|a| card.set_crtc(call, a))),
-        0xae => call.with(|a| card.add_framebuffer(client, a)),
+        0xaa | 0xac | 0xb5 | 0xb6 | 0xb9 => {
+            planes::describe(call, card.client(client)?.sees_all_planes)
+        }
+        0xae => call.with(|a: &mut drm::drm_mode_fb_cmd| {
+            ensure((a.bpp, a.depth) == (32, 24), Errno::EINVAL)?;
+            a.fb_id =
+                card.add_framebuffer(client, a.handle, (a.width, a.height), a.pitch, LINEAR)?;
+            Ok(())
+        }),
         0xaf => call.with(|id: &mut u32| {
             let is_own = card.framebuffers.get(id).is_some_and(|it| it.owner == client);
             ensure(is_own, Errno::ENOENT).map(|()| card.remove_framebuffer(*id))
@@ -137,6 +170,16 @@ pub(crate) fn dispatch(client: ClientId, call: &Call) -> Outcome {
         0xb4 => call.with(|a: &mut drm::drm_mode_destroy_dumb| {
             card.client(client)?.dumb_buffers.remove(&a.handle).map(drop).ok_or(Errno::EINVAL)
         }),
+        0xb8 => call.with(|a: &mut drm::drm_mode_fb_cmd2| {
+            let ([handle, 0, 0, 0], [pitch, 0, 0, 0], [0, 0, 0, 0], [modifier, 0, 0, 0], XRGB) =
+                (a.handles, a.pitches, a.offsets, a.modifier, a.pixel_format)
+            else {
+                return Err(Errno::EINVAL);
+            };
+            ensure(a.flags == drm::DRM_MODE_FB_MODIFIERS || modifier == LINEAR, Errno::EINVAL)?;
+            a.fb_id = card.add_framebuffer(client, handle, (a.width, a.height), pitch, modifier)?;
+            Ok(())
+        }),
         _ => Err(Errno::EINVAL),
     }
 }
@@ -149,7 +192,7 @@ impl Card {
                 call.fill(a.crtc_id_ptr, &mut a.count_crtcs, &CRTCS);
                 call.fill(a.encoder_id_ptr, &mut a.count_encoders, &[ENCODER]);
                 call.fill(a.connector_id_ptr, &mut a.count_connectors, &CONNECTORS);
-                (a.count_fbs, a.max_width, a.max_height) = (0, 4096, 4096);
+                (a.count_fbs, a.max_width, a.max_height) = (0, MAX_SIDE, MAX_SIDE);
                 Ok(())
             }),
             0xa1 => call.with(|a: &mut drm::drm_mode_crtc| {
@@ -179,15 +222,28 @@ impl Card {
         }
     }
 
-    fn add_framebuffer(&mut self, owner: ClientId, a: &mut drm::drm_mode_fb_cmd) -> Outcome {
-        let memory = self.dumb_buffer(owner, a.handle)?;
-        let fits =
-            a.pitch / 4 >= a.width && u64::from(a.pitch) * u64::from(a.height) <= memory.size();
-        ensure(fits && a.width > 0 && a.height > 0 && (a.bpp, a.depth) == (32, 24), Errno::EINVAL)?;
-        a.fb_id = self.new_id();
-        let framebuffer = Framebuffer { owner, memory, size: (a.width, a.height), pitch: a.pitch };
-        self.framebuffers.insert(a.fb_id, framebuffer);
-        Ok(())
+    fn add_framebuffer(
+        &mut self,
+        owner: ClientId,
+        handle: u32,
+        size @ (width, height): (u32, u32),
+        pitch: u32,
+        modifier: u64,
+    ) -> Result<u32, Errno> {
+        let memory = self.dumb_buffer(owner, handle)?;
+        ensure([width, height].iter().all(|side| (1..=MAX_SIDE).contains(side)), Errno::EINVAL)?;
+        let superblocks = u64::from(width.div_ceil(16)) * u64::from(height.div_ceil(16));
+        let bytes = match modifier {
+            LINEAR => u64::from(pitch) * u64::from(height),
+            AFBC if Decoder::get() != Decoder::NoFramebuffer => {
+                (16 * superblocks).next_multiple_of(64) + 1024 * superblocks
+            }
+            _ => return Err(Errno::EINVAL),
+        };
+        ensure(pitch / 4 >= width && bytes <= memory.size(), Errno::EINVAL)?;
+        let id = self.new_id();
+        self.framebuffers.insert(id, Framebuffer { owner, memory, size, pitch, modifier });
+        Ok(id)
     }
 
     fn remove_framebuffer(&mut self, id: u32) {
@@ -236,6 +292,8 @@ impl Card {
         let (width, height) =
             size.or((id == CONSOLE).then(|| size_of_mode(0))).ok_or(Errno::ENOENT)?;
         ensure(width >= size_of_mode(mode).0 && height >= size_of_mode(mode).1, Errno::ENOSPC)?;
+        let is_linear = self.framebuffers.get(&id).is_none_or(|it| it.modifier == LINEAR);
+        ensure(is_linear || Decoder::get() == Decoder::Works, Errno::EINVAL)?;
         ensure(self.flip.is_none(), Errno::EBUSY)
     }
 
@@ -256,12 +314,10 @@ impl Card {
     fn picture(&self, framebuffer: u32, mode: usize) -> Vec<u8> {
         let (width, height) = size_of_mode(mode);
         let mut pixels = vec![0; (width * height * 4) as usize];
-        if let Some(Framebuffer { memory, pitch, .. }) = self.framebuffers.get(&framebuffer) {
-            for (row, y) in pixels.chunks_mut(width as usize * 4).zip(0..) {
-                memory
-                    .file()
-                    .read_exact_at(row, y * u64::from(*pitch))
-                    .expect("it was found to fit");
+        if let Some(framebuffer) = self.framebuffers.get(&framebuffer) {
+            let (rows, pitch) = framebuffer.rows();
+            for (to, from) in pixels.chunks_mut(width as usize * 4).zip(rows.chunks(pitch)) {
+                to.copy_from_slice(&from[..to.len()]);
             }
         }
         [&width.to_ne_bytes()[..], &height.to_ne_bytes(), &pixels].concat()

@@ -14,3 +14,4 @@ mod hooks;
 mod ioctl;
 mod node;
 mod paths;
+mod planes;
