@@ -10,8 +10,8 @@ use crate::resource::SyncPoint;
 pub use crate::resource::format::format_aspects;
 pub use crate::resource::{
     BindingDesc, BufferSlice, Descriptor, DescriptorSet, Device, DeviceOptions, GpuInfo, Image,
-    ImageDesc, ImageLayout, ImageView, Memory, Residency, Sampler, SamplerDesc, SetLayout,
-    ViewDesc, limits,
+    ImageDesc, ImageLayout, ImageSharing, ImageView, Memory, Residency, Sampler, SamplerDesc,
+    SetLayout, ViewDesc, limits,
 };
 pub use crate::shader::{
     ComputeDesc, ComputeProgram, Library, Lookup, ShaderCache, ShaderModule, ShaderSource,

@@ -20,6 +20,7 @@ pub enum Resource<'a> {
     SampledImage(vk::ImageView),
     Sampler(vk::Sampler),
     StorageImage(vk::ImageView),
+    Input(vk::ImageView),
     UniformTexels(vk::BufferView),
     StorageTexels(vk::BufferView),
     /// Resources of one kind, in one binding.
@@ -44,6 +45,7 @@ impl Resource<'_> {
             Self::SampledImage(_) => vk::DescriptorType::SAMPLED_IMAGE,
             Self::Sampler(_) => vk::DescriptorType::SAMPLER,
             Self::StorageImage(_) => vk::DescriptorType::STORAGE_IMAGE,
+            Self::Input(_) => vk::DescriptorType::INPUT_ATTACHMENT,
             Self::UniformTexels(_) => vk::DescriptorType::UNIFORM_TEXEL_BUFFER,
             Self::StorageTexels(_) => vk::DescriptorType::STORAGE_TEXEL_BUFFER,
             Self::Array(elements) => elements[0].kind(),
@@ -57,9 +59,10 @@ impl Resource<'_> {
         match *self {
             Self::Uniform(contents) | Self::Storage(contents) => buffer[0].buffer = contents.raw,
             Self::Texture(view, sampler) => image[0] = image[0].image_view(view).sampler(sampler),
-            Self::SampledImage(view) | Self::StorageImage(view) | Self::FixedTexture(view, _) => {
-                image[0].image_view = view
-            }
+            Self::SampledImage(view)
+            | Self::StorageImage(view)
+            | Self::Input(view)
+            | Self::FixedTexture(view, _) => image[0].image_view = view,
             Self::Sampler(sampler) => image[0].sampler = sampler,
             Self::UniformTexels(view) | Self::StorageTexels(view) => texels[0] = view,
             Self::Array(_) => panic!("Vulkan has no arrays of arrays of descriptors"),
@@ -82,6 +85,8 @@ impl Gpu {
         let (device, stages) = (&self.device, vk::ShaderStageFlags::ALL);
         let described = resources.iter().zip(0..).map(|(resource, index)| {
             let binding = vk::DescriptorSetLayoutBinding::default().binding(index);
+            let is_input = matches!(resource, Resource::Input(_));
+            let stages = if is_input { vk::ShaderStageFlags::FRAGMENT } else { stages };
             let binding = binding.stage_flags(stages).descriptor_type(resource.kind());
             match resource {
                 Resource::FixedTexture(_, it) => binding.immutable_samplers(slice::from_ref(it)),

@@ -106,6 +106,15 @@ impl Gpu {
 
     /// The same, left in the `UNDEFINED` layout.
     pub fn undefined_image(&self, desc: ImageDesc) -> Image {
+        self.image_in(desc, |needs| self.allocate(needs, vk::MemoryPropertyFlags::empty()))
+    }
+
+    /// An image in the `UNDEFINED` layout, at the start of the memory that `memory` gives.
+    pub fn image_in(
+        &self,
+        desc: ImageDesc,
+        memory: impl FnOnce(vk::MemoryRequirements) -> vk::DeviceMemory,
+    ) -> Image {
         use vk::ImageViewType as View;
         let (image_type, flags) = match desc.view_type {
             View::TYPE_1D | View::TYPE_1D_ARRAY => (vk::ImageType::TYPE_1D, desc.flags),
@@ -128,8 +137,7 @@ impl Gpu {
         let device = &self.device;
         let raw = self.own(unsafe { device.create_image(&info, None) }, ash::Device::destroy_image);
         let needs = unsafe { device.get_image_memory_requirements(raw) };
-        let memory = self.allocate(needs, vk::MemoryPropertyFlags::empty());
-        unsafe { device.bind_image_memory(raw, memory, 0) }.unwrap();
+        unsafe { device.bind_image_memory(raw, memory(needs), 0) }.unwrap();
 
         let view = vk::ImageViewCreateInfo::default().image(raw).view_type(desc.view_type);
         let view = view.format(desc.format).subresource_range(desc.range());

@@ -1,4 +1,4 @@
-//! Render passes of one subpass, each with its framebuffer.
+//! Render passes, each with its framebuffer.
 
 use ash::vk;
 
@@ -101,6 +101,43 @@ impl Gpu {
         let info = vk::RenderPassCreateInfo2::default().attachments(&described).subpasses(&subpass);
         let created = unsafe { self.device.create_render_pass2(&info, None) };
         self.with_framebuffer(created, &attachments, usize::from(aspects == Aspect::COLOR))
+    }
+
+    /// Subpass `n` draws to the `n`th image, and reads the one before as its input attachment. All
+    /// are cleared, and only the last is stored.
+    pub fn chained_pass(&self, images: &[&Image]) -> Pass {
+        use vk::{AccessFlags as Mask, PipelineStageFlags as Stage};
+        let (layout, count) = (vk::ImageLayout::GENERAL, images.len() as u32);
+        let attachments = Vec::from_iter(images.iter().map(|&it| (it, Load::Color([0.0; 4]))));
+        let described = Vec::from_iter((1..).zip(&attachments).map(|(nth, &(image, load))| {
+            let stores = [vk::AttachmentStoreOp::DONT_CARE, vk::AttachmentStoreOp::STORE];
+            let desc = describe(image, load, PassEnd::StoreAll);
+            desc.initial_layout(vk::ImageLayout::UNDEFINED)
+                .store_op(stores[usize::from(nth == count)])
+        }));
+        let all = Vec::from_iter(
+            (0..count).map(|attachment| vk::AttachmentReference { attachment, layout }),
+        );
+        let subpasses = Vec::from_iter((0..all.len()).map(|nth| {
+            let subpass = vk::SubpassDescription::default().color_attachments(&all[nth..=nth]);
+            subpass.input_attachments(&all[nth.saturating_sub(1)..nth])
+        }));
+        let dependencies = Vec::from_iter((1..count).map(|nth| vk::SubpassDependency {
+            src_subpass: nth - 1,
+            dst_subpass: nth,
+            src_stage_mask: Stage::COLOR_ATTACHMENT_OUTPUT,
+            dst_stage_mask: Stage::FRAGMENT_SHADER | Stage::COLOR_ATTACHMENT_OUTPUT,
+            src_access_mask: Mask::COLOR_ATTACHMENT_WRITE,
+            dst_access_mask: Mask::INPUT_ATTACHMENT_READ | Mask::COLOR_ATTACHMENT_WRITE,
+            dependency_flags: vk::DependencyFlags::BY_REGION,
+        }));
+        let info = vk::RenderPassCreateInfo::default().attachments(&described);
+        let info = info.subpasses(&subpasses).dependencies(&dependencies);
+        self.with_framebuffer(
+            unsafe { self.device.create_render_pass(&info, None) },
+            &attachments,
+            1,
+        )
     }
 
     fn with_framebuffer(

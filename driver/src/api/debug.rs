@@ -28,6 +28,8 @@ const SWITCHES: &[Switch] = &[
     ),
     ("fewuniforms", |on| on.compiler.few_uniforms = true, "keep at most 8 uniforms in registers"),
     ("ir", |on| on.compiler.print_ir = true, "print each shader's IR after every pass"),
+    ("noafbc", |on| on.fallbacks.plain_images = true, "compress no image"),
+    ("nocrc", |on| on.fallbacks.no_checksums = true, "write tiles even if they have not changed"),
     // The model reads this one itself.
     ("noexec", |_| (), "make the model end jobs without running them"),
     ("nolazy", |on| on.fallbacks.eager_memory = true, "give lazy memory all its pages at once"),

@@ -31,6 +31,7 @@ impl Device {
             robust_buffer_access: features.robust_buffer_access != 0,
             robust_image_access: features.robust_image_access != 0,
             sampler_anisotropy: features.sampler_anisotropy != 0,
+            separate_stencil_layouts: features.separate_depth_stencil_layouts != 0,
             debug: physical.debug.compiler,
             fallbacks: physical.debug.fallbacks,
         };

@@ -7,7 +7,7 @@ use embla_compiler::abi::{Ycbcr, YcbcrModel};
 
 use super::{Device, DeviceMemory, Error, heap};
 use crate::resource::format::FormatInfo;
-use crate::resource::{self, ImageDesc, ImageLayout, Modifier, Placement, ViewDesc};
+use crate::resource::{self, ImageDesc, ImageLayout, ImageSharing, Modifier, Placement, ViewDesc};
 
 pub struct Image {
     layout: ImageLayout,
@@ -15,8 +15,13 @@ pub struct Image {
 }
 
 impl Image {
-    pub fn new(desc: &ImageDesc) -> VkResult<Self> {
-        Ok(Self { layout: ImageLayout::new(desc)?, bound: OnceLock::new() })
+    /// `view_formats` is empty unless the application has listed them.
+    pub fn new(device: &Device, desc: &ImageDesc, view_formats: &[vk::Format]) -> VkResult<Self> {
+        Ok(Self::with_layout(ImageLayout::best(&device.inner, desc, view_formats)?))
+    }
+
+    pub(super) fn with_layout(layout: ImageLayout) -> Self {
+        Self { layout, bound: OnceLock::new() }
     }
 
     /// Takes the fastest of `modifiers`. With `placements` there is only one.
@@ -30,7 +35,7 @@ impl Image {
         let layout = ImageLayout::with_modifier(desc, modifier.ok_or_else(unknown)?, placements)
             .inspect_err(|error| log::warn!("{error}"))
             .or(Err(vk::Result::ERROR_INVALID_DRM_FORMAT_MODIFIER_PLANE_LAYOUT_EXT))?;
-        Ok(Self { layout, bound: OnceLock::new() })
+        Ok(Self::with_layout(layout))
     }
 
     pub fn layout(&self) -> &ImageLayout {
@@ -39,8 +44,10 @@ impl Image {
 
     pub fn requirements(&self) -> vk::MemoryRequirements {
         let mut requirements = heap::requirements(self.layout.size(), self.layout.alignment());
-        let ImageDesc { usage, is_external, .. } = *self.layout.desc();
-        if usage.contains(vk::ImageUsageFlags::TRANSIENT_ATTACHMENT) && !is_external {
+        let ImageDesc { usage, sharing, .. } = *self.layout.desc();
+        if usage.contains(vk::ImageUsageFlags::TRANSIENT_ATTACHMENT)
+            && sharing == ImageSharing::Private
+        {
             requirements.memory_type_bits |= 1 << heap::LAZY_INDEX;
         }
         requirements

@@ -65,8 +65,8 @@ pub use swapchain::{Swapchain, SwapchainDesc};
 pub use crate::error::Error;
 pub use crate::list::{ClearValue, Dependency, Indirect};
 pub use crate::resource::{
-    BindingDesc, BufferView, Event, GpuInfo, ImageDesc, Placement, Sampler, SamplerDesc, SetLayout,
-    SyncPoint, ViewDesc,
+    BindingDesc, BufferView, Event, GpuInfo, ImageDesc, ImageSharing, Placement, Sampler,
+    SamplerDesc, SetLayout, SyncPoint, ViewDesc,
 };
 pub use crate::shader::{GraphicsState, Lookup, Multisample, ShaderModule, State, TileMap};
 use limits::MAX_ALLOCATION_BYTES;

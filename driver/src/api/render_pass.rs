@@ -23,6 +23,7 @@ pub struct AttachmentDesc {
     pub format: vk::Format,
     pub samples: u32,
     pub may_alias: bool,
+    pub initial_layout: vk::ImageLayout,
     /// The load op of colour or depth.
     pub load: vk::AttachmentLoadOp,
     pub store: vk::AttachmentStoreOp,
@@ -41,6 +42,11 @@ impl AttachmentDesc {
             .filter(|&aspect| self.load_op(aspect) == vk::AttachmentLoadOp::CLEAR);
         cleared.fold(Aspects::empty(), |all, aspect| all | aspect) & format_aspects(self.format)
     }
+}
+
+/// Whether an image in this layout may hold any bits.
+pub(super) fn discards(layout: vk::ImageLayout) -> bool {
+    matches!(layout, vk::ImageLayout::UNDEFINED | vk::ImageLayout::PREINITIALIZED)
 }
 
 /// Attachments are indices into the render pass's.
@@ -191,6 +197,7 @@ impl PassInstance {
 
     pub(super) fn begin_subpass(&self, recorder: &mut Recorder) {
         self.barrier(recorder, Some(self.subpass));
+        self.discard(recorder);
         let subpass = &self.pass.subpasses[self.subpass];
         // With multiview, a load op applies to each view when that view is first used.
         let fresh = |index| subpass.views() & !self.pass.views_used_before(index, self.subpass);
@@ -231,6 +238,24 @@ impl PassInstance {
         let (src, dst) = self.pass.barrier_before(subpass);
         if !src.is_empty() {
             recorder.barrier(Dependency::global(src, dst));
+        }
+    }
+
+    /// Attachments leave their initial layouts together, so that nothing comes between subpasses.
+    /// One that may alias another waits for its first use.
+    fn discard(&self, recorder: &mut Recorder) {
+        let RenderPass { attachments, subpasses, .. } = &*self.pass;
+        for (index, (desc, ImageView(view))) in attachments.iter().zip(&self.views).enumerate() {
+            let first_use = || subpasses.iter().position(|it| it.uses(index));
+            let due = if desc.may_alias { first_use().unwrap_or(0) } else { 0 };
+            if due == self.subpass && discards(desc.initial_layout) {
+                let views = subpasses.iter().fold(0, |views, it| views | it.view_mask);
+                let layers =
+                    PassDesc::layers_of(views, self.layers).map(|nth| view.layers.start + nth);
+                for layer in layers.filter(|layer| view.layers.contains(layer)) {
+                    recorder.discard(&view.image, view.levels.clone(), layer..layer + 1);
+                }
+            }
         }
     }
 

@@ -11,7 +11,7 @@ use super::surface::{failed, pacing};
 use super::{Device, DeviceMemory, Image, Queue, Submission, Surface, SyncPoint};
 use crate::lock;
 use crate::resource::limits::IMAGE_SIDE;
-use crate::resource::{ImageDesc, ImageLayout, Timeline};
+use crate::resource::{ImageDesc, ImageLayout, ImageSharing, Timeline};
 
 pub struct SwapchainDesc {
     pub image_count: u32,
@@ -36,7 +36,6 @@ struct Active {
 }
 
 impl Swapchain {
-    pub const TILING: vk::ImageTiling = vk::ImageTiling::LINEAR;
     pub(super) const MAX_IMAGES: u32 = 256;
 
     /// Also gives the swapchain's images, by index. Retires `old`, even on failure.
@@ -71,13 +70,14 @@ impl Swapchain {
             levels: 1,
             layers: 1,
             samples: 1,
-            tiling: Self::TILING,
+            tiling: vk::ImageTiling::OPTIMAL,
             usage: desc.usage,
             flags: desc.image_flags,
-            is_external: true,
+            sharing: ImageSharing::Presented,
         };
         let color = vk::ImageSubresource::default().aspect_mask(vk::ImageAspectFlags::COLOR);
-        let pixels = ImageLayout::new(&image_desc)?.subresource(color);
+        let layout = ImageLayout::new(&image_desc)?;
+        let pixels = layout.subresource(color);
         let chain_desc = ChainDesc {
             layout: Layout { size: Size { width, height }, stride: pixels.row_pitch as u32 },
             min_images: desc.image_count,
@@ -88,8 +88,10 @@ impl Swapchain {
             Chain::new(&surface.target, &device.inner.sharing, &chain_desc).map_err(failed)?;
         let (mut images, mut memories) = (Vec::new(), Vec::new());
         for bo in buffers {
-            let (image, memory) =
-                (Image::new(&image_desc)?, DeviceMemory::shared(device, bo, pixels.size)?);
+            let (image, memory) = (
+                Image::with_layout(layout.clone()),
+                DeviceMemory::shared(device, bo, pixels.size)?,
+            );
             image.bind(&memory, 0);
             images.push(image);
             memories.push(memory);

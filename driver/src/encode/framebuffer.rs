@@ -2,22 +2,24 @@
 
 use std::sync::Arc;
 
+use ash::vk;
 use embla_compiler::abi::Numeric;
 use embla_hw::desc::{
-    BlockFormat, Descriptor as _, Framebuffer, FramebufferExtent, FramebufferLayout,
-    FramebufferParameters, FramebufferPointer, FramebufferZs, LocalStorage, Msaa, Packed,
-    RenderTarget, SamplePattern, SingleFramebuffer, TargetBuffer, TargetTile, TargetWriteback,
-    TieBreakRule, TilerContext, ZsExtension,
+    AfbcControl, AfbcTarget, BlockFormat, Descriptor as _, Framebuffer, FramebufferExtent,
+    FramebufferLayout, FramebufferParameters, FramebufferPointer, FramebufferZs, LocalStorage,
+    Msaa, Packed, RenderTarget, SamplePattern, SingleFramebuffer, TargetBuffer, TargetTile,
+    TargetWriteback, TieBreakRule, TilerContext, ZsExtension,
 };
 use embla_hw::format::{
     Channel, DepthTileFormat, StencilFormat, Swizzle, TileFormat, WritebackFormat,
 };
 use embla_hw::gpu::Arch;
+use embla_hw::{GpuVa, crc};
 
 use super::arena::{Arena, Place};
 use super::invocation::count_bits;
 use crate::resource::format::{FormatInfo, StencilPlace};
-use crate::resource::{ImageView, Output, limits};
+use crate::resource::{ImageView, Output, TILE, limits};
 
 pub(super) const MAX_BYTES: usize =
     Framebuffer::SIZE + ZsExtension::SIZE + limits::TILE_SLOTS * RenderTarget::SIZE;
@@ -32,6 +34,17 @@ pub(crate) struct Surface<'a> {
     pub(crate) clear: Option<[u32; 4]>,
     /// Where the tiles go: the view itself, one to resolve into, or nowhere.
     pub(crate) write: Option<&'a Arc<ImageView>>,
+    pub(crate) layer: u32,
+    /// Even tiles in which nothing is drawn are written.
+    pub(crate) writes_clean_tiles: bool,
+}
+
+/// Those of the first target's tiles, which the batch brings up to date.
+#[derive(Clone, Copy)]
+pub(crate) struct Checksums {
+    pub(crate) va: GpuVa,
+    /// They match what the image holds, so a tile that would not change them is not written.
+    pub(crate) are_valid: bool,
 }
 
 /// What draws point at. Mesa tags it as one target without depth, whatever it has.
@@ -43,10 +56,29 @@ pub(crate) struct FramebufferDesc<'a> {
     pub(crate) surfaces: [Option<Surface<'a>>; Output::COUNT],
     pub(crate) size: [u32; 2],
     pub(crate) samples: u32,
-    pub(crate) layer: u32,
+    pub(crate) checksums: Option<Checksums>,
 }
 
 impl FramebufferDesc<'_> {
+    /// Up to the last slot that is used, and at least one.
+    pub(crate) fn colors(&self) -> &[Option<Surface<'_>>] {
+        let colors = &self.surfaces[..limits::TILE_SLOTS];
+        &colors[..colors.iter().rposition(Option::is_some).unwrap_or(0) + 1]
+    }
+
+    fn pixel_bytes(&self, color: &Option<Surface>) -> u32 {
+        color.map_or(0, |color| color.view.info.tile_bytes() * self.samples)
+    }
+
+    fn all_pixel_bytes(&self) -> u32 {
+        self.colors().iter().map(|color| self.pixel_bytes(color)).sum()
+    }
+
+    /// How many pixels the tile buffer holds at once.
+    pub(crate) fn tile_pixels(&self) -> u32 {
+        (TILE_BUDGET >> count_bits(self.all_pixel_bytes().max(1))).min(TILE * TILE)
+    }
+
     /// Fills [`MAX_BYTES`] at most, and gives the pointer for fragment jobs.
     pub(super) fn write(
         &self,
@@ -60,15 +92,16 @@ impl FramebufferDesc<'_> {
             arena.write(place, 0, &packed.pack());
             return draw_pointer(arch, place);
         }
-        let colors = &self.surfaces[..limits::TILE_SLOTS];
-        let colors = &colors[..colors.iter().rposition(Option::is_some).unwrap_or(0) + 1];
-        let pixel_bytes =
-            |color: &Option<Surface>| color.map_or(0, |c| c.view.info.tile_bytes() * self.samples);
-        let all_bytes: u32 = colors.iter().map(pixel_bytes).sum();
-        let tile_pixels = (TILE_BUDGET >> count_bits(all_bytes.max(1))).min(256);
-
-        let (zs, depth_clear, extension) = self.depth_and_stencil();
+        let (colors, all_bytes, tile_pixels) =
+            (self.colors(), self.all_pixel_bytes(), self.tile_pixels());
+        let (mut zs, depth_clear, mut extension) = self.depth_and_stencil();
         let [width, height] = self.size;
+        if let Some(Checksums { va, are_valid }) = self.checksums {
+            let extension = extension.get_or_insert_default();
+            (extension.crc_base, extension.crc_row_stride) = (va, crc::row_stride(width));
+            zs = zs.with_crc_read(are_valid).with_crc_write(true);
+        }
+        zs.set_has_zs_extension(extension.is_some());
         let pattern =
             if self.samples == 1 { SamplePattern::Single } else { SamplePattern::Rotated4x };
         let parameters = FramebufferParameters {
@@ -97,7 +130,7 @@ impl FramebufferDesc<'_> {
         let mut offset = 0;
         for color in colors {
             append(&self.render_target(*color, offset).pack());
-            offset += pixel_bytes(color) * tile_pixels;
+            offset += self.pixel_bytes(color) * tile_pixels;
         }
         FramebufferPointer::new()
             .with_pointer(place.va)
@@ -121,15 +154,16 @@ impl FramebufferDesc<'_> {
             clear: color.clear.map_or([0; 4], |value| info.pack_tile(value)),
             ..Default::default()
         };
-        if let Some(view) = color.write {
-            let (buffer, block_format, msaa) = self.destination(view, Output::Color(0));
+        if color.write.is_some() {
+            let (buffer, block_format, msaa) = self.destination(&color, Output::Color(0));
             target.buffer = buffer;
             target.writeback = (target.writeback)
                 .with_enable(true)
                 .with_dither(true)
                 .with_block_format(block_format)
                 .with_msaa(msaa)
-                .with_clean_pixel_write(color.clear.is_some());
+                .with_clean_pixel_write(color.writes_clean_tiles);
+            afbc(&color).inspect(|afbc| target.set_afbc(afbc));
         }
         target
     }
@@ -144,25 +178,23 @@ impl FramebufferDesc<'_> {
             .with_depth_format(DepthTileFormat::D24)
             .with_stencil_clear(stencil_clear.unwrap_or(0) as u8);
         let clear = f32::from_bits(depth_clear.unwrap_or(0));
-        let formats =
-            depth.or(stencil).and_then(|surface| Some((surface.view, surface.view.info.depth?)));
-        let Some((view, (tile_format, format))) = formats else { return (zs, clear, None) };
+        let formats = depth.or(stencil).and_then(|it| Some((it, it.view.info.depth?)));
+        let Some((either, (tile_format, format))) = formats else { return (zs, clear, None) };
 
-        zs = zs
-            .with_has_zs_extension(true)
-            .with_depth_format(tile_format)
-            .with_depth_write(writes(depth));
-        let (buffer, block_format, msaa) = self.destination(view, Output::Depth);
+        zs = zs.with_depth_format(tile_format).with_depth_write(writes(depth));
+        let (buffer, block_format, msaa) = self.destination(&either, Output::Depth);
         let mut extension = ZsExtension { zs: buffer, ..Default::default() };
         extension.writeback = (extension.writeback)
             .with_zs_format(format)
             .with_zs_block_format(block_format)
             .with_zs_msaa(msaa)
-            .with_zs_clean_pixel_write(depth_clear.or(stencil_clear).is_some());
-        match view.info.stencil {
+            .with_zs_clean_pixel_write(
+                [depth, stencil].iter().flatten().any(|it| it.writes_clean_tiles),
+            );
+        match either.view.info.stencil {
             Some(StencilPlace::TopByte) => extension.stencil.base = buffer.base,
             Some(StencilPlace::OwnPlane) => {
-                let (buffer, block_format, msaa) = self.destination(view, Output::Stencil);
+                let (buffer, block_format, msaa) = self.destination(&either, Output::Stencil);
                 zs.set_stencil_write(writes(stencil));
                 extension.stencil = buffer;
                 extension.writeback = (extension.writeback)
@@ -172,19 +204,26 @@ impl FramebufferDesc<'_> {
             }
             None => {}
         }
+        if let Some(AfbcTarget { header, control, body, .. }) = afbc(&either) {
+            let body_size = AfbcTarget::DEPTH_BODY_SIZE;
+            extension.set_afbc(&AfbcTarget {
+                header,
+                control,
+                body,
+                body_size,
+                ..Default::default()
+            });
+        }
         (zs, clear, Some(extension))
     }
 
     pub(crate) fn destination(
         &self,
-        view: &ImageView,
+        surface: &Surface,
         output: Output,
     ) -> (TargetBuffer, BlockFormat, Msaa) {
-        let (base, level) = view.image.surface(
-            view.plane(output.aspect()),
-            view.levels.start,
-            view.layers.start + self.layer,
-        );
+        let view = surface.write.unwrap_or(surface.view);
+        let (base, level) = view.surface(output.aspect(), surface.layer);
         let (msaa, surface_stride) = match (view.samples(), self.samples) {
             (1, 1) => (Msaa::Single, 0),
             (1, _) => (Msaa::Average, 0),
@@ -194,6 +233,16 @@ impl FramebufferDesc<'_> {
             if level.is_tiled() { BlockFormat::TiledUInterleaved } else { BlockFormat::Linear };
         (TargetBuffer { base, row_stride: level.row_stride, surface_stride }, block_format, msaa)
     }
+}
+
+/// `None` unless the tiles go to a compressed image.
+fn afbc(surface: &Surface) -> Option<AfbcTarget> {
+    let view = surface.write?;
+    let control = AfbcControl::new().with_ytr(view.image.layout().afbc?.ytr);
+    let (header, level) = view.surface(vk::ImageAspectFlags::COLOR, surface.layer);
+    let (body, body_size) =
+        (header + level.header_bytes.into(), level.sample_stride - level.header_bytes);
+    Some(AfbcTarget { header, control, body, body_size, ..Default::default() })
 }
 
 pub(super) fn target_format(info: &FormatInfo) -> (TileFormat, WritebackFormat, Swizzle) {

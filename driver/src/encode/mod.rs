@@ -24,7 +24,7 @@ mod varyings;
 pub(crate) use chain::Jobs;
 pub(crate) use compute::ComputeEncoder;
 pub(crate) use draw::{DrawJobs, DrawPart, DrawSetup, Words};
-pub(crate) use framebuffer::{FramebufferDesc, Surface};
+pub(crate) use framebuffer::{Checksums, FramebufferDesc, Surface};
 pub(crate) use invocation::count_bits;
 pub(crate) use raster::{Tests, draw_clip};
 pub(crate) use render::{RenderEncoder, fragment_job};

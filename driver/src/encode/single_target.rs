@@ -29,7 +29,7 @@ impl FramebufferDesc<'_> {
         };
         if let Some(color) = color {
             let info = color.view.info;
-            let (buffer, block_format, _) = self.destination(color.view, Output::Color(0));
+            let (buffer, block_format, _) = self.destination(&color, Output::Color(0));
             let (tile_format, format) = formats(info);
             packed.color_buffer = buffer;
             packed.color_clear = color.clear.map_or([0; 4], |value| info.pack_tile(value));
@@ -44,7 +44,7 @@ impl FramebufferDesc<'_> {
         if let Some((depth, (_, format))) =
             depth.and_then(|depth| Some((depth, depth.view.info.depth?)))
         {
-            let (buffer, block_format, _) = self.destination(depth.view, Output::Depth);
+            let (buffer, block_format, _) = self.destination(&depth, Output::Depth);
             packed.zs_buffer = buffer;
             packed.zs = (packed.zs)
                 .with_zs_format(format)

@@ -49,7 +49,7 @@ fn draws(parts: &[(Dirty, bool, DrawPart)]) -> Jobs {
             DrawSetup { program: pipeline.usual(), clip: CLIP, rasterizes, tests, layer: 0 };
         encoder.draw(&mut last, dirty, &bindings, &setup, part).unwrap();
     }
-    let desc = FramebufferDesc { surfaces: [None; _], size: CLIP.max, samples: 1, layer: 0 };
+    let desc = FramebufferDesc { surfaces: [None; _], size: CLIP.max, samples: 1, checksums: None };
     let heap = GpuRange { va: GpuVa(0x20_0000), size: 0x10_0000 };
     let context = encoder.polygon_list(desc.size).map(|list| list.context(GpuVa(0x10_0000), heap));
     encoder.finish(&desc, LocalStorage::default(), context).unwrap().geometry.unwrap()

@@ -8,8 +8,10 @@ use ash::vk;
 use super::dependency::{Dependency, Units};
 use super::pass::PassDesc;
 use super::rectangle::Rectangle;
-use crate::resource::{Block, BufferSlice, Descriptor, Event, GpuRange, Output, QueryPool, Rect};
-use crate::shader::builtin::copy;
+use super::transfer::Transfer;
+use crate::resource::{
+    BufferSlice, Descriptor, Event, GpuRange, Output, QueryPool, Rect, Subresource,
+};
 use crate::shader::{ComputeProgram, GraphicsPipeline, State};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,11 +50,16 @@ impl CommandList {
 pub(crate) enum Command {
     Bind(Bind),
     Pass(Box<Pass>),
-    Dispatch { base: [u32; 3], groups: [u32; 3] },
+    Dispatch {
+        base: [u32; 3],
+        groups: [u32; 3],
+    },
     DispatchIndirect(BufferSlice),
     Transfer(Box<Transfer>),
     Call(Arc<CommandList>),
     Barrier(Dependency),
+    /// The memory of a compressed subresource may have held something else.
+    Discard(Subresource),
     SetEvent(Event, bool),
     WaitEvent(Event),
     Query(QueryCommand),
@@ -108,20 +115,6 @@ pub(crate) struct Clear {
     pub(crate) value: [u32; 4],
     pub(crate) rect: Rect,
     pub(crate) layers: Range<u32>,
-}
-
-/// A dispatch of the copy shader.
-pub(crate) struct Transfer {
-    pub(crate) program: Arc<ComputeProgram>,
-    pub(crate) push_constants: [u32; copy::WORDS],
-    pub(crate) groups: [u32; 3],
-    /// These hold every byte that it reads, and that it writes.
-    pub(crate) reads: GpuRange,
-    pub(crate) writes: GpuRange,
-    /// It moves the one range to the other, byte for byte.
-    pub(crate) is_plain: bool,
-    /// The source of a `vkCmdUpdateBuffer`.
-    pub(crate) staged: Option<Arc<Block>>,
 }
 
 pub(crate) struct QueryCopy {

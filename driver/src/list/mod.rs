@@ -11,13 +11,15 @@ mod dependency;
 mod pass;
 mod recorder;
 mod rectangle;
+mod transfer;
 
 pub(crate) use bindings::{Bindings, Sets};
 pub use command::{BindPoint, CommandList, Indirect};
-pub(crate) use command::{Clear, Command, Pass, PassCommand, QueryCommand, QueryCopy, Transfer};
+pub(crate) use command::{Clear, Command, Pass, PassCommand, QueryCommand, QueryCopy};
 pub use dependency::Dependency;
 pub(crate) use dependency::Units;
 pub use pass::ClearValue;
 pub(crate) use pass::{Attachment, Load, PassDesc, Store};
 pub use recorder::Recorder;
 pub(crate) use rectangle::{Rectangle, class};
+pub(crate) use transfer::{Side, Source, Transfer};

@@ -67,8 +67,11 @@ impl PassDesc {
 
     /// The layers to draw, each of which is a pass of its own to the hardware.
     pub(crate) fn layer_numbers(&self) -> impl Iterator<Item = u32> + use<> {
-        let mask = self.view_mask;
-        let count = if mask == 0 { self.layers } else { u32::BITS - mask.leading_zeros() };
+        Self::layers_of(self.view_mask, self.layers)
+    }
+
+    pub(crate) fn layers_of(mask: u32, layers: u32) -> impl Iterator<Item = u32> {
+        let count = if mask == 0 { layers } else { u32::BITS - mask.leading_zeros() };
         (0..count).filter(move |layer| mask == 0 || mask >> layer & 1 != 0)
     }
 
@@ -81,10 +84,9 @@ impl PassDesc {
     /// The pixels that the hardware loads and writes: the render area's tiles, as far as every
     /// attachment reaches.
     pub(crate) fn tiles(&self) -> Rect {
-        self.views().fold(Rect::from(self.area).whole_tiles(), |tiles, view| {
-            let [width, height, _] = view.extent();
-            tiles.intersection(Rect::sized([width, height]))
-        })
+        self.views()
+            .map(|view| view.rect())
+            .fold(Rect::from(self.area).whole_tiles(), Rect::intersection)
     }
 
     /// Whether a colour can be averaged as it leaves the tile buffer, which has one way out for

@@ -11,7 +11,7 @@ use super::command::{
 use super::dependency::Dependency;
 use super::pass::{ClearValue, PassDesc};
 use crate::error::{Error, Result};
-use crate::resource::{BufferSlice, DescriptorSet, GpuRange, Output};
+use crate::resource::{Block, BufferSlice, DescriptorSet, GpuRange, Image, Output, Subresource};
 use crate::shader::{ComputeProgram, GraphicsPipeline, Library, State};
 
 /// Builds a list. Commands return nothing: the first failure waits for [`Self::finish`].
@@ -24,6 +24,16 @@ pub struct Recorder {
     /// Whether a pipeline has been bound, at each bind point.
     has_pipeline: [bool; 2],
     failure: Option<Error>,
+    pub(crate) transfers: TransferState,
+}
+
+/// What one transfer of a compressed image leaves to the next.
+#[derive(Default)]
+pub(crate) struct TransferState {
+    /// The memory of the plain images that stand in for a source and for a destination.
+    pub(crate) stand_ins: [Option<Arc<Block>>; 2],
+    /// The subresource that was drawn to last, and how many times running.
+    pub(crate) run: (GpuRange, u32),
 }
 
 enum Place {
@@ -40,6 +50,7 @@ impl Recorder {
             place: Place::Outside,
             has_pipeline: [false; 2],
             failure: None,
+            transfers: TransferState::default(),
         }
     }
 
@@ -191,6 +202,14 @@ impl Recorder {
 
     pub fn barrier(&mut self, dependency: Dependency) {
         self.push_anywhere(dependency, Command::Barrier, PassCommand::Barrier);
+    }
+
+    pub(crate) fn discard(&mut self, image: &Arc<Image>, levels: Range<u32>, layers: Range<u32>) {
+        for level in levels.filter(|_| image.minds_discards()) {
+            for layer in layers.clone() {
+                self.push(Command::Discard(Subresource { image: Arc::clone(image), level, layer }));
+            }
+        }
     }
 
     pub(crate) fn query(&mut self, command: QueryCommand) {

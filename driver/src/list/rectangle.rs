@@ -8,7 +8,7 @@ use embla_compiler::ir::NumClass;
 
 use crate::error::Result;
 use crate::resource::format::raw_format;
-use crate::resource::{ImageView, Output, Rect, Sampler, Slices};
+use crate::resource::{ImageView, Output, Rect, Sampler, SamplerDesc, Slices};
 use crate::shader::builtin::rectangle::{CORNERS, DEPTH, PAINT, WORDS};
 use crate::shader::builtin::rectangle::{Paint, RectangleKey};
 use crate::shader::{GraphicsPipeline, Library};
@@ -58,10 +58,28 @@ impl Rectangle {
             slices.format = exact_format(view);
         }
         let texture = slices.texture(library.device())?;
-        let class = if output == Output::Stencil { NumClass::Unsigned } else { class(&texture) };
-        let paint = Paint::Same { class, multisampled: view.samples() > 1 };
-        let rectangle = Self::new(library, RectangleKey::new(output, &texture, paint), rect, &[])?;
+        if view.samples() == 1 {
+            return Self::moved(library, output, texture, rect, rect.min);
+        }
+        let key = RectangleKey::new(output, &texture, Paint::Samples(class_for(output, &texture)));
+        let rectangle = Self::new(library, key, rect, &[])?;
         Ok(Self { texture: Some((texture, Sampler::default())), ..rectangle })
+    }
+
+    /// Gives `rect` of an output the texels from `origin` on, of a texture in the same format.
+    pub(crate) fn moved(
+        library: &Library,
+        output: Output,
+        texture: Arc<ImageView>,
+        rect: Rect,
+        origin: [u32; 2],
+    ) -> Result<Self> {
+        let key = RectangleKey::new(output, &texture, Paint::Moved(class_for(output, &texture)));
+        let shift = [0, 1].map(|axis| (origin[axis] as f32 - rect.min[axis] as f32).to_bits());
+        let address = [vk::SamplerAddressMode::CLAMP_TO_EDGE; 3];
+        let sampler =
+            Sampler::new(&SamplerDesc { address, unnormalized: true, ..Default::default() });
+        Ok(Self { texture: Some((texture, sampler)), ..Self::new(library, key, rect, &shift)? })
     }
 
     /// Sets `rect` of an output, whose attachment is `view`, to a clear value.
@@ -93,6 +111,10 @@ impl Rectangle {
 /// The format in which a view's texels pass through the tile buffer unchanged.
 fn exact_format(view: &ImageView) -> vk::Format {
     if view.info.blendable.is_some() { view.format() } else { raw_format(view.info.bytes) }
+}
+
+fn class_for(output: Output, texture: &ImageView) -> NumClass {
+    if output == Output::Stencil { NumClass::Unsigned } else { class(texture) }
 }
 
 /// The class of number that sampling a colour view gives.

@@ -9,7 +9,7 @@ use super::copy::planes;
 use crate::error::Result;
 use crate::list::{Load, Recorder, Rectangle, class};
 use crate::resource::format::{FormatInfo, StencilPlace, raw_format};
-use crate::resource::{Image, Output, Rect, Sampler, SamplerDesc, Slices};
+use crate::resource::{Image, Output, Rect, Sampler, SamplerDesc, Slices, afbc};
 use crate::shader::builtin::rectangle::{GREATEST, Paint, RectangleKey};
 
 /// One axis of a blit.
@@ -113,16 +113,16 @@ fn greatest_integers(format: &FormatInfo) -> [u32; 4] {
     format.color.map_or([0; 4], |color| color.channels.map(greatest))
 }
 
-/// Depth and stencil are never converted or filtered, so they are blitted as integer colours.
+/// Depth and stencil are never converted or filtered, so they are blitted as colours.
 fn as_color(image: &Image, aspect: Aspect) -> (vk::Format, Channels) {
     let layout = image.layout();
-    match (layout.format.stencil, aspect) {
-        (Some(StencilPlace::TopByte), Aspect::DEPTH) => {
-            (vk::Format::R8G8B8A8_UINT, Channels::RGBA & !Channels::A)
-        }
-        (Some(StencilPlace::TopByte), Aspect::STENCIL) => (vk::Format::R8G8B8A8_UINT, Channels::A),
-        _ => (raw_format(layout.level(aspect, 0).element_bytes), Channels::RGBA),
-    }
+    let raw = raw_format(layout.level(aspect, 0).element_bytes);
+    let channels = match (layout.format.stencil, aspect) {
+        (Some(StencilPlace::TopByte), Aspect::DEPTH) => Channels::RGBA & !Channels::A,
+        (Some(StencilPlace::TopByte), Aspect::STENCIL) => Channels::A,
+        _ => Channels::RGBA,
+    };
+    (layout.format.afbc_mode().map_or(raw, afbc::exact_format), channels)
 }
 
 #[cfg(test)]

@@ -6,74 +6,28 @@ use ash::vk::{self, ImageAspectFlags as Aspect};
 use embla_hw::GpuVa;
 
 use crate::error::Result;
-use crate::list::{Command, Recorder, Transfer};
+use crate::list::{Command, Recorder, Side, Source, Transfer};
 use crate::resource::format::StencilPlace;
 use crate::resource::{
-    Block, BufferSlice, Elements, Extent, GpuRange, Image, Offset, Slices, Texels, Tiles,
+    Block, BufferSlice, Elements, Extent, GpuRange, Image, Memory, Offset, Slices, Texels,
 };
-use crate::shader::Library;
-use crate::shader::builtin::Kernel;
-use crate::shader::builtin::copy::{CopyKey, DESTINATION, EXTENT, Order, SIDE_WORDS, SOURCE};
 
-/// The corner of a box of elements in memory.
-#[derive(Clone, Copy)]
-pub(super) struct Side {
-    va: GpuVa,
-    order: Order,
-    row_stride: u32,
-    slice_stride: u32,
-    origin: Offset<Elements>,
+/// Where a region starts.
+#[derive(Clone)]
+pub(super) enum End<'a> {
+    /// The slices are layers, of which only sample zero is reached.
+    Image(Slices<'a>, Offset<Texels>),
+    Buffer(&'a Arc<Memory>, Side),
 }
 
-impl Side {
-    fn linear(va: GpuVa, pitch: u32) -> Self {
-        Self {
-            va,
-            order: Order { pitch, tile_shift: 0 },
-            row_stride: 0,
-            slice_stride: 0,
-            origin: Offset::new(0, 0),
+impl End<'_> {
+    /// For the copy shader, which must not be given AFBC.
+    pub(super) fn side(&self) -> Side {
+        match self {
+            Self::Image(slices, offset) => Side::image(slices, *offset),
+            Self::Buffer(_, side) => *side,
         }
     }
-
-    /// The slices of this side are layers, of which only sample zero is reached.
-    pub(super) fn image(slices: &Slices, offset: Offset<Texels>) -> Self {
-        let format = slices.image.layout().format;
-        let (va, level) = slices.image.surface(slices.aspect, slices.level, slices.layers.start);
-        let top_byte =
-            slices.aspect == Aspect::STENCIL && format.stencil == Some(StencilPlace::TopByte);
-        Self {
-            va: va + if top_byte { 3 } else { 0 },
-            order: Order { pitch: level.element_bytes, tile_shift: level.tile_shift },
-            row_stride: level.row_stride,
-            slice_stride: level.layer_stride as u32,
-            origin: offset.to_elements(format),
-        }
-    }
-
-    /// The bytes that hold a box: whole rows of tiles, from the first slice to the last.
-    fn range(self, extent: Extent<Elements>) -> GpuRange {
-        let Order { pitch, tile_shift } = self.order;
-        let tile_bytes = u64::from(pitch << (2 * tile_shift));
-        let start_of = |tile: Offset<Tiles>| {
-            u64::from(tile.x) * tile_bytes + u64::from(tile.y) * u64::from(self.row_stride)
-        };
-        let [first, last] = [self.origin, self.origin.last_of(extent)]
-            .map(|corner| start_of(corner.to_tiles(tile_shift)));
-        let last_slice = self.va + u64::from(extent.depth - 1) * u64::from(self.slice_stride);
-        GpuRange::between(self.va + first, last_slice + (last + tile_bytes))
-    }
-
-    fn words(self) -> [u32; SIDE_WORDS as usize] {
-        let Offset { x, y, .. } = self.origin;
-        [self.va.0 as u32, self.row_stride, self.slice_stride, 0, x, y, 0, 0]
-    }
-}
-
-#[derive(Clone, Copy)]
-pub(super) enum Source {
-    Memory(Side),
-    Fill(u32),
 }
 
 /// What a buffer is given.
@@ -138,7 +92,7 @@ impl Recorder {
         region: &vk::BufferImageCopy2,
     ) {
         let (buffer, image, bytes, extent) = buffer_and_image(src, dst, region);
-        self.attempt(|recorder| recorder.copy_box(Source::Memory(buffer), image, bytes, extent));
+        self.attempt(|recorder| recorder.copy_region(buffer, image, bytes, extent));
     }
 
     pub fn copy_image_to_buffer(
@@ -148,10 +102,8 @@ impl Recorder {
         region: &vk::BufferImageCopy2,
     ) {
         // The spare byte beside 24 bits of depth may hold anything.
-        let (buffer, image, _, extent) = buffer_and_image(dst, src, region);
-        self.attempt(|recorder| {
-            recorder.copy_box(Source::Memory(image), buffer, buffer.order.pitch, extent)
-        });
+        let (buffer, image, bytes, extent) = buffer_and_image(dst, src, region);
+        self.attempt(|it| it.copy_region(image, buffer, bytes.next_power_of_two(), extent));
     }
 
     pub(crate) fn copy_image(
@@ -161,11 +113,6 @@ impl Recorder {
         region: &vk::ImageCopy2,
     ) {
         let samples = src.layout().desc().samples;
-        // A layer's samples follow one another, so they are copied as so many more slices.
-        let side = |slices: &Slices, offset: vk::Offset3D| {
-            let side = Side::image(slices, offset.into());
-            Side { slice_stride: side.slice_stride / samples, ..side }
-        };
         self.attempt(|recorder| {
             planes(src, region.src_subresource.aspect_mask).try_for_each(|aspect| {
                 let from = Slices {
@@ -177,10 +124,19 @@ impl Recorder {
                 if to.aspect.contains(aspect) {
                     to.aspect = aspect;
                 }
-                let extent = elements(&from, region.extent.into());
-                let source = Source::Memory(side(&from, region.src_offset));
-                let extent = extent.with_depth(extent.depth.min(to.layers.len() as u32) * samples);
-                recorder.copy_box(source, side(&to, region.dst_offset), aspect_bytes(&from), extent)
+                let (extent, bytes) = (elements(&from, region.extent.into()), aspect_bytes(&from));
+                let extent = extent.with_depth(extent.depth.min(to.layers.len() as u32));
+                let from = End::Image(from, region.src_offset.into());
+                let to = End::Image(to, region.dst_offset.into());
+                if samples == 1 {
+                    return recorder.copy_region(from, to, bytes, extent);
+                }
+                // A layer's samples follow one another, so they are copied as so many more slices.
+                let [from, to] = [from, to].map(|end| Side {
+                    slice_stride: end.side().slice_stride / samples,
+                    ..end.side()
+                });
+                recorder.copy_box(from, to, bytes, extent.with_depth(extent.depth * samples))
             })
         });
     }
@@ -202,66 +158,52 @@ impl Recorder {
             let side = |va: GpuVa| Side::linear(va + offset, bytes);
             let source = from.map_or(Source::Fill(word), |from| Source::Memory(side(from)));
             let extent = Extent::new(length as u32 / bytes, 1, 1);
-            let mut transfer = transfer(self.library(), source, side(start), bytes, extent)?;
+            let mut transfer = Transfer::new(self.library(), source, side(start), bytes, extent)?;
             (transfer.is_plain, transfer.staged) = (from.is_some(), staged.clone());
             self.push(Command::Transfer(transfer));
         }
         Ok(())
     }
 
-    pub(super) fn copy_box(
+    /// Moves `bytes` of each element.
+    pub(super) fn copy_region(
         &mut self,
-        source: Source,
-        destination: Side,
+        from: End,
+        to: End,
         bytes: u32,
         extent: Extent<Elements>,
     ) -> Result<()> {
-        if !extent.into_array().contains(&0) {
-            let transfer = transfer(self.library(), source, destination, bytes, extent)?;
+        if extent.into_array().contains(&0) {
+            Ok(())
+        } else if from.afbc().or(to.afbc()).is_none() {
+            self.copy_box(from.side(), to.side(), bytes, extent)
+        } else {
+            let size = [extent.width, extent.height];
+            (0..extent.depth)
+                .try_for_each(|n| self.copy_compressed(from.nth(n), to.nth(n), bytes, size))
+        }
+    }
+
+    pub(super) fn copy_box(
+        &mut self,
+        from: Side,
+        to: Side,
+        bytes: u32,
+        extent: Extent<Elements>,
+    ) -> Result<()> {
+        for transfer in Transfer::of_box(self.library(), from, to, bytes, extent)? {
             self.push(Command::Transfer(transfer));
         }
         Ok(())
     }
 }
 
-/// Moves `bytes` of each element of a box, which is not empty.
-fn transfer(
-    library: &Library,
-    source: Source,
-    destination: Side,
-    bytes: u32,
-    extent: Extent<Elements>,
-) -> Result<Box<Transfer>> {
-    let (order, words, reads) = match source {
-        Source::Memory(side) => (Some(side.order), side.words(), side.range(extent)),
-        Source::Fill(word) => (None, [word; _], GpuRange::default()),
-    };
-    let key =
-        CopyKey { bytes, source: order, destination: destination.order, row: extent.height == 1 };
-    let sides = extent.into_array();
-    let mut push_constants = [0; _];
-    for (first, words) in
-        [(SOURCE, &words[..]), (DESTINATION, &destination.words()), (EXTENT, &sides[..2])]
-    {
-        push_constants[first as usize..][..words.len()].copy_from_slice(words);
-    }
-    Ok(Box::new(Transfer {
-        program: library.kernel(Kernel::Copy(key))?,
-        push_constants,
-        groups: [0, 1, 2].map(|axis| sides[axis].div_ceil(key.workgroup()[axis])),
-        reads,
-        writes: destination.range(extent),
-        is_plain: false,
-        staged: None,
-    }))
-}
-
 /// Both sides of a region, the bytes that the image takes of each element, and the box's size.
-fn buffer_and_image(
-    buffer: &BufferSlice,
-    image: &Arc<Image>,
+fn buffer_and_image<'a>(
+    buffer: &'a BufferSlice,
+    image: &'a Arc<Image>,
     region: &vk::BufferImageCopy2,
-) -> (Side, Side, u32, Extent<Elements>) {
+) -> (End<'a>, End<'a>, u32, Extent<Elements>) {
     let slices = Slices::of(image, &region.image_subresource, region.image_offset.z);
     let bytes = aspect_bytes(&slices);
     let given_or = |given: u32, tight: u32| if given == 0 { tight } else { given };
@@ -272,15 +214,16 @@ fn buffer_and_image(
     );
     let (spacing, pitch) = (elements(&slices, spacing), bytes.next_power_of_two());
     let row_stride = spacing.width.wrapping_mul(pitch);
-    let buffer = Side {
+    let side = Side {
         row_stride,
         slice_stride: row_stride.wrapping_mul(spacing.height),
         ..Side::linear(buffer.va() + region.buffer_offset, pitch)
     };
+    let extent = elements(&slices, region.image_extent.into());
     (
-        buffer,
-        Side::image(&slices, region.image_offset.into()),
+        End::Buffer(&buffer.memory, side),
+        End::Image(slices, region.image_offset.into()),
         bytes,
-        elements(&slices, region.image_extent.into()),
+        extent,
     )
 }

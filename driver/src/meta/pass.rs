@@ -19,18 +19,19 @@ impl Recorder {
         resolves.inspect(|resolves| self.resolve_attachments(resolves));
     }
 
-    /// A pass over every layer of one colour target, which draws at most one rectangle.
+    /// A pass over every layer of one colour target, which draws only rectangles.
     pub(super) fn color_pass(
         &mut self,
         view: Arc<ImageView>,
         area: Rect,
         load: Load<[u32; 4]>,
-        rectangle: Option<Rectangle>,
+        rectangles: impl IntoIterator<Item = Rectangle>,
     ) {
         let layers = view.layers.len() as u32;
         let mut desc = PassDesc { area: area.into(), layers, ..Default::default() };
         desc.colors[0] = Some(Attachment::stored(view, load));
-        let commands = rectangle.map(|rectangle| PassCommand::Rectangle(Box::new(rectangle)));
-        self.push(Command::Pass(Box::new(Pass { desc, commands: Vec::from_iter(commands) })));
+        let commands =
+            rectangles.into_iter().map(|it| PassCommand::Rectangle(Box::new(it))).collect();
+        self.push(Command::Pass(Box::new(Pass { desc, commands })));
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ash::vk::{self, ImageAspectFlags as Aspect};
 
-use super::copy::{Side, Source, aspect_bytes};
+use super::copy::{End, aspect_bytes};
 use crate::error::Result;
 use crate::list::{Attachment, Load, PassDesc, Recorder, Rectangle, Store};
 use crate::resource::format::FormatInfo;
@@ -92,11 +92,12 @@ impl Recorder {
         let [left, top] = rect.min;
         if from.aspect != Aspect::COLOR || FormatInfo::of(from.format)?.is_integer() {
             // No multisampled format is compressed, so pixels are elements.
-            let ([width, height], source) =
-                (rect.size(), Source::Memory(Side::image(from, origin)));
-            return self.copy_box(
-                source,
-                Side::image(to, Offset::new(left, top)),
+            let ([width, height], corner) = (rect.size(), Offset::new(left, top));
+            let [from_end, to_end] =
+                [(from, origin), (to, corner)].map(|(it, at)| End::Image(it.clone(), at));
+            return self.copy_region(
+                from_end,
+                to_end,
                 aspect_bytes(from),
                 Extent::new(width, height, 1),
             );

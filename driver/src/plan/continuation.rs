@@ -18,6 +18,7 @@ use crate::shader::GraphicsProgram;
 impl<'a> PassPlanner<'a> {
     /// A barrier that is not `in_pass` follows a pass that a later one may continue.
     pub(super) fn barrier(&mut self, dependency: &Dependency, in_pass: bool) -> Result<()> {
+        self.tidy_reads();
         match &mut self.batch {
             batch if !may_be_fenced(&self.layer, batch.as_deref()) => match in_pass {
                 true => _ = self.end_batch(false)?,
@@ -36,6 +37,7 @@ impl<'a> PassPlanner<'a> {
 
     /// Starts a pass of one layer, with as much of the last as it can take over.
     pub(super) fn follow_with(&mut self, pass: &'a Pass, mut next: Layer<'a>) -> Result<()> {
+        self.tidy_reads();
         if self.layer.lines_up_with(&next) && may_be_fenced(&self.layer, self.batch.as_deref()) {
             match &self.batch {
                 Some(batch) if self.layer.admits(&next, pass.desc.shares_tile, batch) => {
@@ -56,6 +58,14 @@ impl<'a> PassPlanner<'a> {
         self.end()?;
         self.layer = next;
         Ok(())
+    }
+
+    /// A batch may go on through any number of fences, and is searched at each.
+    fn tidy_reads(&mut self) {
+        if let Some(batch) = &mut self.batch {
+            batch.geometry.reads.tidy();
+            batch.fragments.reads.tidy();
+        }
     }
 
     fn continue_with(&mut self, mut next: Layer<'a>) -> Result<()> {
@@ -120,6 +130,18 @@ impl<'a> PassPlanner<'a> {
         overlapping.any(|(output, _)| is_due && self.layer.changed(drawn).contains(output))
     }
 
+    /// Whether the open pass has yet to write any of these bytes.
+    pub(super) fn may_write(&self, range: GpuRange) -> bool {
+        let resolves = |(output, target): (Output, &Target)| {
+            let written =
+                target.resolve.map(|it| it.layer_range(output.aspect(), self.layer.number));
+            written.is_some_and(|written| written.overlaps(range))
+        };
+        self.layer.overlaps(range)
+            || self.layer.targets().any(resolves)
+            || writes_memory(self.batch.as_deref())
+    }
+
     pub(super) fn has_clears(&self) -> bool {
         !self.layer.area.is_empty() && self.layer.has_work(self.layer.outputs, false)
     }
@@ -130,7 +152,11 @@ fn may_be_fenced(layer: &Layer, batch: Option<&RenderBatch>) -> bool {
     layer
         .targets()
         .all(|(_, target)| target.is_opaque() && batch.is_none_or(|it| !it.reads(target.range)))
-        && batch.is_none_or(|batch| !batch.geometry.writes_any() && !batch.fragments.writes_any())
+        && !writes_memory(batch)
+}
+
+fn writes_memory(batch: Option<&RenderBatch>) -> bool {
+    batch.is_some_and(|batch| batch.geometry.writes_any() || batch.fragments.writes_any())
 }
 
 impl Target<'_> {

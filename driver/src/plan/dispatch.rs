@@ -88,7 +88,7 @@ impl Schedule {
                     cost.groups_per_job(&self.pace, part.cells()).min(most.saturating_mul(GROWTH));
             }
         }
-        self.reads.forget(&launch.footprint);
+        self.forget(&launch.footprint);
         Ok(())
     }
 

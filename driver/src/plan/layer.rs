@@ -181,12 +181,14 @@ impl<'a> Layer<'a> {
             let (view, is_changed) = (target.view, changed.contains(output));
             let write =
                 if target.is_kept(is_last) { is_changed.then_some(view) } else { target.resolve };
-            surfaces[output.index()] = Some(Surface { view, clear: target.clear(), write });
+            let (clear, layer) = (target.clear(), self.number);
+            surfaces[output.index()] =
+                Some(Surface { view, clear, write, layer, writes_clean_tiles: clear.is_some() });
             if !target.is_past {
                 let load = if is_changed { Load::Keep } else { target.load };
                 self.put(output, Target { load, ..target });
             }
         }
-        FramebufferDesc { surfaces, size: self.tiles.max, samples, layer: self.number }
+        FramebufferDesc { surfaces, size: self.tiles.max, samples, checksums: None }
     }
 }

@@ -69,15 +69,28 @@ impl Planner {
     }
 }
 
+/// Plans a list of the driver's own, after all batches that have been closed.
+pub(super) fn run(schedule: &mut Schedule, list: &CommandList) -> Result<()> {
+    let mut queries = Queries::default();
+    let mut passes = PassPlanner::new(schedule, &mut queries);
+    walk(&mut passes, list)?;
+    passes.end()
+}
+
 fn walk<'a>(passes: &mut PassPlanner<'a>, list: &'a CommandList) -> Result<()> {
     let mut bindings = Bindings::new();
     for command in &list.commands {
         // Only these may stand between a pass and one that continues it.
         if !matches!(
             command,
-            Command::Bind(_) | Command::Pass(_) | Command::Call(_) | Command::Barrier(_)
+            Command::Bind(_)
+                | Command::Pass(_)
+                | Command::Call(_)
+                | Command::Barrier(_)
+                | Command::Discard(_)
         ) {
             passes.end()?;
+            passes.schedule.mend_discarded()?;
         }
         let PassPlanner { schedule, queries, .. } = passes;
         match command {
@@ -85,6 +98,7 @@ fn walk<'a>(passes: &mut PassPlanner<'a>, list: &'a CommandList) -> Result<()> {
             Command::Pass(pass) => passes.plan(list, pass, &mut bindings)?,
             Command::Call(list) => walk(passes, list)?,
             Command::Barrier(dependency) => passes.barrier(dependency, false)?,
+            Command::Discard(subresource) => passes.discard(subresource)?,
             Command::Dispatch { base, groups } => {
                 schedule.dispatch(&mut bindings, *base, *groups)?
             }

@@ -36,9 +36,13 @@ impl RangeSet {
         }
     }
 
-    /// For a set that is searched as it grows: it leaves few ranges unsorted.
     pub(super) fn extend(&mut self, other: &Self) {
         other.iter().for_each(|range| self.insert(range));
+        self.tidy();
+    }
+
+    /// For a set that is searched as it grows: it leaves few ranges unsorted.
+    pub(super) fn tidy(&mut self) {
         if self.ranges.len() > self.sorted + Self::LEAST_TO_SORT {
             self.sort();
         }

@@ -21,11 +21,18 @@ pub(super) struct ReadCache {
     epoch: Epoch,
     indices: IndexCache,
     words: FxHashMap<GpuVa, Option<u32>>,
+    /// What this submission has cost, since the CPU caches none of the GPU's memory.
+    bytes_read: usize,
 }
 
 impl ReadCache {
     pub(super) fn new() -> Self {
-        Self { epoch: Epoch::new(), indices: IndexCache::default(), words: FxHashMap::default() }
+        Self {
+            epoch: Epoch::new(),
+            indices: IndexCache::default(),
+            words: FxHashMap::default(),
+            bytes_read: 0,
+        }
     }
 
     pub(super) fn start_epoch(&mut self) {
@@ -33,7 +40,6 @@ impl ReadCache {
         self.words = FxHashMap::default();
     }
 
-    /// Call for all work, before anything after it is planned.
     pub(super) fn forget(&mut self, work: &Footprint) {
         if work.writes_pointers {
             self.indices = IndexCache::default();
@@ -42,6 +48,12 @@ impl ReadCache {
             self.words = FxHashMap::default();
         }
         work.writes.iter().for_each(|range| self.indices.forget(range));
+    }
+
+    pub(super) fn report(&mut self) {
+        if let bytes @ 1.. = std::mem::take(&mut self.bytes_read) {
+            log::debug!("read {bytes} bytes of write-combined memory");
+        }
     }
 
     fn key(&self, indices: Indices) -> (IndexKey, Epoch) {
@@ -75,6 +87,7 @@ impl Schedule {
         readers: Units,
         bytes: &mut [u8],
     ) -> Result<()> {
+        self.reads.bytes_read += bytes.len();
         match self.read_ahead(memory.va() + offset, readers, bytes) {
             Ahead::Read => return Ok(()),
             Ahead::Ready => {}
@@ -115,6 +128,7 @@ impl Schedule {
             Ahead::Ready => self.read_at(va, &mut bytes).is_some(),
             Ahead::Blocked(_) => false,
         };
+        self.reads.bytes_read += if is_read { bytes.len() } else { 0 };
         let word = is_read.then(|| u32::from_le_bytes(bytes));
         self.reads.words.insert(va, word);
         word

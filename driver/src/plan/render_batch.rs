@@ -24,7 +24,7 @@ pub(super) struct RenderBatch {
     pub(super) samples: u32,
     /// The outputs that it has, those of them that it preloads, and those that it draws to.
     pub(super) begun: Outputs,
-    preloaded: Outputs,
+    pub(super) preloaded: Outputs,
     pub(super) changed: Outputs,
     /// A shader reads depth or stencil from the tile buffer.
     pub(super) reads_depth_stencil: bool,
@@ -140,25 +140,30 @@ impl RenderBatch {
         self.encoder.rectangle(rectangle)
     }
 
-    /// Gives its framebuffer, and the pixels whose tiles are rendered.
+    /// Gives its framebuffer, and the pixels of the tiles that are rendered.
     fn close<'a>(&mut self, layer: &mut Layer<'a>, is_last: bool) -> (FramebufferDesc<'a>, Rect) {
         self.count_draws();
         let is_everywhere = layer.has_work(self.begun, is_last) || self.touched.is_empty();
         let area = if is_everywhere { layer.area } else { self.touched };
-        let framebuffer = layer.take_framebuffer((self.begun, self.changed), self.samples, is_last);
+        let area = area.whole_tiles().intersection(layer.tiles);
+        (layer.take_framebuffer((self.begun, self.changed), self.samples, is_last), area)
+    }
+
+    fn count_attachments(&mut self, framebuffer: &FramebufferDesc, loaded_layer: u32) {
         for output in self.begun.iter() {
             let Some(surface) = framebuffer.surfaces[output.index()] else { continue };
             let loaded = self.preloaded.contains(output).then_some(surface.view);
             let Footprint { reads, writes, .. } = &mut self.fragments;
-            for (view, ranges) in [(loaded, reads), (surface.write, writes)] {
+            for (view, layer, ranges) in
+                [(loaded, loaded_layer, reads), (surface.write, surface.layer, writes)]
+            {
                 let Some(view) = view else { continue };
                 // Whole tiles are written, so a blit or a resolve reaches beyond its region.
-                ranges.insert(view.layer_range(output.aspect(), layer.number));
+                ranges.insert(view.layer_range(output.aspect(), layer));
                 self.fragment_load.add_traffic(view.info.bytes * view.samples());
-                view.image.memory().commit();
+                view.image.commit();
             }
         }
-        (framebuffer, area)
     }
 }
 
@@ -180,7 +185,10 @@ impl Schedule {
         layer: &mut Layer,
         is_last: bool,
     ) -> Result<Ticket> {
-        let (framebuffer, area) = batch.close(layer, is_last);
+        let (mut framebuffer, area) = batch.close(layer, is_last);
+        let aftermath = self.prepare_writeback(&batch, &mut framebuffer, area)?;
+        let framebuffer = aftermath.reroute(framebuffer);
+        batch.count_attachments(&framebuffer, layer.number);
         let RenderBatch {
             encoder,
             geometry,
@@ -191,8 +199,8 @@ impl Schedule {
             ..
         } = batch;
         self.flush_compute()?;
-        self.reads.forget(&geometry);
-        self.reads.forget(&fragments);
+        self.forget(&geometry);
+        self.forget(&fragments);
 
         let (bytes, has_draws) = (encoder.bytes_used(), encoder.launches() != 0);
         if has_draws {
@@ -216,6 +224,7 @@ impl Schedule {
         }
         then.push(Retire::release(pass.memory));
         self.defer_all(then);
+        self.finish_writeback(aftermath, area)?;
         Ok(ticket.unwrap_or_default())
     }
 }

@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use super::compute_batch::ComputeBatch;
 use super::footprint::Footprint;
+use super::intact::Intact;
 use super::pace::{Clock, Lesson, Pace};
 use super::plain_copies::PlainCopies;
 use super::readback::ReadCache;
@@ -18,7 +19,7 @@ use super::scratch::Scratch;
 use crate::encode::Jobs;
 use crate::error::Result;
 use crate::list::{Dependency, QueryCopy, Units};
-use crate::resource::{Device, Event, Ticket};
+use crate::resource::{Device, Event, Subresource, Ticket};
 use crate::shader::Library;
 use crate::submit::{Flight, JobSlot, Retire, Submitter};
 
@@ -48,6 +49,9 @@ pub(super) struct Schedule {
     pub(super) scratch: Scratch,
     pub(super) pace: Pace,
     pub(super) reads: ReadCache,
+    pub(super) intact: Intact,
+    /// What has been discarded since the last work, and could be read next.
+    pub(super) discarded: Vec<Subresource>,
 }
 
 /// What a step does, as far as later ones care.
@@ -102,6 +106,8 @@ impl Schedule {
             scratch: Scratch::default(),
             pace: Pace::new(device.gpu()),
             reads: ReadCache::new(),
+            intact: Intact::default(),
+            discarded: Vec::new(),
         })
     }
 
@@ -120,6 +126,8 @@ impl Schedule {
     }
 
     pub(super) fn end_submission(&mut self) -> Result<()> {
+        self.mend_discarded()?;
+        self.reads.report();
         self.flush_compute()?;
         let last = self.pending.back().map(|step| step.ticket);
         if last > self.submissions.back().copied() {
@@ -136,6 +144,12 @@ impl Schedule {
         if let Some(batch) = &mut self.compute {
             batch.order(dependency);
         }
+    }
+
+    /// Drops what is known of the bytes that `work` writes. Call before anything after it is planned.
+    pub(super) fn forget(&mut self, work: &Footprint) {
+        self.reads.forget(work);
+        self.intact.forget(work);
     }
 
     /// Does `action` once all work so far has ended. No render batch may be open.
@@ -167,7 +181,7 @@ impl Schedule {
         self.make_room(0)?;
         let mut footprint = Footprint::default();
         footprint.writes.insert(copy.writes());
-        self.reads.forget(&footprint);
+        self.forget(&footprint);
         let ticket = self.submitter.defer(Retire::CopyQueries(Arc::clone(copy)));
         let work = Work::new(Units::QUERY_COPY, footprint);
         self.pending.push_back(Pending { ticket, flight: None, work });

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use embla_compiler::abi::DebugOptions;
 use embla_hw::GpuVa;
+use embla_hw::gpu::Arch;
 use embla_winsys::{Bo, BoFlags, BoHandle, Kernel, Requirements, Sharing};
 
 use super::address_map::AddressMap;
@@ -16,12 +17,13 @@ use super::pool::{Block, Pool, Pools};
 use super::timeline::Timeline;
 use crate::error::{Error, Result};
 
-/// Features that cost shader code, so that only a device that enables them pays.
+/// Features that cost something, so that only a device that enables them pays.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct DeviceOptions {
     pub robust_buffer_access: bool,
     pub robust_image_access: bool,
     pub sampler_anisotropy: bool,
+    pub separate_stencil_layouts: bool,
     pub debug: DebugOptions,
     pub fallbacks: Fallbacks,
 }
@@ -41,6 +43,10 @@ pub struct Fallbacks {
     pub stored_depth: bool,
     /// Give lazily allocated memory all its pages at once.
     pub eager_memory: bool,
+    /// Compress no image.
+    pub plain_images: bool,
+    /// Write tiles without looking whether they have changed.
+    pub no_checksums: bool,
 }
 
 pub struct Device {
@@ -85,6 +91,15 @@ impl Device {
 
     pub(crate) fn fallbacks(&self) -> Fallbacks {
         self.options.fallbacks
+    }
+
+    pub(crate) fn compresses(&self) -> bool {
+        self.gpu.has_afbc && !self.options.fallbacks.plain_images
+    }
+
+    /// Mesa has them on the T720 too, but no run of its tests shows how they work there.
+    pub(crate) fn keeps_checksums(&self) -> bool {
+        self.gpu.model.arch() == Arch::V5 && !self.options.fallbacks.no_checksums
     }
 
     /// The ticks in a second of the GPU's timestamps, if they are to be used.

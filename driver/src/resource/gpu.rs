@@ -24,6 +24,7 @@ pub struct GpuInfo {
     /// These two fall short of Vulkan on the T720.
     pub color_targets: u32,
     pub multisampling: bool,
+    pub(super) has_afbc: bool,
     pub(crate) cores: u32,
     /// One more than the highest core's number, which is what per-core arrays are sized by.
     pub(crate) core_ids: u32,
@@ -66,6 +67,8 @@ impl GpuInfo {
             texture_features: param(Param::TEXTURE_FEATURES0)?,
             color_targets: if v5 { limits::COLOR_TARGETS as u32 } else { 1 },
             multisampling: v5,
+            // A kernel before interface 1.2 cannot say. Source: `panfrost_query_afbc` in Mesa.
+            has_afbc: v5 && kernel.param(Param::AFBC_FEATURES) == Ok(0),
             cores: core_mask.count_ones().max(1),
             core_ids: u32::BITS - core_mask.leading_zeros(),
             stacks_per_core: stacks.into_iter().find(|&n| n != 0).unwrap_or(Gpu::MAX_THREADS),
@@ -178,6 +181,7 @@ mod tests {
             texture_features: BC[..3].iter().filter_map(|format| format.feature_bit()).sum(),
             color_targets: 4,
             multisampling: true,
+            has_afbc: true,
             cores: 4,
             core_ids: 4,
             stacks_per_core: 256,

@@ -5,7 +5,10 @@
 //! level's layers and slices a single stride. Strides are as in Mesa's `pan_layout.c`.
 
 use ash::vk::{self, ImageAspectFlags as Aspect};
+use embla_hw::afbc;
 
+use super::afbc::Afbc;
+use super::device::Device;
 use super::extent::{Elements, Extent, Texels};
 use super::format::{FormatInfo, StencilPlace};
 use super::modifier::{Modifier, Placement};
@@ -27,8 +30,35 @@ pub struct ImageDesc {
     pub tiling: vk::ImageTiling,
     pub usage: vk::ImageUsageFlags,
     pub flags: vk::ImageCreateFlags,
-    /// Other devices or processes may see its memory.
-    pub is_external: bool,
+    pub sharing: ImageSharing,
+}
+
+/// Who sees an image's memory beside the device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ImageSharing {
+    Private,
+    /// A window system or a display reads it.
+    Presented,
+    /// Other devices or processes may read and write it.
+    External,
+}
+
+impl ImageDesc {
+    /// One that the driver makes for itself.
+    pub(crate) fn plain(format: vk::Format, [width, height]: [u32; 2]) -> Self {
+        Self {
+            ty: vk::ImageType::TYPE_2D,
+            format,
+            extent: vk::Extent3D { width, height, depth: 1 },
+            levels: 1,
+            layers: 1,
+            samples: 1,
+            tiling: vk::ImageTiling::OPTIMAL,
+            usage: vk::ImageUsageFlags::SAMPLED,
+            flags: vk::ImageCreateFlags::empty(),
+            sharing: ImageSharing::Private,
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -39,6 +69,7 @@ pub struct ImageLayout {
     levels: Vec<Level>,
     size: u64,
     modifier: Option<Modifier>,
+    pub(crate) afbc: Option<Afbc>,
 }
 
 /// One level of one plane.
@@ -55,6 +86,8 @@ pub(crate) struct Level {
     pub(crate) sample_stride: u32,
     /// The bytes between layers, or the slices of a 3D image.
     pub(crate) layer_stride: u64,
+    /// Of each compressed layer, whose tiles follow them.
+    pub(crate) header_bytes: u32,
 }
 
 impl Level {
@@ -64,12 +97,28 @@ impl Level {
 }
 
 impl ImageLayout {
+    /// The layout that is fastest on a device. `view_formats` is the image's list, if it has one.
+    pub(crate) fn best(
+        device: &Device,
+        desc: &ImageDesc,
+        view_formats: &[vk::Format],
+    ) -> Result<Self> {
+        let is_ours =
+            (desc.tiling, desc.sharing) == (vk::ImageTiling::OPTIMAL, ImageSharing::Private);
+        match Afbc::possible(device, desc, view_formats).filter(|it| is_ours && it.pays(desc)) {
+            None => Self::new(desc),
+            afbc => Self::packed(desc, false, afbc),
+        }
+    }
+
+    /// A layout without compression.
     pub fn new(desc: &ImageDesc) -> Result<Self> {
         // A view that sees blocks as texels would look for tiles of another size.
         let linear = desc.tiling != vk::ImageTiling::OPTIMAL
+            || desc.sharing == ImageSharing::Presented
             || desc.extent.height == 1
             || desc.flags.contains(vk::ImageCreateFlags::BLOCK_TEXEL_VIEW_COMPATIBLE);
-        Self::packed(desc, linear)
+        Self::packed(desc, linear, None)
     }
 
     /// The layout of a plain 2D colour image, whose planes may lie where another device chose.
@@ -78,7 +127,7 @@ impl ImageLayout {
         modifier: Modifier,
         placements: Option<&[Placement]>,
     ) -> Result<Self> {
-        let mut layout = Self::packed(desc, modifier == Modifier::Linear)?;
+        let mut layout = Self::packed(desc, modifier == Modifier::Linear, None)?;
         layout.modifier = Some(modifier);
         if let Some(placements) = placements {
             let (given, planes) = (placements.len(), 1 + layout.format.chroma.len());
@@ -119,14 +168,15 @@ impl ImageLayout {
         Err(Error::Unsupported(format!("a plane with {fault}")))
     }
 
-    fn packed(desc: &ImageDesc, linear: bool) -> Result<Self> {
+    fn packed(desc: &ImageDesc, linear: bool, afbc: Option<Afbc>) -> Result<Self> {
         let format = FormatInfo::of(desc.format)?;
         let tile_shift = match (linear, format.is_compressed()) {
             (true, _) => 0,
             (false, true) => 2,
             (false, false) => 4,
         };
-        let mut layout = Self { desc: *desc, format, levels: Vec::new(), size: 0, modifier: None };
+        let mut layout =
+            Self { desc: *desc, format, levels: Vec::new(), size: 0, modifier: None, afbc };
         layout.add_plane(0, format.bytes, tile_shift);
         if format.stencil == Some(StencilPlace::OwnPlane) {
             layout.add_plane(1, 1, tile_shift);
@@ -142,7 +192,10 @@ impl ImageLayout {
             let tiles = self.plane_elements(plane, level).to_tiles(tile_shift);
             let tile_bytes = element_bytes << (2 * tile_shift);
             let row_stride = (tiles.width * tile_bytes).next_multiple_of(ALIGNMENT as u32);
-            let sample_stride = row_stride * tiles.height;
+            let Extent { width, height, .. } = self.elements(level);
+            let compressed = self.afbc.map(|it| afbc::Layout::new(it.mode, width, height));
+            let header_bytes = compressed.map_or(0, |it| it.header_bytes() as u32);
+            let sample_stride = header_bytes + row_stride * tiles.height;
             let layer_stride = u64::from(sample_stride) * u64::from(self.desc.samples);
             let offset = self.size;
             self.levels.push(Level {
@@ -152,6 +205,7 @@ impl ImageLayout {
                 row_stride,
                 sample_stride,
                 layer_stride,
+                header_bytes,
             });
             self.size += layer_stride * u64::from(self.depth(level));
         }
@@ -229,18 +283,7 @@ mod tests {
     use super::*;
 
     fn layout(format: vk::Format, side: u32, levels: u32, tiling: vk::ImageTiling) -> ImageLayout {
-        let desc = ImageDesc {
-            ty: vk::ImageType::TYPE_2D,
-            format,
-            extent: vk::Extent3D { width: side, height: side, depth: 1 },
-            levels,
-            layers: 2,
-            samples: 1,
-            tiling,
-            usage: vk::ImageUsageFlags::SAMPLED,
-            flags: vk::ImageCreateFlags::empty(),
-            is_external: false,
-        };
+        let desc = ImageDesc { levels, layers: 2, tiling, ..ImageDesc::plain(format, [side; 2]) };
         ImageLayout::new(&desc).unwrap()
     }
 

@@ -4,6 +4,7 @@
 //! `REMAINING_*` and `WHOLE_SIZE` already resolved unless a function says otherwise.
 
 mod address_map;
+pub(crate) mod afbc;
 mod descriptor;
 mod device;
 mod event;
@@ -41,7 +42,8 @@ pub(crate) use freed::{Allocation, Freed};
 pub use gpu::GpuInfo;
 pub(crate) use heap::{Heap, Reservation};
 pub use image::Image;
-pub use layout::{ImageDesc, ImageLayout};
+pub(crate) use image::{Stamp, Subresource};
+pub use layout::{ImageDesc, ImageLayout, ImageSharing};
 pub(crate) use memory::GpuRange;
 pub use memory::{BufferSlice, Memory};
 pub(crate) use memory::{Epoch, LAZY_GRANULE, SLACK};

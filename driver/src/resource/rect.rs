@@ -43,6 +43,18 @@ impl Rect {
         }
     }
 
+    /// The parts that lie above, below and beside a rectangle within it, which may be the default.
+    pub(crate) fn around(self, inner: Self) -> impl Iterator<Item = Self> {
+        let (Self { min: [left, top], max: [right, bottom] }, Self { min, max }) = (self, inner);
+        let parts = [
+            Self { min: [left, top], max: [right, min[1]] },
+            Self { min: [left, max[1].max(top)], max: [right, bottom] },
+            Self { min: [left, min[1]], max: [min[0], max[1]] },
+            Self { min: [max[0], min[1]], max: [right, max[1]] },
+        ];
+        parts.into_iter().filter(|part| !part.is_empty())
+    }
+
     /// This rectangle, grown to whole tiles.
     pub(crate) fn whole_tiles(self) -> Self {
         Self {

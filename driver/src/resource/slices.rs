@@ -47,6 +47,12 @@ impl<'a> Slices<'a> {
         all.nth(layer)
     }
 
+    /// All of an image that has one level and one layer, as a colour.
+    pub(crate) fn whole(image: &'a Arc<Image>) -> Self {
+        let (format, aspect) = (image.layout().desc().format, vk::ImageAspectFlags::COLOR);
+        Self { image, format, aspect, level: 0, layers: 0..1 }
+    }
+
     pub(crate) fn nth(&self, layer: u32) -> Self {
         let layer = self.layers.start + layer;
         Self { layers: layer..layer + 1, ..*self }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use ash::vk::{self, ImageAspectFlags as Aspect, ImageUsageFlags as Usage};
 use embla_hw::GpuVa;
+use embla_hw::afbc::YTR_TAG;
 use embla_hw::desc::{
     AstcSide, AttributeBuffer, AttributeType, BufferAddressing, Descriptor as _, ImageContinuation,
     ImageExtent, Surface, Texture, TextureDimension, TextureExtent, TextureLayout, TextureStorage,
@@ -16,10 +17,12 @@ use embla_hw::format::{Channel, Format, PixelFormat, Swizzle};
 
 use super::device::Device;
 use super::format::{FormatInfo, StencilPlace};
-use super::image::Image;
+use super::image::{Image, Subresource};
+use super::layout::Level;
 use super::limits;
 use super::memory::GpuRange;
 use super::pool::Block;
+use super::rect::Rect;
 use crate::error::Result;
 
 #[derive(Clone, Copy, Debug)]
@@ -131,6 +134,11 @@ impl ImageView {
         self.extent_of(self.aspect)
     }
 
+    pub(crate) fn rect(&self) -> Rect {
+        let [width, height, _] = self.extent();
+        Rect::sized([width, height])
+    }
+
     fn extent_of(&self, aspect: Aspect) -> [u32; 3] {
         let layout = self.image.layout();
         if self.info.is_compressed() {
@@ -152,6 +160,16 @@ impl ImageView {
     pub(crate) fn layer_range(&self, attachment: Aspect, layer: u32) -> GpuRange {
         let layer = self.layers.start + layer;
         self.image.range(self.plane(attachment), self.levels.start, layer..layer + 1)
+    }
+
+    /// The address of the layer that a pass renders to, and the shape of its level.
+    pub(crate) fn surface(&self, attachment: Aspect, layer: u32) -> (GpuVa, Level) {
+        self.image.surface(self.plane(attachment), self.levels.start, self.layers.start + layer)
+    }
+
+    pub(crate) fn subresource(&self, layer: u32) -> Subresource {
+        let (level, layer) = (self.levels.start, self.layers.start + layer);
+        Subresource { image: Arc::clone(&self.image), level, layer }
     }
 
     /// Whether a pass would render to the same texels of both, in the same way.
@@ -195,7 +213,12 @@ impl ImageView {
             Some(StencilPlace::OwnPlane) => PixelFormat::of(Format::R8Uint, Swizzle::first(1)),
             None => info.pixel,
         };
-        let tiled = self.image.layout().level(aspect, 0).is_tiled();
+        let afbc = self.image.layout().afbc;
+        let layout = match afbc {
+            Some(_) => TextureLayout::Afbc,
+            None if self.image.layout().level(aspect, 0).is_tiled() => TextureLayout::Tiled,
+            None => TextureLayout::Linear,
+        };
         let header = Texture {
             extent: TextureExtent::new()
                 .with_width(width)
@@ -205,7 +228,7 @@ impl ImageView {
             storage: TextureStorage::new()
                 .with_format(format)
                 .with_dimension(dimension)
-                .with_layout(if tiled { TextureLayout::Tiled } else { TextureLayout::Linear })
+                .with_layout(layout)
                 .with_levels(levels),
             view: TextureView::new()
                 .with_swizzle(absent_channels(format).then(swizzle(desc.swizzle))),
@@ -214,7 +237,7 @@ impl ImageView {
 
         // Four texels a side is tag zero, so only ASTC ever has another.
         let [across, down] = info.block.map(|side| AstcSide::from_texels(side).unwrap_or_default());
-        let tag = AstcSide::tag(across, down);
+        let tag = if afbc.is_some_and(|it| it.ytr) { YTR_TAG } else { AstcSide::tag(across, down) };
         let mut bytes = header.pack().to_vec();
         for layer in self.layers.clone().step_by(faces as usize) {
             for level in self.levels.clone() {
@@ -223,7 +246,7 @@ impl ImageView {
                 for nth in 0..u64::from(faces * self.samples()) {
                     let surface = Surface {
                         pointer: first + nth * u64::from(level.sample_stride) + tag,
-                        row_stride: level.row_stride as i32,
+                        row_stride: if afbc.is_some() { 0 } else { level.row_stride as i32 },
                         surface_stride: level.sample_stride as i32,
                     };
                     bytes.extend(surface.pack());

@@ -1,7 +1,7 @@
 //! Barriers, and waits for events.
 //!
-//! Image layouts mean nothing to Midgard and the end of a chain makes every write visible, so what
-//! counts of a barrier is its stages and its range.
+//! The end of a chain makes every write visible, so what counts of a barrier is its stages, its range
+//! and its transitions.
 
 use ash::vk;
 use embla_driver::api::{CommandBuffer, Dependency};
@@ -18,14 +18,16 @@ pub(crate) fn cmd_pipeline_barrier(
     _: Array<vk::MemoryBarrier, 1>,
     buffer_count: Count<2>,
     buffers: Array<vk::BufferMemoryBarrier, 2>,
-    _: Count<3>,
-    _: Array<vk::ImageMemoryBarrier, 3>,
+    image_count: Count<3>,
+    images: Array<vk::ImageMemoryBarrier, 3>,
 ) {
     commands.barrier(raise(src, dst, memory_count.get(), buffers.take(buffer_count)));
+    transition(commands, images.take(image_count));
 }
 
 pub(crate) fn cmd_pipeline_barrier2(commands: &mut CommandBuffer, info: In<vk::DependencyInfo>) {
     commands.barrier(dependency([info]));
+    transition2(commands, info);
 }
 
 pub(crate) fn cmd_wait_events(
@@ -38,11 +40,12 @@ pub(crate) fn cmd_wait_events(
     _: Array<vk::MemoryBarrier, 1>,
     buffer_count: Count<2>,
     buffers: Array<vk::BufferMemoryBarrier, 2>,
-    _: Count<3>,
-    _: Array<vk::ImageMemoryBarrier, 3>,
+    image_count: Count<3>,
+    images: Array<vk::ImageMemoryBarrier, 3>,
 ) {
     let dependency = raise(src, dst, memory_count.get(), buffers.take(buffer_count));
     commands.wait_events(events.take(count).objects(), dependency);
+    transition(commands, images.take(image_count));
 }
 
 pub(crate) fn cmd_wait_events2(
@@ -51,7 +54,21 @@ pub(crate) fn cmd_wait_events2(
     events: Array<vk::Event>,
     infos: Array<vk::DependencyInfo>,
 ) {
-    commands.wait_events(events.take(count).objects(), dependency(infos.take(count).each()));
+    let infos = infos.take(count);
+    commands.wait_events(events.take(count).objects(), dependency(infos.each()));
+    infos.each().for_each(|info| transition2(commands, info));
+}
+
+fn transition(commands: &mut CommandBuffer, barriers: In<[vk::ImageMemoryBarrier]>) {
+    for it in barriers.each() {
+        commands.transition(it.image(), &it.subresource_range, [it.old_layout, it.new_layout]);
+    }
+}
+
+fn transition2(commands: &mut CommandBuffer, info: In<vk::DependencyInfo>) {
+    for it in info.p_image_memory_barriers().each() {
+        commands.transition(it.image(), &it.subresource_range, [it.old_layout, it.new_layout]);
+    }
 }
 
 /// Vulkan 1.0's barriers share their stages, which order work even if there is no barrier.

@@ -2,7 +2,7 @@
 
 use ash::{prelude::VkResult, vk};
 use embla_driver::api::{
-    self, DeviceMemory, Image, ImageDesc, ImageView, Placement, SamplerDesc, ViewDesc,
+    DeviceMemory, Image, ImageDesc, ImageSharing, ImageView, Placement, SamplerDesc, ViewDesc,
     YcbcrConversion, border_color,
 };
 
@@ -15,10 +15,10 @@ pub(crate) fn create(
     callbacks: Callbacks,
     out: Out<vk::Image>,
 ) -> VkResult<()> {
-    device.create(new(info)?, callbacks, out)
+    device.create(new(&device, info)?, callbacks, out)
 }
 
-fn new(info: In<vk::ImageCreateInfo>) -> VkResult<Image> {
+fn new(device: &Device, info: In<vk::ImageCreateInfo>) -> VkResult<Image> {
     let stencil = info.find::<vk::ImageStencilUsageCreateInfo>();
     let swapchain = info.find::<vk::ImageSwapchainCreateInfoKHR>();
     let external = info.find::<vk::ExternalMemoryImageCreateInfo>();
@@ -30,10 +30,14 @@ fn new(info: In<vk::ImageCreateInfo>) -> VkResult<Image> {
         levels: info.mip_levels,
         layers: info.array_layers,
         samples: info.samples.as_raw(),
-        tiling: if aliases_swapchain { api::Swapchain::TILING } else { info.tiling },
+        tiling: info.tiling,
         usage: stencil.map_or(info.usage, |stencil| info.usage | stencil.stencil_usage),
         flags: info.flags,
-        is_external: aliases_swapchain || external.is_some_and(|it| !it.handle_types.is_empty()),
+        sharing: match external.filter(|it| !it.handle_types.is_empty()) {
+            _ if aliases_swapchain => ImageSharing::Presented,
+            Some(_) => ImageSharing::External,
+            None => ImageSharing::Private,
+        },
     };
     if let Some(it) = info.find::<vk::ImageDrmFormatModifierExplicitCreateInfoEXT>() {
         let planes = it.p_plane_layouts().each();
@@ -42,7 +46,8 @@ fn new(info: In<vk::ImageCreateInfo>) -> VkResult<Image> {
     } else if let Some(it) = info.find::<vk::ImageDrmFormatModifierListCreateInfoEXT>() {
         Image::with_modifier(&desc, &it.p_drm_format_modifiers(), None)
     } else {
-        Image::new(&desc)
+        let list = info.find::<vk::ImageFormatListCreateInfo>();
+        Image::new(device, &desc, &list.map(|it| it.p_view_formats()).unwrap_or_default())
     }
 }
 
@@ -73,11 +78,11 @@ pub(crate) fn get_requirements2(
 }
 
 pub(crate) fn predict_requirements(
-    _: &Device,
+    device: &Device,
     info: In<vk::DeviceImageMemoryRequirements>,
     out: InOut<vk::MemoryRequirements2>,
 ) {
-    let image = new(info.p_create_info());
+    let image = new(device, info.p_create_info());
     memory::report(image.map_or(memory::IMPOSSIBLE, |image| image.requirements()), out);
 }
 

@@ -58,6 +58,7 @@ members! {
     DeviceBufferMemoryRequirements { p_create_info: In<'a, vk::BufferCreateInfo<'a>> }
     BindImageMemoryInfo { image: &'a Image, memory: Option<&'a DeviceMemory> }
     BindImageMemorySwapchainInfoKHR { swapchain: Option<&'a Swapchain> }
+    ImageFormatListCreateInfo { p_view_formats[view_format_count]: vk::Format }
     DeviceImageMemoryRequirements { p_create_info: In<'a, vk::ImageCreateInfo<'a>> }
     ImageDrmFormatModifierExplicitCreateInfoEXT {
         p_plane_layouts[drm_format_modifier_plane_count]: vk::SubresourceLayout,
@@ -179,6 +180,8 @@ members! {
     // Synchronization
     BufferMemoryBarrier { buffer: &'a Buffer }
     BufferMemoryBarrier2 { buffer: &'a Buffer }
+    ImageMemoryBarrier { image: &'a Image }
+    ImageMemoryBarrier2 { image: &'a Image }
     DependencyInfo {
         p_memory_barriers[memory_barrier_count]: vk::MemoryBarrier2<'a>,
         p_buffer_memory_barriers[buffer_memory_barrier_count]: vk::BufferMemoryBarrier2<'a>,

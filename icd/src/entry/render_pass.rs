@@ -24,6 +24,7 @@ macro_rules! render_pass {
             format: it.format,
             samples: it.samples.as_raw(),
             may_alias: it.flags.contains(vk::AttachmentDescriptionFlags::MAY_ALIAS),
+            initial_layout: it.initial_layout,
             load: it.load_op,
             store: it.store_op,
             stencil_load: it.stencil_load_op,

@@ -1,7 +1,7 @@
 //! Corners of clipping, the depth test and blending, which the fuzzer of draws found.
 
 use embla_tests::Resource::Storage;
-use embla_tests::{Commands, Config, Gpu, GraphicsDesc, ImageDesc, Load, shader, vk};
+use embla_tests::{Commands, Config, Gpu, GraphicsDesc, ImageDesc, Load, PassEnd, shader, vk};
 use vk::Format;
 
 use crate::passes::{COVER, cover, draw};
@@ -130,4 +130,43 @@ fn a_point_beside_the_viewport_is_clipped_as_the_device_reports() {
     let mut desc = GraphicsDesc { fragment: None, ..GraphicsDesc::new(&vertex, &[]) };
     desc.assembly.topology = vk::PrimitiveTopology::POINT_LIST;
     assert_eq!(depths(&gpu, desc, |c| c.draw(1)), expected);
+}
+
+#[test]
+fn a_blend_of_four_samples_stores_once_for_each_pixel_and_keeps_the_samples_apart() {
+    let gpu = Gpu::embla();
+    let format = Format::R16G16B16A16_SFLOAT;
+    let single = ImageDesc::target(format, 8, 8);
+    let samples = gpu.image(ImageDesc { samples: vk::SampleCountFlags::TYPE_4, ..single });
+    let mean = gpu.image(single);
+    let pass = gpu.pass_with(&[(&samples, Load::Color([1.0; 4]))], PassEnd::Resolve(&mean));
+    let source = "#version 450
+        layout(binding = 0) buffer Count { uint count; };
+        layout(location = 0) out vec4 color;
+        void main() { atomicAdd(count, 1); color = vec4(2.0); }";
+    let [vertex, fragment] = [shader::glsl("vert", COVER), shader::glsl("frag", source)];
+    let count = gpu.storage_buffer(&[0_u32]);
+    // Each draw doubles its samples, which end as 8, 4, 2 and 2.
+    let pipelines = [[0b0001], [0b0011], [0b1111]].map(|mask| {
+        let mut desc = GraphicsDesc::new(&vertex, &fragment);
+        let factor = vk::BlendFactor::DST_COLOR;
+        desc.target = desc
+            .target
+            .blend_enable(true)
+            .src_color_blend_factor(factor)
+            .src_alpha_blend_factor(factor);
+        desc.multisample = desc.multisample.sample_mask(&mask);
+        gpu.graphics_pipeline(&pass, gpu.bindings(&[Storage(count)]), desc)
+    });
+    gpu.run(|commands| {
+        commands.render(&pass, || {
+            for pipeline in &pipelines {
+                commands.bind(pipeline);
+                commands.draw(3);
+            }
+        });
+    });
+    const FOUR: u16 = 0x4400;
+    assert_eq!(count.read::<u32>(), [3 * 64]);
+    assert_eq!(gpu.download::<[u16; 4]>(&mean, 0), [[FOUR; 4]; 64]);
 }

@@ -2,6 +2,7 @@
 
 #![allow(clippy::undocumented_unsafe_blocks, reason = "all are Vulkan calls that the layer checks")]
 
+mod bandwidth;
 mod commands;
 mod compute;
 mod corpus;

@@ -2,7 +2,7 @@
 
 use ash::{ext, khr};
 use embla_tests::Resource::Storage;
-use embla_tests::{Config, Gpu, GraphicsDesc, ImageDesc, Load, shader, vk};
+use embla_tests::{Config, Gpu, GraphicsDesc, ImageDesc, Load, Resource, shader, vk};
 
 use crate::commands::APPEND;
 
@@ -110,4 +110,35 @@ fn a_variant_that_a_draw_compiled_is_saved_with_the_cache() {
     let [usual, both] = run(&[]);
     assert!(both.len() > usual.len());
     assert_eq!(run(&both).map(|data| data.len()), [both.len(); 2]);
+}
+
+#[test]
+fn the_first_anisotropic_sampler_compiles_what_draws_with_it_will_need() {
+    let sample = "#version 450
+        layout(binding = 0) uniform sampler2D picture;
+        layout(location = 0) out vec4 color;
+        void main() { color = texture(picture, gl_FragCoord.xy); }";
+    let [vertex, fragment] =
+        [shader::glsl("vert", crate::passes::COVER), shader::glsl("frag", sample)];
+    let gpu = Gpu::embla();
+    let created = unsafe { gpu.device.create_pipeline_cache(&Default::default(), None) };
+    let cache = gpu.own(created, ash::Device::destroy_pipeline_cache);
+    let cached = || unsafe { gpu.device.get_pipeline_cache_data(cache) }.unwrap().len();
+    let format = vk::Format::R8G8B8A8_UNORM;
+    let [target, picture] =
+        [ImageDesc::target, ImageDesc::texture].map(|desc| gpu.image(desc(format, 1, 1)));
+    gpu.upload(&picture, 0, &[0x4030_2010_u32]);
+    let bindings = |info| gpu.bindings(&[Resource::Texture(picture.view, gpu.sampler(&info))]);
+    let pass = gpu.pass(&[(&target, Load::Keep)]);
+    let mut desc = GraphicsDesc::new(&vertex, &fragment);
+    desc.creation.cache = cache;
+    let mut pipeline = gpu.graphics_pipeline(&pass, bindings(Default::default()), desc);
+
+    let isotropic = cached();
+    pipeline.bindings =
+        bindings(vk::SamplerCreateInfo::default().anisotropy_enable(true).max_anisotropy(8.0));
+    let both = cached();
+    gpu.run(|commands| crate::passes::draw(commands, &pass, &pipeline));
+    assert!(isotropic < both && both == cached());
+    assert_eq!(gpu.download::<u32>(&target, 0), [0x4030_2010]);
 }

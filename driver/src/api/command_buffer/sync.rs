@@ -6,12 +6,29 @@ use std::sync::Arc;
 use ash::vk;
 
 use super::CommandBuffer;
-use crate::api::{Buffer, Dependency, Event, QueryPool};
+use crate::api::render_pass::discards;
+use crate::api::{Buffer, Dependency, Event, Image, QueryPool};
 use crate::list::{Command, QueryCommand, QueryCopy, Units};
+use crate::resource::span;
 
 impl CommandBuffer {
     pub fn barrier(&mut self, dependency: Dependency) {
         self.recorder().barrier(dependency);
+    }
+
+    /// Call after the barrier that holds the transition. Layouts mean nothing else to Midgard.
+    pub fn transition(
+        &mut self,
+        image: &Image,
+        range: &vk::ImageSubresourceRange,
+        [old, new]: [vk::ImageLayout; 2],
+    ) {
+        if discards(old) && old != new {
+            let (image, desc) = (image.bound(), image.layout().desc());
+            let levels = span(range.base_mip_level, range.level_count, desc.levels);
+            let layers = span(range.base_array_layer, range.layer_count, desc.layers);
+            self.recorder().discard(image, levels, layers);
+        }
     }
 
     pub fn set_event(&mut self, event: &Event, is_set: bool) {

@@ -1,4 +1,4 @@
-//! The compute shader behind every copy and fill: each thread moves one element of a box.
+//! The compute shader behind copies and fills: each thread moves one element of a box.
 //!
 //! Source of the tiled order: Mesa's `docs/drivers/panfrost/tiling.rst`.
 
@@ -8,8 +8,9 @@ use embla_compiler::ir::{
 
 use super::push_constant;
 
-/// The push constants, by word: two [`SIDE_WORDS`] long, then the box's width and height. A side
-/// is its address, its row and slice strides, a gap, and the box's x and y; or a fill's value.
+/// The push constants, by word: two [`SIDE_WORDS`] long, then the box's width and height in
+/// threads. A side is its address, its row and slice strides, a gap, and the box's x and y; or a
+/// fill's value.
 pub(crate) const SOURCE: u32 = 0;
 pub(crate) const DESTINATION: u32 = SIDE_WORDS;
 pub(crate) const EXTENT: u32 = 2 * SIDE_WORDS;
@@ -37,20 +38,14 @@ pub(crate) struct Order {
 }
 
 impl CopyKey {
-    pub(crate) fn workgroup(self) -> [u32; 3] {
+    fn workgroup(self) -> [u32; 3] {
         if self.row { [64, 1, 1] } else { [8, 8, 1] }
     }
 
     pub(crate) fn shader(self) -> Shader {
-        let mut b = Builder::new(Stage::Compute);
-        b.shader.modes.workgroup_size = Some(self.workgroup());
-        let id = b.system(SystemValue::GlobalInvocationId);
-        let extent = push_constant(&mut b, EXTENT, Scalar::I32.x(2));
-        let inside = b.ult(id.pick([0, 1]), extent);
-        let inside = b.alu(Alu::All, &[inside]);
-        b.if_then(inside, |b| {
-            let from = self.source.map(|order| self.address(b, SOURCE, order, id));
-            let to = self.address(b, DESTINATION, self.destination, id);
+        for_each_in_box(self.workgroup(), |b, id| {
+            let from = self.source.map(|order| address(b, SOURCE, order, id));
+            let to = address(b, DESTINATION, self.destination, id);
             let pieces: &[_] = match self.bytes {
                 1 => &[(0, Type::I8)],
                 2 => &[(0, Type::I16)],
@@ -69,35 +64,46 @@ impl CopyKey {
                 let to = global(b, to, offset);
                 b.store(access, &[to], value);
             }
-        });
-        b.finish()
-    }
-
-    /// The kernel keeps every address below 4 GiB, so 32 bits do.
-    fn address(self, b: &mut Builder, side: u32, order: Order, id: Src) -> Src {
-        let surface = push_constant(b, side, Scalar::I32.x(3));
-        let origin = push_constant(b, side + 4, Scalar::I32.x(2));
-        let position = b.iadd(id.pick([0, 1]), origin);
-        let shift = u64::from(order.tile_shift);
-        let (element, row) = if shift == 0 {
-            (position.lane(0), position.lane(1))
-        } else {
-            let tile = b.alu_imm(Alu::UShr, position, shift);
-            let before = b.alu_imm(Alu::Shl, tile.lane(0), 2 * shift);
-            let within = b.alu_imm(Alu::And, position, (1 << shift) - 1);
-            let within = interleave(b, within);
-            (b.iadd(before, within), tile.lane(1))
-        };
-        let offsets = [
-            b.alu_imm(Alu::Shl, element, order.pitch.ilog2().into()),
-            b.imul(row, surface.lane(1)),
-            b.imul(id.lane(2), surface.lane(2)),
-        ];
-        offsets.into_iter().fold(surface.lane(0), |address, offset| b.iadd(address, offset))
+        })
     }
 }
 
-fn global(b: &mut Builder, address: Src, offset: u64) -> Src {
+/// A shader that runs `body` with the position of each thread that lies in the box.
+pub(super) fn for_each_in_box(workgroup: [u32; 3], body: impl FnOnce(&mut Builder, Src)) -> Shader {
+    let mut b = Builder::new(Stage::Compute);
+    b.shader.modes.workgroup_size = Some(workgroup);
+    let id = b.system(SystemValue::GlobalInvocationId);
+    let extent = push_constant(&mut b, EXTENT, Scalar::I32.x(2));
+    let inside = b.ult(id.pick([0, 1]), extent);
+    let inside = b.alu(Alu::All, &[inside]);
+    b.if_then(inside, |b| body(b, id));
+    b.finish()
+}
+
+/// The kernel keeps every address below 4 GiB, so 32 bits do.
+pub(super) fn address(b: &mut Builder, side: u32, order: Order, id: Src) -> Src {
+    let surface = push_constant(b, side, Scalar::I32.x(3));
+    let origin = push_constant(b, side + 4, Scalar::I32.x(2));
+    let position = b.iadd(id.pick([0, 1]), origin);
+    let shift = u64::from(order.tile_shift);
+    let (element, row) = if shift == 0 {
+        (position.lane(0), position.lane(1))
+    } else {
+        let tile = b.alu_imm(Alu::UShr, position, shift);
+        let before = b.alu_imm(Alu::Shl, tile.lane(0), 2 * shift);
+        let within = b.alu_imm(Alu::And, position, (1 << shift) - 1);
+        let within = interleave(b, within);
+        (b.iadd(before, within), tile.lane(1))
+    };
+    let offsets = [
+        b.alu_imm(Alu::Shl, element, order.pitch.ilog2().into()),
+        b.imul(row, surface.lane(1)),
+        b.imul(id.lane(2), surface.lane(2)),
+    ];
+    offsets.into_iter().fold(surface.lane(0), |address, offset| b.iadd(address, offset))
+}
+
+pub(super) fn global(b: &mut Builder, address: Src, offset: u64) -> Src {
     let address = b.alu_imm(Alu::IAdd, address, offset);
     b.convert(Alu::U2U, address, Scalar::I64)
 }

@@ -3,6 +3,7 @@
 pub(crate) mod calibration;
 pub(crate) mod copy;
 pub(crate) mod rectangle;
+pub(crate) mod squares;
 
 use std::sync::Arc;
 
@@ -18,6 +19,7 @@ use crate::shader::compute::ComputeProgram;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Kernel {
     Copy(copy::CopyKey),
+    Squares(squares::SquaresKey),
     Calibration,
 }
 
@@ -25,6 +27,7 @@ impl Kernel {
     pub(crate) fn compile(self, pools: &Pools, options: &Options) -> Result<Arc<ComputeProgram>> {
         let shader = match self {
             Self::Copy(key) => key.shader(),
+            Self::Squares(key) => key.shader(),
             Self::Calibration => calibration::shader(),
         };
         let compiled = compile_compute(Source::Ir(&shader), options, &ComputeKey::default())?;

@@ -25,13 +25,18 @@ pub(crate) const DEPTH: u32 = 12;
 pub(crate) const GREATEST: u32 = 16;
 pub(crate) const WORDS: usize = 20;
 
+/// A varying reaches a texture instruction in fewer bundles than the fragment's position does.
+const TEXEL: Io = Io::generic(0, NumClass::Float);
+
 /// What a rectangle is filled with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Paint {
     /// A colour's bits. Depth and stencil need no fragment shader for this.
     Constant,
     /// The same sample of the same texel.
-    Same { class: NumClass, multisampled: bool },
+    Samples(NumClass),
+    /// A texel, given its offset from the pixel in floats. The sampler must be unnormalized.
+    Moved(NumClass),
     /// The mean of a texel's four samples, given the texel's offset from the pixel.
     Average,
     /// A filtered texel, given a scale and an offset for x and y, and then z.
@@ -90,14 +95,14 @@ impl RectangleKey {
         }
         let ty = vk::DescriptorType::COMBINED_IMAGE_SAMPLER;
         let texture = BindingDesc { binding: 0, ty, count: 1, immutable_samplers: Vec::new() };
-        let (vertex, fragment) = (vertex(), fragment(self.output, self.paint));
+        let (vertex, fragment) = (vertex(self.paint), fragment(self.output, self.paint));
         let sets = [SetLayout::new(vec![texture])];
         GraphicsPipeline::from_ir(pools, options, &sets, (&vertex, fragment.as_ref()), state)
     }
 }
 
 /// For a strip of four vertices.
-fn vertex() -> Shader {
+fn vertex(paint: Paint) -> Shader {
     let mut b = Builder::new(Stage::Vertex);
     b.shader.modes.window_space_position = true;
     let vertex = b.system(SystemValue::VertexIndex);
@@ -109,6 +114,11 @@ fn vertex() -> Shader {
     let (depth, one) = (push_constant(&mut b, DEPTH, Type::F32), b.f32(1.0));
     let position = b.vec(&[corner, depth, one]);
     b.store_output(Io::builtin(Slot::Position), position);
+    if let Paint::Moved(_) = paint {
+        let offset = push_constant(&mut b, PAINT, Scalar::F32.x(2));
+        let texel = b.fadd(corner, offset);
+        b.store_output(TEXEL, texel);
+    }
     b.finish()
 }
 
@@ -120,15 +130,19 @@ fn fragment(output: Output, paint: Paint) -> Option<Shader> {
             b.shader.modes.untyped_color_outputs = true;
             (push_constant(&mut b, PAINT, Scalar::I32.x(4)), NumClass::Unsigned)
         }
-        Paint::Same { class, multisampled } => {
-            b.shader.modes.sample_shading = multisampled;
-            let (pixel, sample) =
-                (pixel(&mut b), multisampled.then(|| b.system(SystemValue::SampleId)));
+        Paint::Samples(class) => {
+            b.shader.modes.sample_shading = true;
+            let (pixel, sample) = (pixel(&mut b), b.system(SystemValue::SampleId));
             (fetch(&mut b, class, pixel, sample), class)
+        }
+        Paint::Moved(class) => {
+            let texel = b.load_input(TEXEL, Scalar::F32.x(2));
+            (sample(&mut b, class, texel), class)
         }
         Paint::Average => (average(&mut b), NumClass::Float),
         Paint::Sampled { class, volume } => {
-            let texel = sample(&mut b, class, volume);
+            let coord = transformed_position(&mut b, volume);
+            let texel = sample(&mut b, class, coord);
             (clamp_integers(&mut b, class, texel), class)
         }
     };
@@ -161,13 +175,12 @@ fn descriptor(b: &mut Builder, kind: ResourceKind) -> Src {
     b.descriptor(Resource::single(kind, 0, 0))
 }
 
-fn fetch(b: &mut Builder, class: NumClass, texel: Src, sample: Option<Src>) -> Src {
-    let shape = ImageShape { multisampled: sample.is_some(), ..ImageShape::new(Dim::D2, class) };
-    let lod = sample.is_none().then(|| b.u32(0));
+fn fetch(b: &mut Builder, class: NumClass, texel: Src, sample: Src) -> Src {
+    let shape = ImageShape { multisampled: true, ..ImageShape::new(Dim::D2, class) };
     let texture = descriptor(b, ResourceKind::Texture);
     b.tex(
         Tex::new(TexOp::Fetch, shape),
-        TexSrcs { coord: Some(texel), lod, sample, ..TexSrcs::new(texture) },
+        TexSrcs { coord: Some(texel), sample: Some(sample), ..TexSrcs::new(texture) },
     )
 }
 
@@ -177,14 +190,14 @@ fn average(b: &mut Builder) -> Src {
     // Scaling first keeps the sum of four large floats finite.
     let [s0, s1, s2, s3] = [0, 1, 2, 3].map(|sample| {
         let sample = b.u32(sample);
-        let color = fetch(b, NumClass::Float, texel, Some(sample));
+        let color = fetch(b, NumClass::Float, texel, sample);
         b.alu_fimm(Alu::FMul, color, 0.25)
     });
     let halves = [b.fadd(s0, s1), b.fadd(s2, s3)];
     b.fadd(halves[0], halves[1])
 }
 
-fn sample(b: &mut Builder, class: NumClass, volume: bool) -> Src {
+fn transformed_position(b: &mut Builder, volume: bool) -> Src {
     let centre = b.system(SystemValue::FragCoord);
     let transform = push_constant(b, PAINT, Scalar::F32.x(4));
     let scaled = b.fmul(centre.pick([0, 1]), transform.pick([0, 1]));
@@ -193,14 +206,16 @@ fn sample(b: &mut Builder, class: NumClass, volume: bool) -> Src {
         let z = push_constant(b, PAINT + 4, Type::F32);
         coord = b.vec(&[coord, z]);
     }
+    coord
+}
+
+fn sample(b: &mut Builder, class: NumClass, coord: Src) -> Src {
+    let dim = if coord.ty.lanes == 3 { Dim::D3 } else { Dim::D2 };
     let srcs = TexSrcs {
         sampler: Some(descriptor(b, ResourceKind::Sampler)),
         coord: Some(coord),
         lod: Some(b.f32(0.0)),
         ..TexSrcs::new(descriptor(b, ResourceKind::Texture))
     };
-    b.tex(
-        Tex::new(TexOp::SampleLod, ImageShape::new(if volume { Dim::D3 } else { Dim::D2 }, class)),
-        srcs,
-    )
+    b.tex(Tex::new(TexOp::SampleLod, ImageShape::new(dim, class)), srcs)
 }

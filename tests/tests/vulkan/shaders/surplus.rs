@@ -1,6 +1,6 @@
-//! Stores and atomics beyond a buffer's range, shared memory or an array: all are dropped.
+//! Accesses beyond a buffer's range, shared memory or an array.
 
-use embla_tests::Resource::{Array, Storage, StorageTexels};
+use embla_tests::Resource::{Array, Storage, StorageTexels, Uniform};
 use embla_tests::{Buffer, BufferUsage, Config, Gpu, GraphicsDesc, vk};
 
 use super::{config, draw, glsl, glsl12};
@@ -184,4 +184,20 @@ fn surplus_stores_to_shared_memory_and_arrays_spoil_no_element() {
     gpu.dispatch(&spirv, &[Storage(data)], [1; 3]);
     let expected: Vec<_> = (0..16).map(|me| [me % 10 * 2 + 200, me % 10 + 1, 1, 2]).collect();
     assert_eq!(data.read::<[u32; 4]>()[1..], expected);
+}
+
+/// Vulkan allows zero, or any value from within the range.
+#[test]
+fn loads_beyond_a_short_uniform_buffer_find_nothing_outside_it() {
+    let gpu = robust();
+    let whole = gpu.uniform_buffer(&[[5_u32; 4], [0xbad; 4], [0xbad; 4], [0xbad; 4], [0xbad; 4]]);
+    let found = gpu.storage_buffer(&[1_u32; 4]);
+    let source = "#version 450
+        layout(binding = 0) uniform Block { uvec4 near; uvec4 far; uvec4 list[3]; };
+        layout(binding = 1) buffer Found { uint words[4]; };
+        void main() { words = uint[](near.w, far.x, list[words[0]].y, list[words[1] << 28].z); }";
+    let resources = [Uniform(gpu.alias(whole, 0..16)), Storage(found)];
+    gpu.dispatch(&embla_tests::shader::glsl("comp", source), &resources, [1; 3]);
+    let words = found.read::<u32>();
+    assert!(words[0] == 5 && words.iter().all(|word| [0, 5].contains(word)), "{words:?}");
 }

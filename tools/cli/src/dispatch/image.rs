@@ -6,8 +6,8 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail, ensure};
 use ash::vk;
 use embla_driver::direct::{
-    BufferSlice, Device, Image, ImageDesc, ImageLayout, ImageView, Memory, Recorder, Residency,
-    Sampler, SamplerDesc, ViewDesc, format_aspects,
+    BufferSlice, Device, Image, ImageDesc, ImageLayout, ImageSharing, ImageView, Memory, Recorder,
+    Residency, Sampler, SamplerDesc, ViewDesc, format_aspects,
 };
 
 use super::numbers;
@@ -86,7 +86,7 @@ impl Shape {
             _ => (Type::TYPE_3D, View::TYPE_3D),
         };
         let desc = ImageDesc {
-            is_external: false,
+            sharing: ImageSharing::Private,
             ty,
             format,
             extent: vk::Extent3D { width, height, depth },
