@@ -3,6 +3,7 @@
 //! The probes are Vulkan programs, so they reach the GPU as any other does: through the loader and
 //! the driver's library. Each is held to values from the CPU, and to its own run on the model.
 
+mod bandwidth;
 mod combinations;
 mod compute;
 mod formats;

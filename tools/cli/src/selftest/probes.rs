@@ -7,7 +7,9 @@ use embla_hw::gpu::Arch;
 use embla_tests::Gpu;
 
 use super::reading::Reading;
-use super::{combinations, compute, formats, groups, ladder, passes, samples, textures, tile};
+use super::{
+    bandwidth, combinations, compute, formats, groups, ladder, passes, samples, textures, tile,
+};
 
 type Body = fn(&Gpu) -> Reading;
 
@@ -19,6 +21,8 @@ pub(super) struct Probe {
     pub(super) arch: Option<Arch>,
     /// Vulkan also allows what the GPU does if this fails.
     pub(super) is_harmless: bool,
+    /// The fallbacks of earlier assumptions that it tries in combination with its own.
+    pub(super) combines: &'static [&'static str],
     pub(super) run: Body,
 }
 
@@ -31,7 +35,7 @@ pub(super) enum Kind {
 }
 
 const fn rung(name: &'static str, run: Body, purpose: &'static str) -> Probe {
-    Probe { name, purpose, kind: Kind::Rung, arch: None, is_harmless: false, run }
+    Probe { name, purpose, kind: Kind::Rung, arch: None, is_harmless: false, combines: &[], run }
 }
 
 const fn assumption(name: &'static str, run: Body, purpose: &'static str) -> Probe {
@@ -41,6 +45,10 @@ const fn assumption(name: &'static str, run: Body, purpose: &'static str) -> Pro
 impl Probe {
     const fn or(self, switch: &'static str) -> Self {
         Self { kind: Kind::Assumption { fallback: Some(switch) }, ..self }
+    }
+
+    const fn without(self, combines: &'static [&'static str]) -> Self {
+        Self { combines, ..self }
     }
 
     const fn on(self, arch: Arch) -> Self {
@@ -105,6 +113,8 @@ pub(super) const PROBES: &[Probe] = &[
     assumption("mirror-clamp", textures::mirror_clamp, "Coordinates mirrored once, and then clamped"),
     assumption("filter-precision", textures::filter_precision, "Eight bits between texels and levels"),
     assumption("timestamps", compute::timestamps, "Jobs that store the time, behind a dispatch").or("fencetimes"),
+    assumption("afbc", bandwidth::afbc, "Compressed colour and depth").on(Arch::V5).or("noafbc").without(&["storesamples"]),
+    assumption("checksums", bandwidth::checksums, "Unchanged tiles that are not written").on(Arch::V5).or("nocrc").without(&["storesamples", "noafbc"]),
     rung("one-job", ladder::one_job, "One workgroup of one compute job"),
     rung("every-core", ladder::every_core, "Many workgroups, in two jobs of which one feeds the other"),
     rung("shared-memory", groups::shared_memory, "Shared memory and barriers"),

@@ -1,6 +1,6 @@
 //! A render pass whose second subpass reads what its first drew.
 
-use embla_tests::{Access, Bindings, Gpu, GraphicsDesc, Image, Load, Pass, vk};
+use embla_tests::{Access, Bindings, Gpu, GraphicsDesc, Image, Load, Pass, Resource, vk};
 
 use super::rig::spirv;
 
@@ -96,43 +96,15 @@ impl Subpasses<'_> {
 
     fn bindings(&self, gpu: &Gpu) -> Bindings {
         use vk::ImageAspectFlags as Aspect;
-        let mut views = Vec::new();
+        let mut inputs = Vec::new();
         for Image { raw, desc, .. } in self.inputs {
             let info = vk::ImageViewCreateInfo::default().image(*raw).view_type(desc.view_type);
             let aspects = [Aspect::COLOR, Aspect::DEPTH, Aspect::STENCIL].into_iter();
-            views.extend(aspects.filter(|&it| desc.aspects().contains(it)).map(|aspect| {
-                gpu.view(
-                    &info.format(desc.format).subresource_range(desc.range().aspect_mask(aspect)),
-                )
+            inputs.extend(aspects.filter(|&it| desc.aspects().contains(it)).map(|aspect| {
+                let range = desc.range().aspect_mask(aspect);
+                Resource::Input(gpu.view(&info.format(desc.format).subresource_range(range)))
             }));
         }
-        let (device, ty) = (&gpu.device, vk::DescriptorType::INPUT_ATTACHMENT);
-        let binding = vk::DescriptorSetLayoutBinding::default().descriptor_type(ty);
-        let binding = binding.descriptor_count(1).stage_flags(vk::ShaderStageFlags::FRAGMENT);
-        let bindings = Vec::from_iter((0..views.len() as u32).map(|it| binding.binding(it)));
-        let sizes = [vk::DescriptorPoolSize { ty, descriptor_count: views.len() as u32 }];
-        let push = vk::PushConstantRange::default().stage_flags(vk::ShaderStageFlags::ALL);
-        let push = [push.size(size_of::<[f32; 5]>() as u32)];
-        // SAFETY: the pool has room for the one set, and each of its bindings gets a live view.
-        unsafe {
-            let info = vk::DescriptorSetLayoutCreateInfo::default().bindings(&bindings);
-            let created = device.create_descriptor_set_layout(&info, None);
-            let sets = [gpu.own(created, ash::Device::destroy_descriptor_set_layout)];
-            let info = vk::PipelineLayoutCreateInfo::default().set_layouts(&sets);
-            let created = device.create_pipeline_layout(&info.push_constant_ranges(&push), None);
-            let layout = gpu.own(created, ash::Device::destroy_pipeline_layout);
-            let info = vk::DescriptorPoolCreateInfo::default().max_sets(1).pool_sizes(&sizes);
-            let created = device.create_descriptor_pool(&info, None);
-            let pool = gpu.own(created, ash::Device::destroy_descriptor_pool);
-            let info = vk::DescriptorSetAllocateInfo::default().descriptor_pool(pool);
-            let set = device.allocate_descriptor_sets(&info.set_layouts(&sets)).unwrap()[0];
-            for (view, binding) in views.into_iter().zip(0..) {
-                let image =
-                    [vk::DescriptorImageInfo::default().image_view(view).image_layout(LAYOUT)];
-                let write = vk::WriteDescriptorSet::default().dst_set(set).dst_binding(binding);
-                device.update_descriptor_sets(&[write.descriptor_type(ty).image_info(&image)], &[]);
-            }
-            Bindings { layout, set }
-        }
+        gpu.bindings(&inputs)
     }
 }

@@ -52,9 +52,13 @@ impl Tester {
             let detail = Some(format!("not for the {}", self.gpu.name));
             return Ok(Entry { detail, ..Entry::new(probe.name, Verdict::Skipped) });
         }
-        // An assumption is probed apart by doing without all the others, as far as switches can.
-        let others =
-            PROBES.iter().filter_map(Probe::fallback).filter(|&it| Some(it) != probe.fallback());
+        // An assumption is probed apart by doing without all the others, as far as switches can. It
+        // keeps those that it combines with, unless they have failed.
+        let is_kept = |switch: &str| {
+            Some(switch) == probe.fallback()
+                || probe.combines.contains(&switch) && !advised.iter().any(|it| it == switch)
+        };
+        let others = PROBES.iter().filter_map(Probe::fallback).filter(|it| !is_kept(it));
         let (switches, remedy) = match probe.kind {
             Kind::Assumption { fallback } => {
                 (others.collect::<Vec<_>>().join(","), fallback.map(String::from))

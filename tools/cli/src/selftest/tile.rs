@@ -111,20 +111,8 @@ pub(super) fn lazy_memory(gpu: &Gpu) -> Reading {
 }
 
 fn transient(gpu: &Gpu, desc: ImageDesc) -> Image {
-    let desc = desc.with(ImageUsage::TRANSIENT_ATTACHMENT);
-    let info = vk::ImageCreateInfo::default().image_type(vk::ImageType::TYPE_2D);
-    let info = info.format(desc.format).extent(desc.extent(0)).mip_levels(1).array_layers(1);
-    // SAFETY: the image is live, and is bound once, to memory that meets its requirements.
-    let raw = unsafe {
-        let created = gpu.device.create_image(&info.samples(desc.samples).usage(desc.usage), None);
-        let raw = gpu.own(created, ash::Device::destroy_image);
-        let needs = gpu.device.get_image_memory_requirements(raw);
-        let memory = gpu.allocate(needs, vk::MemoryPropertyFlags::LAZILY_ALLOCATED);
-        gpu.device.bind_image_memory(raw, memory, 0).unwrap();
-        raw
-    };
-    let info = vk::ImageViewCreateInfo::default().image(raw).view_type(desc.view_type);
-    Image { raw, view: gpu.view(&info.format(desc.format).subresource_range(desc.range())), desc }
+    let lazily = |needs| gpu.allocate(needs, vk::MemoryPropertyFlags::LAZILY_ALLOCATED);
+    gpu.image_in(desc.with(ImageUsage::TRANSIENT_ATTACHMENT), lazily)
 }
 
 /// Each pixel has its own depth, in fixed and in floating point.
