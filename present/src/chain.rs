@@ -6,8 +6,8 @@ use std::sync::Arc;
 use embla_winsys::{Bo, Deadline, DmaBuf, Sharing};
 
 use crate::courier::Courier;
-use crate::images::Images;
 use crate::ledger::Ledger;
+use crate::supply::{Agreed, Supply};
 use crate::{Error, Fit, Frame, Layout, Result, Surface, kms, wayland, x11};
 
 /// When frames are shown.
@@ -25,8 +25,10 @@ pub enum Pacing {
 const IMAGES_NEVER_TO_WAIT: u32 = 4;
 
 #[derive(Clone, Copy, Debug)]
-pub struct ChainDesc {
-    pub layout: Layout,
+pub struct ChainDesc<'a> {
+    pub linear: Layout,
+    /// What the images can be instead, best first.
+    pub compressed: &'a [Layout],
     pub min_images: u32,
     pub pacing: Pacing,
     pub blends_alpha: bool,
@@ -48,37 +50,41 @@ enum Route {
 }
 
 impl Chain {
-    /// Also gives the buffers of its images, by index.
+    /// Also gives the layout of its images, and their buffers by index.
     pub fn new(
         surface: &Surface,
         sharing: &Arc<Sharing>,
-        desc: &ChainDesc,
-    ) -> Result<(Self, Vec<Arc<Bo>>)> {
+        desc: &ChainDesc<'_>,
+    ) -> Result<(Self, Layout, Vec<Arc<Bo>>)> {
         let count = match desc.pacing {
             Pacing::Fifo => desc.min_images,
             Pacing::Mailbox | Pacing::Immediate => desc.min_images.max(IMAGES_NEVER_TO_WAIT),
         } as usize;
         let ledger = Ledger::new(count);
-        let allocate = || Images::allocate(sharing, desc.layout, count);
-        let (route, buffers, dma_bufs) = match surface {
-            Surface::Headless => (Route::Nowhere, allocate()?.buffers, Vec::new()),
+        let supply = Supply { sharing, desc, count };
+        let unshared = |images| Agreed { images, dma_bufs: Vec::new() };
+        let (route, Agreed { images, dma_bufs }) = match surface {
+            Surface::Headless => {
+                let layout = supply.compressed(|_| true).next().unwrap_or(desc.linear);
+                (Route::Nowhere, unshared(supply.allocate(layout)?))
+            }
             Surface::X11(window) => {
-                let images = allocate()?;
-                let (to, dma_bufs) = x11::Presenter::new(window, &images, desc.pacing, &ledger)?;
-                (Route::Courier { _thread: Courier::start(to, &ledger)? }, images.buffers, dma_bufs)
+                let (to, agreed) = x11::Presenter::new(window, &supply, &ledger)?;
+                (Route::Courier { _thread: Courier::start(to, &ledger)? }, agreed)
             }
             Surface::Wayland(surface) => {
-                let images = allocate()?;
-                let (to, dma_bufs) = wayland::Presenter::new(surface, &images, desc, &ledger)?;
-                (Route::Wayland(to), images.buffers, dma_bufs)
+                let (to, agreed) = wayland::Presenter::new(surface, &supply, &ledger)?;
+                (Route::Wayland(to), agreed)
             }
             Surface::Display(output) => {
-                let (to, buffers) =
-                    kms::Presenter::new(output, sharing, desc.layout, count, &ledger)?;
-                (Route::Courier { _thread: Courier::start(to, &ledger)? }, buffers, Vec::new())
+                let (to, images) = kms::Presenter::new(output, &supply, &ledger)?;
+                (Route::Courier { _thread: Courier::start(to, &ledger)? }, unshared(images))
             }
         };
-        Ok((Self { route, ledger, pacing: desc.pacing, dma_bufs }, buffers))
+        if !images.layout.is_linear() {
+            log::info!("frames are compressed, with the modifier {:#x}", images.layout.modifier);
+        }
+        Ok((Self { route, ledger, pacing: desc.pacing, dma_bufs }, images.layout, images.buffers))
     }
 
     /// Gives an image that nothing reads any more, or none if there is none in time.

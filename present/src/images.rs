@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io;
 use std::sync::{Arc, OnceLock};
 
+use drm::buffer::DrmModifier;
 use embla_winsys::{Bo, BoFlags, DmaBuf, Errno, Mapping, Sharing};
 
 use crate::{Error, Result, Size};
@@ -14,13 +15,17 @@ pub(crate) const PIXEL_BYTES: u32 = 4;
 #[derive(Clone, Copy, Debug)]
 pub struct Layout {
     pub size: Size,
-    /// Bytes from one row to the next.
+    /// Bytes from one row to the next. For AFBC, importers take those of a row of whole superblocks
+    /// as if it were linear (`panfrost_get_legacy_stride` in Mesa's `pan_layout.c`).
     pub stride: u32,
+    pub bytes: u32,
+    /// As in `drm_fourcc.h`.
+    pub modifier: u64,
 }
 
 impl Layout {
-    pub fn bytes(self) -> u32 {
-        self.stride * self.size.height
+    pub(crate) fn is_linear(self) -> bool {
+        self.modifier == u64::from(DrmModifier::Linear)
     }
 
     /// Of a row without its padding.
@@ -41,14 +46,14 @@ pub(crate) struct Images {
 impl Images {
     /// In the GPU's own memory.
     pub(crate) fn allocate(sharing: &Arc<Sharing>, layout: Layout, count: usize) -> Result<Self> {
-        let allocate = |_| Bo::new(sharing.kernel(), layout.bytes(), BoFlags::NOEXEC).map(Arc::new);
+        let allocate = |_| Bo::new(sharing.kernel(), layout.bytes, BoFlags::NOEXEC).map(Arc::new);
         let buffers = (0..count).map(allocate).collect::<Result<_, _>>();
-        Ok(Self {
-            layout,
-            buffers: buffers.map_err(Error::OutOfMemory)?,
-            mappings: (0..count).map(|_| OnceLock::new()).collect(),
-            sharing: sharing.clone(),
-        })
+        Ok(Self::of(sharing, layout, buffers.map_err(Error::OutOfMemory)?))
+    }
+
+    pub(crate) fn of(sharing: &Arc<Sharing>, layout: Layout, buffers: Vec<Arc<Bo>>) -> Self {
+        let mappings = buffers.iter().map(|_| OnceLock::new()).collect();
+        Self { layout, buffers, mappings, sharing: Arc::clone(sharing) }
     }
 
     /// The images as dma-bufs, or none if the process has no descriptors to spare.
@@ -57,7 +62,7 @@ impl Images {
         files.inspect_err(|error| log::warn!("cannot export a swapchain's images: {error}")).ok()
     }
 
-    /// Copies a finished frame, leaving no gaps between rows.
+    /// Copies a finished linear frame, leaving no gaps between rows.
     pub(crate) fn copy(&self, image: usize, to: &mut Mapping) -> Result<()> {
         let (from, row) = (self.mapping(image)?, self.layout.row_bytes());
         for y in 0..self.layout.size.height as usize {
@@ -66,7 +71,7 @@ impl Images {
         Ok(())
     }
 
-    /// Fills `rows` from a finished frame, starting at row `first` and leaving no gaps.
+    /// Fills `rows` from a finished linear frame, starting at row `first` and leaving no gaps.
     pub(crate) fn read(&self, image: usize, first: usize, rows: &mut [u8]) -> Result<()> {
         let from = self.mapping(image)?;
         for (y, row) in (first..).zip(rows.chunks_exact_mut(self.layout.row_bytes())) {

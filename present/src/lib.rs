@@ -1,8 +1,8 @@
 //! Showing finished frames: on Wayland, on X11, straight on a display, or nowhere.
 //!
-//! A frame is linear, four bytes a pixel, in the order blue, green, red, alpha. A [`Chain`] gives
-//! the window system the GPU's own buffers where it takes them, and copies frames where it does
-//! not. Window-system libraries are opened on first use.
+//! A frame has four bytes a pixel, in the order blue, green, red, alpha. A [`Chain`] gives the
+//! window system the GPU's own buffers, compressed where it takes those and otherwise linear, and
+//! copies frames where it takes neither. Window-system libraries are opened on first use.
 //!
 //! This crate depends on `embla-winsys` alone, and knows no Vulkan type.
 
@@ -11,6 +11,7 @@ mod courier;
 mod images;
 pub mod kms;
 mod ledger;
+mod supply;
 mod wayland;
 mod x11;
 
@@ -92,12 +93,14 @@ impl Surface {
     }
 }
 
-/// Whether the last frame that was shown filled its window exactly.
+/// How well the last frame suited its surface.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fit {
     Exact,
     /// The window has another size by now.
     Resized,
+    /// The display cannot show this chain's images after all. The next chain gets linear ones.
+    Refused,
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -1,17 +1,19 @@
-//! Swapchains: linear images, and the point in the queue's work at which each is shown.
+//! Swapchains: their images, and the point in the queue's work at which each is shown.
 
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
 use std::time::Duration;
 
 use ash::{prelude::VkResult, vk};
+use embla_hw::afbc;
 use embla_present::{Chain, ChainDesc, Fit, Layout, Size};
 use embla_winsys::Deadline;
 
 use super::surface::{failed, pacing};
 use super::{Device, DeviceMemory, Image, Queue, Submission, Surface, SyncPoint};
 use crate::lock;
+use crate::resource::afbc::Afbc;
 use crate::resource::limits::IMAGE_SIDE;
-use crate::resource::{ImageDesc, ImageLayout, ImageSharing, Timeline};
+use crate::resource::{ImageDesc, ImageLayout, ImageSharing, Modifier, Timeline};
 
 pub struct SwapchainDesc {
     pub image_count: u32,
@@ -26,6 +28,7 @@ pub struct SwapchainDesc {
 pub struct Swapchain {
     /// What the swapchain has until it is retired.
     active: RwLock<Option<Active>>,
+    layout: ImageLayout,
     memories: Vec<DeviceMemory>,
     timeline: Arc<Timeline>,
 }
@@ -75,22 +78,21 @@ impl Swapchain {
             flags: desc.image_flags,
             sharing: ImageSharing::Presented,
         };
-        let color = vk::ImageSubresource::default().aspect_mask(vk::ImageAspectFlags::COLOR);
         let layout = ImageLayout::new(&image_desc)?;
-        let pixels = layout.subresource(color);
         let chain_desc = ChainDesc {
-            layout: Layout { size: Size { width, height }, stride: pixels.row_pitch as u32 },
+            linear: frame_layout(&layout),
+            compressed: &[],
             min_images: desc.image_count,
             pacing: pacing(desc.present_mode),
             blends_alpha: desc.alpha == vk::CompositeAlphaFlagsKHR::PRE_MULTIPLIED,
         };
-        let (chain, buffers) =
+        let (chain, _, buffers) =
             Chain::new(&surface.target, &device.inner.sharing, &chain_desc).map_err(failed)?;
         let (mut images, mut memories) = (Vec::new(), Vec::new());
         for bo in buffers {
             let (image, memory) = (
                 Image::with_layout(layout.clone()),
-                DeviceMemory::shared(device, bo, pixels.size)?,
+                DeviceMemory::shared(device, bo, layout.size())?,
             );
             image.bind(&memory, 0);
             images.push(image);
@@ -99,7 +101,13 @@ impl Swapchain {
         let swapchain = Arc::new(());
         *lock(&surface.swapchain) = Arc::downgrade(&swapchain);
         let active = RwLock::new(Some(Active { chain, _of_surface: swapchain }));
-        Ok((Self { active, memories, timeline: Arc::clone(device.timeline()) }, images))
+        Ok((Self { active, layout, memories, timeline: Arc::clone(device.timeline()) }, images))
+    }
+
+    /// An image for the application to bind to [`Self::memory`]. Vulkan has it describe the
+    /// swapchain's own, but that does not tell which layout the surface took.
+    pub fn alias(&self) -> Image {
+        Image::with_layout(self.layout.clone())
     }
 
     /// The memory of an image, for another that the application makes to alias it.
@@ -148,6 +156,19 @@ impl Swapchain {
     }
 }
 
+/// What a window system is told of a layout.
+fn frame_layout(layout: &ImageLayout) -> Layout {
+    let color = vk::ImageSubresource::default().aspect_mask(vk::ImageAspectFlags::COLOR);
+    let vk::Extent3D { width, height, .. } = layout.desc().extent;
+    let modifier = match layout.afbc {
+        None => Modifier::Linear.code(),
+        Some(Afbc { ytr: true, .. }) => afbc::MODIFIER_YTR,
+        Some(_) => afbc::MODIFIER,
+    };
+    let (stride, bytes) = (layout.subresource(color).row_pitch as u32, layout.size() as u32);
+    Layout { size: Size { width, height }, stride, bytes, modifier }
+}
+
 /// A presentation that has been submitted cannot be taken back, and a shortage that lasts loses the
 /// device.
 fn outlast_shortage<T>(wait: impl Fn() -> VkResult<T>) -> VkResult<T> {
@@ -160,8 +181,9 @@ fn outlast_shortage<T>(wait: impl Fn() -> VkResult<T>) -> VkResult<T> {
 }
 
 fn health(chain: &Chain) -> VkResult<vk::Result> {
-    Ok(match chain.health().map_err(failed)? {
-        Fit::Exact => vk::Result::SUCCESS,
-        Fit::Resized => vk::Result::SUBOPTIMAL_KHR,
-    })
+    match chain.health().map_err(failed)? {
+        Fit::Exact => Ok(vk::Result::SUCCESS),
+        Fit::Resized => Ok(vk::Result::SUBOPTIMAL_KHR),
+        Fit::Refused => Err(vk::Result::ERROR_OUT_OF_DATE_KHR),
+    }
 }

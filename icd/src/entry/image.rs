@@ -6,7 +6,9 @@ use embla_driver::api::{
     YcbcrConversion, border_color,
 };
 
+use super::swapchain::Swapchain;
 use super::{Device, memory, on};
+use crate::ffi::call::Arg;
 use crate::ffi::{Array, Callbacks, Count, In, InOut, Out, Parent};
 
 pub(crate) fn create(
@@ -19,10 +21,14 @@ pub(crate) fn create(
 }
 
 fn new(device: &Device, info: In<vk::ImageCreateInfo>) -> VkResult<Image> {
-    let stencil = info.find::<vk::ImageStencilUsageCreateInfo>();
     let swapchain = info.find::<vk::ImageSwapchainCreateInfoKHR>();
+    // SAFETY: by `VUID-VkImageSwapchainCreateInfoKHR-swapchain-parameter` it is null or live.
+    let swapchain = swapchain.and_then(|it| unsafe { Option::<&Swapchain>::decode(it.swapchain) });
+    if let Some(swapchain) = swapchain {
+        return Ok(swapchain.chain.alias());
+    }
+    let stencil = info.find::<vk::ImageStencilUsageCreateInfo>();
     let external = info.find::<vk::ExternalMemoryImageCreateInfo>();
-    let aliases_swapchain = swapchain.is_some_and(|it| it.swapchain != vk::SwapchainKHR::null());
     let desc = ImageDesc {
         ty: info.image_type,
         format: info.format,
@@ -34,7 +40,6 @@ fn new(device: &Device, info: In<vk::ImageCreateInfo>) -> VkResult<Image> {
         usage: stencil.map_or(info.usage, |stencil| info.usage | stencil.stencil_usage),
         flags: info.flags,
         sharing: match external.filter(|it| !it.handle_types.is_empty()) {
-            _ if aliases_swapchain => ImageSharing::Presented,
             Some(_) => ImageSharing::External,
             None => ImageSharing::Private,
         },

@@ -113,7 +113,7 @@ impl Card {
 pub(super) struct Screen {
     pub(super) card: Arc<Card>,
     connector: connector::Handle,
-    crtc: crtc::Handle,
+    pub(super) crtc: crtc::Handle,
     before: Option<crtc::Info>,
 }
 

@@ -6,11 +6,13 @@
 //! Source: Linux 6.12, `include/uapi/drm/drm_mode.h`.
 
 mod card;
+mod planes;
 mod presenter;
 
 use std::ffi::{CStr, CString};
 use std::io;
 use std::path::PathBuf;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, Weak};
 
 use drm::control::{self, Device as _, ModeFlags, ModeTypeFlags, connector};
@@ -31,6 +33,8 @@ pub struct Display {
     modes: Vec<Mode>,
     /// Only chains keep it.
     screen: Mutex<Weak<Screen>>,
+    /// It has listed a modifier, and then failed to show a frame that had it.
+    needs_linear: AtomicBool,
 }
 
 impl Display {
@@ -60,6 +64,7 @@ impl Display {
             millimetres: Size { width, height },
             modes,
             screen: Mutex::default(),
+            needs_linear: AtomicBool::new(false),
         })
     }
 

@@ -2,58 +2,103 @@
 
 use std::os::fd::AsFd;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
-use drm::control::{Device as _, from_u32};
-use drm_ffi::mode::{add_fb, dumbbuffer};
-use embla_winsys::{Bo, Deadline, Errno, Sharing, retry};
+use drm::control::{Device as _, framebuffer, from_u32};
+use drm_ffi::DRM_MODE_FB_MODIFIERS;
+use drm_ffi::mode::{add_fb, add_fb2, dumbbuffer};
+use embla_winsys::{Deadline, Errno, retry};
 
-use super::card::{Framebuffer, Screen};
-use super::{Mode, Output, failed};
+use super::card::{Framebuffer, Node, Screen};
+use super::{Output, failed, planes};
 use crate::courier::Destination;
-use crate::images::PIXEL_BYTES;
+use crate::images::{Images, PIXEL_BYTES};
 use crate::ledger::Ledger;
-use crate::{Error, Fit, Layout, Result};
+use crate::supply::Supply;
+use crate::{Error, Fit, Layout, Result, Size};
 
 pub(crate) struct Presenter {
     framebuffers: Vec<Arc<Framebuffer>>,
-    mode: Mode,
+    output: Output,
+    /// The images are compressed, and the display has yet to show one.
+    is_on_trial: bool,
     screen: Arc<Screen>,
 }
 
 impl Presenter {
-    /// Also gives the images. The display controller allocates them, since many need contiguous
-    /// memory, as in Mesa's `renderonly.c`.
     pub(crate) fn new(
         output: &Output,
-        sharing: &Arc<Sharing>,
-        layout: Layout,
-        count: usize,
+        supply: &Supply<'_>,
         ledger: &Arc<Ledger>,
-    ) -> Result<(Self, Vec<Arc<Bo>>)> {
+    ) -> Result<(Self, Images)> {
         let screen = Screen::of(&output.display)?;
-        let (node, Layout { size, stride }) = (&screen.card.node, layout);
+        let modifiers = match output.display.needs_linear.load(Relaxed) {
+            true => Vec::new(),
+            false => planes::modifiers(&screen.card.node, screen.crtc)
+                .inspect_err(|error| log::info!("cannot list the display's modifiers: {error}"))
+                .unwrap_or_default(),
+        };
+        let attempt = |layout| Self::with_layout(output, &screen, supply, layout, ledger);
+        for layout in supply.compressed(|modifier| modifiers.contains(&modifier)) {
+            match attempt(layout) {
+                Ok(made) => return Ok(made),
+                Err(error) => log::info!("giving up the modifier {:#x}: {error}", layout.modifier),
+            }
+        }
+        attempt(supply.desc.linear)
+    }
+
+    /// The display controller allocates the images, since many need contiguous memory, as in Mesa's
+    /// `renderonly.c`.
+    fn with_layout(
+        output: &Output,
+        screen: &Arc<Screen>,
+        supply: &Supply<'_>,
+        layout: Layout,
+        ledger: &Arc<Ledger>,
+    ) -> Result<(Self, Images)> {
+        let (node, Layout { stride, bytes, .. }) = (&screen.card.node, layout);
         let (mut framebuffers, mut buffers) = (Vec::new(), Vec::new());
-        for image in 0..count {
-            // It is only storage: the framebuffer names our own stride.
-            let create =
-                || dumbbuffer::create(node.as_fd(), stride / PIXEL_BYTES, size.height, 32, 0);
+        for image in 0..supply.count {
+            // It is only storage: the framebuffer names our own stride, and AFBC's headers take
+            // further rows.
+            let (width, rows) = (stride / PIXEL_BYTES, bytes.div_ceil(stride));
+            let create = || dumbbuffer::create(node.as_fd(), width, rows, 32, 0);
             let dumb = retry(create).map_err(Error::OutOfMemory)?.handle;
             let file = from_u32(dumb).ok_or(Errno::ENOENT).and_then(|handle| {
                 retry(|| node.buffer_to_prime_fd(handle, drm::CLOEXEC | drm::RDWR))
             });
-            let added =
-                retry(|| add_fb(node.as_fd(), size.width, size.height, stride, 32, 24, dumb));
+            let added = add_framebuffer(node, dumb, layout);
             // The framebuffer and the dma-buf each keep the memory.
             let closed = retry(|| dumbbuffer::destroy(node.as_fd(), dumb));
-            let handle = added.and_then(|added| from_u32(added.fb_id).ok_or(Errno::ENOENT));
-            let handle = handle.map_err(failed("add a framebuffer"))?;
+            let handle = added.map_err(failed("add a framebuffer"))?;
             let (node, ledger) = (Arc::clone(node), Arc::clone(ledger));
             framebuffers.push(Arc::new(Framebuffer { node, handle, ledger, image }));
-            let bo = closed.and(file).and_then(|file| sharing.import(file.as_fd()));
+            let bo = closed.and(file).and_then(|file| supply.sharing.import(file.as_fd()));
             buffers.push(Arc::new(bo.map_err(Error::OutOfMemory)?));
         }
-        Ok((Self { framebuffers, mode: output.mode, screen }, buffers))
+        let (output, screen) = (output.clone(), Arc::clone(screen));
+        let presenter = Self { framebuffers, output, is_on_trial: !layout.is_linear(), screen };
+        Ok((presenter, Images::of(supply.sharing, layout, buffers)))
     }
+}
+
+/// A linear one names no modifier, since some display controllers know none.
+fn add_framebuffer(node: &Node, buffer: u32, layout: Layout) -> Result<framebuffer::Handle, Errno> {
+    let (node, Layout { size: Size { width, height }, stride, modifier, .. }) =
+        (node.as_fd(), layout);
+    let id = if layout.is_linear() {
+        retry(|| add_fb(node, width, height, stride, 32, 24, buffer))?.fb_id
+    } else {
+        let [buffers, strides, offsets] = [buffer, stride, 0].map(|first| [first, 0, 0, 0]);
+        let (format, modifiers, flags) =
+            (planes::FORMAT, [modifier, 0, 0, 0], DRM_MODE_FB_MODIFIERS);
+        let add = || {
+            add_fb2(node, width, height, format, &buffers, &strides, &offsets, &modifiers, flags)
+        };
+        retry(add)?.fb_id
+    };
+    from_u32(id).ok_or(Errno::ENOENT)
 }
 
 impl Destination for Presenter {
@@ -67,7 +112,20 @@ impl Destination for Presenter {
     }
 
     fn show(&mut self, image: usize) -> Result<Fit> {
-        self.screen.show(&self.framebuffers[image], self.mode).map(|()| Fit::Exact)
+        let framebuffer = &self.framebuffers[image];
+        match self.screen.show(framebuffer, self.output.mode) {
+            // A driver checks a framebuffer against its CRTC and mode only now.
+            Err(error) if self.is_on_trial => {
+                log::info!("the display gets no more compressed frames: {error}");
+                self.output.display.needs_linear.store(true, Relaxed);
+                framebuffer.ledger.release(image);
+                Ok(Fit::Refused)
+            }
+            shown => {
+                self.is_on_trial = false;
+                shown.map(|()| Fit::Exact)
+            }
+        }
     }
 
     fn listen(&mut self, deadline: Deadline) -> Result<()> {

@@ -19,56 +19,57 @@ use super::link::{Link, listener, parent_listener};
 use super::lost;
 use crate::images::Images;
 use crate::ledger::Ledger;
+use crate::supply::{Agreed, Supply};
 use crate::{Result, lock};
 
 pub(super) struct Buffers {
-    images: Images,
     ledger: Arc<Ledger>,
     proxies: Vec<WlBuffer>,
-    /// Empty if the compositor has the images themselves.
-    copies: Vec<Mutex<Mapping>>,
+    /// The images and their copies, unless the compositor has the images themselves.
+    copies: Option<(Images, Vec<Mutex<Mapping>>)>,
 }
 
 impl Buffers {
     pub(super) fn new(
         link: &Link,
-        images: &Images,
-        blends_alpha: bool,
+        supply: &Supply<'_>,
         ledger: &Arc<Ledger>,
-    ) -> Result<(Self, Vec<DmaBuf>)> {
-        let (images, ledger) = (images.clone(), Arc::clone(ledger));
-        let mut buffers = Self { images, ledger, proxies: Vec::new(), copies: Vec::new() };
-        let (drm_format, shm_format) = match blends_alpha {
-            true => (DrmFourcc::Argb8888, wl_shm::Format::Argb8888),
-            false => (DrmFourcc::Xrgb8888, wl_shm::Format::Xrgb8888),
+    ) -> Result<(Self, Agreed)> {
+        let mut buffers = Self { ledger: Arc::clone(ledger), proxies: Vec::new(), copies: None };
+        let (format, shm_format) = match supply.desc.blends_alpha {
+            true => (DrmFourcc::Argb8888 as u32, wl_shm::Format::Argb8888),
+            false => (DrmFourcc::Xrgb8888 as u32, wl_shm::Format::Xrgb8888),
         };
-        if let Some(dma_bufs) = buffers.share(link, drm_format as u32)? {
+        let lists = |modifier| link.takes(format, modifier);
+        let agreed = supply.offer(lists, |images| buffers.share(link, images, format))?;
+        if agreed.dma_bufs.is_empty() {
+            log::info!("frames are copied to the compositor through shared memory");
+            buffers.create_copies(link, &agreed.images, shm_format)?;
+        } else {
             log::info!("the compositor takes frames without a copy");
-            return Ok((buffers, dma_bufs));
         }
-        log::info!("frames are copied to the compositor through shared memory");
-        buffers.create_copies(link, shm_format)?;
-        Ok((buffers, Vec::new()))
+        Ok((buffers, agreed))
     }
 
     /// The buffer that shows an image, with its contents.
     pub(super) fn prepare(&self, image: usize) -> Result<&WlBuffer> {
-        if let Some(copy) = self.copies.get(image) {
-            self.images.copy(image, &mut lock(copy))?;
+        if let Some((images, copies)) = &self.copies {
+            images.copy(image, &mut lock(&copies[image]))?;
         }
         Ok(&self.proxies[image])
     }
 
     /// Offers the images as dma-bufs, and gives those if the compositor takes them all.
-    fn share(&mut self, link: &Link, format: u32) -> Result<Option<Vec<DmaBuf>>> {
+    fn share(&mut self, link: &Link, images: &Images, format: u32) -> Result<Option<Vec<DmaBuf>>> {
+        let layout = images.layout;
         // Mesa's `panfrost_resource_from_handle` takes a buffer without a modifier for linear.
-        let modifiers = [DrmModifier::Linear, DrmModifier::Invalid].map(u64::from);
-        let modifier = modifiers.into_iter().find(|&modifier| link.takes(format, modifier));
+        let implicit = layout.is_linear().then_some(DrmModifier::Invalid.into());
+        let mut modifiers = [layout.modifier].into_iter().chain(implicit);
+        let modifier = modifiers.find(|&modifier| link.takes(format, modifier));
         let Some((factory, modifier)) = link.dma_buf.as_ref().zip(modifier) else {
             return Ok(None);
         };
-        let Some(dma_bufs) = self.images.export() else { return Ok(None) };
-        let layout = self.images.layout;
+        let Some(dma_bufs) = images.export() else { return Ok(None) };
         for (image, DmaBuf(file)) in dma_bufs.iter().enumerate() {
             let answer = Arc::new(OnceLock::new());
             let slot = Arc::clone(&answer);
@@ -91,7 +92,7 @@ impl Buffers {
             params.destroy();
             answered?;
             let Some(buffer) = answer.wait() else {
-                log::info!("the compositor refuses a dma-buf");
+                log::info!("the compositor refuses a dma-buf with the modifier {modifier:#x}");
                 self.destroy_proxies();
                 return Ok(None);
             };
@@ -101,11 +102,16 @@ impl Buffers {
     }
 
     /// Every compositor has both of our formats.
-    fn create_copies(&mut self, link: &Link, format: wl_shm::Format) -> Result<()> {
+    fn create_copies(
+        &mut self,
+        link: &Link,
+        images: &Images,
+        format: wl_shm::Format,
+    ) -> Result<()> {
         let shm = link.shm.as_ref().ok_or_else(|| lost("the compositor has no wl_shm"))?;
-        let layout = self.images.layout;
-        for image in 0..self.images.buffers.len() {
-            let (memory, file) = self.images.shared_memory()?;
+        let (layout, mut copies) = (images.layout, Vec::new());
+        for image in 0..images.buffers.len() {
+            let (memory, file) = images.shared_memory()?;
             let request =
                 wl_shm::Request::CreatePool { fd: file.as_fd(), size: memory.size() as i32 };
             let pool: WlShmPool =
@@ -119,9 +125,10 @@ impl Buffers {
             };
             self.proxies
                 .push(pool.send_constructor(request, self.on_release(image)).map_err(lost)?);
-            self.copies.push(Mutex::new(memory));
+            copies.push(Mutex::new(memory));
             pool.destroy();
         }
+        self.copies = Some((images.clone(), copies));
         // Unless the compositor keeps up, chains that come and go would overfill the socket.
         link.round_trip()
     }

@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
-use embla_winsys::{Deadline, DmaBuf};
+use embla_winsys::Deadline;
 use wayland_client::Proxy;
 use wayland_client::backend::ObjectId;
 use wayland_client::protocol::wl_callback::WlCallback;
@@ -20,9 +20,9 @@ use wayland_client::protocol::wl_surface::{self, WlSurface};
 use buffers::Buffers;
 use link::{Link, listener};
 
-use crate::images::Images;
 use crate::ledger::Ledger;
-use crate::{ChainDesc, Error, Pacing, Result, lock};
+use crate::supply::{Agreed, Supply};
+use crate::{Error, Pacing, Result, lock};
 
 /// A hidden window gets no frame callbacks, yet presenting must end.
 const FRAME_PATIENCE: Duration = Duration::from_secs(1);
@@ -85,18 +85,16 @@ pub(crate) struct Presenter {
 }
 
 impl Presenter {
-    /// Also gives the images as the compositor has them, if it does.
     pub(crate) fn new(
         surface: &WaylandSurface,
-        images: &Images,
-        desc: &ChainDesc,
+        supply: &Supply<'_>,
         ledger: &Arc<Ledger>,
-    ) -> Result<(Self, Vec<DmaBuf>)> {
+    ) -> Result<(Self, Agreed)> {
         let (link, surface) = surface.open()?;
-        let (buffers, dma_bufs) = Buffers::new(&link, images, desc.blends_alpha, ledger)?;
-        let (ledger, pacing) = (Arc::clone(ledger), desc.pacing);
+        let (buffers, agreed) = Buffers::new(&link, supply, ledger)?;
+        let (ledger, pacing) = (Arc::clone(ledger), supply.desc.pacing);
         let (awaits_turn, is_hidden) = Default::default();
-        Ok((Self { buffers, surface, ledger, pacing, awaits_turn, is_hidden, link }, dma_bufs))
+        Ok((Self { buffers, surface, ledger, pacing, awaits_turn, is_hidden, link }, agreed))
     }
 
     pub(crate) fn acquire(&self, deadline: Deadline) -> Result<Option<usize>> {

@@ -2,6 +2,7 @@
 //!
 //! Sources: `presentproto.txt` and `dri3proto.txt` of xorgproto 2022.1.
 
+mod dri3;
 mod events;
 mod presenter;
 mod upload;

@@ -5,17 +5,18 @@ use std::time::Duration;
 
 use embla_winsys::{Deadline, DmaBuf};
 use x11rb::connection::{Connection, RequestConnection};
-use x11rb::protocol::dri3::{self, ConnectionExt as _};
 use x11rb::protocol::present::{self, PixmapRequest};
 use x11rb::protocol::xproto::{ConnectionExt as _, Pixmap};
 
+use super::dri3::Dri3;
 use super::events::{Event, Events};
 use super::upload::Uploader;
 use super::{X11Window, size_of_window};
 use crate::courier::Destination;
-use crate::images::{Images, Layout, out_of_memory};
+use crate::images::Images;
 use crate::ledger::Ledger;
-use crate::{Fit, Pacing, Result};
+use crate::supply::{Agreed, Supply};
+use crate::{Fit, Pacing, Result, Size};
 
 /// The frames of a closed window never complete, so a silent server is asked this often.
 const WINDOW_CHECK: Duration = Duration::from_millis(100);
@@ -23,7 +24,7 @@ const WINDOW_CHECK: Duration = Duration::from_millis(100);
 pub(crate) struct Presenter {
     window: X11Window,
     ledger: Arc<Ledger>,
-    layout: Layout,
+    size: Size,
     pacing: Pacing,
     /// Without Present there are neither events nor pixmaps, and frames go straight to the window.
     events: Option<Events>,
@@ -37,19 +38,17 @@ pub(crate) struct Presenter {
 }
 
 impl Presenter {
-    /// Also gives the images as the server has them, if it does.
     pub(crate) fn new(
         window: &X11Window,
-        images: &Images,
-        pacing: Pacing,
+        supply: &Supply<'_>,
         ledger: &Arc<Ledger>,
-    ) -> Result<(Self, Vec<DmaBuf>)> {
+    ) -> Result<(Self, Agreed)> {
         let depth = window.checked_geometry()?.depth;
         let mut presenter = Self {
             window: window.clone(),
             ledger: Arc::clone(ledger),
-            layout: images.layout,
-            pacing,
+            size: supply.desc.linear.size,
+            pacing: supply.desc.pacing,
             events: Events::select(window)?,
             pixmaps: Vec::new(),
             uploader: None,
@@ -57,54 +56,38 @@ impl Presenter {
             last_refresh: 0,
             next_check: Deadline::PAST,
         };
-        if presenter.events.is_some() {
-            if let Some(dma_bufs) = presenter.share(images, depth)? {
-                log::info!("the X server takes frames without a copy");
-                return Ok((presenter, dma_bufs));
-            }
-            presenter.create_pixmaps(images.buffers.len(), depth)?;
+        let dri3 = if presenter.events.is_some() { Dri3::query(window, depth)? } else { None };
+        let lists = |modifier| dri3.as_ref().is_some_and(|dri3| dri3.lists(modifier));
+        let agreed = supply.offer(lists, |images| match &dri3 {
+            Some(dri3) => presenter.share(dri3, images),
+            None => Ok(None),
+        })?;
+        if !agreed.dma_bufs.is_empty() {
+            log::info!("the X server takes frames without a copy");
+            return Ok((presenter, agreed));
         }
-        presenter.uploader = Some(Uploader::new(window, images, depth)?);
-        Ok((presenter, Vec::new()))
+        if presenter.events.is_some() {
+            presenter.create_pixmaps(supply.count, depth)?;
+        }
+        presenter.uploader = Some(Uploader::new(window, &agreed.images, depth)?);
+        Ok((presenter, agreed))
     }
 
-    /// Makes the images into pixmaps through DRI3, if the server takes them all.
-    fn share(&mut self, images: &Images, depth: u8) -> Result<Option<Vec<DmaBuf>>> {
-        let (window, Layout { size, stride }) = (self.window.clone(), self.layout);
-        let connection = window.connection();
-        let has_dri3 = window.can_send_files()
-            && window.has_extension(dri3::X11_EXTENSION_NAME)?
-            && connection.dri3_query_version(1, 0)?.reply().is_ok();
-        let Some(stride) = u16::try_from(stride).ok().filter(|_| has_dri3) else { return Ok(None) };
+    /// Makes the images into pixmaps, if the server takes them all.
+    fn share(&mut self, dri3: &Dri3<'_>, images: &Images) -> Result<Option<Vec<DmaBuf>>> {
         let Some(dma_bufs) = images.export() else { return Ok(None) };
-        for DmaBuf(file) in &dma_bufs {
-            // This request names no modifier. Mesa's `panfrost_resource_from_handle`, which is what
-            // the server of a Mali board runs, takes that for linear.
-            let request = dri3::PixmapFromBufferRequest {
-                pixmap: connection.generate_id()?,
-                drawable: window.id,
-                size: self.layout.bytes(),
-                width: size.width as u16,
-                height: size.height as u16,
-                stride,
-                depth,
-                bpp: 32,
-                pixmap_fd: file.try_clone().map_err(out_of_memory)?,
-            };
-            let pixmap = request.pixmap;
-            let outcome = connection.send_trait_request_without_reply(request)?.check();
-            if let Err(error) = outcome {
-                log::info!("the X server refuses a dma-buf: {error}");
+        for dma_buf in &dma_bufs {
+            let Some(pixmap) = dri3.import(dma_buf, images.layout)? else {
                 self.free_pixmaps();
                 return Ok(None);
-            }
+            };
             self.pixmaps.push(pixmap);
         }
         Ok(Some(dma_bufs))
     }
 
     fn create_pixmaps(&mut self, count: usize, depth: u8) -> Result<()> {
-        let (connection, size) = (self.window.connection(), self.layout.size);
+        let (connection, size) = (self.window.connection(), self.size);
         for _ in 0..count {
             let (id, width, height) =
                 (connection.generate_id()?, size.width as u16, size.height as u16);
@@ -161,7 +144,7 @@ impl Destination for Presenter {
             None => self.ledger.release(image),
         }
         self.next_check = Deadline::after(WINDOW_CHECK);
-        Ok(if size_of_window(&geometry?) == self.layout.size { Fit::Exact } else { Fit::Resized })
+        Ok(if size_of_window(&geometry?) == self.size { Fit::Exact } else { Fit::Resized })
     }
 
     fn listen(&mut self, deadline: Deadline) -> Result<()> {
