@@ -54,7 +54,7 @@ impl Transfer {
             row: extent.height == 1,
         };
         let program = library.kernel(Kernel::Copy(key))?;
-        Ok(Self::with(program, [1, 1], source, destination, extent))
+        Ok(Self::with(program, source, destination, extent))
     }
 
     /// `range` must be aligned to 16 bytes at both ends.
@@ -79,9 +79,16 @@ impl Transfer {
         };
         let (mut transfers, mut inner) = (Vec::new(), Rect::default());
         if let Some((key, rect)) = squares(from, to, bytes, extent) {
-            let (program, (source, to, extent)) =
-                (library.kernel(Kernel::Squares(key))?, part(rect));
-            transfers.push(Self::with(program, key.square(), source, to, extent));
+            let [across, down] = rect.size().map(|it| it / SquaresKey::side(bytes));
+            let source = Source::Memory(from.moved(rect.min).in_squares(key, key.source));
+            let to = to.moved(rect.min).in_squares(key, key.destination);
+            let program = library.kernel(Kernel::Squares(key))?;
+            transfers.push(Self::with(
+                program,
+                source,
+                to,
+                Extent::new(across, down, extent.depth),
+            ));
             inner = rect;
         }
         for (source, to, extent) in whole.around(inner).map(part) {
@@ -90,10 +97,8 @@ impl Transfer {
         Ok(transfers)
     }
 
-    /// Each thread moves `each` elements across and down.
     fn with(
         program: Arc<ComputeProgram>,
-        each: [u32; 2],
         source: Source,
         destination: Side,
         extent: Extent<Elements>,
@@ -102,7 +107,7 @@ impl Transfer {
             Source::Memory(side) => (side.words(), side.range(extent)),
             Source::Fill(word) => ([word; _], GpuRange::default()),
         };
-        let threads = [extent.width / each[0], extent.height / each[1], extent.depth];
+        let threads = extent.into_array();
         let mut push_constants = [0; _];
         for (first, words) in
             [(SOURCE, &words[..]), (DESTINATION, &destination.words()), (EXTENT, &threads[..2])]
@@ -154,6 +159,8 @@ pub(crate) struct Side {
     pub(crate) order: Order,
     pub(crate) row_stride: u32,
     pub(crate) slice_stride: u32,
+    /// The bytes between the rows within an element, if that is a linear square.
+    pub(crate) line_stride: u32,
     pub(crate) origin: Offset<Elements>,
 }
 
@@ -164,6 +171,7 @@ impl Side {
             order: Order { pitch, tile_shift: 0 },
             row_stride: 0,
             slice_stride: 0,
+            line_stride: 0,
             origin: Offset::new(0, 0),
         }
     }
@@ -178,6 +186,7 @@ impl Side {
             order: Order { pitch: level.element_bytes, tile_shift: level.tile_shift },
             row_stride: level.row_stride,
             slice_stride: level.layer_stride as u32,
+            line_stride: 0,
             origin: offset.to_elements(format),
         }
     }
@@ -188,8 +197,9 @@ impl Side {
 
     /// How squares with this many elements a side lie from the corner on, unless tiles cut them.
     fn form(self, side: u32) -> Option<Form> {
-        let Self { va, order: Order { pitch, tile_shift }, row_stride, slice_stride, origin } =
-            self;
+        let Self {
+            va, order: Order { pitch, tile_shift }, row_stride, slice_stride, origin, ..
+        } = self;
         if tile_shift != 0 {
             return (origin.x | origin.y)
                 .is_multiple_of(side)
@@ -198,6 +208,18 @@ impl Side {
         let first = (va.0 as u32).wrapping_add(origin.x * pitch);
         let is_aligned = (first | row_stride | slice_stride).is_multiple_of(4);
         Some(if is_aligned { Form::Rows } else { Form::UnalignedRows })
+    }
+
+    /// The same corner, with the squares of a key for its elements.
+    fn in_squares(self, key: SquaresKey, form: Form) -> Self {
+        let (side, order, Offset { x, y, .. }) =
+            (SquaresKey::side(key.bytes), key.order(form), self.origin);
+        if let Form::Tiled { .. } = form {
+            return Self { order, origin: Offset::new(x / side, y / side), ..self };
+        }
+        let va = self.va + (u64::from(x * key.bytes) + u64::from(y) * u64::from(self.row_stride));
+        let (row_stride, line_stride) = (side.wrapping_mul(self.row_stride), self.row_stride);
+        Self { va, order, row_stride, line_stride, origin: Offset::new(0, 0), ..self }
     }
 
     /// The bytes that hold a box: whole rows of tiles, from the first slice to the last.
@@ -210,11 +232,13 @@ impl Side {
         let [first, last] = [self.origin, self.origin.last_of(extent)]
             .map(|corner| start_of(corner.to_tiles(tile_shift)));
         let last_slice = self.va + u64::from(extent.depth - 1) * u64::from(self.slice_stride);
-        GpuRange::between(self.va + first, last_slice + (last + tile_bytes))
+        let further_lines = u64::from(self.row_stride - self.line_stride);
+        let last_bytes = tile_bytes + if self.line_stride == 0 { 0 } else { further_lines };
+        GpuRange::between(self.va + first, last_slice + (last + last_bytes))
     }
 
     fn words(self) -> [u32; SIDE_WORDS as usize] {
         let Offset { x, y, .. } = self.origin;
-        [self.va.0 as u32, self.row_stride, self.slice_stride, 0, x, y, 0, 0]
+        [self.va.0 as u32, self.row_stride, self.slice_stride, self.line_stride, x, y, 0, 0]
     }
 }

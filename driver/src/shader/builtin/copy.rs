@@ -9,11 +9,13 @@ use embla_compiler::ir::{
 use super::push_constant;
 
 /// The push constants, by word: two [`SIDE_WORDS`] long, then the box's width and height in
-/// threads. A side is its address, its row and slice strides, a gap, and the box's x and y; or a
+/// threads. A side is its address, its row and slice strides, [`LINE_STRIDE`], and the box's x and y; or a
 /// fill's value.
 pub(crate) const SOURCE: u32 = 0;
 pub(crate) const DESTINATION: u32 = SIDE_WORDS;
 pub(crate) const EXTENT: u32 = 2 * SIDE_WORDS;
+/// The bytes between the rows within a square.
+pub(super) const LINE_STRIDE: u32 = 3;
 pub(crate) const SIDE_WORDS: u32 = 8;
 pub(crate) const WORDS: usize = EXTENT as usize + 2;
 
@@ -92,7 +94,7 @@ pub(super) fn address(b: &mut Builder, side: u32, order: Order, id: Src) -> Src 
         let tile = b.alu_imm(Alu::UShr, position, shift);
         let before = b.alu_imm(Alu::Shl, tile.lane(0), 2 * shift);
         let within = b.alu_imm(Alu::And, position, (1 << shift) - 1);
-        let within = interleave(b, within);
+        let within = interleave(b, within, shift);
         (b.iadd(before, within), tile.lane(1))
     };
     let offsets = [
@@ -104,14 +106,14 @@ pub(super) fn address(b: &mut Builder, side: u32, order: Order, id: Src) -> Src 
 }
 
 pub(super) fn global(b: &mut Builder, address: Src, offset: u64) -> Src {
-    let address = b.alu_imm(Alu::IAdd, address, offset);
-    b.convert(Alu::U2U, address, Scalar::I64)
+    let address = b.convert(Alu::U2U, address, Scalar::I64);
+    b.alu_imm(Alu::IAdd, address, offset)
 }
 
 /// The place of (x, y) in its tile: the bits of y alternate with those of x ^ y.
-fn interleave(b: &mut Builder, position: Src) -> Src {
+fn interleave(b: &mut Builder, position: Src, bits: u64) -> Src {
     let mut spread = position;
-    for (shift, mask) in [(2, 0x33), (1, 0x55)] {
+    for (shift, mask) in [(2, 0x33), (1, 0x55)].into_iter().filter(|&(shift, _)| shift < bits) {
         let moved = b.alu_imm(Alu::Shl, spread, shift);
         let both = b.or(spread, moved);
         spread = b.alu_imm(Alu::And, both, mask);

@@ -1,11 +1,12 @@
 //! The compute shader for the bulk of an image's copy: each thread moves a square of elements.
 //!
 //! An aligned square lies together in a tile, in the same order wherever it is. So a thread works
-//! out one address for each side and moves whole words. The push constants are the copy shader's.
+//! out one address for each side and moves whole words. The push constants are the copy shader's,
+//! with squares for elements.
 
 use embla_compiler::ir::{Access, Alu, Builder, Scalar, Shader, Space, Src, Type};
 
-use super::copy::{DESTINATION, Order, SOURCE, address, for_each_in_box, global};
+use super::copy::{DESTINATION, LINE_STRIDE, Order, SOURCE, address, for_each_in_box, global};
 use super::push_constant;
 
 /// The place of each element of a square in a tile, row by row.
@@ -46,22 +47,26 @@ impl SquaresKey {
         (16 / bytes).min(4)
     }
 
-    pub(crate) fn square(self) -> [u32; 2] {
-        [Self::side(self.bytes); 2]
+    /// How whole squares lie. Those of a tile are in the same order as the elements of a smaller one.
+    pub(crate) fn order(self, form: Form) -> Order {
+        let side = Self::side(self.bytes);
+        match form {
+            Form::Tiled { tile_shift } => {
+                Order { pitch: 4 * self.words(), tile_shift: tile_shift - side.ilog2() }
+            }
+            _ => Order { pitch: side * self.bytes, tile_shift: 0 },
+        }
     }
 
     pub(crate) fn shader(self) -> Shader {
-        for_each_in_box([8, 8, 1], |b, id| {
-            let shift = Self::side(self.bytes).ilog2().into();
-            let shifts = b.constant(Scalar::I32, &[shift, shift, 0]);
-            let corner = b.shl(id, shifts);
-            let mut words = self.load(b, corner);
+        for_each_in_box([8, 8, 1], |b, square| {
+            let mut words = self.load(b, square);
             if (self.source.tile_shift() == 0) != (self.destination.tile_shift() == 0) {
                 words = self.reorder(b, &words);
             }
-            let (starts, run_words) = self.runs(b, DESTINATION, self.destination, corner);
+            let (starts, run_words) = self.runs(b, DESTINATION, self.destination, square);
             for (nth, words) in (0..).zip(words.chunks(run_words.into())) {
-                let (to, value) = (run(b, self.destination, starts, nth), b.vec(words));
+                let (to, value) = (run(b, self.destination, starts, nth, 0), b.vec(words));
                 b.store(Access::new(Space::Global, 4), &[to], value);
             }
         })
@@ -72,34 +77,32 @@ impl SquaresKey {
     }
 
     /// The address of a tiled square or of each row, and how many words one access moves there.
-    fn runs(self, b: &mut Builder, side: u32, form: Form, corner: Src) -> (Src, u8) {
-        let order = Order { pitch: self.bytes, tile_shift: form.tile_shift() };
-        let (rows, start) = (Self::side(self.bytes), address(b, side, order, corner));
+    fn runs(self, b: &mut Builder, side: u32, form: Form, square: Src) -> (Src, u8) {
+        let (rows, start) = (Self::side(self.bytes), address(b, side, self.order(form), square));
         if let Form::Tiled { .. } = form {
             return (start, 4);
         }
-        let stride = push_constant(b, side + 1, Type::I32);
+        let stride = push_constant(b, side + LINE_STRIDE, Type::I32);
         let numbers = b.constant(Scalar::I32, &[0, 1, 2, 3][..rows as usize]);
         let offsets = b.imul(stride, numbers);
         (b.iadd(start, offsets), (self.words() / rows) as u8)
     }
 
     /// The words of a square, in the source's order.
-    fn load(self, b: &mut Builder, corner: Src) -> Vec<Src> {
-        let (starts, run_words) = self.runs(b, SOURCE, self.source, corner);
-        let load_all = |b: &mut Builder, starts| {
+    fn load(self, b: &mut Builder, square: Src) -> Vec<Src> {
+        let (starts, run_words) = self.runs(b, SOURCE, self.source, square);
+        let load_all = |b: &mut Builder, starts, offset| {
             let runs = (0..self.words() as u8 / run_words).map(|nth| {
-                let from = run(b, self.source, starts, nth);
+                let from = run(b, self.source, starts, nth, offset);
                 b.load(Access::new(Space::Global, 4), Scalar::I32.x(run_words), &[from])
             });
             Vec::from_iter(runs.flat_map(lanes))
         };
         if self.source != Form::UnalignedRows {
-            return load_all(b, starts);
+            return load_all(b, starts, 0);
         }
         let aligned = b.alu_imm(Alu::And, starts, u32::MAX.wrapping_shl(2).into());
-        let further = b.alu_imm(Alu::IAdd, aligned, 4);
-        let [first, next] = [aligned, further].map(|starts| load_all(b, starts));
+        let [first, next] = [0, 4].map(|offset| load_all(b, aligned, offset));
         let bits = b.alu_imm(Alu::Shl, starts, 3);
         let down = b.alu_imm(Alu::And, bits, 31);
         let up = b.alu_imm(Alu::Xor, down, 31);
@@ -152,9 +155,9 @@ fn lanes(vector: Src) -> impl Iterator<Item = Src> {
 }
 
 /// The address of one access, from what [`SquaresKey::runs`] gives.
-fn run(b: &mut Builder, form: Form, starts: Src, nth: u8) -> Src {
+fn run(b: &mut Builder, form: Form, starts: Src, nth: u8, offset: u64) -> Src {
     match form {
-        Form::Tiled { .. } => global(b, starts, 16 * u64::from(nth)),
-        _ => global(b, starts.lane(nth), 0),
+        Form::Tiled { .. } => global(b, starts, 16 * u64::from(nth) + offset),
+        _ => global(b, starts.lane(nth), offset),
     }
 }
