@@ -56,7 +56,7 @@ fn draw(gpu: &Gpu, pass: &Pass, desc: GraphicsDesc<'_>, scissor: vk::Rect2D, col
 
 pub(super) fn afbc(gpu: &Gpu) -> Reading {
     let mut pictures = Pictures::default();
-    for probe in [copies, targets, resolves, depths] {
+    for probe in [copies, nibbles, targets, resolves, depths] {
         probe(gpu, &mut pictures);
     }
     pictures.reading()
@@ -73,8 +73,21 @@ fn copies(gpu: &Gpu, pictures: &mut Pictures) {
         image
     };
     let [image, ..] = [RGBA8, vk::Format::B8G8R8A8_UNORM, vk::Format::R8G8B8A8_SRGB].map(upload);
+    pictures.add(sampled(gpu, &image), noise);
+}
+
+/// Alpha lies lowest here, so the colour transform meets channels that are not red, green and blue.
+fn nibbles(gpu: &Gpu, pictures: &mut Pictures) {
+    let noise = Vec::from_iter(rig::noise(PIXELS).into_iter().map(|word| (word >> 16) as u16));
+    let image = rig::target(gpu, vk::Format::B4G4R4A4_UNORM_PACK16);
+    gpu.upload(&image, 0, &noise);
+    let widen = |texel: &u16| [4, 8, 12, 0].map(|shift| (texel >> shift & 0xf) as u8 * 0x11);
+    pictures.add(sampled(gpu, &image), noise.iter().map(widen).map(u32::from_le_bytes));
+}
+
+fn sampled(gpu: &Gpu, image: &Image) -> Vec<u32> {
     let texture = Resource::Texture(image.view, gpu.sampler(&Default::default()));
-    pictures.add(rig::shade(gpu, RGBA8, spirv!("sample.frag"), &[texture]), noise);
+    rig::shade(gpu, RGBA8, spirv!("sample.frag"), &[texture])
 }
 
 /// Part of two images is drawn over, beside targets that leave a tile 256, 128 and 64 pixels.
