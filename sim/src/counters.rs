@@ -12,7 +12,7 @@ use crate::chip::Chip;
 use crate::fault::{Fault, Result};
 use crate::job::Slot;
 use crate::shader::Counts;
-use crate::timing;
+use crate::{profile, timing};
 
 /// Work that the model has done. The counts do not depend on the host.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -80,6 +80,7 @@ impl Counters {
 
     /// Appends a line of `NAME=COUNT` to the file that `EMBLA_SIM_COUNTERS` names, if any.
     pub(crate) fn save(&self, place: Place) {
+        profile::save();
         static PATH: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
             std::env::var_os("EMBLA_SIM_COUNTERS").filter(|path| !path.is_empty()).map(Into::into)
         });

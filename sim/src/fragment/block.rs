@@ -15,7 +15,7 @@ use crate::counters::Counters;
 use crate::fault::Result;
 use crate::raster::{BLOCK_SIZE, PIXEL_CENTRE, Rect, Rows, SamplePosition};
 use crate::shader::lanes_of;
-use crate::timing;
+use crate::{profile, timing};
 
 pub(super) struct Renderer<'p, 'm> {
     pass: &'p Pass<'m>,
@@ -85,6 +85,11 @@ impl<'p, 'm> Renderer<'p, 'm> {
         let resident = context.chip.gpu.max_threads(draw.state.properties.work_register_count());
         let all = timing::core_cycles(context.chip.gpu, work.fragment_bundles, resident.into());
         let (all, quads) = (all.max(work.fragments), shaded.iter().sum::<u64>().max(1));
+        if let Some(shader) = &draw.shader {
+            let cycles_a_microsecond = context.chip.megahertz * context.chip.cores();
+            let time = 1000 * all / u64::from(cycles_a_microsecond);
+            profile::note(shader.name(), work.fragment_bundles, time);
+        }
         for (tile, cycles) in cycles.iter_mut().enumerate() {
             *cycles += (all * shaded[tile]).div_ceil(quads).max(rasterised[tile]);
         }

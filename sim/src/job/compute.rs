@@ -14,7 +14,7 @@ use crate::shader::{Images, Io, LANES, Mask, Row, Slot, Stage, Vec4, first_lanes
 use crate::shuffle::Shuffle;
 use crate::stage::{Grid, Shader, VertexIds};
 use crate::usage::{self, Bucket};
-use crate::{timing, workers};
+use crate::{profile, timing, workers};
 
 /// The threads that a worker takes at a time.
 const ITEM_THREADS: u64 = 1024;
@@ -138,8 +138,15 @@ fn busiest_core(
     room: u32,
 ) -> Result<u64> {
     context.meter.charge(shader.textures.work())?;
+    context
+        .meter
+        .charge(Counters { traffic: context.memory.footprint.take(), ..Counters::default() })?;
     let job = context.meter.running_job();
-    Ok(timing::busiest_with_groups(context.chip, &job, groups, size, room.into()))
+    let busiest = timing::busiest_with_groups(context.chip, &job, groups, size, room.into());
+    let traffic = job.traffic + job.attribute_bytes + job.varying_bytes;
+    let time = timing::job_ns(context.chip, &Counters { traffic, ..job }, busiest);
+    profile::note(shader.name(), job.bundles(), time);
+    Ok(busiest)
 }
 
 /// The units around a batch of compute or vertex threads.

@@ -9,11 +9,13 @@ use super::ops::Code;
 use super::{Behaviour, Declaration};
 use crate::fault::Result;
 use crate::memory::Memory;
+use crate::profile::CodeName;
 use crate::usage;
 
 /// A shader that has passed every check that needs no running.
 pub(crate) struct Program {
     pub behaviour: Behaviour,
+    pub name: CodeName,
     pub(super) declared: Declaration,
     pub(super) code: Code,
     /// The bytes that it was decoded from.
@@ -27,6 +29,7 @@ impl Program {
         let decode::Decoded { code, behaviour, usage, len } = decode::decode(memory, declared)?;
         let mut program = Self {
             behaviour,
+            name: CodeName::of(&[]),
             declared,
             code,
             bytes: Vec::new(),
@@ -34,6 +37,7 @@ impl Program {
             noted_in_epoch: AtomicU64::new(u64::MAX),
         };
         program.bytes = program.bytes_in(memory, len)?;
+        program.name = CodeName::of(&program.bytes);
         Ok(program)
     }
 

@@ -19,6 +19,7 @@ use crate::context::Context;
 use crate::descriptor::{self, require_aligned, unmodelled};
 use crate::fault::{Fault, Result, known, require};
 use crate::memory::{Memory, PAGE_SIZE};
+use crate::profile::CodeName;
 use crate::shader::{
     Behaviour, Declaration, Images, Launch, Mask, Program, Row, Slot, Stage, Stale, Table,
     TextureRequest, Vec4,
@@ -125,6 +126,10 @@ impl<'m> Shader<'m> {
             uniform_registers: state.properties.uniform_count() as u8,
         };
         context.programs.get(context.memory, declaration)
+    }
+
+    pub(crate) fn name(&self) -> CodeName {
+        self.program.name
     }
 
     pub(crate) fn behaviour(&self) -> Behaviour {

@@ -34,6 +34,15 @@ impl Choice {
         }
     }
 
+    /// The model of the same GPU, for what no chip can tell.
+    pub(crate) fn modelled(self) -> Self {
+        let Self::Mali(_) = self else { return self };
+        Self::Model {
+            gpu: midgard().map_or(Gpu::T860, |(_, info)| info.model),
+            was_asked_for: true,
+        }
+    }
+
     pub(crate) fn open(&self) -> Result<Arc<dyn Kernel>> {
         Ok(match self {
             Self::Mali(path) => Arc::new(Panfrost::open(path)?),

@@ -15,6 +15,7 @@ mod manifest;
 mod manual;
 mod module;
 mod output;
+mod profile;
 mod run;
 mod selftest;
 mod trace;
@@ -38,6 +39,8 @@ The driver reads these variables:
 enum Command {
     /// Run a Vulkan program on this driver alone
     Run(run::Options),
+    /// Run a Vulkan program on the model, and list its shaders by their share of the time
+    Profile(profile::Options),
     /// Find out why a board offers no device, and what to do about it
     Doctor(doctor::Options),
     /// Try the GPU on each thing that the driver assumes of it, and write a report
@@ -64,6 +67,7 @@ enum Command {
 fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Run(options) => run::run(&options),
+        Command::Profile(options) => profile::run(&options),
         Command::Doctor(options) => doctor::run(&options),
         Command::Selftest(options) => selftest::run(&options),
         Command::Install(options) => install::install(&options),

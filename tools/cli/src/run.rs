@@ -7,7 +7,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use embla_driver::api::GpuInfo;
 
-use crate::choice::{GpuOption, objection};
+use crate::choice::{Choice, GpuOption, objection};
 use crate::manifest;
 use crate::output::tell;
 
@@ -22,19 +22,24 @@ pub(crate) struct Options {
 
 /// Becomes the program, so that its signals and exit status are its own.
 pub(crate) fn run(options: &Options) -> Result<()> {
+    let error = command(&options.gpu.choose()?, &options.program)?.exec();
+    Err(error).with_context(|| format!("cannot run {}", options.program[0].display()))
+}
+
+/// `program`, set to use this driver alone on the chosen GPU.
+pub(crate) fn command(choice: &Choice, program: &[OsString]) -> Result<Command> {
     let environment = manifest::this_driver_alone()?;
-    let choice = options.gpu.choose()?;
     choice.announce();
     if let Some(objection) = objection(&GpuInfo::query(&*choice.open()?)?) {
         tell(format_args!("the program will see no device: {objection}"));
     }
-    let mut command = Command::new(&options.program[0]);
-    command.args(&options.program[1..]);
+    let mut command = Command::new(&program[0]);
+    command.args(&program[1..]);
     for (name, value) in environment.into_iter().chain([choice.variable()]) {
         match value {
             Some(value) => command.env(name, value),
             None => command.env_remove(name),
         };
     }
-    Err(command.exec()).with_context(|| format!("cannot run {}", options.program[0].display()))
+    Ok(command)
 }
