@@ -186,7 +186,7 @@ fn generate(
         few_uniforms: options.debug.few_uniforms,
         force_spill: options.debug.force_spill,
         keep_spillers_places: options.debug.no_optimize,
-        eight_halves: false,
+        eight_halves: shader.stage == Stage::Compute && !options.debug.four_halves,
         print: options.debug.print_ir,
         check: options.debug.validate || cfg!(debug_assertions),
     };

@@ -24,6 +24,8 @@ defects! {
     CarryLost = "wide-integers",
     /// The least of two 16-bit integers is taken without their signs.
     ShortsUnsigned = "short-integers",
+    /// The upper four half floats are computed from the sources of the lower.
+    FourHalves = "eight-halves",
     /// Sums and products ignore their rounding mode.
     RoundsToEven = "round-to-zero",
     /// A load of 8 or 16 bits reads the start of its word.

@@ -49,6 +49,8 @@ pub struct DebugOptions {
     pub few_uniforms: bool,
     /// With four samples, run a shader that merges into a target once for each.
     pub merge_by_sample: bool,
+    /// Compute with at most four half floats at once, as Mesa does.
+    pub four_halves: bool,
 }
 
 /// The state that a compute shader depends on.

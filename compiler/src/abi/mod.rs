@@ -9,6 +9,7 @@ mod accesses;
 mod code;
 mod cost;
 mod key;
+mod preamble;
 mod program;
 mod resources;
 mod target;
@@ -23,6 +24,8 @@ pub(crate) use cost::{Path, Paths};
 pub use key::{
     BindingSize, ComputeKey, DebugOptions, GraphicsKey, Options, PerIndexFetch, Vertices,
 };
+pub use preamble::Preamble;
+pub(crate) use preamble::{Operand, Step};
 pub use program::{
     ComputeProgram, FragmentProgram, GraphicsProgram, Program, TargetOutput, Workgroup,
 };

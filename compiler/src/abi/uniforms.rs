@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Descriptor;
+use super::{Descriptor, Preamble};
 
 /// One stage's array of 32-bit uniforms.
 ///
@@ -14,6 +14,9 @@ pub struct Uniforms {
     pub words: u32,
     /// The array's contents, in order of offset.
     pub ranges: Vec<UniformRange>,
+    pub preamble: Preamble,
+    /// The shader's constant tables, to upload once and 16-byte aligned.
+    pub constants: Vec<u8>,
 }
 
 /// Where the job's push uniforms must point, for the hardware to fill the uniform registers from.
@@ -50,6 +53,12 @@ pub enum UniformSource {
         first_word: u32,
     },
     System(SystemValue),
+    /// A result of [`Uniforms::preamble`].
+    Precomputed {
+        step: u16,
+    },
+    /// The address of [`Uniforms::constants`]: low word, high word.
+    Constants,
 }
 
 /// The most that 1/w may magnify a position. Source: Mesa's `nir_lower_viewport_transform.c`.

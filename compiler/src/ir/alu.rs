@@ -39,6 +39,7 @@ macro_rules! alu_ops {
         [$($property:ident),*];)*) => {
         named_enum! {
             /// An operation whose result depends on its sources alone.
+            #[derive(serde::Serialize, serde::Deserialize)]
             Alu { $($(#[$doc])* $variant = $text,)* }
         }
 

@@ -126,12 +126,14 @@ pub struct Transfer {
     pub constant: bool,
     /// Other invocations may be watching or writing: every access happens, in order.
     pub volatile: bool,
+    /// It stays within mapped memory whatever its sources hold.
+    pub harmless: bool,
 }
 
 impl Transfer {
     pub const fn new(memory: Memory, align: u8) -> Self {
         let constant = matches!(memory, Memory::UniformBuffer(_));
-        Self { memory, align, byte: false, constant, volatile: false }
+        Self { memory, align, byte: false, constant, volatile: false, harmless: constant }
     }
 }
 

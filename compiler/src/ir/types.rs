@@ -4,6 +4,7 @@ use super::named_enum;
 
 named_enum! {
     /// The type of one lane. Integers have no sign; operations do.
+    #[derive(serde::Serialize, serde::Deserialize)]
     Scalar {
         Bool = "bool",
         I8 = "i8",
@@ -111,7 +112,7 @@ fn narrow_to_odd(value: f64) -> f32 {
 /// A vector of one to four lanes, or no value at all ([`Type::VOID`]).
 ///
 /// A sparse texel has a fifth lane for its residency code. No source reads more than four.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub struct Type {
     pub scalar: Scalar,
     pub lanes: u8,

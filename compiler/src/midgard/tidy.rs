@@ -19,6 +19,29 @@ pub(super) fn tidy(program: &mut Program) {
         }
         straighten(program);
     }
+    add_preheaders(program);
+}
+
+/// Puts an empty block between a loop and the branch that guards it, so that what the loop's first
+/// bundle does has somewhere to go.
+fn add_preheaders(program: &mut Program) {
+    let predecessors = program.predecessors();
+    let is_guarded = |head: usize| {
+        matches!(predecessors[head][..], [before, latch] if before + 1 == head && latch >= head)
+            && program.blocks[head - 1].jump().is_some_and(|(target, _)| target != head)
+    };
+    let guarded: Vec<usize> = (1..program.blocks.len()).filter(|&head| is_guarded(head)).collect();
+    let mut blocks: Vec<Block> = Vec::with_capacity(program.blocks.len() + guarded.len());
+    for (index, mut block) in std::mem::take(&mut program.blocks).into_iter().enumerate() {
+        if let Some(Branch { to: Goal::Block(target), .. }) = branch_mut(&mut block) {
+            *target += guarded.partition_point(|head| head <= target);
+        }
+        if let Some(guard) = blocks.last().filter(|_| guarded.binary_search(&index).is_ok()) {
+            blocks.push(Block { insts: Vec::new(), ..*guard });
+        }
+        blocks.push(block);
+    }
+    program.blocks = blocks;
 }
 
 fn straighten(program: &mut Program) {

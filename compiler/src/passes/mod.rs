@@ -3,6 +3,7 @@
 //! [`order`] lists the passes. Each pass's own file says what it needs and leaves.
 
 mod accesses;
+mod bounds;
 mod copier;
 mod emit;
 mod flow;
@@ -10,6 +11,7 @@ mod gather;
 mod lower;
 mod opt;
 mod order;
+mod pressure;
 mod runner;
 mod size;
 #[cfg(test)]

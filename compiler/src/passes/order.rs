@@ -4,6 +4,8 @@
 //! 2. [`lower`] runs until the stages are linked, or a workgroup is mapped onto threads.
 //! 3. [`finish`] runs again if the back end asks for another mapping.
 
+use std::mem::take;
+
 use super::accesses::gather_accesses;
 use super::emit::contains;
 use super::gather::gather_info;
@@ -13,6 +15,7 @@ use super::lower::arrays::{Indices, lower_arrays};
 use super::lower::bounds::bound_uniform_loads;
 use super::lower::clip::{DistanceTest, output_distances, postpone_early_tests, test_distances};
 use super::lower::clock::lower_clock;
+use super::lower::constant_tables::lower_constant_tables;
 use super::lower::denormals::flush_denormals;
 use super::lower::float_division::expand_float_division;
 use super::lower::fragment_inputs::{Rate, lower_fragment_values};
@@ -21,11 +24,12 @@ use super::lower::image::lower_images;
 use super::lower::int8::lower_int8;
 use super::lower::int64::{lower_int64, needs_splitting};
 use super::lower::interpolation::lower_interpolation;
-use super::lower::invocations::weave_invocations;
+use super::lower::invocations::{is_worth_unrolling, weave_invocations};
 use super::lower::kills::demote_kills;
 use super::lower::link::FragmentTable;
 use super::lower::memory::lower_memory;
 use super::lower::outputs::{Outputs, gather_outputs, take_outputs};
+use super::lower::preamble::precompute_uniforms;
 use super::lower::preload::{apply_preload, choose_preload};
 use super::lower::shared::bound_shared_offsets;
 use super::lower::sparse::lower_sparse;
@@ -33,15 +37,21 @@ use super::lower::supported::{check_descriptors, check_instructions};
 use super::lower::tables::{Tables, flatten_descriptors};
 use super::lower::texture::{lower_textures, remove_implicit_lod};
 use super::lower::tile_inputs::read_tile_inputs;
+use super::lower::unchecked_loops::add_unchecked_loops;
 use super::lower::unnamed::{needs_named_vertices, skip_unnamed_vertices};
 use super::lower::vertex::{keep_invariance, lower_vertex_inputs, store_position};
-use super::lower::workgroup::{has_subgroup_ops, lower_ids};
+use super::lower::workgroup::lower_ids;
 use super::lower::writeout::{Epilogue, shading_rate, write_outputs};
 use super::lower::ycbcr::convert_ycbcr;
+use super::opt::addresses::{has_offsets, shape_addresses};
+use super::opt::conditions::balance_conditions;
 use super::opt::control_flow::simplify_control_flow;
 use super::opt::dead_code::remove_dead_code;
+use super::opt::dots::spread_dots;
 use super::opt::if_convert::convert_ifs;
+use super::opt::invariants::hoist_invariants;
 use super::opt::precision::relax_precision;
+use super::opt::ranges::use_ranges;
 use super::opt::reassociate::reassociate;
 use super::opt::rotate::rotate_loops;
 use super::opt::simplify::simplify;
@@ -49,18 +59,17 @@ use super::opt::ssa::{can_promote, locals_to_ssa};
 use super::opt::transfers::{merge_loads, merge_stores};
 use super::opt::unroll::unroll_loops;
 use super::opt::vectorize::vectorize;
-use super::runner::{Runner, pass};
+use super::opt::widen::widen_gathers;
+use super::runner::{Runner, pass, tune};
 use super::size::check_size;
 use super::trips::count_trips;
 use super::{LoweredShader, Lowering};
 use crate::Error;
-use crate::abi::{DebugOptions, GraphicsKey, Options, Varying, Vertices, Workgroup};
+use crate::abi::{DebugOptions, GraphicsKey, Options, Uniforms, Varying, Vertices, Workgroup};
 use crate::ir::Shader;
 
 /// A bound on rounds keeps compile time linear. Real shaders settle in three or four.
 const MAX_ROUNDS: usize = 8;
-/// The values of more invocations than this seldom fit a thread's registers.
-const MAX_UNROLLED_INVOCATIONS: u32 = 4;
 
 /// The stage that [`lower`] works on: the state that it reads, and where it leaves what linking needs.
 pub(super) enum StageIo<'a> {
@@ -99,6 +108,9 @@ pub(crate) fn optimize_source(shader: Shader, debug: DebugOptions) -> Result<Sha
     r.check("the front end")?;
     pass!(r, keep_invariance);
     optimize(&mut r, true)?;
+    if tune!(r, use_ranges) {
+        optimize(&mut r, true)?;
+    }
     Ok(r.shader)
 }
 
@@ -124,6 +136,7 @@ pub(super) fn lower<'a>(
     let info = gather_info(&r.shader, &tables);
     pass!(r, remove_implicit_lod);
     pass!(r, gather_outputs);
+    pass!(r, lower_constant_tables, &mut tables);
     pass!(r, lower_arrays, Indices::Wild);
     pass!(r, locals_to_ssa);
 
@@ -164,6 +177,13 @@ pub(super) fn lower<'a>(
     if options.robust_buffers {
         pass!(r, bound_uniform_loads, &mut tables);
     }
+    if has_offsets(&r.shader) {
+        tune!(r, hoist_invariants);
+        if tune!(r, shape_addresses, options.robust_buffers) && options.robust_buffers {
+            pass!(r, simplify);
+            tune!(r, add_unchecked_loops, &mut tables);
+        }
+    }
     pass!(r, lower_memory, &mut tables);
 
     match stage {
@@ -191,11 +211,10 @@ pub(super) fn finish(lowering: Lowering, threads: Threads) -> Result<LoweredShad
         Threads::Workgroup(&Workgroup { invocations_per_thread: per_thread, .. }) => {
             pass!(r, simplify);
             pass!(r, remove_dead_code);
-            // Subgroups meet so often that the stack would cost more than spilling does.
-            let unroll = per_thread <= MAX_UNROLLED_INVOCATIONS || has_subgroup_ops(&r.shader);
+            let unroll = is_worth_unrolling(&r.shader, per_thread);
             pass!(r, weave_invocations, &mut tables, per_thread);
             optimize(&mut r, unroll)?;
-            pass!(r, lower_arrays, Indices::InRange);
+            pass!(r, lower_arrays, Indices::Invocations);
             pass!(r, lower_memory, &mut tables);
         }
         Threads::Vertices(vertices) => _ = pass!(r, skip_unnamed_vertices, &mut tables, vertices),
@@ -221,26 +240,33 @@ pub(super) fn finish(lowering: Lowering, threads: Threads) -> Result<LoweredShad
     pass!(r, count_trips, &mut tables);
 
     // What these passes make suits the chip's units, but would hide patterns from the earlier ones.
-    if !r.debug.no_optimize {
-        let rotated = pass!(r, rotate_loops);
-        if rotated {
-            // The guard either folds away, or becomes an `if` around the loop.
-            pass!(r, simplify);
-            _ = pass!(r, simplify_control_flow) && pass!(r, simplify_control_flow);
-            pass!(r, remove_dead_code);
-        }
-        let reordered = pass!(r, merge_loads) | pass!(r, merge_stores) | pass!(r, reassociate);
-        if reordered {
-            pass!(r, remove_dead_code);
-        }
-        if pass!(r, vectorize) || rotated || reordered {
-            pass!(r, simplify);
-            pass!(r, remove_dead_code);
-        }
-        pass!(r, relax_precision);
+    if tune!(r, rotate_loops) {
+        // The guard either folds away, or becomes an `if` around the loop.
+        pass!(r, simplify);
+        _ = pass!(r, simplify_control_flow) && pass!(r, simplify_control_flow);
+        clean(&mut r)?;
     }
+    if tune!(r, balance_conditions) | tune!(r, merge_loads) | tune!(r, merge_stores) {
+        clean(&mut r)?;
+    }
+    if tune!(r, reassociate) {
+        pass!(r, remove_dead_code);
+    }
+    if tune!(r, widen_gathers) {
+        clean(&mut r)?;
+    }
+    if tune!(r, vectorize) {
+        clean(&mut r)?;
+    }
+    if tune!(r, precompute_uniforms, &mut tables) {
+        pass!(r, remove_dead_code);
+    }
+    tune!(r, hoist_invariants);
+    tune!(r, spread_dots);
+    tune!(r, relax_precision);
 
-    let uniforms = tables.uniforms.pack(&mut r.shader);
+    let (preamble, constants) = (take(&mut tables.preamble), take(&mut tables.constants));
+    let uniforms = Uniforms { preamble, constants, ..tables.uniforms.pack(&mut r.shader) };
     r.check("packing uniforms")?;
     let preload = choose_preload(&r.shader);
     if pass!(r, apply_preload, preload) {
@@ -251,6 +277,12 @@ pub(super) fn finish(lowering: Lowering, threads: Threads) -> Result<LoweredShad
     Ok(LoweredShader { shader: r.shader, resources, uniforms, preload, info, accesses, formula })
 }
 
+fn clean(r: &mut Runner) -> Result<(), Error> {
+    pass!(r, simplify);
+    pass!(r, remove_dead_code);
+    Ok(())
+}
+
 /// Repeats the general optimisations until control flow stops changing.
 fn optimize(r: &mut Runner, unroll: bool) -> Result<(), Error> {
     for _ in 0..MAX_ROUNDS {
@@ -258,11 +290,9 @@ fn optimize(r: &mut Runner, unroll: bool) -> Result<(), Error> {
         pass!(r, simplify);
         pass!(r, remove_dead_code);
         // Each of these opens the way for the next, so all run in one round.
-        let mut reshaped = pass!(r, simplify_control_flow);
-        if !r.debug.no_optimize {
-            reshaped |= pass!(r, convert_ifs);
-            reshaped |= unroll && pass!(r, unroll_loops);
-        }
+        let reshaped = pass!(r, simplify_control_flow)
+            | tune!(r, convert_ifs)
+            | (unroll && tune!(r, unroll_loops));
         if !reshaped && !can_promote(&r.shader) {
             break;
         }

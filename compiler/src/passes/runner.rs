@@ -45,3 +45,11 @@ macro_rules! pass {
     }};
 }
 pub(super) use pass;
+
+/// [`pass!`], for one that correctness does not need.
+macro_rules! tune {
+    ($runner:expr, $($rest:tt)*) => {
+        if $runner.debug.no_optimize { false } else { pass!($runner, $($rest)*) }
+    };
+}
+pub(super) use tune;

@@ -2,8 +2,9 @@
 //! A small module can ask for one through calls, arrays or operations that expand.
 
 use super::flow::Flow;
+use super::pressure::life_ends;
 use crate::Error;
-use crate::ir::{Op, Shader, Value};
+use crate::ir::Shader;
 
 const MAX_INSTRUCTIONS: u64 = 80_000;
 /// Liveness lists each value at each branch and join that it outlives.
@@ -20,21 +21,9 @@ pub(super) fn check_size(shader: &Shader) -> Result<(), Error> {
 
 /// For each value but constants, the markers between its definition and the end of its life.
 fn crossings(shader: &Shader) -> u64 {
-    let flow = Flow::new(shader);
-    let mut ends: Vec<Value> = shader.iter().map(|(value, _)| value).collect();
-    let (mut loops, mut markers_before, mut markers) = (Vec::new(), Vec::new(), 0);
-    for (value, inst) in shader.iter() {
-        for src in inst.srcs.iter().filter(|&&src| !shader.is_constant(src)) {
-            // What a loop reads from outside lives until the loop ends.
-            let entered = loops.get(loops.partition_point(|&head| head < src.value));
-            let end = &mut ends[src.value.index()];
-            *end = entered.map_or(value, |&head| flow.end(head)).max(*end);
-        }
-        match inst.op {
-            Op::Loop(_) => loops.push(value),
-            Op::EndLoop => _ = loops.pop(),
-            _ => {}
-        }
+    let ends = life_ends(shader, &Flow::new(shader));
+    let (mut markers_before, mut markers) = (Vec::new(), 0);
+    for inst in &shader.insts {
         markers_before.push(markers);
         markers += u64::from(inst.op.opens_region() || inst.op.closes_region());
     }

@@ -27,6 +27,7 @@ const SWITCHES: &[Switch] = &[
         "take times from fences, not from the GPU",
     ),
     ("fewuniforms", |on| on.compiler.few_uniforms = true, "keep at most 8 uniforms in registers"),
+    ("fourhalves", |on| on.compiler.four_halves = true, "compute at most 4 half floats at once"),
     ("ir", |on| on.compiler.print_ir = true, "print each shader's IR after every pass"),
     ("noafbc", |on| on.fallbacks.plain_images = true, "compress no image"),
     ("nocrc", |on| on.fallbacks.no_checksums = true, "write tiles even if they have not changed"),

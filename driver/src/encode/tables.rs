@@ -9,7 +9,7 @@ use embla_hw::desc::{self, Descriptor as _, Draw, UniformBuffer, UniformBufferRa
 use super::arena::Arena;
 use crate::error::Result;
 use crate::list::{BindPoint, Bindings, Sets};
-use crate::resource::{GpuRange, SLACK, Slot};
+use crate::resource::{Block, GpuRange, SLACK, Slot};
 use crate::shader::{Dirty, Stage, Uniform};
 
 /// What one job knows that no bound state does. See the compiler's `SystemValue`.
@@ -82,6 +82,7 @@ impl<'a> TableInputs<'a> {
         }
         let place = arena.alloc(4 * stage.uniform_words, 16)?;
         let mut window = arena.window(place);
+        let precomputed = self.run_preamble(stage);
         for uniform @ &Uniform { offset, words, .. } in &stage.uniforms {
             let mut write = |source: &[u32]| {
                 window.write(4 * offset, bytemuck::cast_slice(&source[..words.min(source.len())]));
@@ -93,6 +94,11 @@ impl<'a> TableInputs<'a> {
                     );
                 }
                 UniformSource::System(value) => write(&self.system_value(value, uniform.slot)),
+                UniformSource::Precomputed { step } => write(&precomputed[usize::from(step)]),
+                UniformSource::Constants => {
+                    let GpuVa(va) = stage.constants.as_ref().map_or(self.sink, Block::va);
+                    write(&[va as u32, (va >> 32) as u32]);
+                }
             }
         }
         Ok(place.va)
@@ -137,6 +143,17 @@ impl<'a> TableInputs<'a> {
             Ok((*slot, GpuRange { va: place.va, size: bytes.len() as u64 }))
         };
         self.bindings.padded.iter().map(upload).collect()
+    }
+
+    fn run_preamble(&self, stage: &Stage) -> Vec<[u32; 4]> {
+        let (preamble, slots) = &stage.preamble;
+        preamble.run(|nth| match preamble.inputs[nth] {
+            UniformSource::System(value) => self.system_value(value, slots[nth]),
+            UniformSource::PushConstants { first_word } => std::array::from_fn(|lane| {
+                self.bindings.push_constants.get(first_word as usize + lane).copied().unwrap_or(0)
+            }),
+            UniformSource::Precomputed { .. } | UniformSource::Constants => [0; 4],
+        })
     }
 
     /// `slot` is the descriptor that the value speaks of, if any.

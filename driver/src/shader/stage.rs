@@ -4,15 +4,15 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use embla_compiler::abi::{
-    Attribute, Bundles, Code, Cost, CostInput, Program, SamplerSlot, SystemValue, UniformBuffer,
-    UniformSource,
+    Attribute, Bundles, Code, Cost, CostInput, Preamble, Program, SamplerSlot, SystemValue,
+    UniformBuffer, UniformSource, Uniforms,
 };
 use embla_hw::desc::{RendererProperties, RendererState};
 
 use super::code::MachineCode;
 use super::state::Dirty;
 use crate::error::{Error, Result};
-use crate::resource::{Pools, SetLayout, Slot};
+use crate::resource::{Block, Pools, SetLayout, Slot};
 
 /// Tells a stage from every other that the process has made. The default is none's.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -33,6 +33,9 @@ pub(crate) struct Stage {
     pub(crate) state: RendererState,
     pub(crate) uniform_words: u32,
     pub(crate) uniforms: Vec<Uniform>,
+    /// The arithmetic that some uniforms come from, and the descriptor of each of its inputs.
+    pub(crate) preamble: (Preamble, Vec<Slot>),
+    pub(crate) constants: Option<Block>,
     /// The changes that outdate the uniforms.
     pub(crate) uniforms_follow: Dirty,
     /// The uniform buffers, where `None` stands for the uniforms themselves.
@@ -104,7 +107,14 @@ impl Stage {
         let find = |descriptor| Slot::find(sets, descriptor);
         let Program { code, resources, .. } = program;
 
-        let (uniforms, uniforms_follow) = uniforms(sets, program)?;
+        let (uniforms, mut uniforms_follow) = uniforms(sets, program)?;
+        let Uniforms { preamble, constants, .. } = &program.uniforms;
+        let preamble_slots = preamble.inputs.iter().map(|&input| {
+            let (follows, descriptor) = origin(input);
+            uniforms_follow |= follows;
+            descriptor.map_or(Ok(Slot::NONE), find)
+        });
+        let preamble = (preamble.clone(), preamble_slots.collect::<Result<_>>()?);
         let buffers = resources.uniform_buffers.iter().map(|buffer| match *buffer {
             UniformBuffer::Uniforms => Ok(None),
             UniformBuffer::Descriptor(descriptor) => find(descriptor).map(Some),
@@ -159,6 +169,8 @@ impl Stage {
             state,
             uniform_words: program.uniforms.words,
             uniforms,
+            preamble,
+            constants: (!constants.is_empty()).then(|| pools.data.upload(constants)).transpose()?,
             uniforms_follow,
             buffers_follow: follows(buffers.iter().flatten().copied()),
             buffers,
@@ -243,7 +255,13 @@ fn cost_inputs(sets: &[Arc<SetLayout>], cost: &Cost) -> Result<(Vec<Slot>, Dirty
 /// What changes a uniform, and the descriptor that it speaks of.
 fn origin(source: UniformSource) -> (Dirty, Option<embla_compiler::abi::Descriptor>) {
     use SystemValue::*;
-    let UniformSource::System(value) = source else { return (Dirty::PUSH_CONSTANTS, None) };
+    let value = match source {
+        UniformSource::System(value) => value,
+        UniformSource::PushConstants { .. } => return (Dirty::PUSH_CONSTANTS, None),
+        UniformSource::Precomputed { .. } | UniformSource::Constants => {
+            return (Dirty::empty(), None);
+        }
+    };
     match value {
         ViewportScale | PerspectiveScale | ViewportOffset => (Dirty::VIEWPORT, None),
         BlendConstants => (Dirty::BLEND_CONSTANTS, None),

@@ -15,6 +15,9 @@ use crate::midgard::liveness::{Liveness, live_units};
 use crate::midgard::mir::{Inst, Program};
 use crate::midgard::view::{Reg, View};
 
+/// How many bundles at a block's end may take instructions in.
+const MAX_REACH: usize = 8;
+
 /// True if anything moved, so that `liveness` is out of date.
 pub(super) fn hoist(blocks: &mut [Vec<Bundle>], program: &Program, liveness: &Liveness) -> bool {
     if blocks.len() == 1 {
@@ -23,7 +26,10 @@ pub(super) fn hoist(blocks: &mut [Vec<Bundle>], program: &Program, liveness: &Li
     let predecessors = program.predecessors();
     // What each block now expects to have been written for it.
     let mut arriving: Vec<Vec<View>> = vec![Vec::new(); blocks.len()];
-    for block in 1..blocks.len() {
+    // Loops have the first claim on room, and what they shed may then move on.
+    let is_head = |&block: &usize| predecessors[block].iter().any(|&from| from >= block);
+    let (heads, others): (Vec<_>, Vec<_>) = (1..blocks.len()).partition(is_head);
+    for block in heads.into_iter().rev().chain(others) {
         let is_movable = |bundle: &&Bundle| bundle.is_alu() && bundle.goal().is_none();
         let Some(first) = blocks[block].first().filter(is_movable) else { continue };
         let dests =
@@ -36,17 +42,23 @@ pub(super) fn hoist(blocks: &mut [Vec<Bundle>], program: &Program, liveness: &Li
         };
         let merge_into = |&from: &usize| {
             let mut others = program.successors(from).filter(|&other| other != block);
-            let last = blocks[from].last().filter(|_| !others.any(is_needed_by))?;
             let is_repeated =
                 |issued: &&Issued| from != block || !lasts(&issued.inst, &blocks[block]);
-            merge(last, &first.issued.iter().filter(is_repeated).collect::<Vec<_>>())
+            let moved: Vec<_> = first.issued.iter().filter(is_repeated).collect();
+            let own = &blocks[from][usize::from(from == block).min(blocks[from].len())..];
+            let tail = (!others.any(is_needed_by)).then(|| absorb(own, &moved))?;
+            // On the way into a loop, even a bundle of its own is a gain.
+            let enters_loop = program.blocks[from].loop_depth < program.blocks[block].loop_depth
+                && !program.blocks[from].insts.last().is_some_and(Inst::ends_block);
+            let replaced = tail.map(|tail| (tail.len(), tail));
+            replaced.or_else(|| enters_loop.then(|| (0, vec![first.clone()])))
         };
-        let merged: Option<Vec<Bundle>> = predecessors[block].iter().map(merge_into).collect();
+        let merged: Option<Vec<_>> = predecessors[block].iter().map(merge_into).collect();
         if let Some(merged) = merged.filter(|merged| !merged.is_empty()) {
             arriving[block] = dests().collect();
-            for (&from, bundle) in predecessors[block].iter().zip(merged) {
-                blocks[from].pop();
-                blocks[from].push(bundle);
+            for (&from, (replaced, tail)) in predecessors[block].iter().zip(merged) {
+                let kept = blocks[from].len() - replaced;
+                blocks[from].splice(kept.., tail);
             }
             blocks[block].remove(0);
         }
@@ -68,6 +80,42 @@ fn lasts(inst: &Inst, block: &[Bundle]) -> bool {
         && alu.op.is_move()
         && alu.first.view().is_none_or(is_uniform)
         && dests.filter(|other| other.overlaps(dest)).count() == 1
+}
+
+/// The last few bundles of `block`, with `moved` added where they have room. Instructions that do
+/// not depend on each other may go into different ones.
+fn absorb(block: &[Bundle], moved: &[&Issued]) -> Option<Vec<Bundle>> {
+    if let Some(last) = merge(block.last()?, moved) {
+        return Some(vec![last]);
+    }
+    let are_tied =
+        |(at, a): (usize, &&Issued)| moved[..at].iter().any(|b| depends(&a.inst, &b.inst));
+    if moved.iter().enumerate().any(are_tied) {
+        return None;
+    }
+    let mut tail = block[block.len().saturating_sub(MAX_REACH)..].to_vec();
+    for &issued in moved {
+        let is_in_the_way = |bundle: &Bundle| {
+            bundle.touches_tile() || bundle.insts().any(|inst| depends(&issued.inst, inst))
+        };
+        let earliest = tail.iter().rposition(is_in_the_way).unwrap_or(0);
+        let merged = |at: usize| Some((at, merge(&tail[at], &[issued])?));
+        let (at, bundle) = (earliest..tail.len()).rev().find_map(merged)?;
+        tail[at] = bundle;
+    }
+    Some(tail)
+}
+
+/// Whether either instruction writes what the other reads or writes.
+fn depends(a: &Inst, b: &Inst) -> bool {
+    let writes_into = |writer: &Inst, other: &Inst| {
+        let Some(dest) = writer.dest else { return false };
+        let mut touches = other.dest.is_some_and(|view| view.overlaps(dest));
+        other.reads(|view| touches |= view.overlaps(dest));
+        touches
+            || dest.reg == Reg::CONDITION && other.as_alu().is_some_and(|alu| alu.op.is_select())
+    };
+    writes_into(a, b) || writes_into(b, a)
 }
 
 /// One bundle that does `earlier` and then `later`, if there is room.

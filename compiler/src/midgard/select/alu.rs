@@ -343,7 +343,11 @@ impl Selector<'_> {
 
         // Logic needs no r31, and runs on more units.
         let mask = Source::plain(condition);
-        if no.splat_constant() == Some(0) {
+        if (yes.splat_constant(), no.splat_constant()) == (Some(u32::MAX), Some(0))
+            && width(inst.ty.scalar) == mode
+        {
+            return Held::of(condition);
+        } else if no.splat_constant() == Some(0) {
             return self.compute(Alu::new(AluOp::IAnd, mode, mask, Some(yes)), inst.ty);
         } else if yes.splat_constant() == Some(0) {
             return self.compute(Alu::new(AluOp::IAndNot, mode, no, Some(mask)), inst.ty);

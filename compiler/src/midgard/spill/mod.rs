@@ -5,7 +5,7 @@
 //! places prove that the result fits, and a schedule that keeps to them needs no second try.
 //!
 //! A register that crosses blocks either has a [home](homes) throughout, or is in memory at every
-//! edge. Within a block, Belady's rule picks what leaves. A value comes back under a new name, and
+//! edge, though a copy may stay where all ways to a block agree. Belady's rule picks what leaves. A value comes back under a new name, and
 //! one that is as cheap to make again is never stored.
 
 mod file;
@@ -16,13 +16,13 @@ use smallvec::SmallVec;
 
 use self::file::{File, first_registers};
 use self::homes::Homes;
-use super::liveness::{LiveList, LiveSet, Liveness};
+use super::liveness::{LiveList, LiveSet, Liveness, live_units};
 use super::mir::{Block, Inst, Kind, Operand, Order, Pipe, PipeWord, Program, Role, Source};
 use super::mir::{Space, Word};
 use super::view::{Four, Lanes, Place, Reg, RegMap, Shifts, Units, View, Width, members};
 
 const SLOT_BYTES: u32 = 16;
-/// Stands for the distance to an access in another block.
+/// Any access that is further off counts as this far.
 const FAR: u32 = 1 << 12;
 /// The registers that no home takes. They hold any one instruction's operands.
 const SCRATCH: u32 = 4;
@@ -59,11 +59,12 @@ pub(super) fn spill(program: &Program, liveness: &Liveness, room: Room) -> Spill
         free_slots: Vec::new(),
         code: Vec::new(),
     };
-    let mut live = LiveSet::new(program.regs);
-    for (index, block) in program.blocks.iter().enumerate() {
-        live.reset(&liveness.live_out[index]);
-        spiller.look_ahead(block, &mut live);
-        spiller.block(block, &liveness.live_in[index], &liveness.live_out[index]);
+    spiller.look_ahead(program, liveness);
+    let mut exits: Vec<Vec<Resident>> = Vec::with_capacity(program.blocks.len());
+    for (index, predecessors) in program.predecessors().into_iter().enumerate() {
+        let arrivals: Option<Vec<_>> = predecessors.iter().map(|&from| exits.get(from)).collect();
+        spiller.enter(&liveness.live_in[index], &arrivals.unwrap_or_default());
+        exits.push(spiller.block(&program.blocks[index], &liveness.live_out[index]));
     }
     Spilled { program: spiller.out, places: spiller.places }
 }
@@ -100,7 +101,7 @@ fn facts(program: &Program, liveness: &Liveness) -> Vec<Facts> {
 struct Access {
     position: u32,
     live_after: Units,
-    /// What this and later ones in the block touch, until the register is dead.
+    /// What this and later ones touch, until the register is dead.
     wanted: Units,
 }
 
@@ -123,6 +124,15 @@ impl State {
     fn wanted(&self) -> Units {
         self.accesses.last().map_or(0, |access| access.wanted)
     }
+}
+
+/// A register that is in a work register at a block's end.
+#[derive(Clone, Copy)]
+struct Resident {
+    reg: Reg,
+    name: Reg,
+    claimed: Units,
+    held: Units,
 }
 
 struct Spiller {
@@ -174,22 +184,48 @@ impl Spiller {
         touched
     }
 
-    /// Lists each register's accesses in `block`, given what is `live` at its end.
-    fn look_ahead(&mut self, block: &Block, live: &mut LiveSet) {
-        self.states.clear();
-        for (offset, inst) in block.insts.iter().enumerate().rev() {
-            for (reg, units) in self.touched(inst) {
-                let (state, live_after) = (&mut self.states[reg], live.get(reg));
-                let wanted = units | if live_after == 0 { 0 } else { state.wanted() };
-                let position = self.position + 1 + offset as u32;
-                state.accesses.push(Access { position, live_after, wanted });
+    /// Lists each register's accesses.
+    fn look_ahead(&mut self, program: &Program, liveness: &Liveness) {
+        let (mut live, mut position) = (LiveSet::new(program.regs), self.homes.taken.len() as u32);
+        for (block, live_out) in program.blocks.iter().zip(&liveness.live_out).rev() {
+            live.reset(live_out);
+            for inst in block.insts.iter().rev() {
+                position -= 1;
+                for (reg, units) in self.touched(inst) {
+                    let (state, live_after) = (&mut self.states[reg], live.get(reg));
+                    let wanted = units | if live_after == 0 { 0 } else { state.wanted() };
+                    state.accesses.push(Access { position, live_after, wanted });
+                }
+                live.step_back(inst);
             }
-            live.step_back(inst);
+            position -= 1;
         }
     }
 
-    fn block(&mut self, block: &Block, live_in: &LiveList, live_out: &LiveList) {
+    /// Starts a block with what all the `arrivals` at it have in the same registers.
+    fn enter(&mut self, live_in: &LiveList, arrivals: &[&Vec<Resident>]) {
         live_in.iter().for_each(|&(reg, live)| self.states[reg].live = live);
+        for &first in arrivals.first().copied().into_iter().flatten() {
+            let common = arrivals.iter().try_fold(first, |common, residents| {
+                let own = residents.iter().find(|own| own.name == common.name)?;
+                Some(Resident {
+                    claimed: common.claimed & own.claimed,
+                    held: common.held & own.held,
+                    ..common
+                })
+            });
+            if let Some(Resident { reg, name, claimed, held }) =
+                common.filter(|it| it.held & live_units(live_in, it.reg) != 0)
+            {
+                self.file.set(self.places[name.index()].covers(claimed), Some(reg), self.position);
+                let state = &mut self.states[reg];
+                (state.name, state.claimed, state.held) = (Some(name), claimed, held);
+            }
+        }
+    }
+
+    /// Gives what is in registers at its end. Memory then has all that lives on.
+    fn block(&mut self, block: &Block, live_out: &LiveList) -> Vec<Resident> {
         for inst in &block.insts {
             self.position += 1;
             if inst.ends_block() {
@@ -199,8 +235,15 @@ impl Spiller {
         }
         live_out.iter().for_each(|&(reg, units)| self.store(reg, units));
         self.position += 1;
-        self.file = File::default();
         self.out.blocks.push(Block { insts: std::mem::take(&mut self.code), ..*block });
+        let residents = self.file.owners(u128::MAX).into_iter().filter_map(|reg| {
+            let State { name, claimed, held, .. } = self.states[reg];
+            self.keep_only(reg, 0);
+            Some(Resident { reg, name: name?, claimed, held })
+        });
+        let residents = residents.collect();
+        live_out.iter().for_each(|&(reg, _)| self.states[reg].live = 0);
+        residents
     }
 
     fn inst(&mut self, mut inst: Inst) {
@@ -338,7 +381,7 @@ impl Spiller {
         (state.name, state.claimed) = (Some(self.out.new_reg()), claimed);
     }
 
-    /// Frees the words of `reg` that nothing in the block wants and memory does not lack.
+    /// Frees the words of `reg` that nothing later wants and memory does not lack.
     fn release_spare_words(&mut self, reg: Reg) {
         let state = &self.states[reg];
         let needed = if state.live == 0 { 0 } else { state.wanted() | state.dirty & state.live };

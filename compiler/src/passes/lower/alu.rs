@@ -128,6 +128,13 @@ mod tests {
                 op,
                 &format!("%d: i32x4 = umax %in.zwxy, %1.xxxx\n%out: i32x4 = {name} %in, %d"),
             );
+            // The lanes of a vector of constants count as uniform.
+            for divisors in ["1, 3, 641, 0x7fffffff", "7, 0x80000000, 0xfffffff9, 0xffffffff"] {
+                assert_lowered(
+                    op,
+                    &format!("%d: i32x4 = const {divisors}\n%out: i32x4 = {name} %in, %d"),
+                );
+            }
             for divisor in [1_u32, 3, 7, 8, 10, 641, 0x7fff_ffff, 0x8000_0000, 0xffff_fff9] {
                 assert_lowered(
                     op,

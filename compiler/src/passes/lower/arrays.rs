@@ -1,7 +1,9 @@
 //! Finds a home for the locals that are indexed at run time, since registers cannot be.
 //!
 //! A short array stays in registers, behind selects. Others go to the stack. There a wrong index
-//! loads the last element and stores to a spare one after it, so it spoils nothing.
+//! loads the last element and stores to a spare one after it, so it spoils nothing. The arrays with
+//! an element for each of a thread's invocations are interleaved, so that an invocation's values are
+//! neighbours.
 
 use crate::ir::{Access, Alu, Builder, Inst, Local, Op, Rewrite, Scalar, Shader, Space};
 use crate::passes::emit::Emit;
@@ -13,8 +15,8 @@ const MAX_SELECTED_ELEMENTS: u32 = 4;
 pub(crate) enum Indices {
     /// They are the application's.
     Wild,
-    /// They are the compiler's own.
-    InRange,
+    /// They name one of the thread's invocations.
+    Invocations,
 }
 
 /// Leaves only locals with constant indices, for `locals_to_ssa`.
@@ -28,26 +30,55 @@ pub(crate) fn lower_arrays(shader: &mut Shader, indices: Indices) -> bool {
     if !indexed.contains(&true) {
         return false;
     }
-    let mut offsets = vec![None; shader.locals.len()];
+    let places = match indices {
+        Indices::Wild => lay_out_apart(shader, &indexed),
+        Indices::Invocations => interleave(shader, &indexed),
+    };
     shader.rewrite(|b, _, inst| {
         let (Op::LoadLocal(id) | Op::StoreLocal { local: id, .. }) = inst.op else {
             return Rewrite::Keep;
         };
         let local = b.shader.locals[id.index()];
-        if !indexed[id.index()] {
-            Rewrite::Keep
-        } else if local.len <= MAX_SELECTED_ELEMENTS {
-            select_element(b, local, inst)
-        } else {
-            let offset = *offsets[id.index()].get_or_insert_with(|| {
-                let offset = b.shader.private_size.next_multiple_of(16);
-                let elements = local.len + u32::from(indices == Indices::Wild);
-                b.shader.private_size = offset + elements * stride(local);
-                offset
-            });
-            access_stack(b, (local, offset), indices, inst)
+        match places[id.index()] {
+            _ if !indexed[id.index()] => Rewrite::Keep,
+            None => select_element(b, local, inst),
+            Some(place) => access_stack(b, (local, place), indices, inst),
         }
     })
+}
+
+/// Where an array's elements are on the stack.
+#[derive(Clone, Copy)]
+struct Place {
+    start: u32,
+    stride: u32,
+}
+
+fn lay_out_apart(shader: &mut Shader, indexed: &[bool]) -> Vec<Option<Place>> {
+    let place = |(&local, &is_indexed): (&Local, _)| {
+        (is_indexed && local.len > MAX_SELECTED_ELEMENTS).then(|| {
+            let place =
+                Place { start: shader.private_size.next_multiple_of(16), stride: size(local) };
+            shader.private_size = place.start + (local.len + 1) * place.stride;
+            place
+        })
+    };
+    shader.locals.iter().zip(indexed).map(place).collect()
+}
+
+fn interleave(shader: &mut Shader, indexed: &[bool]) -> Vec<Option<Place>> {
+    let (mut used, mut count) = (0u32, 0);
+    let place = |(&local, &is_indexed): (&Local, &bool)| {
+        is_indexed.then(|| {
+            let start = used.next_multiple_of(size(local));
+            (used, count) = (start + size(local), local.len.max(count));
+            start
+        })
+    };
+    let starts: Vec<_> = shader.locals.iter().zip(indexed).map(place).collect();
+    let (first, stride) = (shader.private_size.next_multiple_of(16), used.next_multiple_of(16));
+    shader.private_size = first + count * stride;
+    starts.into_iter().map(|start| Some(Place { start: first + start?, stride })).collect()
 }
 
 fn select_element(b: &mut Builder, local: Local, inst: &Inst) -> Rewrite {
@@ -77,13 +108,13 @@ fn stored_scalar(local: Local) -> Scalar {
     if local.ty.scalar == Scalar::Bool { Scalar::I32 } else { local.ty.scalar }
 }
 
-fn stride(local: Local) -> u32 {
+fn size(local: Local) -> u32 {
     local.ty.with_scalar(stored_scalar(local)).bytes().next_power_of_two()
 }
 
 fn access_stack(
     b: &mut Builder,
-    (local, start): (Local, u32),
+    (local, Place { start, stride }): (Local, Place),
     indices: Indices,
     inst: &Inst,
 ) -> Rewrite {
@@ -92,14 +123,16 @@ fn access_stack(
         Op::StoreLocal { first_lane, .. } => u32::from(first_lane) * scalar.bytes(),
         _ => 0,
     };
-    let align = 1 << (stride(local) | skipped | 16).trailing_zeros();
+    let fixed = b.shader.splat_constant(inst.srcs[0]).filter(|&index| index < local.len.into());
+    let distance = fixed.map_or(stride, |index| index as u32 * stride);
+    let align = 1 << (distance | (start + skipped) | 16).trailing_zeros();
     let access = Access::new(Space::Private, align);
     let last = local.len - u32::from(matches!(inst.op, Op::LoadLocal(_)));
     let index = match indices {
-        Indices::Wild => b.alu_imm(Alu::UMin, inst.srcs[0], last.into()),
-        Indices::InRange => inst.srcs[0],
+        Indices::Wild if fixed.is_none() => b.alu_imm(Alu::UMin, inst.srcs[0], last.into()),
+        _ => inst.srcs[0],
     };
-    let element = b.alu_imm(Alu::Shl, index, stride(local).ilog2().into());
+    let element = b.alu_imm(Alu::IMul, index, stride.into());
     let address = [b.alu_imm(Alu::IAdd, element, (start + skipped).into())];
 
     let is_bool = scalar != local.ty.scalar;

@@ -1,7 +1,11 @@
 //! Division of 32-bit integers, by multiplying with a reciprocal.
 
-use crate::ir::{Alu, Builder, Scalar, Src};
+use crate::ir::{Alu, Builder, Op, Scalar, Shader, Src};
 use crate::passes::emit::Emit;
+use crate::passes::pressure::is_given;
+
+/// How far into a divisor's expression to look for uniforms.
+const MAX_DEPTH: u32 = 4;
 
 /// `op` is [`Alu::SDiv`] or [`Alu::SRem`].
 pub(super) fn signed(b: &mut Builder, op: Alu, dividend: Src, divisor: Src) -> Src {
@@ -23,19 +27,47 @@ pub(super) fn signed(b: &mut Builder, op: Alu, dividend: Src, divisor: Src) -> S
 /// `op` is [`Alu::UDiv`] or [`Alu::URem`].
 pub(super) fn unsigned(b: &mut Builder, op: Alu, dividend: Src, divisor: Src) -> Src {
     let constant = b.shader.splat_constant(divisor).filter(|&bits| bits != 0);
-    let mut quotient = match constant {
+    let (quotient, most_short) = match constant {
         Some(bits) if bits.is_power_of_two() && op == Alu::URem => {
             return b.alu_imm(Alu::And, dividend, bits - 1);
         }
-        Some(bits) => by_constant(b, dividend, bits as u32),
-        None => estimate(b, dividend, divisor),
+        Some(bits) => (by_constant(b, dividend, bits as u32), 0),
+        // The driver then finds the best reciprocal, once.
+        None if is_uniform(&b.shader, divisor, MAX_DEPTH) => {
+            let largest = b.splat(divisor.ty, u32::MAX.into());
+            let rough = estimate(b, largest, divisor);
+            let inverse = correct(b, Alu::UDiv, [largest, divisor], rough, 2);
+            (b.alu(Alu::UMulHigh, &[dividend, inverse]), 1)
+        }
+        None => (estimate(b, dividend, divisor), 2),
     };
+    correct(b, op, [dividend, divisor], quotient, most_short)
+}
+
+/// Whether `src` is a few steps from uniforms and constants.
+fn is_uniform(shader: &Shader, src: Src, depth: u32) -> bool {
+    let def = &shader[src.value];
+    let follows = |src: &Src| is_uniform(shader, *src, depth - 1);
+    is_given(def)
+        || depth > 0 && matches!(def.op, Op::Alu(_) | Op::Vec) && def.srcs.iter().all(follows)
+}
+
+/// The quotient or remainder, from a `quotient` that is at most so much short.
+fn correct(
+    b: &mut Builder,
+    op: Alu,
+    [dividend, divisor]: [Src; 2],
+    mut quotient: Src,
+    most_short: u32,
+) -> Src {
     let product = b.imul(quotient, divisor);
     let mut remainder = b.isub(dividend, product);
-    for _ in 0..if constant.is_some() { 0 } else { 2 } {
+    for _ in 0..most_short {
         let short = b.alu(Alu::ULe, &[divisor, remainder]);
-        let (more, less) = (b.count(short), b.zero_unless(short, divisor));
-        (quotient, remainder) = (b.iadd(quotient, more), b.isub(remainder, less));
+        let (minus_one, less) = (b.u32(u32::MAX), b.isub(remainder, divisor));
+        let step = b.zero_unless(short, minus_one);
+        // Below the divisor, the difference wraps round to more than the remainder.
+        (quotient, remainder) = (b.isub(quotient, step), b.alu(Alu::UMin, &[remainder, less]));
     }
     if op == Alu::UDiv { quotient } else { remainder }
 }

@@ -9,7 +9,7 @@ use super::tables::{Kind, Tables};
 use crate::abi::SystemValue;
 use crate::ir::lowered::{Lowered, Memory, Transfer};
 use crate::ir::{
-    Access, Alu, AtomicOp, Builder, Op, Rewrite, Scalar, Shader, Space, Src, Srcs, Type,
+    Access, Alu, AtomicOp, Builder, Inst, Op, Rewrite, Scalar, Shader, Space, Src, Srcs, Type,
 };
 
 /// Constant terms up to this size are gathered where the load/store unit adds them for free.
@@ -51,6 +51,16 @@ pub(crate) fn lower_memory(shader: &mut Shader, tables: &mut Tables) -> bool {
         }
         _ => Rewrite::Keep,
     })
+}
+
+/// Lowers a `load` that is known to be inside its range.
+pub(super) fn load_unchecked(
+    b: &mut Builder,
+    tables: &mut Tables,
+    access: Access,
+    load: &Inst,
+) -> Src {
+    Address { size: None, ..resolve(b, tables, access, &load.srcs) }.load(b, load.ty)
 }
 
 fn buffer(b: &mut Builder, tables: &mut Tables, handle: Src) -> Src {
@@ -115,9 +125,20 @@ fn resolve(b: &mut Builder, tables: &mut Tables, access: Access, srcs: &[Src]) -
 }
 
 /// How many offsets there are at which `bytes` fit in `size`.
-fn places(b: &mut Builder, size: Src, bytes: u32) -> Src {
+pub(super) fn places(b: &mut Builder, size: Src, bytes: u32) -> Src {
     let size = b.alu_imm(Alu::UMax, size, (bytes - 1).into());
     b.alu_imm(Alu::ISub, size, (bytes - 1).into())
+}
+
+/// The `x` and `shift` of `min(x, most) << shift`, if `most` lies beyond any range.
+fn saturated_index(shader: &Shader, offset: Src) -> Option<(Src, u64)> {
+    let with_constant = |op, value: Src| {
+        let def = Some(&shader[value.value]).filter(|def| def.alu() == Some(op))?;
+        Some((value.through(def.srcs[0]), shader.splat_constant(value.through(def.srcs[1]))?))
+    };
+    let (least, shift) = with_constant(Alu::Shl, offset)?;
+    let (index, most) = with_constant(Alu::UMin, least)?;
+    (shift < 16 && most << shift == 1 << 31).then_some((index, shift))
 }
 
 /// The result of an atomic that is dropped. An exchange seems to succeed, so that a loop which
@@ -188,20 +209,32 @@ impl Address {
         Self { offset: b.alu(Alu::UMin, &[self.offset, last]), ..self }
     }
 
+    /// Whether `bytes` do not fit here in `size`, and the address to use where they do.
+    fn check(self, b: &mut Builder, size: Src, bytes: u32) -> (Src, Self) {
+        let (index, shift) = saturated_index(&b.shader, self.offset).unwrap_or((self.offset, 0));
+        let places = places(b, size, bytes);
+        let rounded = b.alu_imm(Alu::IAdd, places, (1 << shift) - 1);
+        let count = b.alu_imm(Alu::UShr, rounded, shift);
+        // This changes nothing, but the back end would add up the index's terms without wrapping.
+        let inside = b.alu(Alu::UMin, &[index, count]);
+        let offset = b.alu_imm(Alu::Shl, inside, shift);
+        (b.alu(Alu::ULe, &[count, index]), Self { offset, ..self })
+    }
+
     /// Opens an `if` on whether `bytes` fit here in `size`, and gives the address to use in it.
     fn open_check(self, b: &mut Builder, size: Src, bytes: u32) -> Self {
-        let places = places(b, size, bytes);
-        let fits = b.ult(self.offset, places);
+        let (is_outside, inside) = self.check(b, size, bytes);
+        let fits = b.not(is_outside);
         b.effect(Op::If, &[fits]);
-        // This changes nothing, but the back end would add up the offset's terms without wrapping.
-        Self { offset: b.alu(Alu::UMin, &[self.offset, places]), ..self }
+        inside
     }
 
     /// Stores the lanes of `value` that are inside the range.
     fn store_inside(self, b: &mut Builder, value: Src) {
         let Some(size) = self.size else { return self.store(b, value) };
-        self.open_check(b, size, value.ty.bytes()).store(b, value);
-        b.close(Op::Else, &[]);
+        // The whole store comes last, so that it need not jump over the rest.
+        let (is_outside, inside) = self.check(b, size, value.ty.bytes());
+        b.effect(Op::If, &[is_outside]);
         // Each check is inside the one before, so that a surplus invocation leaves at the first.
         let bytes = value.scalar().bytes();
         let mut address = self;
@@ -214,6 +247,8 @@ impl Address {
             b.close(Op::Else, &[]);
             b.close(Op::EndIf, &[]);
         }
+        b.close(Op::Else, &[]);
+        inside.store(b, value);
         b.close(Op::EndIf, &[]);
     }
 
@@ -243,7 +278,8 @@ impl Address {
     fn transfer(&self, skipped: u32, ty: Type) -> Transfer {
         let align = 1 << (u32::from(self.access.align) | skipped | 16).trailing_zeros();
         let Access { constant, volatile, .. } = self.access;
-        Transfer { memory: self.memory, align, byte: ty.bytes() == 1, constant, volatile }
+        let harmless = self.size.is_some() || matches!(self.memory, Memory::UniformBuffer(_));
+        Transfer { memory: self.memory, align, byte: ty.bytes() == 1, constant, volatile, harmless }
     }
 
     /// The type that a value moves as, piece by piece.

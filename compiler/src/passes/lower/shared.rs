@@ -1,18 +1,12 @@
 //! Keeps every access to shared memory inside it, so that a wild index cannot fault.
 //!
 //! Unless an offset is sure to fit, it is clamped: a load's to the shader's last bytes, and a
-//! write's to spare ones after them. One sweep finds an upper bound for each integer, from local
-//! ids, constants, masks, the conditions around it and the counters of loops.
+//! write's to spare ones after them.
 
 use super::memory::dropped_atomic;
-use crate::ir::{
-    Alu, AtomicOp, Builder, Inst, Op, Rewrite, Scalar, Shader, Space, Src, SystemValue, Value,
-};
+use crate::ir::{Alu, AtomicOp, Builder, Inst, Op, Rewrite, Shader, Space, Value};
+use crate::passes::bounds::Bounds;
 use crate::passes::emit::contains;
-use crate::passes::flow::{Flow, follows_break};
-
-const UNKNOWN: u32 = u32::MAX;
-const MOST_SIGNED: u32 = i32::MAX as u32;
 
 /// Needs ids and memory not to be lowered yet. A kernel's shared memory has no size until dispatch.
 pub(crate) fn bound_shared_offsets(shader: &mut Shader) -> bool {
@@ -27,7 +21,7 @@ pub(crate) fn bound_shared_offsets(shader: &mut Shader) -> bool {
     let clamp = |(value, inst): (Value, &Inst)| {
         bounds.step(value, inst);
         let last = last_offset(shader, inst)?;
-        (bounds.of(inst.srcs[0]) > last).then_some(last)
+        (bounds.of(inst.srcs[0]).most > last).then_some(last)
     };
     let clamps: Vec<Option<u32>> = shader.iter().map(clamp).collect();
     let spare = shader.shared_size.next_multiple_of(16);
@@ -66,125 +60,6 @@ fn last_offset(shader: &Shader, inst: &Inst) -> Option<u32> {
     };
     let last = shader.shared_size.saturating_sub(ty.bytes());
     (access.space == Space::Shared).then_some(last & u32::from(access.align).wrapping_neg())
-}
-
-/// The most that each lane of each value can be, as an unsigned number, at one point of the sweep.
-struct Bounds<'a> {
-    shader: &'a Shader,
-    flow: Flow,
-    most: Vec<[u32; 4]>,
-    /// The lanes that conditions have bounded, and what they were before.
-    narrowed: Vec<(Src, u32)>,
-    /// For each open region, the length of `narrowed` at its start.
-    regions: Vec<usize>,
-}
-
-impl<'a> Bounds<'a> {
-    fn new(shader: &'a Shader) -> Self {
-        let (flow, most) = (Flow::new(shader), vec![[UNKNOWN; 4]; shader.insts.len()]);
-        Self { shader, flow, most, narrowed: Vec::new(), regions: Vec::new() }
-    }
-
-    /// The most that the first lane of `src` can be.
-    fn of(&self, src: Src) -> u32 {
-        *self.most[src.value.index()].get(usize::from(src.swizzle.get(0))).unwrap_or(&UNKNOWN)
-    }
-
-    fn set(&mut self, src: Src, most: u32) {
-        let lane = self.most[src.value.index()].get_mut(usize::from(src.swizzle.get(0)));
-        lane.into_iter().for_each(|lane| *lane = most);
-    }
-
-    fn step(&mut self, value: Value, inst: &Inst) {
-        if inst.op.closes_region() {
-            let start = self.regions.pop().unwrap_or(0);
-            for (src, most) in self.narrowed.split_off(start).into_iter().rev() {
-                self.set(src, most);
-            }
-        }
-        if inst.op.opens_region() {
-            self.regions.push(self.narrowed.len());
-        }
-        match inst.op {
-            Op::If => self.assume(value, true),
-            Op::Else => self.assume(self.flow.next(self.flow.next(value)), false),
-            Op::EndIf => {
-                let start = self.flow.next(value);
-                if follows_break(self.shader, self.flow.next(start)) {
-                    self.assume(start, false);
-                }
-            }
-            _ if inst.ty.scalar == Scalar::I32 => {
-                for lane in 0..inst.ty.lanes.min(4) {
-                    self.most[value.index()][usize::from(lane)] =
-                        self.compute(inst, lane).unwrap_or(UNKNOWN);
-                }
-            }
-            _ => {}
-        }
-    }
-
-    fn compute(&self, inst: &Inst, lane: u8) -> Option<u32> {
-        let size = self.shader.modes.workgroup_size;
-        let source = |index: usize| self.of(inst.srcs[index].lane(lane));
-        let constant =
-            |index: usize| Some(self.shader.splat_constant(inst.srcs[index].lane(lane))? as u32);
-        match inst.op {
-            Op::Const(bits) => Some(bits[usize::from(lane)] as u32),
-            Op::Vec => Some(self.of(inst.srcs[usize::from(lane)])),
-            Op::System(SystemValue::LocalInvocationId) => size?[usize::from(lane)].checked_sub(1),
-            Op::System(SystemValue::LocalInvocationIndex) => {
-                size?.into_iter().try_fold(1, u32::checked_mul)?.checked_sub(1)
-            }
-            Op::Alu(Alu::IAdd) => source(0).checked_add(source(1)),
-            Op::Alu(Alu::IMul) => source(0).checked_mul(source(1)),
-            Op::Alu(Alu::Shl) => source(0).checked_mul(1u32.checked_shl(source(1))?),
-            Op::Alu(Alu::UShr) => source(0).checked_shr(constant(1).unwrap_or(0)),
-            Op::Alu(Alu::UDiv) => source(0).checked_div(constant(1)?),
-            Op::Alu(Alu::URem) => constant(1)?.checked_sub(1),
-            Op::Alu(Alu::And | Alu::UMin) => Some(source(0).min(source(1))),
-            Op::Alu(Alu::Or | Alu::Xor) => (source(0) | source(1))
-                .checked_add(1)?
-                .checked_next_power_of_two()
-                .map(|power| power - 1),
-            Op::Alu(Alu::Select) => Some(source(1).max(source(2))),
-            _ => None,
-        }
-    }
-
-    /// Learns from the condition of the `if` at `branch`, until the open region ends.
-    fn assume(&mut self, branch: Value, holds: bool) {
-        let condition = self.shader[branch].srcs[0];
-        let test = &self.shader[condition.value];
-        let Some(op @ (Alu::ULt | Alu::ULe | Alu::SLt | Alu::SLe)) = test.alu() else { return };
-        let [less, more] =
-            if holds { [0, 1] } else { [1, 0] }.map(|at| condition.through(test.srcs[at]));
-        let is_strict = matches!(op, Alu::ULt | Alu::SLt) == holds;
-        let most = self.of(more).saturating_sub(is_strict.into());
-        let is_unsigned = matches!(op, Alu::ULt | Alu::ULe)
-            || self.of(more) <= MOST_SIGNED
-                && (self.of(less) <= MOST_SIGNED || !holds && self.counts_up(less, branch, most));
-        if less.scalar() == Scalar::I32 && is_unsigned && most < self.of(less) {
-            self.narrowed.push((less, self.of(less)));
-            self.set(less, most);
-        }
-    }
-
-    /// Whether `counter` is never negative, in a loop that `exit` leaves once it is above `most`.
-    fn counts_up(&self, counter: Src, exit: Value, most: u32) -> bool {
-        let shader = self.shader;
-        let check = || {
-            let head = self.flow.parent(exit).filter(|&head| shader[head].op.is_loop())?;
-            let position = shader.params(head).position(|param| shader.src(param) == counter)?;
-            let next = *shader[self.flow.end(head)].srcs.get(position)?;
-            let sum = Some(&shader[next.value]).filter(|sum| sum.alu() == Some(Alu::IAdd))?;
-            let [from, step] = [0, 1].map(|at| next.through(sum.srcs[at]));
-            let highest = most.checked_add(shader.splat_constant(step)? as u32)?;
-            let first = self.of(shader[head].srcs[position]);
-            Some(from == counter && highest.max(first) <= MOST_SIGNED)
-        };
-        follows_break(shader, self.flow.next(exit)) && check() == Some(true)
-    }
 }
 
 #[cfg(test)]

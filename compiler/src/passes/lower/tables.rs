@@ -11,8 +11,8 @@ use rustc_hash::FxHashMap;
 use super::uniforms::UniformPool;
 use crate::Error;
 use crate::abi::{
-    Accesses, Attribute, Descriptor, Options, Resources, SamplerSlot, SystemValue, UniformBuffer,
-    Uniforms,
+    Accesses, Attribute, Descriptor, Options, Preamble, Resources, SamplerSlot, SystemValue,
+    UniformBuffer, Uniforms,
 };
 use crate::formula::FormulaBuilder;
 use crate::ir::{Alu, Builder, Op, Resource, ResourceKind, Rewrite, Scalar, Shader, Src};
@@ -73,6 +73,9 @@ pub(crate) struct Tables<'a> {
     pub(crate) accesses: Accesses,
     /// The expressions that loops name as their [`Trips`](crate::ir::Trips).
     pub(crate) formula: FormulaBuilder,
+    pub(crate) preamble: Preamble,
+    /// The bytes of the constant tables.
+    pub(crate) constants: Vec<u8>,
     lists: [List; 4],
     uniform_buffers: List,
     least_sizes: BTreeMap<Descriptor, u32>,
@@ -91,6 +94,8 @@ impl<'a> Tables<'a> {
             uniforms: UniformPool::default(),
             accesses: Accesses::default(),
             formula: FormulaBuilder::default(),
+            preamble: Preamble::default(),
+            constants: Vec::new(),
             lists: Default::default(),
             uniform_buffers: List::default(),
             least_sizes: BTreeMap::new(),

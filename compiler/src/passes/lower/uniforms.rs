@@ -21,7 +21,7 @@ const VECTORS_ALWAYS_IN_REGISTERS: usize = 8;
 enum Item {
     /// This 16-byte vector of the push constants.
     Push(u32),
-    System(SystemValue),
+    Value(UniformSource),
     /// The byte offset of a table that is indexed at run time, with a vector for each value.
     Table(Vec<SystemValue>),
     /// The byte offset of a copy of all push constants.
@@ -52,7 +52,27 @@ impl UniformPool {
 
     /// Four 32-bit lanes, of which a value may define fewer.
     pub(super) fn system(&mut self, b: &mut Builder, value: SystemValue, scalar: Scalar) -> Src {
-        self.read(b, Item::System(value), scalar.x(4))
+        self.read(b, Item::Value(UniformSource::System(value)), scalar.x(4))
+    }
+
+    /// The four lanes of a step of the preamble.
+    pub(super) fn precomputed(&mut self, b: &mut Builder, step: u16, scalar: Scalar) -> Src {
+        self.read(b, Item::Value(UniformSource::Precomputed { step }), scalar.x(4))
+    }
+
+    /// The address of the constant tables.
+    pub(super) fn constants(&mut self, b: &mut Builder) -> Src {
+        let words = self.read(b, Item::Value(UniformSource::Constants), Scalar::I32.x(4));
+        b.bitcast(words.pick(0..2), Scalar::I64)
+    }
+
+    /// The push constants or system value behind a made-up address.
+    pub(super) fn source(&self, word: u32) -> Option<UniformSource> {
+        match self.items[word as usize / 4] {
+            Item::Push(vector) => Some(UniformSource::PushConstants { first_word: 4 * vector }),
+            Item::Value(source @ UniformSource::System(_)) => Some(source),
+            _ => None,
+        }
     }
 
     /// The first word of a value.
@@ -95,7 +115,7 @@ impl UniformPool {
         let by_weight = order.len() > VECTORS_ALWAYS_IN_REGISTERS;
         order.sort_by_key(|&(number, usage)| match self.items[number as usize] {
             Item::Push(vector) => (false, Reverse(usage.weight * u64::from(by_weight)), vector),
-            Item::System(_) => (false, Reverse(usage.weight * u64::from(by_weight)), u32::MAX),
+            Item::Value(_) => (false, Reverse(usage.weight * u64::from(by_weight)), u32::MAX),
             Item::Table(_) | Item::PushTable => (true, Reverse(0), 0),
         });
 
@@ -109,11 +129,9 @@ impl UniformPool {
                     let source = UniformSource::PushConstants { first_word: 4 * vector + first };
                     Place::Words { word: layout.fit(source, end - first), first, end }
                 }
-                Item::System(value) => Place::Words {
-                    word: layout.fit(UniformSource::System(*value), end),
-                    first: 0,
-                    end,
-                },
+                Item::Value(source) => {
+                    Place::Words { word: layout.fit(*source, end), first: 0, end }
+                }
                 Item::Table(values) => {
                     let start = layout.words();
                     values.iter().for_each(|&value| layout.add(UniformSource::System(value), 4));
@@ -225,6 +243,6 @@ impl Layout {
             range.words += if follows { next.words } else { 0 };
             follows
         });
-        Uniforms { words: self.words(), ranges: self.ranges }
+        Uniforms { words: self.words(), ranges: self.ranges, ..Uniforms::default() }
     }
 }

@@ -178,10 +178,14 @@ pub(crate) fn lower_ids(shader: &mut Shader, tables: &mut Tables, workgroup: &Wo
 pub(super) struct Invocation(Src);
 
 impl Invocation {
-    pub(super) fn new(b: &mut Builder, per_thread: u32, number: Src) -> Self {
+    pub(super) fn first(b: &mut Builder, per_thread: u32) -> Self {
         let thread = special(b, Special::LocalId).lane(0);
-        let first = b.alu_imm(Alu::IMul, thread, per_thread.into());
-        Self(b.iadd(first, number))
+        Self(b.alu_imm(Alu::IMul, thread, per_thread.into()))
+    }
+
+    /// The one that comes `number` places later.
+    pub(super) fn nth(self, b: &mut Builder, number: Src) -> Self {
+        Self(b.iadd(self.0, number))
     }
 
     /// False for the places past the end of a workgroup that does not fill its last thread.
@@ -193,6 +197,10 @@ impl Invocation {
 
     fn local_id(self, b: &mut Builder, size: Src) -> Src {
         let in_quads = b.shader.modes.derivative_group == Some(DerivativeGroup::Quads);
+        if matches!(b.shader.modes.workgroup_size, Some([_, 1, 1])) {
+            let zero = b.u32(0);
+            return b.vec(&[self.0, zero, zero]);
+        }
         let halvings = b.u32s(&if in_quads { [1, 1, 0] } else { [0; 3] });
         let (cells, cell) =
             (b.ushr(size, halvings), b.alu_imm(Alu::UShr, self.0, 2 * u64::from(in_quads)));

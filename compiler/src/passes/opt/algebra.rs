@@ -22,7 +22,8 @@ pub(super) fn rewrite(s: &mut Simplifier, op: Alu, inst: &mut Inst) -> Option<Sr
         }
         Signature::FloatToFloat | Signature::IntToInt => resize(s, op, inst),
         Signature::Bitcast => bitcast(s, inst),
-        Signature::FloatCompare | Signature::FloatToInt | Signature::IntToFloat => None,
+        Signature::IntToFloat => convert_fields_in_place(s, inst),
+        Signature::FloatCompare | Signature::FloatToInt => None,
     }
 }
 
@@ -184,6 +185,39 @@ fn small_power(s: &mut Simplifier, base: Src, exponent: f64) -> Option<Src> {
     Some(s.alu(Alu::FMul, &factors))
 }
 
+/// Converts a vector of bit fields where they lie and scales the result, which spares the one vector
+/// adder a shift.
+fn convert_fields_in_place(s: &mut Simplifier, inst: &Inst) -> Option<Src> {
+    let fields = Some(inst.srcs[0]).filter(|it| it.scalar() == Scalar::I32 && it.lanes() > 1)?;
+    let (shifted, masks) =
+        with_constant(s, Alu::And, fields).filter(|_| inst.ty.scalar == Scalar::F32)?;
+    let (word, counts) = with_constant(s, Alu::UShr, shifted)?;
+    let (masks, counts) = (s.shader().constant(masks)?, s.shader().constant(counts)?);
+    let masks =
+        [0, 1, 2, 3].map(|lane| u64::from((masks[lane] as u32).wrapping_shl(counts[lane] as u32)));
+    let is_exact = |(mask, count): (u64, u64)| count < 32 && mask >> count < 1 << 24;
+    if !masks.into_iter().zip(counts).all(is_exact) {
+        return None;
+    }
+    let masks = s.constant(fields.ty, masks);
+    let scales =
+        s.constant(inst.ty, counts.map(|count| Scalar::F32.float_bits(0.5f64.powi(count as i32))));
+    let fields = s.alu(Alu::And, &[word, masks]);
+    let floats = s.typed(Alu::U2F, inst.ty, &[fields]);
+    Some(s.alu(Alu::FMul, &[floats, scales]))
+}
+
+/// `shl(ushr(x, a), b)` as one shift, where the shift right by `dropped` that follows hides the rest.
+fn skip_shift_right(s: &mut Simplifier, raised: Src, dropped: u64) -> Option<Src> {
+    let (lowered, up) = with_constant(s, Alu::Shl, raised)?;
+    let (x, down) = with_constant(s, Alu::UShr, lowered)?;
+    let (up, down) = (s.shader().splat_constant(up)?, s.shader().constant(down)?);
+    let counts = (up <= dropped && down.iter().all(|&down| down <= up))
+        .then(|| down.map(|down| up - down))?;
+    let counts = s.constant(raised.ty, counts);
+    Some(s.alu(Alu::Shl, &[x, counts]))
+}
+
 fn integer(s: &mut Simplifier, op: Alu, inst: &Inst) -> Option<Src> {
     let (a, b) = (inst.srcs[0], *inst.srcs.get(1)?);
     let ty = inst.ty;
@@ -215,6 +249,9 @@ fn integer(s: &mut Simplifier, op: Alu, inst: &Inst) -> Option<Src> {
         (Alu::IAdd | Alu::IMul | Alu::SMin | Alu::SMax | Alu::UMin | Alu::UMax, _) => {
             return merge_constants(s, op, a, b);
         }
+        (Alu::SShr, Some(count @ ..32)) if let Some(raised) = skip_shift_right(s, a, count) => {
+            s.alu(op, &[raised, b])
+        }
         (Alu::Shl | Alu::UShr | Alu::SShr, Some(second)) => {
             let (x, first) = with_constant(s, op, a)?;
             let total = s.shader().splat_constant(first)?.checked_add(second)?;
@@ -236,18 +273,10 @@ fn logic(s: &mut Simplifier, op: Alu, inst: &Inst) -> Option<Src> {
     let a = inst.srcs[0];
     if op == Alu::Not {
         let (inner, x, flags) = s.def(a)?;
-        let (opposite, srcs) = match inner {
-            Alu::Not => return Some(x[0]),
-            Alu::IEq => (Alu::INe, [x[0], x[1]]),
-            Alu::INe => (Alu::IEq, [x[0], x[1]]),
-            Alu::FEq => (Alu::FNe, [x[0], x[1]]),
-            Alu::FNe => (Alu::FEq, [x[0], x[1]]),
-            Alu::SLt => (Alu::SLe, [x[1], x[0]]),
-            Alu::SLe => (Alu::SLt, [x[1], x[0]]),
-            Alu::ULt => (Alu::ULe, [x[1], x[0]]),
-            Alu::ULe => (Alu::ULt, [x[1], x[0]]),
-            _ => return None,
-        };
+        if inner == Alu::Not {
+            return Some(x[0]);
+        }
+        let (opposite, srcs) = opposite(inner, &x)?;
         return (!flags.relaxed).then(|| s.typed(opposite, inst.ty, &srcs));
     }
     let b = inst.srcs[1];
@@ -265,6 +294,33 @@ fn logic(s: &mut Simplifier, op: Alu, inst: &Inst) -> Option<Src> {
         Alu::Xor if ones => Some(s.alu(Alu::Not, &[a])),
         _ => merge_constants(s, op, a, b),
     }
+}
+
+/// The comparison that holds exactly where `op` on `x` does not.
+fn opposite(op: Alu, x: &[Src]) -> Option<(Alu, [Src; 2])> {
+    Some(match op {
+        Alu::IEq => (Alu::INe, [x[0], x[1]]),
+        Alu::INe => (Alu::IEq, [x[0], x[1]]),
+        Alu::FEq => (Alu::FNe, [x[0], x[1]]),
+        Alu::FNe => (Alu::FEq, [x[0], x[1]]),
+        Alu::SLt => (Alu::SLe, [x[1], x[0]]),
+        Alu::SLe => (Alu::SLt, [x[1], x[0]]),
+        Alu::ULt => (Alu::ULe, [x[1], x[0]]),
+        Alu::ULe => (Alu::ULt, [x[1], x[0]]),
+        _ => return None,
+    })
+}
+
+/// `x > most ? most << count : x << count`, with which robust access keeps an index from wrapping
+/// round, as a minimum that needs no condition.
+fn saturate_index(s: &mut Simplifier, inst: &Inst) -> Option<Src> {
+    let (test, (x, count)) =
+        (sources(s, Alu::ULt, inst.srcs[0])?, with_constant(s, Alu::Shl, inst.srcs[2])?);
+    let [most, shift, top] =
+        [test[0], count, inst.srcs[1]].map(|src| s.shader().splat_constant(src));
+    let least = (test[1] == x && most?.checked_shl(shift? as u32) == top)
+        .then(|| s.alu(Alu::UMin, &[x, test[0]]))?;
+    Some(s.alu(Alu::Shl, &[least, count]))
 }
 
 fn compare(s: &mut Simplifier, op: Alu, inst: &Inst) -> Option<Src> {
@@ -303,10 +359,17 @@ fn select(s: &mut Simplifier, inst: &Inst) -> Option<Src> {
         return Some(s.alu(Alu::Select, &[condition, first.unwrap_or(a), second.unwrap_or(b)]));
     }
     if inst.ty.scalar != Scalar::Bool {
-        return None;
+        return saturate_index(s, inst);
     }
-    let known =
-        |src: Src, same| s.shader().splat_constant(src).or((src == condition).then_some(same));
+    let negation = s.def(condition).and_then(|(op, x, _)| opposite(op, &x));
+    let known = |src: Src, same: u64| {
+        let is_negation =
+            negation.is_some_and(|(op, x)| sources(s, op, src).is_some_and(|y| *y == x));
+        s.shader()
+            .splat_constant(src)
+            .or((src == condition).then_some(same))
+            .or(is_negation.then_some(1 - same))
+    };
     let (op, negate, other) = match (known(a, 1), known(b, 0)) {
         (Some(1), _) => (Alu::Or, false, b),
         (_, Some(0)) => (Alu::And, false, a),

@@ -1,6 +1,7 @@
 //! Replaces short `if`s with selects. A branch ends a bundle and splits the scheduler's window, so
 //! computing both arms is cheaper until they are about a dozen operations long.
 
+use crate::ir::lowered::Lowered;
 use crate::ir::{Alu, Effect, Inst, Op, Rewrite, Shader, Space, Src, Srcs, Value};
 use crate::passes::emit::contains;
 
@@ -68,6 +69,8 @@ fn speculation_cost(inst: &Inst) -> Option<u32> {
         Op::Alu(Alu::FRcp | Alu::FRsq | Alu::FSqrt | Alu::FExp2 | Alu::FLog2) => Some(lanes),
         Op::Alu(Alu::FSin | Alu::FCos | Alu::FDiv) => Some(lanes + 1),
         Op::Load(access) if access.space == Space::PushConstant => Some(0),
+        Op::Lowered(Lowered::Uniform { .. }) => Some(0),
+        Op::Lowered(Lowered::Load(transfer)) if transfer.harmless && !transfer.volatile => Some(5),
         Op::LoadInput(_) => Some(2),
         _ => (inst.op.effect() == Effect::Pure).then_some(1),
     }

@@ -3,7 +3,8 @@
 //! - A sum of products starts from a term that is ready early, so that the first product has
 //!   something to be added to. A matrix times a point takes three bundles instead of four.
 //! - Of three factors, two scalars go first if the third is a vector or comes later. Scalar units
-//!   then do the work, or do it sooner.
+//!   then do the work, or do it sooner. Of two vectors, the later goes last.
+//! - A dot product is scaled instead of its vector, so it need not wait for a normalisation.
 
 use smallvec::SmallVec;
 
@@ -16,12 +17,16 @@ pub(crate) fn reassociate(shader: &mut Shader) -> bool {
     let mut readers = vec![0u32; shader.insts.len()];
     shader.insts.iter().flat_map(|inst| &inst.srcs).for_each(|src| readers[src.value.index()] += 1);
     let mut chains = Chains(Vec::with_capacity(shader.insts.len()));
-    let is_reordered = |op: &Op| matches!(op, Op::Alu(Alu::FAdd | Alu::FMul));
+    let is_reordered = |op: &Op| matches!(op, Op::Alu(Alu::FAdd | Alu::FMul | Alu::FDot));
     shader.rewrite_if_any(is_reordered, |b, value, inst| {
         b.flags = inst.flags;
         let mut better = None;
         if is_reordered(&inst.op) && may_approximate(&b.shader, inst.flags, inst.ty.scalar) {
-            let reorder = if inst.alu() == Some(Alu::FAdd) { Chains::sum } else { Chains::product };
+            let reorder = match inst.alu() {
+                Some(Alu::FAdd) => Chains::sum,
+                Some(Alu::FMul) => Chains::product,
+                _ => Chains::dot,
+            };
             let (x, y) = (inst.srcs[0], inst.srcs[1]);
             better = reorder(&chains, b, x, y).or_else(|| reorder(&chains, b, y, x));
         }
@@ -88,6 +93,20 @@ impl Chains {
         Some(later.into_iter().rev().fold(first, |sum, product| b.fadd(sum, product)))
     }
 
+    fn dot(&self, b: &mut Builder, x: Src, y: Src) -> Option<Src> {
+        let [a, c] = self.operands(&b.shader, Alu::FMul, x)?;
+        let is_late_scalar = |&(vector, scale): &(Src, Src)| {
+            scale.read_mask().is_power_of_two() && self.depth(scale) > self.depth(vector)
+        };
+        // Half floats overflow too easily.
+        let (vector, scale) = [(a, c), (c, a)]
+            .into_iter()
+            .find(is_late_scalar)
+            .filter(|_| x.scalar() == Scalar::F32)?;
+        let dot = b.fdot(vector, y);
+        Some(b.fmul(dot, scale.lane(0)))
+    }
+
     fn product(&self, b: &mut Builder, scaled: Src, scale: Src) -> Option<Src> {
         let [x, y] = self.operands(&b.shader, Alu::FMul, scaled)?;
         let is_vector =
@@ -97,6 +116,10 @@ impl Chains {
         // Half floats overflow too easily to be reordered only for time.
         let comes_later = scale.scalar() == Scalar::F32
             && self.depth(last) > self.depth(first).max(self.depth(scale));
+        if comes_later && is_vector(first) && self.depth(last) > self.depth(scale) + 1 {
+            let both = b.fmul(first, scale);
+            return Some(b.fmul(last, both));
+        }
         if is_vector(first) || is_vector(scale) || !(is_vector(last) || comes_later) {
             return None;
         }

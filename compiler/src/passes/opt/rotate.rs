@@ -3,13 +3,14 @@
 //! value numbering then leaves that load outside the loop.
 
 use super::control_flow::is_exit;
-use crate::ir::{Effect, Inst, Op, Shader, Srcs, Trips, Type, Value};
+use crate::ir::{Effect, Inst, Op, Scalar, Shader, Srcs, Trips, Type, Value};
 use crate::passes::copier::Copier;
 use crate::passes::emit::contains;
 use crate::passes::flow::{Flow, after_params, follows_break};
 
-/// Instructions of a test that are worth repeating.
-const MAX_TEST: usize = 5;
+/// The instructions of a test that are worth a copy, and those of them that may then run twice a trip.
+const MAX_TEST: usize = 48;
+const MAX_REPEATED: usize = 4;
 
 pub(crate) fn rotate_loops(shader: &mut Shader) -> bool {
     if !contains(shader, Op::is_loop) {
@@ -63,7 +64,10 @@ fn exit_at_top(shader: &Shader, flow: &Flow, head: Value) -> Option<Value> {
         |inst: &&Inst| matches!(inst.op.effect(), Effect::Pure | Effect::ReadsConstant);
     let test = &test[..test.iter().take_while(is_repeatable).count()];
     let exit = Value(after_params(shader, head) + test.len() as u32);
-    let is_short = test.iter().filter(|inst| !inst.srcs.is_empty()).count() <= MAX_TEST;
+    // A comparison costs nothing more, since the body has no use for it.
+    let is_repeated = |inst: &&Inst| !inst.srcs.is_empty() && inst.ty.scalar != Scalar::Bool;
+    let is_short =
+        test.len() <= MAX_TEST && test.iter().filter(is_repeated).count() <= MAX_REPEATED;
     let only_leaves =
         is_exit(shader, flow, exit) && shader[Value(exit.0 + 1)].op == Op::Break(head);
     (is_short && only_leaves && flow.end(exit).0 + 1 < flow.end(head).0).then_some(exit)

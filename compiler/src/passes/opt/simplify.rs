@@ -254,7 +254,7 @@ impl Simplifier<'_> {
 }
 
 /// Whether a float result of this type may change by rounding, or for zeros, Inf and NaN.
-pub(super) fn may_approximate(shader: &Shader, flags: Flags, scalar: Scalar) -> bool {
+pub(crate) fn may_approximate(shader: &Shader, flags: Flags, scalar: Scalar) -> bool {
     let controls = shader.modes.float(scalar);
     let directed = flags.rounding != Rounding::Even || controls.rounding.is_some();
     !(flags.exact || directed || controls.preserve_specials || controls.flush_denormals)

@@ -1,137 +1,256 @@
-//! Merges loads, and stores, of neighbouring words into one transfer of up to 16 bytes.
+//! Merges loads, and stores, of neighbouring bytes into one transfer of up to 16.
+//!
+//! They may come in any order. A merged load stands where the first of its parts did, and a merged
+//! store where the last did, so none may pass an access that could touch the same bytes.
 
 use rustc_hash::FxHashMap;
 
 use crate::ir::lowered::{Lowered, Memory, Transfer};
-use crate::ir::{Alu, Builder, Effect, Inst, Op, Rewrite, Shader, Src, Type, Value};
-use crate::passes::emit::append;
+use crate::ir::{Alu, Builder, Effect, Inst, Op, Rewrite, Scalar, Shader, Src, Srcs, Type, Value};
 
-/// Merging loads further apart than this would hold registers for too long.
-const MAX_DISTANCE: u32 = 64;
+/// Merging transfers further apart than this would hold registers for too long.
+const MAX_DISTANCE: u32 = 96;
+const MAX_BYTES: i64 = 16;
 
-/// An address, with the constant part of its offset apart.
+/// An address, less the constant part of its offset.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Place {
+struct Origin {
     memory: Memory,
     base: Option<Src>,
     index: Option<Src>,
-    displacement: u32,
 }
 
-impl Place {
-    /// Where a transfer of 32-bit lanes starts, unless it must stay as it is.
-    fn of(shader: &Shader, transfer: Transfer, srcs: &[Src], ty: Type) -> Option<Self> {
-        if transfer.volatile || transfer.byte || ty.scalar.bits() != 32 {
-            return None;
-        }
+/// A load or store that could be merged.
+#[derive(Clone, Copy)]
+struct Part {
+    at: Value,
+    origin: Origin,
+    start: i64,
+    ty: Type,
+    transfer: Transfer,
+    is_store: bool,
+}
+
+impl Part {
+    fn of(shader: &Shader, at: Value) -> Option<Self> {
+        let inst = &shader[at];
+        let (transfer, ty, is_store) = match inst.op {
+            Op::Lowered(Lowered::Load(transfer)) => (transfer, inst.ty, false),
+            Op::Lowered(Lowered::Store(transfer)) => (transfer, inst.srcs.last()?.ty, true),
+            _ => return None,
+        };
         let memory = transfer.memory;
-        let offset = srcs[memory.address_srcs() - 1];
+        let offset = inst.srcs[memory.address_srcs() - 1];
         let sum = &shader[offset.value];
         let addend = (sum.alu() == Some(Alu::IAdd) && sum.ty.lanes == 1)
             .then(|| shader.splat_constant(sum.srcs[1]));
-        let (index, displacement) = match (shader.splat_constant(offset), addend.flatten()) {
+        let (index, start) = match (shader.splat_constant(offset), addend.flatten()) {
             (Some(constant), _) => (None, constant),
             (None, Some(constant)) => (Some(sum.srcs[0]), constant),
             (None, None) => (Some(offset), 0),
         };
-        let base = (memory == Memory::Global).then(|| srcs[0]);
-        Some(Self { memory, base, index, displacement: displacement as u32 })
+        let origin =
+            Origin { memory, base: (memory == Memory::Global).then(|| inst.srcs[0]), index };
+        let start = Scalar::I32.sign_extend(start);
+        (!transfer.volatile && !transfer.byte).then_some(Self {
+            at,
+            origin,
+            start,
+            ty,
+            transfer,
+            is_store,
+        })
     }
 
-    fn after(self, ty: Type) -> Self {
-        Self { displacement: self.displacement.wrapping_add(ty.bytes()), ..self }
+    fn end(&self) -> i64 {
+        self.start + i64::from(self.ty.bytes())
+    }
+
+    /// Whether it may change places with the instruction `other`.
+    fn passes(&self, shader: &Shader, other: Value) -> bool {
+        match (shader[other].op.effect(), Part::of(shader, other)) {
+            (Effect::Control, _) => false,
+            (Effect::Pure | Effect::ReadsConstant | Effect::Convergent, _) => true,
+            (Effect::Reads, _) if !self.is_store => true,
+            _ if shader[other].op == Op::Discard => false,
+            _ if self.transfer.constant => true,
+            (_, Some(other)) if other.origin == self.origin => {
+                other.end() <= self.start || self.end() <= other.start
+            }
+            (_, Some(other)) => other.origin.memory != self.origin.memory,
+            (_, None) => false,
+        }
     }
 }
 
-/// A load grows in place when the words after it are loaded too.
-pub(crate) fn merge_loads(shader: &mut Shader) -> bool {
-    // Each load by where it ends.
-    let mut growing: FxHashMap<Place, Value> = FxHashMap::default();
-    let (mut last_branch, mut last_write) = (0, 0);
-    if !has_several(shader, |op| matches!(op, Op::Lowered(Lowered::Load(_)))) {
-        return false;
+/// Transfers that become one.
+struct Run {
+    parts: Vec<Part>,
+    end: i64,
+}
+
+impl Run {
+    /// Where the merged transfer stands.
+    fn position(&self) -> Value {
+        let positions = self.parts.iter().map(|part| part.at);
+        if self.parts[0].is_store { positions.max() } else { positions.min() }
+            .expect("a run has parts")
     }
-    shader.rewrite(|b, _, inst| {
-        let position = b.shader.insts.len() as u32;
-        match inst.op.effect() {
-            Effect::Control => last_branch = position,
-            Effect::Writes => last_write = position,
-            _ => {}
-        }
-        let Op::Lowered(Lowered::Load(transfer)) = inst.op else { return Rewrite::Keep };
-        let Some(place) = Place::of(&b.shader, transfer, &inst.srcs, inst.ty) else {
-            return Rewrite::Keep;
+
+    fn bytes(&self) -> i64 {
+        self.end - self.parts[0].start
+    }
+
+    /// Adds `part`, which starts no earlier than the others, if it continues the run.
+    fn grow(&mut self, shader: &Shader, part: Part) -> bool {
+        let first = self.parts[0];
+        // Mesa reads a uniform buffer only within its 16-byte vectors.
+        let room = match (first.origin.memory, first.origin.index) {
+            (Memory::UniformBuffer(_), None) => MAX_BYTES - first.start.rem_euclid(MAX_BYTES),
+            (Memory::UniformBuffer(_), Some(_)) => first.transfer.align.into(),
+            _ => MAX_BYTES,
         };
-        let near = position.saturating_sub(MAX_DISTANCE).max(last_branch);
-        let near = if transfer.constant { near } else { near.max(last_write) };
-        let partner = growing.remove(&place).filter(|&earlier| {
-            let Inst { op: Op::Lowered(Lowered::Load(first)), ty, .. } = b.shader[earlier] else {
-                return false;
-            };
-            // Mesa reads a uniform buffer only within its 16-byte vectors.
-            let room = match (first.memory, place.index) {
-                (Memory::UniformBuffer(_), None) => {
-                    16 - place.displacement.wrapping_sub(ty.bytes()) % 16
-                }
-                (Memory::UniformBuffer(_), Some(_)) => first.align.into(),
-                _ => 16,
-            };
-            let alike = ty.scalar == inst.ty.scalar && first.constant == transfer.constant;
-            earlier.0 >= near && alike && ty.bytes() + inst.ty.bytes() <= room
+        let follows = part.start == self.end || !part.is_store && part.start < self.end;
+        let is_aligned = first.transfer.align >= 4
+            && (part.start - first.start) % i64::from(part.ty.bytes().min(4)) == 0;
+        if !follows
+            || !is_aligned
+            || part.end() - first.start > room
+            || part.transfer.constant != first.transfer.constant
+        {
+            return false;
+        }
+        self.parts.push(part);
+        let position = self.position().0;
+        let can_move = self.parts.iter().all(|part| {
+            let passed = position.min(part.at.0 + 1)..part.at.0.max(position + 1);
+            let is_own = |at: Value| self.parts.iter().any(|part| part.at == at);
+            passed.len() as u32 <= MAX_DISTANCE
+                && passed.map(Value).all(|other| is_own(other) || part.passes(shader, other))
         });
-        growing.insert(place.after(inst.ty), partner.unwrap_or(Value(position)));
-        let Some(earlier) = partner else { return Rewrite::Keep };
-        let first = b.shader[earlier].ty.lanes;
-        b.shader[earlier].ty.lanes += inst.ty.lanes;
-        Rewrite::Replace(b.shader.src(earlier).pick(first..first + inst.ty.lanes))
+        if can_move {
+            self.end = self.end.max(part.end())
+        } else {
+            self.parts.truncate(self.parts.len() - 1)
+        }
+        can_move
+    }
+
+    /// Drops a last half word, since a transfer moves whole ones.
+    fn trim(&mut self) {
+        while self.parts.len() > 1 && self.bytes() % 4 != 0 {
+            self.parts.pop();
+            self.end = self.parts.iter().map(Part::end).max().unwrap_or(0);
+        }
+    }
+}
+
+pub(crate) fn merge_loads(shader: &mut Shader) -> bool {
+    let Some((runs, run_of)) = find_runs(shader, false) else { return false };
+    let mut loaded: Vec<Option<Src>> = vec![None; runs.len()];
+    shader.rewrite(|b, value, inst| {
+        let Some(&(number, part)) = run_of.get(&value) else { return Rewrite::Keep };
+        let run = &runs[number];
+        let words = *loaded[number].get_or_insert_with(|| {
+            let address = address(b, run, part, inst);
+            let scalar = if inst.ty.scalar == Scalar::F32 { Scalar::F32 } else { Scalar::I32 };
+            b.emit(Lowered::Load(run.parts[0].transfer), scalar.x(run.bytes() as u8 / 4), &address)
+        });
+        Rewrite::Replace(extract(b, words, (part.start - run.parts[0].start) as u8, inst.ty))
     })
 }
 
-/// A store waits until something could see it, in case the next one continues it.
 pub(crate) fn merge_stores(shader: &mut Shader) -> bool {
-    if !has_several(shader, |op| matches!(op, Op::Lowered(Lowered::Store(_)))) {
-        return false;
-    }
-    let mut waiting: Option<(Inst, Place)> = None;
-    let mut changed = false;
-    shader.rewrite(|b, _, inst| {
-        if matches!(inst.op.effect(), Effect::Pure | Effect::ReadsConstant) {
-            return Rewrite::Keep;
-        }
-        let place = match (inst.op, inst.srcs.last()) {
-            (Op::Lowered(Lowered::Store(transfer)), Some(value)) => {
-                Place::of(&b.shader, transfer, &inst.srcs, value.ty)
-            }
-            _ => None,
-        };
-        let Some(place) = place else {
-            flush(b, waiting.take());
-            return Rewrite::Keep;
-        };
-        let last = inst.srcs.len() - 1;
-        let value = inst.srcs[last];
-        match &mut waiting {
-            Some((store, end))
-                if *end == place && store.srcs[last].lanes() + value.lanes() <= 4 =>
-            {
-                let value = b.bitcast(value, store.srcs[last].scalar());
-                store.srcs[last] = b.vec(&[store.srcs[last], value]);
-                (*end, changed) = (place.after(value.ty), true);
-            }
-            _ => flush(b, waiting.replace((inst.clone(), place.after(value.ty)))),
+    let Some((runs, run_of)) = find_runs(shader, true) else { return false };
+    let mut values = FxHashMap::default();
+    shader.rewrite(|b, value, inst| {
+        let Some(&(number, part)) = run_of.get(&value) else { return Rewrite::Keep };
+        let run = &runs[number];
+        values.insert(value, inst.srcs[inst.srcs.len() - 1]);
+        if value == run.position() {
+            let mut srcs = address(b, run, part, inst);
+            srcs.push(join(b, &run.parts.iter().map(|part| values[&part.at]).collect::<Vec<_>>()));
+            b.effect(Lowered::Store(run.parts[0].transfer), &srcs);
         }
         Rewrite::Remove
-    });
-    append(shader, |b| flush(b, waiting));
-    changed
+    })
 }
 
-fn has_several(shader: &Shader, matches: impl Fn(&Op) -> bool) -> bool {
-    shader.insts.iter().filter(|inst| matches(&inst.op)).nth(1).is_some()
-}
+type Memberships = FxHashMap<Value, (usize, Part)>;
 
-fn flush(b: &mut Builder, waiting: Option<(Inst, Place)>) {
-    if let Some((store, _)) = waiting {
-        b.push(store);
+/// The runs of several loads or stores, and which each of those is in. `None` if there are none.
+fn find_runs(shader: &Shader, of_stores: bool) -> Option<(Vec<Run>, Memberships)> {
+    // Each part, after its stretch of straight code and a number for its origin.
+    let (mut parts, mut origins, mut stretch) = (Vec::new(), FxHashMap::default(), 0);
+    for (value, inst) in shader.iter() {
+        stretch += u32::from(inst.op.is_control());
+        if let Some(part) = Part::of(shader, value).filter(|part| part.is_store == of_stores) {
+            let next = origins.len();
+            parts.push(((stretch, *origins.entry(part.origin).or_insert(next)), part));
+        }
     }
+    parts.sort_by_key(|&(group, part)| (group, part.start));
+    let mut runs: Vec<Run> = Vec::new();
+    for group in parts.chunk_by(|a, b| a.0 == b.0).filter(|group| group.len() > 1) {
+        let first = runs.len();
+        for &(_, part) in group {
+            let mut open = runs[first..].iter_mut().rev().take(MAX_BYTES as usize);
+            if !open.any(|run| run.grow(shader, part)) {
+                runs.push(Run { parts: vec![part], end: part.end() });
+            }
+        }
+    }
+    runs.iter_mut().for_each(Run::trim);
+    runs.retain(|run| run.parts.len() > 1);
+    let members = runs
+        .iter()
+        .enumerate()
+        .flat_map(|(number, run)| run.parts.iter().map(move |&part| (part.at, (number, part))));
+    let run_of = members.collect();
+    (!runs.is_empty()).then_some((runs, run_of))
+}
+
+/// The address of `run`, given one `part` of it and that part's instruction in the new shader.
+fn address(b: &mut Builder, run: &Run, part: Part, inst: &Inst) -> Srcs {
+    let mut srcs = Srcs::from_slice(&inst.srcs[..part.origin.memory.address_srcs()]);
+    let (offset, start) =
+        (srcs.pop().expect("an address has an offset"), run.parts[0].start as u64);
+    srcs.push(match part.origin.index {
+        _ if part.start == run.parts[0].start => offset,
+        None => b.u32(start as u32),
+        Some(_) if part.start == 0 => b.alu_imm(Alu::IAdd, offset, start),
+        Some(_) => b.alu_imm(Alu::IAdd, b.shader[offset.value].srcs[0], start),
+    });
+    srcs
+}
+
+/// The `ty` that starts so many bytes into `words`. Narrow lanes are taken from a whole half of the
+/// vector where they can be, so that neighbours are lanes of one value.
+fn extract(b: &mut Builder, words: Src, skipped: u8, ty: Type) -> Src {
+    let (size, end) = (ty.scalar.bytes() as u8, skipped + ty.bytes() as u8);
+    let within_half = size == 2 && skipped / 8 == (end - 1) / 8;
+    let taken = match within_half {
+        true => skipped / 8 * 2..(skipped / 8 * 2 + 2).min(words.lanes()),
+        false => skipped / 4..end.div_ceil(4),
+    };
+    let first = (skipped - 4 * taken.start) / size;
+    b.bitcast(words.pick(taken), ty.scalar).pick(first..first + ty.lanes)
+}
+
+/// The bytes of `values` as one vector of words. Narrow lanes are gathered four at a time.
+fn join(b: &mut Builder, values: &[Src]) -> Src {
+    let scalar = if values[0].scalar() == Scalar::F32 { Scalar::F32 } else { Scalar::I32 };
+    let mut words = Srcs::new();
+    for alike in values.chunk_by(|a, b| a.scalar().bits() == b.scalar().bits()) {
+        let mut lanes = Vec::new();
+        for &value in alike {
+            let value = b.bitcast(value, alike[0].scalar());
+            lanes.extend((0..value.lanes()).map(|lane| value.lane(lane)));
+        }
+        for lanes in lanes.chunks(4) {
+            let vector = b.vec(lanes);
+            words.push(b.bitcast(vector, scalar));
+        }
+    }
+    b.vec(&words)
 }

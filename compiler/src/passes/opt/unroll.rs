@@ -10,7 +10,9 @@ use crate::ir::{Inst, Op, Shader, Src, Srcs, Type, Value, eval};
 use crate::passes::copier::Copier;
 use crate::passes::flow::{Flow, after_params};
 
-const MAX_TRIPS: u32 = 32;
+pub(crate) const MAX_TRIPS: u32 = 32;
+/// The same where it may turn an array into registers, of which a thread has as many words.
+const MAX_TRIPS_WITH_ARRAYS: u32 = 64;
 /// Instructions that unrolling may leave in a loop's place.
 const MAX_SIZE: u32 = 640;
 /// The same where it may turn an array on the stack into registers.
@@ -84,8 +86,12 @@ fn affordable_rounds(shader: &Shader, flow: &Flow, head: Value, room: u32) -> u3
     let size = body.iter().filter(|inst| !matches!(inst.op, Op::Const(_) | Op::Param)).count();
     let has_arrays =
         body.iter().any(|inst| matches!(inst.op, Op::LoadLocal(_) | Op::StoreLocal { .. }));
-    let budget = if has_arrays { MAX_SIZE_WITH_ARRAYS } else { MAX_SIZE };
-    (budget / size as u32).min(room / body.len() as u32)
+    let (budget, trips) = if has_arrays {
+        (MAX_SIZE_WITH_ARRAYS, MAX_TRIPS_WITH_ARRAYS)
+    } else {
+        (MAX_SIZE, MAX_TRIPS)
+    };
+    (budget / size as u32).min(room / body.len() as u32).min(trips)
 }
 
 /// Runs the arithmetic of a loop that depends on constants alone, until an exit is certain or it
@@ -94,7 +100,7 @@ pub(crate) fn run_loop(shader: &Shader, flow: &Flow, head: Value, most: u32) -> 
     let end = flow.end(head);
     let mut known = Known { shader, values: FxHashMap::default() };
     let mut passed: &Srcs = &shader[head].srcs;
-    for rounds in 0..=MAX_TRIPS.min(most) {
+    for rounds in 0..=most {
         let params = shader.params(head).zip(passed);
         known.values = params.filter_map(|(param, &src)| Some((param, known.get(src)?))).collect();
         if known.values.is_empty() {

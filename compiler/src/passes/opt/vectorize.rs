@@ -6,6 +6,8 @@
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
+use super::widen::has_vector_form;
+use crate::ir::lowered::Lowered;
 use crate::ir::{Alu, Builder, Flags, Inst, Op, Rewrite, Scalar, Shader, Src, Value};
 
 /// Merging instructions further apart than this would hold registers for too long.
@@ -18,12 +20,15 @@ type Shape = (Alu, [Scalar; 2], Flags, [Option<Value>; 3]);
 pub(crate) fn vectorize(shader: &mut Shader) -> bool {
     let mut growing = FxHashMap::with_capacity_and_hasher(shader.insts.len() / 2, FxBuildHasher);
     let (mut block_start, mut changed) = (0, false);
-    shader.rewrite(|b, _, inst| {
+    let is_folded = find_folded(shader);
+    shader.rewrite(|b, value, inst| {
         let position = b.shader.insts.len() as u32;
         if inst.op.is_control() {
             block_start = position;
         }
-        let Some(shape) = shape(&b.shader, inst) else { return Rewrite::Keep };
+        let Some(shape) = shape(&b.shader, inst).filter(|_| !is_folded[value.index()]) else {
+            return Rewrite::Keep;
+        };
         let near = block_start.max(position.saturating_sub(MAX_DISTANCE));
         let partner = growing.get(&shape).filter(|earlier: &&Value| {
             earlier.0 >= near && b.shader[**earlier].ty.lanes + inst.ty.lanes <= 4
@@ -39,20 +44,35 @@ pub(crate) fn vectorize(shader: &mut Shader) -> bool {
     changed
 }
 
+/// Flags the last steps of offsets, which are free in the load/store unit as long as they are scalar.
+fn find_folded(shader: &Shader) -> Vec<bool> {
+    let mut is_folded = vec![false; shader.insts.len()];
+    for inst in &shader.insts {
+        let mut offset = match inst.op {
+            Op::Lowered(Lowered::Load(it) | Lowered::Store(it)) => {
+                inst.srcs[it.memory.address_srcs() - 1]
+            }
+            Op::Lowered(Lowered::Atomic(_, memory)) => inst.srcs[memory.address_srcs() - 1],
+            _ => continue,
+        };
+        while let def @ Inst { op: Op::Alu(Alu::IAdd | Alu::Shl), .. } = &shader[offset.value]
+            && def.ty.lanes == 1
+            && shader.is_constant(def.srcs[1])
+            && !std::mem::replace(&mut is_folded[offset.value.index()], true)
+        {
+            offset = def.srcs[0];
+        }
+    }
+    is_folded
+}
+
 fn shape(shader: &Shader, inst: &Inst) -> Option<Shape> {
-    use Alu::*;
-    let alu = inst.alu().filter(|alu| alu.is_per_lane() && inst.ty.lanes < 4)?;
-    // These take an instruction a lane however they are written.
-    let is_serial = matches!(alu, FRcp | FRsq | FSqrt | FExp2 | FLog2 | SMulHigh | UMulHigh);
-    // An offset's last steps are free in the load/store unit, as long as they are scalar.
-    let may_be_address =
-        matches!(alu, IAdd | Shl) && inst.ty.lanes == 1 && shader.is_constant(inst.srcs[1]);
+    let alu = inst.alu().filter(|&alu| has_vector_form(alu) && inst.ty.lanes < 4)?;
     let is_wide = inst.ty.scalar == Scalar::I64 || inst.srcs[0].scalar() == Scalar::I64;
     let value = |src: &Src| (!shader.is_constant(*src)).then_some(src.value);
     let (scalars, source) =
         ([inst.ty.scalar, inst.srcs[0].scalar()], |at| inst.srcs.get(at).and_then(value));
-    (!is_serial && !may_be_address && !is_wide)
-        .then(|| (alu, scalars, inst.flags, [0, 1, 2].map(source)))
+    (!is_wide).then(|| (alu, scalars, inst.flags, [0, 1, 2].map(source)))
 }
 
 /// Gives an instruction constants that nothing else reads, so that they can grow with it.

@@ -6,7 +6,7 @@ use crate::formula::{Binary, ExprId, Test, Unary};
 use crate::ir::{Op, Scalar, Src, Value};
 use crate::passes::flow::follows_break;
 use crate::passes::opt::control_flow::is_exit;
-use crate::passes::opt::unroll::run_loop;
+use crate::passes::opt::unroll::{MAX_TRIPS, run_loop};
 
 /// The most jumps whose values are followed from one parameter.
 const MAX_JUMPS: usize = 4;
@@ -65,7 +65,7 @@ impl Values<'_, '_> {
             let exits =
                 body.filter(|&it| flow.parent(it) == Some(head) && is_exit(shader, flow, it));
             let is_plain = exits.eq(flow.parent(jump)) && !follows_break(shader, flow.end(head));
-            Some(is_plain.then(|| run_loop(shader, flow, head, u32::MAX))??.rounds)
+            Some(is_plain.then(|| run_loop(shader, flow, head, MAX_TRIPS))??.rounds)
         });
         let (rounds, passed) = (rounds?, self.of(passed));
         let param = self.param_in(passed, head)?;

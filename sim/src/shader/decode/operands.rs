@@ -179,6 +179,9 @@ impl Operation {
             (AluOp::IMin, _) if self.width == 2 && planted::is(Defect::ShortsUnsigned) => {
                 self.op = AluOp::UMin
             }
+            (op, _) if self.width == 2 && !op.reads_int() && planted::is(Defect::FourHalves) => {
+                self.sources.iter_mut().for_each(|source| source.offsets.copy_within(0..4, 4))
+            }
             (_, Some((even @ (AluOp::FAdd | AluOp::FMul), _)))
                 if planted::is(Defect::RoundsToEven) =>
             {

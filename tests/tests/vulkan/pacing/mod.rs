@@ -15,7 +15,7 @@ const BOTH_INTERFACES: [Setting; 2] = [&[SLOW], &[SLOW, ("EMBLA_SIM_INTERFACE", 
 
 /// So many threads of so many turns take over 500 ms on the slow clock.
 const THREADS: u32 = 1 << 14;
-const TURNS: u32 = 2000;
+const TURNS: u32 = 3000;
 /// More submissions than the driver lets pass before it learns from the first.
 const CHEAP_RUNS: usize = 5;
 

@@ -99,7 +99,7 @@ fn a_new_pipeline_has_a_long_fragment_loop() {
 /// Adds up 200 layers, after `cheap_frames` of one. `draw` draws so many.
 fn blend_layers(cheap_frames: usize, draw: impl Fn(&Commands, u32)) {
     const DEPTH: u8 = 200;
-    const LAYER_TURNS: u32 = 8;
+    const LAYER_TURNS: u32 = 12;
     on_both_interfaces(|gpu| {
         let main = "layout(location = 0) out vec4 color;
             void main() { color = vec4(1, churn(uint(gl_FragCoord.x)) >> 31, 0, 0) / 255.0; }";
@@ -284,7 +284,7 @@ fn many_new_pipelines_draw_a_few_layers_each() {
         };
         // The second frame is planned from the times of the first.
         for _ in 0..2 {
-            outlast_a_chain(|| gpu.run(|c| canvas.record(c, 8, || draw(c))));
+            outlast_a_chain(|| gpu.run(|c| canvas.record(c, 12, || draw(c))));
             let pixels = gpu.download::<[u8; 4]>(&canvas.target, 0);
             assert!(pixels.iter().all(|pixel| pixel[0] == PIPELINES * LAYERS_EACH));
         }

@@ -40,8 +40,10 @@ pub(super) fn of(program: &Program) -> BTreeMap<Slot, Uses> {
             note(descriptor, |uses| uses.storage_image = true);
         }
     }
-    for range in &program.uniforms.ranges {
-        let UniformSource::System(value) = range.source else { continue };
+    let uniforms = &program.uniforms;
+    for source in uniforms.ranges.iter().map(|range| &range.source).chain(&uniforms.preamble.inputs)
+    {
+        let UniformSource::System(value) = *source else { continue };
         match value {
             SystemValue::Buffer(buffer) | SystemValue::LastElement { buffer, .. } => {
                 note(buffer, |uses| uses.buffer = true)

@@ -40,6 +40,21 @@ pub(super) fn wide_integers(gpu: &Gpu) -> Reading {
     Reading::exact(output, expected)
 }
 
+/// Every value is a multiple of 1/16 under 128, so half floats hold it exactly.
+pub(super) fn eight_halves(gpu: &Gpu) -> Reading {
+    let input: Vec<f32> =
+        rig::eighths(16 * THREADS).iter().map(|it| (it * 4.0).floor() / 4.0).collect();
+    let output: Vec<f32> = rig::dispatch(gpu, spirv!("twins.comp"), 1, &input, 12 * THREADS);
+    let expected =
+        input.as_chunks().0.as_chunks().0.iter().flat_map(|&[a, b, c, d]: &[[f32; 4]; 4]| {
+            let dot = |x: [f32; 4]| (0..4).map(|lane| x[lane] * c[3 - lane]).sum::<f32>();
+            let mixed =
+                |x: [f32; 4]| [0, 1, 2, 3].map(|lane| (x[lane] * c[lane] - d[1]).max(d[lane]));
+            [mixed(a), mixed(b), [dot(a), 0.0, dot(b), 0.0]].concat()
+        });
+    Reading::exact(output, expected)
+}
+
 pub(super) fn round_to_zero(gpu: &Gpu) -> Reading {
     let input: Vec<f32> =
         rig::noise(2 * THREADS).iter().map(|&it| it.cast_signed() as f32).collect();

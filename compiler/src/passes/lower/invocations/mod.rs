@@ -1,39 +1,38 @@
 //! Runs several invocations in each thread: for workgroups that do not fit, and for subgroups.
 //!
 //! Barriers, subgroup operations and derivatives are *meetings*. They, and the markers of the
-//! constructs around them, cut the shader into *segments*. Each invocation has a variable that names
-//! its next segment, and the thread takes the segments in order, running each for every invocation
-//! that waits there. So the `if`s and blocks around meetings need no branches, a loop repeats while
-//! anyone waits at its head, and invocations come together again as early as they can.
+//! constructs around them, cut the shader into *segments*. The thread takes the segments in order,
+//! running each in a loop over its invocations. What they have in common is computed once, before
+//! that loop, and any other value that is used outside its segment lives in a local with an element
+//! for each invocation.
 //!
-//! A value that is used outside its segment lives in a local with an element for each invocation.
+//! Where the invocations are sure to stay in step, the constructs around meetings stay as they are.
+//! Otherwise each has a variable that names its next segment. Then `if`s and blocks need no
+//! branches, a loop repeats while anyone waits at its head, and invocations come together again as
+//! early as they can.
+
+mod segments;
+
+use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
+use self::segments::{Kind, Segments};
 use super::tables::Tables;
-use super::workgroup::Invocation;
+use super::workgroup::{Invocation, has_subgroup_ops};
 use crate::ir::lowered::{Lowered, Memory, Transfer};
 use crate::ir::{
-    Alu, Axis, Builder, Effect, Inst, LocalId, Op, Scope, Shader, Src, Srcs, Trips, Type, Value,
+    Alu, Axis, Builder, Inst, LocalId, Op, Scope, Shader, Src, Srcs, Trips, Type, Value,
 };
 use crate::passes::copier::Copier;
 use crate::passes::emit::Emit;
-use crate::passes::flow::Flow;
+use crate::passes::flow::after_params;
 
-/// The longest chain of arithmetic on constants and ids that is redone instead of kept.
-const MAX_REDONE_DEPTH: u8 = 2;
+/// The instructions that all of a thread's invocations may take if each has its own.
+const MAX_UNROLLED: usize = 512;
+const MAX_UNROLLED_SUBGROUPS: usize = 4096;
 /// The next segment of an invocation that does not exist.
 const NOWHERE: u32 = u32::MAX;
-
-/// Where the cuts are.
-struct Segments {
-    flow: Flow,
-    /// The instructions that end segments, in order.
-    cuts: Vec<Value>,
-    /// The segment in which each result appears: for a cut, the one after it.
-    of: Vec<u32>,
-    redone: Vec<bool>,
-}
 
 /// The loop over invocations that is being built.
 #[derive(Clone, Copy)]
@@ -50,6 +49,7 @@ struct Weaver<'a, 'b> {
     tables: &'a mut Tables<'b>,
     segments: Segments,
     per_thread: u32,
+    first: Invocation,
     /// Bytes of stack that one invocation has.
     stack_bytes: u32,
     next_segment: LocalId,
@@ -58,19 +58,28 @@ struct Weaver<'a, 'b> {
     exchanges: FxHashMap<Value, LocalId>,
 }
 
+/// Whether a copy of the shader for each invocation is small enough to be worth its values staying in
+/// registers. Subgroups meet so often that the stack would cost them the most.
+pub(crate) fn is_worth_unrolling(shader: &Shader, per_thread: u32) -> bool {
+    let most = if has_subgroup_ops(shader) { MAX_UNROLLED_SUBGROUPS } else { MAX_UNROLLED };
+    shader.insts.len() * per_thread as usize <= most
+}
+
 /// Needs memory and textures to be lowered. Leaves locals that are indexed at run time.
 pub(crate) fn weave_invocations(shader: &mut Shader, tables: &mut Tables, per_thread: u32) -> bool {
-    let segments = Segments::new(shader);
+    let segments = Segments::new(shader, per_thread);
     let stack_bytes = shader.private_size.next_multiple_of(16);
     shader.private_size = stack_bytes * per_thread;
     let mut copier = Copier::new(shader);
     let next_segment = copier.b.local(Type::I32, per_thread);
     let (homes, exchanges) = Default::default();
+    let first = Invocation::first(&mut copier.b, per_thread);
     let mut weaver = Weaver {
         copier,
         tables,
         segments,
         per_thread,
+        first,
         stack_bytes,
         next_segment,
         homes,
@@ -80,48 +89,6 @@ pub(crate) fn weave_invocations(shader: &mut Shader, tables: &mut Tables, per_th
     weaver.weave();
     *shader = weaver.copier.finish();
     true
-}
-
-fn is_meeting(op: &Op) -> bool {
-    matches!(op, Op::Barrier(_) | Op::Ballot | Op::Shuffle | Op::Derivative { .. })
-}
-
-impl Segments {
-    fn new(shader: &Shader) -> Self {
-        let flow = Flow::new(shader);
-        let mut meets = vec![false; shader.insts.len()];
-        for (value, inst) in shader.iter().rev() {
-            meets[value.index()] |= is_meeting(&inst.op);
-            if let Some(parent) = flow.parent(value) {
-                meets[parent.index()] |= meets[value.index()];
-            }
-        }
-        let (mut cuts, mut of, mut depths) = (Vec::new(), Vec::new(), Vec::<u8>::new());
-        for (value, inst) in shader.iter() {
-            let owner = flow.parent(value).filter(|_| inst.op.closes_region()).unwrap_or(value);
-            if meets[owner.index()] {
-                cuts.push(value);
-            }
-            of.push(cuts.len() as u32);
-            let deepest =
-                inst.srcs.iter().map(|src| depths[src.value.index()].saturating_add(1)).max();
-            depths.push(if inst.op.effect() == Effect::Pure {
-                deepest.unwrap_or(0)
-            } else {
-                u8::MAX
-            });
-        }
-        Self {
-            flow,
-            cuts,
-            of,
-            redone: depths.iter().map(|&depth| depth <= MAX_REDONE_DEPTH).collect(),
-        }
-    }
-
-    fn is_cut(&self, value: Value) -> bool {
-        self.of[value.index()].checked_sub(1).is_some_and(|last| self.cuts[last as usize] == value)
-    }
 }
 
 fn load(b: &mut Builder, local: LocalId, element: Src) -> Src {
@@ -136,7 +103,9 @@ impl Weaver<'_, '_> {
     fn find_homes(&mut self) {
         let Self { copier: Copier { old, b, .. }, segments, homes, per_thread, .. } = self;
         let mut house = |value: Value| {
-            _ = homes.entry(value).or_insert_with(|| b.local(old[value].ty, *per_thread))
+            if segments.kinds[value.index()] == Kind::Own {
+                homes.entry(value).or_insert_with(|| b.local(old[value].ty, *per_thread));
+            }
         };
         for (value, inst) in old.iter() {
             let is_cut = segments.is_cut(value);
@@ -147,8 +116,7 @@ impl Weaver<'_, '_> {
                 // A shuffle picks its invocation after the cut.
                 let before_cut = is_cut && (inst.op, position) != (Op::Shuffle, 1);
                 let used_in = segments.of[value.index()] - u32::from(before_cut);
-                if segments.of[src.value.index()] != used_in && !segments.redone[src.value.index()]
-                {
+                if segments.of[src.value.index()] != used_in {
                     house(src.value);
                 }
             }
@@ -156,10 +124,10 @@ impl Weaver<'_, '_> {
     }
 
     fn weave(&mut self) {
-        for number in 0..self.per_thread {
+        for number in (0..self.per_thread).filter(|_| !self.segments.are_in_step) {
             let b = &mut self.copier.b;
             let number = b.u32(number);
-            let exists = Invocation::new(b, self.per_thread, number).exists(b, self.tables);
+            let exists = self.first.nth(b, number).exists(b, self.tables);
             let (start, nowhere) = (b.u32(0), b.u32(NOWHERE));
             let next = b.select(exists, start, nowhere);
             store(b, self.next_segment, number, next);
@@ -169,6 +137,7 @@ impl Weaver<'_, '_> {
             let cut = self.segments.cuts.get(segment as usize).copied();
             let end = cut.map_or(self.copier.old.insts.len() as u32, |cut| cut.0);
             self.prepare_exchange(cut);
+            self.copy_common(position..end);
             self.for_each_waiting(segment, |weaver, turn| {
                 weaver.receive(turn);
                 weaver.copy(turn, position..end);
@@ -177,8 +146,9 @@ impl Weaver<'_, '_> {
                 }
             });
             let Some(cut) = cut else { break };
-            position = cut.0 + 1 + self.copier.old.params(cut).len() as u32;
+            position = after_params(&self.copier.old, cut);
             match self.copier.old[cut].op {
+                op if self.segments.are_in_step && op.is_control() => self.keep_marker(cut),
                 Op::Loop(trips) => {
                     // The invocations go round together, so the thread makes the most trips of any.
                     let woven = Op::Loop(Trips::at_most(trips.most));
@@ -193,14 +163,42 @@ impl Weaver<'_, '_> {
                 }
                 barrier @ Op::Barrier(Scope::Workgroup) => {
                     let reached = match self.segments.flow.parent(cut) {
-                        Some(_) => self.anyone_waits(segment + 1),
-                        None => self.copier.b.bool(true),
+                        Some(_) if !self.segments.are_in_step => self.anyone_waits(segment + 1),
+                        _ => self.copier.b.bool(true),
                     };
                     self.copier.b.if_then(reached, |b| _ = b.effect(barrier, &[]));
                 }
                 _ => {}
             }
         }
+    }
+
+    fn is_common(&self, value: Value) -> bool {
+        self.segments.kinds[value.index()] == Kind::Common
+    }
+
+    fn copy_common(&mut self, range: Range<u32>) {
+        for value in range.map(Value) {
+            match self.copier.old[value].op {
+                _ if !self.is_common(value) => {}
+                Op::System(system) => {
+                    let new = self.first.system_value(&mut self.copier.b, self.tables, system);
+                    self.copier.remap.set(value, new);
+                }
+                _ => self.copier.copy(value),
+            }
+        }
+    }
+
+    /// Appends a cut that the invocations pass together, with what they pass in common.
+    fn keep_marker(&mut self, cut: Value) {
+        let mut marker = self.copier.old[cut].clone();
+        if let Some(destination) = self.segments.flow.destination(&self.copier.old, cut) {
+            let mut params = self.copier.old.params(destination);
+            marker.srcs.retain(|_| params.next().is_some_and(|param| self.is_common(param)));
+        }
+        self.copier.append_as(cut, marker);
+        self.copy_common(cut.0 + 1..after_params(&self.copier.old, cut));
     }
 
     fn anyone_waits(&mut self, segment: u32) -> Src {
@@ -215,11 +213,18 @@ impl Weaver<'_, '_> {
 
     fn for_each_waiting(&mut self, segment: u32, body: impl FnOnce(&mut Self, Turn)) {
         let b = &mut self.copier.b;
+        if b.has_jumped() {
+            return;
+        }
         let first = b.u32(0);
         let head = b.effect(Op::LOOP, &[first]);
         let number = b.param(Type::I32);
-        let next = load(b, self.next_segment, number);
-        let waits = b.alu_imm(Alu::IEq, next, segment.into());
+        let waits = if self.segments.are_in_step {
+            b.bool(true)
+        } else {
+            let next = load(b, self.next_segment, number);
+            b.alu_imm(Alu::IEq, next, segment.into())
+        };
         b.effect(Op::If, &[waits]);
         let block = b.effect(Op::Block, &[]);
         body(self, Turn { segment, number, block });
@@ -234,7 +239,8 @@ impl Weaver<'_, '_> {
 
     /// An old source, as the running invocation sees it.
     fn read(&mut self, turn: Turn, src: Src) -> Src {
-        let is_here = self.segments.of[src.value.index()] == turn.segment;
+        let is_here =
+            self.segments.of[src.value.index()] == turn.segment || self.is_common(src.value);
         if let Some(new) = self.copier.remap.src(src).filter(|_| is_here) {
             return new;
         }
@@ -254,11 +260,7 @@ impl Weaver<'_, '_> {
         let Copier { old, b, remap, .. } = &mut self.copier;
         match &mut inst.op {
             Op::System(value) => {
-                return Invocation::new(b, self.per_thread, turn.number).system_value(
-                    b,
-                    self.tables,
-                    *value,
-                );
+                return self.first.nth(b, turn.number).system_value(b, self.tables, *value);
             }
             Op::Break(target) => {
                 *target = remap.src(old.src(*target)).map_or(*target, |new| new.value)
@@ -276,10 +278,13 @@ impl Weaver<'_, '_> {
         b.push(inst)
     }
 
-    fn copy(&mut self, turn: Turn, range: std::ops::Range<u32>) {
+    fn copy(&mut self, turn: Turn, range: Range<u32>) {
         // Nothing may come between parameters, so values go home just before the next instruction.
         let mut homeward = Vec::new();
         for value in range.map(Value) {
+            if self.is_common(value) {
+                continue;
+            }
             if self.copier.old[value].op != Op::Param {
                 homeward.drain(..).for_each(|(old, new)| self.send_home(turn, old, new));
             }
@@ -329,7 +334,9 @@ impl Weaver<'_, '_> {
             (_, Some(&offers)) => store(b, offers, turn.number, srcs[0]),
             (_, None) => {}
         }
-        store(b, self.next_segment, turn.number, next);
+        if !self.segments.are_in_step {
+            store(b, self.next_segment, turn.number, next);
+        }
     }
 
     fn prepare_exchange(&mut self, cut: Option<Value>) {
