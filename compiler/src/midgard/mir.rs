@@ -251,7 +251,7 @@ impl Source {
         Self::Reg(view, 0)
     }
 
-    /// Lanes of `width` as one source, if they are all constants or all in one register.
+    /// Lanes of `width` as one source, if they are all constants or one swizzle reaches them.
     pub(super) fn of_words(parts: &[Word], width: Width) -> Option<Source> {
         match parts[0] {
             Word::Const(_) => {
@@ -259,9 +259,9 @@ impl Source {
                     |part: &Word| if let Word::Const(bits) = *part { Some(bits) } else { None };
                 parts.iter().map(bits).collect::<Option<_>>().map(Source::Const)
             }
-            Word::Lane(reg, _) => {
+            Word::Lane(reg, first) => {
                 let lane = |part: &Word| match *part {
-                    Word::Lane(other, lane) if other == reg => Some(lane),
+                    Word::Lane(other, lane) if other == reg && lane / 4 == first / 4 => Some(lane),
                     _ => None,
                 };
                 let lanes = parts.iter().map(lane).collect::<Option<_>>()?;

@@ -89,7 +89,11 @@ impl Selector<'_> {
 
     /// Moves `parts` into `dest`, with one move for each place that they come from.
     pub(super) fn copy_parts(&mut self, dest: View, parts: Parts) {
-        let place = |position: u8| parts[usize::from(position)].view().map(|view| view.reg);
+        // A swizzle reaches four lanes, which at 16 bits is half a register.
+        let place = |position: u8| match parts[usize::from(position)] {
+            Word::Lane(reg, lane) => Some((reg, lane / 4)),
+            Word::Const(_) => None,
+        };
         let all = 0..parts.len() as u8;
         for first in all.clone() {
             let group: Lanes = all.clone().filter(|&other| place(other) == place(first)).collect();

@@ -5,8 +5,8 @@
 //! places prove that the result fits, and a schedule that keeps to them needs no second try.
 //!
 //! A register that crosses blocks either has a [home](homes) throughout, or is in memory at every
-//! edge, though a copy may stay where all ways to a block agree. Belady's rule picks what leaves. A value comes back under a new name, and
-//! one that is as cheap to make again is never stored.
+//! edge, though a copy may stay where all ways to a block agree. Belady's rule picks what leaves.
+//! A value comes back under a new name, and one that is as cheap to make again is never stored.
 
 mod file;
 mod homes;
