@@ -146,16 +146,34 @@ impl Assembler {
         self.constant(ty.scalar, &[bits; 4][..ty.lanes.into()])
     }
 
+    /// A vector of signed integers, as texel offsets must be.
+    pub(crate) fn signed_constant(&mut self, lanes: &[i32]) -> Id {
+        let lane = self.type_op(Op::TypeInt, &[32, 1]);
+        let ty = self.type_op(Op::TypeVector, &[lane, lanes.len() as u32]);
+        let constant = |&value: &i32| self.constant_op(Op::Constant, lane, &[value as u32]);
+        let lanes: Vec<_> = lanes.iter().map(constant).collect();
+        self.constant_op(Op::ConstantComposite, ty, &lanes)
+    }
+
     pub(crate) fn u32(&mut self, value: u32) -> Id {
         self.splat(Type::I32, value.into())
     }
 
     /// A variable of the module or of the current function. Its initializer is null if `zeroed`.
     pub(crate) fn variable(&mut self, class: StorageClass, pointee: Id, zeroed: bool) -> Id {
-        let (ty, id) = (self.type_op(Op::TypePointer, &[class as u32, pointee]), self.id());
         let null = zeroed.then(|| self.constant_op(Op::ConstantNull, pointee, &[]));
+        self.initialized(class, pointee, null)
+    }
+
+    pub(crate) fn initialized(
+        &mut self,
+        class: StorageClass,
+        pointee: Id,
+        value: Option<Id>,
+    ) -> Id {
+        let (ty, id) = (self.type_op(Op::TypePointer, &[class as u32, pointee]), self.id());
         let mut words = Vec::new();
-        write(&mut words, Op::Variable, &[&[ty, id, class as u32], null.as_slice()]);
+        write(&mut words, Op::Variable, &[&[ty, id, class as u32], value.as_slice()]);
         match class {
             StorageClass::Function => {
                 _ = self.code.splice(self.variables_at..self.variables_at, words)

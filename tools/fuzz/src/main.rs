@@ -16,6 +16,7 @@ mod trial;
 use std::process::ExitCode;
 
 use clap::Parser;
+use embla_tests::Driver;
 
 /// Tests the compiler and the driver with made-up shaders and draws.
 #[derive(Parser)]
@@ -23,6 +24,8 @@ use clap::Parser;
 enum Check {
     /// Run random programs in the IR interpreter and, compiled, on the T860, T760 and T820 models
     Random(random::OnModel),
+    /// Run random programs of any stage, with textures and images, in the interpreter and through Vulkan
+    Stages(trial::Seeds),
     /// Run random integer programs in the IR interpreter and on lavapipe
     Lavapipe(trial::Seeds),
     /// Compile damaged modules
@@ -40,7 +43,8 @@ enum Check {
 fn main() -> ExitCode {
     let outcome = match Check::parse() {
         Check::Random(args) => random::on_model(&args),
-        Check::Lavapipe(seeds) => random::on_lavapipe(&seeds),
+        Check::Stages(seeds) => random::on_driver(Driver::Embla, &seeds, false),
+        Check::Lavapipe(seeds) => random::on_driver(Driver::Lavapipe, &seeds, true),
         Check::Damage(args) => damage::run(&args),
         Check::Cache(seeds) => cache::run(&seeds),
         Check::Draws(args) => draws::run(&args),

@@ -6,14 +6,14 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use embla_compiler::abi::{ComputeKey, DebugOptions, Options};
 use embla_hw::Gpu;
+use embla_tests::Driver;
 
 use crate::generate::{self, Program};
-use crate::run::{Lavapipe, Model, compare, interpret};
+use crate::run::{Model, Vulkan, compare, interpret};
 use crate::trial::Seeds;
 
 /// One for each set of instruction quirks.
 const GPUS: [Gpu; 3] = [Gpu::T860, Gpu::T760, Gpu::T820];
-const PROGRAMS_PER_LAVAPIPE: u64 = 100;
 
 #[derive(clap::Args)]
 pub(crate) struct OnModel {
@@ -43,7 +43,7 @@ pub(crate) fn settings(seed: u64) -> (Options, ComputeKey) {
     };
     let options = Options {
         gpu: GPUS[(seed % 3) as usize],
-        robust_buffers: seed % 7 == 6,
+        robust_buffers: seed % 7 >= 5,
         debug,
         ..Options::default()
     };
@@ -74,17 +74,19 @@ pub(crate) fn on_model(args: &OnModel) -> Result<()> {
     args.seeds.each(|seed| generate::program(seed, false), check)
 }
 
-pub(crate) fn on_lavapipe(seeds: &Seeds) -> Result<()> {
-    let mut lavapipe = Lavapipe::new();
+/// Programs of any stage, through Vulkan.
+pub(crate) fn on_driver(driver: Driver, seeds: &Seeds, validates: bool) -> Result<()> {
+    let devices = [false, true].map(|robust| Vulkan::new(driver, robust));
     let check = |seed: u64, program: &Program| {
-        spirv_val(program)?;
-        if seed % PROGRAMS_PER_LAVAPIPE == PROGRAMS_PER_LAVAPIPE - 1 {
-            lavapipe = Lavapipe::new();
+        if validates {
+            spirv_val(program)?;
         }
-        compare(&lavapipe.run(program), &interpret(program)?)
-            .with_context(|| program.features.clone())
+        let is_robust = seed % 3 == 2;
+        compare(&devices[usize::from(is_robust)].run(program), &interpret(program)?).with_context(
+            || format!("{}{}", program.features, if is_robust { ", robust" } else { "" }),
+        )
     };
-    seeds.each(|seed| generate::program(seed, true), check)
+    seeds.each(|seed| generate::program_of_any_stage(seed, driver == Driver::Lavapipe), check)
 }
 
 fn spirv_val(program: &Program) -> Result<()> {
@@ -112,7 +114,12 @@ mod tests {
 
     #[test]
     fn the_interpreter_agrees_with_lavapipe() {
-        on_lavapipe(&Seeds::from_zero(30)).unwrap();
+        on_driver(Driver::Lavapipe, &Seeds::from_zero(30), true).unwrap();
+    }
+
+    #[test]
+    fn programs_of_every_stage_agree_with_the_interpreter() {
+        on_driver(Driver::Embla, &Seeds::from_zero(150), true).unwrap();
     }
 
     #[test]

@@ -250,7 +250,9 @@ impl Generator {
         }
         // The header's values dominate the merge block, and stay in the pool.
         let first = self.pool.len();
+        self.counters.push(counter);
         self.some_statements();
+        self.counters.pop();
         self.leave(next, first);
         self.arrive();
         let (word, one) = (self.asm.ty(Type::I32), self.asm.u32(1));

@@ -16,7 +16,7 @@ pub(super) struct Grid {
 
 impl Grid {
     /// So coarse that a sum of four products still fits in an `f16`.
-    const SMALL: Self = Self { whole: 3, fraction: 1 };
+    pub(super) const SMALL: Self = Self { whole: 3, fraction: 1 };
 
     /// What variables, phis and parameters hold.
     pub(super) fn tame(scalar: Scalar) -> Self {
@@ -34,6 +34,10 @@ impl Grid {
 
     fn times(self, other: Self) -> Self {
         Self { whole: self.whole + other.whole, fraction: self.fraction + other.fraction }
+    }
+
+    fn of_dots(self) -> Self {
+        self.times(self).doubled(2)
     }
 
     fn doubled(self, times: u32) -> Self {
@@ -75,11 +79,11 @@ const RULES: &[Rule] = {
 };
 
 impl Generator {
-    fn splat_float(&mut self, ty: Type, value: f64) -> Id {
+    pub(super) fn splat_float(&mut self, ty: Type, value: f64) -> Id {
         self.asm.splat(ty, ty.scalar.float_bits(value))
     }
 
-    fn scaled(&mut self, id: Id, ty: Type, exponent: i32) -> Id {
+    pub(super) fn scaled(&mut self, id: Id, ty: Type, exponent: i32) -> Id {
         self.asm.op_imm(Op::FMul, ty, id, ty.scalar.float_bits(2f64.powi(exponent)))
     }
 
@@ -121,7 +125,7 @@ impl Generator {
             } else {
                 self.asm.constant(ty.scalar, &lanes[..ty.lanes.into()])
             };
-            return Value { grid: Grid::SMALL, ..Value::new(id, ty) };
+            return Value::small(id, ty);
         }
         let (scalar, grid) = (self.any_int(), self.choose(&[Grid::SMALL, Grid::tame(ty.scalar)]));
         let bits = self.pick(ty.with_scalar(scalar));
@@ -141,18 +145,48 @@ impl Generator {
         (values.iter().map(|value| value.id).collect(), result(all(&values)))
     }
 
+    fn apply(&mut self, (operation, arity, result): Rule, ty: Type) -> (Id, Grid) {
+        let (operands, grid) = self.operands(&[ty; 3][..arity], result);
+        match operation {
+            Operation::Core(op) => (self.asm.op(op, ty, &operands), grid),
+            Operation::Extended(op) => (self.asm.glsl(op, ty, &operands), grid),
+        }
+    }
+
+    /// Several results of one operation, which could share instructions or spread over the units.
+    pub(super) fn alike_floats(&mut self) {
+        let ty = self.any_number().x(self.choose(&[1, 2, 3, 4, 4, 4]));
+        let (rule, are_dots) = (self.choose(RULES), ty.lanes > 1 && self.one_in(3));
+        let result = |_| {
+            if !are_dots {
+                let (id, grid) = self.apply(rule, ty);
+                return Value { grid, ..Value::new(id, ty) };
+            }
+            let ((operands, grid), ty) = (self.operands(&[ty; 2], Grid::of_dots), ty.with_lanes(1));
+            Value { grid, ..Value::new(self.asm.op(Op::Dot, ty, &operands), ty) }
+        };
+        let count = if !ty.scalar.is_float() {
+            0
+        } else if are_dots {
+            12
+        } else {
+            4
+        };
+        let results: Vec<_> = (0..count).map(result).collect();
+        self.pool.extend(results);
+    }
+
     pub(super) fn float(&mut self, ty: Type) -> Value {
-        let sum_of_products: fn(Grid) -> Grid = |g| g.times(g).doubled(2);
         let inner = ty.with_lanes(self.rng.u8(2..=4));
         let (id, grid) = match self.rng.u8(..16) {
             0..2 if ty.lanes == 1 => {
-                let (operands, grid) = self.operands(&[inner; 2], sum_of_products);
+                let (operands, grid) = self.operands(&[inner; 2], Grid::of_dots);
                 (self.asm.op(Op::Dot, ty, &operands), grid)
             }
             0..2 => {
                 let types = [vec![inner], vec![ty; inner.lanes.into()]].concat();
                 let ((operands, grid), column) =
-                    (self.operands(&types, sum_of_products), self.asm.ty(ty));
+                    (self.operands(&types, Grid::of_dots), self.asm.ty(ty));
                 let matrix = self.asm.type_op(Op::TypeMatrix, &[column, inner.lanes.into()]);
                 let matrix = self.asm.typed(Op::CompositeConstruct, matrix, &operands[1..]);
                 (self.asm.op(Op::MatrixTimesVector, ty, &[matrix, operands[0]]), grid)
@@ -177,12 +211,8 @@ impl Generator {
                 (self.asm.op(Op::FConvert, ty, &[other.id]), other.grid)
             }
             _ => {
-                let (operation, arity, result) = self.choose(RULES);
-                let (operands, grid) = self.operands(&[ty; 3][..arity], result);
-                match operation {
-                    Operation::Core(op) => (self.asm.op(op, ty, &operands), grid),
-                    Operation::Extended(op) => (self.asm.glsl(op, ty, &operands), grid),
-                }
+                let rule = self.choose(RULES);
+                self.apply(rule, ty)
             }
         };
         if ty.scalar == Scalar::F32 && grid.fits(Scalar::F16) && self.rng.bool() {

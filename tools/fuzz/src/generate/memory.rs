@@ -37,7 +37,7 @@ fn stride(ty: Type) -> u32 {
 
 impl Generator {
     /// A pointer to an element of a binding, seen as an array of `ty`.
-    fn element(&mut self, binding: u32, ty: Type, index: Id) -> Id {
+    pub(super) fn element(&mut self, binding: u32, ty: Type, index: Id) -> Id {
         let (class, len) = match binding {
             CONSTANTS => (StorageClass::Uniform, Some(CONSTANT_BYTES / 16)),
             _ => (StorageClass::StorageBuffer, None),
@@ -82,10 +82,7 @@ impl Generator {
 
     /// A pointer into this invocation's part of the output.
     fn own_element(&mut self, ty: Type, index: Id) -> Id {
-        let (group, local) = (self.group(), self.local_index());
-        let earlier =
-            self.asm.op_imm(Op::IMul, Type::I32, group, self.features.invocations().into());
-        let invocation = self.asm.op(Op::IAdd, Type::I32, &[earlier, local]);
+        let invocation = self.invocation();
         let first =
             self.asm.op_imm(Op::IMul, Type::I32, invocation, (OWN_BYTES / stride(ty)).into());
         let index = self.asm.op(Op::IAdd, Type::I32, &[first, index]);
@@ -103,13 +100,16 @@ impl Generator {
     }
 
     pub(super) fn store_own(&mut self) {
+        if !self.can_store() {
+            return;
+        }
         let ty = self.any_int().x(self.rng.u8(1..=4));
         let (value, pointer) = (self.pick(ty), self.any_own_element(ty));
         self.asm.statement(Op::Store, &[pointer, value.id]);
     }
 
     pub(super) fn own_access(&mut self) {
-        let value = match self.rng.u8(..6) {
+        let value = match self.rng.u8(..5 + u8::from(self.can_store())) {
             0..3 => return self.store_own(),
             3..5 => {
                 let ty = self.any_int().x(self.rng.u8(1..=4));
@@ -124,6 +124,45 @@ impl Generator {
             }
         };
         self.pool.push(value);
+    }
+
+    /// Loads and stores of elements that lie side by side, in any order.
+    pub(super) fn neighbours(&mut self) {
+        let (ty, is_own) = (self.any_int().x(self.choose(&[1, 1, 2])), self.rng.bool());
+        let len = if is_own { OWN_BYTES } else { INPUT_BYTES } / stride(ty);
+        let (count, align) = (self.rng.u32(2..=8), self.choose(&[1, 4]));
+        let first = self.index((len - count) / align + 1);
+        let first = self.asm.op_imm(Op::IMul, Type::I32, first, align.into());
+        let (mut order, stores) = (Vec::from_iter(0..count), self.rng.bool());
+        self.rng.shuffle(&mut order);
+        for nth in order {
+            let index = self.asm.op_imm(Op::IAdd, Type::I32, first, nth.into());
+            let pointer =
+                if is_own { self.own_element(ty, index) } else { self.element(INPUT, ty, index) };
+            if is_own && self.can_store() && stores != self.one_in(6) {
+                let value = self.pick(ty).id;
+                self.asm.statement(Op::Store, &[pointer, value]);
+            } else {
+                self.pool.push(Value::new(self.asm.op(Op::Load, ty, &[pointer]), ty));
+            }
+        }
+    }
+
+    /// Looks up an array of constants.
+    pub(super) fn table_entry(&mut self) {
+        let (ty, len) = (self.any_number().x(self.rng.u8(1..=4)), self.choose(&[3, 8, 17, 40]));
+        let entry = |_| {
+            let half = f64::from(self.rng.i8(-16..=16)) / 2.0;
+            if ty.scalar.is_float() { self.splat_float(ty, half) } else { self.constant(ty) }
+        };
+        let entries: Vec<_> = (0..len).map(entry).collect();
+        let element = self.asm.ty(ty);
+        let array = self.asm.array(element, len);
+        let value = self.asm.constant_op(Op::ConstantComposite, array, &entries);
+        let class = self.choose(&[StorageClass::Function, StorageClass::Private]);
+        let (table, index) = (self.asm.initialized(class, array, Some(value)), self.index(len));
+        let pointer = self.asm.chain(class, ty, &[table, index]);
+        self.pool.push(Value::small(self.asm.op(Op::Load, ty, &[pointer]), ty));
     }
 
     pub(super) fn atomic(&mut self, op: Op, pointer: Id, scope: Scope) -> Id {

@@ -1,4 +1,4 @@
-//! Random compute shaders with exactly one right answer.
+//! Random shaders with exactly one right answer.
 //!
 //! Nothing in them is left open by SPIR-V, invocations meet only at barriers and in atomics that commute, and
 //! floats are kept where arithmetic is exact. Every value that nothing else reads goes into a
@@ -9,36 +9,45 @@ mod control;
 mod float;
 mod integer;
 mod memory;
+mod stages;
 mod together;
 mod value;
 
 use std::collections::HashMap;
 use std::fmt;
 
-use embla_compiler::ir::{Scalar, Type};
+use embla_compiler::ir::{Scalar, Stage, Type};
 use fastrand::Rng;
-use spirv::{Op, StorageClass};
+use spirv::{ExecutionMode, ExecutionModel, Op, StorageClass};
 
 use crate::assembler::{Assembler, Id};
 use control::{Callee, Target};
 use memory::Variable;
 use value::Value;
 
-/// Bindings 0 to 3 of set 0. All but the constants are storage buffers.
-pub(crate) const BINDINGS: usize = 4;
-const INPUT: u32 = 0;
-const OUTPUT: u32 = 1;
+/// The first bindings of set 0. All but the constants are storage buffers. A program with images
+/// has a storage image for the last, and two textures after it.
+pub(crate) const BINDINGS: usize = 5;
+pub(crate) const INPUT: u32 = 0;
+pub(crate) const OUTPUT: u32 = 1;
 const COUNTERS: u32 = 2;
 pub(crate) const CONSTANTS: u32 = 3;
+pub(crate) const IMAGE: u32 = 4;
 
-const INPUT_BYTES: u32 = 1024;
+pub(crate) const TEXTURE_SIDE: u32 = 8;
+const INPUT_BYTES: u32 = 16 * TEXTURE_SIDE * TEXTURE_SIDE;
 /// The part of the output that each invocation has to itself.
-const OWN_BYTES: u32 = 128;
+pub(crate) const OWN_BYTES: u32 = 128;
+pub(crate) const OWN_TEXELS: u32 = 4;
+/// The side of the target that vertex and fragment programs draw on.
+pub(crate) const TARGET_SIZE: u32 = 8;
 const CONSTANT_BYTES: u32 = 256;
 const CHECKSUM: Type = Scalar::I32.x(4);
 
 pub(crate) struct Program {
     pub spirv: Vec<u32>,
+    /// A compute shader that does the same with buffers alone, if this one needs more.
+    pub reference: Option<Vec<u32>>,
     /// Along x.
     pub groups: u32,
     pub buffers: [Vec<u8>; BINDINGS],
@@ -48,23 +57,28 @@ pub(crate) struct Program {
 /// What a program may use.
 #[derive(Clone, Debug)]
 pub(crate) struct Features {
+    pub stage: Stage,
+    pub images: bool,
     scalars: Vec<Scalar>,
     workgroup_size: [u32; 3],
     control_flow: bool,
     variables: bool,
     barriers: bool,
     subgroups: bool,
-    pressure: bool,
+    /// How many values it may hold across other statements.
+    pressure: u32,
     portable: bool,
 }
 
 impl Features {
-    fn new(rng: &mut Rng, portable: bool) -> Self {
+    fn new(rng: &mut Rng, portable: bool, stage: Stage, images: bool) -> Self {
+        let is_compute = stage == Stage::Compute;
         let optional = [Scalar::I8, Scalar::I16, Scalar::I64, Scalar::F16, Scalar::F32];
         let allowed = |scalar: &Scalar| rng.u8(..3) == 0 && !(portable && scalar.is_float());
         let scalars = optional.into_iter().filter(allowed).chain([Scalar::I32]).collect();
-        let subgroups = !portable && rng.u8(..8) == 0;
+        let subgroups = is_compute && !portable && rng.u8(..8) == 0;
         let workgroup_size = match rng.u8(..32) {
+            _ if !is_compute => [rng.u32(1..TARGET_SIZE), 1, 1],
             0 => [[512, 1, 1], [8, 8, 8], [256, 1, 1], [10, 10, 4], [64, 2, 1]][rng.usize(..5)],
             _ if subgroups => [8 * rng.u32(1..3), 1, 1],
             1..8 => [rng.u32(1..5), rng.u32(1..4), rng.u32(1..3)],
@@ -73,18 +87,25 @@ impl Features {
         let [control_flow, variables] = [rng.u8(..4) != 0, rng.bool()];
         let barriers = rng.u8(..4) == 0 || (workgroup_size[0] >= 8 && rng.bool());
         Self {
+            stage,
+            images,
             scalars,
             workgroup_size,
             control_flow,
             variables,
-            barriers,
+            barriers: barriers && is_compute,
             subgroups,
             portable,
-            pressure: rng.u8(..10) == 0,
+            pressure: match rng.u8(..100) {
+                0 => rng.u32(100..400),
+                1..4 => rng.u32(28..100),
+                4..14 => rng.u32(4..28),
+                _ => 0,
+            },
         }
     }
 
-    fn invocations(&self) -> u32 {
+    pub(crate) fn invocations(&self) -> u32 {
         self.workgroup_size.iter().product()
     }
 }
@@ -96,9 +117,10 @@ impl fmt::Display for Features {
             (self.variables, "variables"),
             (self.barriers, "barriers"),
             (self.subgroups, "subgroups"),
-            (self.pressure, "pressure"),
+            (self.pressure > 0, "pressure"),
+            (self.images, "images"),
         ];
-        write!(f, "{:?}", self.workgroup_size)?;
+        write!(f, "{:?} {:?}", self.stage, self.workgroup_size)?;
         self.scalars.iter().try_for_each(|scalar| write!(f, " {}", scalar.name()))?;
         switches.iter().filter(|switch| switch.0).try_for_each(|switch| write!(f, ", {}", switch.1))
     }
@@ -108,6 +130,7 @@ struct Generator {
     rng: Rng,
     asm: Assembler,
     features: Features,
+    is_reference: bool,
     /// The statements still to be made.
     budget: u32,
     /// The values that dominate the current block.
@@ -125,28 +148,52 @@ struct Generator {
     uniform: bool,
     /// How many times the current block may run.
     rounds: u32,
+    /// The counters of the loops around the current block. Each is below 4.
+    counters: Vec<Id>,
 }
 
-/// The program for a seed. A `portable` one is for comparing with lavapipe: it has only integers, no
-/// subgroup operations, no signed remainders, and no loops that invocations leave apart.
+/// The compute program for a seed. A `portable` one is for comparing with lavapipe: it has only
+/// integers, no subgroup operations, no signed remainders, and no loops that invocations leave apart.
 pub(crate) fn program(seed: u64, portable: bool) -> Program {
     let mut rng = Rng::with_seed(seed.wrapping_mul(0x9e37_79b9_7f4a_7c15));
-    let features = Features::new(&mut rng, portable);
+    let features = Features::new(&mut rng, portable, Stage::Compute, false);
+    program_with(rng, features)
+}
+
+/// The same for any stage, often with textures and a storage image.
+pub(crate) fn program_of_any_stage(seed: u64, portable: bool) -> Program {
+    let mut rng = Rng::with_seed(!seed.wrapping_mul(0x9e37_79b9_7f4a_7c15));
+    let stage = [Stage::Compute, Stage::Vertex, Stage::Fragment, Stage::Fragment][rng.usize(..4)];
+    let images = stage == Stage::Compute || rng.bool();
+    let features = Features::new(&mut rng, portable, stage, images);
+    program_with(rng, features)
+}
+
+fn program_with(mut rng: Rng, features: Features) -> Program {
     let groups = if features.invocations() > 64 && rng.bool() { 1 } else { rng.u32(1..3) };
-    let sizes = [INPUT_BYTES, groups * features.invocations() * OWN_BYTES, 64, CONSTANT_BYTES];
-    let buffers = sizes.map(|size| {
+    let is_drawn = features.stage != Stage::Compute;
+    // Helper invocations may load too.
+    let owners = if is_drawn { 2 * TARGET_SIZE } else { groups * features.invocations() };
+    let image = 16 * OWN_TEXELS * if features.images { owners } else { 1 };
+    let buffers = [INPUT_BYTES, owners * OWN_BYTES, 64, CONSTANT_BYTES, image].map(|size| {
         let words =
             (0..size / 8).flat_map(|_| value::interesting(&mut rng, Scalar::I64).to_le_bytes());
         words.collect()
     });
+    let seed = rng.u64(..);
+    let reference = (is_drawn || features.images).then(|| module(seed, &features, true));
+    Program { spirv: module(seed, &features, false), reference, groups, buffers, features }
+}
 
+fn module(seed: u64, features: &Features, is_reference: bool) -> Vec<u32> {
     let mut asm = Assembler::default();
     let checksum = asm.ty(CHECKSUM);
     let mut generator = Generator {
         checksum: asm.variable(StorageClass::Private, checksum, true),
         asm,
-        rng,
+        rng: Rng::with_seed(seed),
         features: features.clone(),
+        is_reference,
         budget: 0,
         pool: Vec::new(),
         variables: Vec::new(),
@@ -157,13 +204,18 @@ pub(crate) fn program(seed: u64, portable: bool) -> Program {
         targets: Vec::new(),
         uniform: false,
         rounds: 1,
+        counters: Vec::new(),
     };
     let main = generator.main();
-    Program {
-        spirv: generator.asm.finish(main, features.workgroup_size),
-        groups,
-        buffers,
-        features,
+    let (is_drawn, asm) = (generator.is_drawn(), generator.asm);
+    match features.stage {
+        _ if !is_drawn => asm.finish(main, features.workgroup_size),
+        Stage::Vertex => asm.finish_stage(ExecutionModel::Vertex, main, &[]),
+        _ => asm.finish_stage(
+            ExecutionModel::Fragment,
+            main,
+            &[(ExecutionMode::OriginUpperLeft, &[])],
+        ),
     }
 }
 
@@ -178,15 +230,27 @@ impl Generator {
             self.callees.push(callee);
         }
         let uniform = self.features.barriers || self.features.subgroups;
-        let body = self.function(Type::I32, Vec::new(), size, uniform);
+        let has_inputs = self.features.stage != Stage::Compute;
+        let params = vec![CHECKSUM; 2 * usize::from(has_inputs)];
+        let body = self.function(Type::I32, params, size, uniform);
 
         let (main, _) = self.asm.function(Type::VOID, &[]);
+        self.pool = if has_inputs { self.stage_inputs() } else { Vec::new() };
         let result = self.call(&body);
         self.consume(result);
-        self.write_checksum();
+        if self.is_drawn() {
+            self.write_outputs()
+        } else {
+            self.write_checksum()
+        }
         self.asm.statement(Op::Return, &[]);
         self.asm.statement(Op::FunctionEnd, &[]);
         main
+    }
+
+    /// A vertex may be shaded more than once.
+    fn can_store(&self) -> bool {
+        self.features.stage != Stage::Vertex
     }
 
     fn one_in(&mut self, n: u32) -> bool {
@@ -207,8 +271,9 @@ impl Generator {
     }
 
     fn statement(&mut self) {
-        let Features { control_flow, variables, barriers, subgroups, pressure, .. } = self.features;
-        match self.rng.u8(..40) {
+        let Features { control_flow, variables, barriers, subgroups, pressure, images, .. } =
+            self.features;
+        match self.rng.u8(..48) {
             0..3 if control_flow => self.selection(),
             3..5 if control_flow => self.looping(),
             5 if control_flow => self.switch(),
@@ -220,10 +285,14 @@ impl Generator {
             }
             10..16 if variables => self.variable_access(),
             16..19 => self.own_access(),
-            19 => self.counter(),
+            19 if self.can_store() => self.counter(),
             20..24 if barriers && self.uniform => self.exchange(),
             24..28 if subgroups && self.uniform => self.subgroup(),
-            28..31 if pressure => self.pressure(),
+            28..31 if pressure > 0 => self.pressure(),
+            31..37 if images => self.image_access(),
+            37..39 => self.neighbours(),
+            39 if variables => self.table_entry(),
+            40..42 => self.alike_floats(),
             _ => {
                 let ty = self.any_type();
                 let value = match ty.scalar {
@@ -238,13 +307,17 @@ impl Generator {
 
     /// Keeps many values alive across other statements.
     fn pressure(&mut self) {
-        self.features.pressure = false;
-        let held: Vec<_> = (0..self.rng.u8(4..28))
-            .map(|_| {
-                let ty = self.any_int().x(self.choose(&[1, 2, 3, 4, 4, 4]));
-                self.load_own(ty)
-            })
-            .collect();
+        let mut held: Vec<Value> = Vec::new();
+        for _ in 0..std::mem::take(&mut self.features.pressure) {
+            let ty = self.any_int().x(self.choose(&[1, 2, 3, 4, 4, 4]));
+            let mut value = self.load_own(ty);
+            // Each comes from an earlier one, so that equal loads give different values.
+            if let Some(earlier) = held.iter().rfind(|earlier| earlier.ty == ty) {
+                let scaled = self.asm.op_imm(Op::IMul, ty, earlier.id, 5);
+                value.id = self.asm.op(Op::BitwiseXor, ty, &[scaled, value.id]);
+            }
+            held.push(value);
+        }
         // The loads cannot sink past a store that may alias them.
         self.store_own();
         self.statements(6);

@@ -22,6 +22,11 @@ impl Value {
     pub(super) fn new(id: Id, ty: Type) -> Self {
         Self { id, ty, grid: Grid::tame(ty.scalar), read: false }
     }
+
+    /// A value on the coarsest grid, if it is a float.
+    pub(super) fn small(id: Id, ty: Type) -> Self {
+        Self { grid: Grid::SMALL, ..Self::new(id, ty) }
+    }
 }
 
 /// Random bits, often near the edges where mistakes hide.
@@ -128,7 +133,16 @@ impl Generator {
         }
     }
 
-    pub(super) fn builtin(&mut self, builtin: BuiltIn, ty: Type) -> Id {
+    /// One of a compute shader's built-ins.
+    fn builtin(&mut self, builtin: BuiltIn, ty: Type) -> Id {
+        if self.is_drawn() {
+            self.drawn_builtin(builtin, ty)
+        } else {
+            self.load_builtin(builtin, ty)
+        }
+    }
+
+    pub(super) fn load_builtin(&mut self, builtin: BuiltIn, ty: Type) -> Id {
         let variable = *self.builtins.entry(builtin).or_insert_with(|| {
             let pointee = self.asm.ty(ty);
             let variable = self.asm.variable(StorageClass::Input, pointee, false);
@@ -147,8 +161,24 @@ impl Generator {
         self.asm.op(Op::CompositeExtract, Type::I32, &[id, 0])
     }
 
+    /// The invocation's number in the whole dispatch.
+    pub(super) fn invocation(&mut self) -> Id {
+        let (group, local) = (self.group(), self.local_index());
+        let earlier =
+            self.asm.op_imm(Op::IMul, Type::I32, group, self.features.invocations().into());
+        self.asm.op(Op::IAdd, Type::I32, &[earlier, local])
+    }
+
     /// An index below `len`: a constant, or something that differs between invocations.
     pub(super) fn index(&mut self, len: u32) -> Id {
+        if len >= 4 && !self.counters.is_empty() && self.rng.bool() {
+            let (counter, step) = (self.choose(&self.counters.clone()), self.rng.u32(1..=len / 4));
+            let (first, steps) = (
+                self.index(len - 3 * step),
+                self.asm.op_imm(Op::IMul, Type::I32, counter, step.into()),
+            );
+            return self.asm.op(Op::IAdd, Type::I32, &[first, steps]);
+        }
         let free = match self.rng.u8(..6) {
             0..2 => return self.asm.u32(self.rng.u32(..len)),
             2 => {

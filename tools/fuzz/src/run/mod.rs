@@ -1,14 +1,14 @@
 //! The places where a program can run. Each gives the buffers as the program leaves them.
 
-mod lavapipe;
 mod model;
+mod vulkan;
 
 use anyhow::{Result, bail};
 use embla_compiler::ir::interp::{Buffer, Dispatch};
 use embla_compiler::spirv::{self, Request};
 
-pub(crate) use lavapipe::Lavapipe;
 pub(crate) use model::Model;
+pub(crate) use vulkan::Vulkan;
 
 use crate::generate::Program;
 
@@ -16,7 +16,10 @@ pub(crate) type Buffers = Vec<Vec<u8>>;
 
 /// In the IR interpreter, as the front end gives it.
 pub(crate) fn interpret(program: &Program) -> Result<Buffers> {
-    let shader = spirv::translate(&program.spirv, &Request::default())?;
+    let shader = spirv::translate(
+        program.reference.as_ref().unwrap_or(&program.spirv),
+        &Request::default(),
+    )?;
     let buffer = |(binding, bytes)| Buffer { binding, bytes, ..Buffer::default() };
     let buffers = (0..).zip(program.buffers.clone()).map(buffer).collect();
     let mut dispatch = Dispatch { groups: [program.groups, 1, 1], buffers, ..Dispatch::default() };
