@@ -61,7 +61,7 @@ fn build_release() -> Result<PathBuf> {
 }
 
 /// Which build of Embla a long run uses.
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub(crate) struct Binaries {
     /// Use the driver, shim and `embla` in this folder instead of making a release build
     #[arg(long, value_name = "FOLDER")]

@@ -7,6 +7,7 @@ mod driver;
 mod figures;
 mod frames;
 mod pages;
+mod pipelines;
 mod reads;
 mod rig;
 mod shaders;
@@ -40,6 +41,8 @@ enum Row {
     Work,
     /// The instructions that compiling takes
     Compile,
+    /// The bundles, spills and compile time of the pipelines that the clients make
+    Pipelines,
     /// The instructions that a pipeline takes when the cache holds its shaders
     Cache,
     /// The instructions, ioctls, allocations and slow reads that a draw takes
@@ -75,8 +78,9 @@ pub(crate) struct Options {
 }
 
 pub(crate) fn run(options: &Options) -> Result<()> {
-    let (frames, others): (Vec<_>, Vec<_>) =
-        options.chosen_rows().partition(|row| row.is_of_frames());
+    // Those have no peer, and so tables of their own.
+    let compared = options.chosen_rows().filter(|&row| row != Row::Pipelines);
+    let (frames, others): (Vec<_>, Vec<_>) = compared.partition(|row| row.is_of_frames());
     let mut parts = vec![(&pages::FRAMES, frames), (&pages::SHADERS_AND_DRAWS, others)];
     parts.retain(|(_, rows)| !rows.is_empty());
     if options.write_docs {
@@ -105,6 +109,9 @@ pub(crate) fn run(options: &Options) -> Result<()> {
             part.write(&figures)?;
         }
         misses.extend(figures.iter().flat_map(Series::misses));
+    }
+    if options.chosen_rows().any(|row| row == Row::Pipelines) {
+        println!("{}", pipelines::report(&options.binaries, earlier.as_deref())?);
     }
     ensure!(misses.is_empty(), "targets were missed:\n  {}", misses.join("\n  "));
     Ok(())
@@ -141,6 +148,7 @@ impl Row {
             Self::Size => shaders::size(rig),
             Self::Work => shaders::work(rig),
             Self::Compile => shaders::compile_cost(rig),
+            Self::Pipelines => Ok(Vec::new()),
             Self::Cache => driver::cache_hits(rig),
             Self::Draws => driver::draw_cost(rig),
             Self::Objects => driver::object_cost(rig),

@@ -94,7 +94,7 @@ pub(super) fn changes(before: &[Series], after: &[Series]) -> String {
     table(&rows)
 }
 
-fn grouped(count: u64) -> String {
+pub(super) fn grouped(count: u64) -> String {
     match count {
         ..1000 => count.to_string(),
         _ => format!("{},{:03}", grouped(count / 1000), count % 1000),
@@ -102,7 +102,7 @@ fn grouped(count: u64) -> String {
 }
 
 /// The first row is the header. All columns but the first are aligned to the right.
-fn table(rows: &[Vec<String>]) -> String {
+pub(super) fn table(rows: &[Vec<String>]) -> String {
     let width = |column: usize| rows.iter().map(|row| row[column].len()).max().unwrap_or(0);
     let line = |cells: &[String]| {
         let padded = cells.iter().enumerate().map(|(column, cell)| match column {

@@ -40,6 +40,8 @@ const COLUMNS: u32 = 33;
 
 /// The m, n and k of a layer of a language model on a prompt of 128 tokens.
 const LONG_PRODUCT: [u32; 3] = [2048, 128, 8192];
+/// The same for half floats, whose shader needs the most registers.
+const HALF_PRODUCT: [u32; 3] = [512, 128, 8192];
 const CHEAP_NORMS: u32 = 40;
 const LONG_TIME_LIMIT: Duration = Duration::from_secs(1800);
 
@@ -52,6 +54,7 @@ struct Type {
 }
 
 const F32: Type = Type { number: 0, block_length: 1, block_bytes: 4 };
+const F16: Type = Type { number: 1, block_length: 1, block_bytes: 2 };
 const Q4_0: Type = Type { number: 2, block_length: 32, block_bytes: 18 };
 
 /// One operator on matrices, each given as its columns and rows. The result is of floats.
@@ -175,6 +178,13 @@ pub(super) fn llama(checker: &mut Checker) -> Result<()> {
         tester.check(checker, &format!("llama-{}-{name}", cases[0].operator), &cases)?;
     }
     Ok(())
+}
+
+pub(super) fn half_product(checker: &mut Checker) -> Result<()> {
+    let mut tester = Tester::new()?;
+    tester.test = tester.test.env("EMBLA_SIM_MHZ", "600");
+    tester.test.time_limit = LONG_TIME_LIMIT;
+    tester.check(checker, "llama-f16", &[Case::product(F16, HALF_PRODUCT)])
 }
 
 /// A product that outlasts the kernel's limit unless it is cut, on a fast chip and on a slow one.

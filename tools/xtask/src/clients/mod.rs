@@ -14,6 +14,7 @@ mod submits;
 mod windowed;
 
 use std::fs;
+use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
@@ -43,6 +44,7 @@ pub(crate) struct Options {
 enum Client {
     Ncnn,
     Llama,
+    LlamaF16,
     LlamaLong,
     #[value(name = "smollm2-f16")]
     SmolLm2F16,
@@ -68,6 +70,23 @@ enum Client {
     Warzone,
 }
 
+/// The folder in which each check has saved its pipelines. The clients that make the most kinds are
+/// run first, if they have not been.
+pub(crate) fn saved_shaders(binaries: &Binaries) -> Result<PathBuf> {
+    use Client::*;
+    let folder = workspace::make_folder(workspace::target().join("clients/shaders"))?;
+    let checks: Vec<_> = fs::read_dir(&folder)?.flatten().map(|entry| entry.file_name()).collect();
+    let mut clients = vec![Llama, Ncnn, Godot, Gtk, Retroarch, Dolphin, Mpv];
+    clients.retain(|client| {
+        let name = client.to_possible_value().expect("no client is hidden");
+        !checks.iter().any(|check| check.to_string_lossy().starts_with(name.get_name()))
+    });
+    if !clients.is_empty() {
+        run(&Options { clients, gpu: None, binaries: binaries.clone() })?;
+    }
+    Ok(folder)
+}
+
 pub(crate) fn run(options: &Options) -> Result<()> {
     needs::install(&[needs::LOADER, needs::LAVAPIPE, program("xvfb", "Xvfb")])?;
     let output = workspace::make_folder(workspace::target().join("clients"))?;
@@ -82,6 +101,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
         let check: fn(&mut Checker) -> Result<()> = match client {
             Client::Ncnn => compute::ncnn,
             Client::Llama => llama::llama,
+            Client::LlamaF16 => llama::half_product,
             Client::LlamaLong => llama::long_product,
             Client::SmolLm2F16 => |checker| networks::smollm2(checker, "f16"),
             Client::SmolLm2Q4 => |checker| networks::smollm2(checker, "q4_0"),
