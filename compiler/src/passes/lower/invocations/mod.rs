@@ -387,3 +387,87 @@ impl Weaver<'_, '_> {
         self.send_home(turn, cut, result);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::abi::Options;
+    use crate::ir;
+
+    /// Weaves a loop around a barrier, which ends when its counter reaches `limit`. Gives whether
+    /// the invocations stay in step, and how many values each must keep.
+    fn woven(invocations: u32, limit: &str) -> (bool, usize) {
+        let text = format!(
+            "shader.comp[workgroup_size={invocations}x1x1]
+            %0: i32 = const 0
+            %1: i32 = const 1
+            %own: i32 = system.local_invocation_index
+            %groups: i32x3 = system.num_workgroups
+            %loop = loop %0, %own
+              %counter: i32 = param
+              %sum: i32 = param
+              %done: bool = ule {limit}, %counter
+              if %done
+                break %loop
+              else
+              endif
+              barrier.workgroup
+              %next: i32 = iadd %counter, %1
+              %more: i32 = imul %sum, %next
+            endloop %next, %more"
+        );
+        let (mut shader, options) = (ir::parse(&text).unwrap(), Options::default());
+        let are_in_step = Segments::new(&shader, 4).are_in_step;
+        weave_invocations(&mut shader, &mut Tables::new(&options), 4);
+        ir::validate(&shader).unwrap();
+        let barriers = shader.insts.iter().filter(|inst| matches!(inst.op, Op::Barrier(_)));
+        assert_eq!(barriers.count(), 1, "the code is not multiplied");
+        // One local names the next segment.
+        (are_in_step, shader.locals.len() - 1)
+    }
+
+    #[test]
+    fn invocations_in_step_share_their_counter() {
+        assert_eq!(woven(64, "%groups.x"), (true, 1));
+    }
+
+    #[test]
+    fn a_loop_that_may_skip_a_meeting_is_left_together_by_every_exit() {
+        let are_in_step = |limit: &str| {
+            let text = format!(
+                "shader.comp[workgroup_size=8x1x1]
+                %1: i32 = const 1
+                %own: i32 = system.local_invocation_index
+                %groups: i32x3 = system.num_workgroups
+                %outer = block
+                  %loop = loop %1
+                    %counter: i32 = param
+                    %skips: bool = ieq %counter, %groups.y
+                    if %skips
+                      break %outer
+                    else
+                    endif
+                    %done: bool = ule {limit}, %counter
+                    if %done
+                      break %loop
+                    else
+                    endif
+                    %next: i32 = iadd %counter, %1
+                  endloop %next
+                  barrier.workgroup
+                endblock"
+            );
+            let shader = ir::parse(&text).unwrap();
+            let segments = Segments::new(&shader, 4);
+            let mut jumps = shader.iter().filter(|(_, inst)| matches!(inst.op, Op::Break(_)));
+            assert!(!segments.are_in_step || jumps.all(|(jump, _)| segments.is_cut(jump)));
+            segments.are_in_step
+        };
+        assert!(are_in_step("%groups.x") && !are_in_step("%own"));
+    }
+
+    #[test]
+    fn a_varying_limit_or_a_partly_filled_thread_gives_each_its_own() {
+        assert_eq!([woven(64, "%own"), woven(62, "%groups.x")], [(false, 2); 2]);
+    }
+}

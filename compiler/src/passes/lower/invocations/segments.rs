@@ -47,15 +47,23 @@ impl Segments {
     pub(super) fn new(shader: &Shader, per_thread: u32) -> Self {
         let flow = Flow::new(shader);
         let meets = with_constructs(shader, &flow, |inst| is_meeting(&inst.op));
-        let leaves = |inst: &Inst| matches!(inst.op, Op::Break(target) if meets[target.index()]);
-        let steers = with_constructs(shader, &flow, |inst| is_meeting(&inst.op) || leaves(inst));
+        // A jump out of a construct that is taken together must be taken together too, and so must
+        // the constructs around that jump.
+        let mut steers = meets.clone();
+        let is_settled = (0..MAX_SWEEPS).any(|_| {
+            let leaves =
+                |inst: &Inst| matches!(inst.op, Op::Break(target) if steers[target.index()]);
+            let more = with_constructs(shader, &flow, |inst| is_meeting(&inst.op) || leaves(inst));
+            std::mem::replace(&mut steers, more) == steers
+        });
 
         let mut is_common = find_common(shader, &flow, &steers);
         let invocations = shader.modes.workgroup_size.map(|size| size.iter().product::<u32>());
         let is_agreed = |(value, inst): (Value, &Inst)| {
             inst.op != Op::If || !steers[value.index()] || is_common[inst.srcs[0].value.index()]
         };
-        let are_in_step = invocations.is_some_and(|count| count.is_multiple_of(per_thread))
+        let are_in_step = is_settled
+            && invocations.is_some_and(|count| count.is_multiple_of(per_thread))
             && shader.iter().all(is_agreed);
         if !are_in_step {
             // The constructs around meetings then lose their shape, and with it what is common.
