@@ -286,6 +286,44 @@ fn the_register_cap_is_met_by_spilling_only_when_it_must_be() {
 }
 
 #[test]
+fn each_further_live_vector_costs_one_spill_and_one_fill() {
+    let stats = |vectors| compile(&crowded(vectors), &target(Gpu::T860)).unwrap().stats;
+    for (fewer, more) in (14..40).map(|vectors| (stats(vectors), stats(vectors + 1))) {
+        assert!(more.spills <= fewer.spills + 1 && more.fills <= fewer.fills + 1, "{more:?}");
+    }
+}
+
+#[test]
+fn two_products_of_half_floats_share_a_unit_unless_that_is_turned_off() {
+    let shader = shader(Stage::Compute, |b| {
+        let [x, y, scale] = [0, 16, 32].map(|offset| {
+            let floats = load(b, offset);
+            b.convert(Alu::F2F, floats, Scalar::F16)
+        });
+        for (offset, product) in [(0, b.fmul(x, scale)), (16, b.fmul(y, scale))] {
+            let floats = b.convert(Alu::F2F, product, Scalar::F32);
+            store(b, offset, floats);
+        }
+    });
+    for (eight_halves, products) in [(true, 1), (false, 2)] {
+        let code = compile(&shader, &Target { eight_halves, ..target(Gpu::T860) }).unwrap();
+        assert_eq!(isa::disassemble(&code.bytes).matches("fmul.16").count(), products);
+    }
+}
+
+#[test]
+fn halves_from_both_ends_of_a_register_make_one_vector() {
+    let shader = shader(Stage::Compute, |b| {
+        let words = load(b, 0);
+        let [low, high] = [0, 3].map(|word| b.bitcast(words.lane(word), Scalar::F16));
+        let both = b.vec(&[high.lane(0), low.lane(1)]);
+        let square = b.fmul(both, both);
+        store(b, 0, square);
+    });
+    assert_eq!(compile(&shader, &target(Gpu::T860)).unwrap().stats.spills, 0);
+}
+
+#[test]
 fn uniforms_give_up_their_registers_before_anything_spills() {
     let mut b = Builder::new(Stage::Compute);
     b.shader = crowded(14);

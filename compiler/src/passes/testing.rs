@@ -3,9 +3,14 @@
 //! A test gives only a body. It may use the constants `%0` to `%4`, the sixteen bytes `%in` (also as
 //! floats, `%f`), the booleans `%p` and `%q`, and `%buffer`. Its `%out` is the result.
 
+use super::lower::memory::lower_memory;
+use super::lower::tables::{Tables, flatten_descriptors};
 use super::opt::dead_code::remove_dead_code;
+use super::opt::simplify::simplify;
+use crate::abi::Options;
 use crate::ir::interp::{Buffer, Dispatch};
-use crate::ir::{self, Rewrite, Shader};
+use crate::ir::lowered::{Lowered, Transfer};
+use crate::ir::{self, Op, Rewrite, Shader};
 
 const PROLOGUE: &str = "
     shader.comp[workgroup_size=1x1x1]
@@ -63,6 +68,29 @@ pub(super) fn transform(
         assert_eq!(run(&changed, input), run(&original, input), "for {input:x?} in\n{body}");
     }
     changed
+}
+
+/// The shader of `body` with its memory lowered, which the interpreter cannot run.
+pub(super) fn lowered(body: &str, options: &Options) -> Shader {
+    let (mut shader, mut tables) = (shader(body), Tables::new(options));
+    flatten_descriptors(&mut shader, &mut tables);
+    lower_memory(&mut shader, &mut tables);
+    simplify(&mut shader);
+    remove_dead_code(&mut shader);
+    ir::validate(&shader).unwrap();
+    shader
+}
+
+/// Each lowered load, or else each lowered store, with its size in bytes.
+pub(super) fn transfers(shader: &Shader, of_loads: bool) -> Vec<(Transfer, u32)> {
+    let transfers = shader.insts.iter().filter_map(|inst| match inst.op {
+        Op::Lowered(Lowered::Load(transfer)) if of_loads => Some((transfer, inst.ty)),
+        Op::Lowered(Lowered::Store(transfer)) if !of_loads => {
+            Some((transfer, inst.srcs.last()?.ty))
+        }
+        _ => None,
+    });
+    transfers.map(|(transfer, ty)| (transfer, if transfer.byte { 1 } else { ty.bytes() })).collect()
 }
 
 /// Every pair of 64-bit numbers from a set around the boundaries of bytes and words.

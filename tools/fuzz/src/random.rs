@@ -76,15 +76,20 @@ pub(crate) fn on_model(args: &OnModel) -> Result<()> {
 
 /// Programs of any stage, through Vulkan.
 pub(crate) fn on_driver(driver: Driver, seeds: &Seeds, validates: bool) -> Result<()> {
-    let devices = [false, true].map(|robust| Vulkan::new(driver, robust));
+    let mut devices = [None, None];
     let check = |seed: u64, program: &Program| {
         if validates {
             spirv_val(program)?;
         }
         let is_robust = seed % 3 == 2;
-        compare(&devices[usize::from(is_robust)].run(program), &interpret(program)?).with_context(
-            || format!("{}{}", program.features, if is_robust { ", robust" } else { "" }),
-        )
+        // A device that is lost ends in a panic, and is then not put back.
+        let slot = &mut devices[usize::from(is_robust)];
+        let device = slot.take().unwrap_or_else(|| Vulkan::new(driver, is_robust));
+        let found = device.run(program);
+        *slot = Some(device);
+        compare(&found, &interpret(program)?).with_context(|| {
+            format!("{}{}", program.features, if is_robust { ", robust" } else { "" })
+        })
     };
     seeds.each(|seed| generate::program_of_any_stage(seed, driver == Driver::Lavapipe), check)
 }

@@ -151,6 +151,20 @@ mod tests {
     use crate::passes::testing::after;
 
     #[test]
+    fn the_arrays_of_invocations_are_interleaved_and_have_no_spare_element() {
+        let body = "local.i32[len=4]
+            local.i32x2[len=4]
+            %index: i32 = and %in.x, %3
+            store_local.0 %index, %in.y
+            store_local.1 %index, %in.zw
+            %one: i32 = load_local.0 %index
+            %two: i32x2 = load_local.1 %index
+            %out: i32x2 = iadd %one.xx, %two";
+        let shader = after(|shader| lower_arrays(shader, Indices::Invocations), body);
+        assert_eq!(shader.private_size, 4 * 16);
+    }
+
+    #[test]
     fn short_arrays_use_selects_and_long_ones_the_stack() {
         for (len, stack_bytes) in [(4, 0), (8, 9 * 16)] {
             let body = format!(

@@ -359,3 +359,39 @@ fn split(b: &mut Builder, value: Src, piece: Type) -> Vec<Src> {
     let firsts = (0..whole.lanes()).step_by(piece.lanes.into());
     firsts.map(|first| whole.pick(first..first + piece.lanes)).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::abi::Options;
+    use crate::passes::testing::{lowered, transfers};
+
+    fn sizes(shader: &Shader, of_loads: bool) -> Vec<u32> {
+        transfers(shader, of_loads).into_iter().map(|(_, bytes)| bytes).collect()
+    }
+
+    #[test]
+    fn a_value_moves_in_the_largest_pieces_that_its_alignment_allows() {
+        for (ty, align, pieces) in [
+            ("i16x4", 8, &[8][..]),
+            ("i16x4", 2, &[2; 4]),
+            ("i32", 1, &[1; 4]),
+            ("i8x4", 4, &[4]),
+            ("i64x2", 8, &[16]),
+        ] {
+            let body = format!("%out: {ty} = load.storage[align={align}] %buffer, %in.x");
+            assert_eq!(sizes(&lowered(&body, &Options::default()), true)[1..], *pieces, "{ty}");
+        }
+    }
+
+    #[test]
+    fn robust_loads_are_harmless_and_robust_stores_keep_the_lanes_that_fit() {
+        for robust_buffers in [false, true] {
+            let body = "store.storage %buffer, %in.x, %in.xyz\n%out: i32 = not %in.y";
+            let shader = lowered(body, &Options { robust_buffers, ..Options::default() });
+            assert_eq!(transfers(&shader, true)[0].0.harmless, robust_buffers);
+            let expected = if robust_buffers { &[4, 4, 12, 4][..] } else { &[12, 4] };
+            assert_eq!(sizes(&shader, false), expected);
+        }
+    }
+}

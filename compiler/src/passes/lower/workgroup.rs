@@ -250,3 +250,31 @@ impl Invocation {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ir::{Stage, eval};
+
+    #[test]
+    fn an_invocations_number_gives_its_id_with_x_changing_fastest() {
+        for (size, number, id) in [([64, 1, 1], 37, [37, 0, 0]), ([5, 3, 2], 23, [3, 1, 1])] {
+            let mut b = Builder::new(Stage::Compute);
+            b.shader.modes.workgroup_size = Some(size);
+            let (number, size) = (b.u32(number), b.u32s(&size));
+            let found = Invocation(number).local_id(&mut b, size);
+            assert_eq!(evaluate(&b.shader, found)[..3], id);
+        }
+    }
+
+    fn evaluate(shader: &Shader, src: Src) -> [u64; 4] {
+        let inst = &shader[src.value];
+        let srcs: Vec<_> = inst.srcs.iter().map(|&src| (src.ty, evaluate(shader, src))).collect();
+        let lanes = match inst.op {
+            Op::Const(bits) => bits,
+            Op::Alu(op) => eval::alu(op, inst.flags, inst.ty, &srcs, &shader.modes),
+            _ => std::array::from_fn(|lane| srcs.get(lane).map_or(0, |src| src.1[0])),
+        };
+        [0, 1, 2, 3].map(|lane| lanes[usize::from(src.swizzle.get(lane))])
+    }
+}

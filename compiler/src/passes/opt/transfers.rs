@@ -254,3 +254,63 @@ fn join(b: &mut Builder, values: &[Src]) -> Src {
     }
     b.vec(&words)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::abi::Options;
+    use crate::passes::testing::{lowered, transfers};
+
+    /// The sizes of the loads or stores that `accesses` become. Each is a line, with `%at` for its
+    /// distance from an aligned place.
+    fn merged(accesses: &[(u32, &str)], of_loads: bool) -> Vec<u32> {
+        let line = |(distance, line): &(u32, &str)| {
+            format!("%skip: i32 = const {distance}\n%at: i32 = iadd %first, %skip\n{line}\n")
+        };
+        let lines: String = accesses.iter().map(line).collect();
+        let body = format!("%first: i32 = shl %in.x, %4\n%out: i32 = not %in.y\n{lines}");
+        let mut shader = lowered(&body, &Options::default());
+        if of_loads {
+            merge_loads(&mut shader)
+        } else {
+            merge_stores(&mut shader)
+        };
+        crate::ir::validate(&shader).unwrap();
+        let mut sizes: Vec<_> = transfers(&shader, of_loads).into_iter().map(|it| it.1).collect();
+        // Every test's shader starts with a load and ends with a store.
+        sizes.remove(if of_loads { 0 } else { sizes.len() - 1 });
+        sizes
+    }
+
+    const LOAD: &str = "%word: i32 = load.storage %buffer, %at\n%out: i32 = xor %out, %word";
+    const STORE: &str = "store.storage %buffer, %at, %in.z";
+
+    #[test]
+    fn neighbours_merge_in_any_order_up_to_sixteen_bytes() {
+        for (line, of_loads) in [(LOAD, true), (STORE, false)] {
+            let at = |distances: &[u32]| Vec::from_iter(distances.iter().map(|&it| (it, line)));
+            assert_eq!(merged(&at(&[8, 0, 12, 4, 16]), of_loads), [16, 4]);
+            assert_eq!(merged(&at(&[0, 8]), of_loads), [4, 4]);
+        }
+    }
+
+    #[test]
+    fn a_load_passes_only_a_store_that_cannot_touch_it() {
+        assert_eq!(merged(&[(0, LOAD), (32, STORE), (4, LOAD)], true), [8]);
+        assert_eq!(merged(&[(0, LOAD), (4, STORE), (4, LOAD)], true), [4, 4]);
+        let anywhere = "store.storage %buffer, %in.w, %in.z";
+        assert_eq!(merged(&[(0, LOAD), (0, anywhere), (4, LOAD)], true), [4, 4]);
+    }
+
+    #[test]
+    fn half_words_merge_only_from_the_start_of_a_word() {
+        let half = |align| {
+            format!(
+                "%h: i16 = load.storage[align={align}] %buffer, %at\n%w: i32 = u2u %h\n%out: i32 = xor %out, %w"
+            )
+        };
+        let (aligned, other) = (&*half(4), &*half(2));
+        assert_eq!(merged(&[(0, aligned), (2, other), (4, aligned)], true), [4, 2]);
+        assert_eq!(merged(&[(2, other), (4, other)], true), [2, 2]);
+    }
+}

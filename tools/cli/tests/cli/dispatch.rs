@@ -31,6 +31,47 @@ fn buffers_come_from_files_and_lists_and_go_to_files_and_the_screen() {
     assert_eq!(saved, bytemuck::cast_slice::<f32, u8>(&[10.5, 20.5, 30.5, 40.5]));
 }
 
+/// The loop has a copy without clamps, which it must leave before the buffer ends.
+#[test]
+fn a_loop_of_neighbouring_loads_may_run_far_beyond_its_buffer() {
+    let embla = with_shader(
+        "#version 450
+        layout(push_constant) uniform Push { uint first, end; };
+        layout(binding = 0) readonly buffer Source { uint words[]; };
+        layout(binding = 1) buffer Result { uint sum; };
+        void main() {
+            uint total = 0u;
+            for (uint i = first; i < end; i += 8u)
+                for (uint k = 0u; k < 8u; k++) total += words[i + k];
+            sum = total;
+        }",
+    );
+    embla.write("words", bytemuck::cast_slice(&Vec::from_iter(0..21_u32)));
+    for (first, end) in [(0, 16), (1, 25), (13, 80_013), (1 << 24, (1 << 24) + 8)] {
+        let command = format!(
+            "dispatch comp.spv --values push=u32:{first},{end} --input 0=words --zeros 1=4 --print 1=u32"
+        );
+        let expected: u32 = (first..end).map(|index| index.min(20)).sum();
+        assert_eq!(embla.embla(&command).success(), format!("{expected}\n"));
+    }
+}
+
+#[test]
+fn a_constant_table_needs_no_stack() {
+    let squares: Vec<String> = (0..300).map(|n| (n * n).to_string()).collect();
+    let embla = with_shader(&format!(
+        "#version 450
+        layout(local_size_x = 3) in;
+        layout(binding = 0) buffer Words {{ int words[]; }};
+        const int SQUARES[] = int[]({});
+        void main() {{ words[gl_LocalInvocationID.x] = SQUARES[words[gl_LocalInvocationID.x]]; }}",
+        squares.join(", ")
+    ));
+    let printed = embla.embla("dispatch comp.spv --values 0=i32:299,0,17 --print 0=i32");
+    assert_eq!(printed.success(), "89401 0 289\n");
+    assert!(embla.embla("compile comp.spv").success().contains(" 0 bytes of stack"));
+}
+
 #[test]
 fn noexec_ends_jobs_without_running_them() {
     let command =

@@ -7,6 +7,7 @@ mod doctor;
 mod install;
 mod kernels;
 mod output;
+mod profile;
 mod run;
 mod selftest;
 mod trace;

@@ -76,7 +76,7 @@ impl Features {
         let optional = [Scalar::I8, Scalar::I16, Scalar::I64, Scalar::F16, Scalar::F32];
         let allowed = |scalar: &Scalar| rng.u8(..3) == 0 && !(portable && scalar.is_float());
         let scalars = optional.into_iter().filter(allowed).chain([Scalar::I32]).collect();
-        let subgroups = is_compute && !portable && rng.u8(..8) == 0;
+        let subgroups = is_compute && !portable && rng.u8(..5) == 0;
         let workgroup_size = match rng.u8(..32) {
             _ if !is_compute => [rng.u32(1..TARGET_SIZE), 1, 1],
             0 => [[512, 1, 1], [8, 8, 8], [256, 1, 1], [10, 10, 4], [64, 2, 1]][rng.usize(..5)],
