@@ -1,14 +1,50 @@
-//! Ten programs of other kinds, on which the compiler was not tuned.
+//! Twenty programs of other kinds, on which the compiler was not tuned.
 
 use super::Agreement::{Bytes, Close, Exact};
 use super::data::{block, depth_ramp, fractions, noise, painted, sky, square, texture, wave};
 use super::data::{waves, zeros};
-use super::sheet::{CORNER, NORMAL, POSITION, TILT};
+use super::sheet::{CORNER, IDENTITY, NORMAL, POSITION, TILT};
 use super::{Data, Filter, Input, SIZE, Workload, words};
 
 pub(super) fn workloads(scale: u32) -> Vec<Workload> {
-    let draws = [clouds(), occlusion(), panel(), parallax(), terrain(), water()];
-    draws.into_iter().chain([convolve, cull, scan, sobel].map(|of| of(scale))).collect()
+    let draws = [
+        atmosphere, bicubic, clouds, combiner, crt, foliage, julia, occlusion, panel, parallax,
+        terrain, water,
+    ];
+    let dispatches = [bitonic, cloth, compress, convolve, cull, fourier, scan, sobel];
+    draws.map(|of| of()).into_iter().chain(dispatches.map(|of| of(scale))).collect()
+}
+
+fn atmosphere() -> Workload {
+    let push = [[0.8, 0.5, 0.6, 0.8], [0.36, 0.48, 0.8, 30.0], [0.58, 1.35, 3.31, 2.1]];
+    Workload::draw("later/atmosphere", &[POSITION], &[&push], vec![])
+}
+
+fn bicubic() -> Workload {
+    let push = [[8.0, 12.0, 40.0, 30.0], [1.0 / 64.0, 1.0 / 64.0, 0.05, 0.0]];
+    Workload::draw("later/bicubic", &[CORNER], &[&push], vec![waves(21.0)])
+}
+
+fn combiner() -> Workload {
+    let integers = [[60, 80, 100, 20], [10, 0, 5, 0], [180, 190, 220, 4]];
+    let state = block(&[&integers.map(|it| it.map(f32::from_bits)), &[[1.5, -0.5, 0.0, 0.0]]]);
+    let (push, data) = ([[0.3, -0.4, 1.5, 0.05]], vec![state, waves(22.0), waves(23.0)]);
+    Workload::draw("later/combiner", &[POSITION, NORMAL, CORNER], &[&TILT, &push], data)
+}
+
+fn crt() -> Workload {
+    let push = [[24.0, 16.0, 1.0 / 24.0, 1.0 / 16.0], [0.04, 0.06, 0.3, 0.6]];
+    Workload::draw("later/crt", &[CORNER], &[&IDENTITY, &push], vec![waves(24.0)])
+}
+
+fn foliage() -> Workload {
+    let push = [[0.1, 0.02, 0.05, 0.3], [0.8, 0.48, 0.36, 0.2], [0.5, 0.9, 0.2, 0.4]];
+    Workload::draw("later/foliage", &[POSITION, NORMAL, CORNER], &[&TILT, &push], vec![waves(25.0)])
+}
+
+fn julia() -> Workload {
+    let push = [[0.0, 0.0, 1.2, 0.5], [-0.4, 0.6, 0.1, 0.2], [f32::from_bits(10), 0.0, 0.0, 0.0]];
+    Workload::draw("later/julia", &[POSITION], &[&push], vec![])
 }
 
 fn clouds() -> Workload {
@@ -59,6 +95,31 @@ fn water() -> Workload {
     ];
     let data = vec![block(&[&TILT, &[[0.0, -2.0, 1.5, 0.7]], &swells]), sky(18.0), waves(19.0)];
     Workload::draw("later/water", &[POSITION], &[&[[0.6, 0.25, 0.15, 0.8]]], data)
+}
+
+fn bitonic(scale: u32) -> Workload {
+    let data = vec![Data::Storage(noise(256 * scale, 14)), zeros(256 * scale)];
+    Workload::dispatch("later/bitonic", ([2 * scale, 1, 1], Exact), &[], data)
+}
+
+fn cloth(scale: u32) -> Workload {
+    let (width, height) = (14, 15 * scale);
+    let push = [words(&[0.5_f32, -0.5, 0.5, 0.9, 0.0, -0.3, 0.0, 0.25]), vec![width, height]];
+    let data = [15, 16].map(|seed| fractions(4 * width * height, seed)).into();
+    let launch = ([width.div_ceil(8), height.div_ceil(8), 1], Close(256.0));
+    Workload::dispatch("later/cloth", launch, &push.concat(), data)
+}
+
+fn compress(scale: u32) -> Workload {
+    let (width, height) = (16, 4 * scale);
+    let data = vec![Data::Storage(noise(16 * width * height, 17)), zeros(2 * width * height)];
+    Workload::dispatch("later/compress", ([2, scale, 1], Exact), &[width], data)
+}
+
+fn fourier(scale: u32) -> Workload {
+    let (quarter, done) = (128 * scale, 16);
+    let data = vec![fractions(8 * quarter, 18), fractions(2 * done, 19), zeros(8 * quarter)];
+    Workload::dispatch("later/fourier", ([4 * scale, 1, 1], Close(32.0)), &[quarter, done], data)
 }
 
 fn convolve(scale: u32) -> Workload {

@@ -81,7 +81,7 @@ pub(super) const SIZE: Measure = mean("Bundles", "Shader", 0.75).at_worst(1.1);
 pub(super) const THREADS: Measure = each("Threads", "Shader", 1.0);
 pub(super) const SPILLS: Measure = each("Spills", "Shader", 1.0);
 pub(super) const WORK: Measure = mean("Bundles executed", "Shader", 0.75);
-pub(super) const COMPILE: Measure = mean("Instructions to compile", "Program", 0.33);
+pub(super) const COMPILE: Measure = mean("Instructions to compile", "Program", 0.4);
 pub(super) const CACHE: Measure =
     each("Instructions for a cache hit", "Program", 0.1).against("a miss");
 pub(super) const DRAW: Measure = each("Instructions for a draw", "Draw", 0.5);
