@@ -42,6 +42,11 @@ const SWITCHES: &[Switch] = &[
     ),
     ("smallgroups", |on| on.compiler.small_groups = true, "give a workgroup at most 64 threads"),
     ("spill", |on| on.compiler.force_spill = true, "make nearly every shader spill"),
+    (
+        "splitchains",
+        |on| on.fallbacks.split_chains = true,
+        "end a chain at each dependent dispatch",
+    ),
     ("storedepth", |on| on.fallbacks.stored_depth = true, "read depth inputs from memory"),
     ("storesamples", |on| on.fallbacks.stored_samples = true, "resolve in a pass of its own"),
     ("sync", |on| on.synchronous = true, "finish each submission before its call returns"),

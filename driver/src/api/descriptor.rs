@@ -50,6 +50,7 @@ impl DescriptorSet {
         Ok(set)
     }
 
+    #[inline]
     pub(super) fn lock(&self) -> MutexGuard<'_, resource::DescriptorSet> {
         lock(&self.set)
     }

@@ -45,7 +45,7 @@ impl Arena {
     }
 
     /// `align` is a power of two, at most a page.
-    #[inline]
+    #[inline(always)]
     pub(super) fn alloc(&mut self, size: u32, align: u32) -> Result<Place> {
         let mut offset = (self.used + align - 1) & !(align - 1);
         if u64::from(offset) + u64::from(size) >= u64::from(self.size) {
@@ -66,14 +66,17 @@ impl Arena {
         Ok(())
     }
 
+    #[inline(always)]
     pub(super) fn window(&mut self, place: Place) -> Window<'_> {
         self.blocks[place.block as usize].window(place.offset)
     }
 
+    #[inline(always)]
     pub(super) fn write(&mut self, place: Place, offset: usize, bytes: &[u8]) {
         self.window(place).write(offset, bytes);
     }
 
+    #[inline]
     pub(super) fn upload(&mut self, bytes: &[u8], align: u32) -> Result<GpuVa> {
         let place = self.alloc(bytes.len() as u32, align)?;
         self.write(place, 0, bytes);

@@ -60,6 +60,7 @@ struct Buffers<'a> {
 }
 
 impl Buffers<'_> {
+    #[inline(always)]
     fn add(&mut self, input: Input) -> Attribute {
         const ID: PixelFormat = PixelFormat::of(Format::R32Uint, Swizzle::first(1));
         let padded = self.stepping.padded;
@@ -77,7 +78,7 @@ impl Buffers<'_> {
                 view => (self.push_pair(view.storage), view.storage_format, 0),
             },
         };
-        let source = AttributeSource::new().with_buffer_index(index.into()).with_format(format);
+        let source = AttributeSource::of(index, format);
         Attribute { source, offset: offset as i32 }
     }
 
@@ -118,12 +119,12 @@ impl Buffers<'_> {
     ) -> (u16, u8) {
         let (padded, pointer) = (self.stepping.padded, va.align_down(64));
         let misalignment = va - pointer;
-        let addressing = BufferAddressing::new().with_pointer(pointer);
+        let (addressing, size) = (BufferAddressing::linear(pointer), (size + misalignment) as u32);
         let record = |kind, mode, stride| {
             let addressing = addressing.with_kind(kind).with_divisor(mode);
-            AttributeBuffer { addressing, stride, size: (size + misalignment) as u32 }.pack()
+            AttributeBuffer { addressing, stride, size }.pack()
         };
-        let linear = |stride| record(AttributeType::Linear, Padded::default(), stride);
+        let linear = |stride| AttributeBuffer { addressing, stride, size }.pack();
         let ids_per_element = padded.zip(divisor).and_then(|(padded, divisor)| {
             u32::try_from(padded.get() * u64::from(divisor)).ok().filter(|&ids| ids != 0)
         });
@@ -148,6 +149,7 @@ impl Buffers<'_> {
         (index, misalignment as u8)
     }
 
+    #[cold]
     fn indexed_input(&mut self, location: u32) -> Option<(u16, PixelFormat, u32)> {
         let bindings = self.inputs.bindings;
         bindings.last_vertex(location)?;
@@ -163,12 +165,14 @@ impl Buffers<'_> {
     }
 
     /// An input that reads (0, 0, 0, 1), as a missing or out-of-range one may.
+    #[cold]
     fn zeros(&mut self) -> (u16, PixelFormat, u32) {
         let addressing = BufferAddressing::new().with_pointer(self.inputs.sink);
         let index = self.push(AttributeBuffer { addressing, stride: 0, size: 16 }.pack());
         (index, PixelFormat::of(Format::R32Uint, Swizzle::first(0)), 0)
     }
 
+    #[cold]
     fn zero_image(&mut self) -> (u16, PixelFormat, u32) {
         (
             self.push_rows(self.inputs.sink, 16, 0),
@@ -194,6 +198,7 @@ impl Buffers<'_> {
     }
 
     /// A record with a continuation starts at an even index.
+    #[inline(never)]
     fn push_pair(&mut self, [record, continuation]: [[u8; 16]; 2]) -> u16 {
         self.records
             .resize(self.records.len().next_multiple_of(2), AttributeBuffer::default().pack());

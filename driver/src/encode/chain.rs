@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use embla_hw::GpuVa;
 use embla_hw::desc::{
-    ComputeJob, Descriptor, JobControl, JobHeader, JobType, Packed, TilerJob, WriteValueJob,
+    ComputeJob, Descriptor, JobControl, JobHeader, JobType, Packed as _, TilerJob, WriteValueJob,
 };
 
 use super::arena::{Arena, Place};
@@ -98,6 +98,7 @@ impl Chain {
 
     /// Writes a draw's jobs into the [`DRAW_BYTES`] at `place`. The tiler job follows the vertex
     /// job and every earlier tiler job.
+    #[inline(always)]
     pub(super) fn push_draw(
         &mut self,
         arena: &mut Arena,
@@ -105,21 +106,21 @@ impl Chain {
         vertex: &mut ComputeJob,
         tiler: Option<&mut TilerJob>,
     ) {
-        let (mut last, mut window) = (place, arena.window(place));
-        (vertex.header.control, vertex.header.next) =
-            (self.next_control(JobType::Vertex), GpuVa::NULL);
+        const VERTEX: JobControl = JobControl::new().with_job_type(JobType::Vertex);
+        const TILER: JobControl = JobControl::new().with_job_type(JobType::Tiler);
+        let (mut last, mut window, index) = (place, arena.window(place), self.last_index + 1);
+        (vertex.header.control, vertex.header.next) = (VERTEX.numbered(index, [0; 2]), GpuVa::NULL);
+        self.last_index = index;
         if let Some(tiler) = tiler {
-            tiler.header.control = (self.next_control(JobType::Tiler))
-                .with_dependency_1(vertex.header.control.index())
-                .with_dependency_2(self.last_tiler);
-            self.last_tiler = self.last_index;
+            tiler.header.control = TILER.numbered(index + 1, [index, self.last_tiler]);
+            (self.last_index, self.last_tiler) = (index + 1, index + 1);
             last = place.at(TILER_OFFSET);
             vertex.header.next = last.va;
-            window.write(TILER_OFFSET as usize, &tiler.pack());
+            window.write(TILER_OFFSET as usize, bytemuck::bytes_of(tiler));
         } else {
             self.has_loose_ends = true;
         }
-        window.write(0, &vertex.pack());
+        window.write(0, bytemuck::bytes_of(vertex));
         self.link(arena, place, last);
     }
 
@@ -164,6 +165,7 @@ impl Chain {
     }
 
     /// Appends the jobs of one draw or dispatch, which are already linked from `first` to `last`.
+    #[inline(always)]
     fn link(&mut self, arena: &mut Arena, first: Place, last: Place) {
         self.launches += 1;
         match self.last.replace(last) {

@@ -1,5 +1,6 @@
 //! A draw's vertex job and tiler job. Source: `jm_launch_draw` in Mesa's `pan_jm.c`.
 
+use bytemuck::Zeroable as _;
 use embla_hw::GpuVa;
 use embla_hw::desc::{
     ComputeJob, ComputeParameters, Descriptor as _, Draw, IndexType, OcclusionMode, Padded,
@@ -54,6 +55,7 @@ pub(crate) enum Words<'a> {
 }
 
 impl Words<'_> {
+    #[inline(always)]
     fn place(self, arena: &mut Arena) -> Result<GpuRange> {
         match self {
             Self::InMemory(range) => Ok(range),
@@ -70,6 +72,7 @@ impl Words<'_> {
 
 impl DrawPart<'_> {
     /// The vertices that take room among the varyings: instances are padded.
+    #[inline(always)]
     pub(crate) fn varying_slots(&self) -> u32 {
         if self.instances > 1 {
             padded_count(self.vertices) * self.instances
@@ -105,6 +108,7 @@ pub(crate) struct DrawJobs {
 
 impl RenderEncoder {
     /// `dirty` says what has changed since `last` was encoded: everything, if it is new.
+    #[inline(always)]
     pub(crate) fn draw(
         &mut self,
         last: &mut DrawJobs,
@@ -125,10 +129,23 @@ impl RenderEncoder {
         }
         dirty.set(Dirty::ARGUMENTS, setup.program.reads_arguments);
         if !dirty.is_empty() {
-            self.update_tables(last, dirty, bindings, setup, part)?;
-            self.update_state(last, dirty, &bindings.state, setup)?;
+            // These are copies, so that a draw with no change never has to store its own.
+            self.update(last, dirty, bindings, &{ *setup }, &{ *part })?;
         }
         self.push_jobs(last, bindings.state.restart, setup, part)
+    }
+
+    #[inline(never)]
+    fn update(
+        &mut self,
+        last: &mut DrawJobs,
+        dirty: Dirty,
+        bindings: &Bindings,
+        setup: &DrawSetup,
+        part: &DrawPart,
+    ) -> Result<()> {
+        self.update_tables(last, dirty, bindings, setup, part)?;
+        self.update_state(last, dirty, &bindings.state, setup)
     }
 
     fn update_tables(
@@ -153,7 +170,7 @@ impl RenderEncoder {
         };
         let inputs = TableInputs::new(bindings, BindPoint::Graphics, &arguments, self.sink);
         let (vertex, tiler) = (&mut last.vertex.draw, &mut last.tiler.draw);
-        let images = Dirty::PROGRAM | Dirty::SETS;
+        let images = Dirty::PROGRAM | Dirty::DESCRIPTORS;
 
         inputs.update(arena, &program.vertex, dirty, (vertex, &mut last.uniforms[0]))?;
         let vertex_images = if program.vertex.has_images { images } else { Dirty::PROGRAM };
@@ -212,6 +229,7 @@ impl RenderEncoder {
     }
 
     /// Sets the words that every draw changes, and copies the jobs out.
+    #[inline(always)]
     fn push_jobs(
         &mut self,
         DrawJobs { stepping, vertex, tiler, primitive, .. }: &mut DrawJobs,
@@ -223,7 +241,7 @@ impl RenderEncoder {
         tiler.primitive = Primitive {
             flags: *primitive,
             index_count_minus_one: part.count - 1,
-            ..Default::default()
+            ..Primitive::zeroed()
         };
         if let Some((indices, bytes)) = part.indices {
             let restart = if restart { PrimitiveRestart::Implicit } else { PrimitiveRestart::None };

@@ -27,6 +27,7 @@ pub(super) fn compute_invocation(threads: [u32; 3], groups: [u32; 3]) -> Invocat
 }
 
 /// A draw's threads: groups of one, with vertices along y and instances along z.
+#[inline(always)]
 pub(super) fn draw_invocation(vertices: u32, instances: u32) -> Invocation {
     const ONE_INSTANCE: InvocationShifts = InvocationShifts::new()
         .with_workgroups_z(32)

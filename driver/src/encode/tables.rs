@@ -4,7 +4,7 @@
 
 use embla_compiler::abi::{MAX_INVERSE_W, SystemValue, UniformSource};
 use embla_hw::GpuVa;
-use embla_hw::desc::{self, Descriptor as _, Draw, UniformBuffer, UniformBufferRange};
+use embla_hw::desc::{self, Descriptor as _, Draw, UniformBuffer};
 
 use super::arena::Arena;
 use crate::error::Result;
@@ -48,7 +48,7 @@ impl<'a> TableInputs<'a> {
 
     /// Points `draw` at new copies of the tables that `dirty` outdates. `uniforms` is where the last
     /// copy of those lies.
-    #[inline]
+    #[inline(always)]
     pub(super) fn update(
         &self,
         arena: &mut Arena,
@@ -60,7 +60,13 @@ impl<'a> TableInputs<'a> {
             *uniforms = self.uniforms(arena, stage)?;
         }
         if dirty.intersects(stage.uniforms_follow | stage.buffers_follow) {
-            self.buffers(arena, stage, *uniforms, draw)?;
+            let size = u64::from(4 * stage.uniform_words);
+            let to =
+                (&mut *draw, GpuRange { va: if size == 0 { self.sink } else { *uniforms }, size });
+            match self.bindings.padded.is_empty() {
+                true => Self::buffers(arena, stage, to, |slot| self.sets.buffer(slot, self.sink))?,
+                false => self.padded_buffers(arena, stage, to)?,
+            }
         }
         if dirty.intersects(stage.textures_follow) {
             draw.textures = table(arena, &stage.textures, 8, |&(slot, plane)| {
@@ -85,7 +91,11 @@ impl<'a> TableInputs<'a> {
         let precomputed = self.run_preamble(stage);
         for uniform @ &Uniform { offset, words, .. } in &stage.uniforms {
             let mut write = |source: &[u32]| {
-                window.write(4 * offset, bytemuck::cast_slice(&source[..words.min(source.len())]));
+                match &source[..words.min(source.len())] {
+                    // A copy of a known size needs no call.
+                    &[x, y, z, w] => window.write(4 * offset, bytemuck::bytes_of(&[x, y, z, w])),
+                    words => window.write(4 * offset, bytemuck::cast_slice(words)),
+                }
             };
             match uniform.source {
                 UniformSource::PushConstants { first_word } => {
@@ -105,44 +115,47 @@ impl<'a> TableInputs<'a> {
     }
 
     /// The table of uniform buffers, and the address that fills the uniform registers.
+    #[inline(always)]
     fn buffers(
-        &self,
         arena: &mut Arena,
         stage: &Stage,
-        uniforms: GpuVa,
-        draw: &mut Draw,
+        (draw, own): (&mut Draw, GpuRange),
+        buffer: impl Fn(Slot) -> GpuRange,
     ) -> Result<()> {
-        let copies = if self.bindings.padded.is_empty() { Vec::new() } else { self.pad(arena)? };
-        let buffer = |slot| match copies.iter().find(|(padded, _)| *padded == slot) {
-            Some(&(_, copy)) => copy,
-            None => self.sets.buffer(slot, self.sink),
-        };
-        let size = u64::from(4 * stage.uniform_words);
-        let own = GpuRange { va: if size == 0 { self.sink } else { uniforms }, size };
         draw.uniform_buffers = table(arena, &stage.buffers, UniformBuffer::ALIGN, |slot| {
-            let GpuRange { va, size } = slot.map_or(own, buffer);
-            let entries = size.clamp(1, UniformBuffer::MAX_BYTES.into()).div_ceil(16) as u32;
-            let range =
-                UniformBufferRange::new().with_entries(entries).with_pointer(GpuVa(va.0 & !15));
-            UniformBuffer { range }.pack()
+            let GpuRange { va, size } = slot.map_or(own, &buffer);
+            UniformBuffer::covering(va, size).pack()
         })?;
-        draw.push_uniforms = stage.preloaded_buffer.map_or(uniforms, |(slot, offset)| {
+        draw.push_uniforms = match stage.preloaded_buffer {
+            None if own.size == 0 => GpuVa::NULL,
+            None => own.va,
             // A range may be shorter than the block, and only its slack is sure to be mapped.
-            let GpuRange { va, size } = buffer(slot);
-            GpuVa((va.0 + size.min(offset.into())) & !15)
-        });
+            Some((slot, offset)) => {
+                let GpuRange { va, size } = buffer(slot);
+                GpuVa((va.0 + size.min(offset.into())) & !15)
+            }
+        };
         Ok(())
     }
 
-    /// Uploads the copies that stand in for short buffers.
+    /// The same, with copies that stand in for short buffers.
     #[cold]
-    fn pad(&self, arena: &mut Arena) -> Result<Vec<(Slot, GpuRange)>> {
+    fn padded_buffers(
+        &self,
+        arena: &mut Arena,
+        stage: &Stage,
+        to: (&mut Draw, GpuRange),
+    ) -> Result<()> {
         let upload = |(slot, bytes): &(Slot, Vec<u8>)| {
             let place = arena.alloc(bytes.len() as u32 + SLACK as u32, 16)?;
             arena.write(place, 0, bytes);
             Ok((*slot, GpuRange { va: place.va, size: bytes.len() as u64 }))
         };
-        self.bindings.padded.iter().map(upload).collect()
+        let copies: Vec<_> = self.bindings.padded.iter().map(upload).collect::<Result<_>>()?;
+        Self::buffers(arena, stage, to, |slot| match copies.iter().find(|it| it.0 == slot) {
+            Some(&(_, copy)) => copy,
+            None => self.sets.buffer(slot, self.sink),
+        })
     }
 
     fn run_preamble(&self, stage: &Stage) -> Vec<[u32; 4]> {
@@ -204,6 +217,7 @@ impl<'a> TableInputs<'a> {
 }
 
 /// A record of `N` bytes for each of `items`; null if there are none.
+#[inline(always)]
 pub(super) fn table<T, const N: usize>(
     arena: &mut Arena,
     items: &[T],

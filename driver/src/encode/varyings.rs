@@ -19,6 +19,7 @@ pub(super) struct Varyings {
 
 impl Varyings {
     /// Takes the buffers from `scratch`, and describes them in `table`.
+    #[inline(always)]
     pub(super) fn allocate(
         scratch: &mut Arena,
         program: &GraphicsProgram,
@@ -47,12 +48,13 @@ struct Table<'a> {
 }
 
 impl Table<'_> {
+    #[inline(always)]
     fn add(&mut self, stride: u32) -> GpuVa {
         if stride == 0 {
             return GpuVa::NULL;
         }
         let (pointer, size) = (self.next, stride * self.vertices);
-        let addressing = BufferAddressing::new().with_pointer(pointer);
+        let addressing = BufferAddressing::linear(pointer);
         self.window.write(0, &AttributeBuffer { addressing, stride, size }.pack());
         self.window.advance(AttributeBuffer::SIZE as u32);
         self.next.0 += u64::from((size + ALIGN - 1) & !(ALIGN - 1));

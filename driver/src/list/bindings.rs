@@ -40,13 +40,13 @@ impl<'a> Bindings<'a> {
     }
 
     /// Says what the change means to draws. A dispatch encodes everything anyway.
+    #[inline(always)]
     pub(crate) fn apply(&mut self, list: &'a CommandList, bind: &'a Bind) -> Dirty {
         match bind {
             Bind::Graphics(pipeline) => self.bind_graphics(pipeline),
             Bind::Set { point, index, descriptors, offsets } => {
-                let is_new = self.bind_set(*point, *index, descriptors, list.words(offsets));
-                let concerns_draws = is_new && *point == BindPoint::Graphics;
-                if concerns_draws { Dirty::of_set((*index).into()) } else { Dirty::empty() }
+                let dirty = self.bind_set(*point, *index, descriptors, list.words(offsets));
+                if *point == BindPoint::Graphics { dirty } else { Dirty::empty() }
             }
             Bind::VertexBuffer { binding, range } => {
                 self.vertex_buffers[*binding as usize] = *range;
@@ -72,6 +72,7 @@ impl<'a> Bindings<'a> {
         }
     }
 
+    #[inline(never)]
     pub(crate) fn bind_graphics(&mut self, pipeline: &'a GraphicsPipeline) -> Dirty {
         let dirty = self.state.copy_given(&pipeline.state);
         if self.graphics.replace(pipeline).is_some_and(|old| std::ptr::eq(old, pipeline)) {
@@ -81,18 +82,23 @@ impl<'a> Bindings<'a> {
         dirty | Dirty::PROGRAM
     }
 
-    /// Says whether it differs from the set that was there.
+    #[inline(always)]
     pub(crate) fn bind_set(
         &mut self,
         point: BindPoint,
         index: u8,
         descriptors: &'a [Descriptor],
         dynamic_offsets: &'a [u32],
-    ) -> bool {
+    ) -> Dirty {
         let place = &mut self.sets[point as usize].0[usize::from(index)];
         let old = std::mem::replace(place, Set { descriptors, dynamic_offsets });
-        !std::ptr::eq(old.descriptors, descriptors)
-            || !old.dynamic_offsets.iter().eq(dynamic_offsets)
+        if !std::ptr::eq(old.descriptors, descriptors) {
+            Dirty::of_descriptors(index.into())
+        } else if old.dynamic_offsets.iter().eq(dynamic_offsets) {
+            Dirty::empty()
+        } else {
+            Dirty::of_offsets(index.into())
+        }
     }
 
     pub(crate) fn push(&mut self, first_word: u32, words: &[u32]) {
@@ -118,16 +124,26 @@ struct Set<'a> {
 pub(crate) struct Sets<'a>([Set<'a>; limits::DESCRIPTOR_SETS]);
 
 impl<'a> Sets<'a> {
+    #[inline(always)]
+    fn set(&self, slot: Slot) -> &Set<'a> {
+        &self.0[slot.set as usize % limits::DESCRIPTOR_SETS]
+    }
+
+    #[inline(always)]
     pub(crate) fn descriptor(&self, slot: Slot) -> &'a Descriptor {
-        let set = &self.0[slot.set as usize];
-        set.descriptors.get(slot.index as usize).unwrap_or_else(|| Descriptor::null())
+        self.set(slot).descriptors.get(slot.index as usize).unwrap_or_else(|| Descriptor::null())
     }
 
     /// A buffer with its dynamic offset applied. An empty one lies at `sink`.
+    #[inline(always)]
     pub(crate) fn buffer(&self, slot: Slot, sink: GpuVa) -> GpuRange {
-        let GpuRange { va, size } = self.descriptor(slot).buffer;
-        let offset = self.0[slot.set as usize].dynamic_offsets.get(slot.dynamic as usize);
-        let va = if size == 0 { sink } else { va + offset.map_or(0, |&offset| offset.into()) };
-        GpuRange { va, size }
+        let Set { descriptors, dynamic_offsets } = self.set(slot);
+        match descriptors.get(slot.index as usize).map(|descriptor| descriptor.buffer) {
+            Some(GpuRange { va, size: size @ 1.. }) => {
+                let offset = dynamic_offsets.get(slot.dynamic as usize).copied().unwrap_or(0);
+                GpuRange { va: GpuVa(va.0 + u64::from(offset)), size }
+            }
+            _ => GpuRange { va: sink, size: 0 },
+        }
     }
 }

@@ -94,7 +94,6 @@ impl PassDesc {
     pub(crate) fn resolves_in_tile(&self, color: &Attachment<[u32; 4]>) -> bool {
         let same_format = |resolve: &Arc<ImageView>| resolve.format() == color.view.format();
         color.store == Store::No
-            && color.view.info.blendable.is_some()
             && color.resolve.as_ref().is_some_and(same_format)
             && self.tiles() == self.area.into()
     }

@@ -78,6 +78,7 @@ impl Recorder {
         self.bind(Bind::Compute(Arc::clone(program)));
     }
 
+    #[inline(always)]
     pub fn bind_set(
         &mut self,
         point: BindPoint,
@@ -91,19 +92,23 @@ impl Recorder {
     }
 
     /// Whole words, at a multiple of four.
+    #[inline(always)]
     pub fn push_constants(&mut self, offset: u32, bytes: &[u8]) {
         let words = self.store(bytes.as_chunks().0.iter().map(|&word| u32::from_ne_bytes(word)));
         self.bind(Bind::PushConstants { first_word: offset / 4, words });
     }
 
+    #[inline(always)]
     pub(crate) fn set_state(&mut self, state: State) {
         self.bind(Bind::State(state));
     }
 
+    #[inline(always)]
     pub(crate) fn bind_vertex_buffer(&mut self, binding: u32, range: GpuRange) {
         self.bind(Bind::VertexBuffer { binding, range });
     }
 
+    #[inline(always)]
     pub(crate) fn bind_index_buffer(&mut self, buffer: BufferSlice, ty: vk::IndexType) {
         let bytes = match ty {
             vk::IndexType::UINT16 => 2,
@@ -133,6 +138,7 @@ impl Recorder {
         }
     }
 
+    #[inline(always)]
     pub(crate) fn draw(&mut self, draw: vk::DrawIndirectCommand) {
         self.push_draw(PassCommand::Draw([
             draw.vertex_count,
@@ -142,6 +148,7 @@ impl Recorder {
         ]));
     }
 
+    #[inline(always)]
     pub(crate) fn draw_indexed(&mut self, draw: vk::DrawIndexedIndirectCommand) {
         self.push_draw(PassCommand::DrawIndexed([
             draw.index_count,
@@ -223,23 +230,28 @@ impl Recorder {
         }
     }
 
+    #[inline(always)]
     pub(crate) fn push(&mut self, command: Command) {
         if let Err(error) = try_push(&mut self.list.commands, command) {
             self.fail(error);
         }
     }
 
-    pub(super) fn push_in_pass(&mut self, command: PassCommand) {
-        let pushed = match &mut self.place {
-            Place::InPass(pass) => try_push(&mut pass.commands, command),
-            Place::InCallersPass => try_push(&mut self.list.continuation, command),
-            Place::Outside => Err(Error::Misuse("a draw or a clear is outside a render pass")),
+    #[inline(always)]
+    pub(crate) fn push_in_pass(&mut self, command: PassCommand) {
+        let commands = match &mut self.place {
+            Place::InPass(pass) => &mut pass.commands,
+            Place::InCallersPass => &mut self.list.continuation,
+            Place::Outside => {
+                return self.fail(Error::Misuse("a draw or a clear is outside a render pass"));
+            }
         };
-        if let Err(error) = pushed {
+        if let Err(error) = try_push(commands, command) {
             self.fail(error);
         }
     }
 
+    #[inline(always)]
     fn push_draw(&mut self, command: PassCommand) {
         match self.has_pipeline[BindPoint::Graphics as usize] {
             true => self.push_in_pass(command),
@@ -255,6 +267,7 @@ impl Recorder {
         }
     }
 
+    #[inline(always)]
     fn push_anywhere<T>(
         &mut self,
         command: T,
@@ -267,10 +280,12 @@ impl Recorder {
         }
     }
 
+    #[inline(always)]
     fn bind(&mut self, bind: Bind) {
         self.push_anywhere(bind, Command::Bind, PassCommand::Bind);
     }
 
+    #[inline(always)]
     fn store(&mut self, words: impl ExactSizeIterator<Item = u32>) -> Range<u32> {
         let start = self.list.words.len() as u32;
         match self.list.words.try_reserve(words.len()) {
@@ -286,8 +301,20 @@ impl Recorder {
     }
 }
 
+/// It is inlined with its callers, so that a command is built where it will stay.
+#[inline(always)]
 fn try_push<T>(commands: &mut Vec<T>, command: T) -> Result<()> {
-    commands.try_reserve(1)?;
+    if commands.len() == commands.capacity() {
+        return grow_and_push(commands, command);
+    }
+    commands.push(command);
+    Ok(())
+}
+
+#[cold]
+fn grow_and_push<T>(commands: &mut Vec<T>, command: T) -> Result<()> {
+    const FIRST_CAPACITY: usize = 24;
+    commands.try_reserve(FIRST_CAPACITY.max(3 * commands.len()))?;
     commands.push(command);
     Ok(())
 }

@@ -13,8 +13,10 @@ impl Recorder {
     }
 
     pub(crate) fn end_pass(&mut self) {
-        let fallbacks = self.library().device().fallbacks();
-        let resolves = self.pass_mut().and_then(|pass| take_resolves(pass, fallbacks));
+        let options = self.library().device().options;
+        let Some(pass) = self.pass_mut() else { return };
+        let resolves = take_resolves(pass, &options);
+        self.attempt(Self::average_raw_samples);
         self.close_pass();
         resolves.inspect(|resolves| self.resolve_attachments(resolves));
     }

@@ -6,12 +6,15 @@ use ash::vk::{self, ImageAspectFlags as Aspect};
 
 use super::copy::{End, aspect_bytes};
 use crate::error::Result;
-use crate::list::{Attachment, Load, PassDesc, Recorder, Rectangle, Store};
+use crate::list::{Attachment, Load, PassCommand, PassDesc, Recorder, Rectangle, Store};
 use crate::resource::format::FormatInfo;
 use crate::resource::{
-    Extent, Fallbacks, Image, ImageView, Offset, Output, Rect, Sampler, Slices, Texels,
+    DeviceOptions, Extent, Image, ImageView, Offset, Output, Rect, Sampler, Slices, Texels, limits,
 };
 use crate::shader::builtin::rectangle::{Paint, RectangleKey};
+
+/// The widest sample of which a shader loads four from the tile buffer.
+const MOST_RAW_BYTES: u32 = 8;
 
 /// Resolves to be done once a pass has stored its samples.
 pub(super) struct Resolves {
@@ -22,7 +25,7 @@ pub(super) struct Resolves {
 }
 
 /// Takes from a pass the resolves that it cannot do itself, and has it store their sources.
-pub(super) fn take_resolves(pass: &mut PassDesc, fallbacks: Fallbacks) -> Option<Resolves> {
+pub(super) fn take_resolves(pass: &mut PassDesc, options: &DeviceOptions) -> Option<Resolves> {
     fn take<C>(
         attachment: &mut Option<Attachment<C>>,
         aspect: Aspect,
@@ -32,8 +35,15 @@ pub(super) fn take_resolves(pass: &mut PassDesc, fallbacks: Fallbacks) -> Option
         attachment.store = Store::Yes;
         Some((aspect, Arc::clone(&attachment.view), resolve))
     }
+    // Without multiview, draws reach only the first layer.
+    let shader_can = !options.debug.merge_by_sample && (pass.view_mask != 0 || pass.layers == 1);
+    let can_average = |info: &FormatInfo| {
+        info.blendable.is_some() || shader_can && !info.is_integer() && info.bytes <= MOST_RAW_BYTES
+    };
     let in_tile = pass.colors.each_ref().map(|color| {
-        color.as_ref().is_some_and(|c| !fallbacks.stored_samples && pass.resolves_in_tile(c))
+        let color =
+            color.as_ref().filter(|it| it.resolve.is_some() && !options.fallbacks.stored_samples);
+        color.is_some_and(|color| can_average(color.view.info) && pass.resolves_in_tile(color))
     });
     let colors = pass.colors.iter_mut().zip(in_tile).filter(|(_, in_tile)| !in_tile);
     let mut views: Vec<_> = colors.filter_map(|(color, _)| take(color, Aspect::COLOR)).collect();
@@ -67,6 +77,22 @@ impl Recorder {
                 )
             })
         });
+    }
+
+    /// The hardware cannot average raw bits, so the open pass ends by giving each sample the mean.
+    pub(super) fn average_raw_samples(&mut self) -> Result<()> {
+        for slot in 0..limits::TILE_SLOTS {
+            let Some(pass) = self.pass_mut() else { break };
+            let is_raw =
+                |it: &&Attachment<_>| it.resolve.is_some() && it.view.info.blendable.is_none();
+            if let Some(color) = pass.colors[slot].as_ref().filter(is_raw) {
+                let key = RectangleKey::new(Output::Color(slot), &color.view, Paint::OwnAverage);
+                let area = pass.area.into();
+                let rectangle = Rectangle::new(self.library(), key, area, &[])?;
+                self.push_in_pass(PassCommand::Rectangle(Box::new(rectangle)));
+            }
+        }
+        Ok(())
     }
 
     pub(super) fn resolve_attachments(&mut self, resolves: &Resolves) {

@@ -19,6 +19,10 @@ pub(super) struct Bound<'b, 'a> {
     /// which is taken to cost the same.
     pub(super) variant: Variant,
     program: Option<&'a GraphicsProgram>,
+    /// The same, if nothing in the bindings calls for a decision about each draw.
+    pub(super) ordinary: Option<&'a GraphicsProgram>,
+    /// The changes that outdate anything here.
+    pub(super) follows: Dirty,
     /// The program of the last draw.
     pub(super) drawn: Option<&'a GraphicsProgram>,
     costs: [LastCost; 2],
@@ -34,6 +38,8 @@ impl<'b, 'a> Bound<'b, 'a> {
             dirty: Dirty::all(),
             variant: Variant::default(),
             program: None,
+            ordinary: None,
+            follows: Dirty::all(),
             drawn: None,
             costs: Default::default(),
             tariff: Tariff::default(),
@@ -79,6 +85,7 @@ impl<'a> PassPlanner<'a> {
     }
 
     /// Brings up to date what follows from the bindings alone.
+    #[inline(never)]
     pub(super) fn update(&mut self, bound: &mut Bound<'_, 'a>) -> Result<()> {
         if bound.dirty.intersects(bound.pipeline().variant_follows) {
             let variant = bound.wanted_variant();
@@ -88,7 +95,9 @@ impl<'a> PassPlanner<'a> {
             }
         }
         let (dirty, program) = (bound.dirty, bound.program());
-        if self.layer.is_fenced && dirty.intersects(Dirty::PROGRAM | Dirty::SETS | Dirty::TESTS) {
+        if self.layer.is_fenced
+            && dirty.intersects(Dirty::PROGRAM | Dirty::DESCRIPTORS | Dirty::TESTS)
+        {
             self.honour_fence_for_draw(bound.bindings, program)?;
         }
         if dirty.intersects(program.costs_follow) {
@@ -105,9 +114,20 @@ impl<'a> PassPlanner<'a> {
             tariff.assembly = primitive_vertices(state.topology);
             bound.dirty |= Dirty::TARIFF;
         }
+        bound.follows = Dirty::PRIMITIVE
+            | Dirty::VIEWPORT
+            | Dirty::SCISSOR
+            | bound.pipeline().variant_follows
+            | program.costs_follow;
+        if self.layer.is_fenced {
+            bound.follows |= Dirty::DESCRIPTORS | Dirty::TESTS;
+        }
         if self.schedule.device.options.robust_buffer_access {
             self.update_bounds(bound)?;
         }
+        let is_special = program.clips_after_tests || program.needs_named_vertices;
+        let is_priced = bound.tariff.rasterizes && bound.tariff.vertex.1.is_bounded;
+        bound.ordinary = (is_priced && !is_special).then_some(program);
         Ok(())
     }
 
@@ -131,16 +151,21 @@ impl<'a> PassPlanner<'a> {
     /// For robust access.
     fn update_bounds(&mut self, bound: &mut Bound) -> Result<()> {
         let (dirty, program) = (bound.dirty, bound.program());
+        // A dynamic offset changes no size, but it does change what a copy must hold.
+        let sets = |bindings: &Bindings| {
+            if bindings.padded.is_empty() { Dirty::DESCRIPTORS } else { Dirty::SETS }
+        };
         if dirty.intersects(Dirty::PROGRAM | Dirty::VERTEX_BUFFERS) {
             bound.vertices_in_bounds = vertex_bounds::vertices_in_bounds(bound.bindings);
         }
-        if dirty.intersects(Dirty::PROGRAM | Dirty::SETS) {
+        if dirty.intersects(Dirty::PROGRAM | sets(bound.bindings)) {
             self.schedule.pad_short_buffers(
                 bound.bindings,
                 BindPoint::Graphics,
                 program.stages(),
             )?;
         }
+        bound.follows |= Dirty::VERTEX_BUFFERS | sets(bound.bindings);
         Ok(())
     }
 }

@@ -1,7 +1,8 @@
 //! A batch of dispatches and transfers.
 //!
-//! Its jobs run one after another, but Mesa shows caches to be coherent only from one chain to the
-//! next. So a job that needs what the batch has written starts another.
+//! Its jobs run one after another, and are assumed to see each other's loads and stores. But Mesa
+//! shows caches to be coherent only from one chain to the next, so a job starts another if it meets
+//! the batch's writes in a uniform buffer or an image, which have caches of their own.
 
 use std::sync::Arc;
 
@@ -26,6 +27,8 @@ pub(super) struct ComputeBatch {
     /// The footprints of the jobs before the last barrier, and of those after it.
     earlier: Footprint,
     recent: Footprint,
+    /// The part of both that goes through those other caches.
+    cached: Footprint,
     /// The recent jobs are transfers.
     is_transferring: bool,
     pub(super) copies: PlainCopies,
@@ -36,12 +39,21 @@ pub(super) struct ComputeBatch {
     pub(super) then: Vec<Retire>,
 }
 
+/// What a job does to memory.
+pub(super) struct Reach {
+    pub(super) all: Footprint,
+    /// The part that no plain load or store does, or all of it if those cannot be trusted either.
+    pub(super) cached: Footprint,
+    pub(super) is_transfer: bool,
+}
+
 impl ComputeBatch {
     pub(super) fn new(device: &Arc<Device>) -> Self {
         Self {
             encoder: ComputeEncoder::new(device.clone()),
             earlier: Footprint::default(),
             recent: Footprint::default(),
+            cached: Footprint::default(),
             is_transferring: false,
             copies: PlainCopies::default(),
             load: ChainLoad::default(),
@@ -61,19 +73,27 @@ impl ComputeBatch {
 
     /// Whether a job may join. Writes to one range with no barrier between them are taken to be to
     /// different bytes: many jobs bind all of a buffer, or copy to the same rows of an image.
-    pub(super) fn admits(&mut self, job: &Footprint, is_transfer: bool) -> bool {
-        if is_transfer != self.is_transferring {
+    pub(super) fn admits(&mut self, Reach { all, cached, is_transfer }: &Reach) -> bool {
+        if *is_transfer != self.is_transferring {
             self.separate();
         }
-        !(self.earlier.feeds(job)
-            || self.recent.writes.intersects(&job.reads)
-            || self.earlier.writes_any() && self.earlier.may_meet_by_pointer(job))
+        let Self { earlier, recent, cached: own, .. } = self;
+        let meets = |before: &Footprint, job: &Footprint| {
+            !job.is_empty()
+                && (before.feeds(job) || before.writes_any() && before.may_meet_by_pointer(job))
+        };
+        // Whichever job goes through a cache, the other may find stale bytes.
+        !(meets(earlier, cached)
+            || recent.writes.intersects(&cached.reads)
+            || own.writes.intersects(&all.reads)
+            || meets(earlier, all) && meets(own, all))
     }
 
-    pub(super) fn add(&mut self, job: &Footprint, is_transfer: bool) {
-        self.is_transferring = is_transfer;
-        self.recent.add(job);
-        self.copies.forget(job);
+    pub(super) fn add(&mut self, Reach { all, cached, is_transfer }: &Reach) {
+        self.is_transferring = *is_transfer;
+        self.recent.add(all);
+        self.cached.add(cached);
+        self.copies.forget(all);
     }
 
     /// Adds a job of so many of the shader's workgroups.

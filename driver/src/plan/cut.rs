@@ -39,9 +39,22 @@ pub(super) fn primitive_vertices(topology: Topology) -> (u32, u32) {
 }
 
 impl<'a> PassPlanner<'a> {
+    #[inline(never)]
+    pub(super) fn draw_in_any_way(
+        &mut self,
+        bound: &mut Bound<'_, 'a>,
+        whole: Request,
+    ) -> Result<()> {
+        let (mut next, mut later) = (Some(whole), Vec::new());
+        while let Some(request) = next {
+            later.extend(self.draw_or_cut(bound, request)?.into_iter().flatten().rev());
+            next = later.pop();
+        }
+        Ok(())
+    }
+
     /// The one function that decides how a draw runs.
-    #[inline(always)]
-    pub(super) fn draw_or_cut(
+    fn draw_or_cut(
         &mut self,
         bound: &mut Bound<'_, 'a>,
         mut request: Request,
@@ -61,22 +74,14 @@ impl<'a> PassPlanner<'a> {
             return Ok(Some(cut_instances(state, request, 1)));
         }
 
-        let indices = index_buffer.map(|(buffer, bytes)| {
-            let Request { first, count, .. } = request;
-            let (memory, offset) = (&*buffer.memory, buffer.offset);
-            Indices { memory, offset, count: 0, bytes, restart: state.restart }
-                .part(first..first + count)
+        let indices = index_buffer.and_then(|(buffer, bytes)| {
+            Indices::of(buffer, bytes, state.restart, request.first, request.count)
         });
         let (mut part, mut by_index) = (request.part(request.first, request.count), false);
         if let Some(indices) = indices {
-            let Some((least, greatest)) = self.schedule.index_range(indices)? else {
-                return Ok(None);
-            };
-            let span = (greatest - least).saturating_add(1);
-            (part.first_vertex, part.vertices) = (least.wrapping_add(request.base_vertex), span);
-            (part.indices, part.least_index) =
-                (Some((Words::InMemory(indices.gpu_range()), indices.bytes)), least);
-            by_index = span > request.count && self.is_range_wasteful(bound, part)?;
+            let Some(range) = self.schedule.index_range(indices)? else { return Ok(None) };
+            part = request.indexed_part(indices, range);
+            by_index = part.vertices > request.count && self.is_range_wasteful(bound, part)?;
         }
         if self.schedule.device.options.robust_buffer_access {
             if let Some(fit) = vertex_bounds::instances_in_bounds(bound.bindings, &request) {
@@ -103,15 +108,6 @@ impl<'a> PassPlanner<'a> {
             _ => self.draw_part(bound, program, &part),
         }?;
         Ok(None)
-    }
-
-    #[cold]
-    pub(super) fn draw_pieces(&mut self, bound: &mut Bound<'_, 'a>, cut: Cut) -> Result<()> {
-        let mut later = Vec::from_iter(cut.into_iter().rev());
-        while let Some(request) = later.pop() {
-            later.extend(self.draw_or_cut(bound, request)?.into_iter().flatten().rev());
-        }
-        Ok(())
     }
 
     /// The share that a part takes of a batch's time or memory.

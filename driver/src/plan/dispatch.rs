@@ -3,7 +3,7 @@
 use embla_compiler::abi::Workgroup;
 
 use super::chain_load::{LAUNCH_CYCLES, LEAST_THREADS};
-use super::compute_batch::ComputeBatch;
+use super::compute_batch::{ComputeBatch, Reach};
 use super::footprint::Footprint;
 use super::fragment_load::whole_rounds;
 use super::grid::{Grid, GridBox};
@@ -24,8 +24,7 @@ struct Launch<'a> {
     program: &'a ComputeProgram,
     bindings: &'a Bindings<'a>,
     arguments: Arguments,
-    footprint: Footprint,
-    is_transfer: bool,
+    reach: Reach,
 }
 
 impl Schedule {
@@ -39,9 +38,11 @@ impl Schedule {
         let group_size = program.workgroup.size.unwrap_or(bindings.local_size);
         let arguments = Arguments { groups, base_group: base, group_size, ..Default::default() };
         self.pad_short_buffers(bindings, BindPoint::Compute, [&program.stage].into_iter())?;
-        let mut footprint = Footprint::default();
-        footprint.add_stage(&program.stage, &bindings.sets[BindPoint::Compute as usize]);
-        self.launch(&Launch { program, bindings, arguments, footprint, is_transfer: false })
+        let (stage, sets) = (&program.stage, &bindings.sets[BindPoint::Compute as usize]);
+        let mut all = Footprint::of(stage.accesses.iter(), sets);
+        (all.reads_pointers, all.writes_pointers) = (stage.reads_pointers, stage.writes_pointers);
+        let cached = Footprint::of(stage.accesses.iter().filter(|it| it.is_cached), sets);
+        self.launch(&Launch { program, bindings, arguments, reach: self.reach(all, cached, false) })
     }
 
     pub(super) fn transfer(&mut self, transfer: &Transfer) -> Result<()> {
@@ -53,10 +54,15 @@ impl Schedule {
         let mut footprint = Footprint::default();
         footprint.reads.insert(*reads);
         footprint.writes.insert(*writes);
-        let bindings = &bindings;
-        self.launch(&Launch { program, bindings, arguments, footprint, is_transfer: true })?;
+        let reach = self.reach(footprint, Footprint::default(), true);
+        self.launch(&Launch { program, bindings: &bindings, arguments, reach })?;
         self.compute_batch().copies.insert(transfer);
         Ok(())
+    }
+
+    fn reach(&self, all: Footprint, cached: Footprint, is_transfer: bool) -> Reach {
+        let cached = if self.device.fallbacks().split_chains { all.clone() } else { cached };
+        Reach { all, cached, is_transfer }
     }
 
     fn launch(&mut self, launch: &Launch) -> Result<()> {
@@ -88,7 +94,7 @@ impl Schedule {
                     cost.groups_per_job(&self.pace, part.cells()).min(most.saturating_mul(GROWTH));
             }
         }
-        self.forget(&launch.footprint);
+        self.forget(&launch.reach.all);
         Ok(())
     }
 
@@ -99,11 +105,11 @@ impl Schedule {
         part: GridBox,
         is_first: bool,
     ) -> Result<()> {
-        let &Launch { program, bindings, mut arguments, ref footprint, is_transfer } = launch;
+        let &Launch { program, bindings, mut arguments, ref reach } = launch;
         let (cycles, rate) = (cost.cycles(part.cells()), cost.rate(&self.pace, part.cells()));
         if let Some(batch) = &mut self.compute {
             // The parts of one dispatch do not depend on each other.
-            let joins = !batch.is_full() && (!is_first || batch.admits(footprint, is_transfer));
+            let joins = !batch.is_full() && (!is_first || batch.admits(reach));
             let estimate = batch.load.estimate + rate * cycles;
             if !joins || self.share(estimate)? > 1.0 {
                 self.flush_compute()?;
@@ -113,7 +119,7 @@ impl Schedule {
         arguments.base_group = [0, 1, 2].map(|axis| base[axis].wrapping_add(part.first[axis]));
         let tables = TableInputs::new(bindings, BindPoint::Compute, &arguments, self.device.sink());
         let batch = self.compute.get_or_insert_with(|| ComputeBatch::new(&self.device));
-        batch.add(footprint, is_transfer);
+        batch.add(reach);
         batch.load.add(cost.stage, cost.thread.is_bounded, cycles, rate);
         batch.load.add_overhead(LAUNCH_CYCLES);
         batch.encode(&self.device, &mut self.scratch, program, &tables, part.count)

@@ -1,6 +1,7 @@
 //! Adding a draw to the open batch.
 
 use super::bound::Bound;
+use super::indices::Indices;
 use super::pass::PassPlanner;
 use super::render_batch::RenderBatch;
 use super::request::Request;
@@ -8,21 +9,42 @@ use crate::encode::{DrawPart, DrawSetup, Tests};
 use crate::error::Result;
 use crate::list::{BindPoint, Bindings};
 use crate::resource::Outputs;
-use crate::shader::{Dirty, GraphicsProgram, Input};
+use crate::shader::{Dirty, GraphicsProgram};
 
 impl<'a> PassPlanner<'a> {
+    #[inline(always)]
     pub(super) fn draw(&mut self, bound: &mut Bound<'_, 'a>, request: Request) -> Result<()> {
-        if !bound.dirty.is_empty() {
+        if bound.dirty.intersects(bound.follows) {
             self.update(bound)?;
         }
-        match self.draw_or_cut(bound, request)? {
-            None => Ok(()),
-            Some(cut) => self.draw_pieces(bound, cut),
+        if let Some(part) = self.ordinary_part(bound, request)
+            && let Some(program) = bound.ordinary
+            && self.add_if_it_fits(bound, program, &part)?
+        {
+            return Ok(());
         }
+        self.draw_in_any_way(bound, request)
+    }
+
+    /// The one part of a draw that asks for no decision, as most do.
+    #[inline(always)]
+    fn ordinary_part(&self, bound: &Bound, request: Request) -> Option<DrawPart<'static>> {
+        let Request { first, count, instances: 1, .. } = request else { return None };
+        let mut part = Request { instances: 1, ..request }.part(first, count);
+        if request.indexed {
+            let (buffer, bytes) = bound.bindings.index_buffer?;
+            let indices = Indices::of(buffer, bytes, bound.bindings.state.restart, first, count)?;
+            part = request.indexed_part(indices, self.schedule.known_range(indices)??);
+        }
+        let end = u64::from(part.first_vertex) + u64::from(part.vertices);
+        (count >= bound.tariff.assembly.0
+            && part.vertices <= count
+            && end <= bound.vertices_in_bounds)
+            .then_some(DrawPart { instances: 1, ..part })
     }
 
     /// Adds a draw that needs no more cutting.
-    #[inline(always)]
+    #[inline(never)]
     pub(super) fn draw_part(
         &mut self,
         bound: &mut Bound<'_, 'a>,
@@ -33,22 +55,43 @@ impl<'a> PassPlanner<'a> {
         {
             return Ok(());
         }
-        if !bound.drawn.replace(program).is_some_and(|last| std::ptr::eq(last, program)) {
-            bound.dirty |= Dirty::PROGRAM;
+        if !self.add_if_it_fits(bound, program, part)? {
+            self.make_room_for_draw(bound, part, varying_bytes(program, part))?;
+            self.add(bound, program, part)?;
         }
-        let (samples, volume) =
-            (bound.bindings.state.multisample.samples, bound.tariff.volume(part));
-        let bytes = u64::from(part.varying_slots()) * u64::from(program.varying_bytes);
-        let share = bound.tariff.share(volume);
-        let batch = match &mut self.batch {
-            Some(batch) if share <= batch.time_left && batch.has_space(samples, bytes) => batch,
-            _ => {
-                self.make_room_for_draw(bound, part, bytes)?;
-                self.batch.as_mut().expect("it has been opened")
-            }
-        };
-        let Bound { bindings, dirty, tariff, .. } = bound;
-        let dirty = std::mem::take(dirty);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn add_if_it_fits(
+        &mut self,
+        bound: &mut Bound<'_, 'a>,
+        program: &'a GraphicsProgram,
+        part: &DrawPart,
+    ) -> Result<bool> {
+        let (samples, tariff) = (bound.bindings.state.multisample.samples, &bound.tariff);
+        let fits = self.batch.as_ref().is_some_and(|batch| {
+            tariff.share(tariff.volume(part)) <= batch.time_left
+                && batch.has_space(samples, varying_bytes(program, part))
+        });
+        if fits { self.add(bound, program, part).map(|()| true) } else { Ok(false) }
+    }
+
+    #[inline(always)]
+    fn add(
+        &mut self,
+        bound: &mut Bound<'_, 'a>,
+        program: &'a GraphicsProgram,
+        part: &DrawPart,
+    ) -> Result<()> {
+        let Bound { bindings, dirty, tariff, drawn, .. } = bound;
+        let (batch, volume) =
+            (self.batch.as_mut().expect("it has been opened"), tariff.volume(part));
+        batch.time_left -= tariff.share(volume);
+        let mut dirty = std::mem::take(dirty);
+        if !drawn.replace(program).is_some_and(|last| std::ptr::eq(last, program)) {
+            dirty |= Dirty::PROGRAM;
+        }
         if !dirty.is_empty() {
             batch.begin_targets(self.schedule, &mut self.layer)?;
             batch.note_changes(dirty, bindings, program, self.layer.tests.attached);
@@ -58,7 +101,6 @@ impl<'a> PassPlanner<'a> {
             }
         }
         batch.tally.volume += volume;
-        batch.time_left -= share;
 
         let occlusion = self.queries.active().map(|counters| counters.row(batch.samples));
         let tests = Tests { occlusion, ..self.layer.tests };
@@ -82,8 +124,14 @@ impl<'a> PassPlanner<'a> {
     }
 }
 
+#[inline(always)]
+fn varying_bytes(program: &GraphicsProgram, part: &DrawPart) -> u64 {
+    u64::from(part.varying_slots()) * u64::from(program.varying_bytes)
+}
+
 impl RenderBatch {
     /// Adds what a draw reads and writes that the last did not.
+    #[inline(never)]
     fn note_changes(
         &mut self,
         dirty: Dirty,
@@ -92,31 +140,28 @@ impl RenderBatch {
         attached: Outputs,
     ) {
         let sets = &bindings.sets[BindPoint::Graphics as usize];
+        let [geometry_hints, fragment_hints] = &mut self.hints;
         if dirty.intersects(program.vertex.accesses_follow) {
-            self.geometry.add_stage(&program.vertex, sets);
+            self.geometry.add_draw(&program.vertex, sets, dirty, geometry_hints);
         }
         if let Some(stage) =
             program.fragment.as_ref().filter(|it| dirty.intersects(it.accesses_follow))
         {
-            self.fragments.add_stage(stage, sets);
+            self.fragments.add_draw(stage, sets, dirty, fragment_hints);
         }
         if dirty.intersects(Dirty::PROGRAM | Dirty::TESTS) {
             self.changed |= (program.colors | bindings.state.tests_write()).intersection(attached);
             self.reads_depth_stencil |= program.reads_depth_stencil;
         }
         if dirty.intersects(Dirty::PROGRAM | Dirty::VERTEX_BUFFERS) {
-            for input in &program.vertex.inputs {
-                if let Input::Vertex { location } | Input::IndexedVertex { location } = *input
-                    && let Some(attribute) = bindings.state.attribute(location)
-                {
-                    self.geometry.reads.insert(bindings.vertex_buffers[attribute.binding]);
-                }
+            for &binding in &program.vertex_bindings {
+                self.geometry.reads.cover(bindings.vertex_buffers[binding], geometry_hints);
             }
         }
         if let Some((buffer, _)) =
             bindings.index_buffer.filter(|_| dirty.contains(Dirty::INDEX_BUFFER))
         {
-            self.geometry.reads.insert(buffer.gpu_range());
+            self.geometry.reads.cover(buffer.gpu_range(), geometry_hints);
         }
     }
 }

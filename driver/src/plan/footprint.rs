@@ -6,12 +6,12 @@
 
 use embla_hw::GpuVa;
 
-use super::ranges::RangeSet;
+use super::ranges::{Hints, RangeSet};
 use crate::list::{Dependency, Sets, Units};
 use crate::resource::GpuRange;
-use crate::shader::{Access, Stage};
+use crate::shader::{Access, Dirty, Stage};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Footprint {
     /// What is read and not written.
     pub(super) reads: RangeSet,
@@ -22,21 +22,34 @@ pub(super) struct Footprint {
     precedes: Units,
     /// Where those dependencies say that its pointers may have written.
     exposed: RangeSet,
-    /// The last range of a shader's first accesses, and whether it was written. From one draw to the
-    /// next, most stay the same.
-    recent: [(GpuRange, bool); 8],
+}
+
+impl Access {
+    #[inline(always)]
+    pub(super) fn range(&self, sets: &Sets) -> GpuRange {
+        match self.is_view {
+            true => sets.descriptor(self.slot).view.range,
+            false => sets.buffer(self.slot, GpuVa::NULL),
+        }
+    }
 }
 
 impl Footprint {
-    pub(super) fn add_stage(&mut self, stage: &Stage, sets: &Sets) {
-        for (nth, &Access { slot, is_view, writes }) in stage.accesses.iter().enumerate() {
-            let range = match is_view {
-                true => sets.descriptor(slot).view.range,
-                false => sets.buffer(slot, GpuVa::NULL),
-            };
-            let before = self.recent.get_mut(nth).map(|it| std::mem::replace(it, (range, writes)));
-            if before != Some((range, writes)) {
-                if writes { &mut self.writes } else { &mut self.reads }.insert(range);
+    pub(super) fn of<'a>(accesses: impl Iterator<Item = &'a Access>, sets: &Sets) -> Self {
+        let mut all = Self::default();
+        for access in accesses {
+            if access.writes { &mut all.writes } else { &mut all.reads }.insert(access.range(sets));
+        }
+        all
+    }
+
+    /// Adds the accesses that `dirty` may have changed.
+    #[inline(always)]
+    pub(super) fn add_draw(&mut self, stage: &Stage, sets: &Sets, dirty: Dirty, hints: &mut Hints) {
+        for access in stage.accesses.iter().filter(|access| dirty.intersects(access.follows)) {
+            match access.writes {
+                true => self.writes.insert(access.range(sets)),
+                false => self.reads.cover(access.range(sets), hints),
             }
         }
         self.reads_pointers |= stage.reads_pointers;
@@ -48,6 +61,10 @@ impl Footprint {
         self.writes.extend(&other.writes);
         self.reads_pointers |= other.reads_pointers;
         self.writes_pointers |= other.writes_pointers;
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        !(self.writes_any() || self.reads_pointers) && self.reads.is_empty()
     }
 
     pub(super) fn writes_any(&self) -> bool {

@@ -1,8 +1,9 @@
 //! What has been found of indices, kept until their bytes are written.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 use embla_hw::GpuVa;
+use rustc_hash::FxHashMap;
 
 use super::indices::{IndexRange, NamedVertices};
 use crate::resource::{Epoch, GpuRange};
@@ -12,22 +13,27 @@ const CACHED_RANGES: usize = 1 << 16;
 /// The same for the words of [`NamedVertices`].
 const CACHED_WORDS: usize = 1 << 20;
 
-/// Keys of one size class sort by address, so a write finds those that it reaches without a look at
-/// the others.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+/// The first byte of some indices and the byte after them, with their size and whether they restart.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct IndexKey {
-    /// The indices take less than two to this power of bytes.
-    class: u32,
     start: GpuVa,
-    end: GpuVa,
-    bytes: u8,
-    restart: bool,
+    end_and_form: u64,
 }
 
 impl IndexKey {
+    #[inline(always)]
     pub(super) fn new(range: GpuRange, bytes: u8, restart: bool) -> Self {
-        let class = u64::BITS - range.size.leading_zeros();
-        Self { class, start: range.va, end: range.end(), bytes, restart }
+        let form = u64::from(bytes) << 1 | u64::from(restart);
+        Self { start: range.va, end_and_form: (range.va.0 + range.size) << 4 | form }
+    }
+
+    fn end(self) -> GpuVa {
+        GpuVa(self.end_and_form >> 4)
+    }
+
+    /// The indices take less than two to this power of bytes.
+    fn class(self) -> u32 {
+        u64::BITS - (self.end() - self.start).leading_zeros()
     }
 }
 
@@ -40,13 +46,17 @@ pub(super) struct Scan {
 
 #[derive(Default)]
 pub(super) struct IndexCache {
-    scans: BTreeMap<IndexKey, Scan>,
+    scans: FxHashMap<IndexKey, Scan>,
+    /// The keys of one class sort by address, so a write finds those that it reaches without a look
+    /// at the others.
+    by_class: BTreeSet<(u32, IndexKey)>,
     /// A bit for each class that may have a key.
     classes: u64,
     named_words: usize,
 }
 
 impl IndexCache {
+    #[inline(always)]
     pub(super) fn get(&self, key: IndexKey, epoch: Epoch) -> Option<&Scan> {
         self.scans.get(&key).filter(|scan| scan.epoch == epoch)
     }
@@ -55,18 +65,22 @@ impl IndexCache {
         if self.scans.len() >= CACHED_RANGES || self.named_words >= CACHED_WORDS {
             *self = Self::default();
         }
-        self.classes |= 1 << key.class;
         self.named_words += scan.named.iter().flatten().map(|bits| bits.len()).sum::<usize>();
-        self.scans.insert(key, scan);
+        if self.scans.insert(key, scan).is_none() {
+            self.classes |= 1 << key.class();
+            self.by_class.insert((key.class(), key));
+        }
     }
 
     pub(super) fn forget(&mut self, written: GpuRange) {
         for class in
             (0..u64::BITS - self.classes.leading_zeros()).filter(|n| self.classes >> n & 1 == 1)
         {
-            let key = |start| IndexKey { class, start, ..IndexKey::default() };
+            let key = |start| (class, IndexKey { start, ..IndexKey::default() });
             let near = key(GpuVa(written.va.0.saturating_sub(1 << class)))..key(written.end());
-            self.scans.extract_if(near, |key, _| key.end > written.va).for_each(drop);
+            for (_, key) in self.by_class.extract_if(near, |(_, key)| key.end() > written.va) {
+                self.scans.remove(&key);
+            }
         }
     }
 }

@@ -8,7 +8,7 @@ use bytemuck::Pod;
 use super::schedule::Schedule;
 use crate::error::Result;
 use crate::list::Units;
-use crate::resource::{GpuRange, Memory};
+use crate::resource::{BufferSlice, GpuRange, Memory};
 
 /// Consecutive indices in a memory.
 #[derive(Clone, Copy)]
@@ -27,7 +27,21 @@ pub(super) type IndexRange = Option<(u32, u32)>;
 /// A bit for each vertex of an [`IndexRange`], or `None` if the indices name them all.
 pub(super) type NamedVertices = Option<Arc<[u32]>>;
 
-impl Indices<'_> {
+impl<'a> Indices<'a> {
+    /// `None` unless they all lie in the buffer.
+    #[inline(always)]
+    pub(super) fn of(
+        buffer: &'a BufferSlice,
+        bytes: u8,
+        restart: bool,
+        first: u32,
+        count: u32,
+    ) -> Option<Self> {
+        let [start, size] = [first, count].map(|it| u64::from(it) * u64::from(bytes));
+        let (memory, offset) = (&*buffer.memory, buffer.offset + start);
+        (start + size <= buffer.size).then_some(Self { memory, offset, count, bytes, restart })
+    }
+
     pub(super) fn gpu_range(self) -> GpuRange {
         let size = u64::from(self.count) * u64::from(self.bytes);
         GpuRange { va: self.memory.va() + self.offset, size }
@@ -86,11 +100,24 @@ impl Indices<'_> {
     }
 
     /// Wide reads are the only bearable ones from write-combined memory.
-    fn pieces<I: Pod>(self, schedule: &mut Schedule, mut visit: impl FnMut(&[I])) -> Result<()> {
-        const PIECE: usize = 1024;
-        let mut room = [I::zeroed(); PIECE];
-        for first in (0..self.count as usize).step_by(PIECE) {
-            let piece = &mut room[..PIECE.min(self.count as usize - first)];
+    fn pieces<I: Pod>(self, schedule: &mut Schedule, visit: impl FnMut(&[I])) -> Result<()> {
+        // The room must be zeroed first, and most draws need little.
+        if self.count <= 256 {
+            self.pieces_in(&mut [I::zeroed(); 256], schedule, visit)
+        } else {
+            self.pieces_in(&mut [I::zeroed(); 2048], schedule, visit)
+        }
+    }
+
+    fn pieces_in<I: Pod>(
+        self,
+        room: &mut [I],
+        schedule: &mut Schedule,
+        mut visit: impl FnMut(&[I]),
+    ) -> Result<()> {
+        let most = room.len();
+        for first in (0..self.count as usize).step_by(most) {
+            let piece = &mut room[..most.min(self.count as usize - first)];
             let offset = self.offset + (first * size_of::<I>()) as u64;
             schedule.read(self.memory, offset, Units::READBACK, bytemuck::cast_slice_mut(piece))?;
             visit(piece);

@@ -77,19 +77,12 @@ impl<'a> PassPlanner<'a> {
         bound: &mut Bound<'_, 'a>,
     ) -> Result<()> {
         for command in commands {
-            let request = match command {
-                PassCommand::Draw(words) => Request::direct(*words),
-                PassCommand::DrawIndexed(words) => Request::indexed(*words),
-                PassCommand::Bind(bind) => {
-                    bound.dirty |= bound.bindings.apply(list, bind);
-                    continue;
-                }
-                rare => {
-                    self.plan_rare(rare, bound)?;
-                    continue;
-                }
-            };
-            self.draw(bound, request)?;
+            match command {
+                PassCommand::Draw(words) => self.draw(bound, Request::direct(*words))?,
+                PassCommand::DrawIndexed(words) => self.draw(bound, Request::indexed(*words))?,
+                PassCommand::Bind(bind) => bound.dirty |= bound.bindings.apply(list, bind),
+                rare => self.plan_rare(rare, bound)?,
+            }
         }
         Ok(())
     }
@@ -110,7 +103,7 @@ impl<'a> PassPlanner<'a> {
             }
             PassCommand::Barrier(dependency) => {
                 self.barrier(dependency, true)?;
-                bound.dirty |= Dirty::SETS;
+                (bound.dirty, bound.follows) = (bound.dirty | Dirty::SETS, Dirty::all());
             }
             PassCommand::Query(command) => {
                 self.queries.apply(&self.schedule.device, command, self.views)?;
@@ -216,7 +209,7 @@ impl<'a> PassPlanner<'a> {
         {
             RenderBatch::open(batch, schedule, layer, 1)?.begin_targets(schedule, layer)?;
         }
-        let ticket = batch.take().map(|batch| schedule.submit_batch(*batch, layer, is_last));
+        let ticket = batch.take().map(|batch| schedule.submit_batch(batch, layer, is_last));
         match is_last {
             true => self.layer = Layer::default(),
             false => self.layer.is_fenced &= self.has_clears(),

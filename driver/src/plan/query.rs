@@ -61,6 +61,7 @@ impl Queries {
         Ok(())
     }
 
+    #[inline(always)]
     pub(super) fn active(&self) -> Option<&Counters> {
         self.position.active.then(|| &self.begun[self.position.begun - 1])
     }

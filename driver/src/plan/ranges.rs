@@ -7,11 +7,20 @@ use embla_hw::GpuVa;
 use crate::resource::GpuRange;
 
 /// Insertions append, and are sorted in only now and then, since most sets are rarely searched.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct RangeSet {
     ranges: Vec<Range<u64>>,
     /// So many of the ranges are in order and apart.
     sorted: usize,
+}
+
+/// Where in a set the last range from each page of addresses went. Any value is safe.
+pub(super) struct Hints([u16; 256]);
+
+impl Default for Hints {
+    fn default() -> Self {
+        Self([0; _])
+    }
 }
 
 impl RangeSet {
@@ -30,8 +39,30 @@ impl RangeSet {
         let range = range.va.0..range.end().0;
         if !range.is_empty() && self.ranges.last() != Some(&range) {
             self.ranges.push(range);
-            if self.ranges.len() > 2 * self.sorted + Self::LEAST_TO_SORT {
+            if self.ranges.len() > 2 * self.sorted + 4 * Self::LEAST_TO_SORT {
                 self.sort();
+            }
+        }
+    }
+
+    /// Inserts a range, and perhaps some bytes beside it. Draws read the same few ranges again and
+    /// again, or walk through a buffer, so most leave the number of ranges as it is.
+    #[inline(always)]
+    pub(super) fn cover(&mut self, range: GpuRange, Hints(hints): &mut Hints) {
+        const NEAR: u64 = 4096;
+        let (start, end) = (range.va.0, range.va.0 + range.size);
+        let hint = &mut hints[(((start / NEAR) as u32).wrapping_mul(0x9e37_79b1) >> 24) as usize];
+        let nth = usize::from(*hint);
+        match self.ranges.get_mut(nth) {
+            Some(known) if known.start <= start && end <= known.end => {}
+            Some(known)
+                if nth >= self.sorted && start < known.end + NEAR && known.start < end + NEAR =>
+            {
+                *known = known.start.min(start)..known.end.max(end);
+            }
+            _ => {
+                self.insert(range);
+                *hint = self.ranges.len().wrapping_sub(1) as u16;
             }
         }
     }
@@ -68,7 +99,11 @@ impl RangeSet {
         nearest.into_iter().chain(others).any(|it| it.start.max(start) < it.end.min(end))
     }
 
+    #[inline]
     pub(super) fn intersects(&self, other: &Self) -> bool {
+        if self.is_empty() || other.is_empty() {
+            return false;
+        }
         let is_smaller = self.ranges.len() < other.ranges.len();
         let (small, large) = if is_smaller { (self, other) } else { (other, self) };
         small.iter().any(|range| large.overlaps(range))
@@ -88,6 +123,19 @@ mod tests {
             set.extend(&one);
             assert!(set.ranges.len() - set.sorted <= RangeSet::LEAST_TO_SORT);
         }
+    }
+
+    #[test]
+    fn a_cover_holds_every_range_in_few() {
+        let (mut set, mut hints) = (RangeSet::default(), Hints::default());
+        let ring = (0..2000).map(|n| GpuRange { va: GpuVa(256 * n), size: 64 });
+        let meshes = (0..2000).map(|n| GpuRange { va: GpuVa((1 + n % 9) << 24), size: 5000 });
+        let all = Vec::from_iter(ring.zip(meshes).flat_map(<[_; 2]>::from));
+        all.iter().for_each(|&range| set.cover(range, &mut hints));
+        assert!(all.iter().all(|range| set.iter().any(|it| it.union(*range) == it)));
+        assert!(
+            set.ranges.len() < 250 && !set.overlaps(GpuRange { va: GpuVa(1 << 20), size: 1 << 20 })
+        );
     }
 
     #[test]

@@ -56,6 +56,7 @@ impl ReadCache {
         }
     }
 
+    #[inline(always)]
     fn key(&self, indices: Indices) -> (IndexKey, Epoch) {
         let key = IndexKey::new(indices.gpu_range(), indices.bytes, indices.restart);
         (key, indices.memory.epoch().unwrap_or(self.epoch))
@@ -134,12 +135,18 @@ impl Schedule {
         word
     }
 
-    pub(super) fn index_range(&mut self, indices: Indices) -> Result<IndexRange> {
+    /// `None` unless they have been scanned since they last changed.
+    #[inline(always)]
+    pub(super) fn known_range(&self, indices: Indices) -> Option<IndexRange> {
         let (key, epoch) = self.reads.key(indices);
-        if let Some(scan) = self.reads.indices.get(key, epoch) {
-            return Ok(scan.range);
+        self.reads.indices.get(key, epoch).map(|scan| scan.range)
+    }
+
+    pub(super) fn index_range(&mut self, indices: Indices) -> Result<IndexRange> {
+        if let Some(range) = self.known_range(indices) {
+            return Ok(range);
         }
-        let range = indices.scan(self)?;
+        let ((key, epoch), range) = (self.reads.key(indices), indices.scan(self)?);
         self.reads.indices.insert(key, Scan { epoch, range, named: None });
         Ok(range)
     }

@@ -7,6 +7,7 @@ use super::footprint::Footprint;
 use super::fragment_load::FragmentLoad;
 use super::layer::Layer;
 use super::pace::{Cycles, Lesson, Pace, ThreadCost};
+use super::ranges::Hints;
 use super::schedule::{BATCH_BYTES, BATCH_LAUNCHES, Schedule, Work};
 use super::tally::Tally;
 use crate::encode::{DrawJobs, FramebufferDesc, RenderEncoder, StorageLayout};
@@ -34,6 +35,8 @@ pub(super) struct RenderBatch {
     pub(super) geometry_load: ChainLoad,
     /// It gains the attachments only as the batch closes.
     pub(super) fragments: Footprint,
+    /// For the reads of the geometry, and of the fragments.
+    pub(super) hints: [Hints; 2],
     fragment_load: FragmentLoad,
     pub(super) tally: Tally,
     /// The share of a chain's time that draws can surely still have.
@@ -66,6 +69,7 @@ impl RenderBatch {
             geometry: Footprint::default(),
             geometry_load: ChainLoad::default(),
             fragments: Footprint::default(),
+            hints: Default::default(),
             fragment_load: FragmentLoad::new(&mut pace.history),
             tally: Tally::default(),
             time_left: f64::NEG_INFINITY,
@@ -73,6 +77,7 @@ impl RenderBatch {
         })))
     }
 
+    #[inline(always)]
     pub(super) fn has_space(&self, samples: u32, bytes: u64) -> bool {
         self.encoder.launches() < BATCH_LAUNCHES
             && self.encoder.bytes_used() + bytes <= BATCH_BYTES
@@ -181,7 +186,7 @@ impl Schedule {
     /// Gives the ticket of its vertex and tiler jobs.
     pub(super) fn submit_batch(
         &mut self,
-        mut batch: RenderBatch,
+        mut batch: Box<RenderBatch>,
         layer: &mut Layer,
         is_last: bool,
     ) -> Result<Ticket> {
@@ -197,7 +202,7 @@ impl Schedule {
             fragment_load,
             mut then,
             ..
-        } = batch;
+        } = *batch;
         self.flush_compute()?;
         self.forget(&geometry);
         self.forget(&fragments);

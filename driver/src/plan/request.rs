@@ -1,6 +1,7 @@
 //! A draw as it was asked for.
 
-use crate::encode::DrawPart;
+use super::indices::Indices;
+use crate::encode::{DrawPart, Words};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Request {
@@ -36,7 +37,22 @@ impl Request {
         }
     }
 
+    /// The part that shades the vertices from the least of its indices to the greatest.
+    #[inline(always)]
+    pub(super) fn indexed_part(
+        self,
+        indices: Indices,
+        (least, greatest): (u32, u32),
+    ) -> DrawPart<'static> {
+        DrawPart {
+            indices: Some((Words::InMemory(indices.gpu_range()), indices.bytes)),
+            least_index: least,
+            ..self.part(least.wrapping_add(self.base_vertex), (greatest - least).saturating_add(1))
+        }
+    }
+
     /// The part that shades a range of vertices.
+    #[inline(always)]
     pub(super) fn part(self, first_vertex: u32, vertices: u32) -> DrawPart<'static> {
         let Self {
             count, instances, instances_done, base_vertex, base_instance, draw_index, ..

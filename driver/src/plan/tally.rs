@@ -79,6 +79,7 @@ impl Tariff {
         self.prices = Prices { rate, vertex_cycles, draw, vertex, index, ..self.prices };
     }
 
+    #[inline(always)]
     pub(super) fn volume(&self, part: &DrawPart) -> Volume {
         let instances = f64::from(part.instances);
         let (vertices, least) = (f64::from(part.vertices) * instances, self.prices.least_vertices);
@@ -87,6 +88,7 @@ impl Tariff {
     }
 
     /// The part of a chain's time that it takes, at the pace of the last [`Self::reprice`].
+    #[inline(always)]
     pub(super) fn share(&self, volume: Volume) -> f64 {
         let Prices { draw, vertex, index, .. } = self.prices;
         draw * volume.draws + vertex * volume.vertices + index * volume.indices

@@ -12,7 +12,7 @@ use super::format::FormatInfo;
 use super::layout::ImageDesc;
 
 /// A smaller texture stays in the caches, and would gain nothing for the pass that uploads it.
-const LEAST_TEXTURE_TEXELS: u32 = 128 * 128;
+const LEAST_TEXTURE_TEXELS: u32 = 64 * 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Afbc {

@@ -20,6 +20,7 @@ pub struct Descriptor {
 }
 
 impl Descriptor {
+    #[cold]
     pub(crate) fn null() -> &'static Self {
         static NULL: LazyLock<Descriptor> = LazyLock::new(Descriptor::default);
         &NULL

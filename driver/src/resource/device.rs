@@ -43,6 +43,8 @@ pub struct Fallbacks {
     pub stored_depth: bool,
     /// Give lazily allocated memory all its pages at once.
     pub eager_memory: bool,
+    /// End a chain before any job that needs what it has written.
+    pub split_chains: bool,
     /// Compress no image.
     pub plain_images: bool,
     /// Write tiles without looking whether they have changed.

@@ -262,6 +262,7 @@ impl Block {
         self.piece.mapping.as_ref().expect(UNMAPPED).read(offset as usize, bytes);
     }
 
+    #[inline(always)]
     pub(crate) fn window(&mut self, start: u32) -> Window<'_> {
         Window { mapping: self.piece.mapping.as_mut().expect(UNMAPPED), start }
     }
@@ -288,6 +289,7 @@ impl Window<'_> {
         self.start += bytes;
     }
 
+    #[inline(always)]
     pub(crate) fn write(&mut self, offset: usize, bytes: &[u8]) {
         self.mapping.write(self.start as usize + offset, bytes);
     }

@@ -3,6 +3,7 @@
 //! Sources: `panfrost_emit_varying_descs` and `panfrost_prepare_fs_state` in Mesa's
 //! `pan_cmdstream.c`, and `pan_shader.h`.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use embla_compiler::abi::{self, FragmentProgram, TargetOutput, Varying, VaryingType};
@@ -15,7 +16,7 @@ use embla_hw::format::{Format, PixelFormat, Swizzle};
 use embla_hw::gpu::Arch;
 use embla_hw::{Gpu, GpuVa};
 
-use super::stage::{Stage, StageId};
+use super::stage::{Input, Stage, StageId};
 use super::state::{Dirty, GraphicsState};
 use super::variant::Targets;
 use crate::error::Result;
@@ -23,6 +24,8 @@ use crate::resource::{Block, Output, Outputs, Pools, SetLayout, limits};
 
 pub(crate) struct GraphicsProgram {
     pub(crate) vertex: Stage,
+    /// The vertex buffers that it reads.
+    pub(crate) vertex_bindings: Vec<usize>,
     /// The vertex shader must not run for the gaps between a draw's indices.
     pub(crate) needs_named_vertices: bool,
     /// The fragment shader asks for its tests to come first, and clips after them.
@@ -150,7 +153,16 @@ impl GraphicsProgram {
         let vertex_varyings = tables.va() + RendererState::SIZE as u64;
         let fragment_varyings = vertex_varyings + (layout.vertex.len() * Attribute::SIZE) as u64;
 
+        let binding = |input: &Input| match *input {
+            Input::Vertex { location } | Input::IndexedVertex { location } => {
+                Some(state.attribute(location)?.binding)
+            }
+            _ => None,
+        };
         let mut program = Self {
+            vertex_bindings: Vec::from_iter(BTreeSet::from_iter(
+                vertex.inputs.iter().filter_map(binding),
+            )),
             stack_bytes: vertex.stack_bytes,
             reads_arguments: vertex.uniforms_follow.contains(Dirty::ARGUMENTS),
             may_be_anisotropic: compiled.vertex.resources.may_be_anisotropic,

@@ -75,7 +75,10 @@ pub(crate) struct Access {
     pub(crate) slot: Slot,
     /// It is an image or a texel buffer.
     pub(crate) is_view: bool,
+    /// It goes through another cache than that of storage buffers.
+    pub(crate) is_cached: bool,
     pub(crate) writes: bool,
+    pub(crate) follows: Dirty,
 }
 
 /// Some words of the uniforms.
@@ -110,9 +113,9 @@ impl Stage {
         let (uniforms, mut uniforms_follow) = uniforms(sets, program)?;
         let Uniforms { preamble, constants, .. } = &program.uniforms;
         let preamble_slots = preamble.inputs.iter().map(|&input| {
-            let (follows, descriptor) = origin(input);
+            let (follows, slot) = origin(sets, input)?;
             uniforms_follow |= follows;
-            descriptor.map_or(Ok(Slot::NONE), find)
+            Ok(slot)
         });
         let preamble = (preamble.clone(), preamble_slots.collect::<Result<_>>()?);
         let buffers = resources.uniform_buffers.iter().map(|buffer| match *buffer {
@@ -159,7 +162,10 @@ impl Stage {
             ..Default::default()
         };
         let accesses = program.accesses.descriptors.iter().map(|it| {
-            Ok(Access { slot: find(it.descriptor)?, is_view: it.is_view, writes: it.writes })
+            let slot = find(it.descriptor)?;
+            let is_cached = it.is_view || buffers.contains(&Some(slot));
+            let follows = Dirty::PROGRAM | Dirty::of_slot(slot);
+            Ok(Access { slot, is_view: it.is_view, is_cached, writes: it.writes, follows })
         });
         let accesses = accesses.collect::<Result<Vec<_>>>()?;
         let (cost_slots, cost_follows) = cost_inputs(sets, &program.cost)?;
@@ -214,8 +220,7 @@ fn count<T: TryFrom<usize>>(entries: usize, what: &str) -> Result<T> {
 
 /// The changes that outdate what is made of these descriptors.
 fn follows(slots: impl Iterator<Item = Slot>) -> Dirty {
-    let sets = slots.filter(|&slot| slot != Slot::NONE).map(|slot| Dirty::of_set(slot.set));
-    sets.fold(Dirty::PROGRAM, Dirty::union)
+    slots.map(Dirty::of_slot).fold(Dirty::PROGRAM, Dirty::union)
 }
 
 /// A program's uniforms, and the changes that outdate them.
@@ -223,13 +228,13 @@ fn uniforms(sets: &[Arc<SetLayout>], program: &Program) -> Result<(Vec<Uniform>,
     let mut uniforms_follow = Dirty::PROGRAM;
     let mut uniforms = Vec::with_capacity(program.uniforms.ranges.len());
     for range in &program.uniforms.ranges {
-        let (follows, descriptor) = origin(range.source);
+        let (follows, slot) = origin(sets, range.source)?;
         uniforms_follow |= follows;
         uniforms.push(Uniform {
             offset: range.offset as usize,
             words: range.words as usize,
             source: range.source,
-            slot: descriptor.map_or(Ok(Slot::NONE), |it| Slot::find(sets, it))?,
+            slot,
         });
     }
     Ok((uniforms, uniforms_follow))
@@ -239,46 +244,47 @@ fn uniforms(sets: &[Arc<SetLayout>], program: &Program) -> Result<(Vec<Uniform>,
 fn cost_inputs(sets: &[Arc<SetLayout>], cost: &Cost) -> Result<(Vec<Slot>, Dirty)> {
     let (mut slots, mut cost_follows) = (Vec::new(), Dirty::PROGRAM);
     for &input in cost.inputs() {
-        let (follows, descriptor) = match input {
-            CostInput::PushConstant { .. } => (Dirty::PUSH_CONSTANTS, None),
+        let (follows, slot) = match input {
+            CostInput::PushConstant { .. } => (Dirty::PUSH_CONSTANTS, Slot::NONE),
             CostInput::Uniform { descriptor, .. } => {
-                (Dirty::of_set(descriptor.set), Some(descriptor))
+                Slot::find(sets, descriptor).map(|slot| (Dirty::of_slot(slot), slot))?
             }
-            CostInput::System { value, .. } => origin(UniformSource::System(value)),
+            CostInput::System { value, .. } => origin(sets, UniformSource::System(value))?,
         };
         cost_follows |= follows;
-        slots.push(descriptor.map_or(Ok(Slot::NONE), |it| Slot::find(sets, it))?);
+        slots.push(slot);
     }
     Ok((slots, cost_follows))
 }
 
 /// What changes a uniform, and the descriptor that it speaks of.
-fn origin(source: UniformSource) -> (Dirty, Option<embla_compiler::abi::Descriptor>) {
+fn origin(sets: &[Arc<SetLayout>], source: UniformSource) -> Result<(Dirty, Slot)> {
     use SystemValue::*;
     let value = match source {
         UniformSource::System(value) => value,
-        UniformSource::PushConstants { .. } => return (Dirty::PUSH_CONSTANTS, None),
+        UniformSource::PushConstants { .. } => return Ok((Dirty::PUSH_CONSTANTS, Slot::NONE)),
         UniformSource::Precomputed { .. } | UniformSource::Constants => {
-            return (Dirty::empty(), None);
+            return Ok((Dirty::empty(), Slot::NONE));
         }
     };
-    match value {
-        ViewportScale | PerspectiveScale | ViewportOffset => (Dirty::VIEWPORT, None),
-        BlendConstants => (Dirty::BLEND_CONSTANTS, None),
-        LastVertex { .. } => (Dirty::VERTEX_BUFFERS, None),
+    let follows = match value {
+        ViewportScale | PerspectiveScale | ViewportOffset => Dirty::VIEWPORT,
+        BlendConstants => Dirty::BLEND_CONSTANTS,
+        LastVertex { .. } => Dirty::VERTEX_BUFFERS,
         // A new layer starts a new batch, in which everything is emitted anew.
-        ViewIndex | Layer => (Dirty::empty(), None),
+        ViewIndex | Layer => Dirty::empty(),
         FirstVertex | BaseVertex | BaseInstance | FirstInstance | DrawIndex | VertexList
-        | WorkgroupCount | BaseWorkgroup | BaseInvocation | WorkgroupSize => {
-            (Dirty::ARGUMENTS, None)
-        }
-        Buffer(of)
-        | TextureSize(of)
+        | WorkgroupCount | BaseWorkgroup | BaseInvocation | WorkgroupSize => Dirty::ARGUMENTS,
+        Buffer(of) => return Slot::find(sets, of).map(|slot| (Dirty::of_slot(slot), slot)),
+        TextureSize(of)
         | TextureSamples(of)
         | ImageSize(of)
         | Sampler(of)
         | SamplerModes(of)
         | Residency(of)
-        | LastElement { buffer: of, .. } => (Dirty::of_set(of.set), Some(of)),
-    }
+        | LastElement { buffer: of, .. } => {
+            return Ok((Dirty::of_descriptors(of.set), Slot::find(sets, of)?));
+        }
+    };
+    Ok((follows, Slot::NONE))
 }

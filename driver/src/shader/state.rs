@@ -11,7 +11,7 @@ use embla_hw::format::PixelFormat;
 use super::tile_map::TileMap;
 use crate::error::{Error, Result};
 use crate::resource::format::FormatInfo;
-use crate::resource::{Output, Outputs, Rect, compare_func, limits};
+use crate::resource::{Output, Outputs, Rect, Slot, compare_func, limits};
 
 /// A piece of [`GraphicsState`] that a pipeline may leave to commands.
 #[derive(Clone, Copy, Debug)]
@@ -57,8 +57,9 @@ bitflags! {
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
     pub(crate) struct Dirty: u32 {
         const PROGRAM = 1 << 0;
-        /// A bit for each descriptor set.
-        const SETS = 0xff << 16;
+        /// A bit for each set's descriptors, and another for its dynamic offsets.
+        const DESCRIPTORS = 0xff << 16;
+        const SETS = 0xffff << 16;
         const PUSH_CONSTANTS = 1 << 2;
         const VERTEX_BUFFERS = 1 << 3;
         const INDEX_BUFFER = 1 << 4;
@@ -77,9 +78,22 @@ bitflags! {
 }
 
 impl Dirty {
-    pub(crate) fn of_set(index: u32) -> Self {
+    pub(crate) fn of_descriptors(set: u32) -> Self {
         const { assert!(limits::DESCRIPTOR_SETS <= 8) };
-        Self::from_bits_retain(1 << 16 << index)
+        Self::from_bits_retain(1 << 16 << set)
+    }
+
+    pub(crate) fn of_offsets(set: u32) -> Self {
+        Self::from_bits_retain(1 << 24 << set)
+    }
+
+    /// The changes that replace a descriptor, or move its buffer.
+    pub(crate) fn of_slot(slot: Slot) -> Self {
+        match slot {
+            Slot::NONE => Self::empty(),
+            Slot { set, dynamic: u32::MAX, .. } => Self::of_descriptors(set),
+            Slot { set, .. } => Self::of_descriptors(set) | Self::of_offsets(set),
+        }
     }
 }
 

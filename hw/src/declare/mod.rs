@@ -77,7 +77,7 @@ macro_rules! word {
     )*) => {$(
         $(#[$($meta)*])*
         #[bitfield_struct::bitfield($int)]
-        #[derive(PartialEq, Eq, Hash)]
+        #[derive(PartialEq, Eq, Hash, bytemuck::Pod, bytemuck::Zeroable)]
         pub struct $name {
             $($(#[$($field_meta)*])* pub $field: $type,)*
         }

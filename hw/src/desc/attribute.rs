@@ -121,6 +121,24 @@ pub enum BufferRecord {
     Special(SpecialBuffer),
 }
 
+impl BufferAddressing {
+    /// A linear buffer at `va`, rounded down. Unlike the setter, this inlines into other crates.
+    #[inline]
+    pub const fn linear(va: GpuVa) -> Self {
+        const LINEAR: u64 = BufferAddressing::new().into_bits();
+        Self::from_bits(va.0 >> Self::POINTER_OFFSET << Self::POINTER_OFFSET | LINEAR)
+    }
+}
+
+impl AttributeSource {
+    /// Unlike the setters, this inlines into other crates.
+    #[inline]
+    pub const fn of(buffer_index: u16, format: PixelFormat) -> Self {
+        let format = format.into_bits() << Self::FORMAT_OFFSET;
+        Self::from_bits(format | 1 << Self::OFFSET_ENABLE_OFFSET | buffer_index as u32)
+    }
+}
+
 impl Packed for BufferRecord {
     const SIZE: usize = 16;
 

@@ -1,5 +1,7 @@
 //! What a vertex, compute or tiler job runs with: its tables, primitives and viewport.
 
+use bytemuck::{Pod, Zeroable};
+
 use super::field::{minus_one, narrow_va, plus_one, widen_va};
 use super::{Padded, Reserved};
 use crate::GpuVa;
@@ -98,6 +100,7 @@ word! {
 
 descriptor! {
     /// How a tiler job assembles vertices.
+    #[derive(Pod, Zeroable)]
     pub struct Primitive(size = 24, align = 4) {
         pub flags: PrimitiveFlags,
         pub base_vertex_offset: i32,
@@ -107,6 +110,7 @@ descriptor! {
     }
 
     /// The tables and state of one shader stage.
+    #[derive(Pod, Zeroable)]
     pub struct Draw(size = 120, align = 64) {
         pub flags: DrawFlags,
         /// Added to the index of every attribute.
@@ -152,5 +156,13 @@ descriptor! {
 }
 
 impl UniformBuffer {
+    /// As much of some bytes as it can hold, and at least one entry. `va` is rounded down.
+    #[inline]
+    pub fn covering(va: GpuVa, size: u64) -> Self {
+        let last_entry = size.saturating_sub(1).min(u64::from(Self::MAX_BYTES) - 1) / 16;
+        let bits = (va.0 / 16) << UniformBufferRange::POINTER_OFFSET | last_entry;
+        Self { range: UniformBufferRange::from_bits(bits) }
+    }
+
     pub const MAX_BYTES: u32 = 1 << 16;
 }

@@ -6,7 +6,8 @@ use crate::GpuVa;
 use crate::declare::{Flaw, Inspect, Inspector, Packed};
 
 /// Bits that Mesa leaves zero. Named, so that `Debug` shows them and the model refuses them.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(transparent)]
 pub struct Reserved(pub u32);
 
 impl Reserved {

@@ -1,5 +1,7 @@
 //! Jobs: the header that links them into chains, and each kind's payload.
 
+use bytemuck::{Pod, Zeroable};
+
 use super::field::{minus_one, narrow_va, plus_one, widen_va};
 use super::{Draw, Primitive, Reserved};
 use crate::GpuVa;
@@ -109,6 +111,20 @@ word! {
     }
 }
 
+impl JobControl {
+    /// Sets the index and both dependencies. Unlike their setters, this inlines into other crates.
+    #[inline]
+    pub const fn numbered(self, index: u16, [first, second]: [u16; 2]) -> Self {
+        let others = self.into_bits() & ((1 << Self::INDEX_OFFSET) - 1);
+        Self::from_bits(
+            others
+                | (index as u64) << Self::INDEX_OFFSET
+                | (first as u64) << Self::DEPENDENCY_1_OFFSET
+                | (second as u64) << Self::DEPENDENCY_2_OFFSET,
+        )
+    }
+}
+
 impl InvocationShifts {
     /// The least `thread_group_split` that Mesa deems efficient, which it gives to draws.
     pub const MIN_EFFICIENT_SPLIT: u32 = 2;
@@ -116,6 +132,7 @@ impl InvocationShifts {
 
 descriptor! {
     /// The start of every job. The GPU writes the first three fields.
+    #[derive(Pod, Zeroable)]
     pub struct JobHeader(size = 32, align = 64) {
         pub exception_status: u32,
         pub first_incomplete_task: u32,
@@ -125,6 +142,7 @@ descriptor! {
     }
 
     /// How many threads a job has. Draws put vertices in workgroups y and instances in z.
+    #[derive(Pod, Zeroable)]
     pub struct Invocation(size = 8, align = 4) {
         /// The workgroup's size and the count of workgroups in x, y and z, each less one.
         pub sizes: u32,
@@ -132,6 +150,7 @@ descriptor! {
     }
 
     /// A compute or vertex job.
+    #[derive(Pod, Zeroable)]
     pub struct ComputeJob(size = 192, align = 64) {
         pub header: JobHeader,
         pub invocation: Invocation,
@@ -142,6 +161,7 @@ descriptor! {
         pub padding: u64,
     }
 
+    #[derive(Pod, Zeroable)]
     pub struct TilerJob(size = 192, align = 64) {
         pub header: JobHeader,
         pub invocation: Invocation,

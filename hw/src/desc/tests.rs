@@ -126,3 +126,23 @@ fn regular_formats_follow_from_their_channels() {
     assert_eq!(Format::from_regular(Numeric::Float, 1, 8), None);
     assert_eq!([Format::Rgb565, Format::Invalid].map(Format::regular), [None; 2]);
 }
+
+#[test]
+fn the_inline_constructors_agree_with_the_setters() {
+    let (va, format) = (GpuVa(0x1234_5680), crate::format::PixelFormat::from_bits(0x2b_cdef));
+    let tiler = JobControl::new().with_job_type(JobType::Tiler).with_barrier(true).with_index(5);
+    let numbered = tiler.with_index(9).with_dependency_1(8).with_dependency_2(0xfff7);
+    assert_eq!(tiler.numbered(9, [8, 0xfff7]), numbered);
+    assert_eq!(BufferAddressing::linear(va + 63), BufferAddressing::new().with_pointer(va));
+    let source = AttributeSource::new().with_buffer_index(300).with_format(format);
+    assert_eq!(AttributeSource::of(300, format), source);
+    for (size, entries) in [(0, 1), (16, 1), (17, 2), (1 << 20, 4096)] {
+        let range = UniformBufferRange::new().with_entries(entries).with_pointer(va);
+        assert_eq!(UniformBuffer::covering(va + 15, size).range, range);
+    }
+    let job = TilerJob {
+        header: JobHeader { control: numbered, ..Default::default() },
+        ..Default::default()
+    };
+    assert_eq!(bytemuck::bytes_of(&job), job.pack());
+}

@@ -116,7 +116,11 @@ impl Run<'_> {
         let mut reader = chain::Reader::new(self.context, first_job, slot);
         let (mut count, mut draws) = (0, 0);
         memory.stores.begin_chain();
-        while let Some(jobs) = reader.prefetch()? {
+        while let Some(mut jobs) = reader.prefetch()? {
+            if planted::is(Defect::ComputeJobsReversed) {
+                jobs.split_mut(|job| !matches!(job.payload, Payload::Compute(_)))
+                    .for_each(<[_]>::reverse);
+            }
             count += jobs.len() as u64;
             draws +=
                 jobs.iter().filter(|job| matches!(job.payload, Payload::Tiler(_))).count() as u64;

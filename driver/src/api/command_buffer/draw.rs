@@ -36,10 +36,12 @@ impl CommandBuffer {
         }
     }
 
+    #[inline]
     pub fn draw(&mut self, draw: vk::DrawIndirectCommand) {
         self.recorder().draw(draw);
     }
 
+    #[inline]
     pub fn draw_indexed(&mut self, draw: vk::DrawIndexedIndirectCommand) {
         self.recorder().draw_indexed(draw);
     }

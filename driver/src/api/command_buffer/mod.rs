@@ -81,6 +81,7 @@ impl CommandBuffer {
         }
     }
 
+    #[inline(always)]
     fn recording(&mut self) -> &mut Recording {
         if !matches!(self.stage, Stage::Recording(_)) {
             self.begin_by_mistake();
@@ -107,6 +108,7 @@ impl CommandBuffer {
         )
     }
 
+    #[inline(always)]
     fn recorder(&mut self) -> &mut Recorder {
         &mut self.recording().recorder
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ash::vk;
-use embla_compiler::abi::Options;
+use embla_compiler::abi::{Options, TileInput};
 use embla_compiler::ir::{
     Alu, Builder, Dim, ImageShape, Io, NumClass, Resource, ResourceKind, Scalar, Shader, Slot, Src,
     Stage, SystemValue, Tex, TexOp, TexSrcs, Type,
@@ -11,6 +11,7 @@ use embla_compiler::ir::{
 
 use super::push_constant;
 use crate::error::Result;
+use crate::resource::format::FormatInfo;
 use crate::resource::{BindingDesc, ImageView, Output, Pools, SetLayout};
 use crate::shader::pipeline::GraphicsPipeline;
 use crate::shader::state::{GraphicsState, State};
@@ -39,6 +40,8 @@ pub(crate) enum Paint {
     Moved(NumClass),
     /// The mean of a texel's four samples, given the texel's offset from the pixel.
     Average,
+    /// The mean of the pixel's own samples, in a target that holds raw bits.
+    OwnAverage,
     /// A filtered texel, given a scale and an offset for x and y, and then z.
     Sampled { class: NumClass, volume: bool },
 }
@@ -76,6 +79,14 @@ impl RectangleKey {
             Output::Color(slot) => {
                 let mut map = TileMap::default();
                 map.slots[0] = Some(slot as u8);
+                if self.paint == Paint::OwnAverage {
+                    let format = FormatInfo::of(self.format)?.color;
+                    map.inputs[0] = format.map(|format| TileInput::Color {
+                        slot: slot as u8,
+                        format,
+                        raw: true,
+                    });
+                }
                 state.tile_map = Some(Arc::new(map));
                 state.targets[0].format = self.format;
                 state.targets[0].blend.color_write_mask = self.channels;
@@ -139,7 +150,12 @@ fn fragment(output: Output, paint: Paint) -> Option<Shader> {
             let texel = b.load_input(TEXEL, Scalar::F32.x(2));
             (sample(&mut b, class, texel), class)
         }
-        Paint::Average => (average(&mut b), NumClass::Float),
+        Paint::Average => {
+            let (pixel, offset) = (pixel(&mut b), push_constant(&mut b, PAINT, Scalar::I32.x(2)));
+            let texel = b.iadd(pixel, offset);
+            (average(&mut b, |b, sample| fetch(b, NumClass::Float, texel, sample)), NumClass::Float)
+        }
+        Paint::OwnAverage => (average(&mut b, own_sample), NumClass::Float),
         Paint::Sampled { class, volume } => {
             let coord = transformed_position(&mut b, volume);
             let texel = sample(&mut b, class, coord);
@@ -184,13 +200,20 @@ fn fetch(b: &mut Builder, class: NumClass, texel: Src, sample: Src) -> Src {
     )
 }
 
-fn average(b: &mut Builder) -> Src {
-    let (pixel, offset) = (pixel(b), push_constant(b, PAINT, Scalar::I32.x(2)));
-    let texel = b.iadd(pixel, offset);
+fn own_sample(b: &mut Builder, sample: Src) -> Src {
+    let input =
+        Resource { input_attachment: Some(0), ..Resource::single(ResourceKind::Texture, 0, 0) };
+    let shape = ImageShape { multisampled: true, ..ImageShape::new(Dim::Subpass, NumClass::Float) };
+    let coord = Some(b.splat(Scalar::I32.x(2), 0));
+    let srcs = TexSrcs { coord, sample: Some(sample), ..TexSrcs::new(b.descriptor(input)) };
+    b.tex(Tex::new(TexOp::Fetch, shape), srcs)
+}
+
+fn average(b: &mut Builder, read: impl Fn(&mut Builder, Src) -> Src) -> Src {
     // Scaling first keeps the sum of four large floats finite.
     let [s0, s1, s2, s3] = [0, 1, 2, 3].map(|sample| {
         let sample = b.u32(sample);
-        let color = fetch(b, NumClass::Float, texel, sample);
+        let color = read(b, sample);
         b.alu_fimm(Alu::FMul, color, 0.25)
     });
     let halves = [b.fadd(s0, s1), b.fadd(s2, s3)];

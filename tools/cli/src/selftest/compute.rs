@@ -1,7 +1,7 @@
 //! Probes of the assumptions that a compute shader reaches.
 
 use embla_tests::Resource::{Storage, Uniform};
-use embla_tests::{Gpu, vk};
+use embla_tests::{Access, Gpu, vk};
 
 use super::reading::Reading;
 use super::rig::{self, spirv};
@@ -136,4 +136,28 @@ pub(super) fn timestamps(gpu: &Gpu) -> Reading {
     let [before, during, after] = [0, 1, 2].map(|nth| times[nth + 1].wrapping_sub(times[nth]));
     let is_plausible = (LEAST_NANOSECONDS..10_000_000_000).contains(&during);
     Reading::exact([before >= 0, is_plausible, after >= 0], [true; 3])
+}
+
+/// Two buffers, small enough to stay in every core's cache, are computed from each other in turn.
+pub(super) fn chained_dispatches(gpu: &Gpu) -> Reading {
+    const GROUPS: usize = 16;
+    const ROUNDS: usize = 32;
+    let mut expected = rig::noise(GROUPS * THREADS);
+    let [even, odd] = [(); 2].map(|()| Storage(gpu.storage_buffer(&expected)));
+    let result = gpu.storage_buffer(&expected);
+    let relay =
+        |buffers: [_; 2]| gpu.compute_pipeline(spirv!("relay.comp"), gpu.bindings(&buffers));
+    let [there, back, out] = [[even, odd], [odd, even], [even, Storage(result)]].map(relay);
+    gpu.run(|commands| {
+        for pipeline in [there, back].iter().cycle().take(ROUNDS).chain([&out]) {
+            commands.bind(pipeline);
+            commands.dispatch([GROUPS as u32, 1, 1]);
+            commands.barrier(Access::COMPUTE_WRITE, Access::COMPUTE_READ | Access::COMPUTE_WRITE);
+            let word = |i: usize| {
+                expected[(i + 67) % expected.len()].wrapping_mul(3).wrapping_add(i as u32)
+            };
+            expected = (0..expected.len()).map(word).collect();
+        }
+    });
+    Reading::exact(result.read::<u32>(), expected)
 }

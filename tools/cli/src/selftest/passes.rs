@@ -91,20 +91,25 @@ pub(super) fn small_tiles(gpu: &Gpu) -> Reading {
 
 /// Two of the four samples are drawn, and only their mean leaves the tile.
 pub(super) fn tile_resolve(gpu: &Gpu) -> Reading {
-    let (vertex, fragment) = (spirv!("cover.vert"), spirv!("paint.frag"));
-    let (image, mut desc) = (rig::target(gpu, RGBA8), GraphicsDesc::new(vertex, fragment));
-    desc.multisample = desc.multisample.sample_mask(&[0b0110]);
-    let pass = gpu.pass_with(&[(&rig::multisampled(gpu, RGBA8), BLACK)], PassEnd::Resolve(&image));
-    let pipeline = gpu.graphics_pipeline(&pass, gpu.bindings(&[]), desc);
-    gpu.run(|commands| {
-        commands.render(&pass, || {
-            commands.bind(&pipeline);
-            commands.push(&pipeline, &rig::paint([0.8, 0.4, 0.0, 0.8], 0.0));
-            commands.draw(3);
+    let resolve = |format| {
+        let (vertex, fragment) = (spirv!("cover.vert"), spirv!("paint.frag"));
+        let (image, mut desc) = (rig::target(gpu, format), GraphicsDesc::new(vertex, fragment));
+        desc.multisample = desc.multisample.sample_mask(&[0b0110]);
+        let pass =
+            gpu.pass_with(&[(&rig::multisampled(gpu, format), BLACK)], PassEnd::Resolve(&image));
+        let pipeline = gpu.graphics_pipeline(&pass, gpu.bindings(&[]), desc);
+        gpu.run(|commands| {
+            commands.render(&pass, || {
+                commands.bind(&pipeline);
+                commands.push(&pipeline, &rig::paint([0.8, 0.4, 0.0, 0.8], 0.0));
+                commands.draw(3);
+            });
         });
-    });
-    let expected = rig::pixels().flat_map(|_| [102, 51, 0, 102]);
-    Reading::exact(gpu.picture(&image).pixels.concat(), expected).within(1.0)
+        gpu.download::<[u8; 4]>(&image, 0).concat()
+    };
+    let means = [[102, 51, 0, 102], 0.4_f32.to_le_bytes()];
+    let expected = means.into_iter().flat_map(|mean| rig::pixels().flat_map(move |_| mean));
+    Reading::exact([RGBA8, vk::Format::R32_SFLOAT].map(resolve).concat(), expected).within(1.0)
 }
 
 /// One triangle is before the near plane and one beyond the far, and both must be drawn.
