@@ -78,16 +78,20 @@ impl Swapchain {
             flags: desc.image_flags,
             sharing: ImageSharing::Presented,
         };
-        let layout = ImageLayout::new(&image_desc)?;
+        let linear = ImageLayout::new(&image_desc)?;
+        let compress = |ytr| ImageLayout::compressed(&device.inner, &image_desc, ytr);
+        let compressed = Vec::from_iter([true, false].into_iter().filter_map(compress));
         let chain_desc = ChainDesc {
-            linear: frame_layout(&layout),
-            compressed: &[],
+            linear: frame_layout(&linear),
+            compressed: &Vec::from_iter(compressed.iter().map(frame_layout)),
             min_images: desc.image_count,
             pacing: pacing(desc.present_mode),
             blends_alpha: desc.alpha == vk::CompositeAlphaFlagsKHR::PRE_MULTIPLIED,
         };
-        let (chain, _, buffers) =
+        let (chain, agreed, buffers) =
             Chain::new(&surface.target, &device.inner.sharing, &chain_desc).map_err(failed)?;
+        let is_agreed = |layout: &ImageLayout| frame_layout(layout).modifier == agreed.modifier;
+        let layout = compressed.into_iter().find(is_agreed).unwrap_or(linear);
         let (mut images, mut memories) = (Vec::new(), Vec::new());
         for bo in buffers {
             let (image, memory) = (

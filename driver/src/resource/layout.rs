@@ -111,6 +111,13 @@ impl ImageLayout {
         }
     }
 
+    /// A compressed layout with or without the colour transform, if the image can have it.
+    pub(crate) fn compressed(device: &Device, desc: &ImageDesc, ytr: bool) -> Option<Self> {
+        let afbc =
+            Afbc::possible(device, desc, &[]).filter(|it| it.pays(desc) && (it.ytr || !ytr))?;
+        Self::packed(desc, false, Some(Afbc { ytr, ..afbc })).ok()
+    }
+
     /// A layout without compression.
     pub fn new(desc: &ImageDesc) -> Result<Self> {
         // A view that sees blocks as texels would look for tiles of another size.

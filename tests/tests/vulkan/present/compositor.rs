@@ -9,7 +9,6 @@ use super::stand_in::{Buffer, Protocol, Server, words};
 
 const XRGB: u32 = u32::from_le_bytes(*b"XR24");
 const ARGB: u32 = u32::from_le_bytes(*b"AR24");
-pub(super) const LINEAR: u64 = 0;
 pub(super) const IMPLICIT: u64 = 0x00ff_ffff_ffff_ffff;
 pub(super) const TILED: u64 = 0x0810_0000_0000_0001;
 
@@ -21,6 +20,8 @@ pub(super) struct Offer {
     pub(super) modifiers: &'static [u64],
     /// How many dma-bufs it takes before it refuses.
     pub(super) imports: usize,
+    /// Modifiers that it lists, and then refuses.
+    pub(super) refuses: &'static [u64],
 }
 
 #[derive(Debug)]
@@ -33,8 +34,8 @@ enum Object {
     Shm,
     Pool(File),
     DmaBuf,
-    /// The plane and its stride, once added.
-    Params(Option<(File, u32)>),
+    /// The plane, its stride and its modifier, once added.
+    Params(Option<(File, u32, u64)>),
     UsedParams,
     Buffer,
 }
@@ -113,14 +114,15 @@ impl Compositor {
                     self.offer.modifiers.contains(&modifier) && modifier != TILED,
                     "{modifier:#x}"
                 );
-                *plane = Some((server.take_file(), stride));
+                *plane = Some((server.take_file(), stride, modifier));
             }
             (Object::Params(plane @ Some(_)), 2, &[width, height, format @ (XRGB | ARGB), 0]) => {
-                let (file, stride) = plane.take().unwrap();
+                let (file, stride, modifier) = plane.take().unwrap();
                 *object = Object::UsedParams;
-                let buffer = Buffer::new(file, [width, height, stride]);
+                let buffer = Buffer::with_modifier(file, [width, height, stride], modifier);
                 assert!(buffer.is_dma_buf());
-                let Some(left) = self.offer.imports.checked_sub(1) else {
+                let left = self.offer.imports.checked_sub(1);
+                let Some(left) = left.filter(|_| !self.offer.refuses.contains(&modifier)) else {
                     return event(server, id, 1, &[]);
                 };
                 let new = self.next_own_id;

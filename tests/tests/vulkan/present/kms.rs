@@ -49,6 +49,11 @@ impl Monitor for Screen {
 
 /// Runs the calling test again in a process that has the shim, and `body` there.
 fn with_display(body: impl FnOnce(Screen)) {
+    with_decoder("", body);
+}
+
+/// The same, with a display controller whose AFBC falls short in this way.
+fn with_decoder(shortcoming: &str, body: impl FnOnce(Screen)) {
     if let Some(path) = env::var_os("EMBLA_SIM_DISPLAY") {
         return body(Screen(path.into()));
     }
@@ -56,6 +61,7 @@ fn with_display(body: impl FnOnce(Screen)) {
     let (report, _) = run(Command::new(env::current_exe().unwrap())
         .args(["--exact", thread::current().name().unwrap()])
         .env("LD_PRELOAD", drivers::shim())
+        .env("EMBLA_SIM_DISPLAY_AFBC", shortcoming)
         .env("EMBLA_SIM_DISPLAY", screen.path()));
     assert!(report.contains(" 1 passed"), "{report}");
 }
@@ -132,6 +138,42 @@ fn fifo_shows_every_frame_stays_lit_between_swapchains_and_brings_the_console_ba
         screen.wait_for(100);
         drop(swapchain);
         assert_eq!(screen.frames()[FRAMES.into()..], [100, CONSOLE]);
+    });
+}
+
+fn assert_frames_are_compressed(screen: &Screen, surface: &Surface<'_>, expected: bool) {
+    let swapchain = surface.swapchain(SMALL, FIFO);
+    assert_eq!(swapchain.is_compressed(), expected);
+    screen.assert_shows_frames_of_every_origin(&swapchain);
+}
+
+#[test]
+fn frames_are_compressed_for_a_plane_that_lists_afbc() {
+    with_display(|screen| assert_frames_are_compressed(&screen, &surface(&gpu(), SMALL), true));
+}
+
+#[test]
+fn afbc_on_other_planes_and_formats_does_not_count() {
+    with_decoder("unlisted", |screen| {
+        assert_frames_are_compressed(&screen, &surface(&gpu(), SMALL), false);
+    });
+}
+
+#[test]
+fn a_refused_framebuffer_gives_way_to_a_linear_one() {
+    with_decoder("no-framebuffer", |screen| {
+        assert_frames_are_compressed(&screen, &surface(&gpu(), SMALL), false);
+    });
+}
+
+#[test]
+fn a_display_that_refuses_the_first_frame_gets_a_linear_swapchain_next() {
+    with_decoder("no-scanout", |screen| {
+        let gpu = gpu();
+        let surface = surface(&gpu, SMALL);
+        let error = surface.swapchain(SMALL, FIFO).first_error();
+        assert_eq!(error, Some(vk::Result::ERROR_OUT_OF_DATE_KHR));
+        assert_frames_are_compressed(&screen, &surface, false);
     });
 }
 

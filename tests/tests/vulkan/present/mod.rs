@@ -18,13 +18,18 @@ use std::time::{Duration, Instant};
 use ash::{ext, khr};
 use embla_tests::{Config, Gpu, vk};
 
-use swapchain::{Surface, Swapchain};
+use swapchain::{Origin, Surface, Swapchain};
 
 /// Odd, so that the rows of a frame are padded.
 const SIZE: vk::Extent2D = vk::Extent2D { width: 37, height: 21 };
 
 const FIFO: vk::PresentModeKHR = vk::PresentModeKHR::FIFO;
 const MAILBOX: vk::PresentModeKHR = vk::PresentModeKHR::MAILBOX;
+
+const LINEAR: u64 = 0;
+/// Sparse superblocks of 16x16 pixels, without and with the colour transform.
+const AFBC: u64 = 0x0800_0000_0000_0041;
+const AFBC_YTR: u64 = 0x0800_0000_0000_0051;
 
 /// More than a swapchain has images.
 const FRAMES: u8 = 8;
@@ -40,6 +45,7 @@ fn config() -> Config {
             ext::headless_surface::NAME,
         ],
         device_extensions: &[khr::swapchain::NAME],
+        api_version: vk::API_VERSION_1_1,
         ..Config::default()
     }
 }
@@ -87,6 +93,16 @@ trait Monitor {
         assert_eq!(self.frames(), Vec::from_iter(1..=FRAMES));
     }
 
+    /// Frames that are copied in, drawn, and copied to an image that aliases the swapchain's.
+    fn assert_shows_frames_of_every_origin(&self, swapchain: &Swapchain<'_>) {
+        let origins = [Origin::Copy, Origin::Draw, Origin::Alias, Origin::Draw].into_iter().cycle();
+        for (frame, origin) in (1..=FRAMES).zip(origins) {
+            assert_eq!(swapchain.show_from(origin, frame), Ok(true));
+        }
+        self.wait_for(FRAMES);
+        assert_eq!(self.frames(), Vec::from_iter(1..=FRAMES));
+    }
+
     fn assert_shows_the_newest_frame(&self, swapchain: &Swapchain<'_>) {
         assert_eq!(swapchain.show(1), Ok(true));
         self.wait_for(1);
@@ -108,6 +124,19 @@ fn a_headless_surface_takes_frames() {
     let surface = headless(&gpu);
     let swapchain = surface.swapchain(SIZE, FIFO);
     (1..=FRAMES).for_each(|frame| assert_eq!(swapchain.show(frame), Ok(true)));
+}
+
+#[test]
+fn images_are_compressed_unless_they_are_stored_to_or_too_wide_for_a_display() {
+    let gpu = gpu();
+    let surface = headless(&gpu);
+    let is_compressed = |width, usage| {
+        let info = surface.info(vk::Extent2D { width, ..SIZE }, FIFO);
+        surface.create(&info.image_usage(info.image_usage | usage)).unwrap().is_compressed()
+    };
+    assert!(is_compressed(2560, vk::ImageUsageFlags::SAMPLED));
+    assert!(!is_compressed(2561, vk::ImageUsageFlags::SAMPLED));
+    assert!(!is_compressed(64, vk::ImageUsageFlags::STORAGE));
 }
 
 #[test]

@@ -12,13 +12,14 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
+use embla_sim::scan_out_afbc;
 use embla_tests::vk;
 use memmap2::{Mmap, MmapOptions};
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::socket::{ControlMessageOwned, MsgFlags, recvmsg};
 
-use super::{Monitor, frame_number};
+use super::{AFBC, AFBC_YTR, LINEAR, Monitor, frame_number};
 
 /// Slow, so that frames would overtake one another if nothing held them back.
 const REFRESH: Duration = Duration::from_millis(30);
@@ -36,6 +37,8 @@ pub(super) struct Record {
     is_paused: bool,
     /// How many frames came in the GPU's own buffers.
     pub(super) shared_frames: usize,
+    /// Of the last frame.
+    pub(super) modifier: u64,
     pub(super) live_buffers: usize,
     pub(super) commits: usize,
     pub(super) blends_alpha: bool,
@@ -46,20 +49,31 @@ pub(super) struct Buffer {
     memory: Mmap,
     size: vk::Extent2D,
     stride: u32,
+    modifier: u64,
 }
 
 impl Buffer {
-    pub(super) fn new(file: File, [width, height, stride]: [u32; 3]) -> Rc<Self> {
+    pub(super) fn new(file: File, shape: [u32; 3]) -> Rc<Self> {
+        Self::with_modifier(file, shape, LINEAR)
+    }
+
+    pub(super) fn with_modifier(
+        file: File,
+        [width, height, stride]: [u32; 3],
+        modifier: u64,
+    ) -> Rc<Self> {
         let length = nix::unistd::lseek(&file, 0, nix::unistd::Whence::SeekEnd).unwrap() as usize;
         assert!(width > 0 && height > 0 && stride >= 4 * width, "a buffer's size is wrong");
         assert!((stride * height) as usize <= length, "a buffer reaches past its file");
         let memory = unsafe { MmapOptions::new().len(length).map(&file) }.unwrap();
-        let buffer = Self { file, memory, size: vk::Extent2D { width, height }, stride };
+        let buffer = Self { file, memory, size: vk::Extent2D { width, height }, stride, modifier };
         // Mesa's Panfrost asks this of what it imports.
         assert!(
             !buffer.is_dma_buf() || stride.is_multiple_of(64),
             "a dma-buf's stride is {stride}"
         );
+        // Mesa finds the number of superblocks in a row from it.
+        assert!(!buffer.is_compressed() || stride == 4 * width.next_multiple_of(16), "{stride}");
         Rc::new(buffer)
     }
 
@@ -68,9 +82,18 @@ impl Buffer {
         name.to_string_lossy().contains("dmabuf")
     }
 
+    fn is_compressed(&self) -> bool {
+        [AFBC, AFBC_YTR].contains(&self.modifier)
+    }
+
     fn frame(&self) -> u8 {
         // A real dma-buf may carry the fence of the GPU's writes.
         poll(&mut [PollFd::new(self.file.as_fd(), PollFlags::POLLIN)], PollTimeout::NONE).unwrap();
+        if self.is_compressed() {
+            let pixels =
+                scan_out_afbc(&self.memory, self.modifier, self.size.width, self.size.height);
+            return frame_number(self.size, &pixels.expect("a frame is not as its modifier says"));
+        }
         let rows = self.memory.chunks(self.stride as usize).take(self.size.height as usize);
         let rows = Vec::from_iter(rows.map(|row| &row[..4 * self.size.width as usize]));
         frame_number(self.size, &rows.concat())
@@ -130,6 +153,7 @@ impl Server {
     pub(super) fn flip(&mut self) -> Option<(u32, Option<u32>)> {
         let new = self.next.take()?;
         self.record().shared_frames += usize::from(new.buffer.is_dma_buf());
+        self.record().modifier = new.buffer.modifier;
         self.record().frames.push(new.frame);
         Some((new.id, self.front.replace(new).map(Held::release)))
     }

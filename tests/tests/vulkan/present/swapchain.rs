@@ -2,15 +2,31 @@
 
 use ash::khr;
 use ash::prelude::VkResult;
-use embla_tests::{Access, Gpu, ImageDesc, vk};
+use embla_tests::{Access, Commands, Gpu, GraphicsDesc, Image, ImageDesc, Load, shader, vk};
 
 use super::pattern;
+use crate::passes::COVER;
 
 const FORMAT: vk::Format = vk::Format::B8G8R8A8_UNORM;
 
 /// A minute. After a failed present the validation layer counts its image as still acquired, and
 /// then forbids waiting for ever.
 const ACQUIRE_TIMEOUT: u64 = 60_000_000_000;
+
+/// Draws [`pattern`].
+const PATTERN: &str = "#version 450
+    layout(push_constant) uniform Frame { uint frame; };
+    layout(location = 0) out vec4 color;
+    void main() { color = vec4(frame, uvec2(gl_FragCoord.yx) & 255u, 0) / 255.0; }";
+
+/// How a frame gets into its image.
+#[derive(Clone, Copy)]
+pub(super) enum Origin {
+    Copy,
+    Draw,
+    /// A copy to an image of the application's, which is bound to the swapchain's memory.
+    Alias,
+}
 
 pub(super) struct Surface<'a> {
     gpu: &'a Gpu,
@@ -46,7 +62,7 @@ impl<'a> Surface<'a> {
             .image_format(FORMAT)
             .image_extent(size)
             .image_array_layers(1)
-            .image_usage(vk::ImageUsageFlags::TRANSFER_DST)
+            .image_usage(vk::ImageUsageFlags::TRANSFER_DST | vk::ImageUsageFlags::COLOR_ATTACHMENT)
             .pre_transform(limits.current_transform)
             .composite_alpha(vk::CompositeAlphaFlagsKHR::OPAQUE)
             .present_mode(mode)
@@ -55,7 +71,9 @@ impl<'a> Surface<'a> {
     pub(super) fn create(&self, info: &vk::SwapchainCreateInfoKHR<'_>) -> VkResult<Swapchain<'_>> {
         let functions = khr::swapchain::Device::new(&self.gpu.instance, &self.gpu.device);
         let raw = unsafe { functions.create_swapchain(info, None) }?;
-        Ok(Swapchain { gpu: self.gpu, functions, raw, size: info.image_extent })
+        let vk::Extent2D { width, height } = info.image_extent;
+        let desc = ImageDesc::plain(info.image_format, width, height).with(info.image_usage);
+        Ok(Swapchain { gpu: self.gpu, functions, raw, desc })
     }
 
     pub(super) fn swapchain(&self, size: vk::Extent2D, mode: vk::PresentModeKHR) -> Swapchain<'_> {
@@ -78,7 +96,7 @@ pub(super) struct Swapchain<'a> {
     gpu: &'a Gpu,
     functions: khr::swapchain::Device,
     pub(super) raw: vk::SwapchainKHR,
-    size: vk::Extent2D,
+    desc: ImageDesc,
 }
 
 impl Swapchain<'_> {
@@ -88,37 +106,87 @@ impl Swapchain<'_> {
     }
 
     pub(super) fn show_within(&self, timeout: u64, frame: u8) -> VkResult<bool> {
+        self.present(timeout, Origin::Copy, frame)
+    }
+
+    pub(super) fn show_from(&self, origin: Origin, frame: u8) -> VkResult<bool> {
+        self.present(ACQUIRE_TIMEOUT, origin, frame)
+    }
+
+    /// Only AFBC's headers make an image larger than its padded rows.
+    pub(super) fn is_compressed(&self) -> bool {
+        let [width, height, _] = self.desc.size;
+        let needs = unsafe { self.gpu.device.get_image_memory_requirements(self.alias()) };
+        needs.size > u64::from(4 * width.next_multiple_of(16) * height.next_multiple_of(16))
+    }
+
+    fn alias(&self) -> vk::Image {
+        let mut swapchain = vk::ImageSwapchainCreateInfoKHR::default().swapchain(self.raw);
+        let ImageDesc { format, samples, usage, .. } = self.desc;
+        let info = vk::ImageCreateInfo::default().image_type(vk::ImageType::TYPE_2D);
+        let info = info.format(format).extent(self.desc.extent(0)).mip_levels(1).array_layers(1);
+        let info = info.samples(samples).usage(usage).push_next(&mut swapchain);
+        let created = unsafe { self.gpu.device.create_image(&info, None) };
+        self.gpu.own(created, ash::Device::destroy_image)
+    }
+
+    fn bound_alias(&self, index: u32) -> vk::Image {
+        let (image, swapchain) = (self.alias(), vk::BindImageMemorySwapchainInfoKHR::default());
+        let mut swapchain = swapchain.swapchain(self.raw).image_index(index);
+        let info = vk::BindImageMemoryInfo::default().image(image).push_next(&mut swapchain);
+        unsafe { self.gpu.device.bind_image_memory2(&[info]) }.unwrap();
+        image
+    }
+
+    fn copy(&self, commands: &Commands<'_>, image: vk::Image, frame: u8) {
+        let [width, height, _] = self.desc.size;
+        let source = self.gpu.source_buffer(&pattern(vk::Extent2D { width, height }, frame)).raw;
+        let (layout, region) = (vk::ImageLayout::GENERAL, [self.desc.copy_region(0)]);
+        unsafe {
+            self.gpu.device.cmd_copy_buffer_to_image(commands.raw, source, image, layout, &region)
+        };
+    }
+
+    fn draw(&self, commands: &Commands<'_>, raw: vk::Image, frame: u8) {
+        let (gpu, desc) = (self.gpu, self.desc);
+        let view = vk::ImageViewCreateInfo::default().image(raw).view_type(desc.view_type);
+        let view = gpu.view(&view.format(desc.format).subresource_range(desc.range()));
+        let pass = gpu.pass(&[(&Image { raw, view, desc }, Load::Color([0.0; 4]))]);
+        let (vertex, fragment) = (shader::glsl("vert", COVER), shader::glsl("frag", PATTERN));
+        let state = GraphicsDesc::new(&vertex, &fragment);
+        let pipeline = gpu.graphics_pipeline(&pass, gpu.bindings(&[]), state);
+        commands.render(&pass, || {
+            commands.bind(&pipeline);
+            commands.push(&pipeline, &[u32::from(frame)]);
+            commands.draw(3);
+        });
+    }
+
+    fn present(&self, timeout: u64, origin: Origin, frame: u8) -> VkResult<bool> {
         let (gpu, acquired, filled) = (self.gpu, [self.gpu.semaphore()], [self.gpu.semaphore()]);
         // The layer tracks only images that it has seen listed.
         let images = unsafe { self.functions.get_swapchain_images(self.raw) }?;
         let (index, suboptimal) = unsafe {
             self.functions.acquire_next_image(self.raw, timeout, acquired[0], vk::Fence::null())
         }?;
-        let (image, desc) =
-            (images[index as usize], ImageDesc::plain(FORMAT, self.size.width, self.size.height));
-        let (source, general) =
-            (gpu.source_buffer(&pattern(self.size, frame)).raw, vk::ImageLayout::GENERAL);
+        let (image, access) = match origin {
+            Origin::Copy => (images[index as usize], Access::TRANSFER_WRITE),
+            Origin::Draw => (images[index as usize], Access::COLOR_ATTACHMENT),
+            Origin::Alias => (self.bound_alias(index), Access::TRANSFER_WRITE),
+        };
         let commands = [gpu.record(|commands| {
-            commands.discard_to_general(image, desc.range(), Access::TRANSFER_WRITE);
-            let region = [desc.copy_region(0)];
-            unsafe {
-                gpu.device.cmd_copy_buffer_to_image(commands.raw, source, image, general, &region)
-            };
+            commands.discard_to_general(image, self.desc.range(), access);
+            match origin {
+                Origin::Copy | Origin::Alias => self.copy(commands, image, frame),
+                Origin::Draw => self.draw(commands, image, frame),
+            }
+            let written = (vk::ImageLayout::GENERAL, access);
             let presentable = (vk::ImageLayout::PRESENT_SRC_KHR, Access::NONE);
-            commands.change_layout(
-                image,
-                desc.range(),
-                (general, Access::TRANSFER_WRITE),
-                presentable,
-            );
+            commands.change_layout(image, self.desc.range(), written, presentable);
         })];
         let submit =
             vk::SubmitInfo::default().command_buffers(&commands).signal_semaphores(&filled);
-        gpu.submit(
-            submit
-                .wait_semaphores(&acquired)
-                .wait_dst_stage_mask(&[vk::PipelineStageFlags::TRANSFER]),
-        );
+        gpu.submit(submit.wait_semaphores(&acquired).wait_dst_stage_mask(&[access.stages]));
 
         let (swapchains, indices) = ([self.raw], [index]);
         let info = vk::PresentInfoKHR::default().wait_semaphores(&filled);

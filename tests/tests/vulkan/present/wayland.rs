@@ -8,12 +8,12 @@ use wayland_client::protocol::wl_registry::{self, WlRegistry};
 use wayland_client::protocol::wl_surface::WlSurface;
 use wayland_client::{Connection, Dispatch, EventQueue, Proxy, QueueHandle, delegate_noop};
 
-use super::compositor::{Compositor, IMPLICIT, LINEAR, Offer, TILED};
+use super::compositor::{Compositor, IMPLICIT, Offer, TILED};
 use super::stand_in::StandIn;
-use super::{FIFO, FRAMES, MAILBOX, Monitor, SIZE, Surface, gpu};
+use super::{AFBC, AFBC_YTR, FIFO, FRAMES, LINEAR, MAILBOX, Monitor, SIZE, Surface, gpu};
 
-const DMA_BUFS: Offer = Offer { modifiers: &[TILED, LINEAR], imports: usize::MAX };
-const NO_DMA_BUFS: Offer = Offer { modifiers: &[], imports: 0 };
+const DMA_BUFS: Offer = Offer { modifiers: &[TILED, LINEAR], imports: usize::MAX, refuses: &[] };
+const NO_DMA_BUFS: Offer = Offer { modifiers: &[], imports: 0, refuses: &[] };
 
 struct Client;
 
@@ -78,6 +78,37 @@ fn fifo_shows_every_frame_and_copies_only_where_it_must() {
         let record = window.server.record();
         assert_eq!((record.shared_frames, record.live_buffers), (shared_frames.into(), 0));
     }
+}
+
+#[test]
+fn frames_are_compressed_if_the_compositor_lists_and_takes_the_modifier() {
+    let gpu = gpu();
+    let all = Offer { modifiers: &[LINEAR, AFBC, AFBC_YTR], ..DMA_BUFS };
+    for (offer, modifier, shared_frames) in [
+        (all, AFBC_YTR, FRAMES),
+        (Offer { modifiers: &[AFBC, LINEAR], ..all }, AFBC, FRAMES),
+        (Offer { refuses: &[AFBC_YTR], ..all }, AFBC, FRAMES),
+        (Offer { refuses: &[AFBC_YTR, AFBC], ..all }, LINEAR, FRAMES),
+        (Offer { imports: 1, ..all }, LINEAR, 0),
+    ] {
+        let window = Window::open(offer);
+        let surface = window.surface(&gpu);
+        window.server.assert_shows_frames_of_every_origin(&surface.swapchain(SIZE, FIFO));
+        window.connection.roundtrip().unwrap();
+        let record = window.server.record();
+        let seen = (record.modifier, record.shared_frames, record.live_buffers);
+        assert_eq!(seen, (modifier, shared_frames.into(), 0));
+    }
+}
+
+#[test]
+fn frames_in_srgb_are_compressed_without_the_colour_transform() {
+    let offer = Offer { modifiers: &[LINEAR, AFBC, AFBC_YTR], ..DMA_BUFS };
+    let (window, gpu) = (Window::open(offer), gpu());
+    let surface = window.surface(&gpu);
+    let info = surface.info(SIZE, FIFO).image_format(vk::Format::B8G8R8A8_SRGB);
+    window.server.assert_shows_every_frame(&surface.create(&info).unwrap());
+    assert_eq!(window.server.record().modifier, AFBC);
 }
 
 #[test]

@@ -12,11 +12,15 @@ use x11rb::xcb_ffi::XCBConnection;
 
 use super::stand_in::StandIn;
 use super::x_server::{Offer, WINDOW, XServer};
-use super::{FIFO, FRAMES, MAILBOX, Monitor, SIZE, Surface, Swapchain, eventually, gpu, pattern};
+use super::{
+    AFBC, AFBC_YTR, FIFO, FRAMES, LINEAR, MAILBOX, Monitor, SIZE, Surface, Swapchain, eventually,
+    gpu, pattern,
+};
 use crate::xvfb::Xvfb;
 
-const DRI3: Offer = Offer { extensions: &["DRI3", "Present"], imports: usize::MAX };
-const NO_DRI3: Offer = Offer { extensions: &["Present"], imports: 0 };
+const DRI3: Offer = Offer { extensions: &["DRI3", "Present"], imports: usize::MAX, ..NO_DRI3 };
+const NO_DRI3: Offer =
+    Offer { extensions: &["Present"], imports: 0, modifiers: None, refuses: &[] };
 
 struct Window<Server> {
     connection: XCBConnection,
@@ -160,6 +164,26 @@ fn fifo_shows_every_frame_and_copies_only_where_it_must() {
         window.assert_no_event_or_error_came();
         let record = window.server.record();
         assert_eq!((record.shared_frames, record.live_buffers), (shared_frames.into(), 0));
+    }
+}
+
+#[test]
+fn frames_are_compressed_if_the_server_lists_and_takes_the_modifier() {
+    const ALL: &[u64] = &[LINEAR, AFBC, AFBC_YTR];
+    let (gpu, all) = (gpu(), Offer { modifiers: Some([&[], ALL]), ..DRI3 });
+    for (offer, modifier, shared_frames) in [
+        (all, AFBC_YTR, FRAMES),
+        (Offer { modifiers: Some([&[LINEAR], ALL]), ..all }, LINEAR, FRAMES),
+        (Offer { refuses: &[AFBC_YTR], ..all }, AFBC, FRAMES),
+        (Offer { imports: 1, ..all }, LINEAR, 0),
+    ] {
+        let window = Window::on_stand_in(offer);
+        let surface = window.surface(&gpu);
+        window.server.assert_shows_frames_of_every_origin(&surface.swapchain(SIZE, FIFO));
+        window.assert_no_event_or_error_came();
+        let record = window.server.record();
+        let seen = (record.modifier, record.shared_frames, record.live_buffers);
+        assert_eq!(seen, (modifier, shared_frames.into(), 0));
     }
 }
 

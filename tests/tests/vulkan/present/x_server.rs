@@ -6,6 +6,7 @@ use std::collections::HashMap;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 
+use x11rb::protocol::dri3::GetSupportedModifiersReply;
 use x11rb::protocol::present::{CompleteMode, CompleteNotifyEvent, IdleNotifyEvent};
 use x11rb::protocol::xproto::{
     Depth, Format, GetGeometryReply, GetWindowAttributesReply, QueryExtensionReply, Screen, Setup,
@@ -13,8 +14,8 @@ use x11rb::protocol::xproto::{
 };
 use x11rb::x11_utils::Serialize;
 
-use super::SIZE;
 use super::stand_in::{Buffer, Protocol, Server, words};
+use super::{LINEAR, SIZE};
 
 pub(super) const WINDOW: u32 = 7;
 const VISUAL: u32 = 9;
@@ -27,6 +28,10 @@ pub(super) struct Offer {
     pub(super) extensions: &'static [&'static str],
     /// How many dma-bufs it takes before it refuses.
     pub(super) imports: usize,
+    /// The window's modifiers and the screen's. Without them, DRI3 has version 1.0.
+    pub(super) modifiers: Option<[&'static [u64]; 2]>,
+    /// Modifiers that it lists, and then refuses.
+    pub(super) refuses: &'static [u64],
 }
 
 #[derive(Default)]
@@ -89,22 +94,32 @@ impl XServer {
                     server,
                 );
             }
-            (DRI3 | PRESENT, 0, [1, _]) => {
+            (DRI3 | PRESENT, 0, &[1, wanted]) => {
                 self.negotiated.push(major);
-                self.reply((1_u32, 0_u32, 1_u32, 0_u32), server);
+                let newest = if major == DRI3 && self.offer.modifiers.is_some() { 2 } else { 0 };
+                self.reply((1_u32, 0_u32, 1_u32, wanted.min(newest)), server);
             }
             (DRI3, 2, &[pixmap, WINDOW, length, extent, format]) if extent == size => {
                 let stride = format & 0xffff;
                 assert!(bytes[22..] == [24, 32] && length >= stride * SIZE.height);
-                let buffer = Buffer::new(server.take_file(), [SIZE.width, SIZE.height, stride]);
-                assert!(buffer.is_dma_buf());
-                match self.offer.imports.checked_sub(1) {
-                    Some(left) => {
-                        (self.offer.imports, _) = (left, server.buffers.insert(pixmap, buffer))
-                    }
-                    // BadAlloc.
-                    None => self.reply((0_u8, 11_u8), server),
-                }
+                self.import(pixmap, stride, LINEAR, server);
+            }
+            (DRI3, 6, [WINDOW, _]) if bytes[8..10] == [24, 32] => {
+                let lists = self.offer.modifiers.expect("DRI3 1.0 lists no modifiers");
+                let [window_modifiers, screen_modifiers] = lists.map(Vec::from);
+                let reply = GetSupportedModifiersReply {
+                    window_modifiers,
+                    screen_modifiers,
+                    ..Default::default()
+                };
+                self.reply(reply, server);
+            }
+            // There is one buffer, without an offset.
+            (DRI3, 7, &[pixmap, WINDOW, 1, extent, stride, 0, 0, 0, 0, 0, 0, 0, _, low, high]) => {
+                let modifier = u64::from(high) << 32 | u64::from(low);
+                assert!(extent == size && bytes[52..54] == [24, 32]);
+                assert!(self.offer.modifiers.is_some_and(|[_, all]| all.contains(&modifier)));
+                self.import(pixmap, stride, modifier, server);
             }
             // There are no regions, offsets, CRTC, fences, divisor or others to notify.
             (
@@ -122,6 +137,18 @@ impl XServer {
             (PRESENT, 3, &[context, WINDOW, 0]) => self.event_contexts.retain(|&it| it != context),
             (PRESENT, 3, &[context, WINDOW, 0b110]) => self.event_contexts.push(context),
             _ => panic!("request {major}.{minor} came with {arguments:?}"),
+        }
+    }
+
+    fn import(&mut self, pixmap: u32, stride: u32, modifier: u64, server: &mut Server) {
+        let shape = [SIZE.width, SIZE.height, stride];
+        let buffer = Buffer::with_modifier(server.take_file(), shape, modifier);
+        assert!(buffer.is_dma_buf());
+        match self.offer.imports.checked_sub(1).filter(|_| !self.offer.refuses.contains(&modifier))
+        {
+            Some(left) => (self.offer.imports, _) = (left, server.buffers.insert(pixmap, buffer)),
+            // BadAlloc.
+            None => self.reply((0_u8, 11_u8), server),
         }
     }
 
