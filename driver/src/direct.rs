@@ -34,8 +34,9 @@ impl Queue {
         let (timeline, end) = (&self.device.timeline, SyncPoint::flag(false));
         timeline.check()?;
         timeline.accept_submission();
-        match self.planner.execute(&Dependency::default(), std::slice::from_ref(list)) {
-            Ok(()) => self.planner.complete(Completion { frame: None, signals: vec![end.clone()] }),
+        let (lists, signals) = (vec![Arc::clone(list)], vec![end.clone()]);
+        match self.planner.execute(&Dependency::default(), &lists) {
+            Ok(()) => self.planner.complete(Completion { lists, frame: None, signals }),
             Err(error) => self.planner.abandon(error.into_cause()),
         }
         timeline.block_until(|| end.is_reached())

@@ -115,6 +115,19 @@ impl Gpu {
         desc: ImageDesc,
         memory: impl FnOnce(vk::MemoryRequirements) -> vk::DeviceMemory,
     ) -> Image {
+        let image = self.viewless_image(desc, memory);
+        let view = vk::ImageViewCreateInfo::default().image(image.raw).view_type(desc.view_type);
+        let view = view.format(desc.format).subresource_range(desc.range());
+        let has_view = !(Usage::TRANSFER_SRC | Usage::TRANSFER_DST).contains(desc.usage);
+        if has_view { Image { view: self.view(&view), ..image } } else { image }
+    }
+
+    /// The same, for a test that makes its own views.
+    pub fn viewless_image(
+        &self,
+        desc: ImageDesc,
+        memory: impl FnOnce(vk::MemoryRequirements) -> vk::DeviceMemory,
+    ) -> Image {
         use vk::ImageViewType as View;
         let (image_type, flags) = match desc.view_type {
             View::TYPE_1D | View::TYPE_1D_ARRAY => (vk::ImageType::TYPE_1D, desc.flags),
@@ -138,11 +151,7 @@ impl Gpu {
         let raw = self.own(unsafe { device.create_image(&info, None) }, ash::Device::destroy_image);
         let needs = unsafe { device.get_image_memory_requirements(raw) };
         unsafe { device.bind_image_memory(raw, memory(needs), 0) }.unwrap();
-
-        let view = vk::ImageViewCreateInfo::default().image(raw).view_type(desc.view_type);
-        let view = view.format(desc.format).subresource_range(desc.range());
-        let has_view = !(Usage::TRANSFER_SRC | Usage::TRANSFER_DST).contains(info.usage);
-        Image { raw, view: if has_view { self.view(&view) } else { vk::ImageView::null() }, desc }
+        Image { raw, view: vk::ImageView::null(), desc }
     }
 
     pub fn view(&self, info: &vk::ImageViewCreateInfo<'_>) -> vk::ImageView {

@@ -52,7 +52,7 @@ impl Mapping {
     }
 
     /// Copies `bytes` in. Panics if they do not fit.
-    #[inline]
+    #[inline(always)]
     pub fn write(&mut self, offset: usize, bytes: &[u8]) {
         // SAFETY: `span` checks the range, and `&mut self` keeps every other thread from these
         // addresses. `bytes` is elsewhere, since no reference into a mapping exists.
@@ -79,7 +79,7 @@ impl Mapping {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn span(&self, offset: usize, size: usize) -> *mut u8 {
         let fits = offset <= self.size && size <= self.size - offset;
         assert!(fits, "an access runs past its mapping");

@@ -13,7 +13,7 @@ use embla_winsys::thread;
 
 use super::{CommandBuffer, Device, Fence, PhysicalDevice, Semaphore, SyncPoint};
 use crate::error::Result;
-use crate::list::{CommandList, Dependency};
+use crate::list::Dependency;
 use crate::plan::Planner;
 use crate::resource::{self, Timeline};
 use crate::submit::Completion;
@@ -28,7 +28,6 @@ pub struct Submission {
     dependency: Dependency,
     /// What the semaphores ask of anybody else.
     waits: Vec<SyncPoint>,
-    lists: Vec<Arc<CommandList>>,
     promised: Option<PromisedFile>,
     is_exported: bool,
     completion: Completion,
@@ -54,7 +53,7 @@ impl Submission {
     }
 
     pub fn execute(&mut self, command_buffer: &CommandBuffer) -> VkResult<()> {
-        self.lists.push(Arc::clone(command_buffer.list()?));
+        self.completion.lists.push(Arc::clone(command_buffer.list()?));
         Ok(())
     }
 
@@ -86,7 +85,7 @@ impl Submission {
 
     fn run(&mut self, planner: &mut Planner, device: &resource::Device) -> Result<()> {
         self.waits.iter().try_for_each(|point| point.consume(device))?;
-        planner.execute(&self.dependency, &self.lists)?;
+        planner.execute(&self.dependency, &self.completion.lists)?;
         if self.is_exported {
             planner.distrust_copy_sources();
         }
@@ -95,8 +94,6 @@ impl Submission {
             slot.get_or_init(|| file);
             device.timeline.notify();
         }
-        // What the lists hold must be free by the time that the application hears of their end.
-        self.lists.clear();
         planner.complete(std::mem::take(&mut self.completion));
         Ok(())
     }

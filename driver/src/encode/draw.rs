@@ -145,6 +145,9 @@ impl RenderEncoder {
         part: &DrawPart,
     ) -> Result<()> {
         self.update_tables(last, dirty, bindings, setup, part)?;
+        if Dirty::TABLES.contains(dirty) {
+            return Ok(());
+        }
         self.update_state(last, dirty, &bindings.state, setup)
     }
 
@@ -189,6 +192,7 @@ impl RenderEncoder {
         Ok(())
     }
 
+    #[inline(never)]
     fn update_state(
         &mut self,
         last: &mut DrawJobs,

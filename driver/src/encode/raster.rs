@@ -91,7 +91,8 @@ pub(super) fn emit_fragment_state(
     let (mut packed, mut records) = (fragment_state(program, state, tests), program.blend);
     if let Some(channel) = program.constant_channel {
         // The blender knows only normalized formats.
-        set_constant(&mut records, state.blend_constants[channel].clamp(0.0, 1.0));
+        let constant = state.blend_constants[channel].clamp(0.0, 1.0);
+        program.colors.iter().for_each(|color| set_constant(&mut records[color.index()], constant));
     }
     for output in program.colors.without(tests.attached).iter() {
         records[output.index()] = Blend::DISABLED.pack();
@@ -106,13 +107,9 @@ pub(super) fn emit_fragment_state(
     Ok(place.va)
 }
 
-fn set_constant(records: &mut [[u8; Blend::SIZE]], constant: f32) {
-    for record in records {
-        if let Blend { flags, mode: BlendMode::Fixed { equation, .. }, .. } = Blend::read(record)
-            && flags.enable()
-        {
-            *record = Blend::fixed(flags, equation, constant).pack();
-        }
+fn set_constant(record: &mut [u8; Blend::SIZE], constant: f32) {
+    if let Blend { flags, mode: BlendMode::Fixed { equation, .. }, .. } = Blend::read(record) {
+        *record = Blend::fixed(flags, equation, constant).pack();
     }
 }
 

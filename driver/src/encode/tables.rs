@@ -88,7 +88,8 @@ impl<'a> TableInputs<'a> {
         }
         let place = arena.alloc(4 * stage.uniform_words, 16)?;
         let mut window = arena.window(place);
-        let precomputed = self.run_preamble(stage);
+        let precomputed =
+            if stage.preamble.1.is_empty() { Vec::new() } else { self.run_preamble(stage) };
         for uniform @ &Uniform { offset, words, .. } in &stage.uniforms {
             let mut write = |source: &[u32]| {
                 match &source[..words.min(source.len())] {
@@ -158,6 +159,7 @@ impl<'a> TableInputs<'a> {
         })
     }
 
+    #[inline(never)]
     fn run_preamble(&self, stage: &Stage) -> Vec<[u32; 4]> {
         let (preamble, slots) = &stage.preamble;
         preamble.run(|nth| match preamble.inputs[nth] {

@@ -93,12 +93,11 @@ impl<'a> Bindings<'a> {
         let place = &mut self.sets[point as usize].0[usize::from(index)];
         let old = std::mem::replace(place, Set { descriptors, dynamic_offsets });
         if !std::ptr::eq(old.descriptors, descriptors) {
-            Dirty::of_descriptors(index.into())
-        } else if old.dynamic_offsets.iter().eq(dynamic_offsets) {
-            Dirty::empty()
-        } else {
-            Dirty::of_offsets(index.into())
+            return Dirty::of_descriptors(index.into());
         }
+        let pairs = (0..).zip(old.dynamic_offsets.iter().zip(dynamic_offsets));
+        let changed = pairs.filter(|(_, (old, new))| old != new);
+        changed.map(|(nth, _)| Dirty::of_offset(index.into(), nth)).collect()
     }
 
     pub(crate) fn push(&mut self, first_word: u32, words: &[u32]) {

@@ -43,9 +43,12 @@ impl Units {
             (Stages::CLEAR | Stages::RESOLVE, transfer),
             (Stages::COPY | Stages::ALL_TRANSFER, transfer | Self::QUERY_COPY),
         ];
-        let known = table.iter().fold(Stages::NONE, |all, &(some, _)| all | some);
-        let met = table.into_iter().filter(|&(some, _)| stages.intersects(some));
-        if known.contains(stages) { met.map(|(_, units)| units).collect() } else { Self::all() }
+        let (mut known, mut met) = (Stages::NONE, Self::empty());
+        for &(some, units) in &table {
+            known |= some;
+            met |= if stages.intersects(some) { units } else { Self::empty() };
+        }
+        if known.contains(stages) { met } else { Self::all() }
     }
 
     /// The units that work in `stages` or in a logically earlier stage.

@@ -45,7 +45,7 @@ impl Transfer {
         destination: Side,
         bytes: u32,
         extent: Extent<Elements>,
-    ) -> Result<Box<Self>> {
+    ) -> Result<Self> {
         let order = if let Source::Memory(side) = source { Some(side.order) } else { None };
         let key = CopyKey {
             bytes,
@@ -58,7 +58,7 @@ impl Transfer {
     }
 
     /// `range` must be aligned to 16 bytes at both ends.
-    pub(crate) fn zeros(library: &Library, range: GpuRange) -> Result<Box<Self>> {
+    pub(crate) fn zeros(library: &Library, range: GpuRange) -> Result<Self> {
         let extent = Extent::new(range.size as u32 / 16, 1, 1);
         Self::new(library, Source::Fill(0), Side::linear(range.va, 16), 16, extent)
     }
@@ -70,7 +70,7 @@ impl Transfer {
         to: Side,
         bytes: u32,
         extent: Extent<Elements>,
-    ) -> Result<Vec<Box<Self>>> {
+    ) -> Result<Vec<Self>> {
         let whole = Rect::sized([extent.width, extent.height]);
         let part = |rect: Rect| {
             let [width, height] = rect.size();
@@ -102,7 +102,7 @@ impl Transfer {
         source: Source,
         destination: Side,
         extent: Extent<Elements>,
-    ) -> Box<Self> {
+    ) -> Self {
         let (words, reads) = match source {
             Source::Memory(side) => (side.words(), side.range(extent)),
             Source::Fill(word) => ([word; _], GpuRange::default()),
@@ -115,7 +115,7 @@ impl Transfer {
             push_constants[first as usize..][..words.len()].copy_from_slice(words);
         }
         let group = program.workgroup.size.expect("the copy shaders have a size");
-        Box::new(Self {
+        Self {
             program,
             push_constants,
             groups: [0, 1, 2].map(|axis| threads[axis].div_ceil(group[axis])),
@@ -123,7 +123,7 @@ impl Transfer {
             writes: destination.range(extent),
             is_plain: false,
             staged: None,
-        })
+        }
     }
 }
 

@@ -160,7 +160,7 @@ impl Recorder {
             let extent = Extent::new(length as u32 / bytes, 1, 1);
             let mut transfer = Transfer::new(self.library(), source, side(start), bytes, extent)?;
             (transfer.is_plain, transfer.staged) = (from.is_some(), staged.clone());
-            self.push(Command::Transfer(transfer));
+            self.push(Command::Transfer(Box::new(transfer)));
         }
         Ok(())
     }
@@ -192,7 +192,7 @@ impl Recorder {
         extent: Extent<Elements>,
     ) -> Result<()> {
         for transfer in Transfer::of_box(self.library(), from, to, bytes, extent)? {
-            self.push(Command::Transfer(transfer));
+            self.push(Command::Transfer(Box::new(transfer)));
         }
         Ok(())
     }

@@ -1,7 +1,8 @@
 //! The work in a chain of vertex or compute jobs.
 
-use super::history::{History, PerStage, Sample};
+use super::history::{History, Sample};
 use super::pace::{Cycles, Estimate};
+use super::small_map::SmallMap;
 use crate::shader::StageId;
 
 /// Flushing the caches at both ends of a chain and taking its interrupt: about 85 µs on a T720, as
@@ -15,7 +16,7 @@ pub(super) const LEAST_THREADS: f64 = 64.0;
 #[derive(Default)]
 pub(super) struct ChainLoad {
     pub(super) estimate: Estimate,
-    stages: PerStage<StageLoad>,
+    stages: SmallMap<StageId, StageLoad>,
     /// What is no shader's.
     overhead: Cycles,
 }

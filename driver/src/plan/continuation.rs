@@ -220,8 +220,10 @@ impl<'a> Layer<'a> {
             };
             let found = earlier.targets().find(is_same).map(|(other, _)| other);
             let Some(earlier) = found.and_then(|other| earlier.take(other)) else { continue };
+            // Packed depth and stencil are stored as one, even if only one of them is loaded.
+            later.store = later.store_after(&earlier);
             if matches!(later.load, Load::Keep) {
-                (later.load, later.store) = (earlier.load, later.store_after(&earlier));
+                later.load = earlier.load;
                 self.is_fenced |= earlier.clear().is_some();
             }
         }

@@ -9,11 +9,12 @@ use super::pass::PassPlanner;
 use super::schedule::Schedule;
 use crate::error::Result;
 use crate::list::{Dependency, Transfer};
-use crate::resource::Subresource;
+use crate::resource::{ImageView, Subresource};
 
 impl PassPlanner<'_> {
     pub(super) fn discard(&mut self, subresource: &Subresource) -> Result<()> {
-        let readers = Usage::SAMPLED | Usage::INPUT_ATTACHMENT | Usage::TRANSFER_SRC;
+        // The driver's own reads are mended as they come, but no draw looks at its descriptors.
+        let readers = Usage::SAMPLED | Usage::INPUT_ATTACHMENT;
         let is_readable = subresource.image.layout().desc().usage.intersects(readers);
         let is_settled = |schedule: &Schedule| {
             schedule.intact.contains(subresource) || subresource.has_stray_headers() && !is_readable
@@ -32,13 +33,25 @@ impl PassPlanner<'_> {
 impl Schedule {
     /// Call before any work but the pass that may be about to write them.
     pub(super) fn mend_discarded(&mut self) -> Result<()> {
-        std::mem::take(&mut self.discarded).iter().try_for_each(|it| self.mend_headers(it))
+        while let Some(subresource) = self.discarded.pop() {
+            self.mend_headers(&subresource)?;
+        }
+        Ok(())
+    }
+
+    /// Call before a draw of the driver's own reads this layer of a view.
+    pub(super) fn mend_texture(&mut self, view: &ImageView, layer: u32) -> Result<()> {
+        if view.image.minds_discards() {
+            self.mend_headers(&view.subresource(layer))
+        } else {
+            Ok(())
+        }
     }
 
     pub(super) fn mend_headers(&mut self, subresource: &Subresource) -> Result<()> {
         if subresource.has_stray_headers() {
             let zeros = || Transfer::zeros(&self.library, subresource.headers());
-            self.transfer(&*self.device.persist(zeros)?)?;
+            self.transfer(&self.device.persist(zeros)?)?;
             // The barrier that parts it from later transfers has already gone by.
             self.compute_batch().order(&Dependency::default());
             subresource.set_stray_headers(false);

@@ -3,6 +3,7 @@
 use super::bound::Bound;
 use super::indices::Indices;
 use super::pass::PassPlanner;
+use super::ranges::Hints;
 use super::render_batch::RenderBatch;
 use super::request::Request;
 use crate::encode::{DrawPart, DrawSetup, Tests};
@@ -94,7 +95,15 @@ impl<'a> PassPlanner<'a> {
         }
         if !dirty.is_empty() {
             batch.begin_targets(self.schedule, &mut self.layer)?;
-            batch.note_changes(dirty, bindings, program, self.layer.tests.attached);
+            if dirty != Dirty::PUSH_CONSTANTS {
+                batch.note_changes(
+                    dirty,
+                    bindings,
+                    program,
+                    self.layer.tests.attached,
+                    &mut self.schedule.hints,
+                );
+            }
             if dirty.contains(Dirty::TARIFF) {
                 batch.count_draws();
                 batch.tally.tariff = *tariff;
@@ -106,7 +115,7 @@ impl<'a> PassPlanner<'a> {
         let tests = Tests { occlusion, ..self.layer.tests };
         let (clip, rasterizes, layer) = (tariff.clip, tariff.rasterizes, self.layer.number);
         let setup = DrawSetup { program, clip, rasterizes, tests, layer };
-        batch.encoder.draw(&mut batch.last, dirty, bindings, &setup, part)
+        batch.encoder.draw(&mut self.schedule.last_draw, dirty, bindings, &setup, part)
     }
 
     /// Works out exactly what is left of the batch, ends it if that is too little, and opens one if
@@ -138,9 +147,9 @@ impl RenderBatch {
         bindings: &Bindings,
         program: &GraphicsProgram,
         attached: Outputs,
+        [geometry_hints, fragment_hints]: &mut [Hints; 2],
     ) {
         let sets = &bindings.sets[BindPoint::Graphics as usize];
-        let [geometry_hints, fragment_hints] = &mut self.hints;
         if dirty.intersects(program.vertex.accesses_follow) {
             self.geometry.add_draw(&program.vertex, sets, dirty, geometry_hints);
         }

@@ -6,12 +6,11 @@
 
 use std::ops::Add;
 
-use rustc_hash::FxHashMap;
-
-use super::history::{History, PerStage, SAME_MAGNITUDE, Sample};
+use super::history::{History, SAME_MAGNITUDE, Sample};
 use super::pace::{
     ABSURD, Cycles, LIMIT, MEASURED_MARGIN, MEMORY_MARGIN, Pace, ThreadCost, UNBOUNDED_MARGIN,
 };
+use super::small_map::SmallMap;
 use crate::resource::{Rect, TILE};
 use crate::shader::StageId;
 
@@ -25,7 +24,7 @@ const TILE_PIXELS: f64 = (TILE * TILE) as f64;
 
 pub(super) struct FragmentLoad {
     number: u64,
-    stages: PerStage<Coverage>,
+    stages: SmallMap<StageId, Coverage>,
     /// What a pixel costs with nothing drawn.
     pixel_overhead: Cycles,
 }
@@ -63,7 +62,7 @@ pub(super) struct TileLimits {
 
 impl FragmentLoad {
     pub(super) fn new(history: &mut History) -> Self {
-        Self { number: history.number_batch(), stages: PerStage::default(), pixel_overhead: 1.0 }
+        Self { number: history.number_batch(), stages: SmallMap::default(), pixel_overhead: 1.0 }
     }
 
     /// Counts the bytes of a pixel that are loaded or stored.
@@ -89,7 +88,7 @@ impl FragmentLoad {
         let (mut bounds, mut cold, mut growth) =
             (Pile::default(), Pile::default(), Spread::default());
         // Pipelines that were measured together were each charged with up to all of that time.
-        let mut steady = FxHashMap::<u64, (Spread, Spread)>::default();
+        let mut steady = SmallMap::<u64, (Spread, Spread)>::default();
         for (stage, coverage) in self.stages.iter() {
             let one_layer = coverage.layers(1.0).times(cycle);
             let is_bounded = !coverage.is_unbounded && one_layer.tile < ABSURD * LIMIT;
@@ -108,13 +107,12 @@ impl FragmentLoad {
             // Fewer primitives may well cover as much.
             let same = then.min((then * ratio).max(margin * cycle * coverage.bound));
             let together = same.max(sample.batch_seconds * f64::from(pace.cores));
-            let (sum, cap) = steady.entry(sample.batch).or_default();
+            let (sum, cap) = steady.entry(sample.batch);
             *sum = *sum + coverage.spread(MEASURED_MARGIN * same);
             *cap = cap.max(coverage.spread(MEASURED_MARGIN * together));
             growth = growth + coverage.spread(MEASURED_MARGIN * then * (ratio - 1.0).max(0.0));
         }
-        let steady =
-            steady.into_values().map(|(sum, cap)| sum.min(cap)).fold(overhead, Spread::add);
+        let steady = steady.iter().map(|(_, &(sum, cap))| sum.min(cap)).fold(overhead, Spread::add);
         let most = steady.max(overhead + bounds.sum()).tiles_per_job(pace.cores);
         let first = (steady + growth + cold.sum()).tiles_per_job(pace.cores).min(most);
         TileLimits { most, first, is_cold: cold.sum().total > 0.0 }

@@ -82,8 +82,8 @@ impl History {
         if let Some((old, then)) = alike.map(|nth| samples.remove(nth)) {
             // What a far larger part of a batch shows outweighs what a sliver did.
             if new.share < SAME_MAGNITUDE * old.share {
-                let kept =
-                    DECAY.powf((self.submission - then) as f64) * (new.bound / old.bound).min(1.0);
+                let kept = DECAY.powi((self.submission - then).min(1 << 16) as i32)
+                    * (new.bound / old.bound).min(1.0);
                 new.seconds = new.seconds.max(old.seconds * kept);
                 new.batch_seconds = new.batch_seconds.max(old.batch_seconds * kept);
             }
@@ -91,35 +91,6 @@ impl History {
             samples.remove(0);
         }
         samples.push((new, self.submission));
-    }
-}
-
-/// A value for each shader of a batch, in the order in which they first ran.
-pub(super) struct PerStage<T> {
-    values: Vec<(StageId, T)>,
-    places: FxHashMap<StageId, usize>,
-    last: usize,
-}
-
-impl<T> Default for PerStage<T> {
-    fn default() -> Self {
-        Self { values: Vec::new(), places: FxHashMap::default(), last: 0 }
-    }
-}
-
-impl<T: Default> PerStage<T> {
-    pub(super) fn entry(&mut self, stage: StageId) -> &mut T {
-        if self.values.get(self.last).is_none_or(|(last, _)| *last != stage) {
-            self.last = *self.places.entry(stage).or_insert_with(|| {
-                self.values.push((stage, T::default()));
-                self.values.len() - 1
-            });
-        }
-        &mut self.values[self.last].1
-    }
-
-    pub(super) fn iter(&self) -> impl Iterator<Item = (StageId, &T)> + Clone {
-        self.values.iter().map(|(stage, value)| (*stage, value))
     }
 }
 

@@ -24,33 +24,42 @@ pub(super) struct Intact(BTreeMap<GpuVa, Entry>);
 
 struct Entry {
     end: GpuVa,
-    stamp: Stamp,
+    /// `None` once it has been overwritten, most likely by a pass that will renew it.
+    stamp: Option<Stamp>,
     checksums: Option<ChecksumKind>,
 }
 
 impl Intact {
     /// Call after [`Self::forget`] has seen the work that writes it.
     pub(super) fn insert(&mut self, written: &Subresource, checksums: Option<ChecksumKind>) {
+        let (range, stamp @ Some(_)) = (written.range(), written.image.stamp()) else { return };
+        let entry = Entry { end: range.end(), stamp, checksums };
+        if let Some(old) = self.0.get_mut(&range.va).filter(|old| old.end == entry.end) {
+            *old = entry;
+            return;
+        }
         if self.0.len() == MOST_ENTRIES {
             self.0.clear();
         }
-        if let Some(stamp) = written.image.stamp() {
-            let range = written.range();
-            self.forget_range(range);
-            self.0.insert(range.va, Entry { end: range.end(), stamp, checksums });
-        }
+        self.remove(range);
+        self.0.insert(range.va, entry);
     }
 
     pub(super) fn forget(&mut self, work: &Footprint) {
         if work.writes_pointers {
             self.0.clear();
         }
-        work.writes.iter().for_each(|range| self.forget_range(range));
+        for written in work.writes.iter() {
+            match self.0.get_mut(&written.va).filter(|entry| entry.end == written.end()) {
+                Some(entry) => entry.stamp = None,
+                None => self.remove(written),
+            }
+        }
     }
 
-    fn forget_range(&mut self, written: GpuRange) {
-        while let Some((&start, entry)) = self.0.range(..written.end()).next_back()
-            && entry.end > written.va
+    fn remove(&mut self, range: GpuRange) {
+        while let Some((&start, entry)) = self.0.range(..range.end()).next_back()
+            && entry.end > range.va
         {
             self.0.remove(&start);
         }
@@ -65,6 +74,7 @@ impl Intact {
     }
 
     fn entry(&self, subresource: &Subresource) -> Option<&Entry> {
-        self.0.get(&subresource.range().va).filter(|it| Some(it.stamp) == subresource.image.stamp())
+        let stamp = subresource.image.stamp()?;
+        self.0.get(&subresource.range().va).filter(|entry| entry.stamp == Some(stamp))
     }
 }

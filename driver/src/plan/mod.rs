@@ -37,6 +37,7 @@ mod request;
 mod schedule;
 mod scratch;
 mod short_buffers;
+mod small_map;
 mod tally;
 mod vertex_bounds;
 mod writeback;

@@ -172,6 +172,9 @@ impl<'a> PassPlanner<'a> {
             let reads = rectangle.texture.iter().map(|(view, _)| view.descriptor().range);
             self.honour_fence(reads, rectangle.output.into())?;
         }
+        if let Some((view, _)) = &rectangle.texture {
+            self.schedule.mend_texture(view, 0)?;
+        }
         let samples = rectangle.pipeline.state.multisample.samples;
         self.make_room(samples, 0, Estimate::default())?;
         let batch = RenderBatch::open(&mut self.batch, self.schedule, &self.layer, samples)?;

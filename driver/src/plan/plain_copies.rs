@@ -30,7 +30,7 @@ impl PlainCopies {
         }
     }
 
-    /// Drops the copies that a later job may overwrite.
+    /// Drops the parts of copies that a later job may overwrite.
     pub(super) fn forget(&mut self, job: &Footprint) {
         if job.writes_pointers {
             self.0.clear();
@@ -39,7 +39,15 @@ impl PlainCopies {
             while let Some((&start, source)) = self.0.range(..written.end()).next_back()
                 && start + source.range.size > written.va
             {
+                let (source, end) = (source.clone(), start + source.range.size);
                 self.0.remove(&start);
+                for (from, to) in [(start, written.va), (written.end(), end)] {
+                    if from < to {
+                        let range =
+                            GpuRange { va: source.range.va + (from - start), size: to - from };
+                        self.0.insert(from, CopySource { range, ..source.clone() });
+                    }
+                }
             }
         }
     }

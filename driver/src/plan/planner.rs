@@ -25,7 +25,7 @@ impl Planner {
     }
 
     /// Starts a submission, and submits its chains. It blocks only where a command needs a result,
-    /// or to keep the CPU from running too far ahead.
+    /// or to keep the CPU from running too far ahead. The lists must last until its completion.
     pub(crate) fn execute(&mut self, after: &Dependency, lists: &[Arc<CommandList>]) -> Result<()> {
         self.schedule.order(after);
         if lists.is_empty() {
@@ -35,9 +35,7 @@ impl Planner {
         let mut passes = PassPlanner::new(&mut self.schedule, &mut self.queries);
         lists.iter().try_for_each(|list| walk(&mut passes, list))?;
         passes.end()?;
-        self.schedule.end_submission()?;
-        self.schedule.defer(Retire::release(lists.to_vec()));
-        Ok(())
+        self.schedule.end_submission()
     }
 
     /// A sync file that signals when all work so far has ended, or `None` if it has.

@@ -7,10 +7,9 @@ use super::footprint::Footprint;
 use super::fragment_load::FragmentLoad;
 use super::layer::Layer;
 use super::pace::{Cycles, Lesson, Pace, ThreadCost};
-use super::ranges::Hints;
 use super::schedule::{BATCH_BYTES, BATCH_LAUNCHES, Schedule, Work};
 use super::tally::Tally;
-use crate::encode::{DrawJobs, FramebufferDesc, RenderEncoder, StorageLayout};
+use crate::encode::{FramebufferDesc, RenderEncoder, StorageLayout};
 use crate::error::Result;
 use crate::list::{Load, Rectangle, Units};
 use crate::resource::{GpuRange, Outputs, Rect, Ticket};
@@ -19,8 +18,7 @@ use crate::submit::Retire;
 
 pub(super) struct RenderBatch {
     pub(super) encoder: RenderEncoder,
-    /// The jobs of the application's last draw, once it has made one.
-    pub(super) last: DrawJobs,
+    /// The application has made a draw in it.
     pub(super) has_drawn: bool,
     pub(super) samples: u32,
     /// The outputs that it has, those of them that it preloads, and those that it draws to.
@@ -35,8 +33,6 @@ pub(super) struct RenderBatch {
     pub(super) geometry_load: ChainLoad,
     /// It gains the attachments only as the batch closes.
     pub(super) fragments: Footprint,
-    /// For the reads of the geometry, and of the fragments.
-    pub(super) hints: [Hints; 2],
     fragment_load: FragmentLoad,
     pub(super) tally: Tally,
     /// The share of a chain's time that draws can surely still have.
@@ -58,7 +54,6 @@ impl RenderBatch {
         }
         Ok(batch.insert(Box::new(Self {
             encoder: RenderEncoder::new(device.clone(), device.gpu().model, device.sink())?,
-            last: DrawJobs::default(),
             has_drawn: false,
             samples: layer.samples.unwrap_or(samples),
             begun: Outputs::default(),
@@ -69,7 +64,6 @@ impl RenderBatch {
             geometry: Footprint::default(),
             geometry_load: ChainLoad::default(),
             fragments: Footprint::default(),
-            hints: Default::default(),
             fragment_load: FragmentLoad::new(&mut pace.history),
             tally: Tally::default(),
             time_left: f64::NEG_INFINITY,

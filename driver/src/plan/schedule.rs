@@ -14,9 +14,10 @@ use super::footprint::Footprint;
 use super::intact::Intact;
 use super::pace::{Clock, Lesson, Pace};
 use super::plain_copies::PlainCopies;
+use super::ranges::Hints;
 use super::readback::ReadCache;
 use super::scratch::Scratch;
-use crate::encode::Jobs;
+use crate::encode::{DrawJobs, Jobs};
 use crate::error::Result;
 use crate::list::{Dependency, QueryCopy, Units};
 use crate::resource::{Device, Event, Subresource, Ticket};
@@ -49,6 +50,10 @@ pub(super) struct Schedule {
     pub(super) scratch: Scratch,
     pub(super) pace: Pace,
     pub(super) reads: ReadCache,
+    /// The jobs of the application's last draw, and the hints for the reads of its two stages. They
+    /// serve the open render batch, and are kept so that a new one need not clear them.
+    pub(super) last_draw: DrawJobs,
+    pub(super) hints: [Hints; 2],
     pub(super) intact: Intact,
     /// What has been discarded since the last work, and could be read next.
     pub(super) discarded: Vec<Subresource>,
@@ -106,6 +111,8 @@ impl Schedule {
             scratch: Scratch::default(),
             pace: Pace::new(device.gpu()),
             reads: ReadCache::new(),
+            last_draw: DrawJobs::default(),
+            hints: Default::default(),
             intact: Intact::default(),
             discarded: Vec::new(),
         })
@@ -162,7 +169,9 @@ impl Schedule {
 
     /// Does these once the chains that have been submitted have ended.
     pub(super) fn defer_all(&mut self, actions: Vec<Retire>) {
-        actions.into_iter().for_each(|action| _ = self.submitter.defer(action));
+        if !actions.is_empty() {
+            self.submitter.defer(Retire::All(actions));
+        }
     }
 
     pub(super) fn wait_for_event(&mut self, event: &Event) -> Result<()> {

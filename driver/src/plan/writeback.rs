@@ -5,6 +5,7 @@
 use std::sync::Arc;
 
 use embla_hw::crc;
+use smallvec::SmallVec;
 
 use super::intact::ChecksumKind;
 use super::planner::run;
@@ -25,7 +26,7 @@ const LEAST_AFBC_TILE_PIXELS: u32 = 128;
 /// What a batch leaves to be done once it has been submitted.
 #[derive(Default)]
 pub(super) struct Aftermath {
-    written: Vec<(Subresource, Option<ChecksumKind>)>,
+    written: SmallVec<[(Subresource, Option<ChecksumKind>); 3]>,
     detours: Vec<Detour>,
 }
 
@@ -58,22 +59,22 @@ impl Schedule {
         desc: &mut FramebufferDesc,
         area: Rect,
     ) -> Result<Aftermath> {
-        let (mut aftermath, tile_pixels) = (Aftermath::default(), desc.tile_pixels());
-        // Headers and checksums are found by the framebuffer's width, so it is all that it can be.
-        let views = desc.surfaces.iter().flatten().map(|surface| surface.view.rect());
-        let extent = views.reduce(Rect::intersection).unwrap_or_default();
+        for output in batch.preloaded.iter() {
+            let Some(Surface { view, layer, .. }) = desc.surfaces[output.index()] else { continue };
+            self.mend_texture(view, layer)?;
+        }
+        let (mut aftermath, extent) = (Aftermath::default(), widest_extent(desc));
         let is_whole = area.intersection(extent) == extent;
-
         // Stencil is compressed only as part of depth.
         for output in batch.begun.without(Output::Stencil.into()).iter() {
-            let Some(surface) = &mut desc.surfaces[output.index()] else { continue };
-            if batch.preloaded.contains(output) && surface.view.image.minds_discards() {
-                self.mend_headers(&surface.view.subresource(surface.layer))?;
-            }
-            let Some(view) = surface.write.filter(|it| it.image.layout().afbc.is_some()) else {
+            let Some(Surface { write: Some(view), layer, .. }) = desc.surfaces[output.index()]
+            else {
                 continue;
             };
-            let goal = view.subresource(surface.layer);
+            if view.image.layout().afbc.is_none() {
+                continue;
+            }
+            let (goal, tile_pixels) = (view.subresource(layer), desc.tile_pixels());
             // A texture could find a superblock's header replaced, and its payload not yet.
             if goal.rect() != extent
                 || tile_pixels < LEAST_AFBC_TILE_PIXELS
@@ -84,12 +85,11 @@ impl Schedule {
                 continue;
             }
             // A superblock is written whole, so none of the tiles in it may be left out.
-            surface.writes_clean_tiles |= tile_pixels < TILE * TILE;
-            if is_whole && goal.has_stray_headers() {
-                surface.writes_clean_tiles = true;
-                goal.set_stray_headers(false);
+            if self.prepare_headers(&goal, is_whole)? || tile_pixels < TILE * TILE {
+                desc.surfaces[output.index()]
+                    .iter_mut()
+                    .for_each(|it| it.writes_clean_tiles = true);
             }
-            self.mend_headers(&goal)?;
             aftermath.written.push((goal, None));
         }
         self.mend_discarded()?;
@@ -101,6 +101,15 @@ impl Schedule {
             desc.size = extent.max;
         }
         Ok(aftermath)
+    }
+
+    /// Says whether the batch must write every tile, since it replaces headers that are stray.
+    fn prepare_headers(&mut self, target: &Subresource, is_whole: bool) -> Result<bool> {
+        let replaces = is_whole && target.has_stray_headers();
+        if replaces {
+            target.set_stray_headers(false);
+        }
+        self.mend_headers(target).map(|()| replaces)
     }
 
     fn choose_checksums(
@@ -145,4 +154,12 @@ impl Schedule {
         }
         Ok(())
     }
+}
+
+/// The largest that a framebuffer can be, since headers and checksums are found by its width. One
+/// that ends inside a tile must stay so: its clears would reach the rest of that tile.
+fn widest_extent(desc: &FramebufferDesc) -> Rect {
+    let limit = Rect::sized(desc.size.map(|side| if side % TILE == 0 { u32::MAX } else { side }));
+    let views = desc.surfaces.iter().flatten().map(|surface| surface.view.rect());
+    views.fold(limit, Rect::intersection)
 }

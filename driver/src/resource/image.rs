@@ -157,11 +157,12 @@ impl Subresource {
         self.image.stray_headers.get(nth as usize)
     }
 
-    /// Where its tiles' checksums are kept, if it has them. As in Mesa, only a lone first level does.
+    /// Where its tiles' checksums are kept, if it has them. Only a first level of one layer and plane does.
     pub(crate) fn checksums(&self, device: &Device) -> Option<GpuVa> {
         let Image { layout, checksums, .. } = &*self.image;
         let is_attachment = layout.desc().usage.contains(vk::ImageUsageFlags::COLOR_ATTACHMENT);
-        if !is_attachment || self.level != 0 || layout.depth(0) != 1 {
+        let is_lone = layout.depth(0) == 1 && layout.format.chroma.is_empty();
+        if !(is_attachment && is_lone && self.level == 0) {
             return None;
         }
         if checksums.get().is_none() {

@@ -15,6 +15,9 @@ use crate::lock;
 /// application can free some. The first of those requests may be older than the wait.
 const SHORTAGES_TO_REPORT: u32 = 2;
 
+/// The longest time-out that Vulkan can name, for which no clock need be read.
+const FOR_EVER: Duration = Duration::from_nanos(u64::MAX);
+
 /// A step of the queue's work: a chain, or something that the CPU does after the chains before it.
 /// Steps retire in order. The default is before them all.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -145,8 +148,13 @@ impl Timeline {
     pub(crate) fn wait(&self, timeout: Duration, ready: impl Fn() -> bool) -> VkResult<()> {
         let health = self.health();
         let pending = |_: &mut ()| health().is_ok() && !ready();
-        let outcome = self.changed.wait_timeout_while(lock(&self.lock), timeout, pending);
-        let timed_out = outcome.unwrap_or_else(PoisonError::into_inner).1.timed_out();
+        let timed_out = if timeout >= FOR_EVER {
+            drop(self.changed.wait_while(lock(&self.lock), pending));
+            false
+        } else {
+            let outcome = self.changed.wait_timeout_while(lock(&self.lock), timeout, pending);
+            outcome.unwrap_or_else(PoisonError::into_inner).1.timed_out()
+        };
         health()?;
         if timed_out { Err(vk::Result::TIMEOUT) } else { Ok(()) }
     }

@@ -57,7 +57,7 @@ bitflags! {
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
     pub(crate) struct Dirty: u32 {
         const PROGRAM = 1 << 0;
-        /// A bit for each set's descriptors, and another for its dynamic offsets.
+        /// A bit for each set's descriptors, and eight that all dynamic offsets share.
         const DESCRIPTORS = 0xff << 16;
         const SETS = 0xffff << 16;
         const PUSH_CONSTANTS = 1 << 2;
@@ -74,6 +74,8 @@ bitflags! {
         const ARGUMENTS = 1 << 10;
         /// What the planner reckons that a vertex or a fragment takes.
         const TARIFF = 1 << 11;
+        /// Those that reach no further than a stage's uniforms and descriptor tables.
+        const TABLES = Self::SETS.bits() | Self::PUSH_CONSTANTS.bits() | Self::ARGUMENTS.bits();
     }
 }
 
@@ -83,8 +85,8 @@ impl Dirty {
         Self::from_bits_retain(1 << 16 << set)
     }
 
-    pub(crate) fn of_offsets(set: u32) -> Self {
-        Self::from_bits_retain(1 << 24 << set)
+    pub(crate) fn of_offset(set: u32, nth: u32) -> Self {
+        Self::from_bits_retain(1 << 24 << ((3 * set + nth) % 8))
     }
 
     /// The changes that replace a descriptor, or move its buffer.
@@ -92,7 +94,7 @@ impl Dirty {
         match slot {
             Slot::NONE => Self::empty(),
             Slot { set, dynamic: u32::MAX, .. } => Self::of_descriptors(set),
-            Slot { set, .. } => Self::of_descriptors(set) | Self::of_offsets(set),
+            Slot { set, dynamic, .. } => Self::of_descriptors(set) | Self::of_offset(set, dynamic),
         }
     }
 }

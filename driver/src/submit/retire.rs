@@ -8,7 +8,7 @@ use embla_present::Frame;
 use embla_winsys::Time;
 
 use crate::error::Result;
-use crate::list::QueryCopy;
+use crate::list::{CommandList, QueryCopy};
 use crate::resource::{Block, Counters, Device, Event, QueryPool, SyncPoint};
 
 pub(crate) enum Retire {
@@ -16,6 +16,8 @@ pub(crate) enum Retire {
     Release {
         _held: Box<dyn Send>,
     },
+    /// One step for several, since each wakes those who wait.
+    All(Vec<Retire>),
     SetEvent(Event, bool),
     ResetQueries(Arc<QueryPool>, Range<u32>),
     Occlusion(Counters),
@@ -34,6 +36,7 @@ pub(crate) enum Stamp {
 /// What happens once a submission's work, and all before it, has ended.
 #[derive(Default)]
 pub(crate) struct Completion {
+    pub(crate) lists: Vec<Arc<CommandList>>,
     pub(crate) frame: Option<Frame>,
     pub(crate) signals: Vec<SyncPoint>,
 }
@@ -47,6 +50,9 @@ impl Retire {
     pub(super) fn perform(&mut self, device: &Device, last_end: Time) -> Result<()> {
         match self {
             Self::Release { .. } => {}
+            Self::All(actions) => {
+                actions.iter_mut().try_for_each(|it| it.perform(device, last_end))?
+            }
             Self::SetEvent(event, is_set) => event.retire_change(*is_set),
             Self::ResetQueries(pool, queries) => pool.reset(queries.clone()),
             Self::Occlusion(counters) => counters.publish(),
@@ -61,7 +67,9 @@ impl Retire {
                     device.persist(|| dst.memory.write(dst.offset + offset, word))
                 })?;
             }
-            Self::EndSubmission(Completion { frame, signals }) => {
+            Self::EndSubmission(Completion { lists, frame, signals }) => {
+                // What the lists hold must be free by the time that the application hears of their end.
+                lists.clear();
                 frame.take().into_iter().for_each(Frame::finish);
                 device.timeline.end_submission();
                 device.freed.release_unused();

@@ -1,9 +1,12 @@
 //! Transaction elimination.
 
-use embla_tests::{Commands, Gpu, ImageUsage, Load, Resource, chains, shader, vk};
+use embla_tests::{
+    Commands, Config, Gpu, Image, ImageDesc, ImageUsage, Load, Resource, chains, shader, vk,
+};
 
 use super::{GENERAL, RGBA8, count, discard, gradient, gradient_pipeline, versatile};
 use crate::passes::{PIXELS, SIDE, draw};
+use crate::transfer::read_aspect;
 
 const TILES: u64 = 9;
 
@@ -78,4 +81,25 @@ fn the_switch_has_every_tile_written() {
         let written = [(); 2].map(|()| count(&gpu, "tiles_written", |it| it.render(&pass, || ())));
         assert_eq!(written, [TILES; 2]);
     });
+}
+
+#[test]
+fn the_planes_of_an_image_share_no_checksums() {
+    let gpu = Gpu::new(Config { api_version: vk::API_VERSION_1_2, ..Config::default() });
+    let desc = ImageDesc {
+        flags: vk::ImageCreateFlags::MUTABLE_FORMAT | vk::ImageCreateFlags::EXTENDED_USAGE,
+        ..ImageDesc::target(vk::Format::G8_B8_R8_3PLANE_420_UNORM, 2 * SIDE, 2 * SIDE)
+    };
+    let whole = gpu.viewless_image(desc, |needs| gpu.allocate(needs, Default::default()));
+    gpu.run(|commands| discard(commands, &whole));
+    for aspect in [vk::ImageAspectFlags::PLANE_1, vk::ImageAspectFlags::PLANE_2] {
+        let desc = ImageDesc::target(vk::Format::R8_UNORM, SIDE, SIDE);
+        let view = vk::ImageViewCreateInfo::default().image(whole.raw).view_type(desc.view_type);
+        let view =
+            gpu.view(&view.format(desc.format).subresource_range(desc.range().aspect_mask(aspect)));
+        let plane = Image { raw: whole.raw, view, desc };
+        let pass = gpu.pass(&[(&plane, Load::Color([0.2; 4]))]);
+        gpu.run(|commands| commands.render(&pass, || ()));
+        assert_eq!(read_aspect(&gpu, &plane, aspect, PIXELS), [51; PIXELS]);
+    }
 }
