@@ -24,7 +24,7 @@ void main() {
     last = stage(last, gloss, constants[0], constants[1]);
     if (last.a <= fog_reference.w)
         discard;
-    int fog = int(round(256.0 * clamp(gl_FragCoord.z * fog_range.x + fog_range.y, 0.0, 1.0)));
+    int fog = int(round(256.0 * clamp(gl_FragCoord.w * fog_range.x + fog_range.y, 0.0, 1.0)));
     last.rgb = (last.rgb * (256 - fog) + fog_reference.rgb * fog) >> 8;
     colour = vec4(last) / 255.0;
 }

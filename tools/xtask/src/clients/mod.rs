@@ -75,12 +75,17 @@ enum Client {
 pub(crate) fn saved_shaders(binaries: &Binaries) -> Result<PathBuf> {
     use Client::*;
     let folder = workspace::make_folder(workspace::target().join("clients/shaders"))?;
-    let checks: Vec<_> = fs::read_dir(&folder)?.flatten().map(|entry| entry.file_name()).collect();
-    let mut clients = vec![Llama, Ncnn, Godot, Gtk, Retroarch, Dolphin, Mpv];
-    clients.retain(|client| {
-        let name = client.to_possible_value().expect("no client is hidden");
-        !checks.iter().any(|check| check.to_string_lossy().starts_with(name.get_name()))
-    });
+    let last_checks = [
+        (Llama, "llama-MUL_MAT-small"),
+        (Ncnn, "ncnn-fp16"),
+        (Godot, "godot"),
+        (Gtk, "gtk-path_fill"),
+        (Retroarch, "retroarch-shader"),
+        (Dolphin, "dolphin"),
+        (Mpv, "mpv-gpu-next"),
+    ];
+    let missing = last_checks.into_iter().filter(|(_, check)| !folder.join(check).exists());
+    let clients: Vec<_> = missing.map(|(client, _)| client).collect();
     if !clients.is_empty() {
         run(&Options { clients, gpu: None, binaries: binaries.clone() })?;
     }
