@@ -88,8 +88,7 @@ impl<'a> TableInputs<'a> {
         }
         let place = arena.alloc(4 * stage.uniform_words, 16)?;
         let mut window = arena.window(place);
-        let precomputed =
-            if stage.preamble.1.is_empty() { Vec::new() } else { self.run_preamble(stage) };
+        let mut precomputed = None;
         for uniform @ &Uniform { offset, words, .. } in &stage.uniforms {
             let mut write = |source: &[u32]| {
                 match &source[..words.min(source.len())] {
@@ -105,7 +104,12 @@ impl<'a> TableInputs<'a> {
                     );
                 }
                 UniformSource::System(value) => write(&self.system_value(value, uniform.slot)),
-                UniformSource::Precomputed { step } => write(&precomputed[usize::from(step)]),
+                UniformSource::Precomputed { step } => {
+                    write(
+                        &precomputed.get_or_insert_with(|| self.run_preamble(stage))
+                            [usize::from(step)],
+                    );
+                }
                 UniformSource::Constants => {
                     let GpuVa(va) = stage.constants.as_ref().map_or(self.sink, Block::va);
                     write(&[va as u32, (va >> 32) as u32]);
