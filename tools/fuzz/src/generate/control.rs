@@ -1,6 +1,6 @@
 //! Selections, loops, switches, jumps and calls, with phis wherever control meets.
 
-use embla_compiler::ir::{Scalar, Type};
+use embla_compiler::ir::{Scalar, Stage, Type};
 use spirv::{Op, StorageClass};
 
 use super::Generator;
@@ -104,8 +104,13 @@ impl Generator {
     /// A number below `len`, a power of two. It is the same for the workgroup if `uniform`.
     fn small_number(&mut self, len: u32, uniform: bool) -> Id {
         let number = if uniform {
-            let index =
-                if self.rng.bool() { self.group() } else { self.asm.u32(self.rng.u32(..16)) };
+            // A quad of fragments spans two of the rows that stand for workgroups.
+            let varies = self.features.portable && self.features.stage == Stage::Fragment;
+            let index = if self.rng.bool() && !varies {
+                self.group()
+            } else {
+                self.asm.u32(self.rng.u32(..16))
+            };
             let words = self.load_constants(index);
             self.asm.op(Op::CompositeExtract, Type::I32, &[words, self.rng.u32(..4)])
         } else {
