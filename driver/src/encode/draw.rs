@@ -3,8 +3,8 @@
 use bytemuck::Zeroable as _;
 use embla_hw::GpuVa;
 use embla_hw::desc::{
-    ComputeJob, ComputeParameters, Descriptor as _, Draw, IndexType, OcclusionMode, Padded,
-    PointSizeFormat, Primitive, PrimitiveFlags, PrimitiveRestart, TilerJob,
+    ComputeJob, ComputeParameters, Descriptor as _, Draw, DrawFlags, IndexType, OcclusionMode,
+    Padded, PointSizeFormat, Primitive, PrimitiveFlags, PrimitiveRestart, TilerJob,
 };
 
 use super::arena::Arena;
@@ -98,12 +98,14 @@ pub(crate) struct DrawSetup<'a> {
 #[derive(Default)]
 pub(crate) struct DrawJobs {
     stepping: Stepping,
+    /// They are current if the program reads any that vary.
+    arguments: Arguments,
     vertex: ComputeJob,
     tiler: TilerJob,
     /// The uniforms of the vertex shader, and of the fragment shader.
     uniforms: [GpuVa; 2],
-    /// The flags of a draw without indices.
-    primitive: PrimitiveFlags,
+    /// See [`raster::primitive`]. The flags are those of a draw without indices.
+    primitive: (PrimitiveFlags, DrawFlags, f32),
 }
 
 impl RenderEncoder {
@@ -128,9 +130,11 @@ impl RenderEncoder {
             dirty |= Dirty::VERTEX_BUFFERS;
         }
         dirty.set(Dirty::ARGUMENTS, setup.program.reads_arguments);
-        if !dirty.is_empty() {
-            // These are copies, so that a draw with no change never has to store its own.
+        if !Dirty::TABLES.contains(dirty) {
+            // These are copies, so that most draws never have to store their own.
             self.update(last, dirty, bindings, &{ *setup }, &{ *part })?;
+        } else if !dirty.is_empty() {
+            self.update_tables(last, dirty, bindings, setup.program)?;
         }
         self.push_jobs(last, bindings.state.restart, setup, part)
     }
@@ -144,34 +148,34 @@ impl RenderEncoder {
         setup: &DrawSetup,
         part: &DrawPart,
     ) -> Result<()> {
-        self.update_tables(last, dirty, bindings, setup, part)?;
-        if Dirty::TABLES.contains(dirty) {
-            return Ok(());
+        if dirty.intersects(Dirty::PROGRAM | Dirty::ARGUMENTS) {
+            let vertex_list =
+                part.vertex_list.map(|list| list.place(&mut self.arena)).transpose()?;
+            last.arguments = Arguments {
+                first_vertex: part.first_vertex,
+                base_vertex: part.base_vertex,
+                base_instance: part.base_instance,
+                first_instance: part.base_instance.wrapping_add(part.instances_done),
+                draw_index: part.draw_index,
+                layer: setup.layer,
+                vertex_list: vertex_list.unwrap_or_default(),
+                ..Default::default()
+            };
         }
+        self.update_tables(last, dirty, bindings, setup.program)?;
         self.update_state(last, dirty, &bindings.state, setup)
     }
 
+    #[inline(never)]
     fn update_tables(
         &mut self,
         last: &mut DrawJobs,
         dirty: Dirty,
         bindings: &Bindings,
-        &DrawSetup { program, layer, .. }: &DrawSetup,
-        part: &DrawPart,
+        program: &GraphicsProgram,
     ) -> Result<()> {
         let arena = &mut self.arena;
-        let vertex_list = part.vertex_list.map(|list| list.place(arena)).transpose()?;
-        let arguments = Arguments {
-            first_vertex: part.first_vertex,
-            base_vertex: part.base_vertex,
-            base_instance: part.base_instance,
-            first_instance: part.base_instance.wrapping_add(part.instances_done),
-            draw_index: part.draw_index,
-            layer,
-            vertex_list: vertex_list.unwrap_or_default(),
-            ..Default::default()
-        };
-        let inputs = TableInputs::new(bindings, BindPoint::Graphics, &arguments, self.sink);
+        let inputs = TableInputs::new(bindings, BindPoint::Graphics, &last.arguments, self.sink);
         let (vertex, tiler) = (&mut last.vertex.draw, &mut last.tiler.draw);
         let images = Dirty::PROGRAM | Dirty::DESCRIPTORS;
 
@@ -192,7 +196,6 @@ impl RenderEncoder {
         Ok(())
     }
 
-    #[inline(never)]
     fn update_state(
         &mut self,
         last: &mut DrawJobs,
@@ -201,6 +204,9 @@ impl RenderEncoder {
         &DrawSetup { program, clip, tests, .. }: &DrawSetup,
     ) -> Result<()> {
         let DrawJobs { stepping, vertex, tiler, primitive, .. } = last;
+        if dirty.contains(Dirty::PRIMITIVE) {
+            *primitive = raster::primitive(state);
+        }
         if dirty.contains(Dirty::PROGRAM) {
             vertex.parameters = ComputeParameters::new().with_job_task_split(VERTEX_TASK_SPLIT);
             (vertex.draw.state, vertex.draw.varyings) =
@@ -211,9 +217,9 @@ impl RenderEncoder {
             self.stack_bytes = self.stack_bytes.max(program.stack_bytes);
         }
         if dirty.intersects(Dirty::PROGRAM | Dirty::PRIMITIVE) {
-            let (flags, draw_flags, size) = raster::primitive(state);
+            let (_, draw_flags, size) = *primitive;
             let mode = tests.occlusion.map_or(OcclusionMode::Disabled, |_| OcclusionMode::Counter);
-            (*primitive, tiler.primitive_size) = (flags, size.to_bits().into());
+            tiler.primitive_size = size.to_bits().into();
             tiler.draw.flags = draw_flags.with_occlusion(mode);
             tiler.draw.occlusion = tests.occlusion.unwrap_or(GpuVa::NULL);
         }
@@ -236,7 +242,7 @@ impl RenderEncoder {
     #[inline(always)]
     fn push_jobs(
         &mut self,
-        DrawJobs { stepping, vertex, tiler, primitive, .. }: &mut DrawJobs,
+        DrawJobs { stepping, vertex, tiler, primitive: (primitive, ..), .. }: &mut DrawJobs,
         restart: bool,
         &DrawSetup { program, rasterizes, .. }: &DrawSetup,
         part: &DrawPart,

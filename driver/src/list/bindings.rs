@@ -78,8 +78,10 @@ impl<'a> Bindings<'a> {
         if self.graphics.replace(pipeline).is_some_and(|old| std::ptr::eq(old, pipeline)) {
             return dirty;
         }
+        let assembly = |it: &GraphicsState| (it.provoking_vertex_last, it.depth_clamp);
+        let is_alike = assembly(&self.state) == assembly(&pipeline.state);
         self.state.copy_compiled(&pipeline.state);
-        dirty | Dirty::PROGRAM
+        dirty | if is_alike { Dirty::PROGRAM } else { Dirty::PROGRAM | Dirty::PRIMITIVE }
     }
 
     #[inline(always)]
@@ -101,7 +103,12 @@ impl<'a> Bindings<'a> {
     }
 
     pub(crate) fn push(&mut self, first_word: u32, words: &[u32]) {
-        self.push_constants[first_word as usize..][..words.len()].copy_from_slice(words);
+        let place = &mut self.push_constants[first_word as usize..];
+        match (place.first_chunk_mut::<4>(), words) {
+            // A copy of a known size needs no call.
+            (Some(place), &[x, y, z, w]) => *place = [x, y, z, w],
+            _ => place[..words.len()].copy_from_slice(words),
+        }
     }
 
     /// The last vertex whose input at `location` lies wholly in its buffer.

@@ -52,6 +52,8 @@ pub(super) struct IndexCache {
     by_class: BTreeSet<(u32, IndexKey)>,
     /// A bit for each class that may have a key.
     classes: u64,
+    /// Holds the bytes of every key.
+    span: Option<GpuRange>,
     named_words: usize,
 }
 
@@ -67,12 +69,18 @@ impl IndexCache {
         }
         self.named_words += scan.named.iter().flatten().map(|bits| bits.len()).sum::<usize>();
         if self.scans.insert(key, scan).is_none() {
+            let own = GpuRange::between(key.start, key.end());
+            self.span = Some(self.span.map_or(own, |span| span.union(own)));
             self.classes |= 1 << key.class();
             self.by_class.insert((key.class(), key));
         }
     }
 
     pub(super) fn forget(&mut self, written: GpuRange) {
+        // Most writes are to images, far from any indices.
+        if !self.span.is_some_and(|span| span.overlaps(written)) {
+            return;
+        }
         for class in
             (0..u64::BITS - self.classes.leading_zeros()).filter(|n| self.classes >> n & 1 == 1)
         {

@@ -37,7 +37,7 @@ impl ReadCache {
 
     pub(super) fn start_epoch(&mut self) {
         self.epoch = Epoch::new();
-        self.words = FxHashMap::default();
+        self.forget_words();
     }
 
     pub(super) fn forget(&mut self, work: &Footprint) {
@@ -45,9 +45,16 @@ impl ReadCache {
             self.indices = IndexCache::default();
         }
         if work.writes_any() {
-            self.words = FxHashMap::default();
+            self.forget_words();
         }
         work.writes.iter().for_each(|range| self.indices.forget(range));
+    }
+
+    /// Clearing a map takes time for its capacity, so only a small one is kept.
+    fn forget_words(&mut self) {
+        const KEPT: usize = 64;
+        self.words.clear();
+        self.words.shrink_to(KEPT);
     }
 
     pub(super) fn report(&mut self) {

@@ -47,6 +47,8 @@ pub(super) struct Schedule {
     /// The last step of each submission among those.
     submissions: VecDeque<Ticket>,
     slots: Slots,
+    /// It has had work since it last rested.
+    is_busy: bool,
     pub(super) scratch: Scratch,
     pub(super) pace: Pace,
     pub(super) reads: ReadCache,
@@ -108,6 +110,7 @@ impl Schedule {
             pending: VecDeque::new(),
             submissions: VecDeque::new(),
             slots: Slots::default(),
+            is_busy: false,
             scratch: Scratch::default(),
             pace: Pace::new(device.gpu()),
             reads: ReadCache::new(),
@@ -124,7 +127,9 @@ impl Schedule {
         {
             self.settle(oldest)?;
         }
-        self.device.set_busy(true);
+        if !std::mem::replace(&mut self.is_busy, true) {
+            self.device.set_busy(true);
+        }
         self.reads.start_epoch();
         if self.pace.begin_submission() == Clock::Old {
             self.submit_calibration()?;
@@ -307,6 +312,7 @@ impl Schedule {
     }
 
     pub(super) fn rest(&mut self) {
+        self.is_busy = false;
         self.device.set_busy(false);
         self.scratch.free();
         self.device.trim();

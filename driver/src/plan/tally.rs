@@ -113,6 +113,7 @@ pub(super) struct Tally {
 
 impl Tally {
     /// Adds them to the loads, and gives the pixels that they may have touched.
+    #[inline]
     pub(super) fn count(&mut self, geometry: &mut ChainLoad, fragments: &mut FragmentLoad) -> Rect {
         let Tariff { vertex, fragment, clip, rasterizes, assembly, prices } = self.tariff;
         let volume = std::mem::take(&mut self.volume);

@@ -33,6 +33,7 @@ impl Rect {
     }
 
     /// The smallest rectangle that holds both.
+    #[inline]
     pub(crate) fn union(self, other: Self) -> Self {
         if self.is_empty() || other.is_empty() {
             return if self.is_empty() { other } else { self };

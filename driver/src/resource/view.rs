@@ -130,12 +130,12 @@ impl ImageView {
     }
 
     /// The first level's size in the view's texels, which may be the image's blocks.
-    pub(crate) fn extent(&self) -> [u32; 3] {
+    fn extent(&self) -> [u32; 3] {
         self.extent_of(self.aspect)
     }
 
     pub(crate) fn rect(&self) -> Rect {
-        let [width, height, _] = self.extent();
+        let [width, height, ..] = self.descriptor.size;
         Rect::sized([width, height])
     }
 

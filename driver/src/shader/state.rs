@@ -75,7 +75,7 @@ bitflags! {
         /// What the planner reckons that a vertex or a fragment takes.
         const TARIFF = 1 << 11;
         /// Those that reach no further than a stage's uniforms and descriptor tables.
-        const TABLES = Self::SETS.bits() | Self::PUSH_CONSTANTS.bits() | Self::ARGUMENTS.bits();
+        const TABLES = Self::SETS.bits() | Self::PUSH_CONSTANTS.bits();
     }
 }
 

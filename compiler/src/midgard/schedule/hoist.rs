@@ -95,15 +95,50 @@ fn absorb(block: &[Bundle], moved: &[&Issued]) -> Option<Vec<Bundle>> {
     }
     let mut tail = block[block.len().saturating_sub(MAX_REACH)..].to_vec();
     for &issued in moved {
-        let is_in_the_way = |bundle: &Bundle| {
-            bundle.touches_tile() || bundle.insts().any(|inst| depends(&issued.inst, inst))
-        };
-        let earliest = tail.iter().rposition(is_in_the_way).unwrap_or(0);
-        let merged = |at: usize| Some((at, merge(&tail[at], &[issued])?));
-        let (at, bundle) = (earliest..tail.len()).rev().find_map(merged)?;
-        tail[at] = bundle;
+        let places = |tail: &[Bundle]| after_dependences(tail, &issued.inst)..tail.len();
+        if !insert(issued, places(&tail).rev(), &mut tail) {
+            lift_producer(&mut tail, &issued.inst)?;
+            insert(issued, places(&tail).rev(), &mut tail).then_some(())?;
+        }
     }
     Some(tail)
+}
+
+/// The first of `bundles` that `inst` could end.
+fn after_dependences(bundles: &[Bundle], inst: &Inst) -> usize {
+    let is_in_the_way =
+        |bundle: &Bundle| bundle.touches_tile() || bundle.insts().any(|other| depends(inst, other));
+    bundles.iter().rposition(is_in_the_way).unwrap_or(0)
+}
+
+/// Adds an instruction to the first of `places` that has room, and says whether one had.
+fn insert(
+    issued: &Issued,
+    mut places: impl Iterator<Item = usize>,
+    bundles: &mut [Bundle],
+) -> bool {
+    let merged = places.find_map(|at| Some((at, merge(&bundles[at], &[issued])?)));
+    merged.map(|(at, bundle)| bundles[at] = bundle).is_some()
+}
+
+/// Moves what the last bundle computes for `reader` as early as it can go. A loop's counter is
+/// scheduled late, where it leaves no room for an address that is made from it.
+fn lift_producer(tail: &mut [Bundle], reader: &Inst) -> Option<()> {
+    let (last, earlier) = tail.split_last_mut().filter(|(last, _)| !last.touches_tile())?;
+    // Nothing in the bundle comes before its first stage, and what reads this comes after.
+    let is_first_stage = |issued: &Issued| issued.unit.is_some_and(|unit| !unit.is_second_stage());
+    let nth = last.issued.iter().position(|it| is_first_stage(it) && depends(&it.inst, reader))?;
+    let mut rest = last.clone();
+    let producer = rest.issued.remove(nth);
+    let is_tied = |other: &Issued| is_first_stage(other) && depends(&other.inst, &producer.inst);
+    let is_plain = producer.inst.dest.is_some_and(|dest| dest.reg.is_virtual())
+        && producer.inst.as_alu().is_some_and(|alu| !alu.op.is_select());
+    if !is_plain || rest.issued.iter().any(is_tied) {
+        return None;
+    }
+    let rest = merge(&rest, &[])?;
+    let places = after_dependences(earlier, &producer.inst)..earlier.len();
+    insert(&producer, places, earlier).then(|| *last = rest)
 }
 
 /// Whether either instruction writes what the other reads or writes.

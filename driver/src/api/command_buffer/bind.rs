@@ -48,6 +48,7 @@ impl CommandBuffer {
     }
 
     /// `bytes` holds whole words, and `offset` is a multiple of four.
+    #[inline]
     pub fn push_constants(&mut self, offset: u32, bytes: &[u8]) {
         self.recorder().push_constants(offset, bytes);
     }

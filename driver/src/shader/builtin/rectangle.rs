@@ -106,7 +106,7 @@ impl RectangleKey {
         }
         let ty = vk::DescriptorType::COMBINED_IMAGE_SAMPLER;
         let texture = BindingDesc { binding: 0, ty, count: 1, immutable_samplers: Vec::new() };
-        let (vertex, fragment) = (vertex(self.paint), fragment(self.output, self.paint));
+        let (vertex, fragment) = (vertex(self.paint), fragment(self));
         let sets = [SetLayout::new(vec![texture])];
         GraphicsPipeline::from_ir(pools, options, &sets, (&vertex, fragment.as_ref()), state)
     }
@@ -133,7 +133,10 @@ fn vertex(paint: Paint) -> Shader {
     b.finish()
 }
 
-fn fragment(output: Output, paint: Paint) -> Option<Shader> {
+fn fragment(key: RectangleKey) -> Option<Shader> {
+    let RectangleKey { output, paint, format, .. } = key;
+    let is_wide =
+        FormatInfo::of(format).is_ok_and(|it| it.color.is_some_and(|it| it.channels[0].bits == 32));
     let mut b = Builder::new(Stage::Fragment);
     let (value, class) = match paint {
         Paint::Constant if !matches!(output, Output::Color(_)) => return None,
@@ -153,9 +156,12 @@ fn fragment(output: Output, paint: Paint) -> Option<Shader> {
         Paint::Average => {
             let (pixel, offset) = (pixel(&mut b), push_constant(&mut b, PAINT, Scalar::I32.x(2)));
             let texel = b.iadd(pixel, offset);
-            (average(&mut b, |b, sample| fetch(b, NumClass::Float, texel, sample)), NumClass::Float)
+            (
+                average(&mut b, is_wide, |b, sample| fetch(b, NumClass::Float, texel, sample)),
+                NumClass::Float,
+            )
         }
-        Paint::OwnAverage => (average(&mut b, own_sample), NumClass::Float),
+        Paint::OwnAverage => (average(&mut b, is_wide, own_sample), NumClass::Float),
         Paint::Sampled { class, volume } => {
             let coord = transformed_position(&mut b, volume);
             let texel = sample(&mut b, class, coord);
@@ -209,15 +215,17 @@ fn own_sample(b: &mut Builder, sample: Src) -> Src {
     b.tex(Tex::new(TexOp::Fetch, shape), srcs)
 }
 
-fn average(b: &mut Builder, read: impl Fn(&mut Builder, Src) -> Src) -> Src {
-    // Scaling first keeps the sum of four large floats finite.
+/// `is_wide` says that a sum of samples could overflow, so that they must be scaled first.
+fn average(b: &mut Builder, is_wide: bool, read: impl Fn(&mut Builder, Src) -> Src) -> Src {
+    let quarter = |b: &mut Builder, color| b.alu_fimm(Alu::FMul, color, 0.25);
     let [s0, s1, s2, s3] = [0, 1, 2, 3].map(|sample| {
         let sample = b.u32(sample);
         let color = read(b, sample);
-        b.alu_fimm(Alu::FMul, color, 0.25)
+        if is_wide { quarter(b, color) } else { color }
     });
     let halves = [b.fadd(s0, s1), b.fadd(s2, s3)];
-    b.fadd(halves[0], halves[1])
+    let sum = b.fadd(halves[0], halves[1]);
+    if is_wide { sum } else { quarter(b, sum) }
 }
 
 fn transformed_position(b: &mut Builder, volume: bool) -> Src {
