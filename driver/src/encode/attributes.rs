@@ -40,6 +40,10 @@ pub(super) fn emit(
     stepping: Stepping,
     draw: &mut Draw,
 ) -> Result<()> {
+    if stage.inputs.is_empty() {
+        (draw.attributes, draw.attribute_buffers) = (GpuVa::NULL, GpuVa::NULL);
+        return Ok(());
+    }
     let mut buffers =
         Buffers { inputs, stepping, records: SmallVec::new(), vertex_buffers: [None; _] };
     draw.attributes =

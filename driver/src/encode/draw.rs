@@ -162,6 +162,9 @@ impl RenderEncoder {
                 ..Default::default()
             };
         }
+        if dirty.contains(Dirty::PROGRAM) {
+            last.tiler.draw = Draw { viewport: last.tiler.draw.viewport, ..Default::default() };
+        }
         self.update_tables(last, dirty, bindings, setup.program)?;
         self.update_state(last, dirty, &bindings.state, setup)
     }
@@ -177,19 +180,18 @@ impl RenderEncoder {
         let arena = &mut self.arena;
         let inputs = TableInputs::new(bindings, BindPoint::Graphics, &last.arguments, self.sink);
         let (vertex, tiler) = (&mut last.vertex.draw, &mut last.tiler.draw);
-        let images = Dirty::PROGRAM | Dirty::DESCRIPTORS;
 
-        inputs.update(arena, &program.vertex, dirty, (vertex, &mut last.uniforms[0]))?;
-        let vertex_images = if program.vertex.has_images { images } else { Dirty::PROGRAM };
-        if dirty.intersects(vertex_images | Dirty::VERTEX_BUFFERS) {
-            attributes::emit(arena, &inputs, &program.vertex, last.stepping, vertex)?;
+        if dirty.intersects(program.vertex.tables_follow) {
+            inputs.update(arena, &program.vertex, dirty, (vertex, &mut last.uniforms[0]))?;
+            if dirty.intersects(program.vertex.inputs_follow) {
+                attributes::emit(arena, &inputs, &program.vertex, last.stepping, vertex)?;
+            }
         }
-        if dirty.contains(Dirty::PROGRAM) {
-            *tiler = Draw { viewport: tiler.viewport, ..Default::default() };
-        }
-        if let Some(fragment) = &program.fragment {
+        if let Some(fragment) =
+            program.fragment.as_ref().filter(|it| dirty.intersects(it.tables_follow))
+        {
             inputs.update(arena, fragment, dirty, (tiler, &mut last.uniforms[1]))?;
-            if fragment.has_images && dirty.intersects(images) {
+            if dirty.intersects(fragment.inputs_follow) {
                 attributes::emit(arena, &inputs, fragment, Stepping::default(), tiler)?;
             }
         }

@@ -6,7 +6,7 @@ use super::pass::PassPlanner;
 use super::ranges::Hints;
 use super::render_batch::RenderBatch;
 use super::request::Request;
-use crate::encode::{DrawPart, DrawSetup, Tests};
+use crate::encode::{DrawPart, DrawSetup};
 use crate::error::Result;
 use crate::list::{BindPoint, Bindings};
 use crate::resource::Outputs;
@@ -93,17 +93,17 @@ impl<'a> PassPlanner<'a> {
         if !drawn.replace(program).is_some_and(|last| std::ptr::eq(last, program)) {
             dirty |= Dirty::PROGRAM;
         }
-        if !dirty.is_empty() {
-            batch.begin_targets(self.schedule, &mut self.layer)?;
-            if dirty != Dirty::PUSH_CONSTANTS {
-                batch.note_changes(
-                    dirty,
-                    bindings,
-                    program,
-                    self.layer.tests.attached,
-                    &mut self.schedule.hints,
-                );
-            }
+        if !Dirty::PUSH_CONSTANTS.contains(dirty) {
+            let layer = &mut self.layer;
+            batch.begin_targets(self.schedule, layer)?;
+            layer.tests.occlusion = self.queries.active().map(|it| it.row(batch.samples));
+            batch.note_changes(
+                dirty,
+                bindings,
+                program,
+                layer.tests.attached,
+                &mut self.schedule.hints,
+            );
             if dirty.contains(Dirty::TARIFF) {
                 batch.count_draws();
                 batch.tally.tariff = *tariff;
@@ -111,10 +111,8 @@ impl<'a> PassPlanner<'a> {
         }
         batch.tally.volume += volume;
 
-        let occlusion = self.queries.active().map(|counters| counters.row(batch.samples));
-        let tests = Tests { occlusion, ..self.layer.tests };
         let (clip, rasterizes, layer) = (tariff.clip, tariff.rasterizes, self.layer.number);
-        let setup = DrawSetup { program, clip, rasterizes, tests, layer };
+        let setup = DrawSetup { program, clip, rasterizes, tests: self.layer.tests, layer };
         batch.encoder.draw(&mut self.schedule.last_draw, dirty, bindings, &setup, part)
     }
 

@@ -53,7 +53,9 @@ pub(crate) struct Stage {
     /// The changes that outdate the tables of textures and samplers.
     pub(crate) textures_follow: Dirty,
     pub(crate) inputs: Vec<Input>,
-    pub(crate) has_images: bool,
+    pub(crate) inputs_follow: Dirty,
+    /// The changes that outdate any of its tables.
+    pub(crate) tables_follow: Dirty,
     pub(crate) stack_bytes: u32,
     pub(crate) writes_memory: bool,
     /// The descriptors through which it reaches memory.
@@ -169,6 +171,15 @@ impl Stage {
         });
         let accesses = accesses.collect::<Result<Vec<_>>>()?;
         let (cost_slots, cost_follows) = cost_inputs(sets, &program.cost)?;
+        let inputs = inputs.collect::<Result<Vec<_>>>()?;
+        let input_follows = |input: &Input| match *input {
+            Input::Image(slot) => Dirty::of_slot(slot),
+            _ => Dirty::VERTEX_BUFFERS,
+        };
+        let inputs_follow = inputs.iter().map(input_follows).fold(Dirty::PROGRAM, Dirty::union);
+        let buffers_follow = follows(buffers.iter().flatten().copied());
+        let textures_follow =
+            follows(textures.iter().map(|it| it.0).chain(samplers.iter().map(|it| it.0)));
         Ok(Self {
             id: StageId::new(),
             code: machine_code,
@@ -178,19 +189,16 @@ impl Stage {
             preamble,
             constants: (!constants.is_empty()).then(|| pools.data.upload(constants)).transpose()?,
             uniforms_follow,
-            buffers_follow: follows(buffers.iter().flatten().copied()),
+            buffers_follow,
             buffers,
             least_sizes: least_sizes.collect::<Result<_>>()?,
             preloaded_buffer: preloaded.map(|slot| (slot, program.preload.offset)),
-            textures_follow: follows(textures.iter().map(|it| it.0))
-                | follows(samplers.iter().map(|it| it.0)),
+            textures_follow,
             textures,
             samplers,
-            inputs: inputs.collect::<Result<_>>()?,
-            has_images: resources
-                .attributes
-                .iter()
-                .any(|input| matches!(input, Attribute::Image(_))),
+            inputs,
+            inputs_follow,
+            tables_follow: uniforms_follow | buffers_follow | textures_follow | inputs_follow,
             stack_bytes: code.stack_bytes,
             writes_memory: program.writes_memory,
             accesses_follow: follows(accesses.iter().map(|it| it.slot)),
