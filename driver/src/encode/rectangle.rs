@@ -33,7 +33,7 @@ impl RenderEncoder {
         let tests = Tests { attached: (*output).into(), ..Tests::default() };
         let program = pipeline.usual();
         let setup = DrawSetup { program, clip: *rect, rasterizes: true, tests, layer: 0 };
-        let strip = DrawPart { count: 4, vertices: 4, instances: 1, ..Default::default() };
-        self.draw(&mut DrawJobs::default(), Dirty::all(), &bindings, &setup, &strip)
+        let triangle = DrawPart { count: 3, vertices: 3, instances: 1, ..Default::default() };
+        self.draw(&mut DrawJobs::default(), Dirty::all(), &bindings, &setup, &triangle)
     }
 }

@@ -38,7 +38,8 @@ impl Rectangle {
             texture: None,
             stencil_reference: 0,
         };
-        let corners = [rect.min, rect.max].map(|corner| corner.map(|at| (at as f32).to_bits()));
+        let far = [0, 1].map(|axis| rect.max[axis] + rect.size()[axis]);
+        let corners = [rect.min, far].map(|corner| corner.map(|at| (at as f32).to_bits()));
         rectangle.push(CORNERS, corners.as_flattened());
         rectangle.push(PAINT, paint);
         Ok(rectangle)

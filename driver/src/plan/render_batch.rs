@@ -134,7 +134,6 @@ impl RenderBatch {
         let program = rectangle.pipeline.usual();
         let bundles = program.fragment.as_ref().and_then(|stage| stage.fixed_cost);
         let cost = pixel_cost(program, bundles.map(|bundles| pace.thread_cost(bundles)));
-        // Its two triangles cover it once.
         self.fragment_load.add(program.fragment_id, cost, rectangle.rect, 1.0);
         self.encoder.rectangle(rectangle)
     }

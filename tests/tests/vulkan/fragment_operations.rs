@@ -136,7 +136,7 @@ fn a_point_beside_the_viewport_is_clipped_as_the_device_reports() {
 fn a_blend_of_four_samples_stores_once_for_each_pixel_and_keeps_the_samples_apart() {
     let gpu = Gpu::embla();
     let format = Format::R16G16B16A16_SFLOAT;
-    let single = ImageDesc::target(format, 8, 8);
+    let single = ImageDesc::target(format, 2, 32);
     let samples = gpu.image(ImageDesc { samples: vk::SampleCountFlags::TYPE_4, ..single });
     let mean = gpu.image(single);
     let pass = gpu.pass_with(&[(&samples, Load::Color([1.0; 4]))], PassEnd::Resolve(&mean));

@@ -17,7 +17,7 @@ use crate::shader::pipeline::GraphicsPipeline;
 use crate::shader::state::{GraphicsState, State};
 use crate::shader::tile_map::TileMap;
 
-/// The push constants, by word. The corners, as floats: left, top, right and bottom.
+/// The push constants, by word. The triangle's bounds, as floats: left, top, right and bottom.
 pub(crate) const CORNERS: u32 = 0;
 /// What the [`Paint`] takes: up to five words.
 pub(crate) const PAINT: u32 = 4;
@@ -73,7 +73,7 @@ impl RectangleKey {
         let faces = vk::StencilFaceFlags::FRONT_AND_BACK;
         let (compare, replace) = (vk::CompareOp::ALWAYS, vk::StencilOp::REPLACE);
         let mut state = GraphicsState::default();
-        state.set(State::Topology(vk::PrimitiveTopology::TRIANGLE_STRIP));
+        state.set(State::Topology(vk::PrimitiveTopology::TRIANGLE_LIST));
         state.multisample.samples = self.samples;
         match self.output {
             Output::Color(slot) => {
@@ -112,7 +112,8 @@ impl RectangleKey {
     }
 }
 
-/// For a strip of four vertices.
+/// For one triangle, which the scissor cuts to the rectangle. Two would share the pixels between
+/// them, and the second would find the samples that the first has changed.
 fn vertex(paint: Paint) -> Shader {
     let mut b = Builder::new(Stage::Vertex);
     b.shader.modes.window_space_position = true;
