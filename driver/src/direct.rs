@@ -3,6 +3,8 @@
 
 use std::sync::Arc;
 
+use smallvec::smallvec;
+
 pub use crate::error::{Error, Result};
 pub use crate::list::{BindPoint, CommandList, Dependency, Recorder};
 use crate::plan::Planner;
@@ -34,7 +36,7 @@ impl Queue {
         let (timeline, end) = (&self.device.timeline, SyncPoint::flag(false));
         timeline.check()?;
         timeline.accept_submission();
-        let (lists, signals) = (vec![Arc::clone(list)], vec![end.clone()]);
+        let (lists, signals) = (smallvec![Arc::clone(list)], smallvec![end.clone()]);
         match self.planner.execute(&Dependency::default(), &lists) {
             Ok(()) => self.planner.complete(Completion { lists, frame: None, signals }),
             Err(error) => self.planner.abandon(error.into_cause()),

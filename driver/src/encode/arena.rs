@@ -40,7 +40,7 @@ impl Place {
 
 impl Arena {
     pub(super) fn new(allocator: Arc<dyn Allocator>, kind: PoolKind) -> Self {
-        let (blocks, base) = (Vec::new(), GpuVa::NULL);
+        let (blocks, base) = (Vec::with_capacity(4), GpuVa::NULL);
         Self { allocator, kind, blocks, base, size: 0, used: 0, used_before: 0 }
     }
 

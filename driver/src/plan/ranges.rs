@@ -3,13 +3,14 @@
 use std::ops::Range;
 
 use embla_hw::GpuVa;
+use smallvec::SmallVec;
 
 use crate::resource::GpuRange;
 
 /// Insertions append, and are sorted in only now and then, since most sets are rarely searched.
 #[derive(Clone, Default)]
 pub(super) struct RangeSet {
-    ranges: Vec<Range<u64>>,
+    ranges: SmallVec<[Range<u64>; 3]>,
     /// So many of the ranges are in order and apart.
     sorted: usize,
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use embla_present::Frame;
 use embla_winsys::Time;
+use smallvec::SmallVec;
 
 use crate::error::Result;
 use crate::list::{CommandList, QueryCopy};
@@ -36,9 +37,9 @@ pub(crate) enum Stamp {
 /// What happens once a submission's work, and all before it, has ended.
 #[derive(Default)]
 pub(crate) struct Completion {
-    pub(crate) lists: Vec<Arc<CommandList>>,
+    pub(crate) lists: SmallVec<[Arc<CommandList>; 2]>,
     pub(crate) frame: Option<Frame>,
-    pub(crate) signals: Vec<SyncPoint>,
+    pub(crate) signals: SmallVec<[SyncPoint; 2]>,
 }
 
 impl Retire {
