@@ -87,15 +87,18 @@ impl Checker {
     }
 
     /// Two runs write the same text to [`RESULT`].
-    pub(super) fn text(&mut self, name: &str, ours: &Launch, cpu: &Launch) {
+    pub(super) fn text(&mut self, name: &str, ours: &Launch, reference: &Launch) {
         self.record(name, |checker| {
             let text = |launch, driver| -> Result<String> {
                 let bytes = checker.result(name, launch, driver)?;
                 Ok(String::from_utf8_lossy(&bytes).trim().to_owned())
             };
-            let (expected, got) = (text(cpu, Driver::Lavapipe)?, text(ours, Driver::Embla)?);
-            ensure!(!got.is_empty() && got == expected, "{got:?}, but the CPU says {expected:?}");
-            Ok(format!("the CPU's {got:?}"))
+            let (expected, got) = (text(reference, Driver::Lavapipe)?, text(ours, Driver::Embla)?);
+            ensure!(
+                !got.is_empty() && got == expected,
+                "{got:?}, but the reference says {expected:?}"
+            );
+            Ok(format!("the reference's {got:?}"))
         });
     }
 
