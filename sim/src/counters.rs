@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::Write;
 use std::ops::AddAssign;
 use std::path::PathBuf;
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{LazyLock, Mutex, MutexGuard};
 
 use embla_winsys::Time;
 
@@ -12,7 +12,7 @@ use crate::chip::Chip;
 use crate::fault::{Fault, Result};
 use crate::job::Slot;
 use crate::shader::Counts;
-use crate::{profile, timing};
+use crate::{lock, profile, timing};
 
 /// Work that the model has done. The counts do not depend on the host.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -174,7 +174,7 @@ impl Meter {
     }
 
     fn tally(&self) -> MutexGuard<'_, Tally> {
-        self.tally.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.tally)
     }
 
     /// Adds to the running job's work, and stops the chain once it is sure to outlast its time.

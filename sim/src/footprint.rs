@@ -2,8 +2,9 @@
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock};
 
+use crate::lock;
 use crate::memory::{ADDRESS_LIMIT, PAGE_SIZE};
 
 /// A page has a line for each bit of a word.
@@ -51,13 +52,13 @@ impl Footprint {
         let page = page as usize % PAGES;
         let known = self.lines_of(page);
         if lines & !known.load(Relaxed) != 0 && known.fetch_or(lines, Relaxed) == 0 {
-            self.touched_pages.lock().unwrap_or_else(PoisonError::into_inner).push(page);
+            lock(&self.touched_pages).push(page);
         }
     }
 
     /// Empties the set, and gives its size in bytes.
     pub(crate) fn take(&self) -> u64 {
-        let mut pages = self.touched_pages.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut pages = lock(&self.touched_pages);
         let lines = pages.drain(..).map(|page| self.lines_of(page).swap(0, Relaxed).count_ones());
         LINE_BYTES * lines.map(u64::from).sum::<u64>()
     }

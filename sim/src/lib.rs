@@ -34,6 +34,8 @@ mod timing;
 mod usage;
 mod workers;
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
 pub use afbc::scan_out_afbc;
 pub use chip::Waivers;
 pub use counters::Counters;
@@ -42,3 +44,7 @@ pub use kernel::{DmaBuf, Exporter, Model, OpenError, errno_of, sync_file_info};
 pub use planted::UnknownFault;
 pub use profile::CodeName;
 pub use shader::Counts;
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -6,8 +6,9 @@ use std::fs::File;
 use std::hash::{DefaultHasher, Hasher};
 use std::io::Write;
 use std::path::PathBuf;
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::sync::{LazyLock, Mutex};
 
+use crate::lock;
 use crate::shader::Counts;
 
 static PATH: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
@@ -35,7 +36,7 @@ impl CodeName {
 
 pub(crate) fn note(code: CodeName, bundles: Counts, nanoseconds: u64) {
     if PATH.is_some() {
-        let mut unsaved = UNSAVED.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut unsaved = lock(&UNSAVED);
         let share = unsaved.entry(code).or_default();
         share.0 += bundles;
         share.1 += nanoseconds;
@@ -45,7 +46,7 @@ pub(crate) fn note(code: CodeName, bundles: Counts, nanoseconds: u64) {
 /// Appends a line of `NAME=COUNT` for each shader that has run since the last call.
 pub(crate) fn save() {
     let Some(path) = &*PATH else { return };
-    let unsaved = std::mem::take(&mut *UNSAVED.lock().unwrap_or_else(PoisonError::into_inner));
+    let unsaved = std::mem::take(&mut *lock(&UNSAVED));
     let mut lines = String::new();
     for (CodeName { length, hash }, (bundles, ns)) in unsaved {
         let Counts { arithmetic, load_store, texture, .. } = bundles;

@@ -11,11 +11,12 @@ use std::fs::File;
 use std::hash::{BuildHasher, Hash};
 use std::io::{self, Write as _};
 use std::path::PathBuf;
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{LazyLock, Mutex, MutexGuard};
 
 use embla_hw::desc::Setting;
 
 use crate::fault::Result;
+use crate::lock;
 
 static RECORD: LazyLock<Option<Mutex<Record>>> = LazyLock::new(|| {
     let path = std::env::var_os("EMBLA_SIM_USAGE").filter(|path| !path.is_empty())?;
@@ -72,7 +73,7 @@ impl Record {
 }
 
 fn record() -> Option<MutexGuard<'static, Record>> {
-    RECORD.as_ref().map(|record| record.lock().unwrap_or_else(PoisonError::into_inner))
+    RECORD.as_ref().map(lock)
 }
 
 /// Records that `name` (one word, like `sampler.wrap_s`) had this value. Meant for decode time,

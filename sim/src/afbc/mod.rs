@@ -12,7 +12,7 @@ mod source;
 mod target;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use embla_hw::afbc::{HEADER_BYTES, Layout};
 use embla_hw::format::Swizzle;
@@ -22,6 +22,7 @@ use self::raw_reads::RawReads;
 pub use self::scanout::scan_out_afbc;
 pub(crate) use self::source::Source;
 pub(crate) use self::target::Target;
+use crate::lock;
 use crate::usage::note_text;
 
 /// The rule of `docs/hardware.md` for AFBC.
@@ -65,8 +66,4 @@ pub(crate) fn note_use(name: &str, format: &str, srgb: bool, ytr: bool, swizzle:
     if ytr {
         note_text(name, format_args!("YTR with {:?} first", swizzle.channels()[0]));
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

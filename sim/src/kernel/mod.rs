@@ -46,6 +46,7 @@ use crate::chip::{Chip, Waivers};
 use crate::counters::Counters;
 use crate::fault::{Cause, Fault};
 use crate::job::{JobManager, Slot, Submission};
+use crate::lock;
 use crate::memory::Memory;
 use crate::planted::{self, Defect, UnknownFault};
 
@@ -198,11 +199,11 @@ impl Model {
     }
 
     fn state(&self) -> Guard<'_> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 
     fn jobs(&self) -> MutexGuard<'_, JobManager> {
-        self.jobs.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.jobs)
     }
 
     /// Runs chains until `fence` signals. The clock stays where it is.

@@ -2,12 +2,13 @@
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use super::decode::{self, Usage};
 use super::ops::Code;
 use super::{Behaviour, Declaration};
 use crate::fault::Result;
+use crate::lock;
 use crate::memory::Memory;
 use crate::profile::CodeName;
 use crate::usage;
@@ -79,7 +80,7 @@ impl ProgramCache {
 
     /// The shader as it now stands in memory. Call it once a draw or dispatch, not once a batch.
     pub(crate) fn get(&self, memory: &Memory, declared: Declaration) -> Result<Arc<Program>> {
-        let mut programs = self.programs.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut programs = lock(&self.programs);
         let program = match programs.get(&declared) {
             Some(program) if program.is_current(memory) => program.clone(),
             _ => {
