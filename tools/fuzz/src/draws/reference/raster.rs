@@ -27,7 +27,7 @@ fn standard_locations(samples: usize) -> &'static [Point] {
     match samples {
         1 => &[[0.5, 0.5]],
         4 => &[[0.375, 0.125], [0.875, 0.375], [0.125, 0.625], [0.625, 0.875]],
-        _ => unimplemented!("the locations of {samples} samples"),
+        _ => unreachable!("a device that offers {samples} samples is refused"),
     }
 }
 

@@ -88,12 +88,13 @@ impl Runner {
             "the calculation does not clip points to the sides of the view volume"
         );
         let counts = limits.framebuffer_color_sample_counts.as_raw() as usize;
+        ensure!(counts & !(1 | 4) == 0, "the calculation knows only where 1 or 4 samples lie");
         Ok(Offer {
             name: gpu.name(),
             colors: with(Feature::COLOR_ATTACHMENT, Aspect::COLOR)?,
             depth_stencils: with(Feature::DEPTH_STENCIL_ATTACHMENT, Aspect::DEPTH)?,
             color_targets: limits.max_color_attachments as usize,
-            sample_counts: (0..7).map(|log| 1 << log).filter(|it| counts & it != 0).collect(),
+            sample_counts: [1, 4].into_iter().filter(|it| counts & it != 0).collect(),
         })
     }
 
