@@ -40,7 +40,9 @@ pub use afbc::scan_out_afbc;
 pub use chip::Waivers;
 pub use counters::Counters;
 pub use fault::{Cause, Fault};
-pub use kernel::{DmaBuf, Exporter, Model, OpenError, errno_of, sync_file_info};
+pub use kernel::{
+    DmaBuf, Exporter, Model, OpenError, errno_of, signalled_sync_file, sync_file_info,
+};
 pub use planted::UnknownFault;
 pub use profile::CodeName;
 pub use shader::Counts;

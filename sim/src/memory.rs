@@ -42,14 +42,13 @@ struct Mapping {
     executable: bool,
 }
 
-impl Mapping {
-    #[inline]
-    fn words(&self) -> &[AtomicU32] {
-        // SAFETY: `from_raw_parts` needs aligned, initialised memory that lasts for the borrow, and
-        // `self` owns these whole pages. Atomics may be written while shared, and the model reaches
-        // this mapping in no other way; other mappings of the pages are as another process's.
-        unsafe { std::slice::from_raw_parts(self.host.as_ptr().cast(), self.host.len() / 4) }
-    }
+/// The only way in which the model reaches a mapping's bytes.
+#[inline]
+pub(crate) fn words_of(pages: &MmapRaw) -> &[AtomicU32] {
+    // SAFETY: `from_raw_parts` needs aligned, initialised memory that lasts for the borrow, and
+    // `pages` owns these whole pages. Atomics may be written while shared, and the model reaches
+    // this mapping in no other way; other mappings of the pages are as another process's.
+    unsafe { std::slice::from_raw_parts(pages.as_ptr().cast(), pages.len() / 4) }
 }
 
 fn page_range(start: u64, len: usize) -> std::ops::Range<usize> {
@@ -101,7 +100,7 @@ impl Memory {
     #[inline]
     pub(crate) fn rest_of_buffer(&self, address: u64) -> Result<Span<'_>> {
         let mapping = self.mapping(address)?;
-        let words = &mapping.words()[(address - mapping.start) as usize / 4..];
+        let words = &words_of(&mapping.host)[(address - mapping.start) as usize / 4..];
         Ok(Span { address, words, len: 4 * words.len() - address as usize % 4 })
     }
 

@@ -1,10 +1,20 @@
 //! Buffer objects.
 
 use std::fmt;
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use crate::kernel::{BoFlags, BoHandle, Errno, Kernel, NewBo};
+use crate::kernel::{BoFlags, BoHandle, CacheOp, CacheSync, Errno, Kernel, NewBo, Version};
 use crate::{Mapping, Sharing};
+
+/// The CPU writes a cached buffer back in lines of this size, so it and the GPU must not both write
+/// within one. It is the line of the Cortex-A7, A15, A17, A53, A57 and A72 that Midgards come with.
+pub const CACHE_LINE_BYTES: u32 = 64;
+
+/// Whether a kernel takes [`BoFlags::CACHED`].
+pub fn can_map_cached(kernel: &dyn Kernel) -> bool {
+    kernel.version().is_ok_and(|version| version >= Version::WITH_CACHED_BUFFERS)
+}
 
 /// GPU memory. Its owner keeps it alive for as long as a job may use it.
 pub struct Bo {
@@ -50,6 +60,22 @@ impl Bo {
     /// (`drm_gem_mmap`).
     pub fn map_first(&self, size: u32) -> Result<Mapping, Errno> {
         self.kernel.map_bo(self.handle, size).map(Mapping::new)
+    }
+
+    /// Lets the GPU see what the CPU wrote to these bytes of a [cached](BoFlags::CACHED) buffer.
+    pub fn flush(&self, bytes: Range<u32>) -> Result<(), Errno> {
+        self.sync(CacheOp::FLUSH, bytes)
+    }
+
+    /// Lets the CPU see what the GPU's finished jobs wrote to these bytes of a cached buffer. It
+    /// flushes them first.
+    pub fn invalidate(&self, bytes: Range<u32>) -> Result<(), Errno> {
+        self.sync(CacheOp::FLUSH_AND_INVALIDATE, bytes)
+    }
+
+    fn sync(&self, op: CacheOp, bytes: Range<u32>) -> Result<(), Errno> {
+        let (offset, size) = (bytes.start, bytes.end.saturating_sub(bytes.start));
+        self.kernel.sync_bos(&[CacheSync { bo: self.handle, op, offset, size }])
     }
 }
 

@@ -8,7 +8,7 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
 use crate::panfrost::ioctl;
-use crate::{Bo, Deadline, Errno, Kernel, Version, uapi};
+use crate::{Bo, BoInfo, Deadline, Errno, Kernel, Param, can_map_cached, uapi};
 
 /// A buffer as other devices and processes take it.
 #[derive(Debug)]
@@ -22,8 +22,8 @@ impl DmaBuf {
 
     /// Makes the buffer's readers wait for a sync file. Before Linux 6.0 this is `ENOTTY`.
     pub fn add_write_fence(&self, sync_file: BorrowedFd<'_>) -> Result<(), Errno> {
-        const WRITE: u32 = 2;
-        let argument = uapi::DmaBufImportSyncFile { flags: WRITE, fd: sync_file.as_raw_fd() };
+        let (flags, fd) = (uapi::DMA_BUF_WRITE, sync_file.as_raw_fd());
+        let argument = uapi::DmaBufImportSyncFile { flags, fd };
         // SAFETY: the argument holds no pointer.
         unsafe { ioctl(self.0.as_fd(), argument) }.map(drop)
     }
@@ -35,7 +35,6 @@ impl DmaBuf {
 /// Its exporter makes the mapping. Those of display controllers bypass the CPU's caches, and those
 /// of udmabuf and the dma-heaps do not. Panfrost's do unless their maker asked otherwise.
 pub fn is_coherent(kernel: &dyn Kernel, dma_buf: BorrowedFd<'_>, bo: &Bo) -> bool {
-    const CACHED_BUFFERS: Version = Version { major: 1, minor: 6 };
     let path = format!("/proc/self/fdinfo/{}", dma_buf.as_raw_fd());
     let Ok(info) = fs::read_to_string(path) else { return false };
     match exporter(&info) {
@@ -43,8 +42,9 @@ pub fn is_coherent(kernel: &dyn Kernel, dma_buf: BorrowedFd<'_>, bo: &Bo) -> boo
         None | Some("drm") => true,
         // Source: `panfrost_gem_prime_export` in Linux 7.2.
         Some("panfrost") => {
-            kernel.version().is_ok_and(|version| version < CACHED_BUFFERS)
-                || kernel.is_write_combined(bo.handle()) == Ok(true)
+            !can_map_cached(kernel)
+                || matches!(kernel.bo_info(bo.handle()), Ok(BoInfo::Own(it)) if !it.is_cached())
+                || kernel.param(Param::SELECTED_COHERENCY).is_ok_and(|it| it != Param::NO_COHERENCY)
         }
         Some(_) => false,
     }

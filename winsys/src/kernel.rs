@@ -31,23 +31,28 @@ pub trait Kernel: Send + Sync {
 
     /// Makes a zeroed buffer at a GPU address that the kernel picks, below 4 GiB.
     ///
-    /// No size, an unknown flag, or `HEAP` without `NOEXEC` is `EINVAL`. Running out of memory is
-    /// `ENOMEM`, and out of addresses `ENOSPC`.
+    /// No size, an unknown flag, or a heap that is executable or cached is `EINVAL`. Running out of
+    /// memory is `ENOMEM`, and out of addresses `ENOSPC`.
     fn create_bo(&self, size: u32, flags: BoFlags) -> Result<NewBo, Errno>;
 
     /// Drops a handle. The buffer outlives it only for pending submits that listed it.
     /// An unknown handle is `EINVAL`.
     fn close_bo(&self, bo: BoHandle) -> Result<(), Errno>;
 
-    /// A buffer's GPU address. An unknown handle is `ENOENT`, here and in the next four calls.
+    /// A buffer's GPU address. An unknown handle is `ENOENT`, here and in the next five calls.
     fn bo_address(&self, bo: BoHandle) -> Result<u64, Errno>;
 
     /// Maps a buffer's first `size` bytes: `MMAP_BO`, then `mmap`. A heap is `EINVAL`.
     fn map_bo(&self, bo: BoHandle, size: u32) -> Result<MmapRaw, Errno>;
 
-    /// Whether a buffer's mappings are known to bypass the CPU's caches. Needs interface 1.6,
-    /// which brought cached buffers, and is `EINVAL` before it.
-    fn is_write_combined(&self, bo: BoHandle) -> Result<bool, Errno>;
+    /// How a buffer was made. `EINVAL` before interface 1.6.
+    fn bo_info(&self, bo: BoHandle) -> Result<BoInfo, Errno>;
+
+    /// Maintains the CPU's cache for ranges of buffers, in order and up to the first that fails.
+    ///
+    /// A write-combined buffer needs nothing, and succeeds. A range beyond its buffer, another
+    /// device's buffer, or an interface before 1.6 is `EINVAL`.
+    fn sync_bos(&self, ranges: &[CacheSync]) -> Result<(), Errno>;
 
     /// Waits for every submit that listed a buffer.
     ///
@@ -129,6 +134,11 @@ pub struct Version {
     pub minor: u32,
 }
 
+impl Version {
+    /// Brought [`BoFlags::CACHED`], and the calls that go with it.
+    pub const WITH_CACHED_BUFFERS: Self = Self { major: 1, minor: 6 };
+}
+
 impl fmt::Display for Version {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}.{}", self.major, self.minor)
@@ -153,6 +163,8 @@ impl Param {
     pub const MAX_BARRIER_SIZE: Self = Self(16);
     /// A bit for each compressed format.
     pub const TEXTURE_FEATURES0: Self = Self(18);
+    /// The cores of one group are coherent with each other.
+    pub const CORE_GROUPS: Self = Self(38);
     /// Stack slots for each core.
     pub const THREAD_TLS_ALLOC: Self = Self(39);
     /// Zero where AFBC is present. Needs interface 1.2.
@@ -161,6 +173,11 @@ impl Param {
     pub const SYSTEM_TIMESTAMP: Self = Self(41);
     /// That counter's ticks in a second, or zero if the kernel does not know. Needs interface 1.3.
     pub const SYSTEM_TIMESTAMP_FREQUENCY: Self = Self(42);
+    /// A bit for each priority that a context may have. Needs interface 1.5.
+    pub const CONTEXT_PRIORITIES: Self = Self(43);
+    /// How the GPU sees into the CPU's caches, or [`Self::NO_COHERENCY`]. Needs interface 1.6.
+    pub const SELECTED_COHERENCY: Self = Self(44);
+    pub const NO_COHERENCY: u64 = 31;
     /// No kernel has this. The model gives the seed of its order of work, for traces to keep.
     pub const MODEL_SEED: Self = Self(1 << 31);
 }
@@ -185,6 +202,44 @@ impl BoFlags {
     pub const NOEXEC: Self = Self(1);
     /// Grows when the GPU faults on it and cannot be mapped. Includes `NOEXEC`, which it needs.
     pub const HEAP: Self = Self(2 | Self::NOEXEC.0);
+    /// Data that the CPU maps through its caches, where other buffers are write-combined. Needs
+    /// interface 1.6.
+    pub const CACHED: Self = Self(4 | Self::NOEXEC.0);
+
+    pub fn is_cached(self) -> bool {
+        self.0 & 4 != 0
+    }
+}
+
+/// What `QUERY_BO_INFO` gives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BoInfo {
+    /// This GPU's, maybe through another node. On a coherent GPU every buffer counts as cached.
+    Own(BoFlags),
+    /// Another device's, whose driver decides how it is mapped.
+    Imported,
+}
+
+/// One range of `SYNC_BO`, which grows to whole lines of the cache.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct CacheSync {
+    pub bo: BoHandle,
+    pub op: CacheOp,
+    pub offset: u32,
+    pub size: u32,
+}
+
+/// What `SYNC_BO` does to the CPU's lines.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(transparent)]
+pub struct CacheOp(pub u32);
+
+impl CacheOp {
+    /// Writes back those that the CPU has written to, each whole.
+    pub const FLUSH: Self = Self(0);
+    /// Also drops them all, so that the CPU next reads memory.
+    pub const FLUSH_AND_INVALIDATE: Self = Self(1);
 }
 
 /// What `CREATE_BO` gives.

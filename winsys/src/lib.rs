@@ -18,11 +18,11 @@ pub mod thread;
 pub mod trace;
 pub mod uapi;
 
-pub use bo::Bo;
+pub use bo::{Bo, CACHE_LINE_BYTES, can_map_cached};
 pub use dma_buf::{DmaBuf, is_coherent, wait_for_file};
 pub use kernel::{
-    BoFlags, BoHandle, Deadline, Errno, FenceInfo, FenceStatus, Kernel, NewBo, Nodes, Param,
-    Requirements, Submit, SyncHandle, Time, Version, WaitFlags,
+    BoFlags, BoHandle, BoInfo, CacheOp, CacheSync, Deadline, Errno, FenceInfo, FenceStatus, Kernel,
+    NewBo, Nodes, Param, Requirements, Submit, SyncHandle, Time, Version, WaitFlags,
 };
 pub use mapping::Mapping;
 pub use panfrost::{NODE_FOLDER, Panfrost, nodes_in, retry};

@@ -12,8 +12,8 @@ use drm::node::DrmNode;
 use memmap2::{MmapOptions, MmapRaw};
 
 use crate::kernel::{
-    BoFlags, BoHandle, Deadline, Errno, FenceInfo, FenceStatus, Kernel, NewBo, Nodes, Param,
-    Submit, SyncHandle, Time, Version, WaitFlags, errno_of,
+    BoFlags, BoHandle, BoInfo, CacheSync, Deadline, Errno, FenceInfo, FenceStatus, Kernel, NewBo,
+    Nodes, Param, Submit, SyncHandle, Time, Version, WaitFlags, errno_of,
 };
 use crate::uapi::{self, Ioctl};
 
@@ -105,11 +105,22 @@ impl Kernel for Panfrost {
         MmapOptions::new().offset(offset).len(size as usize).map_raw(&self.node.0).map_err(errno_of)
     }
 
-    fn is_write_combined(&self, bo: BoHandle) -> Result<bool, Errno> {
-        const IS_IMPORTED: u32 = 1;
-        const WB_MMAP: u32 = 4;
+    fn bo_info(&self, bo: BoHandle) -> Result<BoInfo, Errno> {
         let info = self.call(uapi::QueryBoInfo { handle: bo.0, ..Default::default() })?;
-        Ok(info.extra_flags & IS_IMPORTED == 0 && info.create_flags & WB_MMAP == 0)
+        Ok(match info.extra_flags & uapi::BO_IS_IMPORTED {
+            0 => BoInfo::Own(BoFlags(info.create_flags)),
+            _ => BoInfo::Imported,
+        })
+    }
+
+    fn sync_bos(&self, ranges: &[CacheSync]) -> Result<(), Errno> {
+        let argument = uapi::SyncBo {
+            ranges: ranges.as_ptr().expose_provenance() as u64,
+            range_count: ranges.len().try_into().or(Err(Errno::EINVAL))?,
+            pad: 0,
+        };
+        // SAFETY: the pointer is to a live array of that many `drm_panfrost_bo_sync_op`.
+        unsafe { ioctl(self.node.as_fd(), argument) }.map(drop)
     }
 
     fn wait_bo(&self, bo: BoHandle, deadline: Deadline) -> Result<(), Errno> {

@@ -1,7 +1,7 @@
 //! The ioctls that the `drm` crate lacks. Their layouts are the same on 32 and 64 bits.
 //!
 //! Source: Linux 6.12, `include/uapi/drm/{drm,panfrost_drm}.h` and
-//! `include/uapi/linux/{dma-buf,sync_file}.h`; Linux 7.2 for `QUERY_BO_INFO`.
+//! `include/uapi/linux/{dma-buf,sync_file}.h`; Linux 7.2 for interfaces after 1.3.
 
 use nix::sys::ioctl::ioctl_num_type;
 use nix::{request_code_readwrite, request_code_write};
@@ -49,6 +49,10 @@ ioctls! {
     GetParam = request_code_readwrite(b'd', 0x44) { param: u32, pad: u32, value: u64 }
     GetBoOffset = request_code_readwrite(b'd', 0x45) { handle: u32, pad: u32, address: u64 }
     Madvise = request_code_readwrite(b'd', 0x48) { handle: u32, advice: u32, retained: u32 }
+    SetLabelBo = request_code_readwrite(b'd', 0x49) { handle: u32, pad: u32, label: u64 }
+    CreateContext = request_code_readwrite(b'd', 0x4a) { handle: u32, priority: u32 }
+    DestroyContext = request_code_readwrite(b'd', 0x4b) { handle: u32, pad: u32 }
+    SyncBo = request_code_readwrite(b'd', 0x4c) { ranges: u64, range_count: u32, pad: u32 }
     QueryBoInfo = request_code_readwrite(b'd', 0x4d) {
         handle: u32,
         extra_flags: u32,
@@ -61,6 +65,8 @@ ioctls! {
         fd: i32,
         pad: u32,
     }
+    DmaBufSync = request_code_write(b'b', 0) { flags: u64 }
+    DmaBufExportSyncFile = request_code_readwrite(b'b', 2) { flags: u32, fd: i32 }
     DmaBufImportSyncFile = request_code_write(b'b', 3) { flags: u32, fd: i32 }
     SyncFileInfo = request_code_readwrite(b'>', 4) {
         name: [u8; 32],
@@ -71,6 +77,12 @@ ioctls! {
         fences: u64,
     }
 }
+
+/// In [`QueryBoInfo::extra_flags`].
+pub const BO_IS_IMPORTED: u32 = 1;
+/// In the flags of a dma-buf's ioctls.
+pub const DMA_BUF_READ: u32 = 1;
+pub const DMA_BUF_WRITE: u32 = 2;
 
 /// An element of [`SyncFileInfo::fences`].
 #[derive(Clone, Copy, Debug, Default)]
@@ -97,8 +109,15 @@ mod tests {
         assert_eq!(GetParam::REQUEST as u32, 0xc010_6444);
         assert_eq!(GetBoOffset::REQUEST as u32, 0xc010_6445);
         assert_eq!(Madvise::REQUEST as u32, 0xc00c_6448);
+        assert_eq!(SetLabelBo::REQUEST as u32, 0xc010_6449);
+        assert_eq!(CreateContext::REQUEST as u32, 0xc008_644a);
+        assert_eq!(DestroyContext::REQUEST as u32, 0xc008_644b);
+        assert_eq!(SyncBo::REQUEST as u32, 0xc010_644c);
+        assert_eq!(size_of::<crate::CacheSync>(), 16);
         assert_eq!(QueryBoInfo::REQUEST as u32, 0xc010_644d);
         assert_eq!(SyncobjFdToHandle::REQUEST as u32, 0xc010_64c2);
+        assert_eq!(DmaBufSync::REQUEST as u32, 0x4008_6200);
+        assert_eq!(DmaBufExportSyncFile::REQUEST as u32, 0xc008_6202);
         assert_eq!(DmaBufImportSyncFile::REQUEST as u32, 0x4008_6203);
         assert_eq!(SyncFileInfo::REQUEST as u32, 0xc038_3e04);
         assert_eq!(size_of::<SyncFenceInfo>(), 80);

@@ -1,16 +1,17 @@
 //! Buffer objects: ranges of the model's memfd or dma-bufs, mapped into the GPU's address space.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs::File;
-use std::os::fd::{BorrowedFd, OwnedFd};
+use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
 
-use embla_winsys::{BoFlags, BoHandle, Errno, NewBo};
+use embla_winsys::{BoFlags, BoHandle, BoInfo, CacheOp, CacheSync, Errno, NewBo};
 use memmap2::{MmapOptions, MmapRaw};
 use rustix::fs::{FallocateFlags, fallocate};
 
 use super::addresses::Addresses;
-use super::dma_buf::DmaBuf;
+use super::cpu_cache::{Backing, CpuCache};
+use super::dma_buf::{DmaBuf, Exporter};
 use super::errno_of;
 use super::fence::Fence;
 use super::handles::Handles;
@@ -25,29 +26,54 @@ pub(super) struct Buffer {
     pub(super) address: u64,
     /// The fence of the last submit that listed it.
     pub(super) last_use: Fence,
+    pub(super) info: BoInfo,
     size: u64,
+    /// Where the program maps it. The pages behind a cache follow.
     file_offset: u64,
-    heap: bool,
-    /// Holds the pages once the buffer is shared.
+    /// Holds the GPU's pages once the buffer is shared.
     dma_buf: Option<Arc<DmaBuf>>,
+    cache: Option<CpuCache>,
 }
 
 impl Buffer {
     pub(super) fn mmap_offset(&self) -> Result<u64, Errno> {
-        if self.heap { Err(Errno::EINVAL) } else { Ok(self.file_offset) }
+        if self.is_heap() { Err(Errno::EINVAL) } else { Ok(self.file_offset) }
     }
 
     pub(super) fn map(&self, file: &File, size: u64) -> Result<MmapRaw, Errno> {
-        map(self.dma_buf.as_deref(), file, self.offset_of_prefix(size)?, size)
+        let offset = self.offset_of_prefix(size)?;
+        map(backing(self.mapped_dma_buf(), file, offset), size)
+    }
+
+    fn is_heap(&self) -> bool {
+        self.info == BoInfo::Own(BoFlags::HEAP)
+    }
+
+    fn mapped_dma_buf(&self) -> Option<&Arc<DmaBuf>> {
+        self.dma_buf.as_ref().filter(|_| self.cache.is_none())
+    }
+
+    /// Where the GPU's pages are in the model's file, unless they are shared.
+    fn memory_offset(&self) -> u64 {
+        self.file_offset + if self.cache.is_some() { self.size } else { 0 }
     }
 
     fn offset_of_prefix(&self, len: u64) -> Result<u64, Errno> {
         if (1..=self.size).contains(&len) { self.mmap_offset() } else { Err(Errno::EINVAL) }
     }
+
+    /// Its cache, if it has one, and the GPU's pages.
+    fn cache<'a>(&'a mut self, file: &'a File) -> Option<(&'a mut CpuCache, Backing<'a>)> {
+        let memory = backing(self.dma_buf.as_ref(), file, self.memory_offset());
+        self.cache.as_mut().map(|cache| (cache, memory))
+    }
 }
 
-fn map(dma_buf: Option<&DmaBuf>, file: &File, offset: u64, size: u64) -> Result<MmapRaw, Errno> {
-    let (file, offset) = dma_buf.map_or((file, offset), |dma_buf| (dma_buf.file(), 0));
+fn backing<'a>(dma_buf: Option<&'a Arc<DmaBuf>>, file: &'a File, offset: u64) -> Backing<'a> {
+    dma_buf.map_or(Backing { file, offset }, |it| Backing { file: it.file(), offset: 0 })
+}
+
+fn map(Backing { file, offset }: Backing<'_>, size: u64) -> Result<MmapRaw, Errno> {
     let len = usize::try_from(size).map_err(|_| Errno::ENOMEM)?;
     MmapOptions::new().offset(offset).len(len).map_raw(file).map_err(|_| Errno::ENOMEM)
 }
@@ -65,6 +91,8 @@ pub(super) struct Buffers {
     shared: HashMap<(u64, u64), BoHandle>,
     /// All open buffers, by `mmap` offset.
     by_offset: HashMap<u64, BoHandle>,
+    /// The open buffers that have a cache.
+    cached: HashSet<BoHandle>,
     /// The file is sparse and its offsets are never reused, so every new buffer is zero.
     file_len: u64,
 }
@@ -79,6 +107,7 @@ impl Buffers {
             retired: Vec::new(),
             shared: HashMap::new(),
             by_offset: HashMap::new(),
+            cached: HashSet::new(),
             file_len: FIRST_FILE_OFFSET,
         }
     }
@@ -92,12 +121,18 @@ impl Buffers {
         self.memory.is_none()
     }
 
-    /// Catches up with the buffers that were made or closed while a chain ran.
+    /// Catches up with what a chain wrote, and with the buffers that were made or closed meanwhile.
     pub(super) fn take_back(&mut self, file: &File, mut memory: Memory) {
         for (address, host, executable) in self.unmapped.drain(..) {
             memory.map(address, host, executable);
         }
         self.memory = Some(memory);
+        for bo in &self.cached {
+            if let Some((cache, memory)) = self.open.get_mut(bo.0).ok().and_then(|b| b.cache(file))
+            {
+                cache.go_stale(memory);
+            }
+        }
         let idle: Vec<_> = self.retired.extract_if(.., |b| b.last_use.is_signalled()).collect();
         idle.into_iter().for_each(|buffer| self.free(file, buffer));
     }
@@ -117,7 +152,10 @@ impl Buffers {
         flags: BoFlags,
         address: Option<u64>,
     ) -> Result<NewBo, Errno> {
-        if size == 0 || ![BoFlags::EXECUTABLE, BoFlags::NOEXEC, BoFlags::HEAP].contains(&flags) {
+        const CACHED_CODE: BoFlags = BoFlags(BoFlags::CACHED.0 & !BoFlags::NOEXEC.0);
+        let known =
+            [BoFlags::EXECUTABLE, BoFlags::NOEXEC, BoFlags::HEAP, BoFlags::CACHED, CACHED_CODE];
+        if size == 0 || !known.contains(&flags) {
             return Err(Errno::EINVAL);
         }
         let page_size = if flags == BoFlags::HEAP { HUGE_PAGE_SIZE } else { PAGE_SIZE };
@@ -129,8 +167,33 @@ impl Buffers {
         if let Some(&known) = self.shared.get(&dma_buf.identity) {
             return Ok(known);
         }
-        let bo = self.add(file, dma_buf.size(), BoFlags::NOEXEC, Some(&dma_buf), None)?.handle;
-        self.share(bo, dma_buf).map(|()| bo)
+        let exporter = Exporter::of(from.as_raw_fd());
+        let is_cached = exporter == Some(Exporter::GpuCached);
+        let flags = if is_cached { BoFlags::CACHED } else { BoFlags::NOEXEC };
+        let bo = self.add(file, dma_buf.size(), flags, Some(&dma_buf), None)?.handle;
+        self.share(bo, dma_buf)?;
+        // `panfrost_gem_prime_import` knows the GPU's own buffers again.
+        let buffer = self.get_mut(bo)?;
+        if !matches!(exporter, Some(Exporter::Gpu | Exporter::GpuCached)) {
+            buffer.info = BoInfo::Imported;
+        }
+        if let Some((cache, memory)) = buffer.cache(file) {
+            cache.go_stale(memory);
+        }
+        Ok(bo)
+    }
+
+    pub(super) fn sync(&mut self, file: &File, range: &CacheSync) -> Result<(), Errno> {
+        let (&CacheSync { op, offset, size, .. }, buffer) = (range, self.get_mut(range.bo)?);
+        let end = offset.checked_add(size).map(u64::from).filter(|&end| end <= buffer.size);
+        let is_known = [CacheOp::FLUSH, CacheOp::FLUSH_AND_INVALIDATE].contains(&op);
+        let end = end.filter(|_| is_known && buffer.info != BoInfo::Imported);
+        let (end, lines) =
+            (end.ok_or(Errno::EINVAL)?, Backing { file, offset: buffer.file_offset });
+        if let Some((cache, memory)) = buffer.cache(file).filter(|_| size > 0) {
+            cache.sync(op, offset.into()..end, lines, memory);
+        }
+        Ok(())
     }
 
     pub(super) fn export(&mut self, file: &File, bo: BoHandle) -> Result<OwnedFd, Errno> {
@@ -138,13 +201,16 @@ impl Buffers {
         if let Some(dma_buf) = &buffer.dma_buf {
             return Ok(dma_buf.file().try_clone().map_err(errno_of)?.into());
         }
-        self.share(bo, Arc::new(DmaBuf::replacing(file, buffer.file_offset, buffer.size)?))?;
+        let exporter = if buffer.cache.is_some() { Exporter::GpuCached } else { Exporter::Gpu };
+        let dma_buf = DmaBuf::new(exporter, buffer.size)?;
+        dma_buf.replace(file, buffer.memory_offset())?;
+        self.share(bo, Arc::new(dma_buf))?;
         self.export(file, bo)
     }
 
     pub(super) fn find_mapping(&self, offset: u64, len: u64) -> Result<Option<Arc<DmaBuf>>, Errno> {
         let buffer = self.get(*self.by_offset.get(&offset).ok_or(Errno::EINVAL)?)?;
-        buffer.offset_of_prefix(len).map(|_| buffer.dma_buf.clone())
+        buffer.offset_of_prefix(len).map(|_| buffer.mapped_dma_buf().cloned())
     }
 
     fn share(&mut self, bo: BoHandle, dma_buf: Arc<DmaBuf>) -> Result<(), Errno> {
@@ -159,10 +225,10 @@ impl Buffers {
         file: &File,
         size: u64,
         flags: BoFlags,
-        pages: Option<&DmaBuf>,
+        pages: Option<&Arc<DmaBuf>>,
         address: Option<u64>,
     ) -> Result<NewBo, Errno> {
-        let (executable, heap) = (flags == BoFlags::EXECUTABLE, flags == BoFlags::HEAP);
+        let (executable, heap) = (flags.0 & BoFlags::NOEXEC.0 == 0, flags == BoFlags::HEAP);
         let alignment = match size {
             _ if executable => size,
             HUGE_PAGE_SIZE.. => HUGE_PAGE_SIZE,
@@ -170,32 +236,38 @@ impl Buffers {
         };
 
         let file_offset = self.file_len;
-        file.set_len(file_offset + size).map_err(|_| Errno::ENOMEM)?;
+        let memory_offset = file_offset + if flags.is_cached() { size } else { 0 };
+        file.set_len(memory_offset + size).map_err(|_| Errno::ENOMEM)?;
         let twin = (heap && planted::is(Defect::HeapsSharePages)).then(|| {
             let open = self.by_offset.values().flat_map(|&bo| self.get(bo));
-            open.filter(|it| it.heap && it.size == size).map(|it| it.file_offset).min()
+            open.filter(|it| it.is_heap() && it.size == size).map(|it| it.file_offset).min()
         });
-        let host = map(pages, file, twin.flatten().unwrap_or(file_offset), size)?;
+        let memory = backing(pages, file, twin.flatten().unwrap_or(memory_offset));
+        let (host, lines) = (map(memory, size)?, Backing { file, offset: file_offset });
+        let cache = flags.is_cached().then(|| CpuCache::new(map(lines, size)?, map(memory, size)?));
+        let cache = cache.transpose()?;
         let address = match address {
             Some(address) => self.addresses.take_at(address, size),
             None => self.addresses.take(size, alignment),
         };
         let address = address.ok_or(Errno::ENOSPC)?;
-        self.file_len += size;
+        self.file_len = memory_offset + size;
         match &mut self.memory {
             Some(memory) => memory.map(address, host, executable),
             None => self.unmapped.push((address, host, executable)),
         }
-        let last_use = Fence::signalled();
-        let buffer = Buffer { address, last_use, size, file_offset, heap, dma_buf: None };
+        let (last_use, info) = (Fence::signalled(), BoInfo::Own(flags));
+        let buffer = Buffer { address, last_use, info, size, file_offset, dma_buf: None, cache };
         let handle = BoHandle(self.open.insert(buffer));
         self.by_offset.insert(file_offset, handle);
+        self.cached.extend(flags.is_cached().then_some(handle));
         Ok(NewBo { handle, address })
     }
 
     pub(super) fn close(&mut self, file: &File, bo: BoHandle) -> Result<(), Errno> {
         let buffer = self.open.remove(bo.0)?;
         self.by_offset.remove(&buffer.file_offset);
+        self.cached.remove(&bo);
         if let Some(dma_buf) = &buffer.dma_buf {
             self.shared.remove(&dma_buf.identity);
         }
@@ -211,7 +283,8 @@ impl Buffers {
         memory.unmap(buffer.address);
         self.addresses.release(buffer.address);
         let punch = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
-        if let Err(error) = fallocate(file, punch, buffer.file_offset, buffer.size) {
+        let len = buffer.memory_offset() + buffer.size - buffer.file_offset;
+        if let Err(error) = fallocate(file, punch, buffer.file_offset, len) {
             log::warn!("cannot return a buffer's pages to the host: {error}");
         }
     }

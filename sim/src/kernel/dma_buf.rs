@@ -1,7 +1,7 @@
 //! Dma-bufs, as memory files that are sealed at their size.
 //!
 //! Like the real thing, one can be mapped, measured with `lseek`, polled and sent to another
-//! process. It carries no fences, so it always polls as idle.
+//! process. Every fence that can be added to it has signalled, so it always polls as idle.
 
 use std::fs::{self, File};
 use std::io;
@@ -20,13 +20,12 @@ use crate::memory::PAGE_SIZE;
 
 const SEALS: SealFlags = SealFlags::SHRINK.union(SealFlags::GROW);
 
-/// What a dma-buf's memory file is called, before its exporter's name.
-const NAME_PREFIX: &str = "dmabuf:";
-
 /// Whose driver made a dma-buf.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exporter {
     Gpu,
+    /// The same, of a buffer that the CPU caches.
+    GpuCached,
     Display,
 }
 
@@ -35,17 +34,21 @@ impl Exporter {
     /// had `panfrost_gem_prime_export`. A driver must know both, so the model shows both.
     pub fn name(self) -> &'static str {
         match self {
-            Self::Gpu => "panfrost",
+            Self::Gpu | Self::GpuCached => "panfrost",
             Self::Display => "drm",
         }
+    }
+
+    /// What its memory files are called.
+    fn file_name(self) -> String {
+        format!("dmabuf:{self:?}")
     }
 
     /// Who made this process's file, if it is one of the model's dma-bufs.
     pub fn of(fd: RawFd) -> Option<Self> {
         let link = fs::read_link(format!("/proc/self/fd/{fd}")).ok()?;
-        let name = link.to_str()?.strip_prefix("/memfd:")?.strip_prefix(NAME_PREFIX)?;
-        let name = name.strip_suffix(" (deleted)")?;
-        [Self::Gpu, Self::Display].into_iter().find(|exporter| exporter.name() == name)
+        let name = link.to_str()?.strip_prefix("/memfd:")?.strip_suffix(" (deleted)")?;
+        [Self::Gpu, Self::GpuCached, Self::Display].into_iter().find(|it| it.file_name() == name)
     }
 }
 
@@ -62,8 +65,7 @@ impl DmaBuf {
     pub fn new(exporter: Exporter, size: u64) -> Result<Self, Errno> {
         let create = || {
             let flags = MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING;
-            let file =
-                File::from(memfd_create(format!("{NAME_PREFIX}{}", exporter.name()), flags)?);
+            let file = File::from(memfd_create(exporter.file_name(), flags)?);
             file.set_len(size.next_multiple_of(PAGE_SIZE))?;
             fcntl_add_seals(&file, SEALS)?;
             Ok(file)
@@ -83,14 +85,10 @@ impl DmaBuf {
         Ok(Self { file, size, identity: (status.st_dev, status.st_ino) })
     }
 
-    /// Takes the place of `size` bytes at `offset` in another file: their contents, and every
-    /// mapping of them in this process. Two files cannot share pages, so an export must move them.
-    pub(super) fn replacing(old: &File, offset: u64, size: u64) -> Result<Self, Errno> {
-        let new = Self::new(Exporter::Gpu, size)?;
-        new.copy_from(old, offset)
-            .and_then(|()| new.take_mappings(old, offset))
-            .map_err(errno_of)?;
-        Ok(new)
+    /// Takes the place of the bytes at `offset` in another file: their contents, and every mapping
+    /// of them in this process. Two files cannot share pages, so an export must move them.
+    pub(super) fn replace(&self, old: &File, offset: u64) -> Result<(), Errno> {
+        self.copy_from(old, offset).and_then(|()| self.take_mappings(old, offset)).map_err(errno_of)
     }
 
     pub fn file(&self) -> &File {

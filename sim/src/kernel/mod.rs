@@ -1,13 +1,15 @@
 //! The model of the Panfrost kernel driver: one open render node.
 //!
-//! Source: Linux 6.12, `drivers/gpu/drm/panfrost/` and `drivers/gpu/drm/drm_syncobj.c`; for
-//! interface 1.3, Mesa's `panfrost_drm.h` and `panfrost_kmod.c`.
+//! Source: Linux 6.12, `drivers/gpu/drm/panfrost/` and `drivers/gpu/drm/drm_syncobj.c`; Linux 7.2 for
+//! interfaces after 1.2.
 
 mod addresses;
 mod buffers;
+mod cpu_cache;
 mod dma_buf;
 mod fence;
 mod handles;
+mod interface;
 mod occupancy;
 mod params;
 mod scheduler;
@@ -29,8 +31,8 @@ use std::time::Duration;
 use embla_hw::GpuVa;
 use embla_hw::gpu::{Gpu, UnknownGpu};
 use embla_winsys::{
-    BoFlags, BoHandle, Deadline, Errno, FenceInfo, FenceStatus, Kernel, NewBo, Nodes, Param,
-    Requirements, Submit, SyncHandle, Time, Version, WaitFlags,
+    BoFlags, BoHandle, BoInfo, CacheSync, Deadline, Errno, FenceInfo, FenceStatus, Kernel, NewBo,
+    Nodes, Param, Requirements, Submit, SyncHandle, Time, Version, WaitFlags,
 };
 use memmap2::MmapRaw;
 use nix::sys::memfd::{MFdFlags, memfd_create};
@@ -39,9 +41,10 @@ use self::buffers::Buffers;
 pub use self::dma_buf::{DmaBuf, Exporter};
 use self::fence::Fence;
 use self::handles::Handles;
+use self::interface::{NEWEST, OLDEST, WITH_CONTEXTS, WITH_TIMESTAMPS};
 use self::scheduler::{Chain, Scheduler};
 use self::syncobjs::Syncobj;
-pub use self::syncobjs::sync_file_info;
+pub use self::syncobjs::{signalled_sync_file, sync_file_info};
 use crate::chip::{Chip, Waivers};
 use crate::counters::Counters;
 use crate::fault::{Cause, Fault};
@@ -56,10 +59,6 @@ const SHARED_POLL: Duration = Duration::from_millis(1);
 /// The one breach that `EMBLA_SIM_WAIVE` can excuse, since Mesa commits it by chance.
 const FAR_BLEND_SHADERS: &str = "far-blend-shaders";
 
-/// Linux 6.13 brought the system timestamp and the cycle-count requirement.
-const WITH_TIMESTAMPS: Version = Version { major: 1, minor: 3 };
-const WITHOUT_TIMESTAMPS: Version = Version { major: 1, minor: 2 };
-
 /// Why a model could not be made.
 #[derive(Debug, thiserror::Error)]
 pub enum OpenError {
@@ -69,7 +68,7 @@ pub enum OpenError {
     UnknownFault(#[from] UnknownFault),
     #[error("EMBLA_SIM_MHZ is {0:?}, not a whole number of megahertz above zero")]
     Clock(OsString),
-    #[error("EMBLA_SIM_INTERFACE is {0:?}, not {WITHOUT_TIMESTAMPS} or {WITH_TIMESTAMPS}")]
+    #[error("EMBLA_SIM_INTERFACE is {0:?}, not one of {OLDEST} to {NEWEST}")]
     Interface(OsString),
     #[error("EMBLA_SIM_SEED is {0:?}, not a whole number below 2^64")]
     Seed(OsString),
@@ -100,6 +99,8 @@ type Guard<'a> = MutexGuard<'a, State>;
 struct State {
     buffers: Buffers,
     syncobjs: Handles<Syncobj>,
+    /// The handles of those that the program has made.
+    contexts: HashSet<u32>,
     scheduler: Scheduler,
     first_fault: Option<Fault>,
 }
@@ -129,7 +130,7 @@ impl Model {
             Some(other) => return Err(OpenError::Waiver(other)),
             None => {}
         }
-        let mut interface = interface_named(variable("EMBLA_SIM_INTERFACE"))?;
+        let mut interface = interface::named(variable("EMBLA_SIM_INTERFACE"))?;
         if planted::is(Defect::OldKernel) {
             interface.minor = 0;
         }
@@ -137,6 +138,7 @@ impl Model {
         let state = State {
             buffers: Buffers::new(),
             syncobjs: Handles::default(),
+            contexts: HashSet::new(),
             scheduler: Scheduler::new(file.metadata().map_err(errno_of)?.ino()),
             first_fault: None,
         };
@@ -307,11 +309,20 @@ impl Kernel for Model {
             Param::MODEL_SEED => Ok(self.jobs().seed()),
             Param::SYSTEM_TIMESTAMP if self.has_timestamps() => Ok(Chip::timestamp(self.now())),
             Param::SYSTEM_TIMESTAMP_FREQUENCY if self.has_timestamps() => Ok(Chip::TIMESTAMP_HERTZ),
+            Param::CONTEXT_PRIORITIES => {
+                self.require(WITH_CONTEXTS).map(|()| interface::ALLOWED_PRIORITIES)
+            }
+            Param::SELECTED_COHERENCY => {
+                self.require(Version::WITH_CACHED_BUFFERS).map(|()| Param::NO_COHERENCY)
+            }
             _ => params::read(self.chip, param),
         }
     }
 
     fn create_bo(&self, size: u32, flags: BoFlags) -> Result<NewBo, Errno> {
+        if flags.is_cached() {
+            self.require(Version::WITH_CACHED_BUFFERS)?;
+        }
         self.state().buffers.create(&self.file, size, flags, None)
     }
 
@@ -327,8 +338,14 @@ impl Kernel for Model {
         self.state().buffers.get(bo)?.map(&self.file, size.into())
     }
 
-    fn is_write_combined(&self, _: BoHandle) -> Result<bool, Errno> {
-        Err(Errno::EINVAL)
+    fn bo_info(&self, bo: BoHandle) -> Result<BoInfo, Errno> {
+        self.require(Version::WITH_CACHED_BUFFERS)?;
+        Ok(self.state().buffers.get(bo)?.info)
+    }
+
+    fn sync_bos(&self, ranges: &[CacheSync]) -> Result<(), Errno> {
+        self.require(Version::WITH_CACHED_BUFFERS)?;
+        ranges.iter().try_for_each(|range| self.state().buffers.sync(&self.file, range))
     }
 
     fn wait_bo(&self, bo: BoHandle, deadline: Deadline) -> Result<(), Errno> {
@@ -491,12 +508,6 @@ impl Kernel for Model {
     fn import_sync_file(&self, syncobj: SyncHandle, file: BorrowedFd<'_>) -> Result<(), Errno> {
         self.set_fences(&[syncobj], Some(syncobjs::from_sync_file(file)?))
     }
-}
-
-fn interface_named(name: Option<OsString>) -> Result<Version, OpenError> {
-    let Some(name) = name else { return Ok(WITH_TIMESTAMPS) };
-    let mut offered = [WITHOUT_TIMESTAMPS, WITH_TIMESTAMPS].into_iter();
-    offered.find(|version| name == *version.to_string()).ok_or(OpenError::Interface(name))
 }
 
 fn variable(name: &str) -> Option<OsString> {

@@ -20,6 +20,8 @@ pub(super) fn read(chip: Chip, param: Param) -> Result<u64, Errno> {
         Param::PRODUCT_ID if planted::is(Defect::G52) => 0x7212,
         Param::PRODUCT_ID => gpu.id().into(),
         Param::CORE_MASK => chip.core_mask.into(),
+        // Linux counts the L2 caches, of which an RK3399's boot log shows one.
+        Param::CORE_GROUPS => 1,
         Param::TILER_FEATURES => TILER_FEATURES,
         Param::THREAD_FEATURES => (Gpu::TASKS_PER_CORE << 24 | Gpu::REGISTERS_PER_CORE).into(),
         Param::MAX_THREADS | Param::MAX_WORKGROUP_SIZE => Gpu::MAX_THREADS.into(),

@@ -68,6 +68,11 @@ pub(super) fn to_sync_file(fence: &Fence) -> Result<OwnedFd, Errno> {
     create(SYNC_FILE, Some(fence)).map(OwnedFd::from)
 }
 
+/// A sync file with no work behind it, as Linux makes of its stub fence.
+pub fn signalled_sync_file() -> Result<OwnedFd, Errno> {
+    to_sync_file(&Fence::signalled())
+}
+
 pub(super) fn from_sync_file(file: BorrowedFd<'_>) -> Result<Fence, Errno> {
     read(file, SYNC_FILE)?.ok_or(Errno::EINVAL)
 }

@@ -26,7 +26,7 @@ fn an_unknown_gpu_is_named() {
 #[test]
 fn buffers_fail_as_the_kernels_do() {
     let model = Model::new("t860").unwrap();
-    for (size, flags) in [(0, 0), (1, 2), (1, 4)] {
+    for (size, flags) in [(0, 0), (1, 2), (1, 7), (1, 8)] {
         assert_eq!(model.create_bo(size, BoFlags(flags)).err(), Some(Errno::EINVAL));
     }
     assert_eq!(model.create_bo(u32::MAX, BoFlags::NOEXEC).err(), Some(Errno::ENOSPC));
@@ -36,7 +36,7 @@ fn buffers_fail_as_the_kernels_do() {
     assert_eq!(model.close_bo(heap), Ok(()));
     assert_eq!(model.close_bo(heap), Err(Errno::EINVAL));
     assert_eq!(model.bo_address(heap), Err(Errno::ENOENT));
-    assert_eq!(model.param(Param(43)), Err(Errno::EINVAL));
+    assert_eq!(model.param(Param(45)), Err(Errno::EINVAL));
 }
 
 #[test]
@@ -181,20 +181,32 @@ fn the_other_slot_overtakes_unless_it_waits() {
 }
 
 #[test]
-fn timestamps_come_with_interface_1_3() {
-    let error = interface_named(Some("1.4".into())).unwrap_err().to_string();
-    assert_eq!(error, "EMBLA_SIM_INTERFACE is \"1.4\", not 1.2 or 1.3");
-    for (name, minor) in [(None, 3), (Some("1.3"), 3), (Some("1.2"), 2)] {
-        let interface = interface_named(name.map(Into::into)).unwrap();
+fn each_interface_has_its_own_calls_and_no_later_ones() {
+    let error = interface::named(Some("1.7".into())).unwrap_err().to_string();
+    assert_eq!(error, "EMBLA_SIM_INTERFACE is \"1.7\", not one of 1.2 to 1.6");
+    assert_eq!(interface::named(None).unwrap(), Version { major: 1, minor: 6 });
+    for minor in 2..=6 {
+        let interface = interface::named(Some(format!("1.{minor}").into())).unwrap();
         let model = Model { interface, ..Model::new("t860").unwrap() };
         assert_eq!(model.version(), Ok(Version { major: 1, minor }));
         let counted = Submit { requirements: Requirements::CYCLE_COUNT, ..submit(GpuVa(64)) };
+        let bo = model.create_bo(1, BoFlags::NOEXEC).unwrap().handle;
         let errors = [
-            model.param(Param::SYSTEM_TIMESTAMP).err(),
-            model.param(Param::SYSTEM_TIMESTAMP_FREQUENCY).err(),
-            model.submit(&counted).err(),
+            (3, model.param(Param::SYSTEM_TIMESTAMP).err()),
+            (3, model.param(Param::SYSTEM_TIMESTAMP_FREQUENCY).err()),
+            (3, model.submit(&counted).err()),
+            (4, model.set_label(bo, b"label").err()),
+            (5, model.param(Param::CONTEXT_PRIORITIES).err()),
+            (5, model.create_context(0).and_then(|it| model.destroy_context(it)).err()),
+            (6, model.param(Param::SELECTED_COHERENCY).err()),
+            (6, model.create_bo(1, BoFlags::CACHED).err()),
+            (6, model.bo_info(bo).err()),
+            (6, model.sync_bos(&[]).err()),
         ];
-        assert_eq!(errors, [(minor == 2).then_some(Errno::EINVAL); 3]);
+        for (call, (since, error)) in errors.into_iter().enumerate() {
+            assert_eq!(error, (minor < since).then_some(Errno::EINVAL), "1.{minor}, call {call}");
+        }
+        assert_eq!(model.check_context(1, 0).is_ok(), minor < 5);
     }
 }
 

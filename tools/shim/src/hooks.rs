@@ -15,8 +15,8 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use embla_winsys::Errno;
 use libc::{DIR, FILE, dirent64, mode_t, off64_t, ssize_t, stat64 as Status};
 
-use crate::ioctl::{Call, dispatch, ensure, sync_file_info};
-use crate::{card, fdinfo, node, paths};
+use crate::ioctl::{Call, dispatch, ensure};
+use crate::{card, fdinfo, fences, node, paths};
 
 /// Exports each function, also under a second name if one follows its type, and makes libc's own
 /// callable as `real::NAME`.
@@ -81,7 +81,7 @@ hooks! {
         if let Some(status) = status.filter(card::is_open_card) {
             return guard(|| card::dispatch(status.st_ino, &call).map(|()| 0));
         }
-        match sync_file_info(fd, &call) {
+        match fences::dispatch(fd, &call) {
             Some(outcome) => guard(|| outcome.map(|()| 0)),
             None => real::ioctl(fd, request, argument),
         }
@@ -133,6 +133,22 @@ hooks! {
         result
     }
 
+    fn access(path: *const c_char, mode: c_int) -> c_int {
+        permission(path, mode).unwrap_or_else(|| real::access(path, mode))
+    }
+
+    fn eaccess(path: *const c_char, mode: c_int) -> c_int {
+        permission(path, mode).unwrap_or_else(|| real::eaccess(path, mode))
+    }
+
+    fn euidaccess(path: *const c_char, mode: c_int) -> c_int {
+        permission(path, mode).unwrap_or_else(|| real::euidaccess(path, mode))
+    }
+
+    fn faccessat(folder: c_int, path: *const c_char, mode: c_int, flags: c_int) -> c_int {
+        permission(path, mode).unwrap_or_else(|| real::faccessat(folder, path, mode, flags))
+    }
+
     fn readlink(path: *const c_char, buffer: *mut c_char, room: usize) -> ssize_t {
         if !is(path, paths::SUBSYSTEM_LINK) {
             return real::readlink(path, buffer, room);
@@ -180,6 +196,21 @@ const ANY_FOLDER: &CStr = c"/";
 unsafe fn is(path: *const c_char, ours: &CStr) -> bool {
     // SAFETY: the caller's promise.
     !path.is_null() && unsafe { CStr::from_ptr(path) } == ours
+}
+
+/// What `access` gives for a path, if we stand in for it.
+///
+/// # Safety
+///
+/// `path` must be null or a C string.
+unsafe fn permission(path: *const c_char, mode: c_int) -> Option<c_int> {
+    // SAFETY: the caller's promise.
+    let path = (!path.is_null()).then(|| unsafe { CStr::from_ptr(path) })?;
+    let allowed = paths::permissions(path).filter(|_| path != paths::CARD || card::exists())?;
+    Some(guard(|| {
+        ensure(mode & !(libc::R_OK | libc::W_OK | libc::X_OK) == 0, Errno::EINVAL)?;
+        ensure(mode & !allowed == 0, Errno::EACCES).map(|()| 0)
+    }))
 }
 
 fn status_of(fd: c_int) -> Option<Status> {

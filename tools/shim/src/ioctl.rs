@@ -1,8 +1,9 @@
 //! Turns the node's ioctls into calls of [`Kernel`].
 //!
-//! Source: Linux 6.12, `drivers/gpu/drm/{drm_ioctl,drm_syncobj}.c` and `panfrost/panfrost_drv.c`.
+//! Source: Linux 6.12, `drivers/gpu/drm/{drm_ioctl,drm_syncobj}.c` and `panfrost/panfrost_drv.c`;
+//! Linux 7.2 for interfaces after 1.2.
 
-use std::ffi::{c_char, c_ulong, c_void};
+use std::ffi::{CStr, c_char, c_ulong, c_void};
 use std::os::fd::{BorrowedFd, IntoRawFd, RawFd};
 use std::{ptr, slice};
 
@@ -10,8 +11,8 @@ use drm_ffi as drm;
 use embla_sim::Model;
 use embla_winsys::uapi;
 use embla_winsys::{
-    BoFlags, BoHandle, Deadline, Errno, FenceStatus, Kernel, Param, Requirements, Submit,
-    SyncHandle, WaitFlags,
+    BoFlags, BoHandle, BoInfo, Deadline, Errno, Kernel, Param, Requirements, Submit, SyncHandle,
+    WaitFlags,
 };
 
 /// An ioctl as the program made it.
@@ -30,6 +31,10 @@ impl Call {
 
     pub(crate) fn is_for_drm(&self) -> bool {
         (self.request >> 8) as u8 == b'd'
+    }
+
+    pub(crate) fn is<T: uapi::Ioctl>(&self) -> bool {
+        self.request == T::REQUEST
     }
 
     pub(crate) fn number(&self) -> u8 {
@@ -53,7 +58,7 @@ impl Call {
         outcome
     }
 
-    /// An array of 32-bit handles that the argument points to.
+    /// An array of plain numbers that the argument points to.
     pub(crate) fn array<T>(&self, address: u64, count: u32) -> Result<&[T], Errno> {
         if count == 0 {
             return Ok(&[]);
@@ -74,8 +79,15 @@ impl Call {
         *room = items.len() as u32;
     }
 
+    /// A C string that the argument points to, which is empty if the pointer is null.
+    fn text(&self, address: u64) -> &[u8] {
+        let first: *const c_char = ptr::with_exposed_provenance(address as usize);
+        // SAFETY: the argument's pointers are valid for what the request does with them.
+        if first.is_null() { &[] } else { unsafe { CStr::from_ptr(first) }.to_bytes() }
+    }
+
     /// A descriptor that the program named.
-    fn file(&self, fd: RawFd) -> Result<BorrowedFd<'_>, Errno> {
+    pub(crate) fn file(&self, fd: RawFd) -> Result<BorrowedFd<'_>, Errno> {
         ensure(fd >= 0, Errno::EBADF)?;
         // SAFETY: the program keeps it open for the call, and a closed one only makes calls fail.
         Ok(unsafe { BorrowedFd::borrow_raw(fd) })
@@ -141,9 +153,19 @@ fn capability(capability: u64) -> Result<u64, Errno> {
     }
 }
 
+/// `drm_panfrost_submit` from interface 1.5 on.
+#[derive(Default)]
+#[repr(C)]
+struct SubmitToContext {
+    submit: uapi::Submit,
+    context: u32,
+    pad: u32,
+}
+
 fn panfrost(kernel: &Model, call: &Call, number: u8) -> Outcome {
     match number {
-        0x40 => call.with(|a: &mut uapi::Submit| {
+        0x40 => call.with(|&mut SubmitToContext { submit: a, context, pad }| {
+            kernel.check_context(context, pad)?;
             let submit = Submit {
                 first_job: a.first_job,
                 requirements: Requirements(a.requirements),
@@ -179,6 +201,28 @@ fn panfrost(kernel: &Model, call: &Call, number: u8) -> Outcome {
         0x48 => call.with(|a: &mut uapi::Madvise| {
             let retained = kernel.set_purgeable(BoHandle(a.handle), a.advice != 0);
             retained.map(|retained| a.retained = retained.into())
+        }),
+        0x49 => call.with(|a: &mut uapi::SetLabelBo| {
+            ensure(a.pad == 0, Errno::EINVAL)?;
+            kernel.set_label(BoHandle(a.handle), call.text(a.label))
+        }),
+        0x4a => call.with(|a: &mut uapi::CreateContext| {
+            kernel.create_context(a.priority).map(|handle| a.handle = handle)
+        }),
+        0x4b => call.with(|a: &mut uapi::DestroyContext| {
+            ensure(a.pad == 0, Errno::EINVAL)?;
+            kernel.destroy_context(a.handle)
+        }),
+        0x4c => call.with(|a: &mut uapi::SyncBo| {
+            ensure(a.pad == 0, Errno::EINVAL)?;
+            kernel.sync_bos(call.array(a.ranges, a.range_count)?)
+        }),
+        0x4d => call.with(|a: &mut uapi::QueryBoInfo| {
+            (a.create_flags, a.extra_flags, a.pad) = match kernel.bo_info(BoHandle(a.handle))? {
+                BoInfo::Own(flags) => (flags.0, 0, 0),
+                BoInfo::Imported => (0, uapi::BO_IS_IMPORTED, 0),
+            };
+            Ok(())
         }),
         _ => Err(Errno::EINVAL),
     }
@@ -239,26 +283,4 @@ fn wait(kernel: &dyn Kernel, call: &Call, wait: &mut drm::drm_syncobj_wait) -> O
 fn is_about_sync_file(argument: &drm::drm_syncobj_handle) -> Result<bool, Errno> {
     ensure(argument.flags <= 1 && argument.pad == 0, Errno::EINVAL)?;
     Ok(argument.flags == 1)
-}
-
-/// Answers `SYNC_IOC_FILE_INFO` on one of our sync files. Gives `None` for any other call or file.
-pub(crate) fn sync_file_info(fd: i32, call: &Call) -> Option<Outcome> {
-    if call.request != <uapi::SyncFileInfo as uapi::Ioctl>::REQUEST {
-        return None;
-    }
-    let fence = call.file(fd).and_then(embla_sim::sync_file_info).ok()?;
-    let status = match fence.status {
-        FenceStatus::Pending => 0,
-        FenceStatus::Succeeded => 1,
-        FenceStatus::Failed(error) => -(error as i32),
-    };
-    Some(call.with(|info: &mut uapi::SyncFileInfo| {
-        ensure(info.flags == 0 && info.pad == 0, Errno::EINVAL)?;
-        ensure(info.fence_count == 0 || info.fences != 0, Errno::EFAULT)?;
-        let timestamp_ns = fence.signalled_at.unwrap_or_default().0;
-        let part = uapi::SyncFenceInfo { status, timestamp_ns, ..Default::default() };
-        call.fill(info.fences, &mut info.fence_count, &[part]);
-        info.status = status;
-        Ok(())
-    }))
 }

@@ -10,6 +10,7 @@
 
 mod card;
 mod fdinfo;
+mod fences;
 mod hooks;
 mod ioctl;
 mod node;

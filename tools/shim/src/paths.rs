@@ -1,6 +1,6 @@
 //! What `/dev` and `/sys` say of the node. Source: the reads in libdrm's `xf86drm.c`.
 
-use std::ffi::CStr;
+use std::ffi::{CStr, c_int};
 
 pub(crate) const NODE_FOLDER: &CStr = c"/dev/dri";
 pub(crate) const NODE_NAME: &CStr = c"renderD128";
@@ -25,6 +25,17 @@ const UEVENTS: [(&CStr, &CStr); 2] = [
 /// The text of a file that we stand in for.
 pub(crate) fn contents(path: &CStr) -> Option<&'static CStr> {
     UEVENTS.iter().find(|(name, _)| *name == path).map(|(_, text)| *text)
+}
+
+/// What anyone may do with a path that we stand in for.
+pub(crate) fn permissions(path: &CStr) -> Option<c_int> {
+    if [NODE, CARD].contains(&path) {
+        Some(libc::R_OK | libc::W_OK)
+    } else if [NODE_FOLDER, DRM_FOLDER, SUBSYSTEM_LINK].contains(&path) {
+        Some(libc::R_OK | libc::X_OK)
+    } else {
+        contents(path).map(|_| libc::R_OK)
+    }
 }
 
 /// Makes a file's status into the node's.

@@ -16,8 +16,8 @@ use super::format::{Record, write_start};
 use super::image::Image;
 use crate::Mapping;
 use crate::kernel::{
-    BoFlags, BoHandle, Deadline, Errno, FenceInfo, FenceStatus, Kernel, NewBo, Nodes, Param,
-    Submit, SyncHandle, Time, Version, WaitFlags,
+    BoFlags, BoHandle, BoInfo, CacheSync, Deadline, Errno, FenceInfo, FenceStatus, Kernel, NewBo,
+    Nodes, Param, Submit, SyncHandle, Time, Version, WaitFlags,
 };
 use crate::syncobj::Syncobj;
 
@@ -185,6 +185,8 @@ macro_rules! forward {
 
 impl Kernel for Tracer {
     fn create_bo(&self, size: u32, flags: BoFlags) -> Result<NewBo, Errno> {
+        // Only a write-combined mapping shows what the GPU sees. Flushing one does no harm.
+        let flags = if flags == BoFlags::CACHED { BoFlags::NOEXEC } else { flags };
         self.kernel.create_bo(size, flags).inspect(|&bo| self.add(bo, size, flags))
     }
 
@@ -236,7 +238,8 @@ impl Kernel for Tracer {
         fn param(param: Param) -> Result<u64, Errno>;
         fn bo_address(bo: BoHandle) -> Result<u64, Errno>;
         fn map_bo(bo: BoHandle, size: u32) -> Result<MmapRaw, Errno>;
-        fn is_write_combined(bo: BoHandle) -> Result<bool, Errno>;
+        fn bo_info(bo: BoHandle) -> Result<BoInfo, Errno>;
+        fn sync_bos(ranges: &[CacheSync]) -> Result<(), Errno>;
         fn wait_bo(bo: BoHandle, deadline: Deadline) -> Result<(), Errno>;
         fn set_purgeable(bo: BoHandle, purgeable: bool) -> Result<bool, Errno>;
         fn export_bo(bo: BoHandle) -> Result<OwnedFd, Errno>;
