@@ -176,8 +176,15 @@ fn generate(
     options: &Options,
     work_registers: RangeInclusive<u32>,
 ) -> Result<Program, Error> {
-    let passes::LoweredShader { shader, resources, uniforms, preload, info, accesses, formula } =
-        lowered;
+    let passes::LoweredShader {
+        shader,
+        resources,
+        uniforms,
+        preload,
+        writes_memory,
+        accesses,
+        formula,
+    } = lowered;
     let target = midgard::Target {
         gpu: options.gpu,
         max_work_registers: *work_registers.end(),
@@ -199,7 +206,7 @@ fn generate(
         preload,
         accesses,
         cost: Cost::new(paths, formula),
-        writes_memory: info.writes_memory,
+        writes_memory,
         contains_barrier,
     })
 }

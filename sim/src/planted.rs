@@ -38,6 +38,8 @@ defects! {
     BarriersHold128 = "large-groups",
     /// Workgroups that run together have one copy of shared memory.
     GroupsShareMemory = "shared-copies",
+    /// Of a shader's writes to buffers, only atomics leave their core.
+    StoresStayInCore = "message-passing",
     /// Of a chain's compute jobs, the last runs first.
     ComputeJobsReversed = "chained-dispatches",
     /// The T720 writes blue for red and red for blue.

@@ -51,6 +51,8 @@ pub struct DebugOptions {
     pub merge_by_sample: bool,
     /// Compute with at most four half floats at once, as Mesa does.
     pub four_halves: bool,
+    /// Load and store with atomics whatever other invocations may read or write.
+    pub atomic_sharing: bool,
 }
 
 /// The state that a compute shader depends on.

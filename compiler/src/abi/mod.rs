@@ -45,4 +45,4 @@ pub const MAX_COLOR_TARGETS: usize = 8;
 /// Bytes of push constants.
 pub const MAX_PUSH_CONSTANT_BYTES: u32 = 256;
 /// Invocations in one workgroup.
-pub const MAX_WORKGROUP_INVOCATIONS: u32 = 512;
+pub const MAX_WORKGROUP_INVOCATIONS: u32 = 1024;

@@ -29,7 +29,7 @@ pub struct ComputeProgram {
 }
 
 /// How the shader's workgroups map onto the hardware's.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Workgroup {
     /// The size in invocations, or `None` if each dispatch gives one, of at most
     /// [`MAX_WORKGROUP_INVOCATIONS`](super::MAX_WORKGROUP_INVOCATIONS).

@@ -1,6 +1,6 @@
 //! The table of arithmetic operations. What they compute is in `eval`.
 
-use super::named_enum;
+use super::{Scalar, named_enum};
 
 /// The types that an operation takes and gives. Unless noted, it works lane by lane, and its
 /// sources have as many lanes as its result.
@@ -154,6 +154,22 @@ impl Alu {
     /// Whether the first two sources may be exchanged.
     pub const fn commutes(self) -> bool {
         TABLE[self as usize].2 & COMMUTES != 0
+    }
+
+    /// The lane that changes nothing, for the operations with which a subgroup reduces.
+    pub fn identity(self, scalar: Scalar) -> Option<u64> {
+        let largest = scalar.mask() >> 1;
+        Some(match self {
+            Self::IAdd | Self::FAdd | Self::UMax | Self::Or | Self::Xor => 0,
+            Self::IMul => 1,
+            Self::UMin | Self::And => scalar.mask(),
+            Self::SMin => largest,
+            Self::SMax => largest + 1,
+            Self::FMul => scalar.float_bits(1.0),
+            Self::FMin => scalar.float_bits(f64::INFINITY),
+            Self::FMax => scalar.float_bits(f64::NEG_INFINITY),
+            _ => return None,
+        })
     }
 
     /// Whether [`super::Flags::rounding`] applies.

@@ -169,6 +169,11 @@ impl Builder {
         self.fadd(a, negated)
     }
 
+    pub fn one_minus(&mut self, a: Src) -> Src {
+        let negated = self.fneg(a);
+        self.alu_fimm(Alu::FAdd, negated, 1.0)
+    }
+
     pub fn ineg(&mut self, a: Src) -> Src {
         let zero = self.splat(a.ty, 0);
         self.isub(zero, a)

@@ -142,6 +142,8 @@ named_enum! {
 pub struct Flags {
     /// `NoContraction`: no fusing, no reassociation, no rewrite that changes the result.
     pub exact: bool,
+    /// No rewrite may lose a signed zero, an infinity or a NaN.
+    pub keeps_specials: bool,
     /// `RelaxedPrecision`: 32-bit floats here may be computed, or loaded, with 16 bits.
     pub relaxed: bool,
     /// Applies to the operations for which [`Alu::rounds`] holds.

@@ -114,6 +114,8 @@ pub struct Access {
     pub constant: bool,
     /// Other invocations may be watching or writing: every access happens, in order.
     pub volatile: bool,
+    /// A barrier may make it visible to other invocations, or theirs to it.
+    pub non_private: bool,
     /// A killed invocation may make this load at any offset, and that must not fault.
     pub speculative: bool,
     /// The offset if every run-time index is zero. Only robust uniform buffers note it.
@@ -125,8 +127,8 @@ pub struct Access {
 impl Access {
     pub const fn new(space: Space, align: u8) -> Self {
         let constant = matches!(space, Space::Uniform | Space::PushConstant);
-        let (volatile, speculative, in_bounds) = (false, false, false);
-        Self { space, align, constant, volatile, speculative, start: 0, in_bounds }
+        let [volatile, non_private, speculative, in_bounds] = [false; 4];
+        Self { space, align, constant, volatile, non_private, speculative, start: 0, in_bounds }
     }
 }
 

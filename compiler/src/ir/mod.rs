@@ -41,9 +41,10 @@
 //! - Inputs and outputs are read and written where the shader does, any number of times, with
 //!   16- or 32-bit lanes. Indices into them and into locals are not clamped.
 //! - Projection is divided out, and a `ConstOffsets` gather is four gathers.
-//! - Subgroup operations are [`Op::Ballot`] and [`Op::Shuffle`], for [`Modes::subgroup_size`] lanes.
-//! - Rounding modes, `NoContraction` and `RelaxedPrecision` are [`Flags`] of each instruction;
-//!   relaxed arithmetic is still 32 bits wide. The other float controls are in [`Modes`].
+//! - A compute shader's subgroup operations are [`Op::Ballot`], [`Op::Shuffle`] and [`Op::Reduce`],
+//!   for [`Modes::subgroup_size`] lanes. In other stages an invocation is alone, so they are arithmetic.
+//! - Rounding and fast-math modes, `NoContraction` and `RelaxedPrecision` are [`Flags`] of each
+//!   instruction; relaxed arithmetic is still 32 bits wide. The other float controls are in [`Modes`].
 
 mod alu;
 mod builder;
@@ -66,7 +67,7 @@ pub use builder::Builder;
 pub use inst::{Flags, Inst, Rounding, Src, Srcs, Swizzle, Value};
 pub use io::{Interpolation, Io, Sampling, Slot, SystemValue};
 pub use memory::{Access, AtomicOp, Local, LocalId, Resource, ResourceId, ResourceKind, Space};
-pub use op::{Axis, Effect, Op, Scope, Trips};
+pub use op::{Axis, Effect, Op, Scope, Span, Trips};
 pub use rewrite::{Remap, Rewrite};
 pub use shader::{
     DepthLayout, DerivativeGroup, FloatControls, GeometryModes, KernelArg, KernelArgKind, Modes,

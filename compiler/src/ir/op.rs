@@ -23,6 +23,17 @@ named_enum! {
     }
 }
 
+named_enum! {
+    /// Which invocations of a cluster count towards one's result.
+    Span {
+        All = "all",
+        /// Those up to it.
+        Inclusive = "inclusive",
+        /// Those before it.
+        Exclusive = "exclusive",
+    }
+}
+
 /// What an instruction does. Sources are listed in brackets; indices and handles are one `i32`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
@@ -106,6 +117,13 @@ pub enum Op {
     Ballot,
     /// `[value, invocation]`: that invocation's value; anything if it is inactive or out of range.
     Shuffle,
+    /// `[value]`: the values of the active invocations in an aligned `cluster` of the subgroup,
+    /// combined in rising order, starting from the operation's [identity](Alu::identity).
+    Reduce {
+        op: Alu,
+        span: Span,
+        cluster: u8,
+    },
     /// The subgroup clock as an `i32x2`, low word first.
     Clock,
     EmitVertex {
@@ -161,6 +179,12 @@ impl Op {
         matches!(self, Self::Loop(_))
     }
 
+    /// Whether it sees or waits for the rest of its subgroup.
+    pub fn needs_subgroup(&self) -> bool {
+        use Op::*;
+        matches!(self, Ballot | Shuffle | Reduce { .. } | Barrier(Scope::Subgroup))
+    }
+
     pub fn effect(&self) -> Effect {
         match self {
             Self::Const(_) | Self::Undef | Self::Vec | Self::Alu(_) => Effect::Pure,
@@ -177,6 +201,7 @@ impl Op {
             },
             Self::InterpolateAtOffset(_) | Self::InterpolateAtSample(_) => Effect::Convergent,
             Self::Derivative { .. } | Self::Ballot | Self::Shuffle => Effect::Convergent,
+            Self::Reduce { .. } => Effect::Convergent,
             Self::Load(_) | Self::LoadLocal(_) | Self::LoadOutput(_) => Effect::Reads,
             Self::IsHelper => Effect::Reads,
             Self::StoreLocal { .. } | Self::StoreOutput(_) => Effect::Writes,

@@ -67,7 +67,7 @@ impl Shader {
     ///
     /// `visit` gets the new shader so far, the instruction's old name (for side tables made
     /// beforehand) and the instruction, whose sources already name new values. What it appends
-    /// comes before the instruction, and is `exact` if that is. To append after it, push a clone
+    /// comes before the instruction, and is as strict as that is. To append after it, push a clone
     /// and return [`Rewrite::Replace`].
     ///
     /// Once the new shader ends in a `break`, instructions are dropped unseen up to the next marker
@@ -100,7 +100,8 @@ impl Shader {
             }
             let value = Value(index as u32);
             remap.apply(&mut inst);
-            b.flags = Flags { exact: inst.flags.exact, ..Flags::default() };
+            let Flags { exact, keeps_specials, .. } = inst.flags;
+            b.flags = Flags { exact, keeps_specials, ..Flags::default() };
             match visit(&mut b, value, &mut inst) {
                 Rewrite::Keep => remap.set(value, b.push(inst)),
                 Rewrite::Replace(src) => {

@@ -192,11 +192,13 @@ pub struct Image {
     pub sparse: bool,
     /// Every access happens, in order, as in [`super::Access::volatile`].
     pub volatile: bool,
+    /// The shader declares a format of one 32-bit channel, as atomics need.
+    pub one_word: bool,
 }
 
 impl Image {
     pub const fn new(op: ImageOp, shape: ImageShape) -> Self {
-        Self { op, shape, sparse: false, volatile: false }
+        Self { op, shape, sparse: false, volatile: false, one_word: false }
     }
 
     /// The lanes of a texel's coordinate.

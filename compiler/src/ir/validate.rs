@@ -196,6 +196,14 @@ impl Checker<'_> {
             Op::IsHelper => shaped(inst, Type::BOOL, &[]),
             Op::Ballot => shaped(inst, I32, &[Type::BOOL]),
             Op::Shuffle => shaped(inst, ty, &[ty, I32]),
+            Op::Reduce { op, cluster, .. } => {
+                shaped(inst, ty, &[ty])?;
+                let is_operation = op.identity(ty.scalar).is_some()
+                    && alu_types_fit(op.signature(), ty, &[srcs[0]; 2]);
+                let is_cluster = cluster.is_power_of_two()
+                    && u32::from(cluster) <= self.shader.modes.subgroup_size.get();
+                require(is_operation && is_cluster, "a malformed reduction")
+            }
             Op::Clock => shaped(inst, I32.with_lanes(2), &[]),
             Op::Block | Op::Discard | Op::Demote | Op::Barrier(_) | Op::MemoryBarrier => {
                 shaped(inst, Type::VOID, &[])

@@ -42,7 +42,7 @@ pub(super) fn gather_info(shader: &Shader, tables: &Tables) -> ShaderInfo {
                 info.uses_sparse_residency |= image.sparse;
             }
             Op::Derivative { .. } => info.uses_derivatives = true,
-            Op::Ballot | Op::Shuffle | Op::Barrier(Scope::Subgroup) => info.uses_subgroups = true,
+            op if op.needs_subgroup() => info.uses_subgroups = true,
             Op::Barrier(Scope::Workgroup) => info.uses_barrier = true,
             Op::Discard => info.uses_discard = true,
             Op::Demote => info.uses_demote = true,

@@ -14,27 +14,32 @@ mod order;
 mod pressure;
 mod runner;
 mod size;
+mod stage;
 #[cfg(test)]
 mod testing;
 #[cfg(test)]
 mod tests;
 mod trips;
 
+use std::mem::take;
+
 use gather::gather_info;
 use lower::fragment_inputs::Rate;
 use lower::helpers::needs_helpers;
 use lower::link::link_varyings;
-use lower::supported::check_descriptors;
+use lower::supported::{check_descriptors, check_instructions};
 use lower::tables::{Tables, flatten_descriptors};
 use lower::workgroup::mappings;
 use lower::writeout::Epilogue;
-use order::{FragmentIo, StageIo, Threads, VertexIo, finish, lower};
+use order::Phase;
 use runner::{Runner, pass};
+use size::check_size;
+use stage::Findings;
 
 use crate::Error;
 use crate::abi::{
-    Accesses, ComputeKey, GraphicsKey, Options, Preload, Resources, Uniforms, VaryingLayout,
-    Workgroup,
+    Accesses, ComputeKey, DebugOptions, GraphicsKey, Options, Preload, Resources, Uniforms,
+    VaryingLayout, Workgroup,
 };
 use crate::formula::FormulaBuilder;
 use crate::info::ShaderInfo;
@@ -42,7 +47,6 @@ use crate::ir::{Shader, Stage};
 
 pub(crate) use lower::supported::{check_declarations, check_stage};
 pub(crate) use lower::workgroup::register_limit;
-pub(crate) use order::optimize_source;
 
 /// A shader that is ready for the back end, and what it expects of the driver.
 pub(crate) struct LoweredShader {
@@ -50,7 +54,7 @@ pub(crate) struct LoweredShader {
     pub(crate) resources: Resources,
     pub(crate) uniforms: Uniforms,
     pub(crate) preload: Preload,
-    pub(crate) info: ShaderInfo,
+    pub(crate) writes_memory: bool,
     pub(crate) accesses: Accesses,
     pub(crate) formula: FormulaBuilder,
 }
@@ -80,7 +84,43 @@ pub(crate) struct Compute<'a> {
 struct Lowering<'a> {
     runner: Runner,
     tables: Tables<'a>,
-    info: ShaderInfo,
+    key: GraphicsKey,
+    found: Findings,
+}
+
+impl<'a> Lowering<'a> {
+    fn new(shader: Shader, options: &'a Options) -> Self {
+        let (runner, tables) = (Runner::new(shader, options.debug), Tables::new(options));
+        Self { runner, tables, key: GraphicsKey::default(), found: Findings::default() }
+    }
+
+    /// Lowers an optimised shader's inputs, outputs and resources.
+    fn start(mut self) -> Result<Self, Error> {
+        let (shader, options) = (&self.runner.shader, self.tables.options);
+        check_descriptors(shader, options)?;
+        check_instructions(shader, options)?;
+        check_size(shader)?;
+        order::run(&mut self, Phase::Interface)?;
+        Ok(self)
+    }
+
+    /// Lowers the rest, and fits the code to the chip.
+    fn finish(mut self) -> Result<LoweredShader, Error> {
+        order::run(&mut self, Phase::Threads)?;
+        let Findings { uniforms, preload, writes_memory, .. } = self.found;
+        let (shader, resources) = (self.runner.shader, self.tables.resources(&uniforms)?);
+        let Tables { accesses, formula, .. } = self.tables;
+        Ok(LoweredShader { shader, resources, uniforms, preload, writes_memory, accesses, formula })
+    }
+}
+
+/// Puts what the front end emits in SSA form and optimises it.
+pub(crate) fn optimize_source(shader: Shader, debug: DebugOptions) -> Result<Shader, Error> {
+    let options = Options { debug, ..Options::default() };
+    let mut lowering = Lowering::new(shader, &options);
+    lowering.runner.check("the front end")?;
+    order::run(&mut lowering, Phase::Source)?;
+    Ok(lowering.runner.shader)
 }
 
 /// The facts of an optimised shader of any stage, even one that cannot be lowered.
@@ -98,8 +138,8 @@ impl<'a> Compute<'a> {
         options: &'a Options,
         key: &ComputeKey,
     ) -> Result<Self, Error> {
-        let lowering = lower(shader, options, StageIo::Compute)?;
-        let mut mappings = mappings(&lowering.runner.shader, &lowering.info, key);
+        let lowering = Lowering::new(shader, options).start()?;
+        let mut mappings = mappings(&lowering.runner.shader, key);
         if options.debug.small_groups {
             mappings.drain(..mappings.len() - 1);
         }
@@ -107,7 +147,9 @@ impl<'a> Compute<'a> {
     }
 
     pub(crate) fn lower(&self, workgroup: &Workgroup) -> Result<LoweredShader, Error> {
-        finish(self.lowering.clone(), Threads::Workgroup(workgroup))
+        let mut lowering = self.lowering.clone();
+        lowering.found.workgroup = *workgroup;
+        lowering.finish()
     }
 }
 
@@ -118,12 +160,13 @@ pub(crate) fn lower_graphics(
     options: &Options,
     key: &GraphicsKey,
 ) -> Result<(LoweredVertex, Option<LoweredFragment>, VaryingLayout), Error> {
-    let mut vertex_io = VertexIo::default();
-    let mut vertex = lower(vertex, options, StageIo::Vertex(key, &mut vertex_io))?;
-    let VertexIo { needs_named_vertices, outputs, distance_tests, varyings } = vertex_io;
-    let finish_vertex = |vertex| {
-        let lowered = finish(vertex, Threads::Vertices(key.vertices))?;
-        Ok::<_, Error>(LoweredVertex { lowered, needs_named_vertices })
+    let stage = |shader| Lowering { key: key.clone(), ..Lowering::new(shader, options) };
+    let mut vertex = stage(vertex).start()?;
+    let Findings { needs_named_vertices, outputs, distance_tests, varyings, .. } =
+        &mut vertex.found;
+    let (needs_named_vertices, varyings) = (*needs_named_vertices, take(varyings));
+    let finish_vertex = |vertex: Lowering| {
+        Ok::<_, Error>(LoweredVertex { lowered: vertex.finish()?, needs_named_vertices })
     };
     let clips = !distance_tests.is_empty();
     let Some(fragment) = fragment.or_else(|| clips.then(|| Shader::new(Stage::Fragment))) else {
@@ -131,18 +174,20 @@ pub(crate) fn lower_graphics(
         return Ok((finish_vertex(vertex)?, None, layout));
     };
 
-    let mut io = FragmentIo::default();
-    let mut fragment = lower(fragment, options, StageIo::Fragment(key, &distance_tests, &mut io))?;
+    let mut fragment = stage(fragment);
+    fragment.found.distance_tests = take(distance_tests);
+    let mut fragment = fragment.start()?;
     let layout = link_varyings(
-        (&mut vertex.runner.shader, &outputs, varyings),
-        (&mut fragment.runner.shader, io.varyings),
+        (&mut vertex.runner.shader, outputs, varyings),
+        (&mut fragment.runner.shader, take(&mut fragment.found.fragment_table)),
     );
     vertex.runner.check("linking")?;
     fragment.runner.check("linking")?;
 
-    let lowered = finish(fragment, Threads::Fragments)?;
-    let (per_sample, needs_helpers) = (io.rate != Rate::Pixel, needs_helpers(&lowered.shader));
-    let fragment =
-        LoweredFragment { lowered, epilogue: io.epilogue, per_sample, needs_helpers, clips };
+    let (epilogue, per_sample) =
+        (take(&mut fragment.found.epilogue), fragment.found.rate != Rate::Pixel);
+    let lowered = fragment.finish()?;
+    let needs_helpers = needs_helpers(&lowered.shader);
+    let fragment = LoweredFragment { lowered, epilogue, per_sample, needs_helpers, clips };
     Ok((finish_vertex(vertex)?, Some(fragment), layout))
 }

@@ -46,10 +46,19 @@ macro_rules! pass {
 }
 pub(super) use pass;
 
-/// [`pass!`], for one that correctness does not need.
-macro_rules! tune {
-    ($runner:expr, $($rest:tt)*) => {
-        if $runner.debug.no_optimize { false } else { pass!($runner, $($rest)*) }
-    };
+/// Runs the rows of one phase of the list in [`super::order`].
+macro_rules! passes {
+    ($runner:ident, $phase:ident; $(@$label:ident $(
+        $([$condition:expr])? $($pass:ident($($argument:expr),*))|* $(=> $cleanup:ident)?;
+    )*)*) => {$(
+        if $phase == Phase::$label {$(
+            if true $(&& $condition)? {
+                let changes: &[bool] = &[$(pass!($runner, $pass $(, $argument)*)),*];
+                if changes.is_empty() || changes.contains(&true) {
+                    $($cleanup($runner)?;)?
+                }
+            }
+        )*}
+    )*};
 }
-pub(super) use tune;
+pub(super) use passes;

@@ -42,6 +42,7 @@ fn a_workgroup_is_cut_up_or_woven_only_where_it_must_be() {
     assert_eq!(mappings("16x16x2", alone), [([16, 4, 1], [1, 4, 2], 1)]);
     assert_eq!(mappings("16x16x1", together), [([16, 16, 1], [1; 3], 1), ([64, 1, 1], [1; 3], 4)]);
     assert_eq!(mappings("512x1x1", together), [([64, 1, 1], [1; 3], 8)]);
+    assert_eq!(mappings("32x32x1", together), [([64, 1, 1], [1; 3], 16)]);
     assert_eq!(mappings("10x1x1", counts), [([10, 1, 1], [1; 3], 1)]);
     assert_eq!(mappings("10x1x1", "barrier.subgroup"), [([2, 1, 1], [1; 3], 8)]);
 }
@@ -50,8 +51,8 @@ fn a_workgroup_is_cut_up_or_woven_only_where_it_must_be() {
 fn what_cannot_run_is_named() {
     let options = Options::default();
     let error = |size, body| compute(&options, size, body).err().unwrap().to_string();
-    let too_many = "the shader needs 513 invocations a workgroup, and the limit is 512";
-    assert_eq!(error("513x1x1", ""), too_many);
+    let too_many = "the shader needs 1025 invocations a workgroup, and the limit is 1024";
+    assert_eq!(error("1025x1x1", ""), too_many);
     let body = "%id: i32 = system.sample_id\nstore.storage %buffer, %0, %id";
     assert_eq!(error("1x1x1", body), "`sample_id` in a `comp` shader is not supported");
 }

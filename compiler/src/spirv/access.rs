@@ -19,7 +19,11 @@ fn qualify<'w>(pointer: &mut Pointer, words: &'w [u32]) -> &'w [u32] {
     if let Place::Memory(memory) | Place::Descriptor { buffer: Some(memory), .. } =
         &mut pointer.place
     {
-        memory.volatile |= mask.intersects(shared | MemoryAccess::VOLATILE);
+        // The chip's cores are coherent, so barriers alone order these. But programs also wait in
+        // loops on buffers that they have only declared coherent.
+        let is_watched = mask.intersects(shared) && memory.space != Some(Space::Shared);
+        memory.volatile |= is_watched || mask.contains(MemoryAccess::VOLATILE);
+        memory.non_private |= mask.contains(MemoryAccess::NON_PRIVATE_POINTER);
         if let Some(&align) = rest.first().filter(|_| mask.contains(MemoryAccess::ALIGNED)) {
             memory.assume_aligned(align);
         }
@@ -198,11 +202,13 @@ impl Translator<'_> {
         scalar: Scalar,
         build: &dyn Fn(&mut Builder, Access, &[Src]) -> Src,
     ) -> Src {
-        let Memory { volatile, constant, .. } = memory;
+        let Memory { volatile, non_private, constant, .. } = memory;
         let (align, constant) = (memory.alignment(scalar), constant && !volatile);
+        let constant = constant && !(non_private && memory.space == Some(Space::Storage));
         let is_indexed = memory.space == Some(Space::Uniform) && memory.offset.dynamic.is_some();
         let start = if self.robust_buffers && is_indexed { memory.offset.constant } else { 0 };
-        let access = |space| Access { constant, volatile, start, ..Access::new(space, align) };
+        let access =
+            |space| Access { constant, volatile, non_private, start, ..Access::new(space, align) };
         let address = match (memory.space, memory.base) {
             (Some(Space::Global) | None, Some(base)) => self.global_address(base, memory.offset),
             _ => self.emit_linear(memory.offset),

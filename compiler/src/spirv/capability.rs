@@ -42,6 +42,7 @@ pub(super) const SUPPORTED: &[Capability] = &[
     SignedZeroInfNanPreserve,
     RoundingModeRTE,
     RoundingModeRTZ,
+    FloatControls2,
     // Images
     ImageGatherExtended,
     StorageImageMultisample,

@@ -17,6 +17,7 @@ use crate::ir::{
 struct Handles {
     shape: ImageShape,
     kind: ResourceKind,
+    one_word: bool,
     image: Src,
     sampler: Option<Src>,
     non_uniform: bool,
@@ -141,13 +142,15 @@ impl Translator<'_> {
             Kind::SampledImage { image } => image,
             _ => object.ty,
         };
-        let (Kind::Image { shape, kind }, Some(&image)) = (self.types[image].kind, leaves.first())
+        let (Kind::Image { shape, kind, one_word }, Some(&image)) =
+            (self.types[image].kind, leaves.first())
         else {
             return Err(malformed("an image is expected"));
         };
         Ok(Handles {
             shape,
             kind,
+            one_word,
             image,
             sampler: leaves.get(1).copied(),
             non_uniform: object.non_uniform,
@@ -307,7 +310,8 @@ impl Translator<'_> {
         let (handles, operands) = (self.handles(inst.arg(0)?)?, Operands::new(inst.args(2))?);
         let shape = self.read_shape(inst, handles, operands)?;
         let result = if handles.kind == ResourceKind::Image {
-            let image = Image { sparse, ..self.storage_op(ImageOp::Load, shape, operands) };
+            let image =
+                Image { sparse, shape, ..self.storage_op(ImageOp::Load, handles, operands) };
             let srcs =
                 self.texel(&image, handles.image, inst.arg(1)?, operands.get(Operand::SAMPLE, 0)?)?;
             self.b.emit(ir::Op::Image(image), shape.class.scalar().x(4 + u8::from(sparse)), &srcs)
@@ -338,12 +342,13 @@ impl Translator<'_> {
         self.define_texel(inst, texel)
     }
 
-    fn storage_op(&self, op: ImageOp, shape: ImageShape, operands: Operands<'_>) -> Image {
-        let watched =
-            Operand::MAKE_TEXEL_AVAILABLE | Operand::MAKE_TEXEL_VISIBLE | Operand::VOLATILE_TEXEL;
+    fn storage_op(&self, op: ImageOp, handles: Handles, operands: Operands<'_>) -> Image {
+        // What makes a texel available or visible is also non-private.
+        let watched = Operand::NON_PRIVATE_TEXEL | Operand::VOLATILE_TEXEL;
         Image {
+            one_word: handles.one_word,
             volatile: self.coherent_images || operands.mask.intersects(watched),
-            ..Image::new(op, shape)
+            ..Image::new(op, handles.shape)
         }
     }
 
@@ -362,8 +367,8 @@ impl Translator<'_> {
         ensure(handles.kind == ResourceKind::Image, "only a storage image can be written")?;
         let given = num_class(self.types[self.type_of(inst.word(2)?)?].kind);
         let class = operands.class(if self.entry.kernel { given } else { handles.shape.class });
-        let image =
-            self.storage_op(ImageOp::Store, ImageShape { class, ..handles.shape }, operands);
+        let shape = ImageShape { class, ..handles.shape };
+        let image = Image { shape, ..self.storage_op(ImageOp::Store, handles, operands) };
         let mut srcs =
             self.texel(&image, handles.image, inst.word(1)?, operands.get(Operand::SAMPLE, 0)?)?;
         let widen = match class {
@@ -381,11 +386,13 @@ impl Translator<'_> {
 
     fn texel_pointer(&mut self, inst: Instruction<'_>) -> Result<()> {
         let pointer = self.pointer(inst.arg(0)?)?;
-        let Kind::Image { shape, kind: ResourceKind::Image } = self.types[pointer.pointee].kind
+        let Kind::Image { shape, kind: ResourceKind::Image, one_word } =
+            self.types[pointer.pointee].kind
         else {
             return Err(malformed("a storage image is expected"));
         };
-        let (image, handle) = (Image::new(ImageOp::Load, shape), self.load(pointer)?[0]);
+        let (image, handle) =
+            (Image { one_word, ..Image::new(ImageOp::Load, shape) }, self.load(pointer)?[0]);
         let srcs = self.texel(&image, handle, inst.arg(1)?, Some(inst.arg(2)?))?;
         let place = Place::Texel(image, [srcs[0], srcs[1], srcs[srcs.len() - 1]]);
         let (_, pointee) = self.types.pointer(self.result_type(inst)?)?;
@@ -393,7 +400,8 @@ impl Translator<'_> {
     }
 
     fn query(&mut self, inst: Instruction<'_>, op: TexOp) -> Result<()> {
-        let Handles { shape, kind, image, sampler, non_uniform } = self.handles(inst.arg(0)?)?;
+        let Handles { shape, kind, image, sampler, non_uniform, .. } =
+            self.handles(inst.arg(0)?)?;
         let result = match (kind, op) {
             (ResourceKind::Image, TexOp::Levels) => self.b.u32(1),
             (ResourceKind::Image, _) => {

@@ -161,6 +161,7 @@ impl Translator<'_> {
             } else if self.entry.stage == Stage::Fragment {
                 modes.sample_shading |= decorations.has(Decoration::Sample)
                     || matches!(builtin, Some(BuiltIn::SampleId | BuiltIn::SamplePosition));
+                self.sees_place_in_quad |= builtin == Some(BuiltIn::SubgroupLocalInvocationId);
             }
         }
         Ok(())
@@ -351,6 +352,7 @@ impl Translator<'_> {
                 })
             }
             BuiltIn::SubgroupSize | BuiltIn::SubgroupMaxSize => self.b.u32(self.subgroup_size()),
+            BuiltIn::SubgroupLocalInvocationId => self.invocation(),
             BuiltIn::NumSubgroups | BuiltIn::NumEnqueuedSubgroups => {
                 let invocations = self.workgroup_invocations();
                 let padded =
@@ -402,7 +404,6 @@ fn plain_system_value(builtin: BuiltIn) -> Option<SystemValue> {
         BuiltIn::WorkgroupId => SystemValue::WorkgroupId,
         BuiltIn::NumWorkgroups => SystemValue::NumWorkgroups,
         BuiltIn::SubgroupId => SystemValue::SubgroupId,
-        BuiltIn::SubgroupLocalInvocationId => SystemValue::SubgroupInvocation,
         _ => return None,
     })
 }

@@ -49,7 +49,7 @@ pub(super) fn refract(b: &mut Builder, incident: Src, normal: Src, eta: Src) -> 
     let cosine = dot(b, normal, incident);
     let (sine_squared, eta_squared) = (one_minus_square(b, cosine), b.fmul(eta, eta));
     let bent = b.fmul(eta_squared, sine_squared);
-    let k = one_minus(b, bent);
+    let k = b.one_minus(bent);
     let (root, along) = (b.alu(Alu::FSqrt, &[k]), b.fmul(eta, cosine));
     let depth = b.fadd(along, root);
     let (kept, change) = (b.fmul(eta, incident), b.fmul(depth, normal));
@@ -63,13 +63,9 @@ fn subtract_from(b: &mut Builder, constant: f64, x: Src) -> Src {
     b.alu_fimm(Alu::FAdd, negated, constant)
 }
 
-fn one_minus(b: &mut Builder, x: Src) -> Src {
-    subtract_from(b, 1.0, x)
-}
-
 fn one_minus_square(b: &mut Builder, x: Src) -> Src {
     let square = b.fmul(x, x);
-    one_minus(b, square)
+    b.one_minus(square)
 }
 
 /// `value`, negated where `sign` is below zero.
@@ -96,8 +92,9 @@ pub(super) fn remainder(b: &mut Builder, x: Src, y: Src, round: Alu) -> Src {
 }
 
 pub(super) fn mix(b: &mut Builder, x: Src, y: Src, weight: Src) -> Src {
-    if b.flags.exact || b.shader.modes.float(x.scalar()).preserve_specials {
-        let rest = one_minus(b, weight);
+    if b.flags.exact || b.flags.keeps_specials || b.shader.modes.float(x.scalar()).preserve_specials
+    {
+        let rest = b.one_minus(weight);
         let (from_x, from_y) = (b.fmul(x, rest), b.fmul(y, weight));
         return b.fadd(from_x, from_y);
     }
@@ -183,7 +180,7 @@ pub(super) fn acos(b: &mut Builder, x: Src) -> Src {
     /// Abramowitz and Stegun, 4.4.45: a relative error of 5e-5.
     const FIT: [f64; 4] = [1.5707288, -0.2121144, 0.0742610, -0.0187293];
     let size = b.fabs(x);
-    let (factor, rest) = (polynomial(b, size, &FIT), one_minus(b, size));
+    let (factor, rest) = (polynomial(b, size, &FIT), b.one_minus(size));
     let root = b.alu(Alu::FSqrt, &[rest]);
     let angle = b.fmul(root, factor);
     mirror_below_zero(b, angle, x)
@@ -203,7 +200,7 @@ pub(super) fn tanh(b: &mut Builder, x: Src) -> Src {
     let size = b.fabs(x);
     let exponent = b.alu_fimm(Alu::FMul, size, -2.0 * LOG2_E);
     let power = b.alu(Alu::FExp2, &[exponent]);
-    let (difference, sum) = (one_minus(b, power), b.alu_fimm(Alu::FAdd, power, 1.0));
+    let (difference, sum) = (b.one_minus(power), b.alu_fimm(Alu::FAdd, power, 1.0));
     let ratio = b.fdiv(difference, sum);
     negate_below_zero(b, ratio, x)
 }
@@ -218,7 +215,7 @@ pub(super) fn area(b: &mut Builder, x: Src, sign: f64) -> Src {
 }
 
 pub(super) fn atanh(b: &mut Builder, x: Src) -> Src {
-    let (sum, difference) = (b.alu_fimm(Alu::FAdd, x, 1.0), one_minus(b, x));
+    let (sum, difference) = (b.alu_fimm(Alu::FAdd, x, 1.0), b.one_minus(x));
     let ratio = b.fdiv(sum, difference);
     let binary = b.alu(Alu::FLog2, &[ratio]);
     b.alu_fimm(Alu::FMul, binary, 0.5 * LN_2)

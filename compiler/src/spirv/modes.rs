@@ -1,6 +1,6 @@
 //! Execution modes.
 
-use spirv::{ExecutionMode as Mode, Op};
+use spirv::{ExecutionMode as Mode, FPFastMathMode as FastMath, Op};
 
 use super::binary::Instruction;
 use super::error::{Result, ensure, malformed, unsupported};
@@ -23,6 +23,14 @@ impl Translator<'_> {
         if mode == Mode::LocalSizeId {
             let size = |axis| Ok(self.integer_constant(inst.arg(axis)?)? as u32);
             self.b.shader.modes.workgroup_size = Some([size(0)?, size(1)?, size(2)?]);
+            return Ok(());
+        }
+        if mode == Mode::FPFastMathDefault {
+            let scalar = self.types.number(self.types.get(inst.arg(0)?)?)?.scalar;
+            let allowed = FastMath::from_bits_retain(self.integer_constant(inst.arg(1)?)? as u32);
+            // A width that is given no default is allowed nothing.
+            self.fast_math.get_or_insert([FastMath::NONE; 3])[FloatControls::index(scalar)] =
+                allowed;
             return Ok(());
         }
         let geometry = self.entry.stage == Stage::Geometry;

@@ -74,6 +74,7 @@ pub(super) struct Memory {
     /// The distance between the lanes of a row-major matrix's column.
     pub lane_stride: Option<u32>,
     pub volatile: bool,
+    pub non_private: bool,
     pub constant: bool,
 }
 
@@ -92,6 +93,7 @@ impl Memory {
             matrix: None,
             lane_stride: None,
             volatile: false,
+            non_private: false,
             constant: matches!(space, Space::Uniform | Space::PushConstant),
         }
     }

@@ -1,30 +1,31 @@
-//! Subgroup operations. A subgroup is so small that ballots and shuffles make all of them cheaply.
+//! Subgroup operations.
+//!
+//! The chip's threads cannot see each other. A compute shader runs a whole subgroup in one thread.
+//! In any other stage an invocation is the only active one of its subgroup, which leaves arithmetic.
 
 use spirv::{BuiltIn, GroupOperation, Op as Spv};
 
 use super::binary::Instruction;
-use super::error::{Result, ensure, unsupported};
+use super::error::{Result, ensure, malformed, unsupported};
 use super::math::{find_lsb, find_msb};
 use super::translator::{Translator, unknown};
-use crate::ir::{Alu, Op, QUAD_SIZE, Scalar, Scope, Src, SystemValue, Type};
+use crate::ir::{Alu, Op, QUAD_SIZE, Scalar, Scope, Span, Src, Stage, SystemValue, Type};
 
-/// The operation of a reduction, and its identity for lanes of `scalar`.
-fn reduction(op: Spv, scalar: Scalar) -> Option<(Alu, u64)> {
-    let largest = scalar.mask() >> 1;
+fn reduction(op: Spv) -> Option<Alu> {
     Some(match op {
-        Spv::GroupNonUniformIAdd => (Alu::IAdd, 0),
-        Spv::GroupNonUniformFAdd => (Alu::FAdd, 0),
-        Spv::GroupNonUniformIMul => (Alu::IMul, 1),
-        Spv::GroupNonUniformFMul => (Alu::FMul, scalar.float_bits(1.0)),
-        Spv::GroupNonUniformSMin => (Alu::SMin, largest),
-        Spv::GroupNonUniformUMin => (Alu::UMin, u64::MAX),
-        Spv::GroupNonUniformFMin => (Alu::FMin, scalar.float_bits(f64::INFINITY)),
-        Spv::GroupNonUniformSMax => (Alu::SMax, !largest),
-        Spv::GroupNonUniformUMax => (Alu::UMax, 0),
-        Spv::GroupNonUniformFMax => (Alu::FMax, scalar.float_bits(f64::NEG_INFINITY)),
-        Spv::GroupNonUniformBitwiseAnd | Spv::GroupNonUniformLogicalAnd => (Alu::And, u64::MAX),
-        Spv::GroupNonUniformBitwiseOr | Spv::GroupNonUniformLogicalOr => (Alu::Or, 0),
-        Spv::GroupNonUniformBitwiseXor | Spv::GroupNonUniformLogicalXor => (Alu::Xor, 0),
+        Spv::GroupNonUniformIAdd => Alu::IAdd,
+        Spv::GroupNonUniformFAdd => Alu::FAdd,
+        Spv::GroupNonUniformIMul => Alu::IMul,
+        Spv::GroupNonUniformFMul => Alu::FMul,
+        Spv::GroupNonUniformSMin => Alu::SMin,
+        Spv::GroupNonUniformUMin => Alu::UMin,
+        Spv::GroupNonUniformFMin => Alu::FMin,
+        Spv::GroupNonUniformSMax => Alu::SMax,
+        Spv::GroupNonUniformUMax => Alu::UMax,
+        Spv::GroupNonUniformFMax => Alu::FMax,
+        Spv::GroupNonUniformBitwiseAnd | Spv::GroupNonUniformLogicalAnd => Alu::And,
+        Spv::GroupNonUniformBitwiseOr | Spv::GroupNonUniformLogicalOr => Alu::Or,
+        Spv::GroupNonUniformBitwiseXor | Spv::GroupNonUniformLogicalXor => Alu::Xor,
         _ => return None,
     })
 }
@@ -38,18 +39,15 @@ impl Translator<'_> {
         let ty = self.types.number(self.result_type(inst)?)?;
         let result = match inst.op {
             Spv::GroupNonUniformElect => {
-                let (first, own) = (self.first_active(), self.invocation());
-                self.b.ieq(first, own)
+                let always = self.b.bool(true);
+                let is_later =
+                    self.reduce(Alu::Or, Span::Exclusive, self.subgroup_size(), always)?;
+                self.b.not(is_later)
             }
-            Spv::GroupNonUniformAny => {
+            Spv::GroupNonUniformAny | Spv::GroupNonUniformAll => {
+                let op = if inst.op == Spv::GroupNonUniformAny { Alu::Or } else { Alu::And };
                 let condition = self.src(inst.arg(1)?)?;
-                let votes = self.ballot(condition);
-                self.b.alu_imm(Alu::INe, votes, 0)
-            }
-            Spv::GroupNonUniformAll => {
-                let condition = self.src(inst.arg(1)?)?;
-                let fails = self.b.not(condition);
-                self.nowhere(fails)
+                self.reduce(op, Span::All, self.subgroup_size(), condition)?
             }
             Spv::GroupNonUniformAllEqual => {
                 let (value, first) = (self.src(inst.arg(1)?)?, self.first_active());
@@ -61,7 +59,8 @@ impl Translator<'_> {
                 };
                 let differs = self.b.alu(unequal, &[value, other]);
                 let differs = self.b.alu(Alu::Any, &[differs]);
-                self.nowhere(differs)
+                let agrees = self.b.not(differs);
+                self.reduce(Alu::And, Span::All, self.subgroup_size(), agrees)?
             }
             Spv::GroupNonUniformBallot => {
                 let condition = self.src(inst.arg(1)?)?;
@@ -73,8 +72,12 @@ impl Translator<'_> {
             | Spv::GroupNonUniformBallotBitCount
             | Spv::GroupNonUniformBallotFindLSB
             | Spv::GroupNonUniformBallotFindMSB => self.read_ballot(inst, ty)?,
-            op => match reduction(op, ty.scalar) {
-                Some((op, identity)) => self.reduce(inst, op, identity)?,
+            op => match reduction(op) {
+                Some(op) => {
+                    let (span, cluster) = (self.span(inst)?, self.cluster_size(inst)?);
+                    let value = self.src(inst.arg(2)?)?;
+                    self.reduce(op, span, cluster as u32, value)?
+                }
                 None => {
                     let (value, source) = (self.src(inst.arg(1)?)?, self.shuffle_source(inst)?);
                     self.shuffle_from(value, source)
@@ -93,31 +96,57 @@ impl Translator<'_> {
         (1 << self.subgroup_size()) - 1
     }
 
-    fn invocation(&mut self) -> Src {
-        self.b.system(SystemValue::SubgroupInvocation)
+    /// Whether each invocation is the only active one of its subgroup.
+    pub(super) fn is_alone(&self) -> bool {
+        self.entry.stage != Stage::Compute
+    }
+
+    /// `SubgroupLocalInvocationId`. A fragment's is its place in the quad, if the shader could tell.
+    pub(super) fn invocation(&mut self) -> Src {
+        if !self.is_alone() {
+            return self.b.system(SystemValue::SubgroupInvocation);
+        } else if !self.sees_place_in_quad {
+            return self.zero;
+        }
+        let b = &mut self.b;
+        let coord = b.system(SystemValue::FragCoord).pick(0..2);
+        let pixel = b.convert(Alu::F2U, coord, Scalar::I32);
+        let odd = b.alu_imm(Alu::And, pixel, 1);
+        let row = b.alu_imm(Alu::Shl, odd.lane(1), 1);
+        b.or(odd.lane(0), row)
     }
 
     fn ballot(&mut self, condition: Src) -> Src {
-        self.b.emit(Op::Ballot, Type::I32, &[condition])
-    }
-
-    fn active(&mut self) -> Src {
-        let always = self.b.bool(true);
-        self.ballot(always)
+        if !self.is_alone() {
+            return self.b.emit(Op::Ballot, Type::I32, &[condition]);
+        }
+        let own = self.subgroup_mask(BuiltIn::SubgroupEqMask);
+        self.b.select(condition, own, self.zero)
     }
 
     fn first_active(&mut self) -> Src {
-        let active = self.active();
+        let always = self.b.bool(true);
+        let active = self.ballot(always);
         find_lsb(&mut self.b, active)
     }
 
-    fn nowhere(&mut self, condition: Src) -> Src {
-        let votes = self.ballot(condition);
-        self.b.alu_imm(Alu::IEq, votes, 0)
+    fn shuffle_from(&mut self, value: Src, invocation: Src) -> Src {
+        if self.is_alone() {
+            value
+        } else {
+            self.b.emit(Op::Shuffle, value.ty, &[value, invocation])
+        }
     }
 
-    fn shuffle_from(&mut self, value: Src, invocation: Src) -> Src {
-        self.b.emit(Op::Shuffle, value.ty, &[value, invocation])
+    fn reduce(&mut self, op: Alu, span: Span, cluster: u32, value: Src) -> Result<Src> {
+        let identity = op.identity(value.scalar()).ok_or_else(|| malformed("no such reduction"))?;
+        Ok(match span {
+            _ if !self.is_alone() && cluster > 1 => {
+                self.b.emit(Op::Reduce { op, span, cluster: cluster as u8 }, value.ty, &[value])
+            }
+            Span::Exclusive => self.b.splat(value.ty, identity),
+            Span::All | Span::Inclusive => value,
+        })
     }
 
     /// The first word of one of the `Subgroup*Mask` built-ins.
@@ -173,35 +202,13 @@ impl Translator<'_> {
         Ok(size.min(self.subgroup_size().into()))
     }
 
-    /// The invocations whose values count towards this one's result.
-    fn contributors(&mut self, inst: Instruction<'_>) -> Result<Src> {
+    fn span(&self, inst: Instruction<'_>) -> Result<Span> {
         Ok(match inst.named(3, "group operation", GroupOperation::from_u32)? {
-            GroupOperation::Reduce => self.b.u32(self.everyone() as u32),
-            GroupOperation::InclusiveScan => self.subgroup_mask(BuiltIn::SubgroupLeMask),
-            GroupOperation::ExclusiveScan => self.subgroup_mask(BuiltIn::SubgroupLtMask),
-            GroupOperation::ClusteredReduce => {
-                let (size, own) = (self.cluster_size(inst)?, self.invocation());
-                let (cluster, first) =
-                    (self.b.u32((1 << size) - 1), self.b.alu_imm(Alu::And, own, !(size - 1)));
-                self.b.shl(cluster, first)
-            }
+            GroupOperation::Reduce | GroupOperation::ClusteredReduce => Span::All,
+            GroupOperation::InclusiveScan => Span::Inclusive,
+            GroupOperation::ExclusiveScan => Span::Exclusive,
             operation => return Err(unsupported(format_args!("group operation {operation:?}"))),
         })
-    }
-
-    fn reduce(&mut self, inst: Instruction<'_>, op: Alu, identity: u64) -> Result<Src> {
-        let (value, wanted, active) =
-            (self.src(inst.arg(2)?)?, self.contributors(inst)?, self.active());
-        let (counted, identity) = (self.b.and(wanted, active), self.b.splat(value.ty, identity));
-        let size = self.subgroup_size();
-        let term = |index: u32| {
-            let (bit, source) = (self.b.alu_imm(Alu::And, counted, 1 << index), self.b.u32(index));
-            let (counts, theirs) =
-                (self.b.alu_imm(Alu::INe, bit, 0), self.shuffle_from(value, source));
-            self.b.select(counts, theirs, identity)
-        };
-        let terms: Vec<_> = (0..size).map(term).collect();
-        Ok(terms[1..].iter().fold(terms[0], |sum, &term| self.b.alu(op, &[sum, term])))
     }
 
     fn read_ballot(&mut self, inst: Instruction<'_>, ty: Type) -> Result<Src> {
@@ -212,7 +219,11 @@ impl Translator<'_> {
             Spv::GroupNonUniformBallotFindLSB => find_lsb(&mut self.b, bits),
             Spv::GroupNonUniformBallotFindMSB => find_msb(&mut self.b, bits),
             Spv::GroupNonUniformBallotBitCount => {
-                let wanted = self.contributors(inst)?;
+                let wanted = match self.span(inst)? {
+                    Span::All => bits,
+                    Span::Inclusive => self.subgroup_mask(BuiltIn::SubgroupLeMask),
+                    Span::Exclusive => self.subgroup_mask(BuiltIn::SubgroupLtMask),
+                };
                 let counted = self.b.and(bits, wanted);
                 self.b.alu(Alu::BitCount, &[counted])
             }

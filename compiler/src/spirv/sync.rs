@@ -16,7 +16,10 @@ impl Translator<'_> {
     pub(super) fn sync(&mut self, inst: Instruction<'_>) -> Result<()> {
         let stream = || inst.word(0).map_or(Ok(0), |id| self.integer_constant(id).map(|n| n as u8));
         let op = match inst.op {
-            Spv::ControlBarrier => Op::Barrier(self.scope(inst.word(0)?)?),
+            Spv::ControlBarrier => match self.scope(inst.word(0)?)? {
+                Scope::Subgroup if self.is_alone() => Op::MemoryBarrier,
+                scope => Op::Barrier(scope),
+            },
             Spv::MemoryBarrier => Op::MemoryBarrier,
             Spv::DemoteToHelperInvocation => Op::Demote,
             Spv::EmitVertex | Spv::EmitStreamVertex => Op::EmitVertex { stream: stream()? },

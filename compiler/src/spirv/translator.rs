@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use spirv::{Decoration, FPRoundingMode, Op};
+use spirv::{Decoration, FPFastMathMode as FastMath, FPRoundingMode, Op};
 
 use super::Request;
 use super::binary::{Id, Instruction};
@@ -12,7 +12,14 @@ use super::module::{Entry, Import, Module};
 use super::pointer::Pointer;
 use super::types::{TypeId, Types};
 use super::{limits, scope};
-use crate::ir::{self, Alu, Builder, Flags, Rounding, Scalar, Shader, Src, Type};
+use crate::ir::{self, Alu, Builder, Flags, FloatControls, Rounding, Scalar, Shader, Src, Type};
+
+/// The passes make no finer distinctions than these two.
+const INEXACT: FastMath = FastMath::ALLOW_RECIP
+    .union(FastMath::ALLOW_CONTRACT)
+    .union(FastMath::ALLOW_REASSOC)
+    .union(FastMath::ALLOW_TRANSFORM);
+const NO_SPECIALS: FastMath = FastMath::NOT_NAN.union(FastMath::NOT_INF).union(FastMath::NSZ);
 
 /// A value's parts; see `types`.
 pub(super) type Leaves = SmallVec<[Src; 2]>;
@@ -52,7 +59,11 @@ pub(super) struct Translator<'m> {
     pub explicit_shared: bool,
     /// Some image variable in use is `Coherent` or `Volatile`, so all are taken to be.
     pub coherent_images: bool,
+    /// A fragment shader's interface has `SubgroupLocalInvocationId`.
+    pub sees_place_in_quad: bool,
     pub always_exact: bool,
+    /// The entry point's `FPFastMathDefault` for floats of 16, 32 and 64 bits, if it has any.
+    pub fast_math: Option<[FastMath; 3]>,
     pub robust_buffers: bool,
     /// Steps taken, towards the same limit as instructions made.
     work: usize,
@@ -78,7 +89,9 @@ pub(super) fn translate<'m>(
         workgroup_size_constant: None,
         explicit_shared: false,
         coherent_images: false,
+        sees_place_in_quad: false,
         always_exact: false,
+        fast_math: None,
         robust_buffers: request.robust_buffers,
         work: 0,
     };
@@ -170,8 +183,19 @@ impl Translator<'_> {
         let float = leaf.map(|ty| ty.scalar).filter(|scalar| scalar.is_float());
         let rounding = decorations.get(Decoration::FPRoundingMode).and_then(rounding);
         let declared = || self.b.shader.modes.float(float?).rounding;
+        let allowed = decorations.get(Decoration::FPFastMathMode).map(FastMath::from_bits_retain);
+        let allowed = allowed.or_else(|| match (float, leaf) {
+            (Some(float), _) => Some(self.fast_math?[FloatControls::index(float)]),
+            // Nothing inexact is done to what gives an integer or a boolean.
+            (None, Some(_)) => None,
+            (None, None) => self.fast_math.and(Some(FastMath::NONE)),
+        });
+        let forbids = |modes| !self.entry.kernel && allowed.is_some_and(|it| !it.contains(modes));
         self.b.flags = Flags {
-            exact: self.always_exact || decorations.has(Decoration::NoContraction),
+            exact: self.always_exact
+                || decorations.has(Decoration::NoContraction)
+                || forbids(INEXACT),
+            keeps_specials: forbids(NO_SPECIALS),
             relaxed: decorations.has(Decoration::RelaxedPrecision),
             rounding: rounding.or_else(declared).unwrap_or_default(),
         };

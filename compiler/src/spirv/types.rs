@@ -6,7 +6,7 @@
 
 use std::ops::Index;
 
-use spirv::{AccessQualifier, Decoration, Op, StorageClass};
+use spirv::{AccessQualifier, Decoration, ImageFormat, Op, StorageClass};
 
 use super::binary::{Id, Instruction};
 use super::decoration::Decorations;
@@ -44,6 +44,8 @@ pub(super) enum Kind {
     Image {
         shape: ImageShape,
         kind: ResourceKind,
+        /// The format has one 32-bit channel.
+        one_word: bool,
     },
     Sampler,
     /// Two leaves: the image and the sampler.
@@ -268,7 +270,10 @@ impl<'m> Translator<'m> {
             inst.rest(8).first().is_some_and(|&access| access != AccessQualifier::ReadOnly as u32);
         let storage = dim != Dim::Subpass && (inst.word(6)? == 2 || writable);
         let kind = if storage { ResourceKind::Image } else { ResourceKind::Texture };
-        Ok(Kind::Image { shape: ImageShape { dim, arrayed, multisampled, class }, kind })
+        let format = ImageFormat::from_u32(inst.word(7)?);
+        let one_word =
+            matches!(format, Some(ImageFormat::R32f | ImageFormat::R32i | ImageFormat::R32ui));
+        Ok(Kind::Image { shape: ImageShape { dim, arrayed, multisampled, class }, kind, one_word })
     }
 
     /// The type that holds a lane of `scalar` in memory.

@@ -3,6 +3,7 @@
 mod control_flow;
 mod errors;
 mod layouts;
+mod permissions;
 mod precision;
 mod resources;
 mod specialization;

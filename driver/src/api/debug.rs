@@ -21,6 +21,7 @@ pub struct DebugSwitches {
 type Switch = (&'static str, fn(&mut DebugSwitches), &'static str);
 
 const SWITCHES: &[Switch] = &[
+    ("atomics", |on| on.compiler.atomic_sharing = true, "load and store shared data with atomics"),
     (
         "fencetimes",
         |on| on.fallbacks.fence_times = true,

@@ -1,6 +1,7 @@
 //! The device's limits. Where the chip's precision is unknown, they promise what Arm's driver does.
 
 use ash::vk;
+use embla_compiler::abi::MAX_WORKGROUP_INVOCATIONS;
 
 use crate::resource::{GpuInfo, limits};
 
@@ -75,8 +76,8 @@ pub(super) fn device_limits() -> vk::PhysicalDeviceLimits {
 
         max_compute_shared_memory_size: 32 << 10,
         max_compute_work_group_count: [65535; 3],
-        max_compute_work_group_invocations: 512,
-        max_compute_work_group_size: [512, 512, 64],
+        max_compute_work_group_invocations: MAX_WORKGROUP_INVOCATIONS,
+        max_compute_work_group_size: [MAX_WORKGROUP_INVOCATIONS, MAX_WORKGROUP_INVOCATIONS, 64],
 
         // Known: positions are stored rounded to 1/256 of a pixel.
         sub_pixel_precision_bits: 8,

@@ -24,8 +24,19 @@ impl PhysicalDevice {
             device_uuid: uuid(&format!("mali{:08x}", self.device_id())),
             driver_uuid: driver_uuid(),
             subgroup_size: SubgroupSize::default().get(),
-            subgroup_supported_stages: vk::ShaderStageFlags::COMPUTE,
-            subgroup_supported_operations: vk::SubgroupFeatureFlags::BASIC,
+            subgroup_supported_stages: vk::ShaderStageFlags::COMPUTE
+                | vk::ShaderStageFlags::VERTEX
+                | vk::ShaderStageFlags::FRAGMENT,
+            // Not the quad operations: a fragment is alone in its subgroup.
+            subgroup_supported_operations: vk::SubgroupFeatureFlags::BASIC
+                | vk::SubgroupFeatureFlags::VOTE
+                | vk::SubgroupFeatureFlags::ARITHMETIC
+                | vk::SubgroupFeatureFlags::BALLOT
+                | vk::SubgroupFeatureFlags::SHUFFLE
+                | vk::SubgroupFeatureFlags::SHUFFLE_RELATIVE
+                | vk::SubgroupFeatureFlags::CLUSTERED
+                | vk::SubgroupFeatureFlags::ROTATE_KHR
+                | vk::SubgroupFeatureFlags::ROTATE_CLUSTERED_KHR,
             // Only the scissor clips in x and y, so a wide point does not pop at the viewport's edge.
             point_clipping_behavior: vk::PointClippingBehavior::USER_CLIP_PLANES_ONLY,
             max_multiview_view_count: 6,

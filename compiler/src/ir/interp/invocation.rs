@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::memory::{Memory, POISON, decode, encode};
-use super::{MAX_ROUNDS, Program, is_subgroup_op};
+use super::{MAX_ROUNDS, Program};
 use crate::ir::eval::{self, Lanes};
 use crate::ir::{Access, Alu, AtomicOp, Inst, LocalId, Op, Scope, Src, SystemValue, Type, Value};
 
@@ -60,7 +60,7 @@ impl<'a> Invocation<'a> {
             // Waiting at the end of a loop keeps a subgroup in one round.
             let waits = inst.op == Op::Barrier(Scope::Workgroup)
                 || (self.program.has_subgroup_ops
-                    && (is_subgroup_op(inst.op) || inst.op == Op::EndLoop));
+                    && (inst.op.needs_subgroup() || inst.op == Op::EndLoop));
             if waits {
                 break;
             }

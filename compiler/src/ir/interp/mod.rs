@@ -13,7 +13,7 @@ mod memory;
 use invocation::Invocation;
 use memory::Memory;
 
-use super::{Op, Scope, Shader, Value};
+use super::{Op, Scope, Shader, Span, Value, eval};
 
 /// A dispatch, with the memory that it reads and writes.
 #[derive(Clone, Debug, Default)]
@@ -85,7 +85,7 @@ impl<'a> Program<'a> {
             shader,
             partners: shader.partners(),
             local_starts,
-            has_subgroup_ops: shader.insts.iter().any(|inst| is_subgroup_op(inst.op)),
+            has_subgroup_ops: shader.insts.iter().any(|inst| inst.op.needs_subgroup()),
             groups: dispatch.groups,
             size: shader.modes.workgroup_size.unwrap_or(dispatch.workgroup_size),
         }
@@ -136,6 +136,20 @@ impl<'a> Program<'a> {
                     Some([active.iter().map(|&lane| read(lane, 0)[0] << lane).sum(), 0, 0, 0])
                 }
                 Op::Shuffle => Some(read(read(lane, 1)[0] as usize % subgroup.len(), 0)),
+                Op::Reduce { op, span, cluster } => {
+                    let first = lane - lane % usize::from(cluster);
+                    let end = match span {
+                        Span::All => first + usize::from(cluster),
+                        Span::Inclusive => lane + 1,
+                        Span::Exclusive => lane,
+                    };
+                    let combine = |total, &other: &usize| {
+                        let srcs = [(inst.ty, total), (inst.ty, read(other, 0))];
+                        eval::alu(op, inst.flags, inst.ty, &srcs, &self.shader.modes)
+                    };
+                    let counted = active.iter().filter(|other| (first..end).contains(other));
+                    Some(counted.fold([op.identity(inst.ty.scalar)?; 4], combine))
+                }
                 _ => None,
             };
             let results: Vec<_> = active.iter().copied().map(result).collect();
@@ -145,10 +159,6 @@ impl<'a> Program<'a> {
                 .for_each(|(lane, result)| subgroup[lane].resume(result));
         }
     }
-}
-
-fn is_subgroup_op(op: Op) -> bool {
-    matches!(op, Op::Ballot | Op::Shuffle | Op::Barrier(Scope::Subgroup))
 }
 
 #[cfg(test)]

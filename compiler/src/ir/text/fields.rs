@@ -5,7 +5,7 @@ use std::mem::discriminant;
 use crate::ir::{
     Access, Alu, AtomicOp, Axis, Dim, Flags, Image, ImageOp, ImageShape, Io, KernelArg,
     KernelArgKind, Local, LocalId, NumClass, Op, Resource, ResourceId, ResourceKind, Scalar, Scope,
-    Shader, Space, SystemValue, Tex, TexOp, Type, Value,
+    Shader, Space, Span, SystemValue, Tex, TexOp, Type, Value,
 };
 
 /// Something written as one word.
@@ -148,6 +148,7 @@ const OPS: &[(&str, Op)] = &[
     ("memory_barrier", Op::MemoryBarrier),
     ("ballot", Op::Ballot),
     ("shuffle", Op::Shuffle),
+    ("reduce", Op::Reduce { op: Alu::IAdd, span: Span::All, cluster: 8 }),
     ("clock", Op::Clock),
     ("emit_vertex", Op::EmitVertex { stream: 0 }),
     ("end_primitive", Op::EndPrimitive { stream: 0 }),
@@ -194,16 +195,21 @@ pub(super) fn of_inst<'a>(op: &'a mut Op, flags: &'a mut Flags) -> Fields<'a> {
             of_shape(&mut tex.shape),
         ),
         Op::Image(image) => join(
-            fields![MAIN => image.op, "sparse" => image.sparse, "volatile" => image.volatile],
+            fields![MAIN => image.op, "sparse" => image.sparse, "volatile" => image.volatile,
+ "one_word" => image.one_word],
             of_shape(&mut image.shape),
         ),
         Op::Derivative { axis, fine } => fields![MAIN => *axis, "fine" => *fine],
+        Op::Reduce { op, span, cluster } => {
+            fields![MAIN => *op, "span" => *span, "cluster" => *cluster]
+        }
         Op::Barrier(scope) => fields![MAIN => *scope],
         Op::EmitVertex { stream } | Op::EndPrimitive { stream } => fields!["stream" => *stream],
         _ => Vec::new(),
     };
     fields.extend(fields![
-        "exact" => flags.exact, "relaxed" => flags.relaxed, "round" => flags.rounding,
+        "exact" => flags.exact, "specials" => flags.keeps_specials, "relaxed" => flags.relaxed,
+        "round" => flags.rounding,
     ]);
     fields
 }
@@ -225,7 +231,7 @@ fn of_access(access: &mut Access) -> Fields<'_> {
     fields![
         MAIN => access.space, "align" => access.align, "constant" => access.constant,
         "volatile" => access.volatile, "speculative" => access.speculative,
-        "start" => access.start, "in_bounds" => access.in_bounds,
+        "non_private" => access.non_private, "start" => access.start, "in_bounds" => access.in_bounds,
     ]
 }
 

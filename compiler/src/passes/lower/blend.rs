@@ -64,11 +64,6 @@ fn narrowest(b: &mut Builder, op: Alu, srcs: [Src; 2]) -> Src {
     b.alu(op, &srcs)
 }
 
-fn one_minus(b: &mut Builder, value: Src) -> Src {
-    let one = b.float(value.ty, 1.0);
-    b.fsub(one, value)
-}
-
 fn factor(b: &mut Builder, factor: BlendFactor, colors: Colors) -> Src {
     use BlendFactor::*;
     let Colors { src, src1, dst, constant } = colors;
@@ -83,16 +78,16 @@ fn factor(b: &mut Builder, factor: BlendFactor, colors: Colors) -> Src {
         DstAlpha => dst.lane(3),
         ConstantAlpha => constant.lane(3),
         Src1Alpha => src1.lane(3),
-        OneMinusSrcColor => one_minus(b, src),
-        OneMinusDstColor => one_minus(b, dst),
-        OneMinusConstantColor => one_minus(b, constant),
-        OneMinusSrc1Color => one_minus(b, src1),
-        OneMinusSrcAlpha => one_minus(b, src.lane(3)),
-        OneMinusDstAlpha => one_minus(b, dst.lane(3)),
-        OneMinusConstantAlpha => one_minus(b, constant.lane(3)),
-        OneMinusSrc1Alpha => one_minus(b, src1.lane(3)),
+        OneMinusSrcColor => b.one_minus(src),
+        OneMinusDstColor => b.one_minus(dst),
+        OneMinusConstantColor => b.one_minus(constant),
+        OneMinusSrc1Color => b.one_minus(src1),
+        OneMinusSrcAlpha => b.one_minus(src.lane(3)),
+        OneMinusDstAlpha => b.one_minus(dst.lane(3)),
+        OneMinusConstantAlpha => b.one_minus(constant.lane(3)),
+        OneMinusSrc1Alpha => b.one_minus(src1.lane(3)),
         SrcAlphaSaturate => {
-            let room = one_minus(b, dst.lane(3));
+            let room = b.one_minus(dst.lane(3));
             let least = narrowest(b, Alu::FMin, [src.lane(3), room]);
             let one = b.float(least.ty, 1.0);
             b.vec(&[least.splat(3), one])

@@ -13,6 +13,7 @@ use crate::ir::{
 use crate::passes::emit::{Emit, append, contains, prepend};
 
 /// A varying component that discards fragments.
+#[derive(Clone)]
 pub(crate) struct DistanceTest {
     io: Io,
     /// Compares it with zero.

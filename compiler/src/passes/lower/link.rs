@@ -22,7 +22,7 @@ pub(super) const DEPTH_DISTANCES: u8 = 176;
 pub(super) const CLIP_W: u8 = 177;
 
 /// The fragment shader's varying table.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct FragmentTable(Vec<Varying>);
 
 impl FragmentTable {

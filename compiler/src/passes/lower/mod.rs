@@ -7,6 +7,7 @@ mod blend;
 pub(super) mod bounds;
 pub(super) mod clip;
 pub(super) mod clock;
+pub(super) mod coherence;
 pub(super) mod constant_tables;
 pub(super) mod denormals;
 mod divide;

@@ -31,7 +31,7 @@ impl Name {
 }
 
 /// The final 32-bit value of each component that a shader may have stored to.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Outputs(pub(super) BTreeMap<Name, [Option<Src>; 4]>);
 
 impl Outputs {

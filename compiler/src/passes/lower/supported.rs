@@ -91,7 +91,7 @@ fn unsupported(stage: Stage, inst: &Inst) -> Option<String> {
         Op::Tex(tex) if tex.shape.dim == Dim::Subpass && stage != Stage::Fragment => {
             in_stage("OpImageRead of an input attachment")
         }
-        Op::Ballot | Op::Shuffle if stage != Stage::Compute => in_stage("OpGroupNonUniform"),
+        op if op.needs_subgroup() && stage != Stage::Compute => in_stage("OpGroupNonUniform"),
         Op::Barrier(_) if stage != Stage::Compute => in_stage("OpControlBarrier"),
         Op::Discard | Op::Demote | Op::IsHelper if stage != Stage::Fragment => in_stage("OpKill"),
         Op::EmitVertex { .. } | Op::EndPrimitive { .. } => in_stage("OpEmitVertex"),

@@ -7,10 +7,9 @@ use embla_hw::Gpu;
 
 use super::tables::Tables;
 use crate::abi::{self, ComputeKey, MAX_WORKGROUP_INVOCATIONS, Workgroup};
-use crate::info::ShaderInfo;
 use crate::ir::lowered::{Lowered, Memory, Special, Transfer};
 use crate::ir::{
-    Alu, Builder, DerivativeGroup, Op, QUAD_SIZE, Rewrite, Scalar, Scope, Shader, Src, SystemValue,
+    Alu, Builder, DerivativeGroup, Op, QUAD_SIZE, Rewrite, Scalar, Shader, Src, SystemValue,
 };
 use crate::passes::emit::{Emit, contains};
 
@@ -18,9 +17,9 @@ use crate::passes::emit::{Emit, contains};
 const ALWAYS_FIT: u32 = Gpu::REGISTERS_PER_CORE / Gpu::MAX_WORK_REGISTERS;
 
 /// The ways to run a lowered shader's workgroups, best first. The last one allows every register.
-pub(crate) fn mappings(shader: &Shader, info: &ShaderInfo, key: &ComputeKey) -> Vec<Workgroup> {
+pub(crate) fn mappings(shader: &Shader, key: &ComputeKey) -> Vec<Workgroup> {
     use SystemValue::*;
-    let in_quads = info.uses_derivatives && info.modes.derivative_group.is_some();
+    let in_quads = contains(shader, |op| matches!(op, Op::Derivative { .. }));
     let subgroup_size = shader.modes.subgroup_size;
     // The invocations that must share a thread.
     let together = match key.force_subgroups || has_subgroup_ops(shader) {
@@ -76,7 +75,7 @@ pub(crate) fn mappings(shader: &Shader, info: &ShaderInfo, key: &ComputeKey) -> 
 }
 
 pub(crate) fn has_subgroup_ops(shader: &Shader) -> bool {
-    contains(shader, |op| matches!(op, Op::Ballot | Op::Shuffle | Op::Barrier(Scope::Subgroup)))
+    contains(shader, Op::needs_subgroup)
 }
 
 /// The largest box that tiles a workgroup and always fits, widest first.
@@ -173,44 +172,52 @@ pub(crate) fn lower_ids(shader: &mut Shader, tables: &mut Tables, workgroup: &Wo
     })
 }
 
-/// One of a thread's several invocations, by its place in the workgroup.
+/// One of a thread's several invocations.
 #[derive(Clone, Copy)]
-pub(super) struct Invocation(Src);
+pub(super) struct Invocation {
+    /// Its place in the workgroup.
+    index: Src,
+    /// Its place in the thread, if that starts a subgroup.
+    number: Option<Src>,
+}
 
 impl Invocation {
-    pub(super) fn first(b: &mut Builder, per_thread: u32) -> Self {
-        let thread = special(b, Special::LocalId).lane(0);
-        Self(b.alu_imm(Alu::IMul, thread, per_thread.into()))
+    pub(super) fn first(b: &mut Builder, workgroup: &Workgroup) -> Self {
+        let Workgroup { threads, invocations_per_thread: per_thread, .. } = *workgroup;
+        let zero = b.u32(0);
+        let thread = if threads == [1; 3] { zero } else { special(b, Special::LocalId).lane(0) };
+        let number = per_thread.is_multiple_of(workgroup.subgroup_size.get()).then_some(zero);
+        Self { index: b.alu_imm(Alu::IMul, thread, per_thread.into()), number }
     }
 
-    /// The one that comes `number` places later.
+    /// The one that comes `number` places after the first.
     pub(super) fn nth(self, b: &mut Builder, number: Src) -> Self {
-        Self(b.iadd(self.0, number))
+        Self { index: b.iadd(self.index, number), number: self.number.and(Some(number)) }
     }
 
     /// False for the places past the end of a workgroup that does not fill its last thread.
     pub(super) fn exists(self, b: &mut Builder, tables: &mut Tables) -> Src {
         let size = size(b, tables);
         let count = b.reduce(Alu::IMul, size);
-        b.ult(self.0, count)
+        b.ult(self.index, count)
     }
 
     fn local_id(self, b: &mut Builder, size: Src) -> Src {
         let in_quads = b.shader.modes.derivative_group == Some(DerivativeGroup::Quads);
         if matches!(b.shader.modes.workgroup_size, Some([_, 1, 1])) {
             let zero = b.u32(0);
-            return b.vec(&[self.0, zero, zero]);
+            return b.vec(&[self.index, zero, zero]);
         }
         let halvings = b.u32s(&if in_quads { [1, 1, 0] } else { [0; 3] });
         let (cells, cell) =
-            (b.ushr(size, halvings), b.alu_imm(Alu::UShr, self.0, 2 * u64::from(in_quads)));
+            (b.ushr(size, halvings), b.alu_imm(Alu::UShr, self.index, 2 * u64::from(in_quads)));
         let (x, rows) =
             (b.alu(Alu::URem, &[cell, cells.lane(0)]), b.alu(Alu::UDiv, &[cell, cells.lane(0)]));
         let (y, z) =
             (b.alu(Alu::URem, &[rows, cells.lane(1)]), b.alu(Alu::UDiv, &[rows, cells.lane(1)]));
         let cell = b.vec(&[x, y, z]);
         let (corner, places) = (b.shl(cell, halvings), b.u32s(&[0, 1, 0]));
-        let shifted = b.ushr(self.0, places);
+        let shifted = b.ushr(self.index, places);
         let within = b.and(shifted, halvings);
         b.or(corner, within)
     }
@@ -228,8 +235,9 @@ impl Invocation {
             b.iadd(id, base)
         };
         match value {
-            SystemValue::SubgroupId | SystemValue::SubgroupInvocation => {
-                from_index(b, self.0, value)
+            SystemValue::SubgroupId => from_index(b, self.index, value),
+            SystemValue::SubgroupInvocation => {
+                from_index(b, self.number.unwrap_or(self.index), value)
             }
             SystemValue::LocalInvocationId => self.local_id(b, size),
             SystemValue::LocalInvocationIndex => match b.shader.modes.derivative_group {
@@ -237,7 +245,7 @@ impl Invocation {
                     let id = self.local_id(b, size);
                     local_index(b, id, size)
                 }
-                _ => self.0,
+                _ => self.index,
             },
             SystemValue::GlobalInvocationId => {
                 let (group, local) = (group(b, tables), self.local_id(b, size));
@@ -262,7 +270,7 @@ mod tests {
             let mut b = Builder::new(Stage::Compute);
             b.shader.modes.workgroup_size = Some(size);
             let (number, size) = (b.u32(number), b.u32s(&size));
-            let found = Invocation(number).local_id(&mut b, size);
+            let found = Invocation { index: number, number: None }.local_id(&mut b, size);
             assert_eq!(evaluate(&b.shader, found)[..3], id);
         }
     }

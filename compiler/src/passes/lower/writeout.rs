@@ -13,7 +13,7 @@ use crate::ir::{Alu, Builder, Op, Scalar, Shader, Slot, Src, Srcs, SystemValue};
 use crate::passes::emit::{Emit, append, contains};
 
 /// What the epilogue leaves to the hardware and to blend shaders.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Epilogue {
     /// For each location that is written, what the blend shader of a raw target must write out.
     pub(crate) targets: [Option<Vec<Chunk>>; MAX_COLOR_TARGETS],

@@ -47,7 +47,7 @@ impl Numbering {
     pub(super) fn find(&mut self, shader: &Shader, inst: &Inst) -> Option<Src> {
         let writes = match inst.op.effect() {
             // These see which invocations are active, and that changes without any write.
-            _ if matches!(inst.op, Op::Ballot | Op::Shuffle) => return None,
+            Effect::Convergent if inst.op.needs_subgroup() => return None,
             Effect::Pure | Effect::ReadsConstant | Effect::Convergent => 0,
             Effect::Reads => self.writes,
             Effect::Writes | Effect::Control => {

@@ -257,7 +257,8 @@ impl Simplifier<'_> {
 pub(crate) fn may_approximate(shader: &Shader, flags: Flags, scalar: Scalar) -> bool {
     let controls = shader.modes.float(scalar);
     let directed = flags.rounding != Rounding::Even || controls.rounding.is_some();
-    !(flags.exact || directed || controls.preserve_specials || controls.flush_denormals)
+    let keeps_specials = flags.keeps_specials || controls.preserve_specials;
+    !(flags.exact || directed || keeps_specials || controls.flush_denormals)
 }
 
 #[cfg(test)]

@@ -173,6 +173,7 @@ impl Batch<'_> {
             (byte_mask.max(1).ilog2() as usize + 1).next_power_of_two(),
         );
         if address.space == Space::Global {
+            let lanes = if planted::is(Defect::StoresStayInCore) { 0 } else { lanes };
             let value = value.map(|word| self.file.row(word));
             let memory = self.launch.memory;
             touch(&memory.footprint, &at, lanes);

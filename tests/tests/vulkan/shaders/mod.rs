@@ -7,6 +7,7 @@ mod kills;
 mod merging;
 mod positions;
 mod pressure;
+mod subgroups;
 mod surplus;
 mod textures;
 mod workgroups;

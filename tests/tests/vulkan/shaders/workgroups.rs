@@ -9,7 +9,7 @@ use super::{assert_near, config, glsl, glsl12};
 #[test]
 fn barriers_hold_in_workgroups_of_any_size() {
     let gpu = Gpu::embla();
-    for [x, y] in [[7, 9], [16, 16], [13, 23], [256, 2]] {
+    for [x, y] in [[7, 9], [16, 16], [13, 23], [256, 2], [1024, 1], [1, 1000]] {
         let size = x * y;
         let spirv = glsl(
             "comp",
@@ -115,7 +115,12 @@ fn subgroups_have_eight_invocations_unless_a_pipeline_asks_for_four() {
     }
 }
 
-fn dispatch_in_subgroups(gpu: &Gpu, spirv: &[u32], bindings: Bindings, required: Option<u32>) {
+pub(super) fn dispatch_in_subgroups(
+    gpu: &Gpu,
+    spirv: &[u32],
+    bindings: Bindings,
+    required: Option<u32>,
+) {
     let mut size = required.map(|size| {
         vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo::default()
             .required_subgroup_size(size)

@@ -20,6 +20,18 @@ pub(super) fn shared_copies(gpu: &Gpu) -> Reading {
     reverse(gpu, 16, 2000)
 }
 
+/// No thread may find a message older than its announcement. How many it finds depends on timing,
+/// but of two threads the later to end must hear from the other.
+pub(super) fn message_passing(gpu: &Gpu) -> Reading {
+    const GROUPS: u32 = 256;
+    const THREADS: u32 = 64 * GROUPS;
+    let [flags, messages] = [(); 2].map(|()| gpu.storage_buffer(&vec![0_u32; THREADS as usize]));
+    let counts = gpu.storage_buffer(&[0_u32; 2]);
+    gpu.dispatch(spirv!("messages.comp"), &[flags, messages, counts].map(Storage), [GROUPS, 1, 1]);
+    let [received, stale] = counts.read::<[u32; 2]>()[0];
+    Reading::exact([received.min(THREADS / 2), stale], [THREADS / 2, 0])
+}
+
 /// Each group reverses its words through shared memory.
 fn reverse(gpu: &Gpu, threads: u32, groups: u32) -> Reading {
     let input = rig::noise((threads * groups) as usize);

@@ -87,6 +87,7 @@ pub(super) const PROBES: &[Probe] = &[
     assumption("shared-address", compute::shared_address, "Compare-and-swap in shared memory"),
     assumption("large-groups", groups::large_groups, "Workgroups of 256 threads, with a barrier").or("smallgroups"),
     assumption("shared-copies", groups::shared_copies, "Fewer copies of shared memory than workgroups"),
+    assumption("message-passing", groups::message_passing, "Plain stores that other cores see in order").or("atomics"),
     assumption("chained-dispatches", compute::chained_dispatches, "Dependent dispatches in one chain").or("splitchains"),
     assumption("single-target", ladder::depth, "The T720's framebuffer descriptor").on(Arch::V4),
     assumption("polygon-list", passes::polygon_list, "Several fragment jobs on one polygon list").or("wholepass"),

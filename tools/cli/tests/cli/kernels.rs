@@ -73,7 +73,7 @@ fn a_workgroup_of_any_size_keeps_its_barrier() {
             %sum = OpIAdd %uint %theirs %bias
             OpStore %mine %sum",
         );
-        for count in [1_u32, 5, 64, 300, 512] {
+        for count in [1_u32, 5, 64, 300, 1024] {
             embla.write("in.bin", bytemuck::cast_slice(&(0..count).collect::<Vec<_>>()));
             let options = format!("--local-size {count} --input 0=in.bin --zeros 1={}", 4 * count);
             let printed = embla
@@ -166,5 +166,5 @@ fn structs_have_opencls_layout() {
     let printed = embla.embla("dispatch kernel.spv --zeros 0=64 --print 0=u32").success();
     assert_eq!(printed, "0 0 0 0 0 0 0 0 0 0 0 0 0 0 2 0\n");
     embla.embla("dispatch kernel.spv").assert_refusal(&["parameter 0 needs"]);
-    embla.embla("dispatch kernel.spv --zeros 0=64 --local-size 513").assert_refusal(&["512"]);
+    embla.embla("dispatch kernel.spv --zeros 0=64 --local-size 1025").assert_refusal(&["1024"]);
 }

@@ -79,7 +79,7 @@ impl Features {
         let subgroups = is_compute && !portable && rng.u8(..5) == 0;
         let workgroup_size = match rng.u8(..32) {
             _ if !is_compute => [rng.u32(1..TARGET_SIZE), 1, 1],
-            0 => [[512, 1, 1], [8, 8, 8], [256, 1, 1], [10, 10, 4], [64, 2, 1]][rng.usize(..5)],
+            0 => [[1024, 1, 1], [8, 8, 8], [256, 1, 1], [10, 10, 4], [64, 2, 1]][rng.usize(..5)],
             _ if subgroups => [8 * rng.u32(1..3), 1, 1],
             1..8 => [rng.u32(1..5), rng.u32(1..4), rng.u32(1..3)],
             _ => [rng.u32(1..7), 1, 1],

@@ -55,7 +55,8 @@ impl Generator {
     /// A subgroup operation, by everyone or by those that take one arm of a branch.
     pub(super) fn subgroup(&mut self) {
         if self.rng.bool() {
-            return self.subgroup_op(true);
+            // Those in a row may share a cut.
+            return (0..self.rng.u8(1..4)).for_each(|_| self.subgroup_op(true));
         }
         let condition = self.boolean(Type::BOOL).id;
         self.branch(condition, false, |generator| generator.subgroup_op(false));
@@ -86,14 +87,21 @@ impl Generator {
                 (Capability::GroupNonUniformShuffle, op, ty, vec![value, invocation])
             }
             5.. if ty.scalar.is_int() => {
-                use GroupOperation::{ExclusiveScan, InclusiveScan, Reduce};
+                use GroupOperation::{ClusteredReduce, ExclusiveScan, InclusiveScan, Reduce};
                 let op = self.choose(&[
                     Op::GroupNonUniformIAdd,
                     Op::GroupNonUniformSMin,
                     Op::GroupNonUniformBitwiseXor,
                 ]);
-                let operation = self.choose(&[Reduce, InclusiveScan, ExclusiveScan]);
-                (Capability::GroupNonUniformArithmetic, op, ty, vec![operation as u32, value])
+                let operation =
+                    self.choose(&[Reduce, InclusiveScan, ExclusiveScan, ClusteredReduce]);
+                let mut operands = vec![operation as u32, value];
+                if operation == ClusteredReduce {
+                    self.asm.require(Capability::GroupNonUniformClustered);
+                    let size = self.choose(&[1, 2, 4, 8]);
+                    operands.push(self.asm.u32(size));
+                }
+                (Capability::GroupNonUniformArithmetic, op, ty, operands)
             }
             _ => (
                 Capability::GroupNonUniformBallot,

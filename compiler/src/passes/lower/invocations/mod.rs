@@ -2,39 +2,41 @@
 //!
 //! Barriers, subgroup operations and derivatives are *meetings*. They, and the markers of the
 //! constructs around them, cut the shader into *segments*. The thread takes the segments in order,
-//! running each in a loop over its invocations. What they have in common is computed once, before
-//! that loop, and any other value that is used outside its segment lives in a local with an element
-//! for each invocation.
+//! running each for one invocation after another: in a loop, or in copies if it is short. What they
+//! have in common is computed once, before that, and any other value that is used outside its segment
+//! lives in a local with an element for each invocation.
 //!
 //! Where the invocations are sure to stay in step, the constructs around meetings stay as they are.
 //! Otherwise each has a variable that names its next segment. Then `if`s and blocks need no
 //! branches, a loop repeats while anyone waits at its head, and invocations come together again as
 //! early as they can.
 
+mod meetings;
 mod segments;
 
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use self::segments::{Kind, Segments};
+use self::segments::{Kind, Segments, is_exchange};
 use super::tables::Tables;
 use super::workgroup::{Invocation, has_subgroup_ops};
+use crate::abi::Workgroup;
 use crate::ir::lowered::{Lowered, Memory, Transfer};
-use crate::ir::{
-    Alu, Axis, Builder, Inst, LocalId, Op, Scope, Shader, Src, Srcs, Trips, Type, Value,
-};
+use crate::ir::{Alu, Builder, Inst, LocalId, Op, Scope, Shader, Src, Srcs, Trips, Type, Value};
 use crate::passes::copier::Copier;
-use crate::passes::emit::Emit;
 use crate::passes::flow::after_params;
 
 /// The instructions that all of a thread's invocations may take if each has its own.
 const MAX_UNROLLED: usize = 512;
-const MAX_UNROLLED_SUBGROUPS: usize = 4096;
+/// The same with subgroup operations, which meet so often that the stack would cost them the most.
+const MAX_UNROLLED_SUBGROUPS: usize = 2048;
+/// The instructions of a segment that is unrolled whatever the rest are.
+const MAX_SHORT_SEGMENT: usize = 12;
 /// The next segment of an invocation that does not exist.
 const NOWHERE: u32 = u32::MAX;
 
-/// The loop over invocations that is being built.
+/// One invocation's way through a segment.
 #[derive(Clone, Copy)]
 struct Turn {
     segment: u32,
@@ -49,41 +51,46 @@ struct Weaver<'a, 'b> {
     tables: &'a mut Tables<'b>,
     segments: Segments,
     per_thread: u32,
+    is_only_thread: bool,
+    /// Every segment without a loop is unrolled.
+    is_short: bool,
     first: Invocation,
     /// Bytes of stack that one invocation has.
     stack_bytes: u32,
     next_segment: LocalId,
     homes: FxHashMap<Value, LocalId>,
-    /// What each subgroup operation or derivative hands across its cut.
-    exchanges: FxHashMap<Value, LocalId>,
-}
-
-/// Whether a copy of the shader for each invocation is small enough to be worth its values staying in
-/// registers. Subgroups meet so often that the stack would cost them the most.
-pub(crate) fn is_worth_unrolling(shader: &Shader, per_thread: u32) -> bool {
-    let most = if has_subgroup_ops(shader) { MAX_UNROLLED_SUBGROUPS } else { MAX_UNROLLED };
-    shader.insts.len() * per_thread as usize <= most
+    /// What the invocations have offered to each subgroup operation or derivative.
+    offers: FxHashMap<Value, LocalId>,
 }
 
 /// Needs memory and textures to be lowered. Leaves locals that are indexed at run time.
-pub(crate) fn weave_invocations(shader: &mut Shader, tables: &mut Tables, per_thread: u32) -> bool {
+pub(crate) fn weave_invocations(
+    shader: &mut Shader,
+    tables: &mut Tables,
+    workgroup: &Workgroup,
+) -> bool {
+    let per_thread = workgroup.invocations_per_thread;
+    let most = if has_subgroup_ops(shader) { MAX_UNROLLED_SUBGROUPS } else { MAX_UNROLLED };
+    let is_short = shader.insts.len() * per_thread as usize <= most;
     let segments = Segments::new(shader, per_thread);
     let stack_bytes = shader.private_size.next_multiple_of(16);
     shader.private_size = stack_bytes * per_thread;
     let mut copier = Copier::new(shader);
     let next_segment = copier.b.local(Type::I32, per_thread);
-    let (homes, exchanges) = Default::default();
-    let first = Invocation::first(&mut copier.b, per_thread);
+    let (homes, offers) = Default::default();
+    let first = Invocation::first(&mut copier.b, workgroup);
     let mut weaver = Weaver {
         copier,
         tables,
         segments,
         per_thread,
+        is_only_thread: workgroup.threads == [1; 3],
+        is_short,
         first,
         stack_bytes,
         next_segment,
         homes,
-        exchanges,
+        offers,
     };
     weaver.find_homes();
     weaver.weave();
@@ -114,7 +121,8 @@ impl Weaver<'_, '_> {
             }
             for (position, src) in inst.srcs.iter().enumerate() {
                 // A shuffle picks its invocation after the cut.
-                let before_cut = is_cut && (inst.op, position) != (Op::Shuffle, 1);
+                let before_cut =
+                    (is_cut || is_exchange(&inst.op)) && (inst.op, position) != (Op::Shuffle, 1);
                 let used_in = segments.of[value.index()] - u32::from(before_cut);
                 if segments.of[src.value.index()] != used_in {
                     house(src.value);
@@ -136,9 +144,11 @@ impl Weaver<'_, '_> {
         for segment in 0..=self.segments.cuts.len() as u32 {
             let cut = self.segments.cuts.get(segment as usize).copied();
             let end = cut.map_or(self.copier.old.insts.len() as u32, |cut| cut.0);
-            self.prepare_exchange(cut);
+            self.receive_in_common(segment);
+            self.prepare_offers(position..end + u32::from(cut.is_some()));
             self.copy_common(position..end);
-            self.for_each_waiting(segment, |weaver, turn| {
+            let is_unrolled = self.is_unrolled(position..end);
+            self.for_each_waiting(segment, is_unrolled, |weaver, turn| {
                 weaver.receive(turn);
                 weaver.copy(turn, position..end);
                 if let Some(cut) = cut.filter(|_| !weaver.copier.b.has_jumped()) {
@@ -161,13 +171,14 @@ impl Weaver<'_, '_> {
                     self.copier.b.if_then(done, |b| _ = b.effect(Op::Break(head), &[]));
                     self.copier.b.close(Op::EndLoop, &[]);
                 }
-                barrier @ Op::Barrier(Scope::Workgroup) => {
+                barrier @ Op::Barrier(Scope::Workgroup) if !self.is_only_thread => {
                     let reached = match self.segments.flow.parent(cut) {
                         Some(_) if !self.segments.are_in_step => self.anyone_waits(segment + 1),
                         _ => self.copier.b.bool(true),
                     };
                     self.copier.b.if_then(reached, |b| _ = b.effect(barrier, &[]));
                 }
+                Op::Barrier(_) => _ = self.copier.b.effect(Op::MemoryBarrier, &[]),
                 _ => {}
             }
         }
@@ -180,7 +191,7 @@ impl Weaver<'_, '_> {
     fn copy_common(&mut self, range: Range<u32>) {
         for value in range.map(Value) {
             match self.copier.old[value].op {
-                _ if !self.is_common(value) => {}
+                op if !self.is_common(value) || is_exchange(&op) => {}
                 Op::System(system) => {
                     let new = self.first.system_value(&mut self.copier.b, self.tables, system);
                     self.copier.remap.set(value, new);
@@ -211,26 +222,52 @@ impl Weaver<'_, '_> {
         })
     }
 
-    fn for_each_waiting(&mut self, segment: u32, body: impl FnOnce(&mut Self, Turn)) {
-        let b = &mut self.copier.b;
-        if b.has_jumped() {
+    /// Whether each invocation gets its own copy of a segment, in which its number is a constant.
+    fn is_unrolled(&self, range: Range<u32>) -> bool {
+        let own = range.map(Value).filter(|&value| !self.is_common(value));
+        let ops = own.map(|value| self.copier.old[value].op);
+        !self.tables.options.debug.no_optimize
+            && (self.is_short
+                || ops.clone().count() <= MAX_SHORT_SEGMENT && self.segments.are_in_step)
+            && !ops.clone().any(|op| op.is_loop())
+    }
+
+    fn for_each_waiting(
+        &mut self,
+        segment: u32,
+        is_unrolled: bool,
+        body: impl Fn(&mut Self, Turn),
+    ) {
+        if self.copier.b.has_jumped() {
             return;
         }
-        let first = b.u32(0);
-        let head = b.effect(Op::LOOP, &[first]);
-        let number = b.param(Type::I32);
-        let waits = if self.segments.are_in_step {
-            b.bool(true)
-        } else {
-            let next = load(b, self.next_segment, number);
-            b.alu_imm(Alu::IEq, next, segment.into())
+        let take_turn = |weaver: &mut Self, number| {
+            let b = &mut weaver.copier.b;
+            let waits = if weaver.segments.are_in_step {
+                b.bool(true)
+            } else {
+                let next = load(b, weaver.next_segment, number);
+                b.alu_imm(Alu::IEq, next, segment.into())
+            };
+            b.effect(Op::If, &[waits]);
+            let block = b.effect(Op::Block, &[]);
+            body(weaver, Turn { segment, number, block });
+            for marker in [Op::EndBlock, Op::Else, Op::EndIf] {
+                weaver.copier.b.close(marker, &[]);
+            }
         };
-        b.effect(Op::If, &[waits]);
-        let block = b.effect(Op::Block, &[]);
-        body(self, Turn { segment, number, block });
-
+        if is_unrolled {
+            for number in 0..self.per_thread {
+                let number = self.copier.b.u32(number);
+                take_turn(self, number);
+            }
+            return;
+        }
+        let first = self.copier.b.u32(0);
+        let head = self.copier.b.effect(Op::LOOP, &[first]);
+        let number = self.copier.b.param(Type::I32);
+        take_turn(self, number);
         let b = &mut self.copier.b;
-        [Op::EndBlock, Op::Else, Op::EndIf].into_iter().for_each(|marker| _ = b.close(marker, &[]));
         let next = b.alu_imm(Alu::IAdd, number, 1);
         let done = b.alu_imm(Alu::IEq, next, self.per_thread.into());
         b.if_then(done, |b| _ = b.effect(Op::Break(head), &[]));
@@ -256,6 +293,9 @@ impl Weaver<'_, '_> {
 
     /// Appends an old instruction that stays within its segment.
     fn compute(&mut self, turn: Turn, value: Value) -> Src {
+        if let Op::Reduce { .. } = self.copier.old[value].op {
+            return self.offer(turn, value);
+        }
         let mut inst = Inst { srcs: self.read_srcs(turn, value), ..self.copier.old[value] };
         let Copier { old, b, remap, .. } = &mut self.copier;
         match &mut inst.op {
@@ -282,11 +322,16 @@ impl Weaver<'_, '_> {
         // Nothing may come between parameters, so values go home just before the next instruction.
         let mut homeward = Vec::new();
         for value in range.map(Value) {
-            if self.is_common(value) {
+            let is_exchange = is_exchange(&self.copier.old[value].op);
+            if self.is_common(value) && !is_exchange {
                 continue;
             }
             if self.copier.old[value].op != Op::Param {
                 homeward.drain(..).for_each(|(old, new)| self.send_home(turn, old, new));
+            }
+            if is_exchange {
+                self.offer(turn, value);
+                continue;
             }
             if matches!(self.copier.old[value].op, Op::Break(target) if self.segments.is_cut(target))
             {
@@ -310,81 +355,26 @@ impl Weaver<'_, '_> {
     /// Ends the invocation's turn at a cut, or at a `break` from a construct that has some.
     fn leave(&mut self, turn: Turn, jump: Value) {
         let op = self.copier.old[jump].op;
-        let mut srcs = self.copier.old[jump].srcs.clone();
-        srcs.truncate(if op == Op::Shuffle { 1 } else { srcs.len() });
-        let srcs: Srcs = srcs.into_iter().map(|src| self.read(turn, src)).collect();
-
+        let mut srcs = Srcs::new();
+        if is_exchange(&op) {
+            self.offer(turn, jump);
+        } else {
+            srcs = self.read_srcs(turn, jump);
+        }
         let destination = self.segments.flow.destination(&self.copier.old, jump).unwrap_or(jump);
         for (param, &src) in self.copier.old.params(destination).zip(&srcs) {
             self.send_home(turn, param, src);
         }
+        if self.segments.are_in_step {
+            return;
+        }
         let b = &mut self.copier.b;
         let mut next = b.u32(self.segments.of[destination.index()]);
-        match (op, self.exchanges.get(&jump)) {
-            (Op::If, _) => {
-                let otherwise = b.u32(self.segments.of[self.segments.flow.next(jump).index()]);
-                next = b.select(srcs[0], next, otherwise);
-            }
-            (Op::Ballot, Some(&votes)) => {
-                let (others, vote) = (b.load_local(votes), b.count(srcs[0]));
-                let vote = b.shl(vote, turn.number);
-                let all = b.or(others, vote);
-                b.store_local(votes, all);
-            }
-            (_, Some(&offers)) => store(b, offers, turn.number, srcs[0]),
-            (_, None) => {}
+        if op == Op::If {
+            let otherwise = b.u32(self.segments.of[self.segments.flow.next(jump).index()]);
+            next = b.select(srcs[0], next, otherwise);
         }
-        if !self.segments.are_in_step {
-            store(b, self.next_segment, turn.number, next);
-        }
-    }
-
-    fn prepare_exchange(&mut self, cut: Option<Value>) {
-        let Copier { old, b, .. } = &mut self.copier;
-        let Some(cut) = cut.filter(|&cut| !old[cut].ty.is_void()) else { return };
-        let is_ballot = old[cut].op == Op::Ballot;
-        let local = b.local(old[cut].ty, if is_ballot { 1 } else { self.per_thread });
-        if is_ballot {
-            let none = b.u32(0);
-            b.store_local(local, none);
-        }
-        self.exchanges.insert(cut, local);
-    }
-
-    /// Gives the invocation its result of the meeting before this segment.
-    fn receive(&mut self, turn: Turn) {
-        let Some(cut) = turn.segment.checked_sub(1).map(|last| self.segments.cuts[last as usize])
-        else {
-            return;
-        };
-        let Some(&exchange) = self.exchanges.get(&cut) else { return };
-        let inst = self.copier.old[cut].clone();
-        let chosen = inst.srcs.get(1).map(|&invocation| self.read(turn, invocation));
-        let b = &mut self.copier.b;
-        let size = b.shader.modes.subgroup_size.get();
-        let within = u64::from(size - 1);
-        let first = b.alu_imm(Alu::And, turn.number, !within);
-        let result = match (inst.op, chosen) {
-            (Op::Derivative { axis, .. }, _) => {
-                let bit = if axis == Axis::X { 1 } else { 2 };
-                let ends =
-                    [b.alu_imm(Alu::Or, turn.number, bit), b.alu_imm(Alu::And, turn.number, !bit)];
-                let [later, earlier] = ends.map(|number| load(b, exchange, number));
-                b.fsub(later, earlier)
-            }
-            (_, Some(chosen)) => {
-                let chosen = b.alu_imm(Alu::And, chosen, within);
-                let number = b.or(first, chosen);
-                load(b, exchange, number)
-            }
-            (_, None) => {
-                let votes = b.load_local(exchange);
-                let votes = b.ushr(votes, first);
-                b.alu_imm(Alu::And, votes, (1 << size) - 1)
-            }
-        };
-        self.copier.remap.set(cut, result);
-        self.send_home(turn, cut, result);
+        store(b, self.next_segment, turn.number, next);
     }
 }
 
@@ -418,7 +408,9 @@ mod tests {
         );
         let (mut shader, options) = (ir::parse(&text).unwrap(), Options::default());
         let are_in_step = Segments::new(&shader, 4).are_in_step;
-        weave_invocations(&mut shader, &mut Tables::new(&options), 4);
+        let threads = [invocations.div_ceil(4), 1, 1];
+        let workgroup = Workgroup { threads, invocations_per_thread: 4, ..Workgroup::default() };
+        weave_invocations(&mut shader, &mut Tables::new(&options), &workgroup);
         ir::validate(&shader).unwrap();
         let barriers = shader.insts.iter().filter(|inst| matches!(inst.op, Op::Barrier(_)));
         assert_eq!(barriers.count(), 1, "the code is not multiplied");
