@@ -20,6 +20,10 @@ impl Translator<'_> {
                 Scope::Subgroup if self.is_alone() => Op::MemoryBarrier,
                 scope => Op::Barrier(scope),
             },
+            // Programs take a subgroup to run in step, and so use this to wait for the rest of it.
+            Spv::MemoryBarrier if !self.is_alone() && self.is_subgroup(inst.word(0)?) => {
+                Op::Barrier(Scope::Subgroup)
+            }
             Spv::MemoryBarrier => Op::MemoryBarrier,
             Spv::DemoteToHelperInvocation => Op::Demote,
             Spv::EmitVertex | Spv::EmitStreamVertex => Op::EmitVertex { stream: stream()? },
@@ -29,7 +33,7 @@ impl Translator<'_> {
                 return self.define(inst, &[helper]);
             }
             _ => {
-                if self.scope(inst.arg(0)?) != Ok(Scope::Subgroup) {
+                if !self.is_subgroup(inst.arg(0)?) {
                     return Err(unsupported("a clock of any scope but Subgroup"));
                 }
                 let wide = self.types.number(self.result_type(inst)?)? == Type::I64;
@@ -40,6 +44,10 @@ impl Translator<'_> {
         };
         self.b.effect(op, &[]);
         Ok(())
+    }
+
+    fn is_subgroup(&self, scope: Id) -> bool {
+        self.scope(scope) == Ok(Scope::Subgroup)
     }
 
     pub(super) fn scope(&self, id: Id) -> Result<Scope> {

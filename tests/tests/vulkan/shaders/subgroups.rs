@@ -67,6 +67,26 @@ fn a_compute_shaders_operations_see_the_active_invocations() {
     }
 }
 
+#[test]
+fn a_memory_barrier_keeps_a_subgroup_in_step() {
+    let source = format!(
+        "{EXTENSIONS}
+        layout(local_size_x = 16) in;
+        layout(binding = 0) buffer Data {{ uint data[]; }};
+        shared uint words[16];
+        void main() {{
+            uint me = gl_LocalInvocationIndex;
+            words[me] = me * me;
+            subgroupMemoryBarrierShared();
+            data[me] = words[me ^ 7u];
+        }}"
+    );
+    let gpu = Gpu::new(config(&[]));
+    let data = gpu.storage_buffer(&[0_u32; 16]);
+    gpu.dispatch(&glsl12("comp", &source), &[Storage(data)], [1; 3]);
+    assert_eq!(data.read::<u32>(), (0..16_u32).map(|me| (me ^ 7).pow(2)).collect::<Vec<_>>());
+}
+
 /// The loop is how programs make a value uniform, and ends only if each finds itself first in turn.
 #[test]
 fn a_fragment_is_alone_at_its_place_in_the_quad() {
