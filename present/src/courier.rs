@@ -11,20 +11,21 @@ use embla_winsys::{Deadline, thread};
 
 use crate::images::out_of_memory;
 use crate::ledger::{Errand, Ledger};
-use crate::{Error, Fit, Result};
+use crate::{Error, Fit, Request, Result};
 
 /// Another thread may read our events from the connection, and nothing then wakes us.
 pub(crate) const LISTEN_SLICE: Duration = Duration::from_millis(2);
 /// For a closing chain's last frames. A hidden window may take only one a second.
 const GRACE: Duration = Duration::from_millis(250);
 
-/// Where a courier takes frames. It gives each image back to the ledger itself.
+/// Where a courier takes frames. It tells the ledger itself of each frame that is shown, and
+/// gives each image back.
 pub(crate) trait Destination: Send + 'static {
     /// Whether it is the next frame's turn.
     fn is_ready(&self) -> bool;
     /// Whether an event must come before it is ready, or before it gives back all that it can.
     fn expects_events(&self) -> bool;
-    fn show(&mut self, image: usize) -> Result<Fit>;
+    fn show(&mut self, request: Request) -> Result<Fit>;
     /// Handles the events that have come, after waiting for one if there is none.
     fn listen(&mut self, deadline: Deadline) -> Result<()>;
 }
@@ -60,8 +61,8 @@ impl Drop for Courier {
 fn run(destination: &mut impl Destination, ledger: &Ledger) -> Result<()> {
     loop {
         match ledger.next_errand(destination.is_ready(), destination.expects_events()) {
-            Errand::Show(image) => {
-                ledger.report(Ok(destination.show(image)?));
+            Errand::Show(request) => {
+                ledger.report(Ok(destination.show(request)?));
                 destination.listen(Deadline::PAST)?;
             }
             Errand::Listen => destination.listen(Deadline::after(LISTEN_SLICE))?,

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use embla_winsys::Deadline;
 
-use crate::{Error, Fit, Pacing, Result, lock};
+use crate::{Error, Fit, Pacing, Request, Result, lock};
 
 pub(crate) struct Ledger {
     state: Mutex<State>,
@@ -21,8 +21,10 @@ struct State {
     free: VecDeque<usize>,
     /// How many are with the GPU.
     unfinished: usize,
-    waiting: VecDeque<usize>,
+    waiting: VecDeque<Request>,
     lent: Vec<usize>,
+    /// The highest id of a frame that has been shown, or passed over for good.
+    shown: u64,
     /// An error lasts.
     health: Result<Fit>,
     /// Set once the chain takes no more frames: when to give up on those that are waiting.
@@ -32,7 +34,7 @@ struct State {
 /// What a courier should do next.
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum Errand {
-    Show(usize),
+    Show(Request),
     Listen,
     Stop,
 }
@@ -44,6 +46,7 @@ impl Ledger {
             unfinished: 0,
             waiting: VecDeque::new(),
             lent: Vec::new(),
+            shown: 0,
             health: Ok(Fit::Exact),
             closing: None,
         };
@@ -89,6 +92,19 @@ impl Ledger {
         self.update(|state| state.free.extend(state.lent.extract_if(.., |lent| *lent == image)));
     }
 
+    pub(crate) fn mark_shown(&self, id: u64) {
+        self.update(|state| state.shown = state.shown.max(id));
+    }
+
+    pub(crate) fn is_shown(&self, id: u64) -> bool {
+        lock(&self.state).shown >= id
+    }
+
+    pub(crate) fn wait_until_shown(&self, id: u64, deadline: Deadline) -> bool {
+        let is_over = |it: &State| it.shown >= id || matches!(it.health, Err(_) | Ok(Fit::Refused));
+        self.wait(deadline, is_over).shown >= id
+    }
+
     /// Blocks while there is neither a frame nor an event to wait for.
     pub(crate) fn next_errand(&self, can_show: bool, expects_events: bool) -> Errand {
         let has_work =
@@ -98,7 +114,7 @@ impl Ledger {
             return Errand::Stop;
         }
         let next = state.waiting.pop_front_if(|_| can_show);
-        state.lent.extend(next);
+        state.lent.extend(next.iter().map(|request| request.image));
         next.map_or(Errand::Listen, Errand::Show)
     }
 
@@ -123,16 +139,15 @@ impl Ledger {
 /// An image that the GPU is drawing. Dropping it unfinished frees the image unseen.
 pub struct Frame {
     ledger: Arc<Ledger>,
-    image: usize,
-    /// `None` if it goes nowhere.
-    pacing: Option<Pacing>,
+    request: Request,
+    has_courier: bool,
     is_finished: bool,
 }
 
 impl Frame {
-    pub(crate) fn new(ledger: &Arc<Ledger>, image: usize, pacing: Option<Pacing>) -> Self {
+    pub(crate) fn new(ledger: &Arc<Ledger>, request: Request, has_courier: bool) -> Self {
         lock(&ledger.state).unfinished += 1;
-        Self { ledger: Arc::clone(ledger), image, pacing, is_finished: false }
+        Self { ledger: Arc::clone(ledger), request, has_courier, is_finished: false }
     }
 
     /// Puts it in line to be shown. Never blocks.
@@ -143,16 +158,23 @@ impl Frame {
 
 impl Drop for Frame {
     fn drop(&mut self) {
+        let mut request =
+            Request { damage: std::mem::take(&mut self.request.damage), ..self.request };
         self.ledger.update(|state| {
             state.unfinished -= 1;
-            match self.pacing.filter(|_| self.is_finished) {
-                None => state.free.push_back(self.image),
-                Some(Pacing::Fifo) => state.waiting.push_back(self.image),
-                Some(Pacing::Mailbox | Pacing::Immediate) => {
-                    state.free.append(&mut state.waiting);
-                    state.waiting.push_back(self.image);
-                }
+            if !self.is_finished {
+                return state.free.push_back(request.image);
             }
+            if !self.has_courier {
+                state.shown = state.shown.max(request.id);
+                return state.free.push_back(request.image);
+            }
+            // Each frame keeps the pacing that it was presented with, whatever the next one's.
+            if let Some(earlier) = state.waiting.pop_back_if(|it| it.pacing != Pacing::Fifo) {
+                state.free.push_back(earlier.image);
+                request.replace(earlier);
+            }
+            state.waiting.push_back(request);
         });
     }
 }
@@ -160,28 +182,54 @@ impl Drop for Frame {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::Pacing::{Fifo, Mailbox};
+    use crate::{Damage, Rectangle, Size};
 
-    fn with_all_presented(pacing: Pacing) -> Arc<Ledger> {
+    fn pixel(image: usize) -> Rectangle {
+        Rectangle { x: image as u32, y: 0, size: Size { width: 1, height: 1 } }
+    }
+
+    fn with_all_presented(pacings: [Pacing; 3]) -> Arc<Ledger> {
         let ledger = Ledger::new(3);
-        for image in [(); 3].map(|()| ledger.acquire(Deadline::PAST).unwrap().unwrap()) {
-            Frame::new(&ledger, image, Some(pacing)).finish();
+        let images = [(); 3].map(|()| ledger.acquire(Deadline::PAST).unwrap().unwrap());
+        for ((image, pacing), id) in images.into_iter().zip(pacings).zip([5, 6, 0]) {
+            let damage = Damage::Within(vec![pixel(image)]);
+            Frame::new(&ledger, Request { image, pacing, id, damage }, true).finish();
         }
         ledger
     }
 
+    fn next_image(ledger: &Ledger, can_show: bool) -> Option<usize> {
+        match ledger.next_errand(can_show, true) {
+            Errand::Show(request) => Some(request.image),
+            _ => None,
+        }
+    }
+
     #[test]
     fn fifo_keeps_every_frame_and_mailbox_the_last() {
-        let errands =
-            |ledger: Arc<Ledger>| [false, true, true].map(|it| ledger.next_errand(it, true));
-        use Errand::{Listen, Show};
-        assert_eq!(errands(with_all_presented(Pacing::Fifo)), [Listen, Show(0), Show(1)]);
-        assert_eq!(errands(with_all_presented(Pacing::Mailbox)), [Listen, Show(2), Listen]);
+        for (pacings, expected) in [
+            ([Fifo; 3], [None, Some(0), Some(1), Some(2)]),
+            ([Mailbox; 3], [None, Some(2), None, None]),
+            ([Fifo, Mailbox, Mailbox], [None, Some(0), Some(2), None]),
+            ([Mailbox, Fifo, Fifo], [None, Some(1), Some(2), None]),
+        ] {
+            let ledger = with_all_presented(pacings);
+            assert_eq!([false, true, true, true].map(|it| next_image(&ledger, it)), expected);
+        }
+    }
+
+    #[test]
+    fn a_frame_takes_the_ids_and_the_damage_of_those_that_it_replaces() {
+        let damage = Damage::Within([0, 1, 2].map(pixel).into());
+        let last = Errand::Show(Request { image: 2, pacing: Mailbox, id: 6, damage });
+        assert_eq!(with_all_presented([Mailbox; 3]).next_errand(true, false), last);
     }
 
     #[test]
     fn only_a_lent_image_comes_back_and_only_once() {
-        let ledger = with_all_presented(Pacing::Fifo);
-        assert_eq!(ledger.next_errand(true, false), Errand::Show(0));
+        let ledger = with_all_presented([Fifo; 3]);
+        assert_eq!(next_image(&ledger, true), Some(0));
         [1, 0, 0].into_iter().for_each(|image| ledger.release(image));
         assert_eq!([(); 2].map(|()| ledger.acquire(Deadline::PAST).unwrap()), [Some(0), None]);
     }
@@ -190,8 +238,10 @@ mod tests {
     fn a_frame_that_the_gpu_never_finishes_holds_nothing_up() {
         let ledger = Ledger::new(1);
         let image = ledger.acquire(Deadline::PAST).unwrap().unwrap();
-        drop(Frame::new(&ledger, image, Some(Pacing::Fifo)));
+        let request = Request { image, pacing: Fifo, id: 1, damage: Damage::Whole };
+        drop(Frame::new(&ledger, request, true));
         ledger.close(Duration::MAX);
         assert_eq!((ledger.next_errand(true, false), ledger.has_free()), (Errand::Stop, true));
+        assert!(!ledger.is_shown(1));
     }
 }

@@ -11,6 +11,7 @@ mod courier;
 mod images;
 pub mod kms;
 mod ledger;
+mod request;
 mod supply;
 mod wayland;
 mod x11;
@@ -19,9 +20,10 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use embla_winsys::Errno;
 
-pub use chain::{Chain, ChainDesc, Pacing};
+pub use chain::{Chain, ChainDesc, Gravity, Pacing};
 pub use images::Layout;
 pub use ledger::Frame;
+pub use request::{Damage, Rectangle, Request};
 pub use wayland::WaylandSurface;
 pub use x11::{X11Display, X11Window};
 
@@ -84,12 +86,20 @@ impl Surface {
         }
     }
 
-    /// A compositor may keep one image on the screen and another for its next frame.
-    pub fn min_images(&self) -> u32 {
-        match self {
-            Self::Headless | Self::Display(_) => 2,
-            Self::X11(_) | Self::Wayland(_) => 3,
+    /// The fewest images with which this pacing works as it should.
+    pub fn min_images(&self, pacing: Pacing) -> u32 {
+        match (self, pacing) {
+            // One on the screen, one on its way there, one waiting and one being drawn.
+            (_, Pacing::Mailbox | Pacing::Immediate) => 4,
+            (Self::Headless | Self::Display(_), Pacing::Fifo) => 2,
+            // A compositor may keep one on the screen and another for its next frame.
+            (Self::X11(_) | Self::Wayland(_), Pacing::Fifo) => 3,
         }
+    }
+
+    /// Whether it shows frames of another size than its own, unscaled and with any [`Gravity`].
+    pub fn can_place_frames(&self) -> bool {
+        matches!(self, Self::X11(_))
     }
 }
 

@@ -17,7 +17,6 @@ const MAX_COMPRESSED_WIDTH: u32 = 2560;
 pub(crate) struct Supply<'a> {
     pub(crate) sharing: &'a Arc<Sharing>,
     pub(crate) desc: &'a ChainDesc<'a>,
-    pub(crate) count: usize,
 }
 
 pub(crate) struct Agreed {
@@ -34,7 +33,7 @@ impl Supply<'_> {
     }
 
     pub(crate) fn allocate(&self, layout: Layout) -> Result<Images> {
-        Images::allocate(self.sharing, layout, self.count)
+        Images::allocate(self.sharing, layout, self.desc.images)
     }
 
     /// Tries each layout until `share` gives the dma-bufs that a window system has taken. If it

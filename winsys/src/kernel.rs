@@ -324,6 +324,11 @@ impl Time {
     pub fn monotonic() -> Self {
         Self(monotonic().as_nanos() as u64)
     }
+
+    /// Reads `CLOCK_MONOTONIC_RAW`, which no fence is stamped with.
+    pub fn monotonic_raw() -> Self {
+        Self(read_clock(ClockId::CLOCK_MONOTONIC_RAW).as_nanos() as u64)
+    }
 }
 
 /// Nanoseconds of `CLOCK_MONOTONIC`.
@@ -347,7 +352,11 @@ impl Deadline {
 }
 
 fn monotonic() -> Duration {
-    clock_gettime(ClockId::CLOCK_MONOTONIC).expect("Linux has a monotonic clock").into()
+    read_clock(ClockId::CLOCK_MONOTONIC)
+}
+
+fn read_clock(clock: ClockId) -> Duration {
+    clock_gettime(clock).expect("Linux has both monotonic clocks").into()
 }
 
 /// The number behind an error that came from a system call.

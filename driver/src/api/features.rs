@@ -220,11 +220,14 @@ features! {
     }
     PhysicalDeviceIndexTypeUint8FeaturesKHR { index_type_uint8 }
     PhysicalDevicePipelineExecutablePropertiesFeaturesKHR { pipeline_executable_info }
+    PhysicalDevicePresentIdFeaturesKHR { present_id }
+    PhysicalDevicePresentWaitFeaturesKHR { present_wait }
     PhysicalDeviceProvokingVertexFeaturesEXT {
         provoking_vertex_last
         !transform_feedback_preserves_provoking_vertex
     }
     PhysicalDeviceShaderClockFeaturesKHR { shader_subgroup_clock !shader_device_clock }
+    PhysicalDeviceSwapchainMaintenance1FeaturesEXT { swapchain_maintenance1 }
     PhysicalDeviceTexelBufferAlignmentFeaturesEXT { texel_buffer_alignment }
     PhysicalDeviceVertexAttributeDivisorFeaturesKHR {
         vertex_attribute_instance_rate_divisor

@@ -5,6 +5,7 @@
 //! Callers follow valid usage; where they do not, the worst outcome on the CPU is a panic.
 
 mod buffer;
+mod clocks;
 mod command_buffer;
 mod debug;
 mod descriptor;
@@ -37,6 +38,7 @@ pub mod unlisted;
 use ash::vk;
 
 pub use buffer::Buffer;
+pub use clocks::TIME_DOMAINS;
 pub use command_buffer::CommandBuffer;
 pub use debug::DebugSwitches;
 pub use descriptor::{DescriptorSet, DescriptorWrite};
@@ -60,7 +62,7 @@ pub use render_pass::{
 };
 pub use rendering::{Rendering, RenderingAttachment};
 pub use surface::Surface;
-pub use swapchain::{Swapchain, SwapchainDesc};
+pub use swapchain::{Presentation, Swapchain, SwapchainDesc};
 
 pub use crate::error::Error;
 pub use crate::list::{ClearValue, Dependency, Indirect};

@@ -3,7 +3,7 @@
 use std::sync::{Mutex, Weak};
 
 use ash::{prelude::VkResult, vk};
-use embla_present::{self as present, Pacing, Size};
+use embla_present::{self as present, Gravity, Pacing, Size};
 
 use super::PhysicalDevice;
 use crate::resource::limits::IMAGE_SIDE;
@@ -22,6 +22,17 @@ const MODES: [(vk::PresentModeKHR, Pacing); 3] = [
 
 pub(super) fn pacing(mode: vk::PresentModeKHR) -> Pacing {
     MODES.iter().find(|row| row.0 == mode).map_or(Pacing::Fifo, |row| row.1)
+}
+
+const GRAVITIES: [(vk::PresentGravityFlagsEXT, Gravity); 3] = [
+    (vk::PresentGravityFlagsEXT::MIN, Gravity::Start),
+    (vk::PresentGravityFlagsEXT::CENTERED, Gravity::Centre),
+    (vk::PresentGravityFlagsEXT::MAX, Gravity::End),
+];
+
+/// With none named, a frame goes in the top left corner, as X11 has it.
+pub(super) fn gravity(flags: vk::PresentGravityFlagsEXT) -> Gravity {
+    GRAVITIES.iter().find(|row| row.0 == flags).map_or(Gravity::Start, |row| row.1)
 }
 
 pub(super) fn extent(Size { width, height }: Size) -> vk::Extent2D {
@@ -57,6 +68,32 @@ impl Surface {
         offered.map(|row| row.0).collect()
     }
 
+    /// A swapchain can change between any of them. `first` leads, so that the shortest list has it.
+    pub fn modes_compatible_with(&self, first: vk::PresentModeKHR) -> Vec<vk::PresentModeKHR> {
+        let mut modes = self.present_modes();
+        modes.sort_by_key(|&mode| mode != first);
+        modes
+    }
+
+    /// Nothing is ever stretched. `limits` are the surface's own.
+    pub fn report_scaling(
+        &self,
+        limits: &vk::SurfaceCapabilitiesKHR,
+        it: &mut vk::SurfacePresentScalingCapabilitiesEXT,
+    ) {
+        let (mut scaling, mut gravity) = Default::default();
+        let (mut least, mut most) = (limits.min_image_extent, limits.max_image_extent);
+        if self.target.can_place_frames() {
+            scaling = vk::PresentScalingFlagsEXT::ONE_TO_ONE;
+            gravity = GRAVITIES.iter().fold(gravity, |all, row| all | row.0);
+            least = vk::Extent2D { width: 1, height: 1 };
+            most = most.width(most.width.max(IMAGE_SIDE)).height(most.height.max(IMAGE_SIDE));
+        }
+        it.supported_present_scaling = scaling;
+        (it.supported_present_gravity_x, it.supported_present_gravity_y) = (gravity, gravity);
+        (it.min_scaled_image_extent, it.max_scaled_image_extent) = (least, most);
+    }
+
     pub fn formats(&self) -> Vec<vk::SurfaceFormatKHR> {
         use vk::Format as F;
         let formats: &[F] = match self.target {
@@ -69,13 +106,18 @@ impl Surface {
         formats.iter().map(|&format| vk::SurfaceFormatKHR { format, color_space }).collect()
     }
 
-    pub fn capabilities(&self, device: &PhysicalDevice) -> VkResult<vk::SurfaceCapabilitiesKHR> {
+    /// For one present mode, or else for FIFO, which needs the fewest images.
+    pub fn capabilities(
+        &self,
+        device: &PhysicalDevice,
+        mode: Option<vk::PresentModeKHR>,
+    ) -> VkResult<vk::SurfaceCapabilitiesKHR> {
         use vk::CompositeAlphaFlagsKHR as Alpha;
         let info = self.target.describe().map_err(failed)?;
         let extent_or = |side| extent(info.size.unwrap_or(Size { width: side, height: side }));
         let given = |can, alpha| if can { alpha } else { Alpha::empty() };
         Ok(vk::SurfaceCapabilitiesKHR {
-            min_image_count: self.target.min_images(),
+            min_image_count: self.target.min_images(mode.map_or(Pacing::Fifo, pacing)),
             max_image_count: super::Swapchain::MAX_IMAGES,
             // All ones says that the swapchain picks the size.
             current_extent: extent_or(u32::MAX),

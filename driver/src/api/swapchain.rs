@@ -1,19 +1,22 @@
 //! Swapchains: their images, and the point in the queue's work at which each is shown.
 
-use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
+use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard};
 use std::time::Duration;
 
 use ash::{prelude::VkResult, vk};
 use embla_hw::afbc;
-use embla_present::{Chain, ChainDesc, Fit, Layout, Size};
+use embla_present::{Chain, ChainDesc, Damage, Fit, Layout, Pacing, Rectangle, Request, Size};
 use embla_winsys::Deadline;
 
-use super::surface::{failed, pacing};
-use super::{Device, DeviceMemory, Image, Queue, Submission, Surface, SyncPoint};
+use super::surface::{failed, gravity, pacing};
+use super::{Device, DeviceMemory, Fence, Image, Queue, Submission, Surface, SyncPoint};
 use crate::lock;
 use crate::resource::afbc::Afbc;
 use crate::resource::limits::IMAGE_SIDE;
 use crate::resource::{ImageDesc, ImageLayout, ImageSharing, Modifier, Timeline};
+
+/// How soon a wait for a frame notices that its swapchain is retired, or its device lost.
+const WAIT_SLICE: Duration = Duration::from_millis(20);
 
 pub struct SwapchainDesc {
     pub image_count: u32,
@@ -22,12 +25,29 @@ pub struct SwapchainDesc {
     pub usage: vk::ImageUsageFlags,
     pub image_flags: vk::ImageCreateFlags,
     pub present_mode: vk::PresentModeKHR,
+    /// The application lists its present modes, and so has asked how many images each needs.
+    pub has_exact_count: bool,
     pub alpha: vk::CompositeAlphaFlagsKHR,
+    /// For x and y, if frames are to be shown one to one in a surface of any size.
+    pub gravity: Option<[vk::PresentGravityFlagsEXT; 2]>,
+}
+
+/// One swapchain's part of `vkQueuePresentKHR`.
+pub struct Presentation<'a> {
+    pub index: u32,
+    /// Zero for none.
+    pub id: u64,
+    /// For this frame and the later ones.
+    pub mode: Option<vk::PresentModeKHR>,
+    /// Empty for the whole image.
+    pub damage: &'a [vk::RectLayerKHR],
+    pub fence: Option<&'a Fence>,
 }
 
 pub struct Swapchain {
     /// What the swapchain has until it is retired.
     active: RwLock<Option<Active>>,
+    pacing: Mutex<Pacing>,
     layout: ImageLayout,
     memories: Vec<DeviceMemory>,
     timeline: Arc<Timeline>,
@@ -81,11 +101,14 @@ impl Swapchain {
         let linear = ImageLayout::new(&image_desc)?;
         let compress = |ytr| ImageLayout::compressed(&device.inner, &image_desc, ytr);
         let compressed = Vec::from_iter([true, false].into_iter().filter_map(compress));
+        let pacing = pacing(desc.present_mode);
+        let is_enough = desc.has_exact_count || pacing == Pacing::Fifo;
+        let least = if is_enough { 0 } else { surface.target.min_images(pacing) };
         let chain_desc = ChainDesc {
             linear: frame_layout(&linear),
             compressed: &Vec::from_iter(compressed.iter().map(frame_layout)),
-            min_images: desc.image_count,
-            pacing: pacing(desc.present_mode),
+            images: desc.image_count.max(least) as usize,
+            gravity: desc.gravity.map(|axes| axes.map(gravity)),
             blends_alpha: desc.alpha == vk::CompositeAlphaFlagsKHR::PRE_MULTIPLIED,
         };
         let (chain, agreed, buffers) =
@@ -105,7 +128,8 @@ impl Swapchain {
         let swapchain = Arc::new(());
         *lock(&surface.swapchain) = Arc::downgrade(&swapchain);
         let active = RwLock::new(Some(Active { chain, _of_surface: swapchain }));
-        Ok((Self { active, layout, memories, timeline: Arc::clone(device.timeline()) }, images))
+        let (pacing, timeline) = (Mutex::new(pacing), Arc::clone(device.timeline()));
+        Ok((Self { active, pacing, layout, memories, timeline }, images))
     }
 
     /// An image for the application to bind to [`Self::memory`]. Vulkan has it describe the
@@ -130,29 +154,81 @@ impl Swapchain {
         Ok((image.ok_or(late)? as u32, health(chain)?))
     }
 
-    /// Submits `submission`, and shows an image after it and all earlier work.
-    pub fn present(&self, queue: &Queue, index: u32, mut submission: Submission) -> VkResult<()> {
-        let (active, image) = (self.active(), index as usize);
+    /// Takes back images that were acquired and not presented.
+    pub fn release(&self, indices: &[u32]) {
+        if let Some(Active { chain, .. }) = &*self.active() {
+            indices.iter().for_each(|&index| chain.give_back(index as usize));
+        }
+    }
+
+    /// Submits `submission`, and shows an image after it and all earlier work. The fence signals
+    /// when that work has ended, since a window system holds its own references to what it shows.
+    pub fn present(
+        &self,
+        queue: &Queue,
+        presentation: &Presentation<'_>,
+        mut submission: Submission,
+    ) -> VkResult<()> {
+        let (active, fence) = (self.active(), presentation.fence);
         let Some(Active { chain, .. }) = &*active else {
             // The semaphores are waited for all the same.
             return queue
-                .submit(vec![submission], None)
+                .submit(vec![submission], fence)
                 .and(Err(vk::Result::ERROR_OUT_OF_DATE_KHR));
         };
-        if let Some(frame) = chain.defer(image) {
-            submission.show(frame);
-            queue.submit(vec![submission], None)?;
-        } else {
-            let (sync_file, end) = (submission.sync_file(), SyncPoint::flag(false));
-            submission.reach(Some(end.clone()));
-            queue.submit(vec![submission], None)?;
-            let file = outlast_shortage(|| sync_file.wait(&self.timeline))?;
-            if file.is_some_and(|file| !chain.add_fence(image, file)) {
-                outlast_shortage(|| self.timeline.wait(Duration::MAX, || end.is_reached()))?;
+        match chain.defer(self.request(presentation)) {
+            Ok(frame) => {
+                submission.show(frame);
+                queue.submit(vec![submission], fence)?;
             }
-            chain.commit(image);
+            Err(request) => {
+                let (sync_file, end) = (submission.sync_file(), SyncPoint::flag(false));
+                submission.reach(Some(end.clone()));
+                queue.submit(vec![submission], fence)?;
+                let file = outlast_shortage(|| sync_file.wait(&self.timeline))?;
+                if file.is_some_and(|file| !chain.add_fence(request.image, file)) {
+                    outlast_shortage(|| self.timeline.wait(Duration::MAX, || end.is_reached()))?;
+                }
+                chain.commit(&request);
+            }
         }
         health(chain)?.result()
+    }
+
+    fn request(&self, &Presentation { index, id, mode, damage, .. }: &Presentation<'_>) -> Request {
+        let mut current = lock(&self.pacing);
+        *current = mode.map_or(*current, pacing);
+        let image = self.layout.desc().extent;
+        let clip = |start: i32, length: u32, side: u32| {
+            let ends = [start.into(), i64::from(start) + i64::from(length)];
+            let [start, end] = ends.map(|at: i64| at.clamp(0, side.into()) as u32);
+            (start, end - start)
+        };
+        let clipped = damage.iter().map(|vk::RectLayerKHR { offset, extent, .. }| {
+            let (x, width) = clip(offset.x, extent.width, image.width);
+            let (y, height) = clip(offset.y, extent.height, image.height);
+            Rectangle { x, y, size: Size { width, height } }
+        });
+        Request { image: index as usize, pacing: *current, id, damage: Damage::of(clipped) }
+    }
+
+    /// Waits until the frame with this id, or a later one, has been shown. Other threads may use
+    /// the swapchain meanwhile, and even retire it.
+    pub fn wait_until_shown(&self, id: u64, timeout: Duration) -> VkResult<()> {
+        let deadline = Deadline::after(timeout);
+        loop {
+            let active = self.active();
+            let Active { chain, .. } = active.as_ref().ok_or(vk::Result::ERROR_OUT_OF_DATE_KHR)?;
+            if chain.wait_until_shown(id, deadline.min(Deadline::after(WAIT_SLICE))) {
+                return Ok(());
+            }
+            self.timeline.check()?;
+            // A swapchain that is only suboptimal still shows its frames.
+            let _ = health(chain)?;
+            if deadline.remaining().is_zero() {
+                return Err(vk::Result::TIMEOUT);
+            }
+        }
     }
 
     fn active(&self) -> RwLockReadGuard<'_, Option<Active>> {

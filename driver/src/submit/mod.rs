@@ -9,5 +9,5 @@ mod retire;
 mod submitter;
 mod watcher;
 
-pub(crate) use retire::{Completion, Retire, Stamp};
+pub(crate) use retire::{Completion, Retire, Stamp, nanoseconds};
 pub(crate) use submitter::{Flight, JobSlot, Submitter};

@@ -94,6 +94,6 @@ impl Stamp {
     }
 }
 
-pub(super) fn nanoseconds(ticks: u64, hertz: NonZeroU64) -> u64 {
+pub(crate) fn nanoseconds(ticks: u64, hertz: NonZeroU64) -> u64 {
     (u128::from(ticks) * 1_000_000_000 / u128::from(hertz.get())) as u64
 }

@@ -229,6 +229,15 @@ members! {
         p_swapchains[swapchain_count]: vk::SwapchainKHR,
         p_image_indices[swapchain_count]: u32,
     }
+    PresentIdKHR { p_present_ids[swapchain_count]: u64 }
+    PresentRegionsKHR { p_regions[swapchain_count]: vk::PresentRegionKHR<'a> }
+    PresentRegionKHR { p_rectangles[rectangle_count]: vk::RectLayerKHR }
+    SwapchainPresentFenceInfoEXT { p_fences[swapchain_count]: vk::Fence }
+    SwapchainPresentModeInfoEXT { p_present_modes[swapchain_count]: vk::PresentModeKHR }
+    ReleaseSwapchainImagesInfoEXT {
+        swapchain: &'a Swapchain,
+        p_image_indices[image_index_count]: u32,
+    }
 }
 
 impl<'a> In<'a, vk::ComputePipelineCreateInfo<'a>> {

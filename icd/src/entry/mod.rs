@@ -10,6 +10,7 @@ pub(crate) mod absent;
 pub(crate) mod barrier;
 pub(crate) mod buffer;
 mod clear_value;
+pub(crate) mod clocks;
 pub(crate) mod command_buffer;
 pub(crate) mod descriptor;
 pub(crate) mod descriptor_update;

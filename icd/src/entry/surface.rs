@@ -194,7 +194,7 @@ pub(crate) fn get_capabilities(
     surface: AnySurface,
     out: Out<vk::SurfaceCapabilitiesKHR>,
 ) -> VkResult<()> {
-    out.set(surface.open()?.capabilities(&device.gpu)?);
+    out.set(surface.open()?.capabilities(&device.gpu, None)?);
     Ok(())
 }
 
@@ -203,8 +203,24 @@ pub(crate) fn get_capabilities2(
     info: In<vk::PhysicalDeviceSurfaceInfo2KHR>,
     mut out: InOut<vk::SurfaceCapabilities2KHR>,
 ) -> VkResult<()> {
-    let surface = info.surface();
-    out.surface_capabilities = surface.open()?.capabilities(&device.gpu)?;
+    let (surface, mode) = (info.surface(), info.find::<vk::SurfacePresentModeEXT>());
+    let (surface, mode) = (surface.open()?, mode.map(|it| it.present_mode));
+    let limits = surface.capabilities(&device.gpu, mode)?;
+    out.surface_capabilities = limits;
+    if let Some(scaling) = out.find_mut() {
+        surface.report_scaling(&limits, scaling);
+    }
+    if let Some((list, mode)) = out.find_mut::<vk::SurfacePresentModeCompatibilityEXT>().zip(mode) {
+        // SAFETY: the array is null, or has room for as many modes as the count says.
+        let (count, modes) = unsafe {
+            (
+                InOut::decode(&raw mut list.present_mode_count),
+                OutArray::decode(list.p_present_modes),
+            )
+        };
+        // Here a list that is cut short is no failure.
+        let _ = modes.enumerate(count, &surface.modes_compatible_with(mode));
+    }
     Ok(())
 }
 
@@ -242,5 +258,5 @@ pub(crate) fn get_present_rectangles(
     count: InOut<u32>,
     out: OutArray<vk::Rect2D>,
 ) -> VkResult<()> {
-    out.enumerate(count, &[surface.open()?.capabilities(&device.gpu)?.current_extent.into()])
+    out.enumerate(count, &[surface.open()?.capabilities(&device.gpu, None)?.current_extent.into()])
 }

@@ -3,23 +3,28 @@
 use std::time::Duration;
 
 use ash::{prelude::VkResult, vk};
-use embla_driver::api::{self, Fence, Image, Queue, Semaphore, Submission, SwapchainDesc};
+use embla_driver::api::{
+    self, Fence, Image, Presentation, Queue, Semaphore, Submission, SwapchainDesc,
+};
 
 use super::Device;
 use super::surface::AnySurface;
-use crate::ffi::{Callbacks, In, InOut, Out, OutArray, Owned, Parent};
+use crate::ffi::{Callbacks, In, InOut, Object, Out, OutArray, Owned, Parent};
 
 pub(crate) struct Swapchain {
     pub(super) chain: api::Swapchain,
     images: Vec<Owned<Image>>,
 }
 
+/// Vulkan lets a swapchain that may defer its allocations make them at once, as all of ours do.
 pub(crate) fn create(
     device: Parent<Device>,
     info: In<vk::SwapchainCreateInfoKHR>,
     callbacks: Callbacks,
     out: Out<vk::SwapchainKHR>,
 ) -> VkResult<()> {
+    let scaling = info.find::<vk::SwapchainPresentScalingCreateInfoEXT>();
+    let scaling = scaling.filter(|it| !it.scaling_behavior.is_empty());
     let desc = SwapchainDesc {
         image_count: info.min_image_count,
         format: info.image_format,
@@ -30,7 +35,9 @@ pub(crate) fn create(
             false => vk::ImageCreateFlags::empty(),
         },
         present_mode: info.present_mode,
+        has_exact_count: info.find::<vk::SwapchainPresentModesCreateInfoEXT>().is_some(),
         alpha: info.composite_alpha,
+        gravity: scaling.map(|it| [it.present_gravity_x, it.present_gravity_y]),
     };
     let (surface, old) = (info.surface(), info.old_swapchain());
     let (chain, images) =
@@ -73,6 +80,20 @@ pub(crate) fn acquire2(
     acquire(device, info.swapchain(), info.timeout, info.semaphore(), info.fence(), out)
 }
 
+pub(crate) fn release(_: &Device, info: In<vk::ReleaseSwapchainImagesInfoEXT>) -> VkResult<()> {
+    info.swapchain().chain.release(&info.p_image_indices());
+    Ok(())
+}
+
+pub(crate) fn wait_for_present(
+    _: &Device,
+    swapchain: &Swapchain,
+    id: u64,
+    timeout: u64,
+) -> VkResult<()> {
+    swapchain.chain.wait_until_shown(id, Duration::from_nanos(timeout))
+}
+
 pub(crate) fn get_group_capabilities(
     _: &Device,
     mut out: InOut<vk::DeviceGroupPresentCapabilitiesKHR>,
@@ -97,10 +118,10 @@ pub(crate) fn present(queue: &Queue, info: In<vk::PresentInfoKHR>) -> VkResult<(
     for semaphore in info.p_wait_semaphores().objects() {
         submission.wait_for(semaphore, 0, vk::PipelineStageFlags2::NONE);
     }
-    let images = info.p_swapchains().objects().zip(info.p_image_indices().into_ref());
     let mut worst = vk::Result::SUCCESS;
-    for (slot, (Swapchain { chain, .. }, &index)) in images.enumerate() {
-        let outcome = chain.present(queue, index, std::mem::take(&mut submission));
+    for (slot, Swapchain { chain, .. }) in info.p_swapchains().objects().enumerate() {
+        let outcome =
+            chain.present(queue, &presentation(info, slot), std::mem::take(&mut submission));
         let result = outcome.err().unwrap_or(vk::Result::SUCCESS);
         if !info.p_results.is_null() {
             // SAFETY: a `pResults` that is not null has an element for each swapchain.
@@ -109,6 +130,23 @@ pub(crate) fn present(queue: &Queue, info: In<vk::PresentInfoKHR>) -> VkResult<(
         worst = std::cmp::min_by_key(worst, result, precedence);
     }
     worst.result()
+}
+
+/// What the call asks of one of its swapchains.
+fn presentation<'a>(info: In<'a, vk::PresentInfoKHR<'a>>, slot: usize) -> Presentation<'a> {
+    let ids = info.find::<vk::PresentIdKHR>().map(|it| it.p_present_ids());
+    let modes = info.find::<vk::SwapchainPresentModeInfoEXT>().map(|it| it.p_present_modes());
+    let regions = info.find::<vk::PresentRegionsKHR>().map(|it| it.p_regions());
+    let fences = info.find::<vk::SwapchainPresentFenceInfoEXT>().map(|it| it.p_fences());
+    let region = regions.and_then(|regions| regions.each().nth(slot));
+    Presentation {
+        index: info.p_image_indices()[slot],
+        id: ids.and_then(|ids| ids.get(slot).copied()).unwrap_or(0),
+        mode: modes.map(|modes| modes[slot]),
+        damage: region.map_or(&[], |region| region.p_rectangles().into_ref()),
+        // SAFETY: each of `pFences` is a live fence or null.
+        fence: fences.and_then(|fences| unsafe { Fence::borrow_optional(fences[slot]) }),
+    }
 }
 
 /// Of several swapchains' results, the call gives the one that comes first.

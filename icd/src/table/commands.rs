@@ -8,7 +8,7 @@ use ash::vk;
 use embla_driver::api;
 use embla_driver::api::Extension::*;
 
-use super::Gate::{Core, Extended, Grouped, Promoted};
+use super::Gate::{Core, Extended, Grouped, Promoted, Twinned};
 use super::{Command, Function, Level};
 use crate::entry::*;
 use crate::ffi::call::wrap;
@@ -365,6 +365,13 @@ commands! {
         PFN_vkCmdPushDescriptorSetWithTemplateKHR => descriptor_update::cmd_push_with_template,
     }
 
+    PhysicalDevice, Twinned(CalibratedTimestamps, CalibratedTimestampsExt) => {
+        PFN_vkGetPhysicalDeviceCalibrateableTimeDomainsKHR => clocks::get_domains,
+    }
+    Device, Twinned(CalibratedTimestamps, CalibratedTimestampsExt) => {
+        PFN_vkGetCalibratedTimestampsKHR => clocks::read,
+    }
+
     Instance, Extended(Surface) => {
         PFN_vkDestroySurfaceKHR => surface::destroy,
     }
@@ -422,6 +429,12 @@ commands! {
         PFN_vkGetSwapchainImagesKHR => swapchain::get_images,
         PFN_vkAcquireNextImageKHR => swapchain::acquire,
         PFN_vkQueuePresentKHR => swapchain::present,
+    }
+    Device, Extended(SwapchainMaintenance1) => {
+        PFN_vkReleaseSwapchainImagesEXT => swapchain::release,
+    }
+    Device, Extended(PresentWait) => {
+        PFN_vkWaitForPresentKHR => swapchain::wait_for_present,
     }
     Device, Grouped(Swapchain) => {
         PFN_vkAcquireNextImage2KHR => swapchain::acquire2,

@@ -37,6 +37,8 @@ enum Gate {
     Grouped(Extension),
     /// The extension has the command under the same name, followed by its vendor's tag.
     Promoted(u32, Extension),
+    /// The first extension has the command, and the second has it with `EXT` in place of `KHR`.
+    Twinned(Extension, Extension),
 }
 
 type Function = unsafe extern "system" fn();
@@ -50,6 +52,10 @@ struct Command {
 
 impl Command {
     fn answers(&self, name: &[u8], version: u32, has: &impl Fn(Extension) -> bool) -> bool {
+        if let Gate::Twinned(khr, ext) = self.gate {
+            let tag = name.strip_prefix(self.name.trim_end_matches("KHR").as_bytes());
+            return tag == Some(b"KHR") && has(khr) || tag == Some(b"EXT") && has(ext);
+        }
         let Some(tag) = name.strip_prefix(self.name.as_bytes()) else { return false };
         match self.gate {
             Gate::Core(since) | Gate::Promoted(since, _) if tag.is_empty() => version >= since,

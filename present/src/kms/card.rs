@@ -55,13 +55,15 @@ impl Drop for Framebuffer {
 struct Scanout {
     mode: Option<Mode>,
     shown: Option<Arc<Framebuffer>>,
-    /// Takes its place at the next refresh.
-    pending: Option<Arc<Framebuffer>>,
+    /// Takes its place at the next refresh, as the frame with this id.
+    pending: Option<(Arc<Framebuffer>, u64)>,
 }
 
 impl Scanout {
     fn finish_flip(&mut self) {
-        if let Some(old) = self.pending.take().and_then(|new| self.shown.replace(new)) {
+        let Some((new, id)) = self.pending.take() else { return };
+        new.ledger.mark_shown(id);
+        if let Some(old) = self.shown.replace(new) {
             old.ledger.release(old.image);
         }
     }
@@ -154,7 +156,7 @@ impl Screen {
     }
 
     /// No flip may be pending. Setting a mode shows the frame before it returns.
-    pub(super) fn show(&self, framebuffer: &Arc<Framebuffer>, mode: Mode) -> Result<()> {
+    pub(super) fn show(&self, framebuffer: &Arc<Framebuffer>, id: u64, mode: Mode) -> Result<()> {
         let (node, handle) = (&self.card.node, framebuffer.handle);
         // Flips go on after the monitor has gone.
         plugged_in(node, self.connector)?;
@@ -163,13 +165,13 @@ impl Screen {
         if scanout.mode == Some(mode) {
             retry(|| node.page_flip(self.crtc, handle, PageFlipFlags::EVENT, None))
                 .map_err(failed("flip"))?;
-            scanout.pending = Some(Arc::clone(framebuffer));
+            scanout.pending = Some((Arc::clone(framebuffer), id));
         } else {
             retry(|| {
                 node.set_crtc(self.crtc, Some(handle), (0, 0), &[self.connector], Some(mode.0))
             })
             .map_err(failed("set the mode"))?;
-            (scanout.mode, scanout.pending) = (Some(mode), Some(Arc::clone(framebuffer)));
+            (scanout.mode, scanout.pending) = (Some(mode), Some((Arc::clone(framebuffer), id)));
             scanout.finish_flip();
         }
         Ok(())

@@ -15,7 +15,7 @@ use crate::courier::Destination;
 use crate::images::{Images, PIXEL_BYTES};
 use crate::ledger::Ledger;
 use crate::supply::Supply;
-use crate::{Error, Fit, Layout, Result, Size};
+use crate::{Error, Fit, Layout, Request, Result, Size};
 
 pub(crate) struct Presenter {
     framebuffers: Vec<Arc<Framebuffer>>,
@@ -59,7 +59,7 @@ impl Presenter {
     ) -> Result<(Self, Images)> {
         let (node, Layout { stride, bytes, .. }) = (&screen.card.node, layout);
         let (mut framebuffers, mut buffers) = (Vec::new(), Vec::new());
-        for image in 0..supply.count {
+        for image in 0..supply.desc.images {
             // It is only storage: the framebuffer names our own stride, and AFBC's headers take
             // further rows.
             let (width, rows) = (stride / PIXEL_BYTES, bytes.div_ceil(stride));
@@ -111,9 +111,10 @@ impl Destination for Presenter {
         self.screen.is_flipping()
     }
 
-    fn show(&mut self, image: usize) -> Result<Fit> {
+    /// A page flip takes no damage.
+    fn show(&mut self, Request { image, id, .. }: Request) -> Result<Fit> {
         let framebuffer = &self.framebuffers[image];
-        match self.screen.show(framebuffer, self.output.mode) {
+        match self.screen.show(framebuffer, id, self.output.mode) {
             // A driver checks a framebuffer against its CRTC and mode only now.
             Err(error) if self.is_on_trial => {
                 log::info!("the display gets no more compressed frames: {error}");

@@ -19,6 +19,7 @@ use wayland_client::{Connection, Proxy};
 use wayland_protocols::wp::linux_dmabuf::zv1::client::zwp_linux_dmabuf_v1::{
     self, ZwpLinuxDmabufV1,
 };
+use wayland_protocols::wp::presentation_time::client::wp_presentation::WpPresentation;
 
 use super::lost;
 use crate::{Result, lock};
@@ -29,6 +30,7 @@ const DMA_BUF_VERSION: u32 = 3;
 pub(super) struct Link {
     pub(super) shm: Option<WlShm>,
     pub(super) dma_buf: Option<ZwpLinuxDmabufV1>,
+    pub(super) presentation: Option<WpPresentation>,
     /// The DRM formats and modifiers that `dma_buf` takes.
     modifiers: Arc<Mutex<Vec<(u32, u64)>>>,
     pub(super) connection: Connection,
@@ -42,9 +44,11 @@ impl Link {
         // SAFETY: the caller's promise.
         let connection =
             Connection::from_backend(unsafe { Backend::from_foreign_display(display.cast()) });
-        let mut link = Self { shm: None, dma_buf: None, modifiers: Arc::default(), connection };
+        let (shm, dma_buf, presentation, modifiers) = Default::default();
+        let mut link = Self { shm, dma_buf, presentation, modifiers, connection };
         let registry = Registry::read(&link)?;
         link.shm = registry.bind(1, drop)?;
+        link.presentation = registry.bind(1, drop)?;
         let modifiers = Arc::clone(&link.modifiers);
         link.dma_buf = registry.bind(DMA_BUF_VERSION, move |event| {
             if let zwp_linux_dmabuf_v1::Event::Modifier { format, modifier_hi, modifier_lo } = event
@@ -67,13 +71,15 @@ impl Link {
     pub(super) fn wait(&self, deadline: Deadline, done: impl Fn() -> bool) -> Result<bool> {
         let mut is_late = false;
         loop {
+            // From here on no other thread can take the event that would make `done` hold.
+            let reading = self.connection.prepare_read();
             self.connection.backend().dispatch_inner_queue().map_err(lost)?;
             let is_sent = unless_blocked(self.connection.flush())?;
             if done() || is_late {
                 return Ok(done());
             }
-            // This fails if another thread has queued events for us since.
-            let Some(reading) = self.connection.prepare_read() else { continue };
+            // There is none while events are queued for us.
+            let Some(reading) = reading else { continue };
             let events =
                 PollFlags::POLLIN | if is_sent { PollFlags::empty() } else { PollFlags::POLLOUT };
             if wait_for_file(reading.connection_fd(), events, deadline).map_err(lost)? {
@@ -96,6 +102,7 @@ impl Link {
 impl Drop for Link {
     fn drop(&mut self) {
         self.dma_buf.iter().for_each(ZwpLinuxDmabufV1::destroy);
+        self.presentation.iter().for_each(WpPresentation::destroy);
         // What is left unsent goes with the application's next requests.
         let _ = self.connection.flush();
     }

@@ -5,6 +5,7 @@
 mod dri3;
 mod events;
 mod presenter;
+mod regions;
 mod upload;
 
 use std::ffi::c_void;

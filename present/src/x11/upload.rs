@@ -36,15 +36,20 @@ impl Uploader {
     }
 
     /// The server must have answered a later request before this is called again.
-    pub(super) fn put(&mut self, image: usize, target: Drawable) -> Result<()> {
+    pub(super) fn put(&mut self, image: usize, target: Drawable, at: [i16; 2]) -> Result<()> {
         let Some((segment, ref mut memory)) = self.shared else {
-            return self.put_in_requests(image, target);
+            return self.put_in_requests(image, target, at);
         };
         self.images.copy(image, memory)?;
-        self.put_shared(segment, target)
+        self.put_shared(segment, target, at)
     }
 
-    fn put_shared(&self, segment: shm::Seg, drawable: Drawable) -> Result<()> {
+    fn put_shared(
+        &self,
+        segment: shm::Seg,
+        drawable: Drawable,
+        [dst_x, dst_y]: [i16; 2],
+    ) -> Result<()> {
         let size = self.images.layout.size;
         let (width, height) = (size.width as u16, size.height as u16);
         let request = shm::PutImageRequest {
@@ -54,6 +59,8 @@ impl Uploader {
             total_height: height,
             src_width: width,
             src_height: height,
+            dst_x,
+            dst_y,
             depth: self.depth,
             format: ImageFormat::Z_PIXMAP.into(),
             shmseg: segment,
@@ -63,7 +70,7 @@ impl Uploader {
         Ok(())
     }
 
-    fn put_in_requests(&self, image: usize, drawable: Drawable) -> Result<()> {
+    fn put_in_requests(&self, image: usize, drawable: Drawable, [x, y]: [i16; 2]) -> Result<()> {
         let (connection, layout) = (self.window.connection(), self.images.layout);
         let room = connection.maximum_request_bytes() - PUT_IMAGE_HEADER_BYTES;
         let band_rows = (room / layout.row_bytes()).max(1);
@@ -78,8 +85,8 @@ impl Uploader {
                 gc: self.context,
                 width: layout.size.width as u16,
                 height: rows as u16,
-                dst_x: 0,
-                dst_y: first as i16,
+                dst_x: x,
+                dst_y: y.saturating_add(first as i16),
                 left_pad: 0,
                 depth: self.depth,
                 data: band.as_slice().into(),

@@ -307,7 +307,9 @@ impl Kernel for Model {
     fn param(&self, param: Param) -> Result<u64, Errno> {
         match param {
             Param::MODEL_SEED => Ok(self.jobs().seed()),
-            Param::SYSTEM_TIMESTAMP if self.has_timestamps() => Ok(Chip::timestamp(self.now())),
+            Param::SYSTEM_TIMESTAMP if self.has_timestamps() => {
+                Ok(Chip::timestamp(self.state().scheduler.read_counter(Time::monotonic())))
+            }
             Param::SYSTEM_TIMESTAMP_FREQUENCY if self.has_timestamps() => Ok(Chip::TIMESTAMP_HERTZ),
             Param::CONTEXT_PRIORITIES => {
                 self.require(WITH_CONTEXTS).map(|()| interface::ALLOWED_PRIORITIES)

@@ -61,6 +61,8 @@ pub(super) struct Scheduler {
     latest: [Fence; 2],
     occupancy: Occupancy,
     now: Time,
+    /// When the program last read the system timestamp.
+    last_reading: Option<Moment>,
     /// No poll has come since the last submit.
     is_fresh: bool,
 }
@@ -74,11 +76,22 @@ impl Scheduler {
             latest,
             occupancy: Occupancy::default(),
             now: Time::default(),
+            last_reading: None,
             is_fresh: false,
         }
     }
 
     pub(super) fn now(&self) -> Time {
+        self.now
+    }
+
+    /// The time for a reading of the system timestamp. A chip's counter also runs while the GPU is
+    /// idle, so it has gone on by at least as much as the host's clock since the last reading.
+    pub(super) fn read_counter(&mut self, host: Time) -> Time {
+        if let Some(last) = self.last_reading {
+            self.now = self.now.max(last.after(host.0 - last.host.0).model);
+        }
+        self.last_reading = Some(Moment { model: self.now, host });
         self.now
     }
 

@@ -1,6 +1,7 @@
 //! A stand-in for a Wayland compositor that takes dma-bufs.
 //!
-//! Sources: `wayland.xml` of Wayland 1.21, and `linux-dmabuf-unstable-v1.xml`.
+//! Sources: `wayland.xml` of Wayland 1.21, `linux-dmabuf-unstable-v1.xml` and
+//! `presentation-time.xml`.
 
 use std::collections::HashMap;
 use std::fs::File;
@@ -12,8 +13,12 @@ const ARGB: u32 = u32::from_le_bytes(*b"AR24");
 pub(super) const IMPLICIT: u64 = 0x00ff_ffff_ffff_ffff;
 pub(super) const TILED: u64 = 0x0810_0000_0000_0001;
 
+const PRESENTED: u32 = 1;
+const DISCARDED: u32 = 2;
+
 /// By name, from 1.
-const GLOBALS: [(&str, u32); 3] = [("wl_compositor", 4), ("wl_shm", 1), ("zwp_linux_dmabuf_v1", 4)];
+const GLOBALS: [(&str, u32); 4] =
+    [("wl_compositor", 4), ("wl_shm", 1), ("zwp_linux_dmabuf_v1", 4), ("wp_presentation", 1)];
 
 #[derive(Clone, Copy)]
 pub(super) struct Offer {
@@ -22,6 +27,8 @@ pub(super) struct Offer {
     pub(super) imports: usize,
     /// Modifiers that it lists, and then refuses.
     pub(super) refuses: &'static [u64],
+    /// It has `wp_presentation`.
+    pub(super) gives_feedback: bool,
 }
 
 #[derive(Debug)]
@@ -37,6 +44,8 @@ enum Object {
     /// The plane, its stride and its modifier, once added.
     Params(Option<(File, u32, u64)>),
     UsedParams,
+    Presentation,
+    Feedback,
     Buffer,
 }
 
@@ -45,7 +54,10 @@ pub(super) struct Compositor {
     objects: HashMap<u32, Object>,
     next_own_id: u32,
     attached: Option<u32>,
-    is_damaged: bool,
+    /// Empty for the whole frame.
+    damage: Option<Vec<[u32; 4]>>,
+    requested_feedback: Vec<u32>,
+    committed_feedback: Vec<u32>,
     requested_callbacks: Vec<u32>,
     committed_callbacks: Vec<u32>,
 }
@@ -57,7 +69,9 @@ impl Compositor {
             objects: HashMap::from([(1, Object::Display)]),
             next_own_id: 0xff00_0000,
             attached: None,
-            is_damaged: false,
+            damage: None,
+            requested_feedback: Vec::new(),
+            committed_feedback: Vec::new(),
             requested_callbacks: Vec::new(),
             committed_callbacks: Vec::new(),
         }
@@ -69,7 +83,9 @@ impl Compositor {
             (Object::Display, 0, &[callback]) => self.call_back(callback, server),
             (Object::Display, 1, &[registry]) => {
                 self.add(registry, Object::Registry);
-                for ((interface, version), name) in GLOBALS.into_iter().zip(1..) {
+                for ((interface, version), name) in
+                    GLOBALS.into_iter().zip(1..=3 + u32::from(self.offer.gives_feedback))
+                {
                     let (text, length) = (
                         words(format!("{interface}\0\0\0\0").as_bytes()),
                         interface.len() as u32 + 1,
@@ -82,13 +98,27 @@ impl Compositor {
             }
             (Object::Compositor, 0, &[surface]) => self.add(surface, Object::Surface),
             (Object::Surface, 1, &[buffer, 0, 0]) => self.attached = Some(buffer),
-            (Object::Surface, 2 | 9, &[0, 0, (0x4000..), (0x4000..)]) => self.is_damaged = true,
+            (Object::Surface, 2 | 9, &[0, 0, (0x4000..), (0x4000..)]) => {
+                self.damage = Some(Vec::new())
+            }
+            (Object::Surface, 9, &[x, y, width, height]) => {
+                self.damage.get_or_insert_default().push([x, y, width, height]);
+            }
+            (Object::Presentation, 1, &[_, feedback]) => {
+                self.add(feedback, Object::Feedback);
+                self.requested_feedback.push(feedback);
+            }
             (Object::Surface, 3, &[callback]) => {
                 self.add(callback, Object::Callback);
                 self.requested_callbacks.push(callback);
             }
             (Object::Surface, 6, []) => {
-                assert!(std::mem::take(&mut self.is_damaged), "a frame came without damage");
+                server
+                    .record()
+                    .damage
+                    .push(self.damage.take().expect("a frame came without damage"));
+                self.give_feedback(DISCARDED, &[], server);
+                self.committed_feedback.append(&mut self.requested_feedback);
                 self.committed_callbacks.append(&mut self.requested_callbacks);
                 let skipped =
                     server.submit(self.attached.take().expect("a frame came without a buffer"));
@@ -133,7 +163,15 @@ impl Compositor {
                 event(server, id, 0, &[new]);
             }
             (Object::Pool(_), 1, [])
-            | (Object::Buffer | Object::DmaBuf | Object::Params(_) | Object::UsedParams, 0, []) => {
+            | (
+                Object::Buffer
+                | Object::DmaBuf
+                | Object::Presentation
+                | Object::Params(_)
+                | Object::UsedParams,
+                0,
+                [],
+            ) => {
                 server.buffers.remove(&id);
                 self.remove(id, server);
             }
@@ -145,7 +183,7 @@ impl Compositor {
         assert!((1..=GLOBALS[name as usize - 1].1).contains(&version));
         self.add(
             id,
-            [Object::Compositor, Object::Shm, Object::DmaBuf]
+            [Object::Compositor, Object::Shm, Object::DmaBuf, Object::Presentation]
                 .into_iter()
                 .nth(name as usize - 1)
                 .unwrap(),
@@ -176,6 +214,13 @@ impl Compositor {
         self.remove(callback, server);
     }
 
+    fn give_feedback(&mut self, opcode: u32, arguments: &[u32], server: &mut Server) {
+        for feedback in std::mem::take(&mut self.committed_feedback) {
+            event(server, feedback, opcode, arguments);
+            self.remove(feedback, server);
+        }
+    }
+
     fn release(&self, buffer: Option<u32>, server: &mut Server) {
         if let Some(buffer) = buffer.filter(|id| server.buffers.contains_key(id)) {
             event(server, buffer, 0, &[]);
@@ -194,6 +239,7 @@ impl Protocol for Compositor {
     fn refresh(&mut self, server: &mut Server) {
         let replaced = server.flip().and_then(|(_, old)| old);
         self.release(replaced, server);
+        self.give_feedback(PRESENTED, &[0; 7], server);
         for callback in std::mem::take(&mut self.committed_callbacks) {
             self.call_back(callback, server);
         }

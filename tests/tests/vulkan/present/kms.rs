@@ -9,7 +9,7 @@ use ash::khr;
 use embla_tests::{Gpu, drivers, vk};
 
 use super::stand_in::words;
-use super::{FIFO, FRAMES, MAILBOX, Monitor, Surface, frame_number, gpu};
+use super::{FIFO, FRAMES, MAILBOX, Monitor, Surface, frame_number, gpu, unchecked_gpu};
 use crate::programs::run;
 
 const LARGE: vk::Extent2D = vk::Extent2D { width: 320, height: 240 };
@@ -210,4 +210,18 @@ fn unplugging_the_monitor_loses_the_surface() {
         assert_eq!(swapchain.first_error(), Some(vk::Result::ERROR_SURFACE_LOST_KHR));
         assert_eq!(displays(&gpu), []);
     });
+}
+
+#[test]
+fn waits_end_when_frames_are_shown() {
+    with_display(|screen| {
+        screen.assert_waits_end_when_frames_are_shown(
+            &surface(&unchecked_gpu(), SMALL).swapchain(SMALL, FIFO),
+        );
+    });
+}
+
+#[test]
+fn the_mode_changes_from_frame_to_frame() {
+    with_display(|screen| screen.assert_changes_modes(&surface(&gpu(), SMALL).changeable(SMALL)));
 }

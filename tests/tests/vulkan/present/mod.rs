@@ -3,6 +3,7 @@
 //! Xvfb and headless Weston take no dma-bufs and there is no display controller, so stand-ins that
 //! hold us to the protocols' rules take their places.
 
+mod clocks;
 mod compositor;
 mod cube;
 mod kms;
@@ -13,12 +14,13 @@ mod wayland;
 mod x11;
 mod x_server;
 
+use std::ops::RangeInclusive;
 use std::time::{Duration, Instant};
 
 use ash::{ext, khr};
 use embla_tests::{Config, Gpu, vk};
 
-use swapchain::{Origin, Surface, Swapchain};
+use swapchain::{Extras, Origin, Surface, Swapchain};
 
 /// Odd, so that the rows of a frame are padded.
 const SIZE: vk::Extent2D = vk::Extent2D { width: 37, height: 21 };
@@ -34,24 +36,65 @@ const AFBC_YTR: u64 = 0x0800_0000_0000_0051;
 /// More than a swapchain has images.
 const FRAMES: u8 = 8;
 
+/// For what must come, and for what must not.
+const LONG: Duration = Duration::from_secs(60);
+const SHORT: Duration = Duration::from_millis(50);
+
+/// Two parts of a frame, as x, y, width and height.
+const DAMAGE: [[u32; 4]; 2] = [[1, 2, 3, 4], [30, 10, 7, 11]];
+
 fn config() -> Config {
     Config {
         instance_extensions: &[
             khr::display::NAME,
+            khr::get_surface_capabilities2::NAME,
             khr::surface::NAME,
             khr::wayland_surface::NAME,
             khr::xcb_surface::NAME,
             khr::xlib_surface::NAME,
             ext::headless_surface::NAME,
+            ext::surface_maintenance1::NAME,
         ],
-        device_extensions: &[khr::swapchain::NAME],
+        device_extensions: &[
+            khr::incremental_present::NAME,
+            khr::present_id::NAME,
+            khr::present_wait::NAME,
+            khr::swapchain::NAME,
+            ext::swapchain_maintenance1::NAME,
+        ],
         api_version: vk::API_VERSION_1_1,
         ..Config::default()
     }
 }
 
 fn gpu() -> Gpu {
-    Gpu::new(config())
+    gpu_with(config())
+}
+
+/// Without the validation layer.
+fn unchecked_gpu() -> Gpu {
+    gpu_with(Config { validation: false, ..config() })
+}
+
+fn gpu_with(config: Config) -> Gpu {
+    let mut id = vk::PhysicalDevicePresentIdFeaturesKHR::default().present_id(true);
+    let mut wait = vk::PhysicalDevicePresentWaitFeaturesKHR::default().present_wait(true);
+    let mut maintenance =
+        vk::PhysicalDeviceSwapchainMaintenance1FeaturesEXT::default().swapchain_maintenance1(true);
+    Gpu::with_features(config, |it| {
+        it.push_next(&mut id).push_next(&mut wait).push_next(&mut maintenance)
+    })
+}
+
+/// Presents a frame that claims to differ only in [`DAMAGE`], and waits until it is shown.
+fn show_damaged(swapchain: &Swapchain<'_>, frame: u8) {
+    let parts = DAMAGE.map(|[x, y, width, height]| {
+        let offset = vk::Offset2D { x: x as i32, y: y as i32 };
+        vk::RectLayerKHR { offset, extent: vk::Extent2D { width, height }, layer: 0 }
+    });
+    let extras = Extras { id: Some(frame.into()), damage: Some(&parts), ..Default::default() };
+    assert_eq!(swapchain.show_with(frame, extras), Ok(true));
+    assert_eq!(swapchain.wait_for_id(frame, LONG), Ok(()));
 }
 
 /// Blue, green and red, different for each pixel and frame.
@@ -71,7 +114,7 @@ fn frame_number(size: vk::Extent2D, pixels: &[u8]) -> u8 {
 fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
     let start = Instant::now();
     while !holds() {
-        assert!(start.elapsed() < Duration::from_secs(60), "this never came about: {what}");
+        assert!(start.elapsed() < LONG, "this never came about: {what}");
         std::thread::sleep(Duration::from_millis(2));
     }
 }
@@ -111,6 +154,41 @@ trait Monitor {
         // One may have been too far on its way to be replaced.
         assert!(self.frames().len() <= 3, "{:?}", self.frames());
     }
+
+    /// Vulkan lets one thread wait while another presents, but the validation layer does not.
+    fn assert_waits_end_when_frames_are_shown(&self, swapchain: &Swapchain<'_>) {
+        swapchain.show_with_id(1);
+        assert_eq!((swapchain.wait_for_id(1, LONG), self.frames()), (Ok(()), vec![1]));
+        self.paused(|| {
+            swapchain.show_with_id(2);
+            assert_eq!(swapchain.wait_for_id(2, SHORT), Err(vk::Result::TIMEOUT));
+        });
+        std::thread::scope(|scope| {
+            let waiter = scope.spawn(|| swapchain.wait_for_id(FRAMES, LONG));
+            (3..=FRAMES).for_each(|frame| swapchain.show_with_id(frame));
+            assert_eq!((waiter.join().unwrap(), self.frames().pop()), (Ok(()), Some(FRAMES)));
+        });
+        assert_eq!(swapchain.wait_for_id(2, Duration::ZERO), Ok(()));
+    }
+
+    fn assert_changes_modes(&self, swapchain: &Swapchain<'_>) {
+        let show = |frames: RangeInclusive<u8>, mut mode: Option<_>| {
+            for frame in frames {
+                let extras = Extras { mode: mode.take(), ..Default::default() };
+                assert_eq!(swapchain.show_with(frame, extras), Ok(true));
+            }
+        };
+        show(1..=3, None);
+        show(4..=4, Some(MAILBOX));
+        self.wait_for(4);
+        assert_eq!(self.frames(), [1, 2, 3, 4]);
+        self.paused(|| show(5..=12, None));
+        self.wait_for(12);
+        assert!(self.frames().len() <= 6, "{:?}", self.frames());
+        show(13..=20, Some(FIFO));
+        self.wait_for(20);
+        assert!(self.frames().ends_with(&Vec::from_iter(12..=20)), "{:?}", self.frames());
+    }
 }
 
 fn headless(gpu: &Gpu) -> Surface<'_> {
@@ -142,7 +220,7 @@ fn images_are_compressed_unless_they_are_stored_to_or_too_wide_for_a_display() {
 #[test]
 fn a_surface_has_one_swapchain_at_a_time() {
     // Most of this is what Vulkan forbids.
-    let gpu = Gpu::new(Config { validation: false, ..config() });
+    let gpu = unchecked_gpu();
     let surface = headless(&gpu);
     let (first, info) = (surface.swapchain(SIZE, FIFO), surface.info(SIZE, FIFO));
     assert_eq!(surface.create(&info).err(), Some(vk::Result::ERROR_NATIVE_WINDOW_IN_USE_KHR));
@@ -151,4 +229,62 @@ fn a_surface_has_one_swapchain_at_a_time() {
     assert_eq!(surface.create(&empty).err(), Some(vk::Result::ERROR_INITIALIZATION_FAILED));
     assert_eq!(first.show(1), Err(vk::Result::ERROR_OUT_OF_DATE_KHR));
     assert_eq!(surface.swapchain(SIZE, FIFO).show(1), Ok(true));
+}
+
+#[test]
+fn a_wait_for_a_frame_ends_with_any_later_one_or_with_the_swapchain() {
+    // The layer forbids a wait on a retired swapchain, which this one may be by the time it starts.
+    let gpu = unchecked_gpu();
+    let surface = headless(&gpu);
+    let swapchain = surface.swapchain(SIZE, FIFO);
+    assert_eq!(swapchain.wait_for_id(1, Duration::ZERO), Err(vk::Result::TIMEOUT));
+    swapchain.show_with_id(5);
+    assert_eq!([3, 5].map(|id| swapchain.wait_for_id(id, LONG)), [Ok(()); 2]);
+    std::thread::scope(|scope| {
+        let waiter = scope.spawn(|| swapchain.wait_for_id(6, LONG));
+        assert_eq!(swapchain.wait_for_id(6, SHORT), Err(vk::Result::TIMEOUT));
+        let _next = surface.create(&surface.info(SIZE, FIFO).old_swapchain(swapchain.raw)).unwrap();
+        assert_eq!(waiter.join().unwrap(), Err(vk::Result::ERROR_OUT_OF_DATE_KHR));
+    });
+}
+
+#[test]
+fn released_images_can_be_acquired_again() {
+    // The layer does not count released images, and forbids acquiring all.
+    let gpu = unchecked_gpu();
+    let surface = headless(&gpu);
+    let deferred = vk::SwapchainCreateFlagsKHR::DEFERRED_MEMORY_ALLOCATION_EXT;
+    let swapchain = surface.create(&surface.info(SIZE, FIFO).flags(deferred)).unwrap();
+    let taken = [(); 3].map(|()| swapchain.take());
+    assert_eq!(taken, [Ok(0), Ok(1), Err(vk::Result::NOT_READY)]);
+    swapchain.release(&[1]);
+    assert_eq!([(); 2].map(|()| swapchain.take()), taken[1..]);
+    swapchain.release(&[0, 1]);
+    (1..=FRAMES).for_each(|frame| assert_eq!(swapchain.show(frame), Ok(true)));
+}
+
+#[test]
+fn modes_are_compatible_and_a_list_of_them_fixes_the_number_of_images() {
+    let gpu = gpu();
+    let surface = headless(&gpu);
+    assert_eq!(surface.compatible_modes(FIFO, 1), (vec![FIFO], 2));
+    let all = vec![MAILBOX, vk::PresentModeKHR::IMMEDIATE, FIFO];
+    assert_eq!(surface.compatible_modes(MAILBOX, 8), (all, 4));
+    assert_eq!(surface.swapchain(SIZE, MAILBOX).image_count(), 4);
+    assert_eq!(surface.changeable(SIZE).image_count(), 4);
+}
+
+fn assert_present_fences_signal(gpu: &Gpu, swapchain: &Swapchain<'_>) {
+    for frame in 1..=FRAMES {
+        let fence = Some(gpu.fence());
+        assert_eq!(swapchain.show_with(frame, Extras { fence, ..Default::default() }), Ok(true));
+        assert_eq!(unsafe { gpu.device.get_fence_status(fence.unwrap()) }, Ok(true));
+    }
+}
+
+#[test]
+fn a_present_fence_signals() {
+    // The layer does not know that a presentation signals a fence.
+    let gpu = unchecked_gpu();
+    assert_present_fences_signal(&gpu, &headless(&gpu).swapchain(SIZE, FIFO));
 }

@@ -42,6 +42,8 @@ pub(super) struct Record {
     pub(super) live_buffers: usize,
     pub(super) commits: usize,
     pub(super) blends_alpha: bool,
+    /// Of each commit. Empty for the whole frame.
+    pub(super) damage: Vec<Vec<[u32; 4]>>,
 }
 
 pub(super) struct Buffer {

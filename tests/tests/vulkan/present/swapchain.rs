@@ -1,7 +1,9 @@
 //! Surfaces and swapchains that show numbered frames.
 
-use ash::khr;
+use std::time::Duration;
+
 use ash::prelude::VkResult;
+use ash::{ext, khr};
 use embla_tests::{Access, Commands, Gpu, GraphicsDesc, Image, ImageDesc, Load, shader, vk};
 
 use super::pattern;
@@ -28,6 +30,15 @@ pub(super) enum Origin {
     Alias,
 }
 
+/// What the extensions add to a presentation.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Extras<'a> {
+    pub(super) id: Option<u64>,
+    pub(super) mode: Option<vk::PresentModeKHR>,
+    pub(super) damage: Option<&'a [vk::RectLayerKHR]>,
+    pub(super) fence: Option<vk::Fence>,
+}
+
 pub(super) struct Surface<'a> {
     gpu: &'a Gpu,
     functions: khr::surface::Instance,
@@ -41,6 +52,8 @@ impl<'a> Surface<'a> {
         assert!(
             unsafe { functions.get_physical_device_surface_support(gpu.physical, 0, raw) }.unwrap()
         );
+        // The layer knows only the modes that it has seen listed.
+        unsafe { functions.get_physical_device_surface_present_modes(gpu.physical, raw) }.unwrap();
         Self { gpu, functions, raw }
     }
 
@@ -48,6 +61,46 @@ impl<'a> Surface<'a> {
         unsafe {
             self.functions.get_physical_device_surface_capabilities(self.gpu.physical, self.raw)
         }
+    }
+
+    /// Fills `more` for one present mode, and gives the fewest images for it.
+    pub(super) fn ask_about(
+        &self,
+        mode: vk::PresentModeKHR,
+        more: &mut impl vk::ExtendsSurfaceCapabilities2KHR,
+    ) -> u32 {
+        let Gpu { entry, instance, physical, .. } = self.gpu;
+        let mut mode = vk::SurfacePresentModeEXT::default().present_mode(mode);
+        let info =
+            vk::PhysicalDeviceSurfaceInfo2KHR::default().surface(self.raw).push_next(&mut mode);
+        let mut out = vk::SurfaceCapabilities2KHR::default().push_next(more);
+        let functions = khr::get_surface_capabilities2::Instance::new(entry, instance);
+        unsafe { functions.get_physical_device_surface_capabilities2(*physical, &info, &mut out) }
+            .unwrap();
+        out.surface_capabilities.min_image_count
+    }
+
+    /// The modes that a swapchain of this mode can change to, as far as `room` goes, and the fewest
+    /// images for it.
+    pub(super) fn compatible_modes(
+        &self,
+        mode: vk::PresentModeKHR,
+        room: usize,
+    ) -> (Vec<vk::PresentModeKHR>, u32) {
+        let mut modes = vec![vk::PresentModeKHR::from_raw(-1); room];
+        let mut list = vk::SurfacePresentModeCompatibilityEXT::default().present_modes(&mut modes);
+        let images = self.ask_about(mode, &mut list);
+        let count = list.present_mode_count as usize;
+        (modes[..count].to_vec(), images)
+    }
+
+    /// A swapchain that starts in FIFO, and can change to mailbox.
+    pub(super) fn changeable(&self, size: vk::Extent2D) -> Swapchain<'_> {
+        let modes = [super::FIFO, super::MAILBOX];
+        let images = modes.map(|mode| self.compatible_modes(mode, 8).1).into_iter().max().unwrap();
+        let mut list = vk::SwapchainPresentModesCreateInfoEXT::default().present_modes(&modes);
+        self.create(&self.info(size, modes[0]).min_image_count(images).push_next(&mut list))
+            .unwrap()
     }
 
     pub(super) fn info(
@@ -106,11 +159,49 @@ impl Swapchain<'_> {
     }
 
     pub(super) fn show_within(&self, timeout: u64, frame: u8) -> VkResult<bool> {
-        self.present(timeout, Origin::Copy, frame)
+        self.present(timeout, Origin::Copy, frame, Extras::default())
     }
 
     pub(super) fn show_from(&self, origin: Origin, frame: u8) -> VkResult<bool> {
-        self.present(ACQUIRE_TIMEOUT, origin, frame)
+        self.present(ACQUIRE_TIMEOUT, origin, frame, Extras::default())
+    }
+
+    pub(super) fn show_with(&self, frame: u8, extras: Extras<'_>) -> VkResult<bool> {
+        self.present(ACQUIRE_TIMEOUT, Origin::Copy, frame, extras)
+    }
+
+    /// The frame's number is its id too.
+    pub(super) fn show_with_id(&self, frame: u8) {
+        assert_eq!(
+            self.show_with(frame, Extras { id: Some(frame.into()), ..Default::default() }),
+            Ok(true)
+        );
+    }
+
+    pub(super) fn wait_for_id(&self, id: u8, timeout: Duration) -> VkResult<()> {
+        let functions = khr::present_wait::Device::new(&self.gpu.instance, &self.gpu.device);
+        unsafe { functions.wait_for_present(self.raw, id.into(), timeout.as_nanos() as u64) }
+    }
+
+    pub(super) fn image_count(&self) -> usize {
+        unsafe { self.functions.get_swapchain_images(self.raw) }.unwrap().len()
+    }
+
+    /// Acquires an image if one is free.
+    pub(super) fn take(&self) -> VkResult<u32> {
+        let fence = self.gpu.fence();
+        let (index, _) = unsafe {
+            self.functions.acquire_next_image(self.raw, 0, vk::Semaphore::null(), fence)
+        }?;
+        self.gpu.wait(fence);
+        Ok(index)
+    }
+
+    pub(super) fn release(&self, indices: &[u32]) {
+        let functions =
+            ext::swapchain_maintenance1::Device::new(&self.gpu.instance, &self.gpu.device);
+        let info = vk::ReleaseSwapchainImagesInfoEXT::default().swapchain(self.raw);
+        unsafe { functions.release_swapchain_images(&info.image_indices(indices)) }.unwrap();
     }
 
     /// Only AFBC's headers make an image larger than its padded rows.
@@ -162,7 +253,13 @@ impl Swapchain<'_> {
         });
     }
 
-    fn present(&self, timeout: u64, origin: Origin, frame: u8) -> VkResult<bool> {
+    fn present(
+        &self,
+        timeout: u64,
+        origin: Origin,
+        frame: u8,
+        extras: Extras<'_>,
+    ) -> VkResult<bool> {
         let (gpu, acquired, filled) = (self.gpu, [self.gpu.semaphore()], [self.gpu.semaphore()]);
         // The layer tracks only images that it has seen listed.
         let images = unsafe { self.functions.get_swapchain_images(self.raw) }?;
@@ -190,7 +287,23 @@ impl Swapchain<'_> {
 
         let (swapchains, indices) = ([self.raw], [index]);
         let info = vk::PresentInfoKHR::default().wait_semaphores(&filled);
-        let info = info.swapchains(&swapchains).image_indices(&indices);
+        let mut info = info.swapchains(&swapchains).image_indices(&indices);
+        let Extras { id, mode, damage, fence } = &extras;
+        let region = damage.map(|parts| vk::PresentRegionKHR::default().rectangles(parts));
+        let mut ids = vk::PresentIdKHR::default().present_ids(id.as_slice());
+        let mut modes = vk::SwapchainPresentModeInfoEXT::default().present_modes(mode.as_slice());
+        let mut regions = vk::PresentRegionsKHR::default().regions(region.as_slice());
+        let mut fences = vk::SwapchainPresentFenceInfoEXT::default().fences(fence.as_slice());
+        let links: [(_, &mut dyn vk::ExtendsPresentInfoKHR); 4] = [
+            // The layer wants this one at the end of the chain.
+            (damage.is_some(), &mut regions),
+            (id.is_some(), &mut ids),
+            (mode.is_some(), &mut modes),
+            (fence.is_some(), &mut fences),
+        ];
+        for (_, link) in links.into_iter().filter(|link| link.0) {
+            info = info.push_next(link);
+        }
         let presented = unsafe { self.functions.queue_present(gpu.queue, &info) };
         unsafe { gpu.device.queue_wait_idle(gpu.queue) }?;
         Ok(!presented? && !suboptimal)

@@ -1,7 +1,10 @@
 //! Wayland surfaces, on the stand-in for a compositor.
 
+use std::process::Command;
+use std::{env, thread};
+
 use ash::khr;
-use embla_tests::{Gpu, vk};
+use embla_tests::{Gpu, drivers, vk};
 use wayland_client::globals::{GlobalListContents, registry_queue_init};
 use wayland_client::protocol::wl_compositor::WlCompositor;
 use wayland_client::protocol::wl_registry::{self, WlRegistry};
@@ -10,10 +13,15 @@ use wayland_client::{Connection, Dispatch, EventQueue, Proxy, QueueHandle, deleg
 
 use super::compositor::{Compositor, IMPLICIT, Offer, TILED};
 use super::stand_in::StandIn;
-use super::{AFBC, AFBC_YTR, FIFO, FRAMES, LINEAR, MAILBOX, Monitor, SIZE, Surface, gpu};
+use super::{
+    AFBC, AFBC_YTR, DAMAGE, FIFO, FRAMES, LINEAR, LONG, MAILBOX, Monitor, SIZE, Surface,
+    assert_present_fences_signal, gpu, show_damaged, unchecked_gpu,
+};
+use crate::programs::run;
 
-const DMA_BUFS: Offer = Offer { modifiers: &[TILED, LINEAR], imports: usize::MAX, refuses: &[] };
-const NO_DMA_BUFS: Offer = Offer { modifiers: &[], imports: 0, refuses: &[] };
+const DMA_BUFS: Offer =
+    Offer { modifiers: &[TILED, LINEAR], imports: usize::MAX, refuses: &[], gives_feedback: true };
+const NO_DMA_BUFS: Offer = Offer { modifiers: &[], imports: 0, ..DMA_BUFS };
 
 struct Client;
 
@@ -41,10 +49,15 @@ struct Window {
 
 impl Window {
     fn open(offer: Offer) -> Self {
+        Self::of_version(offer, 1)
+    }
+
+    fn of_version(offer: Offer, version: u32) -> Self {
         let (server, socket) = StandIn::start(move || Compositor::new(offer));
         let connection = Connection::from_socket(socket).unwrap();
         let (globals, queue) = registry_queue_init(&connection).unwrap();
-        let compositor: WlCompositor = globals.bind(&queue.handle(), 1..=1, ()).unwrap();
+        let compositor: WlCompositor =
+            globals.bind(&queue.handle(), version..=version, ()).unwrap();
         Self {
             surface: compositor.create_surface(&queue.handle(), ()),
             _queue: queue,
@@ -166,4 +179,70 @@ fn a_compositor_that_ends_loses_the_surface() {
         surface.create(&surface.info(SIZE, FIFO)).err(),
         Some(vk::Result::ERROR_SURFACE_LOST_KHR)
     );
+}
+
+#[test]
+fn waits_end_when_frames_are_shown() {
+    let gpu = unchecked_gpu();
+    for mode in [FIFO, MAILBOX] {
+        let window = Window::open(DMA_BUFS);
+        let surface = window.surface(&gpu);
+        window.server.assert_waits_end_when_frames_are_shown(&surface.swapchain(SIZE, mode));
+    }
+}
+
+#[test]
+fn waits_end_in_a_hidden_window_and_without_feedback() {
+    let gpu = gpu();
+    for gives_feedback in [true, false] {
+        let window = Window::open(Offer { gives_feedback, ..DMA_BUFS });
+        let surface = window.surface(&gpu);
+        let swapchain = surface.swapchain(SIZE, FIFO);
+        window.server.paused(|| {
+            swapchain.show_with_id(1);
+            assert_eq!((swapchain.wait_for_id(1, LONG), window.server.frames()), (Ok(()), vec![]));
+        });
+    }
+}
+
+#[test]
+fn the_mode_changes_from_frame_to_frame() {
+    let (window, gpu) = (Window::open(DMA_BUFS), gpu());
+    window.server.assert_changes_modes(&window.surface(&gpu).changeable(SIZE));
+}
+
+#[test]
+fn damage_is_passed_on_after_the_first_frame_if_the_surface_takes_it_in_pixels() {
+    let gpu = gpu();
+    for (version, second) in [(4, DAMAGE.into()), (3, vec![])] {
+        let window = Window::of_version(DMA_BUFS, version);
+        let surface = window.surface(&gpu);
+        let swapchain = surface.swapchain(SIZE, FIFO);
+        (1..=2).for_each(|frame| show_damaged(&swapchain, frame));
+        assert_eq!(window.server.record().damage, [vec![], second]);
+    }
+}
+
+#[test]
+fn a_present_fence_signals() {
+    // The layer does not know that a presentation signals a fence.
+    let (window, gpu) = (Window::open(DMA_BUFS), unchecked_gpu());
+    assert_present_fences_signal(&gpu, &window.surface(&gpu).swapchain(SIZE, FIFO));
+}
+
+/// Only the shim's dma-bufs take fences.
+#[test]
+fn frames_go_with_fences_where_dma_bufs_take_them() {
+    const CHILD: &str = "EMBLA_TEST_FENCED";
+    if env::var_os(CHILD).is_some() {
+        let (window, gpu) = (Window::open(DMA_BUFS), gpu());
+        let surface = window.surface(&gpu);
+        return window.server.assert_shows_frames_of_every_origin(&surface.swapchain(SIZE, FIFO));
+    }
+    let (report, log) = run(Command::new(env::current_exe().unwrap())
+        .args(["--exact", thread::current().name().unwrap()])
+        .envs([(CHILD, ""), ("EMBLA_LOG", "info")])
+        .env("LD_PRELOAD", drivers::shim()));
+    assert!(report.contains(" 1 passed"), "{report}");
+    assert!(log.contains("frames go to the compositor with fences"), "{log}");
 }

@@ -13,8 +13,8 @@ use x11rb::xcb_ffi::XCBConnection;
 use super::stand_in::StandIn;
 use super::x_server::{Offer, WINDOW, XServer};
 use super::{
-    AFBC, AFBC_YTR, FIFO, FRAMES, LINEAR, MAILBOX, Monitor, SIZE, Surface, Swapchain, eventually,
-    gpu, pattern,
+    AFBC, AFBC_YTR, DAMAGE, FIFO, FRAMES, LINEAR, LONG, MAILBOX, Monitor, SIZE, Surface, Swapchain,
+    eventually, gpu, pattern, show_damaged, unchecked_gpu,
 };
 use crate::xvfb::Xvfb;
 
@@ -57,22 +57,17 @@ impl Window<Xvfb> {
         Self { connection, id, server }
     }
 
+    fn pixels(&self, size: vk::Extent2D) -> Vec<u8> {
+        let (width, height, format) =
+            (size.width as u16, size.height as u16, ImageFormat::Z_PIXMAP);
+        let image = self.connection.get_image(format, self.id, 0, 0, width, height, !0);
+        image.unwrap().reply().unwrap().data
+    }
+
     fn assert_shows_frames(&self, swapchain: &Swapchain<'_>, size: vk::Extent2D) {
-        let (width, height) = (size.width as u16, size.height as u16);
         for frame in 1..=FRAMES {
             assert_eq!(swapchain.show(frame), Ok(true));
-            eventually("the frame in its window", || {
-                let image = self.connection.get_image(
-                    ImageFormat::Z_PIXMAP,
-                    self.id,
-                    0,
-                    0,
-                    width,
-                    height,
-                    !0,
-                );
-                image.unwrap().reply().unwrap().data == pattern(size, frame)
-            });
+            eventually("the frame in its window", || self.pixels(size) == pattern(size, frame));
         }
     }
 }
@@ -217,4 +212,84 @@ fn a_server_that_ends_loses_the_surface() {
     assert_eq!(swapchain.show(1), Ok(true));
     window.server.hang_up();
     assert_eq!(swapchain.first_error(), Some(vk::Result::ERROR_SURFACE_LOST_KHR));
+}
+
+#[test]
+fn waits_end_when_frames_are_shown() {
+    let gpu = unchecked_gpu();
+    for mode in [FIFO, MAILBOX] {
+        let window = Window::on_stand_in(DRI3);
+        let surface = window.surface(&gpu);
+        window.server.assert_waits_end_when_frames_are_shown(&surface.swapchain(SIZE, mode));
+    }
+}
+
+#[test]
+fn a_wait_ends_with_its_server() {
+    let (window, gpu) = (Window::on_stand_in(DRI3), gpu());
+    let surface = window.surface(&gpu);
+    let swapchain = surface.swapchain(SIZE, FIFO);
+    window.server.paused(|| {
+        swapchain.show_with_id(1);
+        window.server.hang_up();
+        assert_eq!(swapchain.wait_for_id(1, LONG), Err(vk::Result::ERROR_SURFACE_LOST_KHR));
+    });
+}
+
+#[test]
+fn the_mode_changes_from_frame_to_frame() {
+    let (window, gpu) = (Window::on_stand_in(DRI3), gpu());
+    window.server.assert_changes_modes(&window.surface(&gpu).changeable(SIZE));
+}
+
+/// The second frame really differs everywhere, so the window shows what the server was told.
+#[test]
+fn damage_is_passed_on_after_the_first_frame() {
+    let (window, gpu) = (Window::on_xvfb(&[]), gpu());
+    let surface = window.surface(&gpu);
+    let swapchain = surface.swapchain(SIZE, FIFO);
+    (1..=2).for_each(|frame| show_damaged(&swapchain, frame));
+    let mut expected = pattern(SIZE, 1);
+    for [x, y, frame, _] in expected.as_chunks_mut().0 {
+        let holds = |&[left, top, width, height]: &[u32; 4]| {
+            (left..left + width).contains(&(*x).into())
+                && (top..top + height).contains(&(*y).into())
+        };
+        *frame += u8::from(DAMAGE.iter().any(holds));
+    }
+    assert!(window.pixels(SIZE) == expected);
+    window.assert_no_event_or_error_came();
+}
+
+#[test]
+fn frames_of_another_size_go_where_their_gravity_says() {
+    use vk::PresentGravityFlagsEXT as Gravity;
+    // The layer holds even a scaled swapchain to its window's size.
+    let (window, gpu) = (Window::on_xvfb(&[]), unchecked_gpu());
+    let surface = window.surface(&gpu);
+    let mut offered = vk::SurfacePresentScalingCapabilitiesEXT::default();
+    surface.ask_about(FIFO, &mut offered);
+    assert_eq!(offered.supported_present_scaling, vk::PresentScalingFlagsEXT::ONE_TO_ONE);
+    // Ten pixels wider than the window, and six lower.
+    let size = vk::Extent2D { width: SIZE.width + 10, height: SIZE.height - 6 };
+    for (frame, gravity, [left, top]) in
+        [(1, Gravity::MIN, [0_u8, 0]), (2, Gravity::CENTERED, [5, 3]), (3, Gravity::MAX, [10, 6])]
+    {
+        let mut scaling = vk::SwapchainPresentScalingCreateInfoEXT::default()
+            .scaling_behavior(offered.supported_present_scaling)
+            .present_gravity_x(gravity & offered.supported_present_gravity_x)
+            .present_gravity_y(gravity & offered.supported_present_gravity_y);
+        let swapchain = surface.create(&surface.info(size, FIFO).push_next(&mut scaling)).unwrap();
+        for id in [frame, frame + 10] {
+            swapchain.show_with_id(id);
+            assert_eq!(swapchain.wait_for_id(id, LONG), Ok(()));
+        }
+        let pixels = window.pixels(SIZE);
+        let rows = pixels.chunks(4 * SIZE.width as usize).skip(usize::from(top));
+        for (y, row) in (0..size.height as u8).zip(rows) {
+            assert!(
+                row.as_chunks().0.iter().zip(left..).all(|(it, x)| *it == [x, y, frame + 10, 0])
+            );
+        }
+    }
 }
