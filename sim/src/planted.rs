@@ -52,6 +52,10 @@ defects! {
     CounterSaturates = "occlusion-counter",
     /// With tiles of under 64 pixels, only the first target is written.
     SmallTilesLoseTargets = "small-tiles",
+    /// The upper half of the tile buffer is the lower again, and the targets that it covers are lost.
+    TileBufferWraps = "full-tile-buffer",
+    /// From record 20 on, an attribute or a varying has the record 16 before its own.
+    InputsWrap = "many-inputs",
     /// A write-back that should average takes sample 0.
     AverageIsFirstSample = "tile-resolve",
     /// Primitives beyond the near or far plane are always culled.

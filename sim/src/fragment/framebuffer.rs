@@ -253,7 +253,9 @@ impl<'m> Frame<'m> {
                 );
                 taken.push(bytes);
             }
-            let is_lost = pixels < 64 && index > 0 && planted::is(Defect::SmallTilesLoseTargets);
+            let is_covered = tile.offset() + capacity / 2 < allocation;
+            let is_lost = pixels < 64 && index > 0 && planted::is(Defect::SmallTilesLoseTargets)
+                || is_covered && planted::is(Defect::TileBufferWraps);
             let output = (enabled && !is_lost)
                 .then(|| ColourOutput::new(context.memory, record, format, self.samples, extent));
             let output = output.transpose().map_err(name)?;

@@ -19,15 +19,20 @@ use crate::context::Context;
 use crate::descriptor::{self, require_aligned, unmodelled};
 use crate::fault::{Fault, Result, known, require};
 use crate::memory::{Memory, PAGE_SIZE};
+use crate::planted::{self, Defect};
 use crate::profile::CodeName;
 use crate::shader::{
     Behaviour, Declaration, Images, Launch, Mask, Program, Row, Slot, Stage, Stale, Table,
     TextureRequest, Vec4,
 };
 use crate::texture::Textures;
+use crate::usage;
 use crate::workers::Order;
 
 const MIN_SHARED_BYTES: u64 = 128;
+/// The records for Mesa's 16 inputs, with the two ids or the special varyings.
+const USUAL_ATTRIBUTES: u16 = 18;
+const USUAL_VARYINGS: u16 = 20;
 
 pub(crate) struct Shader<'m> {
     pub(crate) textures: Textures<'m>,
@@ -93,6 +98,12 @@ impl<'m> Shader<'m> {
         let uniforms = Uniforms::read(memory, draw, state)?;
         uniforms.check_table(context.stale)?;
         let (attributes, varyings) = (state.attribute_count, state.varying_count);
+        if stage != Stage::Compute && attributes > USUAL_ATTRIBUTES {
+            usage::note_text("stage.attributes", format_args!("over {USUAL_ATTRIBUTES}"));
+        }
+        if varyings > USUAL_VARYINGS {
+            usage::note_text("stage.varyings", format_args!("over {USUAL_VARYINGS}"));
+        }
         Ok(Self {
             textures: Textures::new(context.chip, memory, draw, state),
             memory,
@@ -166,7 +177,11 @@ impl<'m> Shader<'m> {
                 format!("the shader uses slot {index} of {count} declared {:?}", slot.table);
             return Err(Fault::rule(20, message));
         };
-        let decoded = entry.get_or_init(|| Box::new(Stream::read(self.memory, table, slot)));
+        let decoded = entry.get_or_init(|| {
+            let wraps = slot.index >= 20 && planted::is(Defect::InputsWrap);
+            let index = if wraps { slot.index - 16 } else { slot.index };
+            Box::new(Stream::read(self.memory, table, Slot { index, ..slot }))
+        });
         Result::as_ref(decoded).map_err(Fault::clone)
     }
 }
