@@ -46,7 +46,7 @@ fn render_node(node: &Panfrost) -> Adapter {
 }
 
 #[cfg(feature = "sim")]
-fn model(name: String) -> Option<Adapter> {
+pub(crate) fn model(name: String) -> Option<Adapter> {
     let open = move || embla_sim::Model::new(&name);
     open().inspect_err(|error| log::error!("EMBLA_SIM: {error}")).ok()?;
     Some(Adapter {

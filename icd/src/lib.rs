@@ -9,6 +9,8 @@
 
 mod entry;
 mod environment;
+#[cfg(all(test, feature = "sim"))]
+mod features_page;
 mod ffi;
 mod table;
 

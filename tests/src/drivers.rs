@@ -34,7 +34,7 @@ pub fn embla_library() -> PathBuf {
 /// A manifest for [`embla_library`].
 pub fn embla_manifest() -> &'static Path {
     static MANIFEST: LazyLock<PathBuf> = LazyLock::new(|| {
-        let driver = serde_json::json!({ "library_path": embla_library(), "api_version": "1.3.0" });
+        let driver = serde_json::json!({ "library_path": embla_library(), "api_version": "1.4.0" });
         let manifest = serde_json::json!({ "file_format_version": "1.0.0", "ICD": driver });
         // Several test processes may write it at once, so it appears in one step.
         let path = embla_library().with_extension("json");

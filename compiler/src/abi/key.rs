@@ -12,8 +12,13 @@ pub struct Options {
     /// range, with the help of [`Resources::least_sizes`](super::Resources::least_sizes). A load that
     /// fits nowhere in the range reads its first 32 bytes, so those must be mapped.
     pub robust_buffers: bool,
+    /// With those, a load gives zero for each lane that is outside the range, and a vertex input or
+    /// a texel beyond its buffer gives zeros, with one for an alpha that the format lacks.
+    pub robust_buffers2: bool,
     /// Texel fetches outside an image give zero. Storage images are always checked.
     pub robust_images: bool,
+    /// With those, they give [`SystemValue::AbsentTexel`](super::SystemValue::AbsentTexel) instead.
+    pub robust_images2: bool,
     /// Samplers may ask for anisotropic filtering, which the shader then emulates.
     pub anisotropy: bool,
     /// The layout's array bindings. Only arrays that a shader declares without a size need one.
@@ -73,6 +78,8 @@ pub struct GraphicsKey {
     /// Clip against the near and far planes by discarding. The hardware clips window depth, so it
     /// cannot when a viewport's minimum and maximum depth are equal.
     pub clip_depth_in_shader: bool,
+    /// That near plane is at -w, as in OpenGL.
+    pub negative_one_to_one: bool,
     /// The targets by location. Outputs without one are dropped.
     pub targets: [Option<ColorTarget>; MAX_COLOR_TARGETS],
     /// The render target in the tile buffer that each location is written to.
@@ -97,6 +104,7 @@ impl Default for GraphicsKey {
             vertices: Vertices::Range,
             points: false,
             clip_depth_in_shader: false,
+            negative_one_to_one: false,
             targets: [None; MAX_COLOR_TARGETS],
             slots: std::array::from_fn(|location| location as u8),
             inputs: [None; MAX_COLOR_TARGETS],

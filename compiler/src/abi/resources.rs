@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::ir::Dim;
+
 /// One descriptor of a pipeline layout.
 ///
 /// Arrays of arrays count their elements row by row. A struct, which only shaders from outside
@@ -29,6 +31,8 @@ pub struct Resources {
     pub least_sizes: Vec<(Descriptor, u32)>,
     /// Sampled images, input attachments and uniform texel buffers (as 1D textures).
     pub textures: Vec<Descriptor>,
+    /// The dimension that each of those is read in, which a stand-in for a null one must have.
+    pub texture_dims: Vec<Dim>,
     /// The entries of `textures` that stand for a later plane of their image, and that plane.
     pub chroma_planes: Vec<(u32, u8)>,
     pub samplers: Vec<SamplerSlot>,

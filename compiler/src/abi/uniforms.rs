@@ -68,11 +68,11 @@ pub const MAX_INVERSE_W: f32 = 32768.0;
 /// integers unless called floats.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum SystemValue {
-    /// Floats: half the width, half the height, maximum less minimum depth.
+    /// Floats: half the width, half the height, and the window depth of a unit of z / w.
     ViewportScale,
     /// Floats: [`Self::ViewportScale`] and then 1, each times [`MAX_INVERSE_W`].
     PerspectiveScale,
-    /// Floats: the centre's x and y, the minimum depth.
+    /// Floats: the centre's x and y, the window depth where z is zero.
     ViewportOffset,
     /// The vertex index of the hardware's vertex number zero: the draw's start offset.
     FirstVertex,
@@ -89,7 +89,8 @@ pub enum SystemValue {
     /// The address (low word, high word) and size in bytes of the indices or bits that
     /// [`Vertices`](super::Vertices) describes. It is never empty.
     VertexList,
-    /// The highest vertex that an [`IndexedVertex`](super::Attribute::IndexedVertex) may fetch.
+    /// The highest vertex that an [`IndexedVertex`](super::Attribute::IndexedVertex) may fetch,
+    /// and then the alpha of one beyond it: 1 if the format has none.
     LastVertex {
         location: u32,
     },
@@ -119,13 +120,15 @@ pub enum SystemValue {
     TextureSamples(Descriptor),
     /// The [`Self::TextureSize`] of a storage image or storage texel buffer.
     ImageSize(Descriptor),
+    /// What a view gives for a texel that it lacks: 0 or 1 in each lane.
+    AbsentTexel(Descriptor),
     /// Floats: a sampler's minimum LOD, maximum LOD and bias, and its maximum anisotropy, which is
     /// 1 when that is off.
     Sampler(Descriptor),
     /// How a sampler filters and wraps. Word 0 has bit 0 set for linear magnification, bit 1 for
-    /// linear minification, bit 2 for linear filtering between levels and bit 3 for unnormalized
-    /// coordinates. Words 1 to 3 say how s, t and r wrap: 0 clamps, 1 repeats, 2 mirrors and
-    /// repeats, and 3 mirrors once.
+    /// linear minification, bit 2 for linear filtering between levels, bit 3 for unnormalized
+    /// coordinates and bit 4 for cubes whose faces are apart. Words 1 to 3 say how s, t and r wrap:
+    /// 0 clamps, 1 repeats, 2 mirrors and repeats, and 3 mirrors once.
     SamplerModes(Descriptor),
     /// The address of a texture's or storage image's residency map (low word, high word), or zero
     /// if it is wholly resident; then the base-2 logarithms of a block's width, height and depth in

@@ -4,6 +4,7 @@ use super::{AtomicOp, NumClass, Src, Srcs, named_enum};
 
 named_enum! {
     /// An image's dimensionality.
+    #[derive(serde::Serialize, serde::Deserialize)]
     Dim {
         D1 = "1d",
         D2 = "2d",

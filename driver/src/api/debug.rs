@@ -23,10 +23,16 @@ type Switch = (&'static str, fn(&mut DebugSwitches), &'static str);
 const SWITCHES: &[Switch] = &[
     ("atomics", |on| on.compiler.atomic_sharing = true, "load and store shared data with atomics"),
     (
+        "coarsefilter",
+        |on| on.fallbacks.coarse_filters = true,
+        "offer Vulkan 1.3, with 4-bit filters",
+    ),
+    (
         "fencetimes",
         |on| on.fallbacks.fence_times = true,
         "take times from fences, not from the GPU",
     ),
+    ("fewinputs", |on| on.fallbacks.few_inputs = true, "offer 16 vertex inputs and 16 varyings"),
     ("fewuniforms", |on| on.compiler.few_uniforms = true, "keep at most 8 uniforms in registers"),
     ("fourhalves", |on| on.compiler.four_halves = true, "compute at most 4 half floats at once"),
     ("ir", |on| on.compiler.print_ir = true, "print each shader's IR after every pass"),
@@ -49,6 +55,7 @@ const SWITCHES: &[Switch] = &[
         "end a chain at each dependent dispatch",
     ),
     ("storedepth", |on| on.fallbacks.stored_depth = true, "read depth inputs from memory"),
+    ("storeinputs", |on| on.fallbacks.stored_inputs = true, "read colour inputs from memory"),
     ("storesamples", |on| on.fallbacks.stored_samples = true, "resolve in a pass of its own"),
     ("sync", |on| on.synchronous = true, "finish each submission before its call returns"),
     ("t720", |on| on.single_target = true, "offer the Mali-T720, which falls short of Vulkan"),

@@ -9,15 +9,15 @@ use super::{BindingDesc, Buffer, BufferView, Device, ImageView, Sampler, SetLayo
 use crate::lock;
 use crate::resource::{self, Block, GpuRange};
 
-/// The new contents of one descriptor.
+/// The new contents of one descriptor. A buffer or a view that is `None` makes it a null one.
 pub enum DescriptorWrite<'a> {
     Buffer {
-        buffer: &'a Buffer,
+        buffer: Option<&'a Buffer>,
         offset: u64,
         size: u64,
     },
-    TexelBuffer(&'a BufferView),
-    /// A view or a sampler that is `None` stays as it is.
+    TexelBuffer(Option<&'a BufferView>),
+    /// A sampler that is `None` stays as it is.
     Image {
         view: Option<&'a ImageView>,
         sampler: Option<&'a Sampler>,
@@ -43,8 +43,8 @@ impl DescriptorSet {
         for desc in layout.bindings().iter().filter(|it| it.is_inline_block() && it.count > 0) {
             let size = u64::from(desc.count);
             let block = device.inner.pools.data.alloc(size + resource::SLACK)?;
-            set.lock().descriptors_mut(desc.binding, 0)[0].buffer =
-                GpuRange { va: block.va(), size };
+            let range = GpuRange { va: block.va(), size };
+            set.lock().update((desc.binding, 0), [range], |it, range| it.buffer = range);
             set.inline_blocks.push((desc.binding, size as usize, Mutex::new(block)));
         }
         Ok(set)
@@ -86,20 +86,18 @@ impl DescriptorSet {
         element: u32,
         writes: impl Iterator<Item = DescriptorWrite<'a>>,
     ) {
-        for (descriptor, write) in
-            self.lock().descriptors_mut(binding, element).iter_mut().zip(writes)
-        {
-            match write {
-                DescriptorWrite::Buffer { buffer, offset, size } => {
-                    descriptor.buffer = buffer.range(offset, size);
-                }
-                DescriptorWrite::TexelBuffer(view) => descriptor.view = view.descriptor(),
-                DescriptorWrite::Image { view, sampler } => {
-                    descriptor.view = view.map_or(descriptor.view, |view| view.0.descriptor());
-                    descriptor.sampler = sampler.copied().unwrap_or(descriptor.sampler);
-                }
+        self.lock().update((binding, element), writes, |descriptor, write| match write {
+            DescriptorWrite::Buffer { buffer, offset, size } => {
+                descriptor.buffer = buffer.map(|it| it.range(offset, size)).unwrap_or_default();
             }
-        }
+            DescriptorWrite::TexelBuffer(view) => {
+                descriptor.view = view.map(BufferView::descriptor).unwrap_or_default();
+            }
+            DescriptorWrite::Image { view, sampler } => {
+                descriptor.view = view.map(|view| view.0.descriptor()).unwrap_or_default();
+                descriptor.sampler = sampler.copied().unwrap_or(descriptor.sampler);
+            }
+        });
     }
 
     /// Writes to inline uniform blocks, which no pending work may be reading.
@@ -139,9 +137,9 @@ impl DescriptorSet {
         }
         let copied = source.lock().descriptors(from.0, from.1)[..count as usize].to_vec();
         let keep_samplers = self.has_immutable_samplers(to.0, to.1);
-        for (descriptor, new) in self.lock().descriptors_mut(to.0, to.1).iter_mut().zip(copied) {
+        self.lock().update(to, copied, |descriptor, new| {
             let sampler = if keep_samplers { descriptor.sampler } else { new.sampler };
             *descriptor = resource::Descriptor { sampler, ..new };
-        }
+        });
     }
 }

@@ -8,7 +8,7 @@ use embla_winsys::Kernel;
 
 use super::physical_device::CacheHeader;
 use super::{Buffer, BufferView, Event, Features, PhysicalDevice, Sampler, SamplerDesc, SyncPoint};
-use crate::resource::{self, DeviceOptions, Heap, Timeline};
+use crate::resource::{self, Bounds, DeviceOptions, Heap, Robustness, Timeline};
 use crate::shader::Library;
 
 pub struct Device {
@@ -27,9 +27,17 @@ impl Device {
             log::error!("cannot open the GPU: {error}");
             vk::Result::ERROR_INITIALIZATION_FAILED
         })?;
+        let bounds = |first, second| match (first, second) {
+            (_, 1..) => Bounds::Robust2,
+            (1.., _) => Bounds::Robust,
+            _ => Bounds::Unchecked,
+        };
         let options = DeviceOptions {
-            robust_buffer_access: features.robust_buffer_access != 0,
-            robust_image_access: features.robust_image_access != 0,
+            robustness: Robustness {
+                buffers: bounds(features.robust_buffer_access, features.robust_buffer_access2),
+                images: bounds(features.robust_image_access, features.robust_image_access2),
+            },
+            local_read: features.dynamic_rendering_local_read != 0,
             sampler_anisotropy: features.sampler_anisotropy != 0,
             separate_stencil_layouts: features.separate_depth_stencil_layouts != 0,
             debug: physical.debug.compiler,
@@ -48,6 +56,11 @@ impl Device {
 
     pub(super) fn timeline(&self) -> &Arc<Timeline> {
         &self.inner.timeline
+    }
+
+    /// What a pipeline has unless it asks otherwise.
+    pub fn robustness(&self) -> Robustness {
+        self.inner.options.robustness
     }
 
     pub fn new_event(&self) -> Event {

@@ -6,8 +6,8 @@ use ash::{ext, khr, vk};
 
 use super::unlisted;
 
-/// The version of Vulkan that instances and devices report.
-pub const API_VERSION: u32 = vk::make_api_version(0, 1, 2, vk::HEADER_VERSION);
+/// The version of Vulkan that instances report, and the devices that lack nothing.
+pub const API_VERSION: u32 = vk::make_api_version(0, 1, 4, unlisted::HEADER_VERSION);
 
 /// Whether an extension is enabled on an instance or on a device.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -58,6 +58,7 @@ extensions! {
     }
     Device {
         BindMemory2 = khr::bind_memory2,
+        BorderColorSwizzle = ext::border_color_swizzle,
         BufferDeviceAddress = khr::buffer_device_address,
         CalibratedTimestamps = khr::calibrated_timestamps,
         CalibratedTimestampsExt = ext::calibrated_timestamps,
@@ -66,12 +67,15 @@ extensions! {
         CreateRenderpass2 = khr::create_renderpass2,
         CustomBorderColor = ext::custom_border_color,
         DedicatedAllocation = khr::dedicated_allocation,
+        DepthClipControl = ext::depth_clip_control,
+        DepthClipEnable = ext::depth_clip_enable,
         DepthStencilResolve = khr::depth_stencil_resolve,
         DescriptorUpdateTemplate = khr::descriptor_update_template,
         DeviceGroup = khr::device_group,
         DrawIndirectCount = khr::draw_indirect_count,
         DriverProperties = khr::driver_properties,
         DynamicRendering = khr::dynamic_rendering,
+        DynamicRenderingLocalRead = khr::dynamic_rendering_local_read,
         ExtendedDynamicState = ext::extended_dynamic_state,
         ExtendedDynamicState2 = ext::extended_dynamic_state2,
         ExternalFence = khr::external_fence,
@@ -84,24 +88,39 @@ extensions! {
         FormatFeatureFlags2 = khr::format_feature_flags2,
         Formats4444 = ext::_4444_formats,
         GetMemoryRequirements2 = khr::get_memory_requirements2,
+        GlobalPriority = khr::global_priority,
+        GlobalPriorityExt = ext::global_priority,
+        GlobalPriorityQuery = ext::global_priority_query,
+        HostImageCopy = ext::host_image_copy,
         HostQueryReset = ext::host_query_reset,
+        Image2dViewOf3d = ext::image_2d_view_of_3d,
         ImageDrmFormatModifier = ext::image_drm_format_modifier,
         ImageFormatList = khr::image_format_list,
         ImageRobustness = ext::image_robustness,
         ImagelessFramebuffer = khr::imageless_framebuffer,
         IncrementalPresent = khr::incremental_present,
         IndexTypeUint8 = ext::index_type_uint8,
+        IndexTypeUint8Khr = khr::index_type_uint8,
         InlineUniformBlock = ext::inline_uniform_block,
+        LineRasterization = khr::line_rasterization,
+        LineRasterizationExt = ext::line_rasterization,
+        LoadStoreOpNone = khr::load_store_op_none,
+        LoadStoreOpNoneExt = ext::load_store_op_none,
         Maintenance1 = khr::maintenance1,
         Maintenance2 = khr::maintenance2,
         Maintenance3 = khr::maintenance3,
         Maintenance4 = khr::maintenance4,
+        Maintenance5 = khr::maintenance5,
+        Maintenance6 = khr::maintenance6,
+        MapMemory2 = khr::map_memory2,
         MemoryBudget = ext::memory_budget,
         Multiview = khr::multiview,
+        NonSeamlessCubeMap = ext::non_seamless_cube_map,
         PhysicalDeviceDrm = ext::physical_device_drm,
         PipelineCreationCacheControl = ext::pipeline_creation_cache_control,
         PipelineCreationFeedback = ext::pipeline_creation_feedback,
         PipelineExecutableProperties = khr::pipeline_executable_properties,
+        PipelineRobustness = ext::pipeline_robustness,
         PresentId = khr::present_id,
         PresentWait = khr::present_wait,
         PrivateData = ext::private_data,
@@ -109,6 +128,8 @@ extensions! {
         PushDescriptor = khr::push_descriptor,
         QueueFamilyForeign = ext::queue_family_foreign,
         RelaxedBlockLayout = khr::relaxed_block_layout,
+        Robustness2 = ext::robustness2,
+        Robustness2Khr = unlisted::robustness2,
         SamplerMirrorClampToEdge = khr::sampler_mirror_clamp_to_edge,
         SamplerYcbcrConversion = khr::sampler_ycbcr_conversion,
         ScalarBlockLayout = ext::scalar_block_layout,
@@ -117,11 +138,15 @@ extensions! {
         ShaderClock = khr::shader_clock,
         ShaderDemoteToHelperInvocation = ext::shader_demote_to_helper_invocation,
         ShaderDrawParameters = khr::shader_draw_parameters,
+        ShaderExpectAssume = khr::shader_expect_assume,
         ShaderFloat16Int8 = khr::shader_float16_int8,
         ShaderFloatControls = khr::shader_float_controls,
+        ShaderFloatControls2 = khr::shader_float_controls2,
         ShaderIntegerDotProduct = khr::shader_integer_dot_product,
         ShaderNonSemanticInfo = khr::shader_non_semantic_info,
+        ShaderStencilExport = ext::shader_stencil_export,
         ShaderSubgroupExtendedTypes = khr::shader_subgroup_extended_types,
+        ShaderSubgroupRotate = khr::shader_subgroup_rotate,
         ShaderTerminateInvocation = khr::shader_terminate_invocation,
         Spirv14 = khr::spirv_1_4,
         Storage16Bit = khr::_16bit_storage,
@@ -138,6 +163,8 @@ extensions! {
         UniformBufferStandardLayout = khr::uniform_buffer_standard_layout,
         VariablePointers = khr::variable_pointers,
         VertexAttributeDivisor = ext::vertex_attribute_divisor,
+        VertexAttributeDivisorKhr = khr::vertex_attribute_divisor,
+        VulkanMemoryModel = khr::vulkan_memory_model,
         ZeroInitializeWorkgroupMemory = khr::zero_initialize_workgroup_memory,
     }
 }

@@ -1,6 +1,12 @@
 //! The features on offer, and the structures of Vulkan that carry them.
 
-use ash::{prelude::VkResult, vk};
+use ash::prelude::VkResult;
+
+mod vk {
+    pub(super) use ash::vk::*;
+
+    pub(super) use crate::api::unlisted::PhysicalDeviceVulkan14Features;
+}
 
 /// One structure, of any type, in the chain of a `VkDeviceCreateInfo`.
 pub trait FeatureRequest {
@@ -28,7 +34,7 @@ macro_rules! features {
             pub(super) const ALL: Self = Self { $($($name: vk::TRUE,)*)* };
 
             /// Each feature's name, and whether it is on.
-            pub(super) fn list(&self) -> Vec<(&'static str, bool)> {
+            pub fn list(&self) -> Vec<(&'static str, bool)> {
                 vec![$($((stringify!($name), self.$name != 0),)*)*]
             }
         }
@@ -182,8 +188,8 @@ features! {
         !buffer_device_address_capture_replay !buffer_device_address_multi_device
     }
     PhysicalDeviceVulkan12Features | PhysicalDeviceVulkanMemoryModelFeatures {
-        !vulkan_memory_model !vulkan_memory_model_device_scope
-        !vulkan_memory_model_availability_visibility_chains
+        vulkan_memory_model vulkan_memory_model_device_scope
+        vulkan_memory_model_availability_visibility_chains
     }
     PhysicalDeviceVulkan12Features {
         sampler_mirror_clamp_to_edge draw_indirect_count subgroup_broadcast_dynamic_id
@@ -191,34 +197,90 @@ features! {
         !shader_output_layer
     }
 
-    PhysicalDevice4444FormatsFeaturesEXT { format_a4r4g4b4 format_a4b4g4r4 }
-    PhysicalDeviceDynamicRenderingFeatures { dynamic_rendering }
-    PhysicalDeviceImageRobustnessFeatures { robust_image_access }
-    PhysicalDeviceInlineUniformBlockFeatures {
+    PhysicalDeviceVulkan13Features | PhysicalDeviceDynamicRenderingFeatures { dynamic_rendering }
+    PhysicalDeviceVulkan13Features | PhysicalDeviceImageRobustnessFeatures { robust_image_access }
+    PhysicalDeviceVulkan13Features | PhysicalDeviceInlineUniformBlockFeatures {
         inline_uniform_block
         !descriptor_binding_inline_uniform_block_update_after_bind
     }
-    PhysicalDeviceMaintenance4Features { maintenance4 }
-    PhysicalDevicePipelineCreationCacheControlFeatures { pipeline_creation_cache_control }
-    PhysicalDevicePrivateDataFeatures { private_data }
-    PhysicalDeviceShaderDemoteToHelperInvocationFeatures { shader_demote_to_helper_invocation }
-    PhysicalDeviceShaderIntegerDotProductFeatures { shader_integer_dot_product }
-    PhysicalDeviceShaderTerminateInvocationFeatures { shader_terminate_invocation }
-    PhysicalDeviceSubgroupSizeControlFeatures { subgroup_size_control compute_full_subgroups }
-    PhysicalDeviceSynchronization2Features { synchronization2 }
-    PhysicalDeviceZeroInitializeWorkgroupMemoryFeatures { shader_zero_initialize_workgroup_memory }
+    PhysicalDeviceVulkan13Features | PhysicalDeviceMaintenance4Features { maintenance4 }
+    PhysicalDeviceVulkan13Features | PhysicalDevicePipelineCreationCacheControlFeatures {
+        pipeline_creation_cache_control
+    }
+    PhysicalDeviceVulkan13Features | PhysicalDevicePrivateDataFeatures { private_data }
+    PhysicalDeviceVulkan13Features | PhysicalDeviceShaderDemoteToHelperInvocationFeatures {
+        shader_demote_to_helper_invocation
+    }
+    PhysicalDeviceVulkan13Features | PhysicalDeviceShaderIntegerDotProductFeatures {
+        shader_integer_dot_product
+    }
+    PhysicalDeviceVulkan13Features | PhysicalDeviceShaderTerminateInvocationFeatures {
+        shader_terminate_invocation
+    }
+    PhysicalDeviceVulkan13Features | PhysicalDeviceSubgroupSizeControlFeatures {
+        subgroup_size_control compute_full_subgroups
+    }
+    PhysicalDeviceVulkan13Features | PhysicalDeviceSynchronization2Features { synchronization2 }
+    PhysicalDeviceVulkan13Features | PhysicalDeviceTextureCompressionASTCHDRFeatures {
+        !texture_compression_astc_hdr
+    }
+    PhysicalDeviceVulkan13Features | PhysicalDeviceZeroInitializeWorkgroupMemoryFeatures {
+        shader_zero_initialize_workgroup_memory
+    }
+
+    PhysicalDeviceVulkan14Features | PhysicalDeviceDynamicRenderingLocalReadFeaturesKHR {
+        dynamic_rendering_local_read
+    }
+    PhysicalDeviceVulkan14Features | PhysicalDeviceGlobalPriorityQueryFeaturesKHR {
+        global_priority_query
+    }
+    PhysicalDeviceVulkan14Features | PhysicalDeviceHostImageCopyFeaturesEXT { host_image_copy }
+    PhysicalDeviceVulkan14Features | PhysicalDeviceIndexTypeUint8FeaturesKHR { index_type_uint8 }
+    PhysicalDeviceVulkan14Features | PhysicalDeviceLineRasterizationFeaturesKHR {
+        rectangular_lines bresenham_lines
+        !smooth_lines !stippled_rectangular_lines !stippled_bresenham_lines !stippled_smooth_lines
+    }
+    PhysicalDeviceVulkan14Features | PhysicalDeviceMaintenance5FeaturesKHR { maintenance5 }
+    PhysicalDeviceVulkan14Features | PhysicalDeviceMaintenance6FeaturesKHR { maintenance6 }
+    PhysicalDeviceVulkan14Features | PhysicalDevicePipelineProtectedAccessFeaturesEXT {
+        !pipeline_protected_access
+    }
+    PhysicalDeviceVulkan14Features | PhysicalDevicePipelineRobustnessFeaturesEXT {
+        pipeline_robustness
+    }
+    PhysicalDeviceVulkan14Features | PhysicalDeviceShaderExpectAssumeFeaturesKHR {
+        shader_expect_assume
+    }
+    PhysicalDeviceVulkan14Features | PhysicalDeviceShaderFloatControls2FeaturesKHR {
+        shader_float_controls2
+    }
+    PhysicalDeviceVulkan14Features | PhysicalDeviceShaderSubgroupRotateFeaturesKHR {
+        shader_subgroup_rotate shader_subgroup_rotate_clustered
+    }
+    PhysicalDeviceVulkan14Features | PhysicalDeviceVertexAttributeDivisorFeaturesKHR {
+        vertex_attribute_instance_rate_divisor vertex_attribute_instance_rate_zero_divisor
+    }
+    PhysicalDeviceVulkan14Features { push_descriptor }
+
+    PhysicalDevice4444FormatsFeaturesEXT { format_a4r4g4b4 format_a4b4g4r4 }
+    PhysicalDeviceBorderColorSwizzleFeaturesEXT {
+        border_color_swizzle border_color_swizzle_from_image
+    }
     PhysicalDeviceComputeShaderDerivativesFeaturesNV {
         compute_derivative_group_quads compute_derivative_group_linear
     }
     PhysicalDeviceCustomBorderColorFeaturesEXT {
         custom_border_colors custom_border_color_without_format
     }
+    PhysicalDeviceDepthClipControlFeaturesEXT { depth_clip_control }
+    PhysicalDeviceDepthClipEnableFeaturesEXT { depth_clip_enable }
     PhysicalDeviceExtendedDynamicStateFeaturesEXT { extended_dynamic_state }
     PhysicalDeviceExtendedDynamicState2FeaturesEXT {
         extended_dynamic_state2
         !extended_dynamic_state2_logic_op !extended_dynamic_state2_patch_control_points
     }
-    PhysicalDeviceIndexTypeUint8FeaturesKHR { index_type_uint8 }
+    PhysicalDeviceImage2DViewOf3DFeaturesEXT { image2_d_view_of3_d sampler2_d_view_of3_d }
+    PhysicalDeviceNonSeamlessCubeMapFeaturesEXT { non_seamless_cube_map }
     PhysicalDevicePipelineExecutablePropertiesFeaturesKHR { pipeline_executable_info }
     PhysicalDevicePresentIdFeaturesKHR { present_id }
     PhysicalDevicePresentWaitFeaturesKHR { present_wait }
@@ -226,13 +288,12 @@ features! {
         provoking_vertex_last
         !transform_feedback_preserves_provoking_vertex
     }
+    PhysicalDeviceRobustness2FeaturesEXT {
+        robust_buffer_access2 robust_image_access2 null_descriptor
+    }
     PhysicalDeviceShaderClockFeaturesKHR { shader_subgroup_clock !shader_device_clock }
     PhysicalDeviceSwapchainMaintenance1FeaturesEXT { swapchain_maintenance1 }
     PhysicalDeviceTexelBufferAlignmentFeaturesEXT { texel_buffer_alignment }
-    PhysicalDeviceVertexAttributeDivisorFeaturesKHR {
-        vertex_attribute_instance_rate_divisor
-        !vertex_attribute_instance_rate_zero_divisor
-    }
 }
 
 #[cfg(test)]

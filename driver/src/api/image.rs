@@ -7,7 +7,9 @@ use embla_compiler::abi::{Ycbcr, YcbcrModel};
 
 use super::{Device, DeviceMemory, Error, heap};
 use crate::resource::format::FormatInfo;
-use crate::resource::{self, ImageDesc, ImageLayout, ImageSharing, Modifier, Placement, ViewDesc};
+use crate::resource::{
+    self, HostCopy, HostLayout, ImageDesc, ImageLayout, ImageSharing, Modifier, Placement, ViewDesc,
+};
 
 pub struct Image {
     layout: ImageLayout,
@@ -48,7 +50,7 @@ impl Image {
         if usage.contains(vk::ImageUsageFlags::TRANSIENT_ATTACHMENT)
             && sharing == ImageSharing::Private
         {
-            requirements.memory_type_bits |= 1 << heap::LAZY_INDEX;
+            requirements.memory_type_bits |= heap::MemoryType::Lazy.bit();
         }
         requirements
     }
@@ -56,6 +58,20 @@ impl Image {
     pub fn bind(&self, memory: &DeviceMemory, offset: u64) {
         self.bound
             .get_or_init(|| resource::Image::new(self.layout.clone(), memory.memory(), offset));
+    }
+
+    /// A region, to be copied to or from the host's memory.
+    pub fn host_copy(
+        &self,
+        subresource: &vk::ImageSubresourceLayers,
+        region: (vk::Offset3D, vk::Extent3D),
+        layout: HostLayout,
+    ) -> VkResult<HostCopy<'_>> {
+        Ok(HostCopy::new(self.bound(), subresource, region, layout)?)
+    }
+
+    pub fn copy_on_host(&self, to: &Self, region: &vk::ImageCopy2) -> VkResult<()> {
+        Ok(HostCopy::between([self.bound(), to.bound()], region)?)
     }
 
     pub(super) fn bound(&self) -> &Arc<resource::Image> {

@@ -3,16 +3,26 @@
 use ash::vk;
 use embla_compiler::abi::MAX_WORKGROUP_INVOCATIONS;
 
-use crate::resource::{GpuInfo, limits};
+use crate::resource::{Fallbacks, GpuInfo, limits};
 
 /// A quarter of the GPU's addresses, and the least that Vulkan 1.1 allows.
 pub(super) const MAX_ALLOCATION_BYTES: u64 = 1 << 30;
-const CACHE_LINE: u64 = 64;
+const CACHE_LINE: u64 = embla_winsys::CACHE_LINE_BYTES as u64;
 const SAMPLE_COUNTS: vk::SampleCountFlags = vk::SampleCountFlags::from_raw(1 | 4);
 
-pub(super) fn for_gpu(gpu: &GpuInfo) -> vk::PhysicalDeviceLimits {
+pub(super) fn for_gpu(gpu: &GpuInfo, fallbacks: Fallbacks) -> vk::PhysicalDeviceLimits {
     let samples = if gpu.multisampling { SAMPLE_COUNTS } else { vk::SampleCountFlags::TYPE_1 };
+    // Mesa stops at 16 of each (`pan_screen.c`), though the hardware's counts have 16 bits.
+    let inputs = if fallbacks.few_inputs { 16 } else { limits::VERTEX_ATTRIBUTES as u32 };
+    // A guess, since the suite wants these exact: the hardware's levels of detail have 8 fractional
+    // bits, and PanVK reports 8 on later Malis. Arm's driver promises 4.
+    let filter_bits = if fallbacks.coarse_filters { 4 } else { 8 };
     vk::PhysicalDeviceLimits {
+        max_vertex_input_attributes: inputs,
+        max_vertex_output_components: 4 * inputs,
+        max_fragment_input_components: 4 * inputs,
+        sub_texel_precision_bits: filter_bits,
+        mipmap_precision_bits: filter_bits,
         max_color_attachments: gpu.color_targets,
         max_fragment_output_attachments: gpu.color_targets,
         framebuffer_color_sample_counts: samples,
@@ -29,7 +39,8 @@ pub(super) fn for_gpu(gpu: &GpuInfo) -> vk::PhysicalDeviceLimits {
 
 /// The limits that are the same on every GPU.
 pub(super) fn device_limits() -> vk::PhysicalDeviceLimits {
-    let (samplers, images, uniform_buffers, storage_buffers, storage_images) = (32, 64, 16, 16, 8);
+    let (samplers, images, uniform_buffers, storage_buffers, storage_images) =
+        (32, 200, 16, 32, 24);
     // Vulkan's minimum for a set counts all six stages, whether or not a device has them.
     let stages = 6;
     vk::PhysicalDeviceLimits {
@@ -53,7 +64,7 @@ pub(super) fn device_limits() -> vk::PhysicalDeviceLimits {
         max_per_stage_descriptor_sampled_images: images,
         max_per_stage_descriptor_storage_images: storage_images,
         max_per_stage_descriptor_input_attachments: 8,
-        max_per_stage_resources: 128,
+        max_per_stage_resources: images + uniform_buffers + storage_buffers + storage_images,
         max_descriptor_set_samplers: stages * samplers,
         max_descriptor_set_uniform_buffers: stages * uniform_buffers,
         max_descriptor_set_uniform_buffers_dynamic: uniform_buffers,
@@ -63,12 +74,9 @@ pub(super) fn device_limits() -> vk::PhysicalDeviceLimits {
         max_descriptor_set_storage_images: stages * storage_images,
         max_descriptor_set_input_attachments: 8,
 
-        max_vertex_input_attributes: limits::VERTEX_ATTRIBUTES as u32,
         max_vertex_input_bindings: limits::VERTEX_BUFFERS as u32,
         max_vertex_input_attribute_offset: 2047,
         max_vertex_input_binding_stride: 2048,
-        max_vertex_output_components: 64,
-        max_fragment_input_components: 64,
         max_fragment_dual_src_attachments: 1,
         max_fragment_combined_output_resources: limits::COLOR_TARGETS as u32
             + storage_buffers
@@ -81,10 +89,6 @@ pub(super) fn device_limits() -> vk::PhysicalDeviceLimits {
 
         // Known: positions are stored rounded to 1/256 of a pixel.
         sub_pixel_precision_bits: 8,
-        // A guess, since the suite wants these exact: the hardware's levels of detail have 8
-        // fractional bits, and PanVK reports 8 on later Malis. Arm's driver promises 4.
-        sub_texel_precision_bits: 8,
-        mipmap_precision_bits: 8,
         max_draw_indexed_index_value: u32::MAX,
         max_draw_indirect_count: u32::MAX,
         max_sampler_lod_bias: 16.0,
@@ -122,8 +126,9 @@ pub(super) fn device_limits() -> vk::PhysicalDeviceLimits {
         discrete_queue_priorities: 2,
         point_size_range: [1.0, 1024.0],
         line_width_range: [1.0, 8.0],
-        point_size_granularity: 1.0,
-        line_width_granularity: 1.0,
+        // Source: Mesa's `pan_screen.c`. A size from a shader is a half float, so coarser above 128.
+        point_size_granularity: 0.125,
+        line_width_granularity: 0.0625,
         standard_sample_locations: vk::TRUE,
         optimal_buffer_copy_offset_alignment: CACHE_LINE,
         optimal_buffer_copy_row_pitch_alignment: CACHE_LINE,

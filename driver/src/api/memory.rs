@@ -7,10 +7,10 @@ use ash::{prelude::VkResult, vk};
 use embla_winsys::{Bo, is_coherent};
 
 use super::external::{export_failed, import_failed};
-use super::heap::{BACKED_TYPES, LAZY_INDEX, UNMAPPED_TYPE};
+use super::heap::MemoryType;
 use super::{Device, Error, MAX_ALLOCATION_BYTES};
 use crate::error::Result;
-use crate::resource::{Allocation, Freed, LAZY_GRANULE, Memory, Reservation};
+use crate::resource::{Allocation, Freed, LAZY_GRANULE, Memory, Reservation, is_cached};
 
 pub struct DeviceMemory {
     allocation: Arc<Allocation>,
@@ -22,7 +22,11 @@ impl DeviceMemory {
         if size > MAX_ALLOCATION_BYTES {
             return Err(vk::Result::ERROR_OUT_OF_DEVICE_MEMORY);
         }
-        let is_lazy = type_index == LAZY_INDEX && !device.inner.fallbacks().eager_memory;
+        let ty = MemoryType::from_index(type_index);
+        if ty == MemoryType::Cached && device.inner.gpu().can_map_cached {
+            return Self::allocate(device, size, None, || Memory::cached(&device.inner, size));
+        }
+        let is_lazy = ty == MemoryType::Lazy && !device.inner.fallbacks().eager_memory;
         let waste = size.next_multiple_of(LAZY_GRANULE) - size;
         match is_lazy.then(|| device.padding.reserve(waste).ok()).flatten() {
             None => Self::allocate(device, size, None, || Memory::new(&device.inner, size)),
@@ -60,7 +64,13 @@ impl DeviceMemory {
     /// The memory types as which a dma-buf can be imported.
     pub fn types_for(device: &Device, dma_buf: BorrowedFd<'_>) -> VkResult<u32> {
         let bo = device.inner.sharing.import(dma_buf).map_err(import_failed)?;
-        Ok(if is_coherent(&**device.kernel(), dma_buf, &bo) { BACKED_TYPES } else { UNMAPPED_TYPE })
+        Ok(match is_coherent(&**device.kernel(), dma_buf, &bo) {
+            true => MemoryType::BACKED,
+            false if is_cached(&device.inner, &bo) => {
+                MemoryType::Unmapped.bit() | MemoryType::Cached.bit()
+            }
+            false => MemoryType::Unmapped.bit(),
+        })
     }
 
     pub(super) fn shared(device: &Device, bo: Arc<Bo>, size: u64) -> VkResult<Self> {
@@ -89,6 +99,16 @@ impl DeviceMemory {
     pub fn map(&self, offset: u64, size: u64) -> VkResult<*mut u8> {
         let end = offset.saturating_add(size).min(self.size());
         Ok(self.memory().map(end)?.wrapping_add(offset as usize))
+    }
+
+    /// Shows the GPU what the host has written. `size` may be `WHOLE_SIZE`, here and in the next.
+    pub fn flush(&self, offset: u64, size: u64) -> VkResult<()> {
+        Ok(self.memory().flush(offset..offset.saturating_add(size).min(self.size()))?)
+    }
+
+    /// Shows the host what the GPU has written.
+    pub fn invalidate(&self, offset: u64, size: u64) -> VkResult<()> {
+        Ok(self.memory().invalidate(offset..offset.saturating_add(size).min(self.size()))?)
     }
 
     pub fn unmap(&self) {

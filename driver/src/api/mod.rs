@@ -1,6 +1,6 @@
 //! Vulkan's objects and what their commands mean. It is all that `embla-icd` sees of the driver.
 //!
-//! The layer speaks Vulkan 1.3: render passes become dynamic rendering, and all state may be
+//! The layer speaks Vulkan 1.4: render passes become dynamic rendering, and all state may be
 //! dynamic. It sees references and plain structures, never a handle or an application's pointer.
 //! Callers follow valid usage; where they do not, the worst outcome on the CPU is a panic.
 
@@ -15,8 +15,6 @@ mod executable;
 mod extensions;
 mod external;
 mod features;
-#[cfg(test)]
-mod features_page;
 mod heap;
 mod image;
 mod limits;
@@ -53,22 +51,22 @@ pub use payload::{Fence, Payload, Semaphore};
 pub use physical_device::{Adapter, OpenKernel, PhysicalDevice};
 pub use pipeline::{Pipeline, PipelineLayout, ShaderStage};
 pub use pipeline_cache::PipelineCache;
-pub use properties::ExtensionLimits;
+pub use properties::{ExtensionLimits, HOST_COPY_LAYOUTS};
 pub use query::QueryPool;
 pub use queue::{Queue, Submission};
 pub use render_pass::{
     AttachmentDesc, Framebuffer, PassInstance, RenderPass, Subpass, SubpassDependency,
     TargetFormats,
 };
-pub use rendering::{Rendering, RenderingAttachment};
+pub use rendering::{LocalRead, Rendering, RenderingAttachment};
 pub use surface::Surface;
 pub use swapchain::{Presentation, Swapchain, SwapchainDesc};
 
 pub use crate::error::Error;
 pub use crate::list::{ClearValue, Dependency, Indirect};
 pub use crate::resource::{
-    BindingDesc, BufferView, Event, GpuInfo, ImageDesc, ImageSharing, Placement, Sampler,
-    SamplerDesc, SetLayout, SyncPoint, ViewDesc,
+    BindingDesc, Bounds, BufferView, Event, GpuInfo, HostCopy, HostLayout, ImageDesc, ImageSharing,
+    Placement, Robustness, Sampler, SamplerDesc, SetLayout, SyncPoint, ViewDesc,
 };
 pub use crate::shader::{GraphicsState, Lookup, Multisample, ShaderModule, State, TileMap};
 use limits::MAX_ALLOCATION_BYTES;

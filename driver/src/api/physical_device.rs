@@ -7,7 +7,7 @@ use std::sync::Arc;
 use ash::{prelude::VkResult, vk};
 use embla_winsys::{Kernel, Nodes};
 
-use super::{API_VERSION, DebugSwitches, Error, Features, heap, limits};
+use super::{API_VERSION, DebugSwitches, Error, Extension, Features, Scope, heap, limits};
 use crate::resource::format::format_aspects;
 use crate::resource::{GpuInfo, Heap};
 
@@ -56,7 +56,11 @@ impl PhysicalDevice {
 
     pub fn features(&self) -> Features {
         let [etc2, astc, bc] = self.gpu.compressed_families();
+        let is_coherent = self.gpu.is_coherent.into();
         Features {
+            vulkan_memory_model: is_coherent,
+            vulkan_memory_model_device_scope: is_coherent,
+            vulkan_memory_model_availability_visibility_chains: is_coherent,
             texture_compression_astc_ldr: astc.into(),
             texture_compression_bc: bc.into(),
             texture_compression_etc2: etc2.into(),
@@ -64,15 +68,31 @@ impl PhysicalDevice {
         }
     }
 
+    pub fn extensions(&self) -> impl Iterator<Item = Extension> {
+        let all = Extension::all(Scope::Device);
+        all.filter(|&it| it != Extension::VulkanMemoryModel || self.gpu.is_coherent)
+    }
+
+    /// Vulkan 1.3 needs the memory model, and 1.4 eight bits of filtering.
+    fn api_version(&self) -> u32 {
+        let with_minor =
+            |minor| vk::make_api_version(0, 1, minor, vk::api_version_patch(API_VERSION));
+        match self.debug.fallbacks.coarse_filters {
+            _ if !self.gpu.is_coherent || self.gpu.shortfall().is_some() => with_minor(2),
+            true => with_minor(3),
+            false => API_VERSION,
+        }
+    }
+
     pub fn properties(&self) -> vk::PhysicalDeviceProperties {
         vk::PhysicalDeviceProperties {
-            api_version: API_VERSION,
+            api_version: self.api_version(),
             driver_version: driver_version(),
             vendor_id: ARM_VENDOR_ID,
             device_id: self.device_id(),
             device_type: vk::PhysicalDeviceType::INTEGRATED_GPU,
             pipeline_cache_uuid: driver_uuid(),
-            limits: limits::for_gpu(&self.gpu),
+            limits: limits::for_gpu(&self.gpu, self.debug.fallbacks),
             device_name: text(&self.name()),
             ..Default::default()
         }
@@ -102,7 +122,7 @@ impl PhysicalDevice {
     }
 
     pub fn memory_properties(&self) -> vk::PhysicalDeviceMemoryProperties {
-        heap::properties(&self.heap)
+        heap::properties(&self.heap, self.gpu.can_map_cached)
     }
 
     /// There is one family, with one queue.
@@ -131,6 +151,9 @@ impl PhysicalDevice {
         {
             wide |= vk::FormatFeatureFlags2::SAMPLED_IMAGE_DEPTH_COMPARISON;
         }
+        if features.contains(vk::FormatFeatureFlags::SAMPLED_IMAGE) {
+            wide |= vk::FormatFeatureFlags2::HOST_IMAGE_TRANSFER_EXT;
+        }
         // The descriptor names the format, so the shader need not.
         let storage =
             vk::FormatFeatureFlags::STORAGE_IMAGE | vk::FormatFeatureFlags::STORAGE_TEXEL_BUFFER;
@@ -139,6 +162,13 @@ impl PhysicalDevice {
                 | vk::FormatFeatureFlags2::STORAGE_WRITE_WITHOUT_FORMAT;
         }
         wide
+    }
+
+    /// Whether an image would be compressed if the host did not copy to and from it.
+    pub fn host_transfers_cost(&self, info: &vk::PhysicalDeviceImageFormatInfo2) -> bool {
+        let usage = info.usage & !vk::ImageUsageFlags::HOST_TRANSFER_EXT;
+        let is_plain = self.debug.fallbacks.plain_images || info.tiling != vk::ImageTiling::OPTIMAL;
+        !is_plain && self.gpu.may_compress(info.format, info.ty, usage)
     }
 
     pub fn image_properties(

@@ -1,11 +1,12 @@
 //! Pipeline layouts and pipelines.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use ash::{prelude::VkResult, vk};
 use embla_compiler::abi::SubgroupSize;
 
-use super::{Device, Error, GraphicsState, Lookup, SetLayout, ShaderModule};
+use super::{Device, Error, GraphicsState, Lookup, Robustness, SetLayout, ShaderModule};
 use crate::shader::{ComputeDesc, ComputeProgram, GraphicsDesc, GraphicsPipeline, ShaderSource};
 
 /// Push constant ranges need no record: every stage sees the one block.
@@ -15,17 +16,18 @@ pub struct PipelineLayout {
 
 pub struct ShaderStage<'a> {
     pub stage: vk::ShaderStageFlags,
-    pub module: &'a ShaderModule,
+    pub module: Cow<'a, ShaderModule>,
     pub entry: &'a str,
     /// Constant ids with their values, zero-extended.
     pub specialization: Vec<(u32, u64)>,
     pub required_subgroup_size: Option<u32>,
+    pub robustness: Robustness,
 }
 
 impl ShaderStage<'_> {
     fn source(&self) -> ShaderSource<'_> {
         ShaderSource {
-            module: self.module,
+            module: &self.module,
             entry: self.entry,
             specialization: &self.specialization,
         }
@@ -46,7 +48,12 @@ impl Pipeline {
     ) -> VkResult<Self> {
         let is_required = |size: &SubgroupSize| Some(size.get()) == shader.required_subgroup_size;
         let subgroup_size = SubgroupSize::ALL.iter().copied().find(is_required).unwrap_or_default();
-        let desc = ComputeDesc { sets: &layout.sets, shader: shader.source(), subgroup_size };
+        let desc = ComputeDesc {
+            sets: &layout.sets,
+            shader: shader.source(),
+            subgroup_size,
+            robustness: shader.robustness,
+        };
         Ok(Self::Compute(ComputeProgram::new(&device.library, &desc, lookup)?))
     }
 
@@ -73,6 +80,10 @@ impl Pipeline {
             vertex: vertex.source(),
             fragment: fragment.map(ShaderStage::source),
             state,
+            robustness: shaders
+                .iter()
+                .map(|it| it.robustness)
+                .fold(vertex.robustness, Robustness::with),
         };
         Ok(Self::Graphics(GraphicsPipeline::new(&device.library, desc, lookup)?))
     }

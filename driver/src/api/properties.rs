@@ -6,13 +6,36 @@ use embla_compiler::abi::SubgroupSize;
 use super::PhysicalDevice;
 use super::limits::{self, MAX_ALLOCATION_BYTES};
 use super::physical_device::{DRIVER_VERSION, driver_uuid, text, uuid};
+use super::unlisted::PhysicalDeviceVulkan14Properties;
 use crate::resource::limits::TEXEL_BUFFER_ALIGNMENT;
+
+/// The layouts in which the host may copy an image: all, since they mean nothing to Midgard.
+pub const HOST_COPY_LAYOUTS: &[vk::ImageLayout] = &[
+    vk::ImageLayout::GENERAL,
+    vk::ImageLayout::COLOR_ATTACHMENT_OPTIMAL,
+    vk::ImageLayout::DEPTH_STENCIL_ATTACHMENT_OPTIMAL,
+    vk::ImageLayout::DEPTH_STENCIL_READ_ONLY_OPTIMAL,
+    vk::ImageLayout::SHADER_READ_ONLY_OPTIMAL,
+    vk::ImageLayout::TRANSFER_SRC_OPTIMAL,
+    vk::ImageLayout::TRANSFER_DST_OPTIMAL,
+    vk::ImageLayout::PREINITIALIZED,
+    vk::ImageLayout::DEPTH_READ_ONLY_STENCIL_ATTACHMENT_OPTIMAL,
+    vk::ImageLayout::DEPTH_ATTACHMENT_STENCIL_READ_ONLY_OPTIMAL,
+    vk::ImageLayout::DEPTH_ATTACHMENT_OPTIMAL,
+    vk::ImageLayout::DEPTH_READ_ONLY_OPTIMAL,
+    vk::ImageLayout::STENCIL_ATTACHMENT_OPTIMAL,
+    vk::ImageLayout::STENCIL_READ_ONLY_OPTIMAL,
+    vk::ImageLayout::READ_ONLY_OPTIMAL,
+    vk::ImageLayout::ATTACHMENT_OPTIMAL,
+    vk::ImageLayout::PRESENT_SRC_KHR,
+    vk::ImageLayout::RENDERING_LOCAL_READ_KHR,
+];
 
 /// Limits of extensions that no version we know has taken in.
 pub struct ExtensionLimits {
-    pub max_push_descriptors: u32,
     pub max_custom_border_color_samplers: u32,
-    pub max_vertex_attrib_divisor: u32,
+    pub robust_storage_buffer_access_size_alignment: u64,
+    pub robust_uniform_buffer_access_size_alignment: u64,
     pub provoking_vertex_mode_per_pipeline: vk::Bool32,
     pub transform_feedback_preserves_triangle_fan_provoking_vertex: vk::Bool32,
     pub mesh_and_task_shader_derivatives: vk::Bool32,
@@ -122,16 +145,42 @@ impl PhysicalDevice {
             max_per_stage_descriptor_update_after_bind_inline_uniform_blocks: 8,
             max_descriptor_set_inline_uniform_blocks: 8,
             max_descriptor_set_update_after_bind_inline_uniform_blocks: 8,
+            max_inline_uniform_total_size: 8 * 4096,
             max_buffer_size: MAX_ALLOCATION_BYTES,
+            ..Default::default()
+        }
+    }
+
+    /// All but the lists of [`HOST_COPY_LAYOUTS`].
+    pub fn properties_1_4(&self) -> PhysicalDeviceVulkan14Properties {
+        let unchecked = vk::PipelineRobustnessBufferBehaviorEXT::DISABLED;
+        PhysicalDeviceVulkan14Properties {
+            line_sub_pixel_precision_bits: limits::device_limits().sub_pixel_precision_bits,
+            max_vertex_attrib_divisor: u32::MAX,
+            supports_non_zero_first_instance: vk::TRUE,
+            max_push_descriptors: 32,
+            dynamic_rendering_local_read_depth_stencil_attachments: vk::TRUE,
+            dynamic_rendering_local_read_multisampled_attachments: vk::TRUE,
+            early_fragment_multisample_coverage_after_sample_counting: vk::TRUE,
+            early_fragment_sample_mask_test_before_sample_counting: vk::TRUE,
+            depth_stencil_swizzle_one_support: vk::TRUE,
+            block_texel_view_compatible_multiple_layers: vk::TRUE,
+            max_combined_image_sampler_descriptor_count: 1,
+            default_robustness_storage_buffers: unchecked,
+            default_robustness_uniform_buffers: unchecked,
+            default_robustness_vertex_inputs: unchecked,
+            default_robustness_images: vk::PipelineRobustnessImageBehaviorEXT::DISABLED,
+            optimal_tiling_layout_uuid: uuid("u-interleaved"),
+            identical_memory_type_requirements: vk::TRUE,
             ..Default::default()
         }
     }
 
     pub fn extension_limits(&self) -> ExtensionLimits {
         ExtensionLimits {
-            max_push_descriptors: 32,
             max_custom_border_color_samplers: limits::device_limits().max_sampler_allocation_count,
-            max_vertex_attrib_divisor: u32::MAX,
+            robust_storage_buffer_access_size_alignment: 4,
+            robust_uniform_buffer_access_size_alignment: 16,
             provoking_vertex_mode_per_pipeline: vk::TRUE,
             transform_feedback_preserves_triangle_fan_provoking_vertex: vk::FALSE,
             mesh_and_task_shader_derivatives: vk::FALSE,

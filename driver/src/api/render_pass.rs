@@ -214,12 +214,8 @@ impl PassInstance {
             self.load_views(recorder, target, fresh(target) & subpass.view_mask);
         }
         recorder.begin_pass(self.desc(subpass, &self.pass.seatings[self.subpass]));
-        // An input attachment may be read from memory, which a clear reaches only after a barrier.
         if subpass.outputs().any(|output| subpass.inputs.contains(&Some(output))) {
-            recorder.barrier(Dependency::global(
-                Stages::COLOR_ATTACHMENT_OUTPUT,
-                Stages::FRAGMENT_SHADER,
-            ));
+            recorder.barrier(Dependency::of_clears_for_inputs());
         }
     }
 

@@ -1,8 +1,10 @@
 //! Dynamic rendering.
 
 use ash::vk;
+use embla_compiler::abi::TileInput;
 
-use super::ImageView;
+use super::subpasses::Tile;
+use super::{Device, GraphicsState, ImageView, TargetFormats, TileMap};
 use crate::list::{Attachment, ClearValue, Load, PassDesc, Store};
 use crate::resource::limits;
 
@@ -44,6 +46,15 @@ impl Rendering<'_> {
         }
     }
 
+    /// Whether a shader may read an attachment that the pass clears.
+    pub(super) fn may_read_clears(&self) -> bool {
+        let usage = |it: &RenderingAttachment| it.view.0.image.layout().desc().usage;
+        self.colors.iter().chain([&self.depth, &self.stencil]).flatten().any(|it| {
+            it.load == vk::AttachmentLoadOp::CLEAR
+                && usage(it).contains(vk::ImageUsageFlags::INPUT_ATTACHMENT)
+        })
+    }
+
     /// A suspended pass keeps everything and resolves nothing, and its resumption loads it.
     fn attachment<C>(&self, it: RenderingAttachment, clear: C) -> Attachment<C> {
         let suspends = self.flags.contains(vk::RenderingFlags::SUSPENDING);
@@ -55,6 +66,49 @@ impl Rendering<'_> {
             resolve: it.resolve.filter(|_| !suspends).map(|to| to.0.clone()),
             is_input_only: false,
         }
+    }
+}
+
+/// Where a pipeline for dynamic rendering finds its attachments, as `VK_KHR_dynamic_rendering_local_read`
+/// lets it choose. The commands that set the same must agree with it, so they count for nothing.
+#[derive(Clone, Copy)]
+pub struct LocalRead {
+    /// By colour attachment.
+    pub locations: [Option<u32>; limits::COLOR_TARGETS],
+    /// The input attachment index of each colour attachment.
+    pub color_inputs: [Option<u32>; limits::COLOR_TARGETS],
+    /// Those of depth and of stencil. A shader that reads them without one reads a texture.
+    pub depth_stencil_inputs: [Option<u32>; 2],
+}
+
+impl LocalRead {
+    /// Moves the targets of `state` from their attachments' numbers to their locations.
+    pub fn apply(&self, device: &Device, formats: &TargetFormats, state: &mut GraphicsState) {
+        if !device.inner.options.local_read {
+            return;
+        }
+        let (tile, by_attachment) = (Tile::of(&device.inner), std::mem::take(&mut state.targets));
+        let mut map = TileMap::default();
+        let mut place_input = |index: Option<u32>, input: Option<TileInput>| {
+            let place = index.and_then(|index| map.inputs.get_mut(index as usize));
+            place.into_iter().for_each(|place| *place = input.or(*place));
+        };
+        for (index, format) in
+            self.depth_stencil_inputs.into_iter().zip([formats.depth, formats.stencil])
+        {
+            place_input(
+                index,
+                tile.depth_stencil_input().filter(|_| format != vk::Format::UNDEFINED),
+            );
+        }
+        for (slot, target) in by_attachment.into_iter().enumerate() {
+            place_input(self.color_inputs[slot], tile.color_input(slot, target.format));
+            let location = self.locations[slot].map(|location| location as usize);
+            if let Some(location) = location.filter(|&it| it < limits::COLOR_TARGETS) {
+                (state.targets[location], map.slots[location]) = (target, Some(slot as u8));
+            }
+        }
+        (state.tile_map, state.owns_tile_map) = (map.unless_plain(), true);
     }
 }
 

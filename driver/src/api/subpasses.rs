@@ -6,6 +6,7 @@
 
 use std::sync::Arc;
 
+use ash::vk;
 use embla_compiler::abi::TileInput;
 use embla_hw::gpu::Arch;
 
@@ -13,7 +14,7 @@ use super::render_pass::{AttachmentDesc, Subpass, SubpassDependency, entry};
 use crate::list::PassDesc;
 use crate::resource::Device;
 use crate::resource::format::FormatInfo;
-use crate::resource::limits::{COLOR_TARGETS, TILE_SLOTS};
+use crate::resource::limits::TILE_SLOTS;
 use crate::shader::TileMap;
 
 /// What one subpass has in the tile buffer. Attachments are indices into the render pass's.
@@ -31,6 +32,7 @@ pub(super) struct Seating {
 #[derive(Clone, Copy)]
 pub(super) struct Tile {
     slots: usize,
+    reads_color: bool,
     reads_depth: bool,
 }
 
@@ -38,7 +40,25 @@ impl Tile {
     pub(super) fn of(device: &Device) -> Self {
         let gpu = device.gpu();
         let reads_depth = gpu.model.arch() != Arch::V4 && !device.fallbacks().stored_depth;
-        Self { slots: gpu.tile_slots(), reads_depth }
+        Self {
+            slots: gpu.tile_slots(),
+            reads_color: !device.fallbacks().stored_inputs,
+            reads_depth,
+        }
+    }
+
+    /// How a shader reads the colour in a slot, if it can.
+    pub(super) fn color_input(self, slot: usize, format: vk::Format) -> Option<TileInput> {
+        let info = FormatInfo::of(format).ok().filter(|_| self.reads_color)?;
+        Some(TileInput::Color {
+            slot: slot as u8,
+            format: info.color?,
+            raw: info.blendable.is_none(),
+        })
+    }
+
+    pub(super) fn depth_stencil_input(self) -> Option<TileInput> {
+        self.reads_depth.then_some(TileInput::DepthStencil)
     }
 
     pub(super) fn seat(
@@ -124,14 +144,9 @@ impl Group {
 
     fn input(&self, tile: Tile, attachments: &[AttachmentDesc], index: usize) -> Option<TileInput> {
         if self.depth_stencil == Some(index) {
-            return tile.reads_depth.then_some(TileInput::DepthStencil);
+            return tile.depth_stencil_input();
         }
-        let (slot, info) = (self.slot(index)?, FormatInfo::of(attachments[index].format).ok()?);
-        Some(TileInput::Color {
-            slot: slot as u8,
-            format: info.color?,
-            raw: info.blendable.is_none(),
-        })
+        tile.color_input(self.slot(index)?, attachments[index].format)
     }
 
     fn seating(&self, tile: Tile, attachments: &[AttachmentDesc], subpass: &Subpass) -> Seating {
@@ -141,12 +156,10 @@ impl Group {
 
         let read = subpass.inputs.iter().zip(map.inputs).filter_map(|(&it, place)| place.and(it));
         let used = Vec::from_iter(subpass.outputs().chain(read));
-        let in_place = |location: usize| map.slots[location].is_none_or(|it| it == location as u8);
-        let is_plain = (0..COLOR_TARGETS).all(in_place) && map.inputs == [None; _];
         Seating {
             colors: self.colors.map(|color| color.filter(|index| used.contains(index))),
             depth_stencil: self.depth_stencil.filter(|index| used.contains(index)),
-            map: (!is_plain).then(|| Arc::new(map)),
+            map: map.unless_plain(),
             follows: false,
         }
     }
@@ -154,8 +167,6 @@ impl Group {
 
 #[cfg(test)]
 mod tests {
-    use ash::vk;
-
     use super::*;
 
     /// Subpass 0 draws to three attachments. Subpass 1 reads the last while it draws to a fourth.
@@ -168,7 +179,9 @@ mod tests {
         let (src_subpass, dst_subpass) = (Some(0), Some(1));
         let dependency =
             SubpassDependency { src_subpass, dst_subpass, by_region, ..Default::default() };
-        Tile { slots: 8, reads_depth: true }.seat(&attachments, &subpasses, &[dependency]).remove(1)
+        Tile { slots: 8, reads_color: true, reads_depth: true }
+            .seat(&attachments, &subpasses, &[dependency])
+            .remove(1)
     }
 
     #[test]

@@ -20,6 +20,8 @@ use crate::shader::{Input, Stage};
 
 /// Vertices in one row of a vertex buffer that is read as an image.
 const ROW: u32 = 1 << 16;
+/// Reads (0, 0, 0, 1).
+const NOTHING: PixelFormat = PixelFormat::of(Format::R32Uint, Swizzle::first(0));
 
 /// What the attribute records depend on beside the buffers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -70,15 +72,17 @@ impl Buffers<'_> {
         let padded = self.stepping.padded;
         let (index, format, offset) = match input {
             Input::Vertex { location } => {
-                self.vertex_input(location).unwrap_or_else(|| self.zeros())
+                self.vertex_input(location).unwrap_or_else(|| self.zeros(location))
             }
-            Input::IndexedVertex { location } => {
-                self.indexed_input(location).unwrap_or_else(|| self.zero_image())
-            }
+            Input::IndexedVertex { location } => self
+                .indexed_input(location)
+                .unwrap_or_else(|| self.zero_image(self.absent_format(location))),
             Input::VertexId => (self.push(instancing::vertex_id(padded).pack()), ID, 0),
             Input::InstanceId => (self.push(instancing::instance_id(padded).pack()), ID, 0),
             Input::Image(slot) => match &self.inputs.sets.descriptor(slot).view {
-                view if view.storage_format.format() == Format::Constant => self.zero_image(),
+                view if view.storage_format.format() == Format::Constant => {
+                    self.zero_image(NOTHING)
+                }
                 view => (self.push_pair(view.storage), view.storage_format, 0),
             },
         };
@@ -91,25 +95,22 @@ impl Buffers<'_> {
         let bindings = self.inputs.bindings;
         let fetch = bindings.state.attribute(location)?;
         let Stepping { first_vertex, base_instance, instances_done, .. } = self.stepping;
-        let first = fetch.divisor.map_or(first_vertex, |divisor| {
+        let first = fetch.divisor().map_or(first_vertex, |divisor| {
             base_instance.wrapping_add(instances_done.checked_div(divisor).unwrap_or(0))
         });
         let (range, stride) =
-            (bindings.vertex_buffers[fetch.binding], bindings.state.strides[fetch.binding]);
+            (bindings.vertex_buffers[fetch.binding()], bindings.state.strides[fetch.binding()]);
         let skipped = u64::from(first) * u64::from(stride);
-        let size = range
-            .size
-            .checked_sub(skipped)
-            .filter(|&size| size >= (fetch.offset + fetch.bytes).into())?;
-        let (index, misalignment) = match self.vertex_buffers[fetch.binding] {
+        let size = range.size.checked_sub(skipped).filter(|&size| size >= fetch.end().into())?;
+        let (index, misalignment) = match self.vertex_buffers[fetch.binding()] {
             Some(known) => known,
             None => {
                 let added = self.vertex_buffer(
                     GpuRange { va: range.va + skipped, size },
                     stride,
-                    fetch.divisor,
+                    fetch.divisor(),
                 );
-                *self.vertex_buffers[fetch.binding].insert(added)
+                *self.vertex_buffers[fetch.binding()].insert(added)
             }
         };
         Some((index, fetch.format, fetch.offset + u32::from(misalignment)))
@@ -158,31 +159,31 @@ impl Buffers<'_> {
         let bindings = self.inputs.bindings;
         bindings.last_vertex(location)?;
         let fetch = bindings.state.attribute(location)?;
-        let GpuRange { va, size } = bindings.vertex_buffers[fetch.binding];
+        let GpuRange { va, size } = bindings.vertex_buffers[fetch.binding()];
         let misalignment = (va.0 % 64) as u32;
         let index = self.push_rows(
             va.align_down(64),
             size as u32 + misalignment,
-            bindings.state.strides[fetch.binding],
+            bindings.state.strides[fetch.binding()],
         );
         Some((index, fetch.format, fetch.offset + misalignment))
     }
 
-    /// An input that reads (0, 0, 0, 1), as a missing or out-of-range one may.
+    fn absent_format(&self, location: u32) -> PixelFormat {
+        self.inputs.bindings.state.attribute(location).map_or(NOTHING, |it| it.format)
+    }
+
+    /// An input that is missing or beyond its buffer.
     #[cold]
-    fn zeros(&mut self) -> (u16, PixelFormat, u32) {
+    fn zeros(&mut self, location: u32) -> (u16, PixelFormat, u32) {
         let addressing = BufferAddressing::new().with_pointer(self.inputs.sink);
         let index = self.push(AttributeBuffer { addressing, stride: 0, size: 16 }.pack());
-        (index, PixelFormat::of(Format::R32Uint, Swizzle::first(0)), 0)
+        (index, self.absent_format(location), 0)
     }
 
     #[cold]
-    fn zero_image(&mut self) -> (u16, PixelFormat, u32) {
-        (
-            self.push_rows(self.inputs.sink, 16, 0),
-            PixelFormat::of(Format::R32Uint, Swizzle::first(0)),
-            0,
-        )
+    fn zero_image(&mut self, format: PixelFormat) -> (u16, PixelFormat, u32) {
+        (self.push_rows(self.inputs.sink, 16, 0), format, 0)
     }
 
     fn push_rows(&mut self, pointer: GpuVa, size: u32, stride: u32) -> u16 {

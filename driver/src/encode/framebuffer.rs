@@ -26,6 +26,8 @@ pub(super) const MAX_BYTES: usize =
 
 /// Half of the tile buffer, so that one tile is drawn while the last is written.
 const TILE_BUDGET: u32 = 4096;
+/// Over 256 bytes a pixel, even these take more than that half.
+const LEAST_TILE_PIXELS: u32 = 16;
 
 /// What one batch does with one of its outputs.
 #[derive(Clone, Copy)]
@@ -76,7 +78,8 @@ impl FramebufferDesc<'_> {
 
     /// How many pixels the tile buffer holds at once.
     pub(crate) fn tile_pixels(&self) -> u32 {
-        (TILE_BUDGET >> count_bits(self.all_pixel_bytes().max(1))).min(TILE * TILE)
+        (TILE_BUDGET >> count_bits(self.all_pixel_bytes().max(1)))
+            .clamp(LEAST_TILE_PIXELS, TILE * TILE)
     }
 
     /// Fills [`MAX_BYTES`] at most, and gives the pointer for fragment jobs.

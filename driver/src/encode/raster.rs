@@ -35,8 +35,8 @@ pub(super) fn primitive(state: &GraphicsState) -> (PrimitiveFlags, DrawFlags, f3
     let primitive = PrimitiveFlags::new()
         .with_draw_mode(mode)
         .with_first_provoking_vertex(lines || !state.provoking_vertex_last)
-        .with_low_depth_cull(!state.depth_clamp)
-        .with_high_depth_cull(!state.depth_clamp)
+        .with_low_depth_cull(!state.no_depth_clip)
+        .with_high_depth_cull(!state.no_depth_clip)
         .with_job_task_split(TILER_TASK_SPLIT);
     let draw = DrawFlags::new()
         .with_front_face_ccw(state.front_face == vk::FrontFace::COUNTER_CLOCKWISE)

@@ -5,11 +5,12 @@
 use embla_compiler::abi::{MAX_INVERSE_W, SystemValue, UniformSource};
 use embla_hw::GpuVa;
 use embla_hw::desc::{self, Descriptor as _, Draw, UniformBuffer};
+use embla_hw::format::Channel;
 
 use super::arena::Arena;
 use crate::error::Result;
 use crate::list::{BindPoint, Bindings, Sets};
-use crate::resource::{Block, GpuRange, SLACK, Slot};
+use crate::resource::{Block, GpuRange, SLACK, Slot, null_texture};
 use crate::shader::{Dirty, Stage, Uniform};
 
 /// What one job knows that no bound state does. See the compiler's `SystemValue`.
@@ -69,8 +70,9 @@ impl<'a> TableInputs<'a> {
             }
         }
         if dirty.intersects(stage.textures_follow) {
-            draw.textures = table(arena, &stage.textures, 8, |&(slot, plane)| {
-                self.sets.descriptor(slot).view.texture(plane).0.to_le_bytes()
+            draw.textures = table(arena, &stage.textures, 8, |&(slot, plane, dim)| {
+                let texture = self.sets.descriptor(slot).view.texture(plane);
+                texture.unwrap_or_else(|| null_texture(self.sink, dim)).0.to_le_bytes()
             })?;
             draw.samplers =
                 table(arena, &stage.samplers, desc::Sampler::ALIGN, |&(slot, is_point)| {
@@ -184,12 +186,17 @@ impl<'a> TableInputs<'a> {
         let three = |[x, y, z]: [u32; 3]| [x, y, z, 0];
         let range = |GpuRange { va, size }| [va.0 as u32, (va.0 >> 32) as u32, size as u32, 0];
         let view = &state.viewport;
-        let scale = || [view.width / 2.0, view.height / 2.0, view.max_depth - view.min_depth, 1.0];
+        let depth_scale = || {
+            (view.max_depth - view.min_depth) * if state.negative_one_to_one { 0.5 } else { 1.0 }
+        };
+        let scale = || [view.width / 2.0, view.height / 2.0, depth_scale(), 1.0];
         match value {
             SystemValue::ViewportScale => floats(scale()),
             SystemValue::PerspectiveScale => floats(scale().map(|lane| lane * MAX_INVERSE_W)),
             SystemValue::ViewportOffset => {
-                floats([view.x + view.width / 2.0, view.y + view.height / 2.0, view.min_depth, 0.0])
+                let depth =
+                    view.min_depth + if state.negative_one_to_one { depth_scale() } else { 0.0 };
+                floats([view.x + view.width / 2.0, view.y + view.height / 2.0, depth, 0.0])
             }
             SystemValue::FirstVertex => one(arguments.first_vertex),
             SystemValue::BaseVertex => one(arguments.base_vertex),
@@ -199,7 +206,9 @@ impl<'a> TableInputs<'a> {
             SystemValue::ViewIndex | SystemValue::Layer => one(arguments.layer),
             SystemValue::VertexList => range(arguments.vertex_list),
             SystemValue::LastVertex { location } => {
-                one(self.bindings.last_vertex(location).unwrap_or(0))
+                let alpha = state.attribute(location).map(|it| it.format.swizzle().channels()[3]);
+                let is_one = alpha.is_none_or(|alpha| alpha == Channel::One);
+                [self.bindings.last_vertex(location).unwrap_or(0), is_one.into(), 0, 0]
             }
             SystemValue::BlendConstants => floats(state.blend_constants),
             SystemValue::WorkgroupCount => three(arguments.groups),
@@ -214,7 +223,8 @@ impl<'a> TableInputs<'a> {
                 one(size.saturating_sub(end) / stride)
             }
             SystemValue::TextureSize(_) | SystemValue::ImageSize(_) => descriptor().view.size,
-            SystemValue::TextureSamples(_) => one(descriptor().view.samples),
+            SystemValue::TextureSamples(_) => one(descriptor().view.samples.into()),
+            SystemValue::AbsentTexel(_) => descriptor().view.absent_texel(),
             SystemValue::Sampler(_) => floats(descriptor().sampler.lod),
             SystemValue::SamplerModes(_) => descriptor().sampler.modes.map(u32::from),
             SystemValue::Residency(_) => three(descriptor().view.residency),

@@ -15,6 +15,9 @@ use crate::resource::GpuRange;
 /// What a polygon list has for each bin, in its header and in its body.
 const BIN_BYTES: [u32; 2] = [8, 512];
 
+/// About as many as the smallest bins of 8192x8192 pixels, which take 136 MB.
+const MOST_BINS: u64 = 1 << 18;
+
 /// The shape of a batch's polygon list.
 #[derive(Clone, Copy)]
 pub(crate) struct PolygonList {
@@ -70,7 +73,8 @@ pub(super) fn empty_context(gpu: Gpu, arena: &mut Arena) -> Result<TilerContext>
 /// vertices each, and the largest cover the framebuffer.
 fn hierarchy_bins([width, height]: [u32; 2], vertices: u64) -> (u16, [u32; 2]) {
     let level = |side_bits: u32| side_bits.clamp(4, 12) - 4;
-    let bin_area = (4 * u64::from(width) * u64::from(height) / vertices.max(1)).max(1);
+    let bin_area =
+        (4 * u64::from(width) * u64::from(height) / vertices.clamp(1, 4 * MOST_BINS)).max(1);
     let largest = level(count_bits(width.max(height)));
     let smallest = level(count_bits(bin_area as u32) / 2).min(largest);
     let levels = smallest..=largest.min(smallest + 7);

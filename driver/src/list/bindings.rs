@@ -3,8 +3,8 @@
 use embla_hw::GpuVa;
 
 use super::command::{Bind, BindPoint, CommandList};
-use crate::resource::{BufferSlice, Descriptor, GpuRange, Slot, limits};
-use crate::shader::{ComputeProgram, Dirty, GraphicsPipeline, GraphicsState};
+use crate::resource::{Bounds, BufferSlice, Descriptor, GpuRange, Robustness, Slot, limits};
+use crate::shader::{Access, ComputeProgram, Dirty, GraphicsPipeline, GraphicsState, Stage};
 
 /// Borrows from the list, so that binding counts no references.
 #[derive(Clone)]
@@ -44,8 +44,13 @@ impl<'a> Bindings<'a> {
     pub(crate) fn apply(&mut self, list: &'a CommandList, bind: &'a Bind) -> Dirty {
         match bind {
             Bind::Graphics(pipeline) => self.bind_graphics(pipeline),
-            Bind::Set { point, index, descriptors, offsets } => {
-                let dirty = self.bind_set(*point, *index, descriptors, list.words(offsets));
+            Bind::Set { point, index, has_nulls, descriptors, offsets } => {
+                let mut dirty = self.bind_set(*point, *index, descriptors, list.words(offsets));
+                let nulls = &mut self.sets[*point as usize].with_nulls;
+                if *has_nulls || *nulls != 0 {
+                    *nulls = *nulls & !(1 << index) | u8::from(*has_nulls) << index;
+                    dirty |= Dirty::NULLS;
+                }
                 if *point == BindPoint::Graphics { dirty } else { Dirty::empty() }
             }
             Bind::VertexBuffer { binding, range } => {
@@ -53,7 +58,7 @@ impl<'a> Bindings<'a> {
                 Dirty::VERTEX_BUFFERS
             }
             Bind::IndexBuffer { buffer, bytes } => {
-                self.index_buffer = Some((buffer, *bytes));
+                self.index_buffer = buffer.as_ref().map(|buffer| (buffer, *bytes));
                 Dirty::INDEX_BUFFER
             }
             Bind::PushConstants { first_word, words } => {
@@ -78,7 +83,7 @@ impl<'a> Bindings<'a> {
         if self.graphics.replace(pipeline).is_some_and(|old| std::ptr::eq(old, pipeline)) {
             return dirty;
         }
-        let assembly = |it: &GraphicsState| (it.provoking_vertex_last, it.depth_clamp);
+        let assembly = |it: &GraphicsState| (it.provoking_vertex_last, it.no_depth_clip);
         let is_alike = assembly(&self.state) == assembly(&pipeline.state);
         self.state.copy_compiled(&pipeline.state);
         dirty | if is_alike { Dirty::PROGRAM } else { Dirty::PROGRAM | Dirty::PRIMITIVE }
@@ -92,7 +97,7 @@ impl<'a> Bindings<'a> {
         descriptors: &'a [Descriptor],
         dynamic_offsets: &'a [u32],
     ) -> Dirty {
-        let place = &mut self.sets[point as usize].0[usize::from(index)];
+        let place = &mut self.sets[point as usize].sets[usize::from(index)];
         let old = std::mem::replace(place, Set { descriptors, dynamic_offsets });
         if !std::ptr::eq(old.descriptors, descriptors) {
             return Dirty::of_descriptors(index.into());
@@ -114,9 +119,9 @@ impl<'a> Bindings<'a> {
     /// The last vertex whose input at `location` lies wholly in its buffer.
     pub(crate) fn last_vertex(&self, location: u32) -> Option<u32> {
         let attribute = self.state.attribute(location)?;
-        let size = self.vertex_buffers[attribute.binding].size as u32;
-        let room = size.checked_sub(attribute.offset + attribute.bytes)?;
-        Some(room.checked_div(self.state.strides[attribute.binding]).unwrap_or(u32::MAX))
+        let size = self.vertex_buffers[attribute.binding()].size as u32;
+        let room = size.checked_sub(attribute.end())?;
+        Some(room.checked_div(self.state.strides[attribute.binding()]).unwrap_or(u32::MAX))
     }
 }
 
@@ -127,17 +132,33 @@ struct Set<'a> {
 }
 
 #[derive(Clone, Default)]
-pub(crate) struct Sets<'a>([Set<'a>; limits::DESCRIPTOR_SETS]);
+pub(crate) struct Sets<'a> {
+    sets: [Set<'a>; limits::DESCRIPTOR_SETS],
+    /// A bit for each that has a null descriptor.
+    with_nulls: u8,
+}
 
 impl<'a> Sets<'a> {
     #[inline(always)]
     fn set(&self, slot: Slot) -> &Set<'a> {
-        &self.0[slot.set as usize % limits::DESCRIPTOR_SETS]
+        &self.sets[slot.set as usize % limits::DESCRIPTOR_SETS]
     }
 
     #[inline(always)]
     pub(crate) fn descriptor(&self, slot: Slot) -> &'a Descriptor {
         self.set(slot).descriptors.get(slot.index as usize).unwrap_or_else(|| Descriptor::null())
+    }
+
+    /// Whether a stage could reach a null descriptor in a way that `robustness` leaves unchecked.
+    #[inline]
+    pub(crate) fn needs_null_checks(&self, stage: &Stage, robustness: Robustness) -> bool {
+        let is_unchecked = |access: &Access| match (access.is_view, self.descriptor(access.slot)) {
+            (true, it) => it.view.is_null() && stage.fetches_texels(),
+            (false, it) => it.buffer.size == 0 && robustness.buffers == Bounds::Unchecked,
+        };
+        self.with_nulls != 0
+            && robustness.with(Robustness::FOR_NULLS) != robustness
+            && stage.accesses.iter().any(is_unchecked)
     }
 
     /// A buffer with its dynamic offset applied. An empty one lies at `sink`.

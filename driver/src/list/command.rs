@@ -87,10 +87,25 @@ pub(crate) enum PassCommand {
 pub(crate) enum Bind {
     Graphics(Arc<GraphicsPipeline>),
     Compute(Arc<ComputeProgram>),
-    Set { point: BindPoint, index: u8, descriptors: Arc<[Descriptor]>, offsets: Range<u32> },
-    VertexBuffer { binding: u32, range: GpuRange },
-    IndexBuffer { buffer: BufferSlice, bytes: u8 },
-    PushConstants { first_word: u32, words: Range<u32> },
+    Set {
+        point: BindPoint,
+        index: u8,
+        has_nulls: bool,
+        descriptors: Arc<[Descriptor]>,
+        offsets: Range<u32>,
+    },
+    VertexBuffer {
+        binding: u32,
+        range: GpuRange,
+    },
+    IndexBuffer {
+        buffer: Option<BufferSlice>,
+        bytes: u8,
+    },
+    PushConstants {
+        first_word: u32,
+        words: Range<u32>,
+    },
     State(State),
     LocalSize([u32; 3]),
 }

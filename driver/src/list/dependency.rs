@@ -97,6 +97,11 @@ impl Dependency {
         dependency
     }
 
+    /// An input attachment may be read from memory, which a clear reaches only after a barrier.
+    pub(crate) fn of_clears_for_inputs() -> Self {
+        Self::global(Stages::COLOR_ATTACHMENT_OUTPUT, Stages::FRAGMENT_SHADER)
+    }
+
     pub fn add_global(&mut self, src: Stages, dst: Stages) {
         self.add(src, dst, Some(GpuRange::EVERYTHING));
     }

@@ -87,8 +87,8 @@ impl Recorder {
         dynamic_offsets: &[u32],
     ) {
         let offsets = self.store(dynamic_offsets.iter().copied());
-        let descriptors = Arc::clone(&set.descriptors);
-        self.bind(Bind::Set { point, index: index as u8, descriptors, offsets });
+        let (has_nulls, descriptors) = (set.has_nulls(), Arc::clone(&set.descriptors));
+        self.bind(Bind::Set { point, index: index as u8, has_nulls, descriptors, offsets });
     }
 
     /// Whole words, at a multiple of four.
@@ -109,7 +109,7 @@ impl Recorder {
     }
 
     #[inline(always)]
-    pub(crate) fn bind_index_buffer(&mut self, buffer: BufferSlice, ty: vk::IndexType) {
+    pub(crate) fn bind_index_buffer(&mut self, buffer: Option<BufferSlice>, ty: vk::IndexType) {
         let bytes = match ty {
             vk::IndexType::UINT16 => 2,
             vk::IndexType::UINT32 => 4,

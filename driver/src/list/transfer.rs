@@ -2,11 +2,9 @@
 
 use std::sync::Arc;
 
-use ash::vk;
 use embla_hw::GpuVa;
 
 use crate::error::Result;
-use crate::resource::format::StencilPlace;
 use crate::resource::{Block, Elements, Extent, GpuRange, Offset, Rect, Slices, Texels, Tiles};
 use crate::shader::builtin::Kernel;
 use crate::shader::builtin::copy::{
@@ -179,10 +177,8 @@ impl Side {
     pub(crate) fn image(slices: &Slices, offset: Offset<Texels>) -> Self {
         let format = slices.image.layout().format;
         let (va, level) = slices.image.surface(slices.aspect, slices.level, slices.layers.start);
-        let top_byte = slices.aspect == vk::ImageAspectFlags::STENCIL
-            && format.stencil == Some(StencilPlace::TopByte);
         Self {
-            va: va + if top_byte { 3 } else { 0 },
+            va: va + slices.aspect_offset().into(),
             order: Order { pitch: level.element_bytes, tile_shift: level.tile_shift },
             row_stride: level.row_stride,
             slice_stride: level.layer_stride as u32,

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use ash::vk::{self, ColorComponentFlags as Channels, ImageAspectFlags as Aspect};
 use embla_compiler::abi::{Channel, Numeric};
 
-use super::copy::planes;
 use crate::error::Result;
 use crate::list::{Load, Recorder, Rectangle, class};
 use crate::resource::format::{FormatInfo, StencilPlace, raw_format};
@@ -54,7 +53,7 @@ impl Recorder {
         let sampler =
             Sampler::new(&SamplerDesc { mag: filter, min: filter, address, ..Default::default() });
         self.attempt(|recorder| {
-            planes(src, region.src_subresource.aspect_mask).try_for_each(|aspect| {
+            src.planes(region.src_subresource.aspect_mask).try_for_each(|aspect| {
                 let mut from = Slices { aspect, ..Slices::of(src, &region.src_subresource, 0) };
                 let mut to = Slices { aspect, ..Slices::of(dst, &region.dst_subresource, 0) };
                 let mut channels = Channels::RGBA;

@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 
-use ash::vk::{self, ImageAspectFlags as Aspect};
+use ash::vk;
 use embla_hw::GpuVa;
 
 use crate::error::Result;
 use crate::list::{Command, Recorder, Side, Source, Transfer};
-use crate::resource::format::StencilPlace;
 use crate::resource::{
     Block, BufferSlice, Elements, Extent, GpuRange, Image, Memory, Offset, Slices, Texels,
 };
@@ -35,33 +34,6 @@ enum Bytes {
     At(GpuVa),
     Staged(Arc<Block>),
     Fill(u32),
-}
-
-/// The bytes of each element that belong to the aspects of `slices`.
-pub(super) fn aspect_bytes(slices: &Slices) -> u32 {
-    let layout = slices.image.layout();
-    match slices.aspect {
-        Aspect::STENCIL => 1,
-        Aspect::DEPTH if layout.format.stencil == Some(StencilPlace::TopByte) => 3,
-        aspect => layout.level(aspect, 0).element_bytes,
-    }
-}
-
-/// Splits `aspects` into groups that each lie in one plane.
-pub(super) fn planes(image: &Image, aspects: Aspect) -> impl Iterator<Item = Aspect> + use<> {
-    let apart = image.layout().format.stencil == Some(StencilPlace::OwnPlane);
-    let second = if apart { aspects & Aspect::STENCIL } else { Aspect::empty() };
-    [aspects & !second, second].into_iter().filter(|aspects| !aspects.is_empty())
-}
-
-/// A region's size in `slices`. Unless the image is 3D, its depth counts layers.
-fn elements(slices: &Slices, extent: Extent<Texels>) -> Extent<Elements> {
-    let layout = slices.image.layout();
-    let elements = extent.to_elements(layout.format);
-    match layout.desc().ty {
-        vk::ImageType::TYPE_3D => elements,
-        _ => elements.with_depth(slices.layers.len() as u32),
-    }
 }
 
 impl Recorder {
@@ -114,18 +86,8 @@ impl Recorder {
     ) {
         let samples = src.layout().desc().samples;
         self.attempt(|recorder| {
-            planes(src, region.src_subresource.aspect_mask).try_for_each(|aspect| {
-                let from = Slices {
-                    aspect,
-                    ..Slices::of(src, &region.src_subresource, region.src_offset.z)
-                };
-                let mut to = Slices::of(dst, &region.dst_subresource, region.dst_offset.z);
-                // Only colours and the planes of Y'CbCr images may go to another aspect.
-                if to.aspect.contains(aspect) {
-                    to.aspect = aspect;
-                }
-                let (extent, bytes) = (elements(&from, region.extent.into()), aspect_bytes(&from));
-                let extent = extent.with_depth(extent.depth.min(to.layers.len() as u32));
+            Slices::of_copy([src, dst], region).try_for_each(|(from, to, extent)| {
+                let bytes = from.aspect_bytes();
                 let from = End::Image(from, region.src_offset.into());
                 let to = End::Image(to, region.dst_offset.into());
                 if samples == 1 {
@@ -205,21 +167,21 @@ fn buffer_and_image<'a>(
     region: &vk::BufferImageCopy2,
 ) -> (End<'a>, End<'a>, u32, Extent<Elements>) {
     let slices = Slices::of(image, &region.image_subresource, region.image_offset.z);
-    let bytes = aspect_bytes(&slices);
+    let bytes = slices.aspect_bytes();
     let given_or = |given: u32, tight: u32| if given == 0 { tight } else { given };
     let spacing = Extent::new(
         given_or(region.buffer_row_length, region.image_extent.width),
         given_or(region.buffer_image_height, region.image_extent.height),
         1,
     );
-    let (spacing, pitch) = (elements(&slices, spacing), bytes.next_power_of_two());
+    let (spacing, pitch) = (slices.elements(spacing), bytes.next_power_of_two());
     let row_stride = spacing.width.wrapping_mul(pitch);
     let side = Side {
         row_stride,
         slice_stride: row_stride.wrapping_mul(spacing.height),
         ..Side::linear(buffer.va() + region.buffer_offset, pitch)
     };
-    let extent = elements(&slices, region.image_extent.into());
+    let extent = slices.elements(region.image_extent.into());
     (
         End::Buffer(&buffer.memory, side),
         End::Image(slices, region.image_offset.into()),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ash::vk::{self, ImageAspectFlags as Aspect};
 
-use super::copy::{End, aspect_bytes};
+use super::copy::End;
 use crate::error::Result;
 use crate::list::{Attachment, Load, PassCommand, PassDesc, Recorder, Rectangle, Store};
 use crate::resource::format::FormatInfo;
@@ -124,7 +124,7 @@ impl Recorder {
             return self.copy_region(
                 from_end,
                 to_end,
-                aspect_bytes(from),
+                from.aspect_bytes(),
                 Extent::new(width, height, 1),
             );
         }

@@ -9,6 +9,7 @@ use super::vertex_bounds;
 use crate::encode::{Arguments, DrawPart, TableInputs, draw_clip};
 use crate::error::Result;
 use crate::list::{BindPoint, Bindings};
+use crate::resource::Bounds;
 use crate::shader::{Dirty, GraphicsPipeline, GraphicsProgram, Multisample, Stage, Variant};
 
 pub(super) struct Bound<'b, 'a> {
@@ -66,6 +67,7 @@ impl<'b, 'a> Bound<'b, 'a> {
             flat_depth: state.has_flat_depth(),
             anisotropic: usual.may_be_anisotropic && usual.stages().any(is_anisotropic),
             constants_differ: channels != 0 && state.constants_differ(channels) == Some(true),
+            checks_nulls: usual.stages().any(|it| sets.needs_null_checks(it, pipeline.robustness)),
             ..Variant::default()
         }
     }
@@ -80,6 +82,7 @@ impl<'a> PassPlanner<'a> {
     ) -> Result<&'a GraphicsProgram> {
         let (pipeline, map, device) =
             (bound.pipeline(), self.layer.tile_map, &self.schedule.device);
+        let map = if pipeline.state.owns_tile_map { pipeline.state.tile_map.as_ref() } else { map };
         let compile = || device.persist(|| pipeline.program(&device.pools, variant, map));
         pipeline.find(variant, map).map_or_else(compile, Ok)
     }
@@ -122,8 +125,11 @@ impl<'a> PassPlanner<'a> {
         if self.layer.is_fenced {
             bound.follows |= Dirty::DESCRIPTORS | Dirty::TESTS;
         }
-        if self.schedule.device.options.robust_buffer_access {
+        if program.bounds != Bounds::Unchecked {
             self.update_bounds(bound)?;
+        } else {
+            bound.vertices_in_bounds = u64::MAX;
+            bound.bindings.padded.clear();
         }
         let is_special = program.clips_after_tests || program.needs_named_vertices;
         let is_priced = bound.tariff.rasterizes && bound.tariff.vertex.1.is_bounded;

@@ -13,7 +13,7 @@ use super::schedule::{BATCH_BYTES, Schedule};
 use super::vertex_bounds;
 use crate::encode::{DrawPart, Words};
 use crate::error::Result;
-use crate::list::Bindings;
+use crate::resource::{Bounds, BufferSlice};
 use crate::shader::{Dirty, GraphicsState, Shaded, Variant};
 
 /// A range this many times larger than its count of indices is shaded index by index instead, unless
@@ -43,13 +43,19 @@ impl<'a> PassPlanner<'a> {
     pub(super) fn draw_in_any_way(
         &mut self,
         bound: &mut Bound<'_, 'a>,
-        whole: Request,
+        mut whole: Request,
     ) -> Result<()> {
+        let padded = self.pad_indices(bound, &mut whole)?;
+        let index_buffer = padded.as_ref().map(|(buffer, bytes)| (buffer, *bytes));
+        let index_buffer = index_buffer.or(bound.bindings.index_buffer).filter(|_| whole.indexed);
         let (mut next, mut later) = (Some(whole), Vec::new());
         while let Some(request) = next {
-            later.extend(self.draw_or_cut(bound, request)?.into_iter().flatten().rev());
+            later.extend(
+                self.draw_or_cut(bound, request, index_buffer)?.into_iter().flatten().rev(),
+            );
             next = later.pop();
         }
+        padded.into_iter().for_each(|padded| self.release_after_batch(padded));
         Ok(())
     }
 
@@ -58,9 +64,9 @@ impl<'a> PassPlanner<'a> {
         &mut self,
         bound: &mut Bound<'_, 'a>,
         mut request: Request,
+        index_buffer: Option<(&BufferSlice, u8)>,
     ) -> Result<Option<Cut>> {
-        let (program, Bindings { state, index_buffer, .. }) = (bound.program(), &*bound.bindings);
-        let index_buffer = index_buffer.filter(|_| request.indexed);
+        let (program, state) = (bound.program(), &bound.bindings.state);
         if request.indexed {
             let present = index_buffer.map_or(0, |(buffer, bytes)| buffer.size >> bytes.ilog2());
             request.count = request.count.min((present as u32).saturating_sub(request.first));
@@ -83,7 +89,7 @@ impl<'a> PassPlanner<'a> {
             part = request.indexed_part(indices, range);
             by_index = part.vertices > request.count && self.is_range_wasteful(bound, part)?;
         }
-        if self.schedule.device.options.robust_buffer_access {
+        if program.bounds != Bounds::Unchecked {
             if let Some(fit) = vertex_bounds::instances_in_bounds(bound.bindings, &request) {
                 return Ok(Some(cut_instances(&bound.bindings.state, request, fit)));
             }
@@ -279,7 +285,7 @@ fn number_vertices(schedule: &mut Schedule, indices: Indices) -> Result<Vec<u32>
 
 /// A part of a draw must start where every per-instance input moves on: at a multiple of this.
 fn instance_period(state: &GraphicsState) -> u32 {
-    let divisors = state.attributes.iter().flatten().filter_map(|attribute| attribute.divisor);
+    let divisors = state.attributes.iter().flatten().filter_map(|attribute| attribute.divisor());
     divisors.fold(1, |all, one| all.saturating_mul(one.max(1)))
 }
 

@@ -35,6 +35,9 @@ impl Schedule {
         groups: [u32; 3],
     ) -> Result<()> {
         let program = bindings.compute.expect("the recorder lets no dispatch go without a program");
+        let sets = &bindings.sets[BindPoint::Compute as usize];
+        let program =
+            program.for_nulls(&self.device, |stage, it| sets.needs_null_checks(stage, it))?;
         let group_size = program.workgroup.size.unwrap_or(bindings.local_size);
         let arguments = Arguments { groups, base_group: base, group_size, ..Default::default() };
         self.pad_short_buffers(bindings, BindPoint::Compute, [&program.stage].into_iter())?;

@@ -11,6 +11,7 @@ use crate::error::Result;
 use crate::list::{Bindings, Clear, CommandList, Indirect, Load, Pass, PassCommand, Rectangle};
 use crate::resource::{Output, Rect, Ticket};
 use crate::shader::Dirty;
+use crate::submit::Retire;
 
 /// Lasts for a submission. A pass stays open after its last command, until something needs it to
 /// have ended.
@@ -180,6 +181,14 @@ impl<'a> PassPlanner<'a> {
         let batch = RenderBatch::open(&mut self.batch, self.schedule, &self.layer, samples)?;
         batch.begin_targets(self.schedule, &mut self.layer)?;
         batch.draw_rectangle(&self.schedule.pace, rectangle)
+    }
+
+    /// Keeps something until the draws so far have ended.
+    pub(super) fn release_after_batch(&mut self, kept: impl Send + 'static) {
+        match &mut self.batch {
+            Some(batch) => batch.then.push(Retire::release(kept)),
+            None => self.schedule.defer(Retire::release(kept)),
+        }
     }
 
     /// Ends the open batch if a draw does not fit it.

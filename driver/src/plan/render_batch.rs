@@ -38,7 +38,7 @@ pub(super) struct RenderBatch {
     /// The share of a chain's time that draws can surely still have.
     pub(super) time_left: f64,
     /// What happens once it has ended.
-    then: Vec<Retire>,
+    pub(super) then: Vec<Retire>,
 }
 
 impl RenderBatch {

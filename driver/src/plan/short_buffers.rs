@@ -1,13 +1,53 @@
-//! Uniform buffers that are shorter than a robust shader takes for granted.
+//! Buffers that are shorter than a robust draw or dispatch takes for granted.
 //!
-//! Its threads do not check fixed offsets, so such a buffer is replaced by a copy with zeros after
-//! it. No valid access needs that.
+//! Threads do not check fixed offsets in uniform buffers, and the tiler checks no index buffer, so
+//! such a buffer is replaced by a copy with zeros after it. No valid access needs that.
 
+use super::bound::Bound;
+use super::pass::PassPlanner;
+use super::request::Request;
 use super::schedule::Schedule;
 use crate::error::Result;
 use crate::list::{BindPoint, Bindings, Units};
-use crate::resource::{GpuRange, Slot};
+use crate::resource::{Bounds, BufferSlice, GpuRange, Memory, Slot};
 use crate::shader::Stage;
+
+/// More zeros than this would only repeat primitives of one vertex.
+const MOST_ABSENT_INDICES: u32 = 1 << 16;
+
+impl PassPlanner<'_> {
+    /// A copy of a draw's indices, if it reads zeros for some that a buffer lacks. `request` then
+    /// speaks of the copy. Other draws simply end where their indices do.
+    pub(super) fn pad_indices(
+        &mut self,
+        bound: &Bound,
+        request: &mut Request,
+    ) -> Result<Option<(BufferSlice, u8)>> {
+        let (buffer, bytes) = bound.bindings.index_buffer.unzip();
+        let (bytes, size) = (bytes.unwrap_or(4), buffer.map_or(0, |buffer| buffer.size));
+        let present = ((size / u64::from(bytes)) as u32).saturating_sub(request.first);
+        let reads_zeros = buffer.is_none() || bound.program().bounds == Bounds::Robust2;
+        if !(request.indexed && reads_zeros && present < request.count) {
+            return Ok(None);
+        }
+        let count = request.count.min(present + MOST_ABSENT_INDICES);
+        let in_bytes = |indices: u32| u64::from(indices) * u64::from(bytes);
+        let device = &self.schedule.device;
+        let copy = device.persist(|| Memory::new(device, in_bytes(count)))?;
+        if let Some(BufferSlice { memory, offset, .. }) = buffer.filter(|_| present > 0) {
+            let mut indices = vec![0; in_bytes(present) as usize];
+            self.schedule.read(
+                memory,
+                offset + in_bytes(request.first),
+                Units::READBACK,
+                &mut indices,
+            )?;
+            copy.write(0, &indices)?;
+        }
+        (request.first, request.count) = (0, count);
+        Ok(Some((BufferSlice::whole(&copy), bytes)))
+    }
+}
 
 impl Schedule {
     pub(super) fn pad_short_buffers<'a>(

@@ -9,7 +9,7 @@ fn extents<'a>(bindings: &'a Bindings) -> impl Iterator<Item = (Option<u32>, u32
     let inputs = bindings.graphics.iter().flat_map(|pipeline| &pipeline.usual().vertex.inputs);
     inputs.filter_map(|input| {
         let Input::Vertex { location } = *input else { return None };
-        Some((bindings.state.attribute(location)?.divisor, bindings.last_vertex(location)?))
+        Some((bindings.state.attribute(location)?.divisor(), bindings.last_vertex(location)?))
     })
 }
 

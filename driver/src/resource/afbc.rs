@@ -9,6 +9,7 @@ use embla_hw::afbc::{Mode, SUPERBLOCK};
 
 use super::device::Device;
 use super::format::FormatInfo;
+use super::gpu::GpuInfo;
 use super::layout::ImageDesc;
 
 /// A smaller texture stays in the caches, and would gain nothing for the pass that uploads it.
@@ -30,18 +31,12 @@ impl Afbc {
     ) -> Option<Self> {
         let format = FormatInfo::of(desc.format).ok()?;
         let mode = format.afbc_mode()?;
-        let usage = Usage::SAMPLED
-            | Usage::COLOR_ATTACHMENT
-            | Usage::DEPTH_STENCIL_ATTACHMENT
-            | Usage::INPUT_ATTACHMENT
-            | Usage::TRANSFER_SRC
-            | Usage::TRANSFER_DST;
         let is_cube_array = desc.flags.contains(Flags::CUBE_COMPATIBLE) && desc.layers > 6;
         // One aspect could not be discarded without the other.
         let has_two_layouts = format.stencil.is_some() && device.options.separate_stencil_layouts;
         let is_allowed = device.compresses()
-            && (desc.ty, desc.samples) == (vk::ImageType::TYPE_2D, 1)
-            && usage.contains(desc.usage)
+            && device.gpu().may_compress(desc.format, desc.ty, desc.usage)
+            && desc.samples == 1
             && (Flags::CUBE_COMPATIBLE | Flags::MUTABLE_FORMAT).contains(desc.flags)
             && !(is_cube_array || has_two_layouts)
             && !(desc.flags.contains(Flags::MUTABLE_FORMAT) && view_formats.is_empty());
@@ -63,6 +58,20 @@ impl Afbc {
             bytes => is_drawn && (bytes > 1 || !desc.usage.contains(Usage::TRANSFER_DST)),
         };
         width.min(height) > SUPERBLOCK && is_worth_uploading
+    }
+}
+
+impl GpuInfo {
+    /// Whether some image of this kind can be compressed.
+    pub(crate) fn may_compress(&self, format: vk::Format, ty: vk::ImageType, usage: Usage) -> bool {
+        let allowed = Usage::SAMPLED
+            | Usage::COLOR_ATTACHMENT
+            | Usage::DEPTH_STENCIL_ATTACHMENT
+            | Usage::INPUT_ATTACHMENT
+            | Usage::TRANSFER_SRC
+            | Usage::TRANSFER_DST;
+        let has_mode = FormatInfo::of(format).is_ok_and(|info| info.afbc_mode().is_some());
+        self.has_afbc && has_mode && ty == vk::ImageType::TYPE_2D && allowed.contains(usage)
     }
 }
 

@@ -25,6 +25,11 @@ impl Descriptor {
         static NULL: LazyLock<Descriptor> = LazyLock::new(Descriptor::default);
         &NULL
     }
+
+    /// It has been given no buffer and no view.
+    fn is_null(&self) -> bool {
+        self.buffer.size == 0 && self.view.is_null()
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -119,18 +124,20 @@ impl SetLayout {
 pub struct DescriptorSet {
     layout: Arc<SetLayout>,
     pub(crate) descriptors: Arc<[Descriptor]>,
+    /// How many are null, not counting mere samplers.
+    nulls: u32,
 }
 
 impl DescriptorSet {
     /// Immutable samplers are filled in; the caller leaves them alone.
     pub fn new(layout: &Arc<SetLayout>) -> Self {
         let descriptors = std::iter::repeat_n(*Descriptor::null(), layout.total.all as usize);
-        let mut set = Self { layout: Arc::clone(layout), descriptors: descriptors.collect() };
+        let counted = layout.bindings.iter().filter(|desc| desc.ty != vk::DescriptorType::SAMPLER);
+        let nulls = counted.map(BindingDesc::descriptor_count).sum();
+        let mut set =
+            Self { layout: Arc::clone(layout), descriptors: descriptors.collect(), nulls };
         for desc in layout.bindings.iter().filter(|desc| !desc.immutable_samplers.is_empty()) {
-            let descriptors = set.descriptors_mut(desc.binding, 0);
-            for (descriptor, sampler) in descriptors.iter_mut().zip(&desc.immutable_samplers) {
-                descriptor.sampler = *sampler;
-            }
+            set.update((desc.binding, 0), &desc.immutable_samplers, |it, new| it.sampler = *new);
         }
         set
     }
@@ -144,8 +151,24 @@ impl DescriptorSet {
         &self.descriptors[self.layout.index(binding, element)..]
     }
 
-    pub fn descriptors_mut(&mut self, binding: u32, element: u32) -> &mut [Descriptor] {
-        &mut Arc::make_mut(&mut self.descriptors)[self.layout.index(binding, element)..]
+    /// Changes one descriptor for each of `items`, from a binding's element on.
+    pub fn update<T>(
+        &mut self,
+        (binding, element): (u32, u32),
+        items: impl IntoIterator<Item = T>,
+        change: impl Fn(&mut Descriptor, T),
+    ) {
+        let rest = &mut Arc::make_mut(&mut self.descriptors)[self.layout.index(binding, element)..];
+        for (descriptor, item) in rest.iter_mut().zip(items) {
+            let was_null = descriptor.is_null();
+            change(descriptor, item);
+            let gained = i32::from(descriptor.is_null()) - i32::from(was_null);
+            self.nulls = self.nulls.wrapping_add_signed(gained);
+        }
+    }
+
+    pub(crate) fn has_nulls(&self) -> bool {
+        self.nulls != 0
     }
 }
 

@@ -12,16 +12,17 @@ use super::address_map::AddressMap;
 use super::freed::Freed;
 use super::gpu::GpuInfo;
 use super::mappings::Mappings;
-use super::memory::SLACK;
 use super::pool::{Block, Pool, Pools};
+use super::robustness::Robustness;
+use super::sink;
 use super::timeline::Timeline;
 use crate::error::{Error, Result};
 
 /// Features that cost something, so that only a device that enables them pays.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct DeviceOptions {
-    pub robust_buffer_access: bool,
-    pub robust_image_access: bool,
+    pub robustness: Robustness,
+    pub local_read: bool,
     pub sampler_anisotropy: bool,
     pub separate_stencil_layouts: bool,
     pub debug: DebugOptions,
@@ -41,6 +42,12 @@ pub struct Fallbacks {
     pub fence_times: bool,
     /// Read depth and stencil input attachments from memory, and never from the tile buffer.
     pub stored_depth: bool,
+    /// The same for colour input attachments.
+    pub stored_inputs: bool,
+    /// Promise only four bits of filtering, and so only Vulkan 1.3.
+    pub coarse_filters: bool,
+    /// Offer only as many vertex inputs and varyings as Mesa does.
+    pub few_inputs: bool,
     /// Give lazily allocated memory all its pages at once.
     pub eager_memory: bool,
     /// End a chain before any job that needs what it has written.
@@ -57,7 +64,6 @@ pub struct Device {
     gpu: GpuInfo,
     pub(crate) options: DeviceOptions,
     pub(crate) pools: Pools,
-    /// What empty buffers point at, since a clamped access still touches memory.
     sink: Block,
     /// One for each job slot: see [`Self::anchor`].
     anchors: [Bo; 2],
@@ -75,7 +81,7 @@ impl Device {
         Ok(Arc::new(Self {
             gpu,
             options,
-            sink: pools.data.upload(&[0; SLACK as usize])?,
+            sink: sink::new(&pools)?,
             pools,
             anchors: [anchor()?, anchor()?],
             sharing: Sharing::new(&kernel),

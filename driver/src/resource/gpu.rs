@@ -6,7 +6,7 @@ use embla_compiler::abi::{DebugOptions, Options};
 use embla_hw::Gpu;
 use embla_hw::format::Format;
 use embla_hw::gpu::Arch;
-use embla_winsys::{Kernel, Param, Version};
+use embla_winsys::{Kernel, Param, Version, can_map_cached};
 
 use super::limits;
 use crate::error::{Error, Result};
@@ -25,7 +25,11 @@ pub struct GpuInfo {
     pub color_targets: u32,
     pub multisampling: bool,
     pub(super) has_afbc: bool,
+    pub(crate) can_map_cached: bool,
     pub(crate) cores: u32,
+    /// Its cores see each other's writes, as those of one group do. Source: Steven Price of Arm, on
+    /// dri-devel, 7 August 2019.
+    pub(crate) is_coherent: bool,
     /// One more than the highest core's number, which is what per-core arrays are sized by.
     pub(crate) core_ids: u32,
     pub(crate) stacks_per_core: u32,
@@ -69,7 +73,9 @@ impl GpuInfo {
             multisampling: v5,
             // A kernel before interface 1.2 cannot say. Source: `panfrost_query_afbc` in Mesa.
             has_afbc: v5 && kernel.param(Param::AFBC_FEATURES) == Ok(0),
+            can_map_cached: can_map_cached(kernel),
             cores: core_mask.count_ones().max(1),
+            is_coherent: param(Param::CORE_GROUPS)? <= 1,
             core_ids: u32::BITS - core_mask.leading_zeros(),
             stacks_per_core: stacks.into_iter().find(|&n| n != 0).unwrap_or(Gpu::MAX_THREADS),
             group_threads,
@@ -182,7 +188,9 @@ mod tests {
             color_targets: 4,
             multisampling: true,
             has_afbc: true,
+            can_map_cached: false,
             cores: 4,
+            is_coherent: true,
             core_ids: 4,
             stacks_per_core: 256,
             group_threads: 256,

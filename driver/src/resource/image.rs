@@ -4,10 +4,11 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
-use ash::vk;
+use ash::vk::{self, ImageAspectFlags as Aspect};
 use embla_hw::{GpuVa, crc};
 
 use super::device::Device;
+use super::format::StencilPlace;
 use super::layout::{ImageDesc, ImageLayout, ImageSharing, Level};
 use super::memory::{Epoch, GpuRange, Memory};
 use super::pool::Block;
@@ -91,29 +92,31 @@ impl Image {
         Some(Stamp([self.identity, epoch]))
     }
 
+    /// The application's memory that holds it.
+    pub(super) fn memory(&self) -> Option<&Arc<Memory>> {
+        if let Backing::Memory(memory) = &self.backing { Some(memory) } else { None }
+    }
+
+    /// Splits `aspects` into groups that each lie in one plane.
+    pub(crate) fn planes(&self, aspects: Aspect) -> impl Iterator<Item = Aspect> + use<> {
+        let apart = self.layout.format.stencil == Some(StencilPlace::OwnPlane);
+        let second = if apart { aspects & Aspect::STENCIL } else { Aspect::empty() };
+        [aspects & !second, second].into_iter().filter(|aspects| !aspects.is_empty())
+    }
+
     /// Whether undefined contents are more than garbage to it.
     pub(crate) fn minds_discards(&self) -> bool {
         !self.stray_headers.is_empty()
     }
 
     /// The address of one layer or slice, and the shape of its level.
-    pub(crate) fn surface(
-        &self,
-        aspect: vk::ImageAspectFlags,
-        level: u32,
-        layer: u32,
-    ) -> (GpuVa, Level) {
+    pub(crate) fn surface(&self, aspect: Aspect, level: u32, layer: u32) -> (GpuVa, Level) {
         let level = self.layout.level(aspect, level);
         (self.va + (level.offset + level.layer_stride * u64::from(layer)), level)
     }
 
     /// The bytes from the first of these layers or slices to the last, in one level of one plane.
-    pub(crate) fn range(
-        &self,
-        aspect: vk::ImageAspectFlags,
-        level: u32,
-        layers: Range<u32>,
-    ) -> GpuRange {
+    pub(crate) fn range(&self, aspect: Aspect, level: u32, layers: Range<u32>) -> GpuRange {
         let (va, level) = self.surface(aspect, level, layers.start);
         GpuRange { va, size: level.layer_stride * layers.len() as u64 }
     }
@@ -129,7 +132,7 @@ pub(crate) struct Subresource {
 
 impl Subresource {
     pub(crate) fn range(&self) -> GpuRange {
-        self.image.range(vk::ImageAspectFlags::COLOR, self.level, self.layer..self.layer + 1)
+        self.image.range(Aspect::COLOR, self.level, self.layer..self.layer + 1)
     }
 
     pub(crate) fn rect(&self) -> Rect {
@@ -138,7 +141,7 @@ impl Subresource {
     }
 
     pub(crate) fn headers(&self) -> GpuRange {
-        let (va, level) = self.image.surface(vk::ImageAspectFlags::COLOR, self.level, self.layer);
+        let (va, level) = self.image.surface(Aspect::COLOR, self.level, self.layer);
         GpuRange { va, size: level.header_bytes.into() }
     }
 

@@ -184,17 +184,17 @@ impl ImageLayout {
         };
         let mut layout =
             Self { desc: *desc, format, levels: Vec::new(), size: 0, modifier: None, afbc };
-        layout.add_plane(0, format.bytes, tile_shift);
+        layout.add_plane(0, format.bytes, tile_shift)?;
         if format.stencil == Some(StencilPlace::OwnPlane) {
-            layout.add_plane(1, 1, tile_shift);
+            layout.add_plane(1, 1, tile_shift)?;
         }
         for (plane, &chroma) in (1..).zip(format.chroma) {
-            layout.add_plane(plane, FormatInfo::of(chroma)?.bytes, tile_shift);
+            layout.add_plane(plane, FormatInfo::of(chroma)?.bytes, tile_shift)?;
         }
         Ok(layout)
     }
 
-    fn add_plane(&mut self, plane: u32, element_bytes: u32, tile_shift: u32) {
+    fn add_plane(&mut self, plane: u32, element_bytes: u32, tile_shift: u32) -> Result<()> {
         for level in 0..self.desc.levels {
             let tiles = self.plane_elements(plane, level).to_tiles(tile_shift);
             let tile_bytes = element_bytes << (2 * tile_shift);
@@ -202,7 +202,8 @@ impl ImageLayout {
             let Extent { width, height, .. } = self.elements(level);
             let compressed = self.afbc.map(|it| afbc::Layout::new(it.mode, width, height));
             let header_bytes = compressed.map_or(0, |it| it.header_bytes() as u32);
-            let sample_stride = header_bytes + row_stride * tiles.height;
+            let bytes = u64::from(header_bytes) + u64::from(row_stride) * u64::from(tiles.height);
+            let sample_stride = i32::try_from(bytes).or(Err(Error::OutOfDeviceMemory))? as u32;
             let layer_stride = u64::from(sample_stride) * u64::from(self.desc.samples);
             let offset = self.size;
             self.levels.push(Level {
@@ -216,6 +217,7 @@ impl ImageLayout {
             });
             self.size += layer_stride * u64::from(self.depth(level));
         }
+        Ok(())
     }
 
     pub fn desc(&self) -> &ImageDesc {
@@ -224,6 +226,10 @@ impl ImageLayout {
 
     pub fn modifier(&self) -> Option<Modifier> {
         self.modifier
+    }
+
+    pub fn is_compressed(&self) -> bool {
+        self.afbc.is_some()
     }
 
     pub fn size(&self) -> u64 {

@@ -1,14 +1,14 @@
 //! What the driver can do, for `VkPhysicalDeviceLimits`.
 
-pub(crate) const COLOR_TARGETS: usize = 4;
+pub(crate) const COLOR_TARGETS: usize = 8;
 /// The colours that the tile buffer holds at once, for all the subpasses that share it.
 pub(crate) const TILE_SLOTS: usize = 8;
 pub const DESCRIPTOR_SETS: usize = 8;
-pub(crate) const VERTEX_BUFFERS: usize = 16;
-pub(crate) const VERTEX_ATTRIBUTES: usize = 16;
+pub(crate) const VERTEX_BUFFERS: usize = 32;
+pub(crate) const VERTEX_ATTRIBUTES: usize = 32;
 pub const PUSH_CONSTANT_BYTES: usize = 256;
 /// Of 1D, 2D and cube images, and of framebuffers.
-pub(crate) const IMAGE_SIDE: u32 = 8192;
+pub(crate) const IMAGE_SIDE: u32 = 16384;
 pub(crate) const IMAGE_SIDE_3D: u32 = 2048;
 pub(crate) const IMAGE_LAYERS: u32 = 2048;
 pub(crate) const TEXEL_BUFFER_ELEMENTS: u32 = 65536;

@@ -1,12 +1,13 @@
 //! The application's GPU memory, and ranges of it.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use ash::vk;
 use embla_compiler::abi::Preload;
 use embla_hw::GpuVa;
-use embla_winsys::{Bo, BoFlags, Mapping};
+use embla_winsys::{Bo, BoFlags, BoInfo, Errno, Mapping};
 
 use super::address_map::AddressMap;
 use super::device::Device;
@@ -31,6 +32,7 @@ const LEAST_LENT: u64 = 16 << 20;
 pub struct Memory {
     va: GpuVa,
     size: u64,
+    is_cached: bool,
     pages: Mutex<Option<Pages>>,
     mappings: Arc<Mappings>,
     address_map: Arc<AddressMap>,
@@ -60,11 +62,20 @@ struct Pages {
 
 impl Memory {
     pub fn new(device: &Device, size: u64) -> Result<Arc<Self>> {
+        Self::with_flags(device, size, BoFlags::NOEXEC)
+    }
+
+    /// Memory that the host must [flush](Self::flush) and [invalidate](Self::invalidate).
+    pub(crate) fn cached(device: &Device, size: u64) -> Result<Arc<Self>> {
+        Self::with_flags(device, size, BoFlags::CACHED)
+    }
+
+    fn with_flags(device: &Device, size: u64, flags: BoFlags) -> Result<Arc<Self>> {
         let bo = u32::try_from(size.saturating_add(SLACK))
             .ok()
-            .and_then(|padded| Bo::new(&device.kernel, padded, BoFlags::NOEXEC).ok())
+            .and_then(|padded| Bo::new(&device.kernel, padded, flags).ok())
             .ok_or(Error::OutOfDeviceMemory)?;
-        Ok(Self::of(device, Arc::new(bo), size))
+        Ok(Self::of(device, Arc::new(bo), size, flags.is_cached()))
     }
 
     /// Only addresses, to which the kernel adds pages as the GPU touches them. The CPU cannot map
@@ -72,22 +83,24 @@ impl Memory {
     pub(crate) fn lazy(device: &Device, size: u64) -> Result<Arc<Self>> {
         let bo = u32::try_from(size).ok();
         let bo = bo.and_then(|size| Bo::new(&device.kernel, size, BoFlags::HEAP).ok());
-        let memory = Self::of(device, Arc::new(bo.ok_or(Error::OutOfDeviceMemory)?), size);
+        let memory = Self::of(device, Arc::new(bo.ok_or(Error::OutOfDeviceMemory)?), size, false);
         memory.is_committed.store(false, Relaxed);
         Ok(memory)
     }
 
     /// The first `size` bytes of a buffer that other devices may write at any time.
     pub(crate) fn shared(device: &Device, bo: Arc<Bo>, size: u64) -> Arc<Self> {
-        let memory = Self::of(device, bo, size);
+        let is_cached = is_cached(device, &bo);
+        let memory = Self::of(device, bo, size, is_cached);
         memory.share();
         memory
     }
 
-    fn of(device: &Device, bo: Arc<Bo>, size: u64) -> Arc<Self> {
+    fn of(device: &Device, bo: Arc<Bo>, size: u64, is_cached: bool) -> Arc<Self> {
         let memory = Arc::new(Self {
             va: GpuVa(bo.address()),
             size,
+            is_cached,
             pages: Mutex::new(Some(Pages { lent: None, bo })),
             mappings: Arc::clone(&device.mappings),
             address_map: Arc::clone(&device.address_map),
@@ -120,7 +133,7 @@ impl Memory {
         lock(&self.pages).as_ref().map(|pages| Arc::clone(&pages.bo)).ok_or(Error::Freed)
     }
 
-    /// Lends the first `size` bytes, coherent, to the host until [`Self::unmap`].
+    /// Lends the first `size` bytes to the host until [`Self::unmap`].
     pub(crate) fn map(&self, size: u64) -> Result<*mut u8> {
         let mut pages = lock(&self.pages);
         let Pages { lent, bo } = pages.as_mut().ok_or(Error::Freed)?;
@@ -147,13 +160,45 @@ impl Memory {
     }
 
     pub fn read(&self, offset: u64, bytes: &mut [u8]) -> Result<()> {
-        self.access(offset + bytes.len() as u64, |mapping| mapping.read(offset as usize, bytes))
+        self.inspect(offset..offset + bytes.len() as u64, |it| it.read(offset as usize, bytes))
     }
 
     pub fn write(&self, offset: u64, bytes: &[u8]) -> Result<()> {
-        self.access(offset + bytes.len() as u64, |mapping| mapping.write(offset as usize, bytes))?;
+        self.edit(offset..offset + bytes.len() as u64, |it| it.write(offset as usize, bytes))
+    }
+
+    /// Lets `visit` read the bytes at these offsets.
+    pub(super) fn inspect(&self, bytes: Range<u64>, visit: impl FnOnce(&Mapping)) -> Result<()> {
+        self.invalidate(bytes.clone())?;
+        self.access(bytes.end, |mapping| visit(mapping))
+    }
+
+    /// Lets `visit` write the bytes at these offsets.
+    pub(super) fn edit(&self, bytes: Range<u64>, visit: impl FnOnce(&mut Mapping)) -> Result<()> {
+        // Whole lines are written back, so the rest of each must be up to date.
+        self.invalidate(bytes.clone())?;
+        self.access(bytes.end, visit)?;
         self.start_epoch();
-        Ok(())
+        self.flush(bytes)
+    }
+
+    pub(crate) fn flush(&self, bytes: Range<u64>) -> Result<()> {
+        self.maintain_cache(bytes, Bo::flush)
+    }
+
+    pub(crate) fn invalidate(&self, bytes: Range<u64>) -> Result<()> {
+        self.maintain_cache(bytes, Bo::invalidate)
+    }
+
+    fn maintain_cache(
+        &self,
+        Range { start, end }: Range<u64>,
+        operation: fn(&Bo, Range<u32>) -> std::result::Result<(), Errno>,
+    ) -> Result<()> {
+        if !self.is_cached || start >= end {
+            return Ok(());
+        }
+        operation(&*self.bo()?, start as u32..end as u32).or(Err(Error::OutOfHostMemory))
     }
 
     /// Shows `visit` a mapping of at least the first `size` bytes.
@@ -196,6 +241,11 @@ impl Memory {
     fn start_epoch(&self) {
         self.epoch.store(Epoch::new().0, Relaxed);
     }
+}
+
+/// Whether a buffer is one of this GPU's that the CPU maps through its caches.
+pub(crate) fn is_cached(device: &Device, bo: &Bo) -> bool {
+    matches!(device.kernel.bo_info(bo.handle()), Ok(BoInfo::Own(flags)) if flags.is_cached())
 }
 
 impl Drop for Memory {

@@ -21,6 +21,8 @@ pub struct SamplerDesc {
     /// Four floats or four integers, as bits.
     pub border: [u32; 4],
     pub unnormalized: bool,
+    /// Each face of a cube wraps as a 2D image does.
+    pub seamed_cubes: bool,
     pub ycbcr: Option<Ycbcr>,
 }
 
@@ -56,10 +58,11 @@ impl Sampler {
             .with_wrap_s(s.0)
             .with_wrap_t(t.0)
             .with_wrap_r(r.0)
+            .with_seamless_cube(!desc.seamed_cubes)
             .with_compare(desc.compare.map_or(CompareFunc::Never, reversed));
         let packed =
             desc::Sampler { filter, addressing, border_color: desc.border, ..Default::default() };
-        let flags = linear.into_iter().chain([desc.unnormalized]).rev();
+        let flags = linear.into_iter().chain([desc.unnormalized, desc.seamed_cubes]).rev();
         Self {
             packed: packed.pack(),
             lod: [desc.min_lod, desc.max_lod, desc.lod_bias, desc.max_anisotropy.unwrap_or(1.0)],

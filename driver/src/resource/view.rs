@@ -43,7 +43,9 @@ pub struct ViewDescriptor {
     pub(crate) range: GpuRange,
     /// The width, height, depth or layers, and levels.
     pub(crate) size: [u32; 4],
-    pub(crate) samples: u32,
+    pub(crate) samples: u8,
+    /// The lanes of the compiler's `SystemValue::AbsentTexel` that are one.
+    ones: u8,
     /// The compiler's `SystemValue::Residency`.
     pub(crate) residency: [u32; 3],
     pub(crate) storage_format: PixelFormat,
@@ -55,8 +57,17 @@ pub struct ViewDescriptor {
 const PLANE_STRIDE: usize = 64;
 
 impl ViewDescriptor {
-    pub(crate) fn texture(&self, plane: u8) -> GpuVa {
-        self.texture + u64::from(plane) * PLANE_STRIDE as u64
+    pub(crate) fn is_null(&self) -> bool {
+        self.samples == 0
+    }
+
+    /// `None` unless it may be sampled.
+    pub(crate) fn texture(&self, plane: u8) -> Option<GpuVa> {
+        (!self.texture.is_null()).then(|| self.texture + u64::from(plane) * PLANE_STRIDE as u64)
+    }
+
+    pub(crate) fn absent_texel(&self) -> [u32; 4] {
+        [0, 1, 2, 3].map(|lane| u32::from(self.ones >> lane & 1))
     }
 }
 
@@ -95,7 +106,8 @@ impl ImageView {
         let depth =
             if desc.ty == vk::ImageViewType::TYPE_3D { slices } else { view.layers.len() as u32 };
         view.descriptor.size = [width, height, depth, view.levels.len() as u32];
-        view.descriptor.samples = layout.desc().samples;
+        view.descriptor.samples = layout.desc().samples as u8;
+        view.descriptor.ones = ones(view.info.pixel.swizzle().then(swizzle(desc.swizzle)));
         view.descriptor.range = view.reachable_range();
 
         if desc.usage.intersects(Usage::SAMPLED | Usage::INPUT_ATTACHMENT) {
@@ -148,7 +160,7 @@ impl ImageView {
     }
 
     pub(crate) fn samples(&self) -> u32 {
-        self.descriptor.samples
+        self.descriptor.samples.into()
     }
 
     /// The image's aspect behind an attachment's: a colour view may stand for depth or stencil.
@@ -289,6 +301,11 @@ fn absent_channels(format: PixelFormat) -> Swizzle {
     )
 }
 
+/// A bit for each lane that is one whatever the texel.
+fn ones(swizzle: Swizzle) -> u8 {
+    swizzle.channels().iter().rfold(0, |bits, &it| bits << 1 | u8::from(it == Channel::One))
+}
+
 fn swizzle(mapping: vk::ComponentMapping) -> Swizzle {
     let channel = |source, identity| match source {
         vk::ComponentSwizzle::ZERO => Channel::Zero,
@@ -346,6 +363,7 @@ impl BufferView {
             range,
             size: [elements, 1, 1, 1],
             samples: 1,
+            ones: ones(info.pixel.swizzle()),
             residency: [0; 3],
             storage_format: info.pixel,
             storage: [buffer.pack(), shape.pack()],

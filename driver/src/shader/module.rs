@@ -10,6 +10,7 @@ use crate::error::Result;
 use crate::lock;
 
 /// SPIR-V, unread until a pipeline gives its entry point and constants.
+#[derive(Clone)]
 pub struct ShaderModule {
     words: Arc<Vec<u32>>,
     digest: OnceLock<Digest>,
@@ -61,7 +62,8 @@ pub(crate) struct Shader {
     pub(super) words: Arc<Vec<u32>>,
     pub(super) entry: String,
     pub(super) specialization: Vec<SpecConstant>,
-    translated: Mutex<Option<Arc<Translated>>>,
+    /// Without robust buffer access, and with it.
+    translated: [Mutex<Option<Arc<Translated>>>; 2],
 }
 
 impl Shader {
@@ -73,13 +75,19 @@ impl Shader {
             words: Arc::clone(&source.module.words),
             entry: source.entry.to_owned(),
             specialization: constants.collect(),
-            translated: Mutex::default(),
+            translated: Default::default(),
         }
     }
 
-    /// The translation takes from `options` only what is the same for all of a device.
+    /// A copy that does not keep this one's translations alive.
+    pub(super) fn untranslated(&self) -> Self {
+        let (words, entry) = (Arc::clone(&self.words), self.entry.clone());
+        let specialization = self.specialization.clone();
+        Self { words, entry, specialization, translated: Default::default(), ..*self }
+    }
+
     pub(super) fn translated(&self, options: &Options) -> Result<Arc<Translated>> {
-        let mut translated = lock(&self.translated);
+        let mut translated = lock(&self.translated[usize::from(options.robust_buffers)]);
         if let Some(translated) = &*translated {
             return Ok(Arc::clone(translated));
         }

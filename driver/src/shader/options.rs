@@ -4,13 +4,27 @@ use std::sync::Arc;
 
 use embla_compiler::abi::{BindingSize, Descriptor, Options, Ycbcr};
 
-use crate::resource::{BindingDesc, Device, SetLayout};
+use crate::resource::{BindingDesc, Bounds, Device, Robustness, SetLayout};
 
 /// For the driver's own shaders, which stay in bounds by themselves.
 pub(super) fn builtin_options(device: &Device) -> Options {
     device.gpu().compiler_options(device.options.debug)
 }
 
+pub(super) fn with_robustness(
+    options: Options,
+    Robustness { buffers, images }: Robustness,
+) -> Options {
+    Options {
+        robust_buffers: buffers >= Bounds::Robust,
+        robust_buffers2: buffers == Bounds::Robust2,
+        robust_images: images >= Bounds::Robust,
+        robust_images2: images == Bounds::Robust2,
+        ..options
+    }
+}
+
+/// All but robustness.
 pub(super) fn application_options(device: &Device, sets: &[Arc<SetLayout>]) -> Options {
     let binding_sizes = (0..).zip(sets).flat_map(|(set, layout)| {
         let size =
@@ -18,8 +32,6 @@ pub(super) fn application_options(device: &Device, sets: &[Arc<SetLayout>]) -> O
         layout.bindings().iter().map(size)
     });
     Options {
-        robust_buffers: device.options.robust_buffer_access,
-        robust_images: device.options.robust_image_access,
         anisotropy: device.options.sampler_anisotropy,
         binding_sizes: binding_sizes.collect(),
         ycbcr_samplers: ycbcr_samplers(sets),

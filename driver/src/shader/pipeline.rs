@@ -12,7 +12,7 @@ use super::cache::{Lookup, ShaderCache};
 use super::code::MachineCode;
 use super::library::Library;
 use super::module::{Role, Shader, ShaderSource};
-use super::options::application_options;
+use super::options::{application_options, with_robustness};
 use super::program::GraphicsProgram;
 use super::save::save;
 use super::state::{Dirty, GraphicsState};
@@ -20,17 +20,19 @@ use super::tile_map::TileMap;
 use super::variant::Variant;
 use crate::error::Result;
 use crate::lock;
-use crate::resource::{Pools, SetLayout};
+use crate::resource::{Pools, Robustness, SetLayout};
 
 pub(crate) struct GraphicsDesc<'a> {
     pub(crate) sets: &'a [Arc<SetLayout>],
     pub(crate) vertex: ShaderSource<'a>,
     pub(crate) fragment: Option<ShaderSource<'a>>,
     pub(crate) state: GraphicsState,
+    pub(crate) robustness: Robustness,
 }
 
 pub struct GraphicsPipeline {
     pub(crate) state: GraphicsState,
+    pub(crate) robustness: Robustness,
     /// The channels of the blend constants that must be the same for the blender to take them.
     pub(crate) constant_channels: u8,
     /// The changes that may call for another variant.
@@ -55,6 +57,7 @@ struct Sources {
     fragment: Option<Arc<Shader>>,
     sets: Vec<Arc<SetLayout>>,
     options: Options,
+    robustness: Robustness,
     /// The cache that the pipeline was made with, while the application keeps it.
     cache: Weak<ShaderCache>,
     /// Held while the list grows.
@@ -70,7 +73,9 @@ impl Sources {
         lookup: &mut Lookup,
     ) -> Result<Compiled> {
         let Self { vertex, sets, .. } = self;
-        let options = &Options { anisotropy: variant.anisotropic, ..self.options.clone() };
+        let options = Options { anisotropy: variant.anisotropic, ..self.options.clone() };
+        let for_nulls = if variant.checks_nulls { Robustness::FOR_NULLS } else { self.robustness };
+        let options = &with_robustness(options, self.robustness.with(for_nulls));
         let map = tile_map.map(Arc::as_ref);
         let targets = variant.targets(state, map)?;
         let key = variant.key(state, map, &targets);
@@ -85,7 +90,7 @@ impl Sources {
         let stages = [(&**vertex, &compiled.vertex.code)].into_iter();
         let count = key.targets.iter().rposition(Option::is_some).map_or(0, |last| last + 1);
         save(stages.chain(fragment.map(Arc::as_ref).zip(code)), options, &key, count);
-        let program = GraphicsProgram::new(pools, options.gpu, sets, (state, &targets), &compiled)?;
+        let program = GraphicsProgram::new(pools, options, sets, (state, &targets), &compiled)?;
         Ok(Compiled { variant, tile_map: tile_map.cloned(), program, next: OnceLock::new() })
     }
 }
@@ -93,7 +98,7 @@ impl Sources {
 impl GraphicsPipeline {
     pub(crate) fn new(
         library: &Library,
-        GraphicsDesc { sets, vertex, fragment, state }: GraphicsDesc,
+        GraphicsDesc { sets, vertex, fragment, state, robustness }: GraphicsDesc,
         lookup: &mut Lookup,
     ) -> Result<Arc<Self>> {
         let sources = Sources {
@@ -102,6 +107,7 @@ impl GraphicsPipeline {
                 .map(|source| library.shader(source, Role::graphics(ir::Stage::Fragment))),
             sets: sets.to_vec(),
             options: application_options(library.device(), sets),
+            robustness,
             cache: lookup.cache(),
             compiling: Mutex::default(),
         };
@@ -115,13 +121,20 @@ impl GraphicsPipeline {
         };
         let pools = &library.device().pools;
         let first = sources.compile(pools, &state, (variant, state.tile_map.as_ref()), lookup)?;
-        let mut variant_follows = Dirty::PROGRAM | Dirty::VIEWPORT;
+        let mut variant_follows = Dirty::PROGRAM | Dirty::VIEWPORT | Dirty::NULLS;
         variant_follows.set(Dirty::BLEND_CONSTANTS, constant_channels != 0);
         if first.program.may_be_anisotropic {
             variant_follows.extend(first.program.stages().map(|stage| stage.textures_follow));
         }
         let sources = Some(sources);
-        let pipeline = Arc::new(Self { state, constant_channels, variant_follows, first, sources });
+        let pipeline = Arc::new(Self {
+            state,
+            robustness,
+            constant_channels,
+            variant_follows,
+            first,
+            sources,
+        });
         let anisotropic =
             pipeline.usual().may_be_anisotropic && library.expects_anisotropy(&pipeline);
         pipeline.foresee(pools, anisotropic, &mut lookup.alike())?;
@@ -141,11 +154,18 @@ impl GraphicsPipeline {
         let key = variant.key(&state, map, &targets);
         let compiled =
             compile_graphics(Source::Ir(vertex), fragment.map(Source::Ir), options, &key)?;
-        let program =
-            GraphicsProgram::new(pools, options.gpu, sets, (&state, &targets), &compiled)?;
+        let program = GraphicsProgram::new(pools, options, sets, (&state, &targets), &compiled)?;
         let first = Compiled { variant, tile_map: None, program, next: OnceLock::new() };
         let (constant_channels, variant_follows) = (0, Dirty::PROGRAM);
-        Ok(Arc::new(Self { state, constant_channels, variant_follows, first, sources: None }))
+        let robustness = Robustness::default();
+        Ok(Arc::new(Self {
+            state,
+            robustness,
+            constant_channels,
+            variant_follows,
+            first,
+            sources: None,
+        }))
     }
 
     /// The program that nearly every draw runs.

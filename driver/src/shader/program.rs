@@ -6,7 +6,8 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use embla_compiler::abi::{self, FragmentProgram, TargetOutput, Varying, VaryingType};
+use embla_compiler::abi::{self, FragmentProgram, Options, TargetOutput, Varying, VaryingType};
+use embla_hw::GpuVa;
 use embla_hw::desc::{
     Attribute, AttributeBuffer, AttributeSource, Blend, CompareFunc, DepthSource, Descriptor as _,
     MultisampleMisc, Packed as _, RendererProperties, RendererState, SpecialAddressing,
@@ -14,16 +15,17 @@ use embla_hw::desc::{
 };
 use embla_hw::format::{Format, PixelFormat, Swizzle};
 use embla_hw::gpu::Arch;
-use embla_hw::{Gpu, GpuVa};
 
 use super::stage::{Input, Stage, StageId};
 use super::state::{Dirty, GraphicsState};
 use super::variant::Targets;
 use crate::error::Result;
-use crate::resource::{Block, Output, Outputs, Pools, SetLayout, limits};
+use crate::resource::{Block, Bounds, Output, Outputs, Pools, SetLayout, limits};
 
 pub(crate) struct GraphicsProgram {
     pub(crate) vertex: Stage,
+    /// What it does about accesses beyond buffers.
+    pub(crate) bounds: Bounds,
     /// The vertex buffers that it reads.
     pub(crate) vertex_bindings: Vec<usize>,
     /// The vertex shader must not run for the gaps between a draw's indices.
@@ -128,7 +130,7 @@ impl VaryingBuffer {
 impl GraphicsProgram {
     pub(crate) fn new(
         pools: &Pools,
-        gpu: Gpu,
+        options: &Options,
         sets: &[Arc<SetLayout>],
         (state, targets): (&GraphicsState, &Targets),
         compiled: &abi::GraphicsProgram,
@@ -155,7 +157,7 @@ impl GraphicsProgram {
 
         let binding = |input: &Input| match *input {
             Input::Vertex { location } | Input::IndexedVertex { location } => {
-                Some(state.attribute(location)?.binding)
+                Some(state.attribute(location)?.binding())
             }
             _ => None,
         };
@@ -169,6 +171,11 @@ impl GraphicsProgram {
             costs_follow: vertex.cost_follows,
             threads_per_pixel: 1,
             vertex,
+            bounds: match (options.robust_buffers, options.robust_buffers2) {
+                (_, true) => Bounds::Robust2,
+                (true, _) => Bounds::Robust,
+                _ => Bounds::Unchecked,
+            },
             needs_named_vertices: compiled.needs_named_vertices,
             clips_after_tests: compiled.fragment.as_ref().is_some_and(|it| it.clips_after_tests),
             fragment: None,
@@ -179,7 +186,7 @@ impl GraphicsProgram {
             constant_channel: None,
             colors: Outputs::default(),
             reads_depth_stencil: false,
-            blends_in_state: gpu.arch() == Arch::V4,
+            blends_in_state: options.gpu.arch() == Arch::V4,
             vertex_varyings,
             fragment_varyings: GpuVa::NULL,
             varying_bytes: varying_buffers.iter().map(|buffer| buffer.stride()).sum(),
@@ -283,7 +290,8 @@ fn shaderless_state(state: &GraphicsState) -> RendererState {
     /// No address, and the tag that ends a shader.
     const NO_SHADER: GpuVa = GpuVa(1);
     let multisampled = state.multisample.samples > 1;
-    let clips = !state.depth_clamp;
+    let (clips, clamps) = (!state.no_depth_clip, state.depth_clamp);
+    let is_aliased = state.bresenham_lines && state.draws_lines();
     RendererState {
         shader: NO_SHADER,
         properties: RendererProperties::new()
@@ -292,14 +300,16 @@ fn shaderless_state(state: &GraphicsState) -> RendererState {
             .with_force_early_z(true),
         multisample: MultisampleMisc::new()
             .with_sample_mask(if multisampled { state.multisample.mask as u16 } else { !0 })
-            .with_multisample_enable(multisampled)
-            .with_fixed_function_depth_range_fixed(clips)
-            .with_shader_depth_range_fixed(clips)
+            .with_multisample_enable(multisampled && !is_aliased)
+            .with_fixed_function_depth_range_fixed(!clamps)
+            .with_shader_depth_range_fixed(!clamps)
             .with_fixed_function_near_discard(clips)
             .with_fixed_function_far_discard(clips),
-        // Lines stay rectangles even with one sample: no source says how the chip interpolates
+        // Other lines stay rectangles even with one sample: no source says how the chip interpolates
         // along its aliased lines, and Vulkan's suite takes only one of the ways that OpenGL allows.
-        stencil_misc: StencilMaskMisc::new().with_alpha_test(CompareFunc::Always),
+        stencil_misc: StencilMaskMisc::new()
+            .with_alpha_test(CompareFunc::Always)
+            .with_single_sampled_lines(is_aliased),
         ..Default::default()
     }
 }

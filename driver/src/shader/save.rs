@@ -46,6 +46,7 @@ fn write(
     let subgroup_size = stages[0].0.role.subgroup_size.get();
     let _ = write!(arguments, "--subgroup-size {subgroup_size} --targets {targets}");
     arguments += if options.robust_buffers { " --robust" } else { "" };
+    arguments += if options.robust_buffers2 { " --robust2" } else { "" };
     for &(shader, code) in stages {
         let stage = shader.role.stage.name();
         let words: Vec<u8> = shader.words.iter().flat_map(|word| word.to_le_bytes()).collect();

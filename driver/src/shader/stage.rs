@@ -7,6 +7,7 @@ use embla_compiler::abi::{
     Attribute, Bundles, Code, Cost, CostInput, Preamble, Program, SamplerSlot, SystemValue,
     UniformBuffer, UniformSource, Uniforms,
 };
+use embla_compiler::ir::Dim;
 use embla_hw::desc::{RendererProperties, RendererState};
 
 use super::code::MachineCode;
@@ -46,8 +47,8 @@ pub(crate) struct Stage {
     pub(crate) least_sizes: Vec<(Slot, u32)>,
     /// The buffer and offset that fill the uniform registers, if the uniforms themselves do not.
     pub(crate) preloaded_buffer: Option<(Slot, u32)>,
-    /// The textures, each with the plane to read.
-    pub(crate) textures: Vec<(Slot, u8)>,
+    /// The textures, each with the plane to read and the dimension that it is read in.
+    pub(crate) textures: Vec<(Slot, u8, Dim)>,
     /// The samplers, each with whether to take its point form.
     pub(crate) samplers: Vec<(Slot, bool)>,
     /// The changes that outdate the tables of textures and samplers.
@@ -126,7 +127,8 @@ impl Stage {
         });
         let buffers = buffers.collect::<Result<Vec<_>>>()?;
         let preloaded = buffers.get(usize::from(program.preload.buffer)).copied().flatten();
-        let textures = resources.textures.iter().map(|&texture| Ok((find(texture)?, 0)));
+        let textures = resources.textures.iter().zip(&resources.texture_dims);
+        let textures = textures.map(|(&texture, &dim)| Ok((find(texture)?, 0, dim)));
         let mut textures = textures.collect::<Result<Vec<_>>>()?;
         for &(entry, plane) in &resources.chroma_planes {
             textures[entry as usize].1 = plane;
@@ -212,6 +214,11 @@ impl Stage {
         })
     }
 
+    /// Only a fetch goes without a sampler.
+    pub(crate) fn fetches_texels(&self) -> bool {
+        self.samplers.contains(&(Slot::NONE, false))
+    }
+
     /// Mesa's vertex shaders always have a uniform register, for the viewport. One of ours that
     /// writes no position may need none.
     pub(super) fn keep_a_uniform_register(&mut self) {
@@ -287,6 +294,7 @@ fn origin(sets: &[Arc<SetLayout>], source: UniformSource) -> Result<(Dirty, Slot
         TextureSize(of)
         | TextureSamples(of)
         | ImageSize(of)
+        | AbsentTexel(of)
         | Sampler(of)
         | SamplerModes(of)
         | Residency(of)

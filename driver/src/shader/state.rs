@@ -74,6 +74,8 @@ bitflags! {
         const ARGUMENTS = 1 << 10;
         /// What the planner reckons that a vertex or a fragment takes.
         const TARIFF = 1 << 11;
+        /// A set with a null descriptor is bound, or was.
+        const NULLS = 1 << 12;
         /// Those that reach no further than a stage's uniforms and descriptor tables.
         const TABLES = Self::SETS.bits() | Self::PUSH_CONSTANTS.bits();
     }
@@ -102,12 +104,28 @@ impl Dirty {
 /// How one vertex input is read. Its stride is a [`State`].
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct VertexAttribute {
-    pub(crate) binding: usize,
+    binding: u8,
+    bytes: u8,
+    by_instance: bool,
     pub(crate) format: PixelFormat,
-    pub(crate) bytes: u32,
     pub(crate) offset: u32,
+    divisor: u32,
+}
+
+impl VertexAttribute {
+    pub(crate) fn binding(self) -> usize {
+        self.binding.into()
+    }
+
+    /// Where it ends in a vertex.
+    pub(crate) fn end(self) -> u32 {
+        self.offset + u32::from(self.bytes)
+    }
+
     /// `None` advances by vertex, and `Some(n)` every n instances.
-    pub(crate) divisor: Option<u32>,
+    pub(crate) fn divisor(self) -> Option<u32> {
+        self.by_instance.then_some(self.divisor)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -201,12 +219,18 @@ graphics_state! {
         logic_op: Option<vk::LogicOp>,
         view_mask: u32,
         tile_map: Option<Arc<TileMap>>,
+        /// The map is the pipeline's own, as in dynamic rendering, and no subpass's.
+        owns_tile_map: bool,
     }
     compiled {
         /// By location.
         pub(crate) attributes: [Option<VertexAttribute>; limits::VERTEX_ATTRIBUTES],
         pub provoking_vertex_last: bool,
         pub depth_clamp: bool,
+        pub no_depth_clip: bool,
+        /// The near plane is at -w, as in OpenGL.
+        pub negative_one_to_one: bool,
+        pub bresenham_lines: bool,
         pub multisample: Multisample,
     }
     dynamic {
@@ -264,11 +288,12 @@ impl GraphicsState {
         let attribute = self.attributes.get_mut(location as usize);
         let attribute = attribute.filter(|_| binding < limits::VERTEX_BUFFERS);
         *attribute.ok_or_else(|| Error::Unsupported(beyond()))? = Some(VertexAttribute {
-            binding,
+            binding: binding as u8,
+            bytes: info.bytes as u8,
+            by_instance: divisor.is_some(),
             format: info.pixel,
-            bytes: info.bytes,
             offset,
-            divisor,
+            divisor: divisor.unwrap_or(0),
         });
         Ok(())
     }
@@ -277,10 +302,17 @@ impl GraphicsState {
         *self.attributes.get(location as usize)?
     }
 
+    pub(crate) fn draws_lines(&self) -> bool {
+        matches!(
+            self.topology,
+            vk::PrimitiveTopology::LINE_LIST | vk::PrimitiveTopology::LINE_STRIP
+        )
+    }
+
     /// Whether the viewport has been given and has no depth, so the hardware cannot clip against it.
     pub(crate) fn has_flat_depth(&self) -> bool {
         let ViewportTransform { min_depth, max_depth, .. } = self.viewport;
-        self.given.viewport && min_depth == max_depth && !self.depth_clamp
+        self.given.viewport && min_depth == max_depth && !self.no_depth_clip
     }
 
     /// Whether these channels of the blend constants differ, or `None` until those are given.

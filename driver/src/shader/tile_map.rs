@@ -1,5 +1,7 @@
 //! Where a subpass finds its attachments in a tile buffer that it shares with others.
 
+use std::sync::Arc;
+
 use embla_compiler::abi::TileInput;
 
 use crate::resource::limits::{COLOR_TARGETS, TILE_SLOTS};
@@ -15,6 +17,13 @@ pub struct TileMap {
 }
 
 impl TileMap {
+    /// `None` where a pass needs none.
+    pub(crate) fn unless_plain(self) -> Option<Arc<Self>> {
+        let in_place =
+            (0..).zip(self.slots).all(|(location, slot)| slot.is_none_or(|it| it == location));
+        (!in_place || self.inputs != [None; _]).then(|| Arc::new(self))
+    }
+
     pub(crate) fn slot(map: Option<&Self>, location: usize) -> Option<usize> {
         match map {
             Some(map) => map.slots.get(location).copied().flatten().map(usize::from),

@@ -20,6 +20,8 @@ pub(crate) struct Variant {
     pub(crate) anisotropic: bool,
     /// The blend constants that it uses are not all the same, so the blender cannot take them.
     pub(crate) constants_differ: bool,
+    /// It may meet a null descriptor, so it checks its accesses.
+    pub(crate) checks_nulls: bool,
 }
 
 /// Which vertices a draw shades: see the compiler's [`Vertices`].
@@ -55,7 +57,7 @@ impl Variant {
     ) -> GraphicsKey {
         let Multisample { samples, min_shading, alpha_to_coverage, alpha_to_one, .. } =
             state.multisample;
-        let per_instance = state.attributes.map(|it| it.is_some_and(|it| it.divisor.is_some()));
+        let per_instance = state.attributes.map(|it| it.is_some_and(|it| it.divisor().is_some()));
         let per_instance_locations =
             per_instance.iter().rfold(0, |mask, &is| mask << 1 | u32::from(is));
         let mut key = GraphicsKey {
@@ -70,6 +72,7 @@ impl Variant {
             },
             points: state.topology == vk::PrimitiveTopology::POINT_LIST,
             clip_depth_in_shader: self.flat_depth,
+            negative_one_to_one: self.flat_depth && state.negative_one_to_one,
             inputs: map.map(|map| map.inputs).unwrap_or_default(),
             samples,
             sample_shading: min_shading.is_some_and(|fraction| fraction * samples as f32 > 1.0),

@@ -68,6 +68,9 @@ pub(crate) fn set_unsupported_state<Value>(commands: &mut CommandBuffer, _: Valu
     commands.fail(Unsupported("dynamic logic ops and patch sizes".into()).into());
 }
 
+/// The command is legal, though no pipeline can enable stippling.
+pub(crate) fn set_line_stipple(_: &mut CommandBuffer, _factor: u32, _pattern: u16) {}
+
 /// The kernel picks addresses, so none can be asked for again.
 pub(crate) fn get_capture_address<Info>(_: &Device, _: In<Info>) -> u64 {
     0

@@ -53,6 +53,7 @@ pub(crate) fn bind2(
 ) -> VkResult<()> {
     for info in infos.take(count).each() {
         info.buffer().bind(info.memory(), info.memory_offset);
+        memory::report_bound(info);
     }
     Ok(())
 }

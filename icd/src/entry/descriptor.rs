@@ -7,7 +7,7 @@ use embla_driver::api::{
     BindingDesc, CommandBuffer, DescriptorSet, PipelineLayout, Sampler, SetLayout,
 };
 
-use super::Device;
+use super::{Device, bind_points};
 use crate::ffi::{
     Array, Callbacks, Count, In, InOut, Members, Object, Out, OutArray, Parent, bytes,
 };
@@ -120,6 +120,24 @@ pub(crate) fn cmd_bind_sets(
 ) {
     let (sets, offsets) = (sets.take(count).objects(), offsets.take(offset_count));
     commands.bind_descriptor_sets(point, first, sets, &offsets);
+}
+
+pub(crate) fn cmd_bind_sets2(
+    commands: &mut CommandBuffer,
+    info: In<vk::BindDescriptorSetsInfoKHR>,
+) {
+    for point in bind_points(info.stage_flags) {
+        let sets = info.p_descriptor_sets().objects();
+        commands.bind_descriptor_sets(point, info.first_set, sets, &info.p_dynamic_offsets());
+    }
+}
+
+pub(crate) fn cmd_push_constants2(
+    commands: &mut CommandBuffer,
+    info: In<vk::PushConstantsInfoKHR>,
+) {
+    // SAFETY: `VUID-VkPushConstantsInfo-pValues-parameter` gives `pValues` `size` bytes.
+    commands.push_constants(info.offset, unsafe { bytes(info.p_values, info.size as usize) });
 }
 
 pub(crate) fn cmd_push_constants(

@@ -8,8 +8,8 @@ use embla_driver::api::{
     Sampler,
 };
 
-use super::Device;
 use super::descriptor::has_sampler;
+use super::{Device, bind_points};
 use crate::ffi::{Array, Callbacks, Count, In, Object, Out, Parent, bytes};
 
 type Type = vk::DescriptorType;
@@ -46,6 +46,14 @@ pub(crate) fn cmd_push(
     commands.push_descriptors(point, layout, index, |set| {
         writes.take(count).each().for_each(|info| write(set, info));
     });
+}
+
+pub(crate) fn cmd_push2(commands: &mut CommandBuffer, info: In<vk::PushDescriptorSetInfoKHR>) {
+    for point in bind_points(info.stage_flags) {
+        commands.push_descriptors(point, info.layout(), info.set, |set| {
+            info.p_descriptor_writes().each().for_each(|info| write(set, info));
+        });
+    }
 }
 
 pub(crate) struct Template {
@@ -85,6 +93,14 @@ pub(crate) fn cmd_push_with_template(
         // SAFETY: `pData` holds valid descriptors where the template's entries say.
         template.entries.iter().for_each(|entry| unsafe { apply(set, entry, data) });
     });
+}
+
+pub(crate) fn cmd_push_with_template2(
+    commands: &mut CommandBuffer,
+    info: In<vk::PushDescriptorSetWithTemplateInfoKHR>,
+) {
+    let (template, layout) = (info.descriptor_update_template(), info.layout());
+    cmd_push_with_template(commands, template, layout, info.set, info.p_data);
 }
 
 fn write(set: &DescriptorSet, info: In<vk::WriteDescriptorSet>) {
@@ -128,7 +144,7 @@ fn is_buffer(ty: Type) -> bool {
 /// Writes descriptors from the application's structures, which `entry` finds in `data`.
 ///
 /// # Safety
-/// The structures must be readable, and the handles in them live unless Vulkan ignores them.
+/// The structures must be readable, and the handles in them live or null unless Vulkan ignores them.
 unsafe fn apply(
     set: &DescriptorSet,
     entry: &vk::DescriptorUpdateTemplateEntry,
@@ -147,17 +163,19 @@ unsafe fn apply(
     let decode = |index| unsafe {
         let at = data.byte_add(entry.offset + index * entry.stride);
         if matches!(ty, Type::UNIFORM_TEXEL_BUFFER | Type::STORAGE_TEXEL_BUFFER) {
-            DescriptorWrite::TexelBuffer(BufferView::borrow(
+            DescriptorWrite::TexelBuffer(BufferView::borrow_optional(
                 at.cast::<vk::BufferView>().read_unaligned(),
             ))
         } else if is_buffer(ty) {
             let info = at.cast::<vk::DescriptorBufferInfo>().read_unaligned();
-            let buffer = Buffer::borrow(info.buffer);
+            let buffer = Buffer::borrow_optional(info.buffer);
             DescriptorWrite::Buffer { buffer, offset: info.offset, size: info.range }
         } else {
             let info = at.cast::<vk::DescriptorImageInfo>().read_unaligned();
             DescriptorWrite::Image {
-                view: (ty != Type::SAMPLER).then(|| ImageView::borrow(info.image_view)),
+                view: (ty != Type::SAMPLER)
+                    .then(|| ImageView::borrow_optional(info.image_view))
+                    .flatten(),
                 sampler: takes_sampler.then(|| Sampler::borrow(info.sampler)),
             }
         }

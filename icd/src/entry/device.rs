@@ -1,12 +1,13 @@
 //! Logical devices.
 
+use std::cmp::Ordering;
 use std::ffi::CStr;
 use std::ops::Deref;
 
 use ash::{prelude::VkResult, vk};
-use embla_driver::api::{self, Queue, Scope};
+use embla_driver::api::{self, Queue};
 
-use super::physical_device::PhysicalDevice;
+use super::physical_device::{PhysicalDevice, QUEUE_PRIORITY};
 use super::{features, instance};
 use crate::ffi::{Callbacks, In, Object, Out, Owned, Parent};
 use crate::table::{self, Enabled};
@@ -42,8 +43,19 @@ pub(crate) fn create(
 ) -> VkResult<()> {
     let mut enabled = physical.instance.clone();
     let names = info.pp_enabled_extension_names().strings();
-    enabled.extensions.extend(instance::extensions_named(Scope::Device, names)?);
+    enabled.extensions.extend(instance::extensions_named(physical.gpu.extensions(), names)?);
     let features = features::requested(info)?;
+    let mut queues = info.p_queue_create_infos().each();
+    if let Some(it) = queues.find_map(In::find::<vk::DeviceQueueGlobalPriorityCreateInfoKHR>) {
+        match it.global_priority.cmp(&QUEUE_PRIORITY) {
+            Ordering::Equal => {}
+            _ if features.global_priority_query != 0 => {
+                return Err(vk::Result::ERROR_INITIALIZATION_FAILED);
+            }
+            Ordering::Greater => return Err(vk::Result::ERROR_NOT_PERMITTED_KHR),
+            Ordering::Less => {}
+        }
+    }
     let device = api::Device::new(&physical.gpu, &features)?;
     let queue = physical.allocator(callbacks).own(Queue::new(&physical.gpu, &device)?)?;
     physical.create(Device { enabled, queue, device }, callbacks, out)

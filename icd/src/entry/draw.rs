@@ -7,11 +7,21 @@ use crate::ffi::{Array, Count, In};
 
 pub(crate) fn bind_index_buffer(
     commands: &mut CommandBuffer,
-    buffer: &Buffer,
+    buffer: Option<&Buffer>,
     offset: u64,
     ty: vk::IndexType,
 ) {
-    commands.bind_index_buffer(buffer, offset, ty);
+    commands.bind_index_buffer(buffer, (offset, vk::WHOLE_SIZE), ty);
+}
+
+pub(crate) fn bind_index_buffer2(
+    commands: &mut CommandBuffer,
+    buffer: Option<&Buffer>,
+    offset: u64,
+    size: u64,
+    ty: vk::IndexType,
+) {
+    commands.bind_index_buffer(buffer, (offset, size), ty);
 }
 
 pub(crate) fn bind_vertex_buffers(
@@ -47,7 +57,7 @@ fn bind_buffers(
     offsets: &[u64],
     sizes: &[u64],
 ) {
-    for (binding, (index, buffer)) in (first..).zip(buffers.objects().enumerate()) {
+    for (binding, (index, buffer)) in (first..).zip(buffers.optional_objects().enumerate()) {
         let size = sizes.get(index).copied().unwrap_or(vk::WHOLE_SIZE);
         commands.bind_vertex_buffer(binding, buffer, offsets[index], size);
     }

@@ -194,7 +194,7 @@ pub(super) fn list_modifiers(
 
 /// # Safety
 /// `array` must be null, or have room for `count` elements.
-unsafe fn fill_list<T: Copy>(count: &mut u32, array: *mut T, items: &[T]) {
+pub(super) unsafe fn fill_list<T: Copy>(count: &mut u32, array: *mut T, items: &[T]) {
     // SAFETY: the two are a count and its array, as in any enumeration.
     let (count, array) = unsafe { (InOut::decode(count), OutArray::decode(array)) };
     // The command has no result with which to say `INCOMPLETE`.

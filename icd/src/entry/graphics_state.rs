@@ -6,11 +6,12 @@
 use ash::{prelude::VkResult, vk};
 use embla_driver::api::{GraphicsState, Multisample, State, TargetFormats};
 
-use super::on;
+use super::{Device, on, rendering};
 use crate::ffi::In;
 use crate::ffi::call::Arg;
 
 pub(super) fn decode(
+    device: &Device,
     info: In<vk::GraphicsPipelineCreateInfo>,
     dynamic: &[vk::DynamicState],
 ) -> VkResult<GraphicsState> {
@@ -22,7 +23,7 @@ pub(super) fn decode(
     for (target, format) in state.targets.iter_mut().zip(formats.colors) {
         target.format = format;
     }
-    (state.view_mask, state.tile_map) = (formats.view_mask, formats.tile_map);
+    (state.view_mask, state.tile_map) = (formats.view_mask, formats.tile_map.clone());
 
     vertex_input(&mut state, info.p_vertex_input_state())?;
     input_assembly(&mut state, &info.p_input_assembly_state());
@@ -46,6 +47,9 @@ pub(super) fn decode(
     if formats.colors.into_iter().any(present) {
         // SAFETY: a pipeline that rasterizes to a colour attachment must have blend state.
         blend(&mut state, unsafe { In::decode(info.p_color_blend_state) });
+    }
+    if info.render_pass().is_none() {
+        rendering::local_read(info).apply(device, &formats, &mut state);
     }
     Ok(state)
 }
@@ -99,6 +103,11 @@ fn rasterization(state: &mut GraphicsState, info: In<vk::PipelineRasterizationSt
     state.provoking_vertex_last = provoking
         .is_some_and(|it| it.provoking_vertex_mode == vk::ProvokingVertexModeEXT::LAST_VERTEX);
     state.depth_clamp = on(info.depth_clamp_enable);
+    let clip = info.find::<vk::PipelineRasterizationDepthClipStateCreateInfoEXT>();
+    state.no_depth_clip = clip.map_or(state.depth_clamp, |it| !on(it.depth_clip_enable));
+    let lines = info.find::<vk::PipelineRasterizationLineStateCreateInfoKHR>();
+    state.bresenham_lines = lines
+        .is_some_and(|it| it.line_rasterization_mode == vk::LineRasterizationModeKHR::BRESENHAM);
     state.extend([
         State::RasterizerDiscard(on(info.rasterizer_discard_enable)),
         State::CullMode(info.cull_mode),
@@ -119,6 +128,8 @@ fn viewport(
     dynamic: &[vk::DynamicState],
 ) {
     use vk::DynamicState as Name;
+    let control = info.find::<vk::PipelineViewportDepthClipControlCreateInfoEXT>();
+    state.negative_one_to_one = control.is_some_and(|it| on(it.negative_one_to_one));
     let count = |count, names: [Name; 2]| match names.iter().any(|name| dynamic.contains(name)) {
         true => 0,
         false => count,

@@ -69,6 +69,30 @@ pub(crate) fn get_subresource_layout(
     out.set(image.layout().subresource(*subresource));
 }
 
+pub(crate) fn get_subresource_layout2(
+    _: &Device,
+    image: &Image,
+    subresource: In<vk::ImageSubresource2KHR>,
+    mut out: InOut<vk::SubresourceLayout2KHR>,
+) {
+    let layout = image.layout().subresource(subresource.image_subresource);
+    out.subresource_layout = layout;
+    if let Some(it) = out.find_mut::<vk::SubresourceHostMemcpySizeEXT>() {
+        it.size = layout.size;
+    }
+}
+
+pub(crate) fn predict_subresource_layout(
+    device: &Device,
+    info: In<vk::DeviceImageSubresourceInfoKHR>,
+    mut out: InOut<vk::SubresourceLayout2KHR>,
+) {
+    match new(device, info.p_create_info()) {
+        Ok(image) => get_subresource_layout2(device, &image, info.p_subresource(), out),
+        Err(_) => out.subresource_layout = Default::default(),
+    }
+}
+
 pub(crate) fn bind(_: &Device, image: &Image, memory: &DeviceMemory, offset: u64) -> VkResult<()> {
     image.bind(memory, offset);
     Ok(())
@@ -102,6 +126,7 @@ pub(crate) fn bind2(
             Some(memory) => info.image().bind(memory, 0),
             None => info.image().bind(info.memory().expect("a null handle"), info.memory_offset),
         }
+        memory::report_bound(info);
     }
     Ok(())
 }
@@ -150,6 +175,7 @@ pub(crate) fn create_sampler(
         compare: on(info.compare_enable).then_some(info.compare_op),
         border,
         unnormalized: on(info.unnormalized_coordinates),
+        seamed_cubes: info.flags.contains(vk::SamplerCreateFlags::NON_SEAMLESS_CUBE_MAP_EXT),
         ycbcr: conversion.map(|conversion| conversion.0),
     };
     device.create(device.new_sampler(&desc), callbacks, out)

@@ -33,7 +33,10 @@ pub(crate) fn create(
     let version = info.p_application_info().map_or(0, |it| it.api_version);
     let enabled = Enabled {
         version: vk::api_version_minor(version),
-        extensions: extensions_named(Scope::Instance, info.pp_enabled_extension_names().strings())?,
+        extensions: extensions_named(
+            Extension::all(Scope::Instance),
+            info.pp_enabled_extension_names().strings(),
+        )?,
     };
     let allocator = Allocator::default().overridden_by(callbacks);
     let displays = Arc::<Displays>::default();
@@ -90,7 +93,7 @@ pub(crate) fn enumerate_extensions(
     count: InOut<u32>,
     out: OutArray<vk::ExtensionProperties>,
 ) -> VkResult<()> {
-    list_extensions(Scope::Instance, layer, count, out)
+    list_extensions(Extension::all(Scope::Instance), layer, count, out)
 }
 
 pub(crate) fn enumerate_layers(
@@ -101,7 +104,7 @@ pub(crate) fn enumerate_layers(
 }
 
 pub(super) fn list_extensions(
-    scope: Scope,
+    offered: impl Iterator<Item = Extension>,
     layer: *const c_char,
     count: InOut<u32>,
     out: OutArray<vk::ExtensionProperties>,
@@ -113,15 +116,16 @@ pub(super) fn list_extensions(
         let properties = vk::ExtensionProperties::default().spec_version(extension.revision());
         properties.extension_name(extension.name()).expect("registered names fit")
     };
-    out.enumerate(count, &Extension::all(scope).map(describe).collect::<Vec<_>>())
+    out.enumerate(count, &offered.map(describe).collect::<Vec<_>>())
 }
 
 pub(super) fn extensions_named<'a>(
-    scope: Scope,
+    offered: impl Iterator<Item = Extension>,
     names: impl Iterator<Item = &'a CStr>,
 ) -> VkResult<Vec<Extension>> {
+    let offered = Vec::from_iter(offered);
     let look_up = |name: &CStr| {
-        Extension::all(scope).find(|it| it.name() == name).ok_or_else(|| {
+        offered.iter().copied().find(|it| it.name() == name).ok_or_else(|| {
             log::warn!("the driver lacks the extension {name:?}");
             vk::Result::ERROR_EXTENSION_NOT_PRESENT
         })

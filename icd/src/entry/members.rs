@@ -13,6 +13,7 @@ use embla_driver::api::{
     Pipeline, PipelineLayout, RenderPass, Semaphore, ShaderModule, YcbcrConversion,
 };
 
+use super::descriptor_update::Template;
 use super::surface::AnySurface;
 use super::swapchain::Swapchain;
 use crate::ffi::In;
@@ -45,12 +46,16 @@ members! {
         pp_enabled_extension_names[enabled_extension_count]: *const c_char,
     }
     DeviceCreateInfo {
+        p_queue_create_infos[queue_create_info_count]: vk::DeviceQueueCreateInfo<'a>,
         p_enabled_features: Option<In<'a, vk::PhysicalDeviceFeatures>>,
         pp_enabled_extension_names[enabled_extension_count]: *const c_char,
     }
 
     // Memory, buffers and images
     MemoryGetFdInfoKHR { memory: &'a DeviceMemory }
+    MemoryMapInfoKHR { memory: &'a DeviceMemory }
+    MemoryUnmapInfoKHR { memory: &'a DeviceMemory }
+    MappedMemoryRange { memory: &'a DeviceMemory }
     BindBufferMemoryInfo { buffer: &'a Buffer, memory: &'a DeviceMemory }
     BufferDeviceAddressInfo { buffer: &'a Buffer }
     BufferMemoryRequirementsInfo2 { buffer: &'a Buffer }
@@ -60,6 +65,10 @@ members! {
     BindImageMemorySwapchainInfoKHR { swapchain: Option<&'a Swapchain> }
     ImageFormatListCreateInfo { p_view_formats[view_format_count]: vk::Format }
     DeviceImageMemoryRequirements { p_create_info: In<'a, vk::ImageCreateInfo<'a>> }
+    DeviceImageSubresourceInfoKHR {
+        p_create_info: In<'a, vk::ImageCreateInfo<'a>>,
+        p_subresource: In<'a, vk::ImageSubresource2KHR<'a>>,
+    }
     ImageDrmFormatModifierExplicitCreateInfoEXT {
         p_plane_layouts[drm_format_modifier_plane_count]: vk::SubresourceLayout,
     }
@@ -71,6 +80,18 @@ members! {
     SamplerYcbcrConversionInfo { conversion: Option<&'a YcbcrConversion> }
 
     // Descriptors
+    BindDescriptorSetsInfoKHR {
+        p_descriptor_sets[descriptor_set_count]: vk::DescriptorSet,
+        p_dynamic_offsets[dynamic_offset_count]: u32,
+    }
+    PushDescriptorSetInfoKHR {
+        layout: &'a PipelineLayout,
+        p_descriptor_writes[descriptor_write_count]: vk::WriteDescriptorSet<'a>,
+    }
+    PushDescriptorSetWithTemplateInfoKHR {
+        descriptor_update_template: &'a Template,
+        layout: &'a PipelineLayout,
+    }
     CopyDescriptorSet { src_set: &'a DescriptorSet, dst_set: &'a DescriptorSet }
     DescriptorSetAllocateInfo { p_set_layouts[descriptor_set_count]: vk::DescriptorSetLayout }
     DescriptorSetLayoutCreateInfo { p_bindings[binding_count]: vk::DescriptorSetLayoutBinding<'a> }
@@ -84,7 +105,7 @@ members! {
     PipelineInfoKHR { pipeline: &'a Pipeline }
     PipelineExecutableInfoKHR { pipeline: &'a Pipeline }
     PipelineShaderStageCreateInfo {
-        module: &'a ShaderModule,
+        module: Option<&'a ShaderModule>,
         p_name: &'a CStr,
         p_specialization_info: Option<In<'a, vk::SpecializationInfo<'a>>>,
     }
@@ -149,6 +170,12 @@ members! {
         p_depth_attachment: Option<In<'a, vk::RenderingAttachmentInfo<'a>>>,
         p_stencil_attachment: Option<In<'a, vk::RenderingAttachmentInfo<'a>>>,
     }
+    RenderingAttachmentLocationInfoKHR { p_color_attachment_locations[color_attachment_count]: u32 }
+    RenderingInputAttachmentIndexInfoKHR {
+        p_color_attachment_input_indices[color_attachment_count]: u32,
+        p_depth_input_attachment_index: Option<In<'a, u32>>,
+        p_stencil_input_attachment_index: Option<In<'a, u32>>,
+    }
     RenderingAttachmentInfo { image_view: Option<&'a ImageView> }
 
     // Transfers
@@ -171,6 +198,19 @@ members! {
     CopyImageToBufferInfo2 {
         src_image: &'a Image, dst_buffer: &'a Buffer,
         p_regions[region_count]: vk::BufferImageCopy2<'a>,
+    }
+    CopyImageToImageInfoEXT {
+        src_image: &'a Image,
+        dst_image: &'a Image,
+        p_regions[region_count]: vk::ImageCopy2<'a>,
+    }
+    CopyImageToMemoryInfoEXT {
+        src_image: &'a Image,
+        p_regions[region_count]: vk::ImageToMemoryCopyEXT<'a>,
+    }
+    CopyMemoryToImageInfoEXT {
+        dst_image: &'a Image,
+        p_regions[region_count]: vk::MemoryToImageCopyEXT<'a>,
     }
     ResolveImageInfo2 {
         src_image: &'a Image, dst_image: &'a Image,

@@ -7,7 +7,7 @@ use ash::{prelude::VkResult, vk};
 use embla_driver::api::DeviceMemory;
 
 use super::{Device, external};
-use crate::ffi::{Array, Callbacks, In, InOut, Out, Parent};
+use crate::ffi::{Array, Callbacks, Count, In, InOut, Out, Parent};
 
 pub(crate) fn allocate(
     device: Parent<Device>,
@@ -45,13 +45,42 @@ pub(crate) fn unmap(_: &Device, memory: &DeviceMemory) {
     memory.unmap();
 }
 
-/// Flushes or invalidates, which coherent memory never needs.
-pub(crate) fn synchronize_ranges(
+pub(crate) fn map2(
     _: &Device,
-    _count: u32,
-    _: Array<vk::MappedMemoryRange>,
+    info: In<vk::MemoryMapInfoKHR>,
+    out: Out<*mut c_void>,
 ) -> VkResult<()> {
+    out.set(info.memory().map(info.offset, info.size)?.cast());
     Ok(())
+}
+
+pub(crate) fn unmap2(_: &Device, info: In<vk::MemoryUnmapInfoKHR>) -> VkResult<()> {
+    info.memory().unmap();
+    Ok(())
+}
+
+/// Answers a `VkBindMemoryStatus`, since no binding fails.
+pub(super) fn report_bound<Info: vk::TaggedStructure>(info: In<Info>) {
+    if let Some(status) = info.find::<vk::BindMemoryStatusKHR>() {
+        // SAFETY: `VUID-VkBindMemoryStatus-pResult-parameter` makes the pointer writable.
+        unsafe { status.p_result.write(vk::Result::SUCCESS) };
+    }
+}
+
+pub(crate) fn flush(
+    _: &Device,
+    count: Count,
+    ranges: Array<vk::MappedMemoryRange>,
+) -> VkResult<()> {
+    ranges.take(count).each().try_for_each(|it| it.memory().flush(it.offset, it.size))
+}
+
+pub(crate) fn invalidate(
+    _: &Device,
+    count: Count,
+    ranges: Array<vk::MappedMemoryRange>,
+) -> VkResult<()> {
+    ranges.take(count).each().try_for_each(|it| it.memory().invalidate(it.offset, it.size))
 }
 
 pub(crate) fn get_commitment(_: &Device, memory: &DeviceMemory, out: Out<u64>) {

@@ -21,6 +21,7 @@ pub(crate) mod executable;
 pub(crate) mod external;
 pub(crate) mod features;
 mod graphics_state;
+pub(crate) mod host_copy;
 pub(crate) mod image;
 pub(crate) mod instance;
 mod members;
@@ -93,6 +94,15 @@ pub(crate) fn destroy<T: Object>(_: &Device, object: Option<Owned<T>>, callbacks
 /// `VK_TRUE`, and any other value but `VK_FALSE`.
 fn on(value: vk::Bool32) -> bool {
     value != vk::FALSE
+}
+
+/// The bind points that have any of these stages.
+fn bind_points(stages: vk::ShaderStageFlags) -> impl Iterator<Item = vk::PipelineBindPoint> {
+    let points = [
+        (vk::ShaderStageFlags::ALL_GRAPHICS, vk::PipelineBindPoint::GRAPHICS),
+        (vk::ShaderStageFlags::COMPUTE, vk::PipelineBindPoint::COMPUTE),
+    ];
+    points.into_iter().filter(move |(some, _)| stages.intersects(*some)).map(|(_, point)| point)
 }
 
 /// The first 32 stage bits mean the same in both forms.

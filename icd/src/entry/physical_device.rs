@@ -4,12 +4,15 @@ use std::ffi::c_char;
 use std::sync::Arc;
 
 use ash::{prelude::VkResult, vk};
-use embla_driver::api::{self, Scope};
+use embla_driver::api;
 use embla_present::kms::Displays;
 
 use super::{external, instance};
 use crate::ffi::{In, InOut, Object, Out, OutArray};
 use crate::table::Enabled;
+
+/// The kernel treats all its clients alike.
+pub(super) const QUEUE_PRIORITY: vk::QueueGlobalPriorityKHR = vk::QueueGlobalPriorityKHR::MEDIUM;
 
 pub(crate) struct PhysicalDevice {
     pub(super) gpu: api::PhysicalDevice,
@@ -23,12 +26,12 @@ impl Object for PhysicalDevice {
 }
 
 pub(crate) fn enumerate_extensions(
-    _: &PhysicalDevice,
+    device: &PhysicalDevice,
     layer: *const c_char,
     count: InOut<u32>,
     out: OutArray<vk::ExtensionProperties>,
 ) -> VkResult<()> {
-    instance::list_extensions(Scope::Device, layer, count, out)
+    instance::list_extensions(device.gpu.extensions(), layer, count, out)
 }
 
 pub(crate) fn enumerate_layers(
@@ -94,6 +97,10 @@ pub(crate) fn get_image_format2(
     if let Some(ycbcr) = out.find_mut::<vk::SamplerYcbcrConversionImageFormatProperties>() {
         ycbcr.combined_image_sampler_descriptor_count = 1;
     }
+    if let Some(it) = out.find_mut::<vk::HostImageCopyDevicePerformanceQueryEXT>() {
+        let is_free = (!device.gpu.host_transfers_cost(&info)).into();
+        (it.optimal_device_access, it.identical_memory_layout) = (is_free, is_free);
+    }
     let usage = stencil.map_or(info.usage, |stencil| info.usage | stencil.stencil_usage);
     let (gpu, vk::PhysicalDeviceImageFormatInfo2 { format, ty, tiling, flags, .. }) =
         (&device.gpu, *info);
@@ -141,7 +148,10 @@ pub(crate) fn get_queue_families2(
     count: InOut<u32>,
     out: OutArray<vk::QueueFamilyProperties2>,
 ) {
-    let families = [device.gpu.queue_family()];
-    let _ =
-        out.enumerate_into(count, &families, |out, &family| out.queue_family_properties = family);
+    let _ = out.enumerate_chained(count, &[device.gpu.queue_family()], |mut out, &family| {
+        out.queue_family_properties = family;
+        if let Some(it) = out.find_mut::<vk::QueueFamilyGlobalPriorityPropertiesKHR>() {
+            (it.priority_count, it.priorities[0]) = (1, QUEUE_PRIORITY);
+        }
+    });
 }

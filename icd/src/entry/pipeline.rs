@@ -1,13 +1,14 @@
 //! Shader modules, pipeline layouts, caches and pipelines.
 
+use std::borrow::Cow;
 use std::ffi::c_void;
 use std::sync::Arc;
 use std::time::Instant;
 
 use ash::{prelude::VkResult, vk};
 use embla_driver::api::{
-    CommandBuffer, Error, Lookup, Pipeline, PipelineCache, PipelineLayout, SetLayout, ShaderModule,
-    ShaderStage,
+    Bounds, CommandBuffer, Error, Lookup, Pipeline, PipelineCache, PipelineLayout, Robustness,
+    SetLayout, ShaderModule, ShaderStage,
 };
 
 use super::{Device, graphics_state, worse};
@@ -21,12 +22,16 @@ pub(crate) fn create_shader_module(
     callbacks: Callbacks,
     out: Out<vk::ShaderModule>,
 ) -> VkResult<()> {
+    device.create(shader_module(info)?, callbacks, out)
+}
+
+fn shader_module(info: In<vk::ShaderModuleCreateInfo>) -> VkResult<ShaderModule> {
     // SAFETY: `pCode` has `codeSize` bytes. Programs misalign them, so they are not read as words.
     let (words, _) = unsafe { bytes(info.p_code.cast(), info.code_size) }.as_chunks();
     let mut code = Vec::new();
     code.try_reserve_exact(words.len()).or(Err(vk::Result::ERROR_OUT_OF_HOST_MEMORY))?;
     code.extend(words.iter().copied().map(u32::from_ne_bytes));
-    device.create(ShaderModule::new(code), callbacks, out)
+    Ok(ShaderModule::new(code))
 }
 
 pub(crate) fn create_layout(
@@ -89,7 +94,12 @@ pub(crate) fn create_compute(
 ) -> VkResult<()> {
     let infos = infos.take(count).each().map(|info| (info, info.flags));
     create_each(infos, cache, device.allocator(callbacks), (count, out), |info, lookup| {
-        Pipeline::compute(&device, lookup, info.layout(), &shader(info.stage())?)
+        Pipeline::compute(
+            &device,
+            lookup,
+            info.layout(),
+            &shader(&device, info.stage(), info.find())?,
+        )
     })
 }
 
@@ -103,9 +113,10 @@ pub(crate) fn create_graphics(
 ) -> VkResult<()> {
     let infos = infos.take(count).each().map(|info| (info, info.flags));
     create_each(infos, cache, device.allocator(callbacks), (count, out), |info, lookup| {
-        let shaders = info.p_stages().each().map(shader).collect::<VkResult<Vec<_>>>()?;
+        let shaders = info.p_stages().each().map(|stage| shader(&device, stage, info.find()));
+        let shaders = shaders.collect::<VkResult<Vec<_>>>()?;
         let dynamic = info.p_dynamic_state().map(|it| it.p_dynamic_states()).unwrap_or_default();
-        let state = graphics_state::decode(info, &dynamic)?;
+        let state = graphics_state::decode(&device, info, &dynamic)?;
         Pipeline::graphics(&device, lookup, info.layout(), &shaders, state, &dynamic)
     })
 }
@@ -122,6 +133,9 @@ fn create_each<'a, Info: vk::TaggedStructure + 'a>(
     out.store_up_to(count, std::iter::repeat(vk::Pipeline::null()));
     let (mut outcome, mut pipelines) = (vk::Result::SUCCESS, Vec::new());
     for (info, flags) in infos {
+        // The first 32 bits mean the same in both forms.
+        let wide = info.find::<vk::PipelineCreateFlags2CreateInfoKHR>();
+        let flags = wide.map_or(flags, |it| Flags::from_raw(it.flags.as_raw() as u32));
         let start = Instant::now();
         let must_hit = flags.contains(Flags::FAIL_ON_PIPELINE_COMPILE_REQUIRED);
         let mut lookup = PipelineCache::lookup(cache, must_hit);
@@ -162,7 +176,33 @@ fn give_feedback(
     }
 }
 
-fn shader<'a>(info: In<'a, vk::PipelineShaderStageCreateInfo<'a>>) -> VkResult<ShaderStage<'a>> {
+/// What a stage of a pipeline needs, given what the stage or else the pipeline asks for.
+fn robustness(
+    device: &Device,
+    stage: vk::ShaderStageFlags,
+    asked: Option<In<vk::PipelineRobustnessCreateInfoEXT>>,
+) -> Robustness {
+    let (default, asked) = (device.robustness(), asked.map(|it| *it).unwrap_or_default());
+    // Buffers and images number their behaviours alike, from the device's default on.
+    let bounds = |default, behavior: i32| {
+        let all = [default, Bounds::Unchecked, Bounds::Robust, Bounds::Robust2];
+        all.get(behavior as usize).copied().unwrap_or(default)
+    };
+    let inputs = (stage == vk::ShaderStageFlags::VERTEX).then_some(asked.vertex_inputs);
+    let buffers = [asked.storage_buffers, asked.uniform_buffers].into_iter().chain(inputs);
+    Robustness {
+        buffers: buffers
+            .map(|it| bounds(default.buffers, it.as_raw()))
+            .fold(Bounds::Unchecked, Ord::max),
+        images: bounds(default.images, asked.images.as_raw()),
+    }
+}
+
+fn shader<'a>(
+    device: &Device,
+    info: In<'a, vk::PipelineShaderStageCreateInfo<'a>>,
+    of_pipeline: Option<In<'a, vk::PipelineRobustnessCreateInfoEXT<'a>>>,
+) -> VkResult<ShaderStage<'a>> {
     let constants = info.p_specialization_info();
     let entries = constants.map(|it| it.p_map_entries()).unwrap_or_default();
     // SAFETY: `VUID-VkSpecializationInfo-pData-parameter` gives `pData` `dataSize` bytes.
@@ -177,7 +217,13 @@ fn shader<'a>(info: In<'a, vk::PipelineShaderStageCreateInfo<'a>>) -> VkResult<S
     });
     Ok(ShaderStage {
         stage: info.stage,
-        module: info.module(),
+        module: match info.module() {
+            Some(module) => Cow::Borrowed(module),
+            None => Cow::Owned(shader_module(
+                info.find().ok_or_else(|| invalid("a stage has no code"))?,
+            )?),
+        },
+        robustness: robustness(device, info.stage, info.find().or(of_pipeline)),
         entry: info
             .p_name()
             .to_str()

@@ -1,8 +1,10 @@
 //! Fills Vulkan's structures of properties, from the few that the driver has.
 
 use ash::vk;
-use embla_driver::api::{self, unlisted};
+use embla_driver::api::unlisted::{self, PhysicalDeviceVulkan14Properties as Vulkan14Properties};
+use embla_driver::api::{self, HOST_COPY_LAYOUTS};
 
+use super::external::fill_list;
 use super::physical_device::PhysicalDevice;
 use crate::ffi::{InOut, Out, OutLink};
 
@@ -15,9 +17,19 @@ pub(crate) fn get2(device: &PhysicalDevice, mut out: InOut<vk::PhysicalDevicePro
     out.chain().for_each(|link| fill(link, &device.gpu));
 }
 
+macro_rules! list_layouts {
+    ($it:ident) => {
+        // SAFETY: each array is null, or has as many elements as its count.
+        unsafe {
+            fill_list(&mut $it.copy_src_layout_count, $it.p_copy_src_layouts, HOST_COPY_LAYOUTS);
+            fill_list(&mut $it.copy_dst_layout_count, $it.p_copy_dst_layouts, HOST_COPY_LAYOUTS);
+        }
+    };
+}
+
 fn fill(mut link: OutLink, gpu: &api::PhysicalDevice) {
     let (v11, v12, v13) = (gpu.properties_1_1(), gpu.properties_1_2(), gpu.properties_1_3());
-    let more = gpu.extension_limits();
+    let (v14, more) = (gpu.properties_1_4(), gpu.extension_limits());
 
     macro_rules! copy_fields {
         ($($structure:ty = $source:ident { $($field:ident)* })*) => {$(
@@ -109,26 +121,66 @@ fn fill(mut link: OutLink, gpu: &api::PhysicalDevice) {
         vk::PhysicalDeviceMaintenance4Properties = v13 {
             max_buffer_size
         }
-        vk::PhysicalDevicePushDescriptorPropertiesKHR = more {
-            max_push_descriptors
+        vk::PhysicalDevicePushDescriptorPropertiesKHR = v14 { max_push_descriptors }
+        vk::PhysicalDeviceLineRasterizationPropertiesKHR = v14 { line_sub_pixel_precision_bits }
+        vk::PhysicalDeviceVertexAttributeDivisorPropertiesKHR = v14 {
+            max_vertex_attrib_divisor supports_non_zero_first_instance
+        }
+        vk::PhysicalDeviceMaintenance5PropertiesKHR = v14 {
+            early_fragment_multisample_coverage_after_sample_counting
+            early_fragment_sample_mask_test_before_sample_counting
+            depth_stencil_swizzle_one_support polygon_mode_point_size
+            non_strict_single_pixel_wide_lines_use_parallelogram
+            non_strict_wide_lines_use_parallelogram
+        }
+        vk::PhysicalDeviceMaintenance6PropertiesKHR = v14 {
+            block_texel_view_compatible_multiple_layers max_combined_image_sampler_descriptor_count
+            fragment_shading_rate_clamp_combiner_inputs
+        }
+        vk::PhysicalDevicePipelineRobustnessPropertiesEXT = v14 {
+            default_robustness_storage_buffers default_robustness_uniform_buffers
+            default_robustness_vertex_inputs default_robustness_images
+        }
+        vk::PhysicalDeviceHostImageCopyPropertiesEXT = v14 {
+            optimal_tiling_layout_uuid identical_memory_type_requirements
+        }
+        vk::PhysicalDeviceRobustness2PropertiesEXT = more {
+            robust_storage_buffer_access_size_alignment robust_uniform_buffer_access_size_alignment
         }
         vk::PhysicalDeviceCustomBorderColorPropertiesEXT = more {
             max_custom_border_color_samplers
         }
-        vk::PhysicalDeviceVertexAttributeDivisorPropertiesEXT = more {
-            max_vertex_attrib_divisor
-        }
+        vk::PhysicalDeviceVertexAttributeDivisorPropertiesEXT = v14 { max_vertex_attrib_divisor }
         vk::PhysicalDeviceProvokingVertexPropertiesEXT = more {
             provoking_vertex_mode_per_pipeline
             transform_feedback_preserves_triangle_fan_provoking_vertex
         }
-        unlisted::compute_shader_derivatives::Properties = more { mesh_and_task_shader_derivatives }
+        unlisted::PhysicalDeviceComputeShaderDerivativesProperties = more {
+            mesh_and_task_shader_derivatives
+        }
     }
 
     if let Some(it) = link.get_mut::<vk::PhysicalDeviceVulkan11Properties>() {
         *it = vk::PhysicalDeviceVulkan11Properties { p_next: it.p_next, ..v11 };
     } else if let Some(it) = link.get_mut::<vk::PhysicalDeviceVulkan12Properties>() {
         *it = vk::PhysicalDeviceVulkan12Properties { p_next: it.p_next, ..v12 };
+    } else if let Some(it) = link.get_mut::<vk::PhysicalDeviceVulkan13Properties>() {
+        *it = vk::PhysicalDeviceVulkan13Properties { p_next: it.p_next, ..v13 };
+    } else if let Some(it) = link.get_mut::<Vulkan14Properties>() {
+        let Vulkan14Properties { s_type, p_next, p_copy_src_layouts, p_copy_dst_layouts, .. } = *it;
+        let Vulkan14Properties { copy_src_layout_count, copy_dst_layout_count, .. } = *it;
+        *it = Vulkan14Properties {
+            s_type,
+            p_next,
+            copy_src_layout_count,
+            p_copy_src_layouts,
+            copy_dst_layout_count,
+            p_copy_dst_layouts,
+            ..v14
+        };
+        list_layouts!(it);
+    } else if let Some(it) = link.get_mut::<vk::PhysicalDeviceHostImageCopyPropertiesEXT>() {
+        list_layouts!(it);
     } else if let Some(it) = link.get_mut::<vk::PhysicalDeviceDrmPropertiesEXT>() {
         let fields = |node: Option<(u32, u32)>| {
             node.map_or((vk::FALSE, 0, 0), |(major, minor)| (vk::TRUE, major.into(), minor.into()))

@@ -1,10 +1,12 @@
 //! Dynamic rendering.
 
 use ash::vk::{self, ImageAspectFlags as Aspects};
-use embla_driver::api::{CommandBuffer, ImageView, Rendering, RenderingAttachment};
+use embla_driver::api::{
+    CommandBuffer, ImageView, LocalRead, RenderPass, Rendering, RenderingAttachment,
+};
 
-use super::clear_value;
-use crate::ffi::{In, Object};
+use super::{Device, clear_value};
+use crate::ffi::{In, Object, Out};
 
 pub(crate) fn cmd_begin(commands: &mut CommandBuffer, info: In<vk::RenderingInfo>) {
     let mut colors = info.p_color_attachments().each();
@@ -17,6 +19,34 @@ pub(crate) fn cmd_begin(commands: &mut CommandBuffer, info: In<vk::RenderingInfo
         depth: attachment(info.p_depth_attachment(), Aspects::DEPTH),
         stencil: attachment(info.p_stencil_attachment(), Aspects::STENCIL),
     });
+}
+
+pub(crate) fn get_granularity(_: &Device, _: In<vk::RenderingAreaInfoKHR>, out: Out<vk::Extent2D>) {
+    out.set(RenderPass::GRANULARITY);
+}
+
+/// `vkCmdSetRenderingAttachmentLocations` and `vkCmdSetRenderingInputAttachmentIndices`, which
+/// repeat what the pipeline says.
+pub(crate) fn cmd_remap<Info>(_: &mut CommandBuffer, _: In<Info>) {}
+
+pub(super) fn local_read(info: In<vk::GraphicsPipelineCreateInfo>) -> LocalRead {
+    let locations = info.find::<vk::RenderingAttachmentLocationInfoKHR>();
+    let inputs = info.find::<vk::RenderingInputAttachmentIndexInfoKHR>();
+    let used = |&number: &u32| (number != vk::ATTACHMENT_UNUSED).then_some(number);
+    // Without a list, each attachment has its own number.
+    let numbers = |list: Option<In<[u32]>>| {
+        let list = list.filter(|list| !list.is_empty());
+        std::array::from_fn(|nth| list.map_or(Some(nth as u32), |list| used(list.get(nth)?)))
+    };
+    let [depth, stencil] = [
+        inputs.and_then(|it| it.p_depth_input_attachment_index()),
+        inputs.and_then(|it| it.p_stencil_input_attachment_index()),
+    ];
+    LocalRead {
+        locations: numbers(locations.map(|it| it.p_color_attachment_locations())),
+        color_inputs: numbers(inputs.map(|it| it.p_color_attachment_input_indices())),
+        depth_stencil_inputs: [depth, stencil].map(|index| used(&*index?)),
+    }
 }
 
 fn attachment<'a>(

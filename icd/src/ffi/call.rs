@@ -35,7 +35,7 @@ macro_rules! passed_by_value {
 }
 
 passed_by_value! {
-    u32, i32, u64, usize, f32,
+    u16, u32, i32, u64, usize, f32,
     vk::CommandBufferResetFlags, vk::CommandPoolResetFlags, vk::CommandPoolTrimFlags,
     vk::DependencyFlags, vk::DescriptorPoolResetFlags, vk::Filter, vk::Format,
     vk::ImageCreateFlags, vk::ImageLayout, vk::ImageTiling, vk::ImageType, vk::ImageUsageFlags,

@@ -96,9 +96,17 @@ impl<'a, T> In<'a, [T]> {
     where
         T: Copy,
     {
+        self.optional_objects().map(|object| object.expect("a null handle"))
+    }
+
+    pub(crate) fn optional_objects<O: Object<Handle = T>>(
+        self,
+    ) -> impl ExactSizeIterator<Item = Option<&'a O>>
+    where
+        T: Copy,
+    {
         // SAFETY: each handle in a valid array is live or null.
-        let borrow = |&handle| unsafe { O::borrow_optional(handle) }.expect("a null handle");
-        self.into_ref().iter().map(borrow)
+        self.into_ref().iter().map(|&handle| unsafe { O::borrow_optional(handle) })
     }
 }
 

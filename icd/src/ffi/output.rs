@@ -100,6 +100,16 @@ impl<T> OutArray<T> {
         self.enumerate_with(count, items, |slot, item| fill(unsafe { &mut *slot }, item))
     }
 
+    /// As `enumerate_into`, where the chains are filled too.
+    pub(crate) fn enumerate_chained<Item>(
+        self,
+        count: InOut<u32>,
+        items: &[Item],
+        fill: impl Fn(InOut<T>, &Item),
+    ) -> VkResult<()> {
+        self.enumerate_with(count, items, |slot, item| fill(InOut(slot), item))
+    }
+
     fn enumerate_with<Item>(
         self,
         mut count: InOut<u32>,

@@ -78,8 +78,8 @@ commands! {
         PFN_vkFreeMemory => destroy::<api::DeviceMemory>,
         PFN_vkMapMemory => memory::map,
         PFN_vkUnmapMemory => memory::unmap,
-        PFN_vkFlushMappedMemoryRanges => memory::synchronize_ranges,
-        PFN_vkInvalidateMappedMemoryRanges => memory::synchronize_ranges,
+        PFN_vkFlushMappedMemoryRanges => memory::flush,
+        PFN_vkInvalidateMappedMemoryRanges => memory::invalidate,
         PFN_vkGetDeviceMemoryCommitment => memory::get_commitment,
 
         PFN_vkCreateBuffer => buffer::create,
@@ -340,6 +340,43 @@ commands! {
     PhysicalDevice, Promoted(3, ToolingInfo) => {
         PFN_vkGetPhysicalDeviceToolProperties => absent::get_tools,
     }
+    Device, Promoted(4, DynamicRenderingLocalRead) => {
+        PFN_vkCmdSetRenderingAttachmentLocationsKHR => rendering::cmd_remap,
+        PFN_vkCmdSetRenderingInputAttachmentIndicesKHR => rendering::cmd_remap,
+    }
+    Device, Promoted(4, HostImageCopy) => {
+        PFN_vkCopyImageToImageEXT => host_copy::image_to_image,
+        PFN_vkCopyImageToMemoryEXT => host_copy::image_to_memory,
+        PFN_vkCopyMemoryToImageEXT => host_copy::memory_to_image,
+        PFN_vkGetImageSubresourceLayout2KHR => image::get_subresource_layout2,
+        PFN_vkTransitionImageLayoutEXT => host_copy::transition,
+    }
+    Device, Promoted(4, LineRasterization) => {
+        PFN_vkCmdSetLineStippleKHR => absent::set_line_stipple,
+    }
+    Device, Promoted(4, LineRasterizationExt) => {
+        PFN_vkCmdSetLineStippleKHR => absent::set_line_stipple,
+    }
+    Device, Promoted(4, Maintenance5) => {
+        PFN_vkCmdBindIndexBuffer2KHR => draw::bind_index_buffer2,
+        PFN_vkGetDeviceImageSubresourceLayoutKHR => image::predict_subresource_layout,
+        PFN_vkGetImageSubresourceLayout2KHR => image::get_subresource_layout2,
+        PFN_vkGetRenderingAreaGranularityKHR => rendering::get_granularity,
+    }
+    Device, Promoted(4, Maintenance6) => {
+        PFN_vkCmdBindDescriptorSets2KHR => descriptor::cmd_bind_sets2,
+        PFN_vkCmdPushConstants2KHR => descriptor::cmd_push_constants2,
+        PFN_vkCmdPushDescriptorSet2KHR => descriptor_update::cmd_push2,
+        PFN_vkCmdPushDescriptorSetWithTemplate2KHR => descriptor_update::cmd_push_with_template2,
+    }
+    Device, Promoted(4, MapMemory2) => {
+        PFN_vkMapMemory2KHR => memory::map2,
+        PFN_vkUnmapMemory2KHR => memory::unmap2,
+    }
+    Device, Promoted(4, PushDescriptor) => {
+        PFN_vkCmdPushDescriptorSetKHR => descriptor_update::cmd_push,
+        PFN_vkCmdPushDescriptorSetWithTemplateKHR => descriptor_update::cmd_push_with_template,
+    }
     Device, Extended(ExternalFenceFd) => {
         PFN_vkGetFenceFdKHR => external::export_fence,
         PFN_vkImportFenceFdKHR => external::import_fence,
@@ -359,10 +396,6 @@ commands! {
         PFN_vkGetPipelineExecutableInternalRepresentationsKHR => executable::get_representations,
         PFN_vkGetPipelineExecutablePropertiesKHR => executable::get_properties,
         PFN_vkGetPipelineExecutableStatisticsKHR => executable::get_statistics,
-    }
-    Device, Extended(PushDescriptor) => {
-        PFN_vkCmdPushDescriptorSetKHR => descriptor_update::cmd_push,
-        PFN_vkCmdPushDescriptorSetWithTemplateKHR => descriptor_update::cmd_push_with_template,
     }
 
     PhysicalDevice, Twinned(CalibratedTimestamps, CalibratedTimestampsExt) => {

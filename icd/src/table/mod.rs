@@ -56,7 +56,12 @@ impl Command {
             let tag = name.strip_prefix(self.name.trim_end_matches("KHR").as_bytes());
             return tag == Some(b"KHR") && has(khr) || tag == Some(b"EXT") && has(ext);
         }
-        let Some(tag) = name.strip_prefix(self.name.as_bytes()) else { return false };
+        // `ash` declares the commands of Vulkan 1.4 only under their extensions' names.
+        let stem = match self.gate {
+            Gate::Promoted(..) => self.name.trim_end_matches(|c: char| c.is_ascii_uppercase()),
+            _ => self.name,
+        };
+        let Some(tag) = name.strip_prefix(stem.as_bytes()) else { return false };
         match self.gate {
             Gate::Core(since) | Gate::Promoted(since, _) if tag.is_empty() => version >= since,
             Gate::Extended(extension) if tag.is_empty() => has(extension),

@@ -33,6 +33,9 @@ pub(crate) struct Options {
     /// Compile as for a device with robustBufferAccess
     #[arg(long)]
     robust: bool,
+    /// Compile as for robustBufferAccess2, which also zeroes loads from beyond a buffer
+    #[arg(long)]
+    robust2: bool,
     /// The invocations in a subgroup
     #[arg(long, value_name = "4|8", default_value = "8", value_parser = subgroup_size)]
     subgroup_size: SubgroupSize,
@@ -54,14 +57,15 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     embla_winsys::logging::init();
     let gpu: Gpu = options.gpu.parse().context("--gpu")?;
     let mut selection = Selection::parse(&options.entry, &options.spec)?;
-    (selection.subgroup_size, selection.robust_buffers) = (options.subgroup_size, options.robust);
+    let (robust_buffers, robust_buffers2) = (options.robust || options.robust2, options.robust2);
+    (selection.subgroup_size, selection.robust_buffers) = (options.subgroup_size, robust_buffers);
     let mut entries = Vec::new();
     for path in &options.files {
         entries.extend(module::load(path, &selection)?);
     }
     entries.sort_by_key(|entry| entry.stage as u8);
     let debug = DebugSwitches::from_environment().compiler;
-    let target = abi::Options { gpu, debug, robust_buffers: options.robust, ..Default::default() };
+    let target = abi::Options { gpu, debug, robust_buffers, robust_buffers2, ..Default::default() };
     let out = &mut io::stdout().lock();
     if options.info {
         for entry in &entries {

@@ -17,7 +17,7 @@ pub(crate) const FOLDER: &str = "vulkan/icd.d";
 /// Either replaces the loader's search. Loaders before 1.3.207 know only the second.
 pub(crate) const OVERRIDES: [&str; 2] = ["VK_DRIVER_FILES", "VK_ICD_FILENAMES"];
 /// Only an upper bound. Below 1.1 the loader would not ask the driver for its version.
-const API_VERSION: &str = "1.3.0";
+const API_VERSION: &str = "1.4.0";
 
 /// Variables to set, or with no value to remove.
 pub(crate) type Environment = Vec<(&'static str, Option<OsString>)>;

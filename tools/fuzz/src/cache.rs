@@ -21,6 +21,7 @@ pub(crate) fn run(seeds: &Seeds) -> Result<()> {
         let module = ShaderModule::new(generate::program(seed, true).spirv);
         let shader = ShaderSource { module: &module, entry: "main", specialization: &[] };
         let desc = ComputeDesc {
+            robustness: Default::default(),
             sets: &[Arc::clone(&model.layout)],
             shader,
             subgroup_size: Default::default(),

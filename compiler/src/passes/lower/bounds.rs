@@ -7,6 +7,7 @@
 use super::tables::{Kind, Tables};
 use crate::abi::SystemValue;
 use crate::ir::{Access, Alu, Op, Rewrite, Shader, Space, Src};
+use crate::passes::emit::Emit;
 
 /// The driver copies a range that is too short, so it is never asked for more bytes than this.
 const MOST_UNCHECKED_BYTES: u32 = 4096;
@@ -27,21 +28,29 @@ pub(crate) fn bound_uniform_loads(shader: &mut Shader, tables: &mut Tables) -> b
                 element => (access.start, element),
             },
         };
-        let end = start.saturating_add(inst.ty.bytes());
+        let (end, zeroes) = (start.saturating_add(inst.ty.bytes()), tables.options.robust_buffers2);
+        // Such an element may be partly inside the buffer.
+        if zeroes && element.is_some() && u32::from(access.align) < inst.ty.bytes() {
+            return Rewrite::Keep;
+        }
         let buffer = tables.descriptor(&b.shader, Kind::Buffer, inst.srcs[0]);
         let Some(buffer) = buffer.filter(|&it| end <= MOST_UNCHECKED_BYTES && tables.need(it, end))
         else {
             return Rewrite::Keep;
         };
-        if let Some((index, stride)) = element {
+        inst.op = Op::Load(Access { in_bounds: true, ..access });
+        if let Some((wanted, stride)) = element {
             // The members of one vector then share their clamp, and may be loaded together.
             let end = if stride.is_multiple_of(16) { end.next_multiple_of(16) } else { end };
             let last = tables.uniforms.word(b, SystemValue::LastElement { buffer, end, stride });
-            let index = b.alu(Alu::UMin, &[index, last]);
+            let index = b.alu(Alu::UMin, &[wanted, last]);
             let skipped = b.alu_imm(Alu::IMul, index, stride.into());
             inst.srcs[1] = b.alu_imm(Alu::IAdd, skipped, start.into());
+            if zeroes {
+                let (exists, loaded) = (b.alu(Alu::ULe, &[wanted, last]), b.push(inst.clone()));
+                return Rewrite::Replace(b.zero_unless(exists, loaded));
+            }
         }
-        inst.op = Op::Load(Access { in_bounds: true, ..access });
         Rewrite::Keep
     })
 }

@@ -50,7 +50,11 @@ pub(crate) fn output_distances(
         let position = outputs.vector(b, Name::new(Slot::Position, 0), Scalar::F32);
         if let Some(position) = position.filter(|_| key.clip_depth_in_shader) {
             let far = b.fsub(position.lane(3), position.lane(2));
-            added.push((varying(DEPTH_DISTANCES, 0), position.lane(2), Some(Alu::FLt)));
+            let near = match key.negative_one_to_one {
+                true => b.fadd(position.lane(3), position.lane(2)),
+                false => position.lane(2),
+            };
+            added.push((varying(DEPTH_DISTANCES, 0), near, Some(Alu::FLt)));
             added.push((varying(DEPTH_DISTANCES, 1), far, Some(Alu::FLt)));
         }
     });

@@ -3,7 +3,7 @@
 //! The formulas are those of the Vulkan specification's "Texel Gathering" and "Cube Map Face
 //! Selection".
 
-use super::lod::MajorAxis;
+use super::lod::{MajorAxis, Mode, has_mode};
 use super::tables::{Kind, Tables};
 use crate::abi::SystemValue;
 use crate::ir::{Alu, Builder, Dim, ImageShape, Scalar, Src, TexSrcs};
@@ -11,8 +11,6 @@ use crate::passes::emit::Emit;
 
 /// The centres of a gather's texels, in the order of its results, from the first texel's corner.
 const CENTRES: [[f32; 2]; 4] = [[0.5, 1.5], [1.5, 1.5], [1.5, 0.5], [0.5, 0.5]];
-/// The bit of [`SystemValue::SamplerModes`] for unnormalized coordinates.
-const UNNORMALIZED: u64 = 1 << 3;
 
 /// Each is a coordinate for the same sampler, without the layer.
 pub(super) fn texel_centres(
@@ -30,9 +28,8 @@ pub(super) fn texel_centres(
     if let Some(sampler) = srcs.sampler.filter(|_| !shape.arrayed) {
         let modes =
             tables.query(b, (Kind::Sampler, sampler), SystemValue::SamplerModes, Scalar::I32);
-        let flag = b.alu_imm(Alu::And, modes.lane(0), UNNORMALIZED);
-        let (is_normalized, one) = (b.alu_imm(Alu::IEq, flag, 0), b.float(size.ty, 1.0));
-        size = b.select(is_normalized, size, one);
+        let (in_texels, one) = (has_mode(b, modes, Mode::Unnormalized), b.float(size.ty, 1.0));
+        size = b.select(in_texels, one, size);
     }
     on_plane(b, coord.pick(0..2), size, srcs.offset)
 }

@@ -6,9 +6,11 @@
 use super::lod::{all_below, queried_size};
 use super::memory::dropped_atomic;
 use super::tables::{Kind, Tables};
-use crate::abi::SystemValue;
+use crate::abi::{Options, SystemValue};
 use crate::ir::lowered::{Lowered, Memory};
-use crate::ir::{Builder, Dim, ImageOp, ImageShape, Op, Rewrite, Scalar, Shader, Src, Srcs, Type};
+use crate::ir::{
+    Alu, Builder, Dim, ImageOp, ImageShape, Op, Rewrite, Scalar, Shader, Src, Srcs, Type,
+};
 use crate::passes::emit::Emit;
 
 /// An integer coordinate as x, y and the depth or layer; zero for an axis that the image lacks.
@@ -20,6 +22,22 @@ pub(super) fn texel_xyz(b: &mut Builder, shape: ImageShape, coord: Src) -> Src {
         (_, 2) => b.vec(&[coord, zero]),
         _ => coord,
     }
+}
+
+/// What a load from outside an image gives.
+pub(super) fn absent_texel(
+    b: &mut Builder,
+    tables: &mut Tables,
+    image: (Kind, Src),
+    shape: ImageShape,
+    ty: Type,
+) -> Src {
+    let Options { robust_buffers2, robust_images2, .. } = *tables.options;
+    if !if shape.dim == Dim::Buffer { robust_buffers2 } else { robust_images2 } {
+        return b.splat(ty, 0);
+    }
+    let lanes = tables.query(b, image, SystemValue::AbsentTexel, Scalar::I32).pick(0..ty.lanes);
+    b.convert(if ty.scalar.is_float() { Alu::U2F } else { Alu::U2U }, lanes, ty.scalar)
 }
 
 pub(crate) fn lower_images(shader: &mut Shader, tables: &mut Tables) -> bool {
@@ -38,6 +56,8 @@ pub(crate) fn lower_images(shader: &mut Shader, tables: &mut Tables) -> bool {
         let inside = all_below(b, coord, extent);
         let lanes = if is_1d_array { 3 } else { coord.lanes().max(2) };
 
+        let absent = (image.op == ImageOp::Load)
+            .then(|| absent_texel(b, tables, (Kind::Image, handle), shape, inst.ty));
         let access = |b: &mut Builder| {
             let coord = texel_xyz(b, shape, coord).pick(0..lanes);
             let (slot, index) = tables.slot(b, Kind::Image, handle);
@@ -66,11 +86,12 @@ pub(crate) fn lower_images(shader: &mut Shader, tables: &mut Tables) -> bool {
                 }
             }
         };
-        match image.op {
-            ImageOp::Atomic(op) => {
+        match (image.op, absent) {
+            (ImageOp::Atomic(op), _) => {
                 let dropped = |b: &mut Builder| dropped_atomic(b, op, &inst.srcs[2..]);
                 Rewrite::Replace(b.if_else(inside, access, dropped))
             }
+            (_, Some(absent)) => Rewrite::Replace(b.if_else(inside, access, |_| absent)),
             _ => b.guarded(inside, inst.ty, access),
         }
     })

@@ -133,6 +133,7 @@ pub(super) enum Mode {
     LinearMinify = 2,
     LinearLevels = 4,
     Unnormalized = 8,
+    SeamedCubes = 16,
 }
 
 pub(super) fn has_mode(b: &mut Builder, modes: Src, mode: Mode) -> Src {
@@ -172,7 +173,11 @@ pub(super) fn queried_size(
 ) -> Src {
     let extent = size.pick(0..shape.size_lanes() - u8::from(shape.arrayed));
     let level = level.filter(|&level| b.shader.splat_constant(level) != Some(0));
-    let extent = level.map_or(extent, |level| minify(b, extent, level));
+    let extent = level.map_or(extent, |level| {
+        // A null descriptor has no size at any level.
+        let minified = minify(b, extent, level);
+        b.alu(Alu::UMin, &[minified, extent])
+    });
     if !shape.arrayed {
         return extent;
     }

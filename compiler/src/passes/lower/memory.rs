@@ -3,7 +3,7 @@
 //! A uniform buffer with a known handle is read through the hardware's table. Every other buffer is
 //! an address and a size among the uniforms. Robust access clamps a load's offset, and branches
 //! around a store or atomic. Vulkan would let those land anywhere in the range, but programs count
-//! on their being dropped.
+//! on their being dropped. The second kind of robustness also zeroes what a clamped load gives.
 
 use super::tables::{Kind, Tables};
 use crate::abi::SystemValue;
@@ -11,6 +11,7 @@ use crate::ir::lowered::{Lowered, Memory, Transfer};
 use crate::ir::{
     Access, Alu, AtomicOp, Builder, Inst, Op, Rewrite, Scalar, Shader, Space, Src, Srcs, Type,
 };
+use crate::passes::emit::Emit;
 
 /// Constant terms up to this size are gathered where the load/store unit adds them for free.
 const MAX_DISPLACEMENT: i64 = 1 << 16;
@@ -37,6 +38,9 @@ pub(crate) fn lower_memory(shader: &mut Shader, tables: &mut Tables) -> bool {
             let fixed = b.shader.splat_constant(inst.srcs[0]);
             Rewrite::Replace(match fixed.filter(|_| access.space == Space::PushConstant) {
                 Some(offset) => push_constant(b, tables, offset as u32, inst.ty),
+                None if tables.options.robust_buffers2 => {
+                    resolve(b, tables, access, &inst.srcs).load_or_zero(b, inst.ty)
+                }
                 None => resolve(b, tables, access, &inst.srcs).clamped(b, inst.ty).load(b, inst.ty),
             })
         }
@@ -207,6 +211,35 @@ impl Address {
         let last = b.alu_imm(Alu::ISub, size, ty.bytes().into());
         let last = b.alu_imm(Alu::And, last, u64::from(self.access.align).wrapping_neg());
         Self { offset: b.alu(Alu::UMin, &[self.offset, last]), ..self }
+    }
+
+    /// Loads the lanes that are inside the range, and gives zero for the others.
+    fn load_or_zero(self, b: &mut Builder, ty: Type) -> Src {
+        let Some(mut size) = self.size else { return self.load(b, ty) };
+        let (align, bytes) = (u32::from(self.access.align), ty.scalar.bytes());
+        if ty.lanes > 1 && align < ty.bytes() {
+            let lanes = (0..u32::from(ty.lanes)).map(|lane| {
+                let offset = b.alu_imm(Alu::IAdd, self.offset, (lane * bytes).into());
+                let access = Access { align: align.min(bytes) as u8, ..self.access };
+                Self { offset, access, ..self }.load_or_zero(b, ty.with_lanes(1))
+            });
+            let lanes: Srcs = lanes.collect();
+            return b.vec(&lanes);
+        }
+        if self.access.space == Space::Uniform {
+            // As in `bound_uniform_loads`.
+            size = b.alu_imm(Alu::IAdd, size, 15);
+            size = b.alu_imm(Alu::And, size, !15);
+        }
+        // An aligned vector that begins inside the range cannot end on another page.
+        let reach = if ty.lanes == 1 { ty } else { Type::I8 };
+        let value = self.clamped(b, reach).load(b, ty);
+        let spare = Vec::from_iter((1..=u32::from(ty.lanes)).map(|lanes| lanes * bytes - 1));
+        let spare = b.u32s(&spare);
+        let size = b.alu(Alu::UMax, &[size, spare]);
+        let places = b.isub(size, spare);
+        let fits = b.ult(self.offset, places);
+        b.zero_unless(fits, value)
     }
 
     /// Whether `bytes` do not fit here in `size`, and the address to use where they do.

@@ -15,7 +15,7 @@ use crate::abi::{
     UniformBuffer, Uniforms,
 };
 use crate::formula::FormulaBuilder;
-use crate::ir::{Alu, Builder, Op, Resource, ResourceKind, Rewrite, Scalar, Shader, Src};
+use crate::ir::{Alu, Builder, Dim, Op, Resource, ResourceKind, Rewrite, Scalar, Shader, Src};
 
 /// Entries that an instruction's slot field, or a table's count field, can name.
 const MAX_SLOTS: u32 = 255;
@@ -81,6 +81,7 @@ pub(crate) struct Tables<'a> {
     least_sizes: BTreeMap<Descriptor, u32>,
     /// The attributes that follow the images.
     attributes: Vec<Attribute>,
+    texture_dims: FxHashMap<(u32, u32), Dim>,
     chroma_planes: Vec<(u32, u8)>,
     needs_fetch_sampler: bool,
     needs_point_samplers: bool,
@@ -100,6 +101,7 @@ impl<'a> Tables<'a> {
             uniform_buffers: List::default(),
             least_sizes: BTreeMap::new(),
             attributes: Vec::new(),
+            texture_dims: FxHashMap::default(),
             chroma_planes: Vec::new(),
             needs_fetch_sampler: false,
             needs_point_samplers: false,
@@ -215,6 +217,9 @@ impl<'a> Tables<'a> {
         let fetch = self.needs_fetch_sampler.then_some(SamplerSlot::Fetch);
         let samplers = list(Kind::Sampler).map(SamplerSlot::Descriptor).chain(fetch);
         let points = list(Kind::Sampler).filter(|_| self.needs_point_samplers);
+        let dim = |Descriptor { set, binding, .. }| {
+            self.texture_dims.get(&(set, binding)).copied().unwrap_or(Dim::D2)
+        };
         let resources = Resources {
             uniform_buffers: match reads_uniforms {
                 true => [UniformBuffer::Uniforms].into_iter().chain(buffers).collect(),
@@ -222,6 +227,7 @@ impl<'a> Tables<'a> {
             },
             least_sizes: self.least_sizes.clone().into_iter().collect(),
             textures: list(Kind::Texture).collect(),
+            texture_dims: list(Kind::Texture).map(dim).collect(),
             chroma_planes: self.chroma_planes.clone(),
             samplers: samplers.chain(points.map(SamplerSlot::Point)).collect(),
             may_be_anisotropic: self.may_be_anisotropic,
@@ -283,6 +289,14 @@ pub(crate) fn flatten_descriptors(shader: &mut Shader, tables: &mut Tables) -> b
         list.indexed += length;
     }
 
+    for inst in &shader.insts {
+        if let Op::Tex(tex) = inst.op
+            && let Op::Descriptor(id) = shader[inst.srcs[0].value].op
+        {
+            let Resource { set, binding, .. } = shader.resources[id.index()];
+            tables.texture_dims.insert((set, binding), tex.shape.dim);
+        }
+    }
     let is_descriptor = |op: &Op| matches!(op, Op::Descriptor(_));
     shader.rewrite_if_any(is_descriptor, |b, _, inst| {
         let Op::Descriptor(id) = inst.op else { return Rewrite::Keep };

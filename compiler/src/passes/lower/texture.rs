@@ -2,7 +2,8 @@
 //! gradients become a level. A gather that the chip may get wrong becomes four samples.
 
 use super::footprint::texel_centres;
-use super::lod::{self, SamplerState};
+use super::image::absent_texel;
+use super::lod::{self, Mode, SamplerState};
 use super::tables::{Kind, Tables};
 use crate::abi::SystemValue;
 use crate::ir::lowered::{Lowered, Sample, SampleOp, SampleSrcs};
@@ -56,7 +57,10 @@ pub(crate) fn lower_textures(shader: &mut Shader, tables: &mut Tables) -> bool {
                 let accessed = lod::accessed(b, clamped, levels, modes);
                 b.vec(&[accessed, computed])
             }
-            (TexOp::Gather, Some(coord), _) if is_gather_doubted(tables, tex) => {
+            (TexOp::Gather, Some(coord), Some(sampler)) if tex.shape.dim == Dim::Cube => {
+                gather_from_cube(b, tables, inst, (tex, srcs), (coord, sampler))
+            }
+            (TexOp::Gather, Some(coord), _) if tables.options.gpu.quirks().doubtful_gathers => {
                 gather_by_sampling(b, tables, inst, (tex, srcs), coord)
             }
             (_, Some(coord), _) => sample(b, tables, inst, (tex, srcs), coord),
@@ -110,8 +114,22 @@ fn sample(
 }
 
 /// Mesa's gathers from cubes fail on a real T860, for no known cause (`panfrost-t860-fails.txt`).
-fn is_gather_doubted(tables: &Tables, tex: Tex) -> bool {
-    tex.shape.dim == Dim::Cube || tables.options.gpu.quirks().doubtful_gathers
+/// But samples cannot reach the border of a face, so a sampler that is not seamless gathers natively.
+fn gather_from_cube(
+    b: &mut Builder,
+    tables: &mut Tables,
+    inst: &Inst,
+    operation: (Tex, TexSrcs),
+    (coord, sampler): (Src, Src),
+) -> Src {
+    let modes = tables.query(b, (Kind::Sampler, sampler), SystemValue::SamplerModes, Scalar::I32);
+    let is_seamed = lod::has_mode(b, modes, Mode::SeamedCubes);
+    b.effect(Op::If, &[is_seamed]);
+    let native = sample(b, tables, inst, operation, coord);
+    b.close(Op::Else, &[native]);
+    let sampled = gather_by_sampling(b, tables, inst, operation, coord);
+    b.close(Op::EndIf, &[sampled]);
+    b.param(inst.ty)
 }
 
 fn gather_by_sampling(
@@ -180,8 +198,9 @@ fn fetch(
         let below = b.ult(index, end);
         inside = b.and(inside, below);
     }
+    let absent = absent_texel(b, tables, (Kind::Texture, srcs.texture), tex.shape, inst.ty);
     let texel = |b: &mut Builder| emit(b, tables, inst, (SampleOp::Fetch, tex, &srcs), lowered);
-    b.if_else(inside, texel, |b| b.splat(inst.ty, 0))
+    b.if_else(inside, texel, |_| absent)
 }
 
 fn emit(

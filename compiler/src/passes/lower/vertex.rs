@@ -108,11 +108,18 @@ fn attribute(
         let slot = tables.attribute(Attribute::Vertex { location });
         return b.emit(Lowered::Attribute { slot, component: 0, class }, ty, &[]);
     };
-    let last = tables.uniforms.word(b, abi::SystemValue::LastVertex { location });
-    let index = b.alu(Alu::UMin, &[vertex, last]);
+    let last = tables.uniforms.system(b, abi::SystemValue::LastVertex { location }, Scalar::I32);
+    let index = b.alu(Alu::UMin, &[vertex, last.lane(0)]);
     let (slot, coord) =
         (tables.attribute(Attribute::IndexedVertex { location }), b.bitcast(index, Scalar::I16));
-    b.emit(Lowered::ImageLoad { slot, class, volatile: false }, ty, &[coord])
+    let value = b.emit(Lowered::ImageLoad { slot, class, volatile: false }, ty, &[coord]);
+    if !tables.options.robust_buffers2 {
+        return value;
+    }
+    let (exists, zero) = (b.ieq(index, vertex), b.u32(0));
+    let absent = b.vec(&[zero.splat(3), last.lane(1)]);
+    let absent = b.convert(Alu::U2F, absent, ty.scalar);
+    b.select(exists, value, absent)
 }
 
 /// Stores what the tiler reads, and gives the start of the vertex shader's varying table.

@@ -57,13 +57,25 @@ impl CommandBuffer {
         self.recorder().set_state(state);
     }
 
-    /// `size` may be `WHOLE_SIZE`.
-    pub fn bind_vertex_buffer(&mut self, binding: u32, buffer: &Buffer, offset: u64, size: u64) {
-        self.recorder().bind_vertex_buffer(binding, buffer.range(offset, size));
+    /// `size` may be `WHOLE_SIZE`, here and in the next.
+    pub fn bind_vertex_buffer(
+        &mut self,
+        binding: u32,
+        buffer: Option<&Buffer>,
+        offset: u64,
+        size: u64,
+    ) {
+        let range = buffer.map(|buffer| buffer.range(offset, size)).unwrap_or_default();
+        self.recorder().bind_vertex_buffer(binding, range);
     }
 
-    pub fn bind_index_buffer(&mut self, buffer: &Buffer, offset: u64, ty: vk::IndexType) {
-        self.recorder().bind_index_buffer(buffer.slice(offset, vk::WHOLE_SIZE), ty);
+    pub fn bind_index_buffer(
+        &mut self,
+        buffer: Option<&Buffer>,
+        (offset, size): (u64, u64),
+        ty: vk::IndexType,
+    ) {
+        self.recorder().bind_index_buffer(buffer.map(|buffer| buffer.slice(offset, size)), ty);
     }
 }
 

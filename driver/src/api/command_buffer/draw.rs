@@ -25,6 +25,9 @@ impl CommandBuffer {
             self.barrier(Dependency::global(graphics, graphics));
         }
         self.recorder().begin_pass(rendering.desc());
+        if self.library.device().options.local_read && rendering.may_read_clears() {
+            self.barrier(Dependency::of_clears_for_inputs());
+        }
     }
 
     /// Ends a render pass or dynamic rendering.

@@ -13,7 +13,9 @@ use super::{FormatInfo, StencilPlace};
 
 /// Vulkan 1.0 numbers its formats from zero, without gaps.
 const CORE_FORMATS: usize = Vk::ASTC_12X12_SRGB_BLOCK.as_raw() as usize + 1;
-const EXTENSION_FORMATS: [Vk; 4] = [
+const EXTENSION_FORMATS: [Vk; 6] = [
+    Vk::A1B5G5R5_UNORM_PACK16_KHR,
+    Vk::A8_UNORM_KHR,
     Vk::A4R4G4B4_UNORM_PACK16,
     Vk::A4B4G4R4_UNORM_PACK16,
     Vk::G8_B8R8_2PLANE_420_UNORM,
@@ -121,6 +123,9 @@ fn packed(format: Vk) -> Option<FormatInfo> {
     let rgba4 =
         |swizzle| short(Format::Rgba4Unorm, swizzle, &[4; 4], Tile::R4G4B4A4, Back::R4G4B4A4);
     let rgb565 = |swizzle| short(Format::Rgb565, swizzle, &[5, 6, 5], Tile::R5G6B5A0, Back::R5G6B5);
+    let rgb5a1 = |swizzle| {
+        short(Format::Rgb5A1Unorm, swizzle, &[5, 5, 5, 1], Tile::R5G5B5A1, Back::R5G5B5A1)
+    };
     let ten_bits = |first, swizzle| {
         let (numeric, scaled) = variant(format, first, 10)?;
         let storage = match numeric {
@@ -145,9 +150,9 @@ fn packed(format: Vk) -> Option<FormatInfo> {
         Vk::A4B4G4R4_UNORM_PACK16 => rgba4(b"RGBA"),
         Vk::R5G6B5_UNORM_PACK16 => rgb565(b"BGR1"),
         Vk::B5G6R5_UNORM_PACK16 => rgb565(b"RGB1"),
-        Vk::A1R5G5B5_UNORM_PACK16 => {
-            short(Format::Rgb5A1Unorm, b"BGRA", &[5, 5, 5, 1], Tile::R5G5B5A1, Back::R5G5B5A1)
-        }
+        Vk::A1R5G5B5_UNORM_PACK16 => rgb5a1(b"BGRA"),
+        Vk::A1B5G5R5_UNORM_PACK16_KHR => rgb5a1(b"RGBA"),
+        Vk::A8_UNORM_KHR => color(Format::R8Unorm, b"000R", Numeric::Unorm, &[8]),
         Vk::B10G11R11_UFLOAT_PACK32 => FormatInfo {
             vertex: true,
             texel_buffer: true,

@@ -31,7 +31,7 @@ impl Kernel {
             Self::Calibration => calibration::shader(),
         };
         let compiled = compile_compute(Source::Ir(&shader), options, &ComputeKey::default())?;
-        ComputeProgram::upload(pools, &[], &compiled)
+        ComputeProgram::upload(pools, &[], &compiled).map(Arc::new)
     }
 }
 

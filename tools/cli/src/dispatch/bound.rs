@@ -100,7 +100,7 @@ pub(super) fn bind_sets(
         let layout = SetLayout::new(counts.into_iter().map(describe).collect());
         let mut set = DescriptorSet::new(&layout);
         for (place, descriptor) in in_set {
-            set.descriptors_mut(place.binding, place.element)[0] = descriptor;
+            set.update((place.binding, place.element), [descriptor], |it, new| *it = new);
         }
         recorder.bind_set(BindPoint::Compute, number, &set, &[]);
         layout

@@ -60,8 +60,8 @@ impl Model {
         for (binding, bytes) in (0..).zip(&program.buffers) {
             let memory = Memory::new(&self.device, bytes.len() as u64)?;
             memory.write(0, bytes)?;
-            set.descriptors_mut(binding, 0)[0].buffer =
-                BufferSlice::whole(&memory).range(0, memory.size());
+            let range = BufferSlice::whole(&memory).range(0, memory.size());
+            set.update((binding, 0), [range], |it, range| it.buffer = range);
             memories.push(memory);
         }
         let mut recorder = Recorder::new(&self.library);
