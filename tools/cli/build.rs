@@ -11,7 +11,7 @@ fn main() -> io::Result<()> {
     if env::var_os("CARGO_FEATURE_BUNDLED").is_none() {
         return Ok(());
     }
-    for sources in ["Cargo.lock", "compiler", "driver", "hw", "icd", "sim", "winsys"] {
+    for sources in ["Cargo.lock", "compiler", "driver", "hw", "icd", "present", "sim", "winsys"] {
         println!("cargo::rerun-if-changed=../../{sources}");
     }
     let variable = |name| env::var_os(name).expect("Cargo sets it for build scripts");

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::ir::Dim;
+use crate::ir::ImageShape;
 
 /// One descriptor of a pipeline layout.
 ///
@@ -31,8 +31,8 @@ pub struct Resources {
     pub least_sizes: Vec<(Descriptor, u32)>,
     /// Sampled images, input attachments and uniform texel buffers (as 1D textures).
     pub textures: Vec<Descriptor>,
-    /// The dimension that each of those is read in, which a stand-in for a null one must have.
-    pub texture_dims: Vec<Dim>,
+    /// What each of those is read as, which a stand-in for a null one must match.
+    pub texture_shapes: Vec<ImageShape>,
     /// The entries of `textures` that stand for a later plane of their image, and that plane.
     pub chroma_planes: Vec<(u32, u8)>,
     pub samplers: Vec<SamplerSlot>,

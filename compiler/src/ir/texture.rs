@@ -17,7 +17,7 @@ named_enum! {
 }
 
 /// The type of an image, as far as a shader knows it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub struct ImageShape {
     pub dim: Dim,
     pub arrayed: bool,

@@ -154,6 +154,7 @@ impl Type {
 
 named_enum! {
     /// How fixed-function hardware converts an attribute, varying, texel or colour.
+    #[derive(serde::Serialize, serde::Deserialize)]
     NumClass {
         Float = "float",
         Unsigned = "unsigned",

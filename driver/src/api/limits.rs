@@ -129,6 +129,7 @@ pub(super) fn device_limits() -> vk::PhysicalDeviceLimits {
         // Source: Mesa's `pan_screen.c`. A size from a shader is a half float, so coarser above 128.
         point_size_granularity: 0.125,
         line_width_granularity: 0.0625,
+        strict_lines: vk::TRUE,
         standard_sample_locations: vk::TRUE,
         optimal_buffer_copy_offset_alignment: CACHE_LINE,
         optimal_buffer_copy_row_pitch_alignment: CACHE_LINE,

@@ -70,9 +70,9 @@ impl<'a> TableInputs<'a> {
             }
         }
         if dirty.intersects(stage.textures_follow) {
-            draw.textures = table(arena, &stage.textures, 8, |&(slot, plane, dim)| {
+            draw.textures = table(arena, &stage.textures, 8, |&(slot, plane, shape)| {
                 let texture = self.sets.descriptor(slot).view.texture(plane);
-                texture.unwrap_or_else(|| null_texture(self.sink, dim)).0.to_le_bytes()
+                texture.unwrap_or_else(|| null_texture(self.sink, shape)).0.to_le_bytes()
             })?;
             draw.samplers =
                 table(arena, &stage.samplers, desc::Sampler::ALIGN, |&(slot, is_point)| {

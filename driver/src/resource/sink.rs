@@ -1,9 +1,9 @@
 //! What null descriptors and empty buffers point at, since the hardware has no word for nothing.
 //!
-//! The sink starts with zeros, which a clamped access still touches. A texture of each dimension
-//! follows, whose swizzle gives zero for every channel.
+//! The sink starts with zeros, which a clamped access still touches. Textures of floats and of
+//! integers in each dimension follow, whose swizzle gives zero for every channel.
 
-use embla_compiler::ir::Dim;
+use embla_compiler::ir::{Dim, ImageShape, NumClass};
 use embla_hw::GpuVa;
 use embla_hw::desc::{
     Descriptor as _, Packed as _, Surface, Texture, TextureDimension, TextureStorage, TextureView,
@@ -16,16 +16,18 @@ use crate::error::Result;
 
 const DIMENSIONS: [TextureDimension; 4] =
     [TextureDimension::D1, TextureDimension::D2, TextureDimension::D3, TextureDimension::Cube];
+/// Mesa compares depth in the first.
+const FORMATS: [Format; 2] = [Format::R32Float, Format::R32Uint];
 /// A header and a cube's six surfaces.
 const TEXTURE_BYTES: usize = Texture::SIZE + 6 * Surface::SIZE;
 
 pub(super) fn new(pools: &Pools) -> Result<Block> {
-    let mut block = pools.data.alloc(SLACK + (DIMENSIONS.len() * TEXTURE_BYTES) as u64)?;
+    let mut block =
+        pools.data.alloc(SLACK + (DIMENSIONS.len() * FORMATS.len() * TEXTURE_BYTES) as u64)?;
     let surface = Surface { pointer: block.va(), row_stride: 64, surface_stride: 64 };
     let mut bytes = vec![0; SLACK as usize];
-    for dimension in DIMENSIONS {
-        // Mesa compares depth in this format.
-        let format = PixelFormat::of(Format::R32Float, Swizzle::first(1));
+    for (dimension, format) in DIMENSIONS.into_iter().flat_map(|dim| FORMATS.map(|it| (dim, it))) {
+        let format = PixelFormat::of(format, Swizzle::first(1));
         let header = Texture {
             storage: TextureStorage::new().with_format(format).with_dimension(dimension),
             view: TextureView::new().with_swizzle(Swizzle::parse(b"0000")),
@@ -40,12 +42,13 @@ pub(super) fn new(pools: &Pools) -> Result<Block> {
 
 /// The texture that stands in for a null one.
 #[cold]
-pub(crate) fn null_texture(sink: GpuVa, dim: Dim) -> GpuVa {
-    let nth = match dim {
+pub(crate) fn null_texture(sink: GpuVa, shape: ImageShape) -> GpuVa {
+    let dimension = match shape.dim {
         Dim::D1 | Dim::Buffer => 0,
         Dim::D2 | Dim::Subpass => 1,
         Dim::D3 => 2,
         Dim::Cube => 3,
     };
+    let nth = 2 * dimension + u64::from(shape.class != NumClass::Float);
     sink + SLACK + nth * TEXTURE_BYTES as u64
 }

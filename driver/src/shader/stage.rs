@@ -7,7 +7,7 @@ use embla_compiler::abi::{
     Attribute, Bundles, Code, Cost, CostInput, Preamble, Program, SamplerSlot, SystemValue,
     UniformBuffer, UniformSource, Uniforms,
 };
-use embla_compiler::ir::Dim;
+use embla_compiler::ir::ImageShape;
 use embla_hw::desc::{RendererProperties, RendererState};
 
 use super::code::MachineCode;
@@ -47,8 +47,8 @@ pub(crate) struct Stage {
     pub(crate) least_sizes: Vec<(Slot, u32)>,
     /// The buffer and offset that fill the uniform registers, if the uniforms themselves do not.
     pub(crate) preloaded_buffer: Option<(Slot, u32)>,
-    /// The textures, each with the plane to read and the dimension that it is read in.
-    pub(crate) textures: Vec<(Slot, u8, Dim)>,
+    /// The textures, each with the plane to read and what it is read as.
+    pub(crate) textures: Vec<(Slot, u8, ImageShape)>,
     /// The samplers, each with whether to take its point form.
     pub(crate) samplers: Vec<(Slot, bool)>,
     /// The changes that outdate the tables of textures and samplers.
@@ -127,8 +127,8 @@ impl Stage {
         });
         let buffers = buffers.collect::<Result<Vec<_>>>()?;
         let preloaded = buffers.get(usize::from(program.preload.buffer)).copied().flatten();
-        let textures = resources.textures.iter().zip(&resources.texture_dims);
-        let textures = textures.map(|(&texture, &dim)| Ok((find(texture)?, 0, dim)));
+        let textures = resources.textures.iter().zip(&resources.texture_shapes);
+        let textures = textures.map(|(&texture, &shape)| Ok((find(texture)?, 0, shape)));
         let mut textures = textures.collect::<Result<Vec<_>>>()?;
         for &(entry, plane) in &resources.chroma_planes {
             textures[entry as usize].1 = plane;

@@ -15,7 +15,10 @@ use crate::abi::{
     UniformBuffer, Uniforms,
 };
 use crate::formula::FormulaBuilder;
-use crate::ir::{Alu, Builder, Dim, Op, Resource, ResourceKind, Rewrite, Scalar, Shader, Src};
+use crate::ir::{
+    Alu, Builder, Dim, ImageShape, NumClass, Op, Resource, ResourceKind, Rewrite, Scalar, Shader,
+    Src,
+};
 
 /// Entries that an instruction's slot field, or a table's count field, can name.
 const MAX_SLOTS: u32 = 255;
@@ -81,7 +84,7 @@ pub(crate) struct Tables<'a> {
     least_sizes: BTreeMap<Descriptor, u32>,
     /// The attributes that follow the images.
     attributes: Vec<Attribute>,
-    texture_dims: FxHashMap<(u32, u32), Dim>,
+    texture_shapes: FxHashMap<(u32, u32), ImageShape>,
     chroma_planes: Vec<(u32, u8)>,
     needs_fetch_sampler: bool,
     needs_point_samplers: bool,
@@ -101,7 +104,7 @@ impl<'a> Tables<'a> {
             uniform_buffers: List::default(),
             least_sizes: BTreeMap::new(),
             attributes: Vec::new(),
-            texture_dims: FxHashMap::default(),
+            texture_shapes: FxHashMap::default(),
             chroma_planes: Vec::new(),
             needs_fetch_sampler: false,
             needs_point_samplers: false,
@@ -217,8 +220,11 @@ impl<'a> Tables<'a> {
         let fetch = self.needs_fetch_sampler.then_some(SamplerSlot::Fetch);
         let samplers = list(Kind::Sampler).map(SamplerSlot::Descriptor).chain(fetch);
         let points = list(Kind::Sampler).filter(|_| self.needs_point_samplers);
-        let dim = |Descriptor { set, binding, .. }| {
-            self.texture_dims.get(&(set, binding)).copied().unwrap_or(Dim::D2)
+        let shape = |Descriptor { set, binding, .. }| {
+            self.texture_shapes
+                .get(&(set, binding))
+                .copied()
+                .unwrap_or(ImageShape::new(Dim::D2, NumClass::Float))
         };
         let resources = Resources {
             uniform_buffers: match reads_uniforms {
@@ -227,7 +233,7 @@ impl<'a> Tables<'a> {
             },
             least_sizes: self.least_sizes.clone().into_iter().collect(),
             textures: list(Kind::Texture).collect(),
-            texture_dims: list(Kind::Texture).map(dim).collect(),
+            texture_shapes: list(Kind::Texture).map(shape).collect(),
             chroma_planes: self.chroma_planes.clone(),
             samplers: samplers.chain(points.map(SamplerSlot::Point)).collect(),
             may_be_anisotropic: self.may_be_anisotropic,
@@ -294,7 +300,7 @@ pub(crate) fn flatten_descriptors(shader: &mut Shader, tables: &mut Tables) -> b
             && let Op::Descriptor(id) = shader[inst.srcs[0].value].op
         {
             let Resource { set, binding, .. } = shader.resources[id.index()];
-            tables.texture_dims.insert((set, binding), tex.shape.dim);
+            tables.texture_shapes.insert((set, binding), tex.shape);
         }
     }
     let is_descriptor = |op: &Op| matches!(op, Op::Descriptor(_));

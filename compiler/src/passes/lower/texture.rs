@@ -55,7 +55,9 @@ pub(crate) fn lower_textures(shader: &mut Shader, tables: &mut Tables) -> bool {
                     Scalar::I32,
                 );
                 let accessed = lod::accessed(b, clamped, levels, modes);
-                b.vec(&[accessed, computed])
+                // A null descriptor has no levels, and gives zeros.
+                let (exists, both) = (b.alu_imm(Alu::INe, levels, 0), b.vec(&[accessed, computed]));
+                b.zero_unless(exists, both)
             }
             (TexOp::Gather, Some(coord), Some(sampler)) if tex.shape.dim == Dim::Cube => {
                 gather_from_cube(b, tables, inst, (tex, srcs), (coord, sampler))

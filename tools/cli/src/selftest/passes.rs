@@ -75,9 +75,18 @@ pub(super) fn occlusion_counter(gpu: &Gpu) -> Reading {
 
 /// Two and then four targets of 128 bits, with four samples.
 pub(super) fn small_tiles(gpu: &Gpu) -> Reading {
+    wide_targets(gpu, &[2, 4])
+}
+
+/// Six and then eight such targets.
+pub(super) fn full_tile_buffer(gpu: &Gpu) -> Reading {
+    wide_targets(gpu, &[6, 8])
+}
+
+fn wide_targets(gpu: &Gpu, counts: &[u32]) -> Reading {
     let (vertex, fragment) = (spirv!("cover.vert"), spirv!("targets.frag"));
     let (mut words, mut expected) = (Vec::new(), Vec::new());
-    for count in [2, 4] {
+    for &count in counts {
         let images: Vec<_> = (0..count).map(|_| rig::multisampled(gpu, rig::WORDS)).collect();
         let attachments: Vec<_> = images.iter().map(|image| (image, BLACK)).collect();
         rig::draw(gpu, &attachments, GraphicsDesc::new(vertex, fragment), &[], &[[0.0; 5]]);
@@ -87,6 +96,31 @@ pub(super) fn small_tiles(gpu: &Gpu) -> Reading {
         }
     }
     Reading::exact(words, expected)
+}
+
+/// Each of 28 attributes goes to a varying of its own, and the fragment shader weighs them all.
+pub(super) fn many_inputs(gpu: &Gpu) -> Reading {
+    const COUNT: u32 = 28;
+    let format = vk::Format::R32G32B32A32_UINT;
+    let attribute = |location| vk::VertexInputAttributeDescription {
+        location,
+        binding: 0,
+        format,
+        offset: 16 * location,
+    };
+    let attributes = Vec::from_iter((0..COUNT).map(attribute));
+    let (vertex, fragment) = (spirv!("many.vert"), spirv!("many.frag"));
+    let desc = GraphicsDesc {
+        vertex_buffers: &[vk::VertexInputBindingDescription::default()],
+        attributes: &attributes,
+        ..GraphicsDesc::new(vertex, fragment)
+    };
+    let (image, words) = (rig::target(gpu, rig::WORDS), rig::noise(4 * COUNT as usize));
+    rig::draw_from(gpu, &image, desc, &words, 3);
+    let weigh =
+        |lane| words.chunks(4).fold(0_u32, |sum, it| sum.wrapping_mul(3).wrapping_add(it[lane]));
+    let expected = rig::pixels().flat_map(|_| [0, 1, 2, 3].map(weigh));
+    Reading::exact(gpu.download::<u32>(&image, 0), expected)
 }
 
 /// Two of the four samples are drawn, and only their mean leaves the tile.

@@ -94,6 +94,8 @@ pub(super) const PROBES: &[Probe] = &[
     assumption("strided-images", passes::strided_images, "Vertex buffers read as images").or("wholerange"),
     assumption("occlusion-counter", passes::occlusion_counter, "Precise occlusion queries"),
     assumption("small-tiles", passes::small_tiles, "Tiles of under 64 pixels").on(Arch::V5),
+    assumption("full-tile-buffer", passes::full_tile_buffer, "Tiles that take over half the tile buffer").on(Arch::V5),
+    assumption("many-inputs", passes::many_inputs, "Over 16 attributes, and over 16 varyings").or("fewinputs"),
     assumption("tile-resolve", passes::tile_resolve, "Samples averaged on write-back").on(Arch::V5).or("storesamples"),
     assumption("depth-clamp", passes::depth_clamp, "Primitives beyond the near and far planes"),
     assumption("linear-depth", passes::linear_depth, "Depth attachments that are not tiled").on(Arch::V5),
