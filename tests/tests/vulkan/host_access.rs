@@ -79,7 +79,7 @@ fn the_host_copies_a_box_of_a_tiled_image_both_ways() {
     }];
     let info = vk::CopyImageToMemoryInfoEXT::default().src_image_layout(vk::ImageLayout::GENERAL);
     unsafe { host.copy_image_to_memory(&info.src_image(image.raw).regions(&read)).unwrap() };
-    let texel = |n| if n % 60 < 50 { 70 * (n / 60 + 9) + n % 60 + 5 } else { 0 };
+    let texel = |n: u32| if n % 60 < 50 { 70 * (n / 60 + 9) + n % 60 + 5 } else { 0 };
     assert_eq!(rows, Vec::from_iter((0..60 * 45).map(texel)));
 
     rows.iter_mut().for_each(|texel| *texel = !*texel);

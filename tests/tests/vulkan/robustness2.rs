@@ -92,7 +92,8 @@ fn null_descriptors_give_zeros_and_drop_stores() {
     let target = gpu.image(ImageDesc::target(vk::Format::R8_UNORM, 1, 1));
     let pass = gpu.pass(&[(&target, Load::Color([0.0; 4]))]);
     let (vertex, fragment) = (shader::glsl("vert", COVER), shader::glsl("frag", body));
-    let draw = gpu.graphics_pipeline(&pass, bindings, GraphicsDesc::new(&vertex, &fragment));
+    let desc = GraphicsDesc { target: Default::default(), ..GraphicsDesc::new(&vertex, &fragment) };
+    let draw = gpu.graphics_pipeline(&pass, bindings, desc);
     let compute = gpu.compute_pipeline(&shader::glsl("comp", body), bindings);
     let sums = || {
         [compute, draw].map(|pipeline| {
