@@ -3,7 +3,7 @@ extends Node3D
 
 
 func _ready() -> void:
-	add_sky()
+	var environment := add_sky()
 	add_lights()
 	var ground := PlaneMesh.new()
 	ground.size = Vector2(9, 9)
@@ -18,6 +18,8 @@ func _ready() -> void:
 	add_child(camera)
 	camera.look_at_from_position(Vector3(1, 2.2, 4), Vector3(0, 0.5, 0))
 
+	if "--effects" in OS.get_cmdline_user_args():
+		add_effects(environment)
 	if "--keep-drawing" in OS.get_cmdline_user_args():
 		return
 	for frame in 3:
@@ -27,7 +29,7 @@ func _ready() -> void:
 	print("The scene is drawn")
 
 
-func add_sky() -> void:
+func add_sky() -> Environment:
 	var world := WorldEnvironment.new()
 	world.environment = Environment.new()
 	world.environment.background_mode = Environment.BG_SKY
@@ -36,6 +38,22 @@ func add_sky() -> void:
 	world.environment.sky.process_mode = Sky.PROCESS_MODE_QUALITY
 	world.environment.sky.sky_material = ProceduralSkyMaterial.new()
 	add_child(world)
+	return world.environment
+
+
+# Multisampling, and what only Forward+ has: occlusion and reflections in screen space.
+func add_effects(environment: Environment) -> void:
+	get_viewport().msaa_3d = Viewport.MSAA_4X
+	environment.ssao_enabled = true
+	environment.ssao_intensity = 4
+	environment.ssr_enabled = true
+	environment.glow_enabled = true
+	environment.glow_bloom = 0.2
+	var mirror := CylinderMesh.new()
+	mirror.top_radius = 1.1
+	mirror.bottom_radius = 1.1
+	mirror.height = 0.04
+	add_solid(mirror, Vector3(-0.7, 0.02, 1.2), Color(0.8, 0.8, 0.9), 1.0, 0.05)
 
 
 func add_lights() -> void:
@@ -52,11 +70,11 @@ func add_lights() -> void:
 		add_child(light)
 
 
-func add_solid(mesh: Mesh, place: Vector3, color: Color, metallic: float) -> void:
+func add_solid(mesh: Mesh, place: Vector3, color: Color, metallic: float, roughness := 0.4) -> void:
 	var material := StandardMaterial3D.new()
 	material.albedo_color = color
 	material.metallic = metallic
-	material.roughness = 0.4
+	material.roughness = roughness
 	var solid := MeshInstance3D.new()
 	solid.mesh = mesh
 	solid.material_override = material

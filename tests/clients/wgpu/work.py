@@ -17,12 +17,46 @@ from wgpu.backends.wgpu_native.extras import set_instance_extras
 ORDER = 48
 WIDTH, HEIGHT = 320, 240
 SAMPLES = 4
+# Those of WebGPU, which a Rust program gets from `Limits::default()`. This package would otherwise
+# ask for whatever the adapter has.
+DEFAULT_LIMITS = {
+    "max-texture-dimension-1d": 8192,
+    "max-texture-dimension-2d": 8192,
+    "max-texture-dimension-3d": 2048,
+    "max-texture-array-layers": 256,
+    "max-bind-groups": 4,
+    "max-bindings-per-bind-group": 1000,
+    "max-dynamic-uniform-buffers-per-pipeline-layout": 8,
+    "max-dynamic-storage-buffers-per-pipeline-layout": 4,
+    "max-sampled-textures-per-shader-stage": 16,
+    "max-samplers-per-shader-stage": 16,
+    "max-storage-buffers-per-shader-stage": 8,
+    "max-storage-textures-per-shader-stage": 4,
+    "max-uniform-buffers-per-shader-stage": 12,
+    "max-uniform-buffer-binding-size": 64 << 10,
+    "max-storage-buffer-binding-size": 128 << 20,
+    "max-buffer-size": 256 << 20,
+    "max-vertex-buffers": 8,
+    "max-vertex-attributes": 16,
+    "max-vertex-buffer-array-stride": 2048,
+    "max-inter-stage-shader-variables": 16,
+    "max-color-attachments": 8,
+    "max-color-attachment-bytes-per-sample": 32,
+    "max-compute-workgroup-storage-size": 16 << 10,
+    "max-compute-invocations-per-workgroup": 256,
+    "max-compute-workgroup-size-x": 256,
+    "max-compute-workgroup-size-y": 256,
+    "max-compute-workgroup-size-z": 64,
+    "max-compute-workgroups-per-dimension": 65535,
+    "min-uniform-buffer-offset-alignment": 256,
+    "min-storage-buffer-offset-alignment": 256,
+}
 
 
 def open_device() -> wgpu.GPUDevice:
     # wgpu hides a driver whose conformance version is zero unless it is asked not to.
     set_instance_extras(backends=["Vulkan"], flags=["AllowUnderlyingNoncompliantAdapter"])
-    return wgpu.gpu.request_adapter_sync().request_device_sync()
+    return wgpu.gpu.request_adapter_sync().request_device_sync(required_limits=DEFAULT_LIMITS)
 
 
 def shader(device: wgpu.GPUDevice, name: str) -> wgpu.GPUShaderModule:

@@ -104,11 +104,17 @@ impl Checker {
 
     /// The client writes frames of RGB bytes to [`RESULT`].
     pub(super) fn frames(&mut self, name: &str, launch: &Launch) {
+        self.frames_like(name, launch, launch);
+    }
+
+    /// The same, where lavapipe runs `peer`.
+    pub(super) fn frames_like(&mut self, name: &str, launch: &Launch, peer: &Launch) {
         self.record(name, |checker| {
-            let frames = |driver| {
+            let frames = |launch, driver| {
                 Picture::from_frames(checker.result(name, launch, driver)?.as_chunks().0.to_vec())
             };
-            let (reference, ours) = (frames(Driver::Lavapipe)?, frames(Driver::Embla)?);
+            let (reference, ours) =
+                (frames(peer, Driver::Lavapipe)?, frames(launch, Driver::Embla)?);
             checker.compare(name, ours, &reference)
         });
     }
@@ -134,10 +140,33 @@ impl Checker {
     pub(super) fn animation(&mut self, name: &str, launch: &Launch) {
         self.record(name, |checker| {
             let ours = checker.watch((name, launch, Driver::Embla), "", |_, _| true)?;
-            let reference = checker.watch((name, launch, Driver::Lavapipe), "", |picture, _| {
-                picture.difference(&ours) < SAME_FRAME
-            })?;
-            checker.compare(name, ours, &reference)
+            checker.find_frame(name, ours, launch)
+        });
+    }
+
+    /// The same, where `shoot` runs clients in its own way and gives our frame.
+    pub(super) fn screenshot(
+        &mut self,
+        name: &str,
+        shoot: impl FnOnce(&Launcher) -> Result<Picture>,
+        peer: &Launch,
+    ) {
+        self.record(name, |checker| checker.find_frame(name, shoot(&checker.launcher)?, peer));
+    }
+
+    /// The client prints a line for each of its tests to [`RESULT`]. Those that end in `success` where
+    /// lavapipe runs `peer` must here too.
+    pub(super) fn successes(&mut self, name: &str, launch: &Launch, peer: &Launch, success: &str) {
+        self.record(name, |checker| {
+            let passed = |launch, driver| -> Result<Vec<String>> {
+                let text = String::from_utf8(checker.result(name, launch, driver)?)?;
+                Ok(text.lines().filter_map(|it| it.strip_suffix(success)).map(Into::into).collect())
+            };
+            let (expected, got) = (passed(peer, Driver::Lavapipe)?, passed(launch, Driver::Embla)?);
+            ensure!(!expected.is_empty(), "nothing succeeds on lavapipe");
+            let failed = Vec::from_iter(expected.iter().filter(|test| !got.contains(test)));
+            ensure!(failed.is_empty(), "these succeed only on lavapipe: {failed:#?}");
+            Ok(format!("all {} that succeed on lavapipe", expected.len()))
         });
     }
 
@@ -194,12 +223,19 @@ impl Checker {
         }
     }
 
+    fn find_frame(&mut self, name: &str, ours: Picture, peer: &Launch) -> Result<String> {
+        ours.save(&self.launcher.output.join(format!("{name}.png")))?;
+        let is_same = |picture: &Picture, _| picture.difference(&ours) < SAME_FRAME;
+        let reference = self.watch((name, peer, Driver::Lavapipe), "", is_same)?;
+        self.compare(name, ours, &reference)
+    }
+
     fn compare(&mut self, name: &str, ours: Picture, reference: &Picture) -> Result<String> {
         ours.save(&self.launcher.output.join(format!("{name}.png")))?;
         reference.save(&self.launcher.output.join(format!("{name}.reference.png")))?;
-        ensure!(!reference.is_black(), "lavapipe's picture is black");
+        ensure!(!reference.is_black(), "the reference's picture is black");
         let difference = ours.difference(reference);
-        let verdict = format!("{difference:.2}% of the pixels differ from lavapipe's");
+        let verdict = format!("{difference:.2}% of the pixels differ from the reference's");
         ensure!(difference < MOST_DIFFERENT, verdict);
         self.pictures.insert(name.to_owned(), ours);
         Ok(verdict)

@@ -2,8 +2,9 @@
 
 use anyhow::Result;
 
+use super::INTERFACES;
 use super::check::{Checker, RESULT};
-use super::install::{self, BOOKWORM, TRIXIE};
+use super::install::{self, BOOKWORM, Suite, TRIXIE};
 use super::launch::Launch;
 use super::picture::{HEIGHT, WIDTH};
 
@@ -28,17 +29,23 @@ pub(super) fn wgpu(checker: &mut Checker) -> Result<()> {
 pub(super) fn ffmpeg(checker: &mut Checker) -> Result<()> {
     let scale = format!("libplacebo=w={WIDTH}:h={HEIGHT}:format=rgba");
     let up = format!("hwupload,{scale}:upscaler=ewa_lanczos,hwdownload");
-    // FFmpeg 7's `hwupload` insists on cached memory, so there libplacebo moves the frames.
-    let down = format!("libplacebo=format=rgba,format=vulkan,{scale}:downscaler=mitchell");
-    for (name, suite, source, filters) in [
-        ("ffmpeg-5", BOOKWORM, "s=160x120,format=yuv420p", up),
-        ("ffmpeg-7", TRIXIE, "s=480x360,format=nv12", down),
-    ] {
-        let ffmpeg = Launch::new(suite.install()?.program("bin/ffmpeg")).words(&format!(
+    let ffmpeg = |suite: Suite, source: &str, filters: &str| -> Result<Launch> {
+        Ok(Launch::new(suite.install()?.program("bin/ffmpeg")).words(&format!(
             "-init_hw_device vulkan -f lavfi -i testsrc2={source} -vf {filters},format=rgba \
              -frames:v 3 -f rawvideo -pix_fmt rgb24 {RESULT}"
-        ));
-        checker.frames(name, &ffmpeg);
+        )))
+    };
+    checker.frames("ffmpeg-5", &ffmpeg(BOOKWORM, "s=160x120,format=yuv420p", &up)?);
+
+    // FFmpeg 7 uploads through cached memory. Its `hwdownload` copies the wrong way
+    // (`copy_buffer_data` in `hwcontext_vulkan.c`), so libplacebo brings the frames back.
+    let (source, down) = ("s=480x360,format=nv12", format!("{scale}:downscaler=mitchell"));
+    let ours = ffmpeg(TRIXIE, source, &format!("hwupload,{down}"))?;
+    // On lavapipe, `hwupload` gives other pixels in each run.
+    let peer = ffmpeg(TRIXIE, source, &down)?;
+    for interface in INTERFACES {
+        let ours = ours.clone().env("EMBLA_SIM_INTERFACE", interface);
+        checker.frames_like(&format!("ffmpeg-7-{interface}"), &ours, &peer);
     }
     Ok(())
 }

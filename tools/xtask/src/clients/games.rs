@@ -15,7 +15,7 @@ fn size() -> String {
 }
 
 pub(super) fn godot(checker: &mut Checker) -> Result<()> {
-    let godot = windowed::godot_scene()?.option("--resolution", size());
+    let godot = windowed::godot_scene("mobile")?.option("--resolution", size());
     checker.submits("godot-720p", &godot.words("-- --keep-drawing"));
     Ok(())
 }

@@ -4,14 +4,14 @@
 use std::env::consts::ARCH;
 use std::ffi::OsString;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
 
 use crate::debian::PrivateApt;
 use crate::process::Run;
-use crate::{python, workspace};
+use crate::{needs, python, workspace};
 
 pub(super) struct Suite {
     name: &'static str,
@@ -53,6 +53,17 @@ pub(super) const NETWORKS: Suite = Suite {
     packages: &["espeak-ng", "libggml0-backend-vulkan", "llama.cpp-tools", "whisper.cpp-tools"],
 };
 
+pub(super) const DESKTOP: Suite = Suite {
+    name: "trixie",
+    folder: "desktop",
+    packages: &["chromium", "grim", "sway", "vulkan-tools"],
+};
+pub(super) const ZINK: Suite = Suite {
+    name: "sid",
+    folder: "zink",
+    packages: &["glmark2-es2-x11", "glmark2-x11", "libegl-mesa0", "libegl1", "libgl1", "libgles2"],
+};
+
 /// ncnn also asks for what its model zoo needs, which is left out.
 const PYTHON_PACKAGES: [&str; 7] =
     ["--no-deps", "cffi", "ncnn", "numpy", "pycparser", "rendercanvas", "wgpu"];
@@ -62,6 +73,8 @@ pub(super) struct Installed {
     /// `None` for a program that uses the system's libraries.
     pub(super) root: Option<Root>,
     pub(super) program: PathBuf,
+    /// It sees its suite as `/usr`, and has no network.
+    pub(super) is_boxed: bool,
 }
 
 /// An unpacked suite.
@@ -90,12 +103,28 @@ impl Suite {
 
 pub(super) fn python() -> Result<Installed> {
     let programs = python::environment("clients/python", &PYTHON_PACKAGES)?;
-    Ok(Installed { root: None, program: programs.join("python") })
+    Ok(Installed { root: None, program: programs.join("python"), is_boxed: false })
 }
 
 impl Root {
     pub(super) fn program(&self, path: &str) -> Installed {
-        Installed { root: Some(self.clone()), program: self.usr(path) }
+        Installed { root: Some(self.clone()), program: self.usr(path), is_boxed: false }
+    }
+
+    /// For a program that starts others, or that finds its files only in `/usr`.
+    pub(super) fn boxed(&self, path: &str) -> Result<Installed> {
+        needs::install(&[needs::program("bubblewrap", "bwrap")])?;
+        let program = Path::new("/usr").join(path);
+        Ok(Installed { root: Some(self.clone()), program, is_boxed: true })
+    }
+
+    /// Makes the box, and takes a program and its arguments next. All in it end when it does.
+    pub(super) fn bubblewrap(&self) -> Vec<OsString> {
+        let words =
+            "bwrap --unshare-net --unshare-pid --die-with-parent --dev-bind / / --proc /proc";
+        let mut line = Vec::from_iter(words.split(' ').map(OsString::from));
+        line.extend(["--ro-bind".into(), self.usr("").into(), "/usr".into()]);
+        line
     }
 
     pub(super) fn usr(&self, path: &str) -> PathBuf {

@@ -15,8 +15,11 @@ use super::install::Installed;
 use crate::workspace;
 
 const TIME_LIMIT: Duration = Duration::from_secs(180);
+const POLL: Duration = Duration::from_millis(50);
 /// What Embla logs when a program makes a device.
 const DEVICE: &str = "embla: info: a device on the ";
+/// What a fixture prints when it has found a fault.
+const FAILURE: &str = "The check failed: ";
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Driver {
@@ -38,11 +41,14 @@ pub(super) struct Launch {
     pub(super) time_limit: Duration,
     is_offline: bool,
     prints_result: bool,
+    is_on_shim: bool,
+    /// What its log must have on Embla.
+    signs: Vec<&'static str>,
 }
 
 impl Launch {
     pub(super) fn new(installed: Installed) -> Self {
-        let (arguments, variables) = Default::default();
+        let (arguments, variables, signs) = Default::default();
         Self {
             installed,
             arguments,
@@ -53,6 +59,8 @@ impl Launch {
             time_limit: TIME_LIMIT,
             is_offline: false,
             prints_result: false,
+            is_on_shim: false,
+            signs,
         }
     }
 
@@ -91,13 +99,24 @@ impl Launch {
         Self { prints_result: true, ..self }
     }
 
+    /// Gives it a render node, which is always the model of a T860.
+    pub(super) fn on_shim(self) -> Self {
+        Self { is_on_shim: true, ..self }
+    }
+
+    /// On Embla it must log this, which shows that it took the path in question.
+    pub(super) fn logging(mut self, sign: &'static str) -> Self {
+        self.signs.push(sign);
+        self
+    }
+
     fn command_line(&self) -> Result<Vec<OsString>> {
         let mut line = Vec::new();
         if self.is_offline {
             line.extend(["unshare", "--map-current-user", "--net"].map(OsString::from));
         }
         if let Some(root) = &self.installed.root {
-            line.extend(root.linker()?);
+            line.extend(if self.installed.is_boxed { root.bubblewrap() } else { root.linker()? });
         }
         line.extend(self.preload.iter().flat_map(|library| ["--preload".into(), library.into()]));
         line.push(self.installed.program.clone().into());
@@ -108,6 +127,7 @@ impl Launch {
 
 pub(super) struct Launcher {
     pub(super) embla: PathBuf,
+    pub(super) shim: PathBuf,
     pub(super) gpu: Option<String>,
     pub(super) output: PathBuf,
 }
@@ -132,7 +152,11 @@ impl Launcher {
         command.env_clear().envs(env::var_os("PATH").map(|path| ("PATH", path)));
         let log = if driver == Driver::Embla {
             let _ = fs::remove_file(&usage);
-            command.arg("run").args(self.gpu.iter().flat_map(|gpu| ["--gpu", gpu]));
+            command.arg("run");
+            match launch.is_on_shim {
+                true => command.env("LD_PRELOAD", &self.shim),
+                false => command.args(self.gpu.iter().flat_map(|gpu| ["--gpu", gpu])),
+            };
             command.arg("--").args(&line).env("EMBLA_LOG", "info").env("EMBLA_SIM_USAGE", &usage);
             command.envs(env::var_os("EMBLA_DEBUG").map(|switches| ("EMBLA_DEBUG", switches)));
             let shaders = self.output.join("shaders").join(name);
@@ -162,7 +186,8 @@ impl Launcher {
         command.stdin(Stdio::null()).stdout(printed).stderr(file);
         let child = command.spawn().with_context(|| format!("cannot start {command:?}"))?;
         let usage = (driver == Driver::Embla).then_some(usage);
-        Ok(Running { child, home, log, usage, deadline: Instant::now() + launch.time_limit })
+        let deadline = Instant::now() + launch.time_limit;
+        Ok(Running { child, home, log, usage, deadline, launch: launch.clone() })
     }
 }
 
@@ -174,6 +199,7 @@ pub(super) struct Running {
     /// Only on Embla.
     usage: Option<PathBuf>,
     deadline: Instant,
+    launch: Launch,
 }
 
 impl Running {
@@ -181,13 +207,20 @@ impl Running {
         Ok(String::from_utf8_lossy(&fs::read(&self.log)?).into_owned())
     }
 
+    pub(super) fn home(&self) -> &Path {
+        self.home.path()
+    }
+
     /// A file that the client left in its home folder.
     pub(super) fn read(&self, name: impl AsRef<Path>) -> Result<Vec<u8>> {
         fs::read(self.home.path().join(name)).with_context(|| self.blame("left no result"))
     }
 
-    /// Fails if the client has crashed, or has taken too long.
+    /// Fails if the client has crashed, has found a fault, or has taken too long.
     pub(super) fn has_ended(&mut self) -> Result<bool> {
+        if let Some((_, fault)) = self.log()?.split_once(FAILURE) {
+            bail!(self.blame(&format!("says {:?}", fault.lines().next().unwrap_or_default())));
+        }
         ensure!(Instant::now() < self.deadline, self.blame("took too long"));
         match self.child.try_wait()? {
             Some(status) if !status.success() => bail!(self.blame(&format!("ended with {status}"))),
@@ -195,9 +228,18 @@ impl Running {
         }
     }
 
+    /// Waits until something holds of a client that keeps running.
+    pub(super) fn until(&mut self, mut holds: impl FnMut(&Self) -> Result<bool>) -> Result<()> {
+        while !holds(self)? {
+            ensure!(!self.has_ended()?, self.blame("ended early"));
+            thread::sleep(POLL);
+        }
+        Ok(())
+    }
+
     pub(super) fn finish(mut self) -> Result<Self> {
         while !self.has_ended()? {
-            thread::sleep(Duration::from_millis(50));
+            thread::sleep(POLL);
         }
         self.check_driver()?;
         Ok(self)
@@ -209,7 +251,11 @@ impl Running {
         let log = self.log()?;
         ensure!(!log.contains("embla: error"), self.blame("made Embla report an error"));
         let (_, rest) = log.split_once(DEVICE).with_context(|| self.blame("made no device"))?;
-        let is_model = rest.lines().next().is_some_and(|name| name.ends_with("(model)"));
+        for sign in &self.launch.signs {
+            ensure!(log.contains(sign), self.blame(&format!("did not log {sign:?}")));
+        }
+        let is_model = self.launch.is_on_shim
+            || rest.lines().next().is_some_and(|name| name.ends_with("(model)"));
         let ran_jobs = fs::metadata(usage).is_ok_and(|record| record.len() > 0);
         ensure!(ran_jobs || !is_model, self.blame("ran no job on the model"));
         Ok(())

@@ -2,6 +2,7 @@
 
 mod check;
 mod compute;
+mod desktop;
 mod gamecube;
 mod games;
 mod install;
@@ -28,6 +29,9 @@ use crate::workspace::{self, Binaries};
 /// The checks whose pictures make up `sheet.png`, row by row.
 const SHEET: [[&str; 3]; 2] =
     [["godot", "dolphin", "retroarch-shader"], ["wgpu-frame", "mpv-gpu-next", "gtk-rotated_text"]];
+
+/// The model's kernel interfaces, with cached buffers and without.
+const INTERFACES: [&str; 2] = ["1.6", "1.2"];
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
@@ -64,10 +68,14 @@ enum Client {
     Retroarch,
     Dolphin,
     Godot,
+    GodotForward,
     #[value(name = "godot-720p")]
     Godot720p,
     Supertuxkart,
     Warzone,
+    Chromium,
+    Sway,
+    Zink,
 }
 
 /// The folder in which each check has saved its pipelines. The clients that make the most kinds are
@@ -97,6 +105,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     let output = workspace::make_folder(workspace::target().join("clients"))?;
     let launcher = Launcher {
         embla: options.binaries.get(workspace::EMBLA)?,
+        shim: options.binaries.get(workspace::SHIM)?,
         gpu: options.gpu.clone(),
         output: output.clone(),
     };
@@ -123,9 +132,13 @@ pub(crate) fn run(options: &Options) -> Result<()> {
             Client::Retroarch => windowed::retroarch,
             Client::Dolphin => windowed::dolphin,
             Client::Godot => windowed::godot,
+            Client::GodotForward => windowed::godot_forward,
             Client::Godot720p => games::godot,
             Client::Supertuxkart => games::supertuxkart,
             Client::Warzone => games::warzone,
+            Client::Chromium => desktop::chromium,
+            Client::Sway => desktop::sway,
+            Client::Zink => desktop::zink,
         };
         check(&mut checker)?;
     }

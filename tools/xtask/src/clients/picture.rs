@@ -41,6 +41,11 @@ impl Picture {
         self.pixels.iter().all(|&pixel| pixel == [0; 3])
     }
 
+    /// Whether it has one colour.
+    pub(super) fn is_plain(&self) -> bool {
+        self.pixels.iter().all(|pixel| *pixel == self.pixels[0])
+    }
+
     /// The percentage of pixels that disagree.
     pub(super) fn difference(&self, other: &Self) -> f64 {
         if self.pixels.len() != other.pixels.len() {

@@ -116,14 +116,19 @@ pub(super) fn dolphin(checker: &mut Checker) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn godot_scene() -> Result<Launch> {
-    Ok(Launch::new(SID.install()?.program("bin/godot")).fixtures("godot").words(
-        "--path . --rendering-driver vulkan --rendering-method mobile --display-driver x11 \
-         --audio-driver Dummy",
-    ))
+pub(super) fn godot_scene(renderer: &str) -> Result<Launch> {
+    let godot = Launch::new(SID.install()?.program("bin/godot")).fixtures("godot");
+    let godot = godot.words("--path . --rendering-driver vulkan --display-driver x11");
+    Ok(godot.words("--audio-driver Dummy").option("--rendering-method", renderer))
 }
 
 pub(super) fn godot(checker: &mut Checker) -> Result<()> {
-    checker.window("godot", &godot_scene()?, "The scene is drawn");
+    checker.window("godot", &godot_scene("mobile")?, "The scene is drawn");
+    Ok(())
+}
+
+pub(super) fn godot_forward(checker: &mut Checker) -> Result<()> {
+    let godot = godot_scene("forward_plus")?.words("-- --effects").logging("Forward+");
+    checker.window("godot-forward", &godot, "The scene is drawn");
     Ok(())
 }
