@@ -176,7 +176,8 @@ unsafe fn apply(
                 view: (ty != Type::SAMPLER)
                     .then(|| ImageView::borrow_optional(info.image_view))
                     .flatten(),
-                sampler: takes_sampler.then(|| Sampler::borrow(info.sampler)),
+                // Vulkan wants a sampler even beside a null view, but Zink writes none.
+                sampler: takes_sampler.then(|| Sampler::borrow_optional(info.sampler)).flatten(),
             }
         }
     };

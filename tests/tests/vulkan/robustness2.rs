@@ -116,6 +116,20 @@ fn null_descriptors_give_zeros_and_drop_stores() {
 }
 
 #[test]
+fn a_null_view_may_come_with_a_null_sampler() {
+    let source = "#version 450
+        layout(binding = 0) uniform usampler2D image;
+        layout(binding = 1) buffer Out { uvec4 texel; };
+        void main() { texel = textureLod(image, vec2(0.5), 0.0); }";
+    // Vulkan forbids it.
+    let gpu = Gpu::new(Config { validation: false, ..Config::default() });
+    let texel = gpu.storage_buffer(&[7_u32; 4]);
+    let nothing = Texture(vk::ImageView::null(), vk::Sampler::null());
+    gpu.dispatch(&shader::glsl("comp", source), &[nothing, Storage(texel)], [1; 3]);
+    assert_eq!(texel.read::<u32>(), [0; 4]);
+}
+
+#[test]
 fn indices_beyond_their_buffer_are_zero() {
     let vertex = "#version 450
         void main() {
