@@ -144,6 +144,7 @@ impl QueryCopy {
     /// Holds every byte that it writes: at most two 64-bit words for each query.
     pub(crate) fn writes(&self) -> GpuRange {
         let further = self.queries.len().saturating_sub(1) as u64;
-        self.dst.range(0, self.stride.saturating_mul(further).saturating_add(16))
+        let words = self.dst.range(0, self.stride.saturating_mul(further).saturating_add(16));
+        self.dst.memory.written_back(words)
     }
 }

@@ -116,9 +116,16 @@ impl<'a> HostCopy<'a> {
         }
     }
 
+    /// From the box's first row to its last. Cached memory is flushed over all of this.
     fn memory_range(&self) -> Range<u64> {
-        let Level { offset, sample_stride, .. } = self.level;
-        offset..offset + u64::from(self.slices) * u64::from(sample_stride)
+        let Level { offset, tile_shift, row_stride, sample_stride, .. } = self.level;
+        let at = |slice: u32, row: u32| {
+            offset
+                + u64::from(slice) * u64::from(sample_stride)
+                + u64::from(row) * u64::from(row_stride)
+        };
+        let end = self.rect.max[1].div_ceil(1 << tile_shift);
+        at(0, self.rect.min[1] >> tile_shift)..at(self.slices.saturating_sub(1), end)
     }
 
     /// The runs of the image's bytes that hold the box: tiles, or the rows of a linear image.

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use ash::vk;
 use embla_compiler::abi::Preload;
 use embla_hw::GpuVa;
-use embla_winsys::{Bo, BoFlags, BoInfo, Errno, Mapping};
+use embla_winsys::{Bo, BoFlags, BoInfo, CACHE_LINE_BYTES, Errno, Mapping};
 
 use super::address_map::AddressMap;
 use super::device::Device;
@@ -180,6 +180,12 @@ impl Memory {
         self.access(bytes.end, visit)?;
         self.start_epoch();
         self.flush(bytes)
+    }
+
+    /// The bytes that the CPU may store when it writes to `range`. The GPU must not be writing them.
+    pub(crate) fn written_back(&self, range: GpuRange) -> GpuRange {
+        let line = if self.is_cached { CACHE_LINE_BYTES.into() } else { 1 };
+        GpuRange::between(range.va.align_down(line), range.end().align_up(line))
     }
 
     pub(crate) fn flush(&self, bytes: Range<u64>) -> Result<()> {
