@@ -10,17 +10,32 @@ fn config(device_extensions: &'static [&'static std::ffi::CStr]) -> Config {
     Config { api_version: vk::API_VERSION_1_2, device_extensions, ..Config::default() }
 }
 
-/// FFmpeg 7 calls these without looking at the device's version.
+/// `ash` has the commands of Vulkan 1.4 only under their extensions' names, and so has the driver.
 #[test]
 fn the_commands_of_the_version_that_the_application_asked_for_are_found() {
-    for (api_version, expected) in [(vk::API_VERSION_1_2, false), (vk::API_VERSION_1_3, true)] {
+    let commands = [
+        (3, c"vkCmdPipelineBarrier2"),
+        (3, c"vkQueueSubmit2"),
+        (3, c"vkCmdBeginRendering"),
+        (4, c"vkCmdBindIndexBuffer2"),
+        (4, c"vkCmdPushDescriptorSet"),
+        (4, c"vkCmdPushDescriptorSet2"),
+        (4, c"vkCmdSetLineStipple"),
+        (4, c"vkCopyMemoryToImage"),
+        (4, c"vkGetImageSubresourceLayout2"),
+    ];
+    for minor in 2..=4 {
+        let api_version = vk::make_api_version(0, 1, minor, 0);
         // The layer would answer with its own functions.
         let gpu = Gpu::new(Config { api_version, validation: false, ..Config::default() });
-        for name in [c"vkCmdPipelineBarrier2", c"vkQueueSubmit2", c"vkCmdBeginRendering"] {
-            let found =
-                unsafe { gpu.instance.get_device_proc_addr(gpu.device.handle(), name.as_ptr()) };
-            assert_eq!(found.is_some(), expected, "{name:?}");
+        let is_found = |name: &std::ffi::CStr| {
+            unsafe { gpu.instance.get_device_proc_addr(gpu.device.handle(), name.as_ptr()) }
+                .is_some()
+        };
+        for (since, name) in commands {
+            assert_eq!(is_found(name), minor >= since, "{name:?} in 1.{minor}");
         }
+        assert!(!is_found(c"vkCmdBindIndexBuffer2KHR"), "its extension is off");
     }
 }
 

@@ -7,10 +7,10 @@ use ash::vk::{self, ImageAspectFlags as Aspect, PrimitiveTopology as Topology};
 use super::format::Format;
 use super::settings::settings;
 
-/// Slots are the four colour locations, and then these two.
-pub(super) const DEPTH: usize = 4;
-pub(super) const STENCIL: usize = 5;
-pub(super) const SLOTS: usize = 6;
+/// Slots are the eight colour locations, and then these two.
+pub(super) const DEPTH: usize = 8;
+pub(super) const STENCIL: usize = DEPTH + 1;
+pub(super) const SLOTS: usize = DEPTH + 2;
 
 /// What multisampled attachments start with, since no buffer can be copied to them.
 pub(super) const BACKGROUND: [f32; 4] = [0.8125, 0.1875, 0.5625, 0.3125];
@@ -29,7 +29,7 @@ settings! {
         size: [i32; 2] = [0; 2],
         samples: usize = 1,
         linear_tiling: bool = false,
-        colors: [Option<vk::Format>; 4] = [None; 4],
+        colors: [Option<vk::Format>; DEPTH] = [None; DEPTH],
         depth_stencil: Option<vk::Format> = None,
         /// The slot of an aspect that the passes leave out.
         unattached: Option<usize> = None,
@@ -73,7 +73,7 @@ pub(super) enum Step {
 pub(super) struct Draw {
     pub shaders: Shaders,
     pub fixed: Fixed,
-    pub blends: [Blend; 4],
+    pub blends: [Blend; DEPTH],
     pub state: State,
     /// Front and back.
     pub stencil: [Stencil; 2],

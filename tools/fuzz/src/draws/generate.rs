@@ -92,7 +92,7 @@ impl Dice {
     }
 
     fn frame(&mut self, offer: &Offer) -> Frame {
-        let count = self.pick(&[0, 1, 1, 1, 1, 1, 2, 2, 3, 4, 4]).min(offer.color_targets);
+        let count = self.pick(&[0, 1, 1, 1, 1, 1, 2, 2, 3, 4, 4, 5, 7, 8]).min(offer.color_targets);
         // Each half of the cases goes to formats that programs use most, or to all alike.
         let color = |dice: &mut Self| {
             let common = offer.colors.iter().filter(|it| {
@@ -144,7 +144,8 @@ impl Dice {
         });
         for _ in 0..self.pick(&[0, 1, 1, 1, 2, 2, 2, 3, 4]) {
             if self.percent(25) {
-                let slot = self.0.usize(..SLOTS);
+                let slots = Vec::from_iter((0..frame.color_count()).chain(DEPTH..SLOTS));
+                let slot = self.pick(&slots);
                 let rect = self.maybe(70, |it| it.rect(area)).unwrap_or(area);
                 steps.push(Step::Clear { slot, rect, value: self.clear_value(slot) });
             }

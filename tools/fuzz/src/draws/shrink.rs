@@ -2,7 +2,7 @@
 
 use ash::vk;
 
-use super::case::{Case, Draw, SLOTS, Step};
+use super::case::{Case, DEPTH, Draw, SLOTS, Step};
 use super::settings::Settings;
 use super::valid::make_valid;
 
@@ -95,7 +95,7 @@ impl Candidates<'_> {
         self.plainer(|case| &mut find(case, at).fixed);
         self.plainer(|case| &mut find(case, at).state);
         self.plainer(|case| &mut find(case, at).call);
-        (0..4).for_each(|slot| self.plainer(|case| &mut find(case, at).blends[slot]));
+        (0..DEPTH).for_each(|slot| self.plainer(|case| &mut find(case, at).blends[slot]));
         (0..2).for_each(|face| self.plainer(|case| &mut find(case, at).stencil[face]));
         for nth in (0..count).filter(|&nth| draw.vertices[nth].is_some()) {
             self.plainer(|case| find(case, at).vertices[nth].get_or_insert_default());

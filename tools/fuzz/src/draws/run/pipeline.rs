@@ -100,12 +100,13 @@ pub(super) fn create(
         .stencil_test_enable(state.stencil_test)
         .front(face(stencil[0]))
         .back(face(stencil[1]));
+    let targets = attached.iter().zip(draw.blends).take(frame.color_count());
     let targets =
-        [0, 1, 2, 3].map(|i| attached[i].map(|_| target(draw.blends[i])).unwrap_or_default());
+        Vec::from_iter(targets.map(|(it, blend)| it.map(|_| target(blend)).unwrap_or_default()));
     let blend = vk::PipelineColorBlendStateCreateInfo::default()
         .logic_op_enable(fixed.logic_op.is_some())
         .logic_op(fixed.logic_op.unwrap_or_default())
-        .attachments(&targets[..frame.color_count()])
+        .attachments(&targets)
         .blend_constants(state.blend_constants);
     let dynamic = vk::PipelineDynamicStateCreateInfo::default().dynamic_states(if fixed.dynamic {
         DYNAMIC
