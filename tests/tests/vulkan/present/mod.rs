@@ -276,9 +276,10 @@ fn modes_are_compatible_and_a_list_of_them_fixes_the_number_of_images() {
 
 fn assert_present_fences_signal(gpu: &Gpu, swapchain: &Swapchain<'_>) {
     for frame in 1..=FRAMES {
-        let fence = Some(gpu.fence());
-        assert_eq!(swapchain.show_with(frame, Extras { fence, ..Default::default() }), Ok(true));
-        assert_eq!(unsafe { gpu.device.get_fence_status(fence.unwrap()) }, Ok(true));
+        let fence = gpu.fence();
+        let extras = Extras { fence: Some(fence), ..Default::default() };
+        assert_eq!(swapchain.show_with(frame, extras), Ok(true));
+        assert_eq!(unsafe { gpu.device.get_fence_status(fence) }, Ok(true));
     }
 }
 
