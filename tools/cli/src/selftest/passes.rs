@@ -99,8 +99,12 @@ fn wide_targets(gpu: &Gpu, counts: &[u32]) -> Reading {
 }
 
 /// Each of 28 attributes goes to a varying of its own, and the fragment shader weighs them all.
+/// A device that offers fewer gets 16, so the reading is the error, which is the same for both.
 pub(super) fn many_inputs(gpu: &Gpu) -> Reading {
-    const COUNT: u32 = 28;
+    let (count, vertex, fragment) = match rig::limits(gpu).max_vertex_input_attributes {
+        28.. => (28, spirv!("many.vert"), spirv!("many.frag")),
+        _ => (16, spirv!("few.vert"), spirv!("few.frag")),
+    };
     let format = vk::Format::R32G32B32A32_UINT;
     let attribute = |location| vk::VertexInputAttributeDescription {
         location,
@@ -108,19 +112,19 @@ pub(super) fn many_inputs(gpu: &Gpu) -> Reading {
         format,
         offset: 16 * location,
     };
-    let attributes = Vec::from_iter((0..COUNT).map(attribute));
-    let (vertex, fragment) = (spirv!("many.vert"), spirv!("many.frag"));
+    let attributes = Vec::from_iter((0..count).map(attribute));
     let desc = GraphicsDesc {
         vertex_buffers: &[vk::VertexInputBindingDescription::default()],
         attributes: &attributes,
         ..GraphicsDesc::new(vertex, fragment)
     };
-    let (image, words) = (rig::target(gpu, rig::WORDS), rig::noise(4 * COUNT as usize));
+    let (image, words) = (rig::target(gpu, rig::WORDS), rig::noise(4 * count as usize));
     rig::draw_from(gpu, &image, desc, &words, 3);
     let weigh =
         |lane| words.chunks(4).fold(0_u32, |sum, it| sum.wrapping_mul(3).wrapping_add(it[lane]));
-    let expected = rig::pixels().flat_map(|_| [0, 1, 2, 3].map(weigh));
-    Reading::exact(gpu.download::<u32>(&image, 0), expected)
+    let sums = gpu.download::<[u32; 4]>(&image, 0);
+    let errors = sums.iter().flat_map(|sum| [0, 1, 2, 3].map(|lane| sum[lane] ^ weigh(lane)));
+    Reading::exact(errors, rig::pixels().flat_map(|_| [0; 4]))
 }
 
 /// Two of the four samples are drawn, and only their mean leaves the tile.

@@ -40,6 +40,11 @@ pub(super) fn open() -> Gpu {
     Gpu::with_features(config, |info| info.push_next(&mut shorts).push_next(&mut narrow))
 }
 
+pub(super) fn limits(gpu: &Gpu) -> vk::PhysicalDeviceLimits {
+    // SAFETY: the physical device is one of this instance's.
+    unsafe { gpu.instance.get_physical_device_properties(gpu.physical) }.limits
+}
+
 /// Runs workgroups of a shader that reads binding 0 and writes `count` values to binding 1.
 pub(super) fn dispatch<In: Pod, Out: Pod>(
     gpu: &Gpu,

@@ -91,9 +91,10 @@ pub(super) fn filter_precision(gpu: &Gpu) -> Reading {
     let down = steps().map(|step| ([0.25, 0.5, step, 0.0], [0.0, step, 0.0, 0.0]));
     let (inputs, expected): (Vec<_>, Vec<_>) = across.chain(down).unzip();
     let texture = Texture(image.view, gpu.sampler(&trilinear));
-    // A step, and the rounding of an eight-bit result.
+    // A step of those that the device promises, and the rounding of an eight-bit result.
+    let step = 1.0 / f64::from(1 << rig::limits(gpu).mipmap_precision_bits);
     Reading::exact(look_up(gpu, spirv!("filter.comp"), texture, &inputs), expected.concat())
-        .within(1.5 / 256.0)
+        .within(step + 0.5 / 256.0)
 }
 
 /// From the middle of each face, and across an edge.
