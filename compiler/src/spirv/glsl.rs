@@ -28,8 +28,6 @@ fn direct(op: Glsl) -> Option<Alu> {
         Glsl::Log2 => Alu::FLog2,
         Glsl::Sqrt => Alu::FSqrt,
         Glsl::InverseSqrt => Alu::FRsq,
-        Glsl::FMin | Glsl::NMin => Alu::FMin,
-        Glsl::FMax | Glsl::NMax => Alu::FMax,
         Glsl::UMin => Alu::UMin,
         Glsl::UMax => Alu::UMax,
         Glsl::SMin => Alu::SMin,
@@ -105,8 +103,7 @@ impl Translator<'_> {
             self.leaf_types(pointer.map_or(self.result_type(inst)?, |pointer| pointer.pointee))?;
         let b = &mut self.b;
         let parts = if matches!(op, Glsl::Modf | Glsl::ModfStruct) {
-            let whole = b.alu(Alu::FTrunc, &[x]);
-            [b.fsub(x, whole), whole]
+            math::modf(b, x)
         } else {
             let wide = b.convert(Alu::F2F, x, Scalar::F32);
             let [significand, exponent] = math::frexp(b, wide);
@@ -168,8 +165,11 @@ fn of_floats(b: &mut Builder, op: Glsl, args: &[Src]) -> Option<Src> {
         (Glsl::Pow, [_, _]) => widened(b, args, |b, x| math::pow(b, x[0], x[1])),
         (Glsl::Exp, [_]) => widened(b, args, |b, x| math::exp(b, x[0])),
         (Glsl::Log, [_]) => widened(b, args, |b, x| math::log(b, x[0])),
+        (Glsl::FMin | Glsl::NMin, &[x, y]) => math::extreme(b, Alu::FMin, x, y),
+        (Glsl::FMax | Glsl::NMax, &[x, y]) => math::extreme(b, Alu::FMax, x, y),
         (Glsl::FClamp | Glsl::NClamp, &[x, low, high]) => {
-            clamp(b, [Alu::FMax, Alu::FMin], x, low, high)
+            let above = math::extreme(b, Alu::FMax, x, low);
+            math::extreme(b, Alu::FMin, above, high)
         }
         (Glsl::FMix, &[x, y, weight]) => math::mix(b, x, y, weight),
         (Glsl::Step, &[edge, x]) => {

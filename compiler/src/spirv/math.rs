@@ -68,10 +68,52 @@ fn one_minus_square(b: &mut Builder, x: Src) -> Src {
     b.one_minus(square)
 }
 
+/// Whether infinities, NaNs and the sign of zero matter in floats like `x`.
+fn keeps_specials(b: &Builder, x: Src) -> bool {
+    b.flags.keeps_specials || b.shader.modes.float(x.scalar()).preserve_specials
+}
+
+fn bits_of(b: &mut Builder, x: Src) -> Src {
+    b.bitcast(x, Scalar::int(x.scalar().bits()))
+}
+
+/// Whether `x` is below zero, or is a negative zero that matters.
+fn is_negative(b: &mut Builder, x: Src) -> Src {
+    if !keeps_specials(b, x) {
+        return b.alu_fimm(Alu::FLt, x, 0.0);
+    }
+    let bits = bits_of(b, x);
+    b.alu_imm(Alu::SLt, bits, 0)
+}
+
 /// `value`, negated where `sign` is below zero.
 pub(super) fn negate_below_zero(b: &mut Builder, value: Src, sign: Src) -> Src {
-    let (negative, negated) = (b.alu_fimm(Alu::FLt, sign, 0.0), b.fneg(value));
+    let (negative, negated) = (is_negative(b, sign), b.fneg(value));
     b.select(negative, negated, value)
+}
+
+/// `FMin` or `FMax`. The chip may take the two zeros for equal, so their signs are joined by hand.
+pub(super) fn extreme(b: &mut Builder, op: Alu, x: Src, y: Src) -> Src {
+    let result = b.alu(op, &[x, y]);
+    if !keeps_specials(b, x) {
+        return result;
+    }
+    let bits = [bits_of(b, x), bits_of(b, y)];
+    let joined = b.alu(if op == Alu::FMin { Alu::Or } else { Alu::And }, &bits);
+    let (are_equal, joined) = (b.alu(Alu::FEq, &[x, y]), b.bitcast(joined, x.scalar()));
+    b.select(are_equal, joined, result)
+}
+
+/// The fraction and the whole part.
+pub(super) fn modf(b: &mut Builder, x: Src) -> [Src; 2] {
+    let whole = b.alu(Alu::FTrunc, &[x]);
+    let fraction = b.fsub(x, whole);
+    if !keeps_specials(b, x) {
+        return [fraction, whole];
+    }
+    let (is_whole, zero) = (b.alu(Alu::FEq, &[x, whole]), b.float(x.ty, 0.0));
+    let zero = negate_below_zero(b, zero, x);
+    [b.select(is_whole, zero, fraction), whole]
 }
 
 pub(super) fn sign(b: &mut Builder, x: Src) -> Src {
@@ -92,8 +134,7 @@ pub(super) fn remainder(b: &mut Builder, x: Src, y: Src, round: Alu) -> Src {
 }
 
 pub(super) fn mix(b: &mut Builder, x: Src, y: Src, weight: Src) -> Src {
-    if b.flags.exact || b.flags.keeps_specials || b.shader.modes.float(x.scalar()).preserve_specials
-    {
+    if b.flags.exact || keeps_specials(b, x) {
         let rest = b.one_minus(weight);
         let (from_x, from_y) = (b.fmul(x, rest), b.fmul(y, weight));
         return b.fadd(from_x, from_y);
@@ -141,18 +182,27 @@ fn polynomial(b: &mut Builder, x: Src, coefficients: &[f64]) -> Src {
 fn first_quadrant_angle(b: &mut Builder, y: Src, x: Src) -> Src {
     /// A minimax fit of `atan(t) / t` on 0..1, in powers of `t * t`.
     const FIT: [f64; 6] = [1.0, -0.33308898, 0.19618294, -0.12251457, 0.05876973, -0.01395489];
-    let (small, large) = (b.fmin(x, y), b.fmax(x, y));
-    let ratio = b.fdiv(small, large);
+    let steep = b.flt(x, y);
+    let ratio = if keeps_specials(b, x) {
+        // A choice passes a NaN on. Two zeros or two infinities have no quotient.
+        let (small, large) = (b.select(steep, x, y), b.select(steep, y, x));
+        let (are_equal, diagonal) = (b.alu(Alu::FEq, &[x, y]), sign(b, x));
+        let ratio = b.fdiv(small, large);
+        b.select(are_equal, diagonal, ratio)
+    } else {
+        let (small, large) = (b.fmin(x, y), b.fmax(x, y));
+        b.fdiv(small, large)
+    };
     let square = b.fmul(ratio, ratio);
     let factor = polynomial(b, square, &FIT);
     let angle = b.fmul(ratio, factor);
-    let (steep, complement) = (b.flt(x, y), subtract_from(b, FRAC_PI_2, angle));
+    let complement = subtract_from(b, FRAC_PI_2, angle);
     b.select(steep, complement, angle)
 }
 
 /// `angle` mirrored into the left half of the plane where `x` is negative.
 fn mirror_below_zero(b: &mut Builder, angle: Src, x: Src) -> Src {
-    let (left, supplement) = (b.alu_fimm(Alu::FLt, x, 0.0), subtract_from(b, PI, angle));
+    let (left, supplement) = (is_negative(b, x), subtract_from(b, PI, angle));
     b.select(left, supplement, angle)
 }
 
