@@ -13,7 +13,7 @@ use super::launch::Launch;
 use crate::workspace;
 
 /// The operators of Llama- and GPT-like models, each with a pattern that picks its small cases.
-const OPERATORS: [(&str, &str); 14] = [
+const OPERATORS: [(&str, &str); 17] = [
     ("GET_ROWS", r"type=(f32|f16|q4_0|q8_0|q4_K|q6_K),n=256,m=5,r=4,be1=[17],be2=1,"),
     ("SET_ROWS", r"type_dst=(f32|f16|q8_0),.*ne=\[256,5,1,3\]"),
     ("CPY", r"type_src=f32,type_dst=(f32|f16|q8_0),ne_src=\[256,"),
@@ -31,6 +31,10 @@ const OPERATORS: [(&str, &str); 14] = [
         "MUL_MAT",
         r"type_a=(f32|f16|q[45]_[0K]|q6_K|q8_0),type_b=f32,m=16,n=(1|4|9|16),k=256,bs=\[[13],1\]",
     ),
+    // These three use subgroup operations.
+    ("FLASH_ATTN_EXT", r"hsk=(64|128),.*,kv=113,nb=(1|3|32),mask=1,sinks=0,.*type_K=(f16|q8_0),"),
+    ("CUMSUM", r"ne=\[(10|127|256|511|2047),5,4,3\]"),
+    ("TOP_K", r"ne=\[(7|27|139|1025|2049),[12],[12],[13]\],k=(1|3|7|15),"),
 ];
 
 /// Ggml rounds more than 512 rows up to a multiple of 512 and checks no bound, so it counts on
