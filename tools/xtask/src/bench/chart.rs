@@ -52,12 +52,12 @@ pub(super) fn svg(subject: &str, all: &[Series]) -> String {
 
 fn bars(series: &Series) -> Vec<Bar> {
     let measure = series.measure;
-    if let Some(target) = measure.mean {
+    if measure.mean.is_some() {
         let bar = |(later, suffix)| {
             Some(Bar {
                 label: format!("{}{suffix}", measure.title),
                 ratio: series.mean(later)?,
-                target,
+                target: measure.mean_limit(later)?,
             })
         };
         return [(false, ""), (true, ", later programs")].into_iter().filter_map(bar).collect();

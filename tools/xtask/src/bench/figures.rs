@@ -14,6 +14,8 @@ pub(super) struct Measure {
     pub(super) peer: Option<&'static str>,
     /// The highest geometric mean of the ratios that meets the target.
     pub(super) mean: Option<f64>,
+    /// The same for the later programs, where it differs.
+    pub(super) later_mean: Option<f64>,
     /// The highest ratio that any line may have.
     pub(super) each: Option<f64>,
     /// A line that has a highest ratio of its own. It still counts towards the mean.
@@ -26,6 +28,10 @@ impl Measure {
     /// The highest ratio that this line may have.
     fn limit(&self, line: &Line) -> Option<f64> {
         self.exception.filter(|&(name, _)| name == line.name).map(|(_, limit)| limit).or(self.each)
+    }
+
+    pub(super) fn mean_limit(&self, later: bool) -> Option<f64> {
+        self.later_mean.filter(|_| later).or(self.mean)
     }
 
     /// How the line misses its target, if it does.
@@ -55,6 +61,7 @@ const fn untargeted(title: &'static str, subject: &'static str) -> Measure {
         subject,
         peer: Some("Mesa"),
         mean: None,
+        later_mean: None,
         each: None,
         exception: None,
         surplus: None,
@@ -77,7 +84,8 @@ const fn mean(title: &'static str, subject: &'static str, limit: f64) -> Measure
     Measure { mean: Some(limit), ..untargeted(title, subject) }
 }
 
-pub(super) const SIZE: Measure = mean("Bundles", "Shader", 0.75).at_worst(1.1);
+pub(super) const SIZE: Measure =
+    Measure { later_mean: Some(0.75), ..mean("Bundles", "Shader", 0.68).at_worst(1.0) };
 pub(super) const THREADS: Measure = each("Threads", "Shader", 1.0);
 pub(super) const SPILLS: Measure = each("Spills", "Shader", 1.0);
 pub(super) const WORK: Measure = mean("Bundles executed", "Shader", 0.75);
@@ -100,7 +108,7 @@ pub(super) const MODEL: Measure =
 /// The frame that blends four samples, which Mesa does cheaply and inexactly.
 const BLENDS_SAMPLES: &str = "half-blend-4x";
 pub(super) const FRAME_BUNDLES: Measure =
-    mean("Bundles in a frame", "GPU's work", 0.82).at_worst(1.0).except(BLENDS_SAMPLES, 1.5);
+    mean("Bundles in a frame", "GPU's work", 0.75).at_worst(1.0).except(BLENDS_SAMPLES, 1.5);
 pub(super) const FRAME_TIME: Measure =
     mean("Estimated microseconds", "GPU's work", 0.9).at_worst(1.05).except(BLENDS_SAMPLES, 1.5);
 pub(super) const FRAME_WRITES: Measure = mean("Bytes written", "GPU's bytes", 1.0).at_worst(1.05);
@@ -188,7 +196,7 @@ impl Series {
     pub(super) fn misses(&self) -> Vec<String> {
         let means = [(false, "the mean"), (true, "the later programs' mean")];
         let means = means.into_iter().filter_map(|(later, name)| {
-            let (ratio, limit) = (self.mean(later)?, self.measure.mean?);
+            let (ratio, limit) = (self.mean(later)?, self.measure.mean_limit(later)?);
             (ratio > limit).then(|| (name, format!("{ratio:.3} > {limit}")))
         });
         let lines = self.lines.iter().filter_map(|it| Some((&*it.name, self.measure.miss(it)?)));
@@ -207,7 +215,7 @@ mod tests {
         let lines = lines.map(|(name, ours, peer)| Line::new(name, ours, peer)).into();
         assert_eq!(
             Series { measure: &SIZE, lines }.misses(),
-            ["Bundles, the later programs' mean: 0.800 > 0.75", "Bundles, b: 1.200 > 1.1"]
+            ["Bundles, the later programs' mean: 0.800 > 0.75", "Bundles, b: 1.200 > 1"]
         );
     }
 
@@ -217,12 +225,12 @@ mod tests {
             let lines = vec![Line::new("a", 5, 10), Line::new(BLENDS_SAMPLES, blended, 10)];
             Series { measure: &FRAME_BUNDLES, lines }
         };
-        assert_eq!(series(12).misses(), [""; 0]);
+        assert_eq!(series(11).misses(), [""; 0]);
         assert_eq!(series(12).worst(false), Some(0.5));
         assert_eq!(
             series(20).misses(),
             [
-                "Bundles in a frame, the mean: 1.000 > 0.82",
+                "Bundles in a frame, the mean: 1.000 > 0.75",
                 "Bundles in a frame, half-blend-4x: 2.000 > 1.5"
             ]
         );

@@ -16,7 +16,7 @@ pub(super) fn summary(figures: &[Series]) -> String {
 
 /// A row for each target that has a figure.
 fn verdicts(series: &Series) -> Vec<Vec<String>> {
-    let Measure { title, peer, mean, each, exception, surplus, .. } = *series.measure;
+    let Measure { title, peer, mean, later_mean, each, exception, surplus, .. } = *series.measure;
     let row = |kind: &str, [first, later]: [String; 2], target: String, met: bool| {
         let verdict = if met { "yes" } else { "**no**" };
         let peer = peer.unwrap_or_default();
@@ -27,15 +27,28 @@ fn verdicts(series: &Series) -> Vec<Vec<String>> {
             row("worst", [format!("+{worst}"), String::new()], format!("+{limit}"), worst <= limit)
         });
     let kinds = [
-        mean.map(|limit| ("mean", limit, [false, true].map(|later| series.mean(later)))),
-        each.map(|limit| ("worst", limit, [false, true].map(|later| series.worst(later)))),
-        exception.map(|(name, limit)| (name, limit, [series.find(name).map(|it| it.ratio), None])),
+        mean.map(|limit| {
+            (
+                "mean",
+                [limit, later_mean.unwrap_or(limit)],
+                [false, true].map(|later| series.mean(later)),
+            )
+        }),
+        each.map(|limit| ("worst", [limit; 2], [false, true].map(|later| series.worst(later)))),
+        exception
+            .map(|(name, limit)| (name, [limit; 2], [series.find(name).map(|it| it.ratio), None])),
     ];
     let measured = kinds.into_iter().flatten().filter(|(.., ratios)| *ratios != [None; 2]);
-    let by_ratio = measured.map(|(kind, limit, ratios)| {
-        let met = ratios.iter().flatten().all(|&ratio| ratio <= limit);
+    let by_ratio = measured.map(|(kind, limits @ [limit, later], ratios)| {
+        let met =
+            ratios.iter().zip(limits).all(|(ratio, limit)| ratio.is_none_or(|it| it <= limit));
         let cells = ratios.map(|ratio| ratio.map_or(String::new(), |it| format!("{it:.3}")));
-        row(kind, cells, limit.to_string(), met)
+        row(
+            kind,
+            cells,
+            if limit == later { limit.to_string() } else { format!("{limit}; {later}") },
+            met,
+        )
     });
     by_count.into_iter().chain(by_ratio).collect()
 }
