@@ -26,6 +26,8 @@ defects! {
     ShortsUnsigned = "short-integers",
     /// The upper four half floats are computed from the sources of the lower.
     FourHalves = "eight-halves",
+    /// A 16-bit operation widens the bytes of the first word, whichever it names.
+    FirstWordsBytes = "byte-lanes",
     /// Sums and products ignore their rounding mode.
     RoundsToEven = "round-to-zero",
     /// A load of 8 or 16 bits reads the start of its word.

@@ -56,6 +56,8 @@ pub struct DebugOptions {
     pub merge_by_sample: bool,
     /// Compute with at most four half floats at once, as Mesa does.
     pub four_halves: bool,
+    /// Take bytes out of words with shifts, as Mesa does, instead of reading them in place.
+    pub shift_bytes: bool,
     /// Load and store with atomics whatever other invocations may read or write.
     pub atomic_sharing: bool,
 }

@@ -24,6 +24,8 @@ pub enum Lowered {
     SinPi,
     /// `[x]`: the cosine of pi times `x`, lane by lane.
     CosPi,
+    /// `[word]`: these bytes of an `i32`, extended to `i16` lanes.
+    Bytes { picks: [u8; 4], signed: bool },
 
     /// The uniforms from this word on, within one 16-byte vector. The back end reads them from a
     /// register, or loads them from the program's [`Preload`](crate::abi::Preload).
@@ -80,6 +82,7 @@ impl Lowered {
     pub fn effect(&self) -> Effect {
         match self {
             Self::SinPi | Self::CosPi | Self::Uniform { .. } | Self::Special(_) => Effect::Pure,
+            Self::Bytes { .. } => Effect::Pure,
             Self::Attribute { .. } | Self::Varying { .. } => Effect::ReadsConstant,
             Self::ImageAddress { .. } => Effect::ReadsConstant,
             Self::Load(Transfer { volatile: true, .. }) => Effect::Writes,

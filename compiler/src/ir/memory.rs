@@ -122,13 +122,25 @@ pub struct Access {
     pub start: u32,
     /// It is known to be inside its range, so robust access need not check it.
     pub in_bounds: bool,
+    /// It is to an element of a run-time array, which takes this many bytes. Zero if that is not known.
+    pub stride: u8,
 }
 
 impl Access {
     pub const fn new(space: Space, align: u8) -> Self {
         let constant = matches!(space, Space::Uniform | Space::PushConstant);
         let [volatile, non_private, speculative, in_bounds] = [false; 4];
-        Self { space, align, constant, volatile, non_private, speculative, start: 0, in_bounds }
+        Self {
+            space,
+            align,
+            constant,
+            volatile,
+            non_private,
+            speculative,
+            start: 0,
+            in_bounds,
+            stride: 0,
+        }
     }
 }
 

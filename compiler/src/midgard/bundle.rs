@@ -88,9 +88,9 @@ impl Pool {
         };
         // One source's 16-bit lanes must all be in the same half.
         let ranges: &[(u8, u8)] = match width {
-            Width::B16 | Width::Twin => &[(0, 4), (4, 8)],
-            Width::B32 => &[(0, 4)],
             Width::B64 => &[(0, 2)],
+            Width::B32 => &[(0, 4)],
+            _ => &[(0, 4), (4, 8)],
         };
         let attempts = ranges.iter().filter_map(|&(first, end)| {
             let mut pool = *self;

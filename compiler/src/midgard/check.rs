@@ -8,7 +8,7 @@ use embla_hw::isa::{Unit, reg};
 
 use super::bundle::{Allocated, Bundle, Issued, Scheduled};
 use super::mir::{Goal, Kind};
-use super::view::{Reg, View, Width};
+use super::view::{Reg, View};
 
 /// The 32 registers, and after them the two texture results, which share numbers with operands.
 const FILE_BYTES: usize = 34 * 16;
@@ -59,9 +59,9 @@ pub(super) fn check(
 }
 
 fn bytes(view: View) -> impl Iterator<Item = u8> {
-    let size = 2 * view.width.units();
+    let size = view.width.bytes();
     let lanes = (0..view.lanes.len()).map(move |lane| view.lanes[lane]);
-    let twins = lanes.clone().filter(move |_| view.width == Width::Twin).map(|lane| lane + 4);
+    let twins = lanes.clone().filter(move |_| view.width.is_twin()).map(|lane| lane + 4);
     lanes.chain(twins).flat_map(move |lane| lane * size..(lane + 1) * size)
 }
 

@@ -321,7 +321,7 @@ impl Alu {
                 let exact = half.to_f32().to_bits() == bits;
                 (exact && (half.is_normal() || bits == 0)).then(|| half.to_bits())
             }
-            Width::B64 | Width::Twin => None,
+            _ => None,
         }
     }
 
@@ -335,6 +335,11 @@ impl Alu {
             Source::Const(lanes) => Some(lanes),
             Source::Reg(..) => None,
         })
+    }
+
+    pub(super) fn reads_bytes(&self) -> bool {
+        let views = [Some(self.first), self.second].map(|source| source?.view());
+        views.into_iter().flatten().any(|view| view.width.bytes() == 1)
     }
 
     /// Whether lanes can be dropped, repeated and reordered.

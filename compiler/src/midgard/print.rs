@@ -19,13 +19,17 @@ impl Display for Reg {
 impl Display for View {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let width = match self.width {
+            Width::B8 => "8",
             Width::B16 => "16",
             Width::B32 => "32",
             Width::B64 => "64",
             Width::Twin => "2x16",
+            Width::TwinBytes => "2x8",
         };
         write!(f, "{}.{width}.", self.reg)?;
-        self.lanes.iter().try_for_each(|&lane| write!(f, "{}", b"xyzwefgh"[lane as usize] as char))
+        self.lanes
+            .iter()
+            .try_for_each(|&lane| write!(f, "{}", b"xyzwefghijklmnop"[lane as usize] as char))
     }
 }
 

@@ -312,6 +312,23 @@ fn two_products_of_half_floats_share_a_unit_unless_that_is_turned_off() {
 }
 
 #[test]
+fn sixteen_bytes_become_half_floats_in_two_instructions() {
+    let shader = shader(Stage::Compute, |b| {
+        let words = load(b, 0);
+        for word in 0..4 {
+            let word_bits = b.bitcast(words.lane(word), Scalar::I32);
+            let bytes = Lowered::Bytes { picks: [0, 1, 2, 3], signed: true };
+            let shorts = b.emit(bytes, Scalar::I16.x(4), &[word_bits]);
+            let halves = b.convert(Alu::S2F, shorts, Scalar::F16);
+            let floats = b.convert(Alu::F2F, halves, Scalar::F32);
+            store(b, 16 * u32::from(word), floats);
+        }
+    });
+    let code = compile(&shader, &target(Gpu::T860)).unwrap();
+    assert_eq!(isa::disassemble(&code.bytes).matches("i2f.16").count(), 2);
+}
+
+#[test]
 fn halves_from_both_ends_of_a_register_make_one_vector() {
     let shader = shader(Stage::Compute, |b| {
         let words = load(b, 0);

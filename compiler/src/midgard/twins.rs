@@ -1,8 +1,9 @@
-//! Runs two operations on half floats as one, on all eight lanes of a unit.
+//! Runs two operations on half floats, or on bytes, as one, on all eight lanes of a unit.
 //!
 //! The chip applies one swizzle to both halves of a register, or feeds one half to both. So two
 //! instructions are twins if each source is the same in both, or is the same lanes of a register's
 //! two halves. Two values that fill no more than half a register can be made its halves, by renaming.
+//! Bytes must be those of two words that fill half a register.
 //! It needs the code as selected, where only moves write a register twice.
 
 use std::collections::VecDeque;
@@ -10,6 +11,7 @@ use std::collections::VecDeque;
 use super::mir::{Alu, Inst, Kind, Program, Source};
 use super::view::{Reg, Units, View, Width};
 
+const WORD: i8 = 2;
 const HALF: i8 = 4;
 /// How many instructions wait for a twin, and how far away it may be.
 const MAX_WAITING: usize = 24;
@@ -81,8 +83,9 @@ pub(super) fn join_twins(program: &mut Program) {
 fn candidate(inst: &Inst) -> Option<(View, Alu)> {
     let (dest, alu) = (inst.dest?, *inst.as_alu()?);
     let is_vector = dest.lanes.len() > 1 || alu.op.reduced_lanes().is_some();
-    let is_plain = alu.mode == Width::B16 && dest.width == Width::B16 && !alu.op.reads_int();
-    (is_vector && is_plain && !alu.op.is_move()).then_some((dest, alu))
+    let is_plain = alu.mode == Width::B16 && dest.width == Width::B16;
+    let is_float = !alu.op.reads_int() && !alu.op.is_move();
+    (is_vector && is_plain && (is_float || alu.reads_bytes())).then_some((dest, alu))
 }
 
 impl Registers {
@@ -117,7 +120,11 @@ impl Registers {
             }
             let (a, b) = (self.renamed(a), self.renamed(b));
             let is_new = |reg| sharers.iter().all(|&(low, high)| low != reg && high != reg);
-            if a == b {
+            if a.width == Width::B8 || b.width == Width::B8 {
+                let are_pair = a.lanes[0] % 8 < 4 && a.moved(a.reg, WORD) == b;
+                return are_pair
+                    .then_some(Source::Reg(View { width: Width::TwinBytes, ..a }, modifier));
+            } else if a == b {
                 return Some(low);
             } else if self.can_share(a, b) && is_new(a.reg) && is_new(b.reg) {
                 sharers.push((a.reg, b.reg));

@@ -62,17 +62,29 @@ pub(super) fn members(mut set: u8) -> impl Iterator<Item = u8> + Clone {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Width {
+    /// Bytes of one word, which only a source of a 16-bit operation can name.
+    B8,
     B16,
     B32,
     B64,
     /// 16 bits in both halves of a register: lane `n` stands for lanes `n` and `n + 4`.
     Twin,
+    /// The same for bytes, of two words that fill half a register.
+    TwinBytes,
 }
 
 impl Width {
-    /// The 16-bit units in a lane.
+    pub(super) const fn bytes(self) -> u8 {
+        [1, 2, 4, 8, 2, 1][self as usize]
+    }
+
+    /// The whole 16-bit units in a lane.
     pub(super) const fn units(self) -> u8 {
-        1 << (self as u8 % 3)
+        self.bytes() / 2
+    }
+
+    pub(super) const fn is_twin(self) -> bool {
+        matches!(self, Self::Twin | Self::TwinBytes)
     }
 }
 
@@ -164,8 +176,8 @@ impl View {
     }
 
     pub(super) fn units(self) -> Units {
-        let (size, first) = [(1, 1), (2, 3), (4, 0xf), (1, 0x11)][self.width as usize];
-        self.lanes.iter().fold(0, |units, &lane| units | first << (lane * size))
+        let (size, first) = (self.width.bytes(), [1, 1, 3, 0xf, 0x11, 5][self.width as usize]);
+        self.lanes.iter().fold(0, |units, &lane| units | first << (lane * size / 2))
     }
 
     #[inline]
@@ -175,7 +187,7 @@ impl View {
 
     /// The same data in `reg`, `shift` units further up.
     pub(super) fn moved(self, reg: Reg, shift: i8) -> Self {
-        let step = shift / self.width.units() as i8;
+        let step = 2 * shift / self.width.bytes() as i8;
         let lanes = self.lanes.iter().map(|lane| lane.wrapping_add_signed(step)).collect();
         Self { reg, width: self.width, lanes }
     }
@@ -186,7 +198,12 @@ impl View {
         let units = if self.width == Width::Twin { self.units() & 0xf } else { self.units() };
         let (low, high) = (units.trailing_zeros(), UNITS_PER_REG - units.leading_zeros());
         let starts = |room: u32| (1u16 << (room + 1).saturating_sub(high - low)) - 1;
+        let around = |width: Width| {
+            Self { width, lanes: Lanes::one(self.lanes[0] / width.bytes()), ..self }.shifts()
+        };
         let starts = match self.width {
+            Width::B8 => return around(Width::B32),
+            Width::TwinBytes => return around(Width::B64),
             Width::B16 => starts(4) * 0x11,
             Width::Twin => starts(4),
             Width::B32 => starts(8) & 0x55,
@@ -316,6 +333,12 @@ mod tests {
         assert_eq!(shifts(Width::B32, &[2]), [-4, -2, 0, 2]);
         assert_eq!(shifts(Width::B32, &[0, 2]), [0, 2]);
         assert_eq!(shifts(Width::B64, &[1]), [-4, 0]);
+    }
+
+    #[test]
+    fn bytes_move_with_their_words() {
+        assert_eq!(shifts(Width::B8, &[7, 6]), [-2, 0, 2, 4]);
+        assert_eq!(shifts(Width::TwinBytes, &[9, 11]), [-4, 0]);
     }
 
     #[test]

@@ -32,11 +32,13 @@ use super::lower::tables::flatten_descriptors;
 use super::lower::texture::{lower_textures, remove_implicit_lod};
 use super::lower::tile_inputs::read_tile_inputs;
 use super::lower::unchecked_loops::add_unchecked_loops;
+use super::lower::unchecked_stretches::add_unchecked_stretches;
 use super::lower::unnamed::skip_unnamed_vertices;
 use super::lower::vertex::{keep_invariance, lower_vertex_inputs};
 use super::lower::workgroup::lower_ids;
 use super::lower::ycbcr::convert_ycbcr;
 use super::opt::addresses::{has_offsets, shape_addresses};
+use super::opt::bytes::read_bytes_in_place;
 use super::opt::conditions::balance_conditions;
 use super::opt::control_flow::simplify_control_flow;
 use super::opt::dead_code::remove_dead_code;
@@ -48,9 +50,10 @@ use super::opt::ranges::use_ranges;
 use super::opt::reassociate::reassociate;
 use super::opt::rotate::rotate_loops;
 use super::opt::simplify::simplify;
+use super::opt::sink::sink_loads;
 use super::opt::ssa::{can_promote, locals_to_ssa};
 use super::opt::transfers::{merge_loads, merge_stores};
-use super::opt::unroll::unroll_loops;
+use super::opt::unroll::{unroll_loops, unroll_partly};
 use super::opt::vectorize::vectorize;
 use super::opt::widen::widen_gathers;
 use super::runner::{Runner, pass, passes};
@@ -90,6 +93,7 @@ pub(super) fn run(lowering: &mut Lowering, phase: Phase) -> Result<(), Error> {
         keep_invariance();
         => optimize_and_unroll;
         [tune] use_ranges() => optimize_and_unroll;
+        [tune] unroll_partly() => clean;
 
         @Interface
         [fragment] read_tile_inputs(options, key) => prune;
@@ -125,6 +129,7 @@ pub(super) fn run(lowering: &mut Lowering, phase: Phase) -> Result<(), Error> {
         [tune && has_offsets(&r.shader)] shape_addresses(robust);
         [tune && robust && has_offsets(&r.shader)] => fold;
         [tune && robust] add_unchecked_loops(tables);
+        [tune && robust && compute] add_unchecked_stretches(tables);
         lower_memory(tables);
 
         [!fragment] locals_to_ssa();
@@ -159,11 +164,13 @@ pub(super) fn run(lowering: &mut Lowering, phase: Phase) -> Result<(), Error> {
         [tune] widen_gathers() => clean;
         [tune] vectorize() => clean;
         [tune] precompute_uniforms(tables) => prune;
+        [tune && compute && !options.debug.shift_bytes] read_bytes_in_place() => clean;
         [tune] hoist_invariants();
         [tune] spread_dots();
         [tune] relax_precision();
         pack_uniforms(tables, found);
         preload_uniforms(found) => merge_new_loads;
+        [tune] sink_loads();
     }
     Ok(())
 }

@@ -4,6 +4,9 @@ use super::flow::Flow;
 use crate::ir::lowered::Lowered;
 use crate::ir::{Alu, Inst, Op, Scalar, Shader, Space, Value};
 
+/// The words that surely fit 4, 8 and 16 registers, beside the gaps between vectors.
+pub(super) const STEPS: [u32; 3] = [13, 26, 54];
+
 /// Whether `inst` takes no work register and no time: it is a constant, or read from the uniforms.
 pub(super) fn is_given(inst: &Inst) -> bool {
     match inst.op {
@@ -47,6 +50,16 @@ impl Pressure {
             words
         });
         Self { live: live.collect(), sizes }
+    }
+
+    pub(super) fn peak(&self) -> u32 {
+        self.live.iter().copied().max().unwrap_or(0)
+    }
+
+    /// The words that could be live without costing the shader threads or making it spill.
+    pub(super) fn ceiling(&self) -> u32 {
+        let peak = self.peak();
+        STEPS.into_iter().find(|&step| peak <= step).unwrap_or(STEPS[2])
     }
 }
 

@@ -207,8 +207,15 @@ impl Translator<'_> {
         let constant = constant && !(non_private && memory.space == Some(Space::Storage));
         let is_indexed = memory.space == Some(Space::Uniform) && memory.offset.dynamic.is_some();
         let start = if self.robust_buffers && is_indexed { memory.offset.constant } else { 0 };
-        let access =
-            |space| Access { constant, volatile, non_private, start, ..Access::new(space, align) };
+        let stride = memory.stride;
+        let access = |space| Access {
+            constant,
+            volatile,
+            non_private,
+            start,
+            stride,
+            ..Access::new(space, align)
+        };
         let address = match (memory.space, memory.base) {
             (Some(Space::Global) | None, Some(base)) => self.global_address(base, memory.offset),
             _ => self.emit_linear(memory.offset),

@@ -259,7 +259,10 @@ impl Translator<'_> {
             Ok(self.b.convert(if signed { Alu::S2S } else { Alu::U2U }, src, to.scalar))
         };
         let (x, y) = (factor(0, signed)?, factor(1, matches!(inst.op, Op::SDot | Op::SDotAccSat))?);
-        let products = self.b.imul(x, y);
+        let mut products = self.b.imul(x, y);
+        if products.lanes() == 4 {
+            products = self.b.iadd(products.pick(0..2), products.pick(2..4));
+        }
         let sum = (1..products.lanes())
             .fold(products.lane(0), |sum, i| self.b.iadd(sum, products.lane(i)));
         if matches!(inst.op, Op::SDot | Op::UDot | Op::SUDot) {

@@ -73,6 +73,8 @@ pub(super) struct Memory {
     pub matrix: Option<(u32, bool)>,
     /// The distance between the lanes of a row-major matrix's column.
     pub lane_stride: Option<u32>,
+    /// As [`crate::ir::Access::stride`].
+    pub stride: u8,
     pub volatile: bool,
     pub non_private: bool,
     pub constant: bool,
@@ -92,6 +94,7 @@ impl Memory {
             explicit,
             matrix: None,
             lane_stride: None,
+            stride: 0,
             volatile: false,
             non_private: false,
             constant: matches!(space, Space::Uniform | Space::PushConstant),
@@ -349,6 +352,9 @@ impl Translator<'_> {
                         if self.robust_buffers && memory.space == Some(Space::Storage) {
                             memory.watch(b, index, stride);
                         }
+                        if len.is_none() {
+                            memory.stride = u8::try_from(stride).unwrap_or(0);
+                        }
                         *memory = memory.advance(b, index, stride);
                     }
                     Place::Interface(interface) => {
@@ -460,7 +466,8 @@ impl Translator<'_> {
         let operand = inst.arg(0)?;
         match self.pointer(operand)?.place {
             Place::Memory(memory) if memory.space.is_some() || class == StorageClass::Generic => {
-                let place = Place::Memory(Memory { matrix: None, lane_stride: None, ..memory });
+                let place =
+                    Place::Memory(Memory { matrix: None, lane_stride: None, stride: 0, ..memory });
                 self.define_content(inst, Content::Pointer(Pointer { pointee, place }))
             }
             _ => {

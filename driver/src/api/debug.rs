@@ -47,6 +47,7 @@ const SWITCHES: &[Switch] = &[
         |on| on.compiler.merge_by_sample = true,
         "shade each sample that a shader blends",
     ),
+    ("shiftbytes", |on| on.compiler.shift_bytes = true, "unpack bytes with shifts"),
     ("smallgroups", |on| on.compiler.small_groups = true, "give a workgroup at most 64 threads"),
     ("spill", |on| on.compiler.force_spill = true, "make nearly every shader spill"),
     (

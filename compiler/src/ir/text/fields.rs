@@ -232,6 +232,7 @@ fn of_access(access: &mut Access) -> Fields<'_> {
         MAIN => access.space, "align" => access.align, "constant" => access.constant,
         "volatile" => access.volatile, "speculative" => access.speculative,
         "non_private" => access.non_private, "start" => access.start, "in_bounds" => access.in_bounds,
+        "stride" => access.stride,
     ]
 }
 

@@ -85,9 +85,9 @@ fn scalar(dest: View, alu: &Alu, operands: Operands) -> ScalarInst {
 
 fn vector(dest: View, alu: &Alu, operands: Operands) -> VectorInst {
     let mode = match alu.mode {
-        Width::B16 | Width::Twin => RegMode::B16,
-        Width::B32 => RegMode::B32,
         Width::B64 => RegMode::B64,
+        Width::B32 => RegMode::B32,
+        _ => RegMode::B16,
     };
     let count = mode.lanes() as u8;
     let width = if dest.width == Width::Twin { Width::Twin } else { alu.mode };
@@ -120,9 +120,13 @@ fn vector(dest: View, alu: &Alu, operands: Operands) -> VectorInst {
 /// The source that brings `view`'s lanes to the lanes `computed` of an operation of width `mode`.
 fn vector_source(view: View, mode: Width, computed: &[u8]) -> VectorSrc {
     let first = view.lanes[0];
-    let in_upper_half = first * view.width.units() >= 4;
-    let expand = match (view.width < mode, in_upper_half) {
+    let in_upper_half = first * view.width.bytes() >= 8;
+    // Each half of a result has its own word of bytes.
+    let swaps = view.width.bytes() == 1 && first / 4 % 2 != computed[0] / 4;
+    let expand = match (view.width.bytes() < mode.bytes(), in_upper_half) {
         _ if view.width == Width::Twin => Expand::Pass,
+        (true, false) if swaps => Expand::LowSwap,
+        (true, true) if swaps => Expand::HighSwap,
         (true, false) => Expand::Low,
         (true, true) => Expand::High,
         (false, false) if mode == Width::B16 => Expand::RepeatLow,

@@ -18,8 +18,14 @@ use crate::midgard::view::{Reg, View};
 /// How many bundles at a block's end may take instructions in.
 const MAX_REACH: usize = 8;
 
-/// True if anything moved, so that `liveness` is out of date.
-pub(super) fn hoist(blocks: &mut [Vec<Bundle>], program: &Program, liveness: &Liveness) -> bool {
+/// True if anything moved, so that `liveness` is out of date. Unless the work registers `have_room`,
+/// what writes one stays.
+pub(super) fn hoist(
+    blocks: &mut [Vec<Bundle>],
+    program: &Program,
+    liveness: &Liveness,
+    have_room: bool,
+) -> bool {
     if blocks.len() == 1 {
         return false;
     }
@@ -30,7 +36,10 @@ pub(super) fn hoist(blocks: &mut [Vec<Bundle>], program: &Program, liveness: &Li
     let is_head = |&block: &usize| predecessors[block].iter().any(|&from| from >= block);
     let (heads, others): (Vec<_>, Vec<_>) = (1..blocks.len()).partition(is_head);
     for block in heads.into_iter().rev().chain(others) {
-        let is_movable = |bundle: &&Bundle| bundle.is_alu() && bundle.goal().is_none();
+        let is_movable = |bundle: &&Bundle| {
+            let fits = have_room || bundle.insts().all(|inst| inst.work_dest().is_none());
+            fits && bundle.is_alu() && bundle.goal().is_none()
+        };
         let Some(first) = blocks[block].first().filter(is_movable) else { continue };
         let dests =
             || first.insts().filter_map(|inst| inst.dest).filter(|dest| !is_forwarded(dest.reg));

@@ -158,7 +158,7 @@ impl<'a> Attempt<'a> {
     }
 
     pub(super) fn priority(&self, node: Node) -> (u32, Node) {
-        self.policy.priority(node, self.job.survey.facts[node].depth)
+        self.policy.priority(node, &self.job.survey.facts[node])
     }
 
     /// What is live in `reg` after the bundle being made.

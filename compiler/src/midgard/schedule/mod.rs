@@ -1,6 +1,6 @@
 //! Scheduling: from instructions in order to bundles.
 //!
-//! Each block is scheduled on its own, backwards, under up to three policies, and again under tighter
+//! Each block is scheduled on its own, backwards, under up to four policies, and again under tighter
 //! limits if it needs more registers than were asked for. The shortest result that fits is kept. The
 //! scheduler also hands out every register that is not a work register, since only it can tell when
 //! one is free, so those never spill.
@@ -11,6 +11,7 @@ mod graph;
 mod hoist;
 mod list;
 mod order;
+mod pack;
 mod pipes;
 mod policy;
 mod ports;
@@ -94,7 +95,7 @@ impl<'a> Scheduler<'a> {
     pub(super) fn schedule(&mut self, ceiling: u32) -> Schedule {
         let mut schedule = self.schedule_blocks(ceiling);
         let Scheduled { blocks, liveness, .. } = &mut schedule.code;
-        if schedule.peak < ceiling && hoist::hoist(blocks, self.program, self.liveness) {
+        if hoist::hoist(blocks, self.program, self.liveness, schedule.peak < ceiling) {
             let insts = blocks.iter().map(|block| block.iter().flat_map(Bundle::insts));
             *liveness = Liveness::of_code(self.program, insts);
         }

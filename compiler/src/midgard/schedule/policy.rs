@@ -1,46 +1,54 @@
 //! The habits of one attempt at a block. None is best for all blocks.
 
 use super::graph::Node;
+use super::survey::Facts;
 
 /// Beyond this many instructions, working on every chain at once takes too many registers.
 const MAX_BROAD_BLOCK: usize = 96;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Policy {
-    /// Takes the end of the longest chain, weighed against the given order. A texture waits while
-    /// arithmetic is more pressing, which keeps that in few bundles.
-    Balanced,
+    /// Takes what finishes last in a rough forward schedule. A texture waits while arithmetic is more
+    /// pressing, which keeps that in few bundles.
+    Packed,
     /// Takes the end of the longest chain, and of equals the earliest.
     Broad,
+    /// Takes the end of the longest chain, weighed against the given order, and so needs fewer registers.
+    Balanced,
     /// Takes the last in the given order.
     InTurn,
 }
 
 impl Policy {
     /// The most promising first.
-    pub(super) const ALL: [Self; 3] = [Self::Balanced, Self::Broad, Self::InTurn];
+    pub(super) const ALL: [Self; 4] = [Self::Packed, Self::Broad, Self::Balanced, Self::InTurn];
 
     /// Whether it is worth a try at a block, which `is_tight` if it has overflowed once.
     pub(super) fn suits(self, insts: usize, is_tight: bool) -> bool {
-        self != Self::Broad || insts <= MAX_BROAD_BLOCK && !is_tight
+        match self {
+            Self::Packed => !is_tight,
+            Self::Broad => insts <= MAX_BROAD_BLOCK && !is_tight,
+            Self::Balanced | Self::InTurn => true,
+        }
     }
 
     /// Whether it seldom gives the shortest code, and is tried only while nothing fits.
     pub(super) fn is_last_resort(self) -> bool {
-        self == Self::InTurn
+        matches!(self, Self::Balanced | Self::InTurn)
     }
 
     /// The ready instruction with the highest goes next.
-    pub(super) fn priority(self, node: Node, depth: u32) -> (u32, Node) {
+    pub(super) fn priority(self, node: Node, facts: &Facts) -> (u32, Node) {
         match self {
-            Self::Balanced => (depth + node as u32 / 2, node),
-            Self::Broad => (depth, Node::MAX - node),
+            Self::Packed => (facts.finish, Node::MAX - node),
+            Self::Broad => (facts.depth, Node::MAX - node),
+            Self::Balanced => (facts.depth + node as u32 / 2, node),
             Self::InTurn => (0, node),
         }
     }
 
     pub(super) fn delays_textures(self) -> bool {
-        self == Self::Balanced
+        matches!(self, Self::Packed | Self::Balanced)
     }
 
     /// Whether a load waits for a partner even when nothing else is as pressing.

@@ -5,6 +5,7 @@ use embla_hw::isa::{LdStOp, Unit};
 use smallvec::SmallVec;
 
 use super::graph::{Graph, Node};
+use super::pack::pack;
 use super::ports::{Request, pair_of};
 use super::units::{FIRST_STAGE, SECOND_STAGE, UnitSet, only, units_for};
 use crate::midgard::liveness::{LiveList, LiveSet, live_units};
@@ -42,6 +43,8 @@ pub(super) struct Facts {
     pub is_addressed: bool,
     /// The earliest that it can finish, in ALU stages from the start of the block.
     pub depth: u32,
+    /// The same, where instructions wait for their units.
+    pub finish: u32,
     /// Only loads, stores and textures read its result, so it may well write straight to a port.
     pub only_feeds_ports: bool,
     /// The units of work registers that its result is likely to take.
@@ -89,6 +92,7 @@ impl Survey {
                 facts.weight = 0;
             }
         }
+        pack(&survey.graph, &mut survey.facts);
         survey.weigh(insts, &last_reader, live_out, live);
         survey.note_requests(insts, quirks);
         let retries = matches!(insts.last(), Some(Inst { kind: Kind::Writeout(_), .. }));
@@ -224,6 +228,7 @@ fn facts(inst: &Inst, start: u32, live_out: &LiveList) -> Facts {
         units,
         is_addressed: inst.as_pipe().is_some_and(Pipe::is_addressed),
         depth,
+        finish: depth,
         only_feeds_ports: is_local && class != Class::Texture,
         weight: inst.dest.map_or(0, |dest| dest.units().count_ones()),
         reads: SmallVec::new(),

@@ -34,7 +34,7 @@ pub(super) fn units_for(dest: View, alu: &Alu) -> UnitSet {
     };
     let is_scalar =
         dest.lanes.len() == 1 && dest.width.max(alu.mode) < Width::B64 && narrows_plainly;
-    if is_scalar { units } else { units & !SCALAR }
+    if is_scalar && !alu.reads_bytes() { units } else { units & !SCALAR }
 }
 
 /// `alu` in a form that `unit` runs.
@@ -62,6 +62,11 @@ fn other_form(dest: View, alu: &Alu) -> Option<Alu> {
         }
         _ => None,
     }
+}
+
+/// The unit of `set` that is best taken, as a set.
+pub(super) fn preferred(set: UnitSet) -> Option<UnitSet> {
+    PREFERENCE.into_iter().map(only).find(|unit| set & unit != 0)
 }
 
 /// For each unit, the sets of units that lack it: bit `set` of the mask stands for `set`.

@@ -2,7 +2,8 @@
 //!
 //! As in Mesa, comparisons, conversions, shifts, selects and table operations on 16-bit values
 //! compute at 32 bits, widening their sources and narrowing their results. Only they and moves do:
-//! other float arithmetic has one width throughout.
+//! other float arithmetic has one width throughout. Unlike Mesa's, a 16-bit move, product or
+//! conversion may read bytes.
 
 use embla_hw::isa::{self, AluOp, FloatOutMod, IntOutMod, IntSrcMod, SRC_ABS, SRC_NEG};
 use half::f16;
@@ -11,7 +12,7 @@ use super::Selector;
 use super::values::{Held, Parts, part_count, parts_of, width};
 use crate::ir::{self, Alu as Ir, Rounding, Scalar, Src};
 use crate::midgard::mir::{Alu, Inst, Kind, Source, Word};
-use crate::midgard::view::{Four, View, Width};
+use crate::midgard::view::{Four, Lanes, View, Width};
 
 const SIGNED: IntSrcMod = IntSrcMod::SignExtend;
 const UNSIGNED: IntSrcMod = IntSrcMod::ZeroExtend;
@@ -81,6 +82,9 @@ impl Selector<'_> {
             Ir::SLe => self.int(AluOp::ILe, Width::B32, SIGNED, inst),
             Ir::ULt => self.int(AluOp::ULt, Width::B32, UNSIGNED, inst),
             Ir::ULe => self.int(AluOp::ULe, Width::B32, UNSIGNED, inst),
+            Ir::S2F if own == Width::B16 && self.as_bytes(inst.srcs[0]).is_some() => {
+                self.int(AluOp::I2F, own, SIGNED, inst)
+            }
             Ir::S2F => self.int(rounded(AluOp::I2F, inst), Width::B32, SIGNED, inst),
             Ir::U2F => self.int(rounded(AluOp::U2F, inst), Width::B32, UNSIGNED, inst),
             Ir::S2S | Ir::U2U if inst.srcs[0].ty == inst.ty => self.bitcast(inst),
@@ -194,9 +198,43 @@ impl Selector<'_> {
     }
 
     fn int(&mut self, op: AluOp, mode: Width, how: IntSrcMod, inst: &ir::Inst) -> Held {
-        let source = |index| inst.srcs.get(index).map(|&src| self.int_source(src, mode, how));
+        let source = |index| {
+            let src = *inst.srcs.get(index)?;
+            let narrower = match (op, mode) {
+                (AluOp::IMul | AluOp::I2F, Width::B16) => self.as_bytes(src),
+                (AluOp::IAdd, Width::B32) => self.as_byte_products(src),
+                _ => None,
+            };
+            Some(narrower.unwrap_or_else(|| self.int_source(src, mode, how)))
+        };
         let first = source(0).expect("an operation has a source");
         self.compute(Alu::new(op, mode, first, source(1)), inst.ty)
+    }
+
+    pub(super) fn bytes(&mut self, picks: [u8; 4], signed: bool, inst: &ir::Inst) -> Held {
+        let word = self.in_register(self.source(inst.srcs[0]), Width::B32);
+        let lanes = picks[..inst.ty.lanes.into()].iter().map(|pick| 4 * word.lanes[0] + pick);
+        let view = View { reg: word.reg, width: Width::B8, lanes: lanes.collect() };
+        let source = Source::Reg(view, if signed { SIGNED } else { UNSIGNED } as u8);
+        let shorts = self.compute(Alu::new(AluOp::IMov, Width::B16, source, None), inst.ty);
+        Held { bytes: Some(source), ..shorts }
+    }
+
+    fn as_bytes(&self, src: Src) -> Option<Source> {
+        Some(self.held[src.value.index()].bytes?.pick(&src.picks().collect::<Lanes>()))
+    }
+
+    /// The 16-bit products of bytes that `src` extends, as a dot product's sums read them.
+    fn as_byte_products(&self, src: Src) -> Option<Source> {
+        let extension = &self.shader[src.value];
+        let how = match extension.alu()? {
+            Ir::S2S => SIGNED,
+            Ir::U2U => UNSIGNED,
+            _ => return None,
+        };
+        let products = src.through(extension.srcs[0]);
+        let def = Some(&self.shader[products.value]).filter(|def| def.alu() == Some(Ir::IMul))?;
+        self.as_bytes(def.srcs[0]).map(|_| self.int_source(products, Width::B32, how))
     }
 
     /// Clamps `src` and changes its width to that of `inst`: for free, where `inst` is its only
@@ -223,8 +261,8 @@ impl Selector<'_> {
             }
             return Held {
                 parts: self.parts(src),
-                gathered: None,
                 producers: Some((block, range)),
+                ..Held::default()
             };
         }
         let mode = from.max(to);

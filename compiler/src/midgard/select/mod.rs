@@ -142,6 +142,7 @@ impl Selector<'_> {
         match op {
             Lowered::SinPi => self.float(AluOp::FSinPi, inst),
             Lowered::CosPi => self.float(AluOp::FCosPi, inst),
+            Lowered::Bytes { picks, signed } => self.bytes(picks, signed, inst),
             Lowered::Uniform { word } => self.uniform(word, inst.ty),
             Lowered::Load(transfer) => self.load(transfer, inst),
             Lowered::Store(transfer) => self.store(transfer, inst),

@@ -20,6 +20,8 @@ pub(super) struct Held {
     /// The block and instructions that compute exactly this value, and so could finish it off
     /// differently for a sole reader.
     pub producers: Option<(usize, Range<usize>)>,
+    /// The bytes that its lanes extend, which a 16-bit operation can read instead.
+    pub bytes: Option<Source>,
 }
 
 /// The width of the parts in which a type is held.
@@ -115,7 +117,7 @@ impl Selector<'_> {
     pub(super) fn gather(&mut self, parts: Parts, width: Width) -> Held {
         let gathered =
             Source::of_words(&parts, width).is_none().then(|| self.copy_of(parts, width).reg);
-        Held { parts, gathered, producers: None }
+        Held { parts, gathered, ..Held::default() }
     }
 
     /// The bits of `src` as 32-bit words. An odd number of 16-bit lanes repeats its last.

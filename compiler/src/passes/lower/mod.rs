@@ -36,6 +36,7 @@ pub(super) mod tables;
 pub(super) mod texture;
 pub(super) mod tile_inputs;
 pub(super) mod unchecked_loops;
+pub(super) mod unchecked_stretches;
 mod uniforms;
 pub(super) mod unnamed;
 pub(super) mod vertex;

@@ -13,7 +13,7 @@ use crate::abi::Preload;
 use crate::ir::lowered::{Lowered, Memory, Transfer};
 use crate::ir::{Inst, Op, Rewrite, Shader};
 
-/// The loads that trading must save. One alone often shares its bundle.
+/// The loads that trading must save, if it costs any. One alone often shares its bundle.
 const MIN_SAVING: u64 = 2;
 
 pub(crate) fn choose_preload(shader: &Shader) -> Preload {
@@ -30,7 +30,7 @@ pub(crate) fn choose_preload(shader: &Shader) -> Preload {
         reads.range(stretch).map(|(_, weight)| weight).sum::<u64>()
     };
     let best = reads.keys().rev().max_by_key(|start| saving(start));
-    best.filter(|start| saving(start) >= array + MIN_SAVING)
+    best.filter(|start| array == 0 || saving(start) >= array + MIN_SAVING)
         .map_or(Preload::ARRAY, |&(buffer, offset)| Preload { buffer, offset })
 }
 

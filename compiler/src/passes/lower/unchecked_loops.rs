@@ -18,11 +18,11 @@ const MAX_SHADER_SIZE: usize = 1 << 14;
 /// The most bytes that one check covers.
 const MAX_SPAN: i64 = 1 << 16;
 
-/// Loads from one buffer at constant distances from a parameter of the loop.
-struct Group {
-    handle: u64,
-    counter: Src,
-    bytes: std::ops::Range<i64>,
+/// Loads from one buffer at constant distances from one value, such as a parameter of the loop.
+pub(super) struct Group {
+    pub handle: u64,
+    pub counter: Src,
+    pub bytes: std::ops::Range<i64>,
 }
 
 struct Plan {
@@ -94,7 +94,7 @@ fn plan(shader: &Shader, flow: &Flow, head: Value) -> Option<Plan> {
 }
 
 /// A group with only the load at `value`.
-fn group_of(shader: &Shader, value: Value) -> Option<Group> {
+pub(super) fn group_of(shader: &Shader, value: Value) -> Option<Group> {
     let load = &shader[value];
     let is_plain = matches!(load.op, Op::Load(access) if access.space == Space::Storage && !access.speculative);
     let handle = is_plain.then(|| shader.splat_constant(load.srcs[0]))??;

@@ -55,7 +55,8 @@ fn float(s: &mut Simplifier, op: Alu, inst: &Inst) -> Option<Src> {
         _ => {}
     }
     if !may_approximate(s.shader(), inst.flags, a.scalar()) {
-        return None;
+        let flushes = s.shader().modes.float(a.scalar()).flush_denormals;
+        return (op == Alu::FMul && float_constant(s, b) == Some(1.0) && !flushes).then_some(a);
     }
     if let Alu::FAdd | Alu::FMul = op
         && let Some(result) = [(0, 1), (1, 0)]
@@ -446,6 +447,12 @@ mod tests {
             |flags| format!("{FLOATS}%a: f32 = fmax %f.x, %zero\n%out: f32 = fmin{flags} %a, %one");
         check(simplify, &clamp(""), "%out: f32 = fsat %f.x");
         check_unchanged(simplify, &clamp("[exact]"));
+    }
+
+    #[test]
+    fn even_an_exact_product_drops_a_factor_of_one() {
+        let before = format!("{FLOATS}%a: f32 = fmul[exact] %f.x, %one\n%out: f32 = fneg %a");
+        check(simplify, &before, "%out: f32 = fneg %f.x");
     }
 
     #[test]

@@ -10,9 +10,6 @@ use crate::passes::emit::contains;
 use crate::passes::flow::{Flow, after_params};
 use crate::passes::pressure::{Pressure, is_given, is_modifier};
 
-/// The words that surely fit 4, 8 and 16 registers, beside the gaps between vectors.
-const STEPS: [u32; 3] = [13, 26, 54];
-
 /// Leaves each loop by one level.
 pub(crate) fn hoist_invariants(shader: &mut Shader) -> bool {
     if !contains(shader, Op::is_loop) {
@@ -20,8 +17,7 @@ pub(crate) fn hoist_invariants(shader: &mut Shader) -> bool {
     }
     let flow = Flow::new(shader);
     let mut pressure = Pressure::new(shader, &flow);
-    let peak = pressure.live.iter().copied().max().unwrap_or(0);
-    let limit = STEPS.into_iter().find(|&step| peak <= step).unwrap_or(STEPS[2]);
+    let limit = pressure.ceiling();
     // The instructions directly in each loop, with its head.
     let members = shader.iter().filter_map(|(value, _)| Some((flow.parent(value)?, value)));
     let mut members: Vec<_> = members.filter(|&(head, _)| shader[head].op.is_loop()).collect();

@@ -2,6 +2,7 @@
 
 pub(super) mod addresses;
 mod algebra;
+pub(super) mod bytes;
 pub(super) mod conditions;
 pub(super) mod control_flow;
 pub(super) mod dead_code;
@@ -14,6 +15,7 @@ pub(super) mod ranges;
 pub(super) mod reassociate;
 pub(super) mod rotate;
 pub(super) mod simplify;
+pub(super) mod sink;
 pub(super) mod ssa;
 pub(super) mod transfers;
 pub(super) mod unroll;

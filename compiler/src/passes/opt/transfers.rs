@@ -2,6 +2,8 @@
 //!
 //! They may come in any order. A merged load stands where the first of its parts did, and a merged
 //! store where the last did, so none may pass an access that could touch the same bytes.
+//!
+//! A wide load needs a whole word's address. Four halves that may start in mid-word take two loads.
 
 use rustc_hash::FxHashMap;
 
@@ -11,6 +13,7 @@ use crate::ir::{Alu, Builder, Effect, Inst, Op, Rewrite, Scalar, Shader, Src, Sr
 /// Merging transfers further apart than this would hold registers for too long.
 const MAX_DISTANCE: u32 = 96;
 const MAX_BYTES: i64 = 16;
+const FOUR_HALVES: i64 = 8;
 
 /// An address, less the constant part of its offset.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -62,6 +65,12 @@ impl Part {
         })
     }
 
+    /// Whether it loads a half that may start in mid-word.
+    fn is_loose_half(&self) -> bool {
+        let is_plain = matches!(self.origin.memory, Memory::Global | Memory::Shared);
+        is_plain && !self.is_store && self.transfer.align == 2 && self.ty.bytes() == 2
+    }
+
     fn end(&self) -> i64 {
         self.start + i64::from(self.ty.bytes())
     }
@@ -108,13 +117,14 @@ impl Run {
         let room = match (first.origin.memory, first.origin.index) {
             (Memory::UniformBuffer(_), None) => MAX_BYTES - first.start.rem_euclid(MAX_BYTES),
             (Memory::UniformBuffer(_), Some(_)) => first.transfer.align.into(),
+            _ if first.is_loose_half() => FOUR_HALVES,
             _ => MAX_BYTES,
         };
         let follows = part.start == self.end || !part.is_store && part.start < self.end;
         let is_aligned = first.transfer.align >= 4
             && (part.start - first.start) % i64::from(part.ty.bytes().min(4)) == 0;
         if !follows
-            || !is_aligned
+            || !(is_aligned || first.is_loose_half() && part.is_loose_half())
             || part.end() - first.start > room
             || part.transfer.constant != first.transfer.constant
         {
@@ -136,9 +146,10 @@ impl Run {
         can_move
     }
 
-    /// Drops a last half word, since a transfer moves whole ones.
+    /// Drops a last half word, since a transfer moves whole ones, and loose halves that are too few.
     fn trim(&mut self) {
-        while self.parts.len() > 1 && self.bytes() % 4 != 0 {
+        let step = if self.parts[0].is_loose_half() { FOUR_HALVES } else { 4 };
+        while self.parts.len() > 1 && self.bytes() % step != 0 {
             self.parts.pop();
             self.end = self.parts.iter().map(Part::end).max().unwrap_or(0);
         }
@@ -153,11 +164,42 @@ pub(crate) fn merge_loads(shader: &mut Shader) -> bool {
         let run = &runs[number];
         let words = *loaded[number].get_or_insert_with(|| {
             let address = address(b, run, part, inst);
+            if run.parts[0].is_loose_half() {
+                return load_halves(b, run.parts[0], &address);
+            }
             let scalar = if inst.ty.scalar == Scalar::F32 { Scalar::F32 } else { Scalar::I32 };
             b.emit(Lowered::Load(run.parts[0].transfer), scalar.x(run.bytes() as u8 / 4), &address)
         });
         Rewrite::Replace(extract(b, words, (part.start - run.parts[0].start) as u8, inst.ty))
     })
+}
+
+/// Four halves from `first` on, as two words. If they start in mid-word, the wide load starts a half
+/// later. It then ends in the last half's word, so it cannot fault.
+fn load_halves(b: &mut Builder, first: Part, address: &[Src]) -> Src {
+    let (base, offset) = (&address[..address.len() - 1], address[address.len() - 1]);
+    // Runs that lie whole words apart share all but the last addition.
+    let index = match first.origin.index {
+        Some(_) if first.start != 0 => b.shader[offset.value].srcs[0],
+        Some(_) => offset,
+        None => b.u32(0),
+    };
+    let mut low = b.alu_imm(Alu::IAdd, index, first.start as u64 & 2);
+    for &base in base {
+        let base = b.convert(Alu::U2U, base, Scalar::I32);
+        low = b.iadd(low, base);
+    }
+    let skipped = b.alu_imm(Alu::And, low, 2);
+    let index = b.iadd(index, skipped);
+    let later = [base, &[b.alu_imm(Alu::IAdd, index, first.start as u64)]].concat();
+
+    let half = b.emit(Lowered::Load(first.transfer), Scalar::I16.x(1), address);
+    let wide = Lowered::Load(Transfer { align: 4, ..first.transfer });
+    let words = b.emit(wide, Scalar::I32.x(2), &later);
+    let halves = b.bitcast(words, Scalar::I16);
+    let shifted = b.vec(&[half, halves.pick(0..3)]);
+    let (shifted, is_aligned) = (b.bitcast(shifted, Scalar::I32), b.alu_imm(Alu::IEq, skipped, 0));
+    b.select(is_aligned, words, shifted)
 }
 
 pub(crate) fn merge_stores(shader: &mut Shader) -> bool {
@@ -303,7 +345,7 @@ mod tests {
     }
 
     #[test]
-    fn half_words_merge_only_from_the_start_of_a_word() {
+    fn half_words_merge_from_the_start_of_a_word_or_in_fours() {
         let half = |align| {
             format!(
                 "%h: i16 = load.storage[align={align}] %buffer, %at\n%w: i32 = u2u %h\n%out: i32 = xor %out, %w"
@@ -312,5 +354,6 @@ mod tests {
         let (aligned, other) = (&*half(4), &*half(2));
         assert_eq!(merged(&[(0, aligned), (2, other), (4, aligned)], true), [4, 2]);
         assert_eq!(merged(&[(2, other), (4, other)], true), [2, 2]);
+        assert_eq!(merged(&[2, 4, 6, 8, 10].map(|at| (at, other)), true), [2, 8, 2]);
     }
 }

@@ -2,13 +2,16 @@
 //!
 //! The count comes from running the loop on its constants, so any counter and any comparison will
 //! do. The copies go in a block that takes over the loop's `break`s, and folding removes the tests.
+//! A loop that is too long for that may still run several trips as one, if it has the registers.
 
 use rustc_hash::FxHashMap;
 
 use super::control_flow::is_exit;
-use crate::ir::{Inst, Op, Shader, Src, Srcs, Type, Value, eval};
+use crate::ir::{Effect, Inst, Op, Shader, Space, Src, Srcs, Type, Value, eval};
 use crate::passes::copier::Copier;
+use crate::passes::emit::contains;
 use crate::passes::flow::{Flow, after_params};
+use crate::passes::pressure::Pressure;
 
 pub(crate) const MAX_TRIPS: u32 = 32;
 /// The same where it may turn an array into registers, of which a thread has as many words.
@@ -19,6 +22,11 @@ const MAX_SIZE: u32 = 640;
 const MAX_SIZE_WITH_ARRAYS: u32 = 2048;
 /// The size past which unrolling does not take a whole shader.
 const MAX_SHADER_SIZE: u32 = 1 << 14;
+
+/// The most trips that are counted to see whether several can be one.
+const MAX_PARTLY_TRIPS: u32 = 512;
+/// Instructions that the joined trips may have.
+const MAX_PARTLY_SIZE: u32 = 256;
 
 /// How a loop ends.
 #[derive(Clone, Copy)]
@@ -65,6 +73,69 @@ pub(crate) fn unroll_loops(shader: &mut Shader) -> bool {
     copier.copy_range(position..copier.old.insts.len() as u32);
     *shader = copier.finish();
     true
+}
+
+/// Joins two or four trips of straight loops that load. Their loads then share addresses and transfers.
+pub(crate) fn unroll_partly(shader: &mut Shader) -> bool {
+    let mut loops = innermost_loops(shader);
+    if loops.is_empty() || !contains(shader, is_merged_load) {
+        return false;
+    }
+    let flow = Flow::new(shader);
+    loops.retain(|&head| is_straight(shader, &flow, head));
+    let pressure = Pressure::new(shader, &flow);
+    let ceiling = pressure.ceiling();
+    let mut room = MAX_SHADER_SIZE.saturating_sub(shader.insts.len() as u32);
+    let plan = |&head: &Value| {
+        let body = head.index()..flow.end(head).index();
+        let spare = ceiling.checked_sub(*pressure.live[body.clone()].iter().max()?)?;
+        let loads = body.clone().filter(|&at| is_merged_load(&shader.insts[at].op));
+        // A narrow load may grow to a whole register.
+        let growth = |words: u32, factor: u32| (words * factor).min(4).saturating_sub(words);
+        let fits = |&factor: &u32| {
+            let words: u32 = loads.clone().map(|at| growth(pressure.sizes[at], factor)).sum();
+            words <= spare && body.len() as u32 * factor <= MAX_PARTLY_SIZE.min(room)
+        };
+        let largest = [4, 2].into_iter().find(fits).filter(|_| loads.clone().next().is_some())?;
+        let ending = run_loop(shader, &flow, head, MAX_PARTLY_TRIPS)?;
+        let factor = [largest, 2].into_iter().find(|&it| ending.rounds.is_multiple_of(it))?;
+        room -= body.len() as u32 * factor;
+        Some((head, ending.exit, factor))
+    };
+    let plans: Vec<_> = loops.iter().filter_map(plan).collect();
+    if plans.is_empty() {
+        return false;
+    }
+
+    let (mut copier, mut position) = (Copier::new(shader), 0);
+    for (head, exit, factor) in plans {
+        let (body, end) = (after_params(&copier.old, head), flow.end(head));
+        copier.copy_range(position..end.0);
+        for _ in 1..factor {
+            copier.bind(head, end);
+            copier.copy_range(body..exit.0);
+            copier.copy_range(flow.end(exit).0 + 1..end.0);
+        }
+        position = end.0;
+    }
+    copier.copy_range(position..copier.old.insts.len() as u32);
+    *shader = copier.finish();
+    true
+}
+
+fn is_merged_load(op: &Op) -> bool {
+    matches!(op, Op::Load(access) if matches!(access.space, Space::Storage | Space::Shared))
+}
+
+/// Whether a loop has no branch but one exit, and nothing at which invocations meet.
+fn is_straight(shader: &Shader, flow: &Flow, head: Value) -> bool {
+    let is_odd = |value: &Value| {
+        let op = shader[*value].op;
+        op.is_control() || op.effect() == Effect::Convergent || matches!(op, Op::Barrier(_))
+    };
+    let mut odd = (after_params(shader, head)..flow.end(head).0).map(Value).filter(is_odd);
+    let exit = odd.next().filter(|&exit| is_exit(shader, flow, exit));
+    exit.is_some_and(|exit| odd.all(|other| other <= flow.end(exit)))
 }
 
 fn innermost_loops(shader: &Shader) -> Vec<Value> {
@@ -181,6 +252,37 @@ mod tests {
         let shader = after(unroll_loops, &counting_to("%4"));
         let count = |op| shader.insts.iter().filter(|inst| inst.op == op).count();
         assert_eq!([count(Op::LOOP), count(Alu::IAdd.into())], [0, 3]);
+    }
+
+    /// The loads in a trip of a loop that sums `streams` arrays, once it is partly unrolled.
+    fn loads_in_a_trip(trips: u32, streams: usize) -> usize {
+        let read = "%word: i32 = load.storage %buffer, %at\n%sum: i32 = iadd %sum, %word\n";
+        let body = format!(
+            "%trips: i32 = const {trips}
+            %loop = loop %0, %0
+              %i: i32 = param
+              %sum: i32 = param
+              %done: bool = ule %trips, %i
+              if %done
+                break %loop, %sum
+              else
+              endif
+              %index: i32 = and %i, %3
+              %at: i32 = shl %index, %2
+              {}%next: i32 = iadd %i, %1
+            endloop %next, %sum
+            %out: i32 = param",
+            read.repeat(streams)
+        );
+        let shader = after(unroll_partly, &body);
+        let in_loop = shader.insts.iter().skip_while(|inst| !inst.op.is_loop());
+        in_loop.filter(|inst| is_merged_load(&inst.op)).count()
+    }
+
+    #[test]
+    fn trips_are_joined_as_their_count_and_the_registers_allow() {
+        assert_eq!([100, 102, 101].map(|trips| loads_in_a_trip(trips, 1)), [4, 2, 1]);
+        assert_eq!([6, 14].map(|streams| loads_in_a_trip(100, streams)), [12, 14]);
     }
 
     #[test]

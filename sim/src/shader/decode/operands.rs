@@ -182,6 +182,10 @@ impl Operation {
             (op, _) if self.width == 2 && !op.reads_int() && planted::is(Defect::FourHalves) => {
                 self.sources.iter_mut().for_each(|source| source.offsets.copy_within(0..4, 4))
             }
+            _ if self.width == 2 && planted::is(Defect::FirstWordsBytes) => {
+                let bytes = self.sources.iter_mut().filter(|source| source.widens);
+                bytes.flat_map(|source| &mut source.offsets).for_each(|offset| *offset %= 4)
+            }
             (_, Some((even @ (AluOp::FAdd | AluOp::FMul), _)))
                 if planted::is(Defect::RoundsToEven) =>
             {

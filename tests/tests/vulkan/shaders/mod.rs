@@ -1,6 +1,7 @@
 //! Shader features that the compiler builds from simpler parts, against the specification's values.
 
 mod arithmetic;
+mod blocks;
 mod helpers;
 mod inputs;
 mod kills;

@@ -55,6 +55,33 @@ pub(super) fn eight_halves(gpu: &Gpu) -> Reading {
     Reading::exact(output, expected)
 }
 
+pub(super) fn byte_lanes(gpu: &Gpu) -> Reading {
+    let input = rig::noise(4 * THREADS);
+    let output: Vec<f32> = rig::dispatch(gpu, spirv!("unpack.comp"), 1, &input, 32 * THREADS);
+    let signed = |word: u32, picks: [usize; 4]| {
+        picks.map(|n| f32::from(word.to_le_bytes()[n].cast_signed()))
+    };
+    let unsigned = |word: u32, picks: [usize; 4]| picks.map(|n| f32::from(word.to_le_bytes()[n]));
+    let times = |a: [f32; 4], b: [f32; 4]| [0, 1, 2, 3].map(|lane| a[lane] * b[lane] + 0.0);
+    let (forward, backward) = ([0, 1, 2, 3], [3, 2, 1, 0]);
+    let expected = input.as_chunks().0.iter().flat_map(|&[x, y, z, w]| {
+        let mixed = times(unsigned(x, forward), signed(w, backward));
+        let plain = times(unsigned(y, [1, 2, 3, 0]), unsigned(z, [2, 3, 0, 1]));
+        [
+            signed(x, forward),
+            signed(y, forward),
+            unsigned(z, backward),
+            unsigned(w, backward),
+            signed(w, [1, 0, 3, 2]),
+            times(signed(y, [2, 3, 0, 1]), signed(z, forward)),
+            forward.map(|lane| mixed[lane] + plain[lane]),
+            times(unsigned(y, [0, 0, 3, 3]), [-3.0, 5.0, 7.0, 127.0]),
+        ]
+        .concat()
+    });
+    Reading::exact(output, expected)
+}
+
 pub(super) fn round_to_zero(gpu: &Gpu) -> Reading {
     let input: Vec<f32> =
         rig::noise(2 * THREADS).iter().map(|&it| it.cast_signed() as f32).collect();

@@ -81,6 +81,7 @@ pub(super) const PROBES: &[Probe] = &[
     assumption("wide-integers", compute::wide_integers, "The highest bit, and 64-bit sums"),
     assumption("short-integers", compute::short_integers, "Arithmetic on 16-bit integers"),
     assumption("eight-halves", compute::eight_halves, "Arithmetic on eight half floats at once").or("fourhalves"),
+    assumption("byte-lanes", compute::byte_lanes, "Bytes widened where they lie, eight at once").or("shiftbytes"),
     assumption("round-to-zero", compute::round_to_zero, "Sums that are rounded towards zero"),
     assumption("narrow-access", compute::narrow_access, "Loads and stores of 8 and 16 bits"),
     assumption("load-store-pairs", compute::pairs, "Accesses of two kinds in one bundle"),

@@ -83,6 +83,36 @@ impl Generator {
         self.asm.op(op, ty, &[base, count])
     }
 
+    /// Takes neighbouring words apart alike, and converts or multiplies their bytes.
+    pub(super) fn bytes(&mut self) {
+        let (words, lanes) = (self.pick(Scalar::I32.x(4)).id, self.rng.u8(2..=4));
+        let (ty, through, first) = (Scalar::I32.x(lanes), self.any_number(), self.rng.u32(..4));
+        let [own, other] = [(); 2].map(|()| {
+            let counts = Vec::from_iter((0..lanes).map(|_| 8 * self.rng.u64(..4)));
+            let right = self.choose(&[Op::ShiftRightLogical, Op::ShiftRightArithmetic]);
+            (self.asm.constant(Scalar::I32, &counts), right)
+        });
+        let unpack = |this: &mut Self, word: u32, (counts, right): (Id, Op)| {
+            let operands = [&[words; 2][..], &vec![word % 4; lanes.into()]].concat();
+            let copies = this.asm.op(Op::VectorShuffle, ty, &operands);
+            let raised = this.asm.op(Op::ShiftLeftLogical, ty, &[copies, counts]);
+            this.asm.op_imm(right, ty, raised, 24)
+        };
+        for word in first..self.rng.u32(first + 1..=4) {
+            let bytes = unpack(self, word, own);
+            let result = if through.is_float() {
+                let floats = self.asm.op(Op::ConvertSToF, through.x(lanes), &[bytes]);
+                self.asm.op(Op::ConvertFToS, ty, &[floats])
+            } else {
+                let factors = unpack(self, word + 2, other);
+                let products = self.asm.op(Op::IMul, ty, &[bytes, factors]);
+                let addend = self.pick(ty).id;
+                self.asm.op(Op::IAdd, ty, &[products, addend])
+            };
+            self.pool.push(Value::new(result, ty));
+        }
+    }
+
     fn division(&mut self, ty: Type, dividend: Id, divisor: Id) -> Id {
         // Never zero, and never -1, by which the lowest number overflows.
         let divisor = if self.one_in(3) {

@@ -290,6 +290,7 @@ impl Generator {
             24..28 if subgroups && self.uniform => self.subgroup(),
             28..31 if pressure > 0 => self.pressure(),
             31..37 if images => self.image_access(),
+            37..39 if self.one_in(3) => self.bytes(),
             37..39 => self.neighbours(),
             39 if variables => self.table_entry(),
             40..42 => self.alike_floats(),

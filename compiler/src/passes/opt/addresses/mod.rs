@@ -5,14 +5,16 @@
 //! before it. If the rest only follow its counters, the whole sum becomes a counter of its own.
 //! Needs memory not to be lowered yet, and loops to have their trips counted.
 
+mod blocks;
 mod sums;
 
 use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
 
+use self::blocks::Blocks;
 use self::sums::{Atom, AtomId, Sum, Sums, Terms};
-use crate::ir::{Alu, Inst, Op, Shader, Space, Src, Type, Value};
+use crate::ir::{Access, Alu, Inst, Op, Shader, Space, Src, Type, Value};
 use crate::passes::copier::Copier;
 use crate::passes::emit::contains;
 use crate::passes::flow::{Flow, after_params, follows_break};
@@ -46,7 +48,7 @@ pub(crate) fn shape_addresses(shader: &mut Shader, are_clamped: bool) -> bool {
         return false;
     }
     let flow = Flow::new(shader);
-    let (mut offsets, atoms) = find_offsets(shader);
+    let (mut offsets, atoms) = find_offsets(shader, are_clamped);
     let mut popularity = FxHashMap::default();
     let mut constants = FxHashMap::<Terms, (u32, bool)>::default();
     for Offset { sum, .. } in &offsets {
@@ -82,9 +84,13 @@ fn offset_position(op: &Op) -> Option<usize> {
         .then(|| access.space.address_srcs() - 1)
 }
 
-fn find_offsets(shader: &Shader) -> (Vec<Offset>, Vec<Atom>) {
+fn find_offsets(shader: &Shader, are_clamped: bool) -> (Vec<Offset>, Vec<Atom>) {
     let (mut sums, mut offsets, mut loops) = (Sums::new(shader), Vec::new(), Vec::new());
+    let mut blocks = Blocks::default();
     for (value, inst) in shader.iter() {
+        if inst.op.is_control() {
+            blocks = Blocks::default();
+        }
         match inst.op {
             Op::Loop(_) => loops.push(value),
             Op::EndLoop => _ = loops.pop(),
@@ -97,7 +103,12 @@ fn find_offsets(shader: &Shader) -> (Vec<Offset>, Vec<Atom>) {
             && shader[offset.value].op == Op::Alu(Alu::UMin)
             && shader[offset.value].ty == Type::I32;
         let (reader, position) = if is_clamp { (offset.value, 0) } else { (value, position) };
-        let sum = sums.of(shader[reader].srcs[position]);
+        let mut sum = sums.of(shader[reader].srcs[position]);
+        if let Op::Load(Access { space: Space::Storage, speculative: false, stride, .. }) = inst.op
+            && !are_clamped
+        {
+            sum = blocks.relate(&sums.atoms, inst.srcs[0], stride, sum);
+        }
         if !sum.terms.is_empty() {
             offsets.push(Offset { reader, position, sum, head: loops.last().copied() });
         }
@@ -345,6 +356,7 @@ fn gcd(a: u32, b: u32) -> u32 {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::passes::opt::dead_code::remove_dead_code;
     use crate::passes::opt::simplify::simplify;
     use crate::passes::testing::{after, check, check_unchanged};
 
@@ -375,6 +387,35 @@ mod tests {
     }
 
     #[test]
+    fn blocks_of_one_array_lie_a_constant_apart_if_a_wrap_would_leave_it() {
+        let shifts = |stride: u8, between: &str, are_clamped| {
+            let load = |name: &str, index: &str| {
+                format!(
+                    "%{name}_block: i32 = ushr {index}, %4
+                    %{name}_at: i32 = imul %{name}_block, %stride
+                    %{name}: i16 = load.storage[align=2,stride={stride}] %buffer, %{name}_at\n"
+                )
+            };
+            let body = format!(
+                "%stride: i32 = const {stride}
+                %gap: i32 = const 32
+                %later: i32 = iadd %in.x, %gap
+                {}{between}{}%out: i16 = xor %a, %b",
+                load("a", "%in.x"),
+                load("b", "%later"),
+            );
+            let pass = |shader: &mut Shader| {
+                shape_addresses(shader, are_clamped) | simplify(shader) | remove_dead_code(shader)
+            };
+            after(pass, &body).insts.iter().filter(|inst| inst.alu() == Some(Alu::UShr)).count()
+        };
+        assert_eq!(shifts(10, "", false), 1);
+        assert_eq!(shifts(6, "", false), 2);
+        assert_eq!(shifts(10, "", true), 2);
+        assert_eq!(shifts(10, "if %p\nelse\nendif\n", false), 2);
+    }
+
+    #[test]
     fn a_lone_offset_stays() {
         let body = "%i: i32 = iadd %in.x, %1\n%at: i32 = shl %i, %2\n%out: i32 = load.storage %buffer, %at";
         check_unchanged(shape, body);
@@ -400,7 +441,7 @@ mod tests {
             endloop %next, %more
             %out: i32 = param";
         let mut shader = after(shape, body);
-        crate::passes::opt::dead_code::remove_dead_code(&mut shader);
+        remove_dead_code(&mut shader);
         let in_loop = shader.insts.iter().skip_while(|inst| !inst.op.is_loop());
         assert!(in_loop.filter_map(Inst::alu).all(|op| !matches!(op, Alu::IMul | Alu::Shl)));
     }

@@ -8,6 +8,7 @@ use crate::ir::{Alu, Op, Scalar, Shader, Src, Value};
 const MAX_TERMS: usize = 8;
 /// How far into an offset's expression its terms are looked for.
 const MAX_DEPTH: u32 = 16;
+const MAX_NESTING: u32 = 3;
 
 /// A position in [`Sums::atoms`].
 pub(super) type AtomId = u32;
@@ -30,7 +31,7 @@ pub(super) enum Atom {
 }
 
 impl Sum {
-    fn plus(mut self, other: Self) -> Self {
+    pub(super) fn plus(mut self, other: Self) -> Self {
         for (atom, factor) in other.terms {
             match self.terms.binary_search_by_key(&atom, |term| term.0) {
                 Ok(at) => self.terms[at].1 = self.terms[at].1.wrapping_add(factor),
@@ -74,6 +75,15 @@ impl<'a> Sums<'a> {
         self.expand(offset, MAX_DEPTH)
     }
 
+    /// How many operations on sums lie within each other in `sum`.
+    fn nesting(&self, sum: &Sum) -> u32 {
+        let of_term = |term: &(AtomId, u32)| match &self.atoms[term.0 as usize] {
+            Atom::Lane(_) => 0,
+            Atom::Of(_, inner, _) => 1 + self.nesting(inner),
+        };
+        sum.terms.iter().map(of_term).max().unwrap_or(0)
+    }
+
     fn atom(&mut self, atom: Atom) -> Sum {
         let id = *self.ids.entry(atom).or_insert_with_key(|atom| {
             self.atoms.push(atom.clone());
@@ -114,10 +124,8 @@ impl<'a> Sums<'a> {
             (Alu::Shl, Some(count @ ..32)) => self.scale(a, 1 << count, depth),
             (Alu::UShr, Some(count @ ..32)) => {
                 let inner = self.expand(a, depth);
-                let is_plain = inner.terms.iter().all(|term| {
-                    matches!(self.atoms[term.0 as usize], Atom::Lane(_) | Atom::Of(Alu::And, ..))
-                });
-                is_plain.then(|| self.atom(Atom::Of(op, inner, count)))?
+                let has_room = self.nesting(&inner) < MAX_NESTING;
+                has_room.then(|| self.atom(Atom::Of(op, inner, count)))?
             }
             _ => return None,
         })
