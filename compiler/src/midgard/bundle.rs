@@ -22,12 +22,6 @@ pub(super) struct Allocated {
     pub work_registers: u32,
 }
 
-impl Allocated {
-    pub(super) fn bundles(&self) -> usize {
-        self.blocks.iter().map(Vec::len).sum()
-    }
-}
-
 /// Instructions of one pipe, in an order in which running them one by one gives the same result.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Bundle {

@@ -15,7 +15,7 @@ use super::view::UNITS_PER_REG;
 
 const THREAD_STEPS: [u32; 2] = [4, 8];
 /// How many more bundles, in per cent, twice the threads are worth.
-const STEP_WORTH: usize = 20;
+const STEP_WORTH: u64 = 20;
 /// The units to leave free in turn, when vectors would not pack into the gaps.
 const SLACKS: [u32; 4] = [0, 4, 8, 12];
 /// The units by which the least pressure is often overestimated, since texels may be read where they land.
@@ -53,7 +53,7 @@ impl Ordered {
             }
             best = match (best, self.fit_budget(&mut scheduler, budget)) {
                 (Some(lower), Some(higher))
-                    if is_worth_threads(&lower, higher.allocated.bundles()) =>
+                    if self.is_worth_threads(&lower, self.length(&higher)) =>
                 {
                     Some(higher)
                 }
@@ -61,7 +61,7 @@ impl Ordered {
                 (None, fitted) => fitted,
             };
             if best.as_ref().is_some_and(|best| {
-                !best.was_limited || !is_worth_threads(best, scheduler.least_bundles())
+                !best.was_limited || !self.is_worth_threads(best, scheduler.least_length())
             }) {
                 break;
             }
@@ -134,9 +134,9 @@ impl Ordered {
         let allocated = allocate(&scheduled, budget)?;
         Some(Fitted { scheduled, allocated, stack_bytes: self.program.stack_bytes, was_limited })
     }
-}
 
-/// Whether so few `bundles` would make up for losing the threads of `lower`.
-fn is_worth_threads(lower: &Fitted, bundles: usize) -> bool {
-    bundles * (100 + STEP_WORTH) < lower.allocated.bundles() * 100
+    /// Whether so short a `length` would make up for losing the threads of `lower`.
+    fn is_worth_threads(&self, lower: &Fitted, length: u64) -> bool {
+        length * (100 + STEP_WORTH) < self.length(lower) * 100
+    }
 }

@@ -50,7 +50,7 @@ use super::opt::ranges::use_ranges;
 use super::opt::reassociate::reassociate;
 use super::opt::rotate::rotate_loops;
 use super::opt::simplify::simplify;
-use super::opt::sink::sink_loads;
+use super::opt::sink::sink;
 use super::opt::ssa::{can_promote, locals_to_ssa};
 use super::opt::transfers::{merge_loads, merge_stores};
 use super::opt::unroll::{unroll_loops, unroll_partly};
@@ -170,7 +170,7 @@ pub(super) fn run(lowering: &mut Lowering, phase: Phase) -> Result<(), Error> {
         [tune] relax_precision();
         pack_uniforms(tables, found);
         preload_uniforms(found) => merge_new_loads;
-        [tune] sink_loads();
+        [tune] sink();
     }
     Ok(())
 }

@@ -85,9 +85,10 @@ impl<'a> Scheduler<'a> {
         self.blocks.iter().flat_map(|block| &block.survey.pressure).copied().max().unwrap_or(0)
     }
 
-    /// No schedule has fewer bundles, before hoisting.
-    pub(super) fn least_bundles(&self) -> usize {
-        self.blocks.iter().map(|block| block.survey.shortest).sum()
+    /// No schedule runs fewer bundles, by the blocks' weights and before hoisting.
+    pub(super) fn least_length(&self) -> u64 {
+        let blocks = self.program.blocks.iter().zip(&self.blocks);
+        blocks.map(|(block, explored)| block.weight() * explored.survey.shortest as u64).sum()
     }
 
     /// The shortest schedule found with at most `ceiling` units live, or where there is none, the
@@ -135,7 +136,8 @@ impl<'a> Scheduler<'a> {
             for policy in Policy::ALL.into_iter().filter(|it| it.suits(insts.len(), is_tight)) {
                 let fitting = || found.iter().filter(|found| found.peak <= ceiling);
                 let is_best = fitting().any(|found| {
-                    policy.is_last_resort() || found.outcome.bundles.len() <= survey.shortest
+                    policy.is_last_resort(insts.len())
+                        || found.outcome.bundles.len() <= survey.shortest
                 });
                 let repeats = |found: &Found| {
                     let is_loose = !found.outcome.was_limited && found.limit <= limit;

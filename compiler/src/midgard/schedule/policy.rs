@@ -5,6 +5,10 @@ use super::survey::Facts;
 
 /// Beyond this many instructions, working on every chain at once takes too many registers.
 const MAX_BROAD_BLOCK: usize = 96;
+/// Below this many, instructions seldom queue for a unit.
+pub(super) const MIN_PACKED_BLOCK: usize = 20;
+/// From this many on, they queue so often that the length of a chain says little.
+const LONG_BLOCK: usize = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Policy {
@@ -21,20 +25,20 @@ pub(super) enum Policy {
 
 impl Policy {
     /// The most promising first.
-    pub(super) const ALL: [Self; 4] = [Self::Packed, Self::Broad, Self::Balanced, Self::InTurn];
+    pub(super) const ALL: [Self; 4] = [Self::Packed, Self::Balanced, Self::Broad, Self::InTurn];
 
     /// Whether it is worth a try at a block, which `is_tight` if it has overflowed once.
     pub(super) fn suits(self, insts: usize, is_tight: bool) -> bool {
         match self {
-            Self::Packed => !is_tight,
+            Self::Packed => insts >= MIN_PACKED_BLOCK && !is_tight,
             Self::Broad => insts <= MAX_BROAD_BLOCK && !is_tight,
             Self::Balanced | Self::InTurn => true,
         }
     }
 
     /// Whether it seldom gives the shortest code, and is tried only while nothing fits.
-    pub(super) fn is_last_resort(self) -> bool {
-        matches!(self, Self::Balanced | Self::InTurn)
+    pub(super) fn is_last_resort(self, insts: usize) -> bool {
+        self == Self::InTurn || self == Self::Balanced && insts >= LONG_BLOCK
     }
 
     /// The ready instruction with the highest goes next.

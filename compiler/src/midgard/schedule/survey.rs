@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 
 use super::graph::{Graph, Node};
 use super::pack::pack;
+use super::policy::MIN_PACKED_BLOCK;
 use super::ports::{Request, pair_of};
 use super::units::{FIRST_STAGE, SECOND_STAGE, UnitSet, only, units_for};
 use crate::midgard::liveness::{LiveList, LiveSet, live_units};
@@ -92,7 +93,9 @@ impl Survey {
                 facts.weight = 0;
             }
         }
-        pack(&survey.graph, &mut survey.facts);
+        if insts.len() >= MIN_PACKED_BLOCK {
+            pack(&survey.graph, &mut survey.facts);
+        }
         survey.weigh(insts, &last_reader, live_out, live);
         survey.note_requests(insts, quirks);
         let retries = matches!(insts.last(), Some(Inst { kind: Kind::Writeout(_), .. }));
