@@ -3,13 +3,13 @@
 use std::ops::RangeInclusive;
 
 use crate::abi::{
-    ComputeKey, ComputeProgram, Cost, FragmentProgram, GraphicsKey, GraphicsProgram, Options,
+    ComputeKey, ComputeProgram, Cost, FragmentProgram, Front, FrontStage, PolygonMode, VaryingLayout, GraphicsKey, GraphicsProgram, Options,
     Program, TargetOutput,
 };
 use crate::info::ShaderInfo;
 use crate::ir::lowered::{Lowered, TILE_DEPTH, TILE_STENCIL};
 use crate::ir::{Op, Shader, Stage, SubgroupSize};
-use crate::passes::{self, LoweredFragment};
+use crate::passes::{self, LinkedFront, LoweredFragment, LoweredVertex};
 use crate::{Error, midgard, spirv};
 use embla_hw::Gpu;
 
@@ -123,11 +123,10 @@ pub fn compile_graphics(
     options: &Options,
     key: &GraphicsKey,
 ) -> Result<GraphicsProgram, Error> {
-    let translate =
-        |source, stage| Translated::new(source, stage, SubgroupSize::default(), options);
+    let translate = |source, stage| Translated::new(source, stage, SubgroupSize::default(), options);
     let vertex = translate(vertex, Stage::Vertex)?;
     let fragment = fragment.map(|source| translate(source, Stage::Fragment)).transpose()?;
-    compile_translated_graphics(&vertex, fragment.as_ref(), options, key)
+    compile_translated_graphics(&Vec::from_iter([&vertex].into_iter().chain(&fragment)), options, key)
 }
 
 /// Compiles a compute shader or a kernel. It keeps the subgroup size that it was translated for.
@@ -136,7 +135,10 @@ pub fn compile_translated_compute(
     options: &Options,
     key: &ComputeKey,
 ) -> Result<ComputeProgram, Error> {
-    let compute = passes::Compute::new(shader.shader(Stage::Compute, options)?, options, key)?;
+    generate_compute(&passes::Compute::new(shader.shader(Stage::Compute, options)?, options, key)?, options)
+}
+
+fn generate_compute(compute: &passes::Compute, options: &Options) -> Result<ComputeProgram, Error> {
     let compile = |workgroup| {
         let program =
             generate(compute.lower(workgroup)?, options, 0..=passes::register_limit(workgroup))?;
@@ -153,17 +155,60 @@ pub fn compile_translated_compute(
     compile(roomiest)
 }
 
-/// Compiles and links a vertex shader and the fragment shader, if any, that follows it.
+/// Compiles and links the shaders of a pipeline, which come in the order of their stages.
 pub fn compile_translated_graphics(
-    vertex: &Translated,
-    fragment: Option<&Translated>,
+    shaders: &[&Translated],
     options: &Options,
     key: &GraphicsKey,
 ) -> Result<GraphicsProgram, Error> {
-    let vertex = vertex.shader(Stage::Vertex, options)?;
-    let fragment = fragment.map(|shader| shader.shader(Stage::Fragment, options)).transpose()?;
-    let (vertex, fragment, varyings) = passes::lower_graphics(vertex, fragment, options, key)?;
+    use Stage::*;
+    let stages = Vec::from_iter(shaders.iter().map(|shader| shader.stage()));
+    let before = stages.strip_suffix(&[Fragment]).unwrap_or(&stages);
+    if !matches!(before.strip_suffix(&[Geometry]).unwrap_or(before), [Vertex] | [Vertex, TessControl, TessEval]) {
+        let names = Vec::from_iter(stages.iter().map(|stage| stage.name()));
+        return Err(Error::Unsupported(format!("a pipeline of the stages `{}`", names.join(" "))));
+    }
+    let shaders = shaders.iter().map(|shader| shader.shader(shader.stage(), options));
+    let mut shaders = shaders.collect::<Result<Vec<_>, _>>()?;
+    let fragment = shaders.pop_if(|shader| shader.stage == Fragment);
+    if !passes::needs_front(&shaders, fragment.as_ref(), &key.front) {
+        return generate_graphics(passes::lower_graphics((shaders.remove(0), None), fragment, options, key)?, options, key);
+    }
+
+    let mut empty = Shader::new(Vertex);
+    empty.modes.invariant_position = shaders.last().is_some_and(|it| it.modes.invariant_position);
+    let linked = passes::link_front(shaders, fragment.as_ref(), &key.front)?;
+    let points = linked.output.corners == 1 || linked.output.polygon_mode == PolygonMode::Point;
+    let key = &GraphicsKey { points, ..key.clone() };
+    let lowered = passes::lower_graphics((empty, Some(linked.relay.clone())), fragment, options, key)?;
+    let front = Some(generate_front(linked, options, key)?);
+    Ok(GraphicsProgram { front, ..generate_graphics(lowered, options, key)? })
+}
+
+fn generate_front(linked: LinkedFront, options: &Options, key: &GraphicsKey) -> Result<Front, Error> {
+    let LinkedFront { stages, tessellation, geometry, output, .. } = linked;
+    let mut stages = stages.into_iter();
+    let mut next = || {
+        let stage = stages.next().expect("the linker has seen each stage that it describes");
+        let stride = stage.1.output.stride();
+        let program = generate_compute(&passes::Compute::front(stage, options, key)?, options)?;
+        Ok::<_, Error>(FrontStage { program, stride })
+    };
+    Ok(Front {
+        vertex: next()?,
+        tessellation: tessellation.map(|it| Ok::<_, Error>((it, [next()?, next()?]))).transpose()?,
+        geometry: geometry.map(|it| next().map(|stage| (it, stage))).transpose()?,
+        output,
+    })
+}
+
+fn generate_graphics(
+    (vertex, fragment, varyings): (LoweredVertex, Option<LoweredFragment>, VaryingLayout),
+    options: &Options,
+    key: &GraphicsKey,
+) -> Result<GraphicsProgram, Error> {
     Ok(GraphicsProgram {
+        front: None,
         needs_named_vertices: vertex.needs_named_vertices,
         vertex: generate(vertex.lowered, options, 0..=Gpu::MAX_WORK_REGISTERS)?,
         fragment: fragment.map(|fragment| generate_fragment(fragment, options, key)).transpose()?,
@@ -275,7 +320,7 @@ mod tests {
             Translated::new(Source::Ir(&shader), Stage::Vertex, SubgroupSize::Eight, &options);
         let vertex = shared(vertex.unwrap());
         let compile =
-            |options| compile_translated_graphics(&vertex, None, options, &GraphicsKey::default());
+            |options| compile_translated_graphics(&[&vertex], options, &GraphicsKey::default());
         let robust = Options { robust_buffers: true, ..Options::default() };
         assert!(compile(&options).is_ok() && compile(&robust).is_err());
         let error =

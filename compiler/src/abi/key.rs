@@ -2,7 +2,7 @@
 
 use embla_hw::gpu::Gpu;
 
-use super::{ColorTarget, Descriptor, MAX_COLOR_TARGETS, SubgroupSize, TileInput, Ycbcr};
+use super::{ColorTarget, Descriptor, FrontKey, MAX_COLOR_TARGETS, SubgroupSize, TileInput, Ycbcr};
 
 /// What a device and a pipeline layout decide for every stage.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -71,7 +71,7 @@ pub struct ComputeKey {
     pub force_subgroups: bool,
 }
 
-/// The state that a vertex and fragment pair depends on.
+/// The state that the stages of a graphics pipeline depend on.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct GraphicsKey {
     pub vertices: Vertices,
@@ -98,6 +98,9 @@ pub struct GraphicsKey {
     pub alpha_to_one: bool,
     /// The view index is a system value. Otherwise it is zero.
     pub multiview: bool,
+    /// The fragment shader adds one to [`FrontValue::Invocations`](super::FrontValue::Invocations).
+    pub counts_invocations: bool,
+    pub front: FrontKey,
 }
 
 impl Default for GraphicsKey {
@@ -115,6 +118,8 @@ impl Default for GraphicsKey {
             alpha_to_coverage: false,
             alpha_to_one: false,
             multiview: false,
+            counts_invocations: false,
+            front: FrontKey::default(),
         }
     }
 }

@@ -8,6 +8,7 @@
 mod accesses;
 mod code;
 mod cost;
+mod front;
 mod key;
 mod preamble;
 mod program;
@@ -21,6 +22,10 @@ pub use accesses::{Accesses, DescriptorAccess};
 pub use code::{Code, Stats};
 pub use cost::{Bundles, Cost, CostInput};
 pub(crate) use cost::{Path, Paths};
+pub use front::{
+    DomainPoint, FeedbackBuffer, FeedbackCopy, Front, FrontKey, FrontOutput, FrontStage, FrontValue,
+    Geometry, MAX_STREAMS, PolygonMode, RESTART_INDEX, Tessellation, TessellationLevels,
+};
 pub use key::{
     BindingSize, ComputeKey, DebugOptions, GraphicsKey, Options, PerIndexFetch, Vertices,
 };

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Accesses, Code, Cost, MAX_COLOR_TARGETS, Preload, Resources, SubgroupSize, Uniforms,
+    Accesses, Code, Cost, Front, MAX_COLOR_TARGETS, Preload, Resources, SubgroupSize, Uniforms,
     VaryingLayout,
 };
 
@@ -56,6 +56,8 @@ impl Workgroup {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct GraphicsProgram {
+    /// The stages that run first, if any must. `vertex` is then their relay.
+    pub front: Option<Front>,
     pub vertex: Program,
     /// The vertex shader could store, fault or never end if it ran for a vertex that no index
     /// names, so a range with gaps needs [`Vertices::Named`](super::Vertices::Named).

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Descriptor, Preamble};
+use super::{Descriptor, FrontValue, Preamble};
 
 /// One stage's array of 32-bit uniforms.
 ///
@@ -90,10 +90,11 @@ pub enum SystemValue {
     /// [`Vertices`](super::Vertices) describes. It is never empty.
     VertexList,
     /// The highest vertex that an [`IndexedVertex`](super::Attribute::IndexedVertex) may fetch,
-    /// and then the alpha of one beyond it: 1 if the format has none.
+    /// the alpha of one beyond it (1 if the format has none), and the input's divisor.
     LastVertex {
         location: u32,
     },
+    Front(FrontValue),
     /// Floats: red, green, blue and alpha, unclamped.
     BlendConstants,
     /// The whole dispatch's groups in x, y and z.

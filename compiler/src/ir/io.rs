@@ -97,6 +97,18 @@ impl Io {
     }
 }
 
+/// Words of one location of an output, and where transform feedback puts them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Feedback {
+    pub io: Io,
+    pub words: u8,
+    pub stream: u8,
+    pub buffer: u8,
+    pub offset: u32,
+    /// The bytes from one vertex to the next in that buffer.
+    pub stride: u32,
+}
+
 named_enum! {
     /// A value that is fixed for an invocation, with the meaning of SPIR-V's built-in of that name.
     SystemValue {

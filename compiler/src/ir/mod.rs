@@ -65,7 +65,7 @@ mod validate;
 pub use alu::{Alu, Signature};
 pub use builder::Builder;
 pub use inst::{Flags, Inst, Rounding, Src, Srcs, Swizzle, Value};
-pub use io::{Interpolation, Io, Sampling, Slot, SystemValue};
+pub use io::{Feedback, Interpolation, Io, Sampling, Slot, SystemValue};
 pub use memory::{Access, AtomicOp, Local, LocalId, Resource, ResourceId, ResourceKind, Space};
 pub use op::{Axis, Effect, Op, Scope, Span, Trips};
 pub use rewrite::{Remap, Rewrite};

@@ -2,7 +2,7 @@
 
 use std::ops::{Index, IndexMut};
 
-use super::{Inst, Local, Op, Resource, Rounding, Scalar, Src, Value, named_enum};
+use super::{Feedback, Inst, Local, Op, Resource, Rounding, Scalar, Src, Value, named_enum};
 
 /// The number of invocations that share derivatives.
 pub const QUAD_SIZE: u32 = 4;
@@ -163,6 +163,8 @@ pub struct Modes {
 
     pub tessellation: TessellationModes,
     pub geometry: GeometryModes,
+    /// The outputs that transform feedback captures. IR text leaves them out.
+    pub feedback: Vec<Feedback>,
 }
 
 impl Modes {
@@ -231,6 +233,7 @@ named_enum! {
 
 named_enum! {
     /// What tessellation makes, or a geometry shader takes or makes.
+    #[derive(serde::Serialize, serde::Deserialize)]
     Primitive {
         Points = "points",
         Lines = "lines",
@@ -246,6 +249,7 @@ named_enum! {
 
 named_enum! {
     /// How tessellation divides an edge.
+    #[derive(serde::Serialize, serde::Deserialize)]
     Spacing {
         Equal = "equal",
         FractionalEven = "fractional_even",

@@ -66,7 +66,7 @@ fn add(locations: &mut Locations, io: Io, index: Option<u64>) {
 }
 
 /// Whether `[index, vertex]` may name another invocation's vertex.
-fn crosses_invocations(shader: &Shader, address: &[Src]) -> bool {
+pub(super) fn crosses_invocations(shader: &Shader, address: &[Src]) -> bool {
     let is_own = |vertex: &Src| shader[vertex.value].op == Op::System(SystemValue::InvocationId);
     shader.stage == Stage::TessControl && !address.get(1).is_none_or(is_own)
 }

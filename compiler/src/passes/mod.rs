@@ -7,6 +7,7 @@ mod bounds;
 mod copier;
 mod emit;
 mod flow;
+mod front;
 mod gather;
 mod lower;
 mod opt;
@@ -25,6 +26,8 @@ use std::mem::take;
 
 use gather::gather_info;
 use lower::fragment_inputs::Rate;
+use lower::front::Link;
+use lower::front::relay::Relay;
 use lower::helpers::needs_helpers;
 use lower::link::link_varyings;
 use lower::supported::{check_descriptors, check_instructions};
@@ -45,6 +48,7 @@ use crate::formula::FormulaBuilder;
 use crate::info::ShaderInfo;
 use crate::ir::{Shader, Stage};
 
+pub(crate) use front::{LinkedFront, link_front, needs_front};
 pub(crate) use lower::supported::{check_declarations, check_stage};
 pub(crate) use lower::workgroup::register_limit;
 
@@ -98,7 +102,7 @@ impl<'a> Lowering<'a> {
     fn start(mut self) -> Result<Self, Error> {
         let (shader, options) = (&self.runner.shader, self.tables.options);
         check_descriptors(shader, options)?;
-        check_instructions(shader, options)?;
+        check_instructions(shader, options, self.found.link.is_some())?;
         check_size(shader)?;
         order::run(&mut self, Phase::Interface)?;
         Ok(self)
@@ -138,9 +142,24 @@ impl<'a> Compute<'a> {
         options: &'a Options,
         key: &ComputeKey,
     ) -> Result<Self, Error> {
-        let lowering = Lowering::new(shader, options).start()?;
+        Self::start(Lowering::new(shader, options), key)
+    }
+
+    /// One of the stages of a [`LinkedFront`].
+    pub(crate) fn front(
+        (shader, link): (Shader, Link),
+        options: &'a Options,
+        key: &GraphicsKey,
+    ) -> Result<Self, Error> {
+        let mut lowering = Lowering { key: key.clone(), ..Lowering::new(shader, options) };
+        lowering.found.link = Some(link);
+        Self::start(lowering, &ComputeKey::default())
+    }
+
+    fn start(lowering: Lowering<'a>, key: &ComputeKey) -> Result<Self, Error> {
+        let lowering = lowering.start()?;
         let mut mappings = mappings(&lowering.runner.shader, key);
-        if options.debug.small_groups {
+        if lowering.tables.options.debug.small_groups {
             mappings.drain(..mappings.len() - 1);
         }
         Ok(Self { mappings, lowering })
@@ -153,14 +172,19 @@ impl<'a> Compute<'a> {
     }
 }
 
-/// Lowers and links an optimised vertex shader and its fragment shader.
+/// Lowers and links an optimised vertex shader and its fragment shader. A `relay` is built in the
+/// first, which must then be empty.
 pub(crate) fn lower_graphics(
-    vertex: Shader,
+    (vertex, relay): (Shader, Option<Relay>),
     fragment: Option<Shader>,
     options: &Options,
     key: &GraphicsKey,
 ) -> Result<(LoweredVertex, Option<LoweredFragment>, VaryingLayout), Error> {
-    let stage = |shader| Lowering { key: key.clone(), ..Lowering::new(shader, options) };
+    let stage = |shader| Lowering {
+        key: key.clone(),
+        found: Findings { relay: relay.clone(), ..Findings::default() },
+        ..Lowering::new(shader, options)
+    };
     let mut vertex = stage(vertex).start()?;
     let Findings { needs_named_vertices, outputs, distance_tests, varyings, .. } =
         &mut vertex.found;

@@ -59,7 +59,7 @@ use super::opt::widen::widen_gathers;
 use super::runner::{Runner, pass, passes};
 use super::size::check_size;
 use super::stage::{
-    choose_rate, end_fragment, end_vertex, note_accesses, note_anisotropy, note_vertex_needs,
+    choose_rate, count_fragments, run_in_front, use_relay, end_fragment, end_vertex, note_accesses, note_anisotropy, note_vertex_needs,
     pack_uniforms, preload_uniforms,
 };
 use super::trips::count_trips;
@@ -86,6 +86,8 @@ pub(super) fn run(lowering: &mut Lowering, phase: Phase) -> Result<(), Error> {
     let (tune, robust) = (!options.debug.no_optimize, options.robust_buffers);
     let [compute, vertex, fragment] =
         [Stage::Compute, Stage::Vertex, Stage::Fragment].map(|stage| r.shader.stage == stage);
+    let front = found.link.is_some();
+    let vertex = vertex && !front;
     let woven = found.workgroup.invocations_per_thread > 1;
 
     passes! { r, phase;
@@ -97,10 +99,13 @@ pub(super) fn run(lowering: &mut Lowering, phase: Phase) -> Result<(), Error> {
 
         @Interface
         [fragment] read_tile_inputs(options, key) => prune;
+        use_relay(tables, key, found);
         note_accesses(tables, found);
+        [fragment && key.counts_invocations] count_fragments(tables, found);
         count_trips(tables);
         flatten_descriptors(tables);
         remove_implicit_lod();
+        [front] run_in_front(tables, key, found);
         gather_outputs();
         lower_constant_tables(tables);
         lower_arrays(Indices::Wild);

@@ -9,6 +9,8 @@ use super::emit::contains;
 use super::lower::anisotropy::may_be_anisotropic;
 use super::lower::clip::{DistanceTest, output_distances};
 use super::lower::fragment_inputs::Rate;
+use super::lower::front::relay::{Relay, build_relay, read_relayed_values};
+use super::lower::front::{Link, count_invocations, lower_front};
 use super::lower::helpers::writes_memory;
 use super::lower::link::FragmentTable;
 use super::lower::outputs::{Outputs, take_outputs};
@@ -18,7 +20,7 @@ use super::lower::unnamed::needs_named_vertices;
 use super::lower::vertex::store_position;
 use super::lower::writeout::{Epilogue, shading_rate, write_outputs};
 use crate::abi::{GraphicsKey, Options, Preload, Uniforms, Varying, Workgroup};
-use crate::ir::Shader;
+use crate::ir::{Shader, Stage};
 
 /// What has been found or decided so far. A field that a stage has no use for stays empty.
 #[derive(Clone, Default)]
@@ -29,6 +31,10 @@ pub(super) struct Findings {
 
     pub(super) workgroup: Workgroup,
 
+    /// What a front stage is linked to.
+    pub(super) link: Option<Link>,
+    /// The vertex shader of a pipeline that has front stages.
+    pub(super) relay: Option<Relay>,
     pub(super) needs_named_vertices: bool,
     pub(super) outputs: Outputs,
     pub(super) varyings: Vec<Varying>,
@@ -48,6 +54,23 @@ pub(super) fn note_accesses(
     found.writes_memory = contains(shader, writes_memory);
     tables.accesses = gather_accesses(shader, tables.options);
     false
+}
+
+pub(super) fn use_relay(shader: &mut Shader, tables: &mut Tables, key: &GraphicsKey, found: &Findings) -> bool {
+    found.relay.as_ref().is_some_and(|relay| match shader.stage {
+        Stage::Vertex => build_relay(shader, tables, key, relay),
+        _ => read_relayed_values(shader, relay),
+    })
+}
+
+pub(super) fn run_in_front(shader: &mut Shader, tables: &mut Tables, key: &GraphicsKey, found: &mut Findings) -> bool {
+    found.writes_memory = true;
+    found.link.as_ref().is_some_and(|link| lower_front(shader, tables, key, link))
+}
+
+pub(super) fn count_fragments(shader: &mut Shader, tables: &mut Tables, found: &mut Findings) -> bool {
+    found.writes_memory = true;
+    count_invocations(shader, tables)
 }
 
 pub(super) fn note_anisotropy(shader: &mut Shader, tables: &mut Tables) -> bool {

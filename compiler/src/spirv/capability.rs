@@ -9,6 +9,7 @@ pub(super) const SUPPORTED: &[Capability] = &[
     Geometry,
     Tessellation,
     GeometryStreams,
+    TransformFeedback,
     TessellationPointSize,
     GeometryPointSize,
     // Kernels

@@ -125,6 +125,12 @@ impl Interface {
         })
     }
 
+    /// The first location and component pointed at, unless this is a system value.
+    pub(super) fn start(&self) -> Option<Io> {
+        let location = u8::try_from(self.location.constant).ok()?;
+        Some(Io { slot: self.slot()?, location, ..self.io })
+    }
+
     fn unknown_builtin<T>(&self) -> Result<T> {
         let name = self.builtin.map(|builtin| format!("{builtin:?}")).unwrap_or_default();
         Err(unsupported(format_args!("built-in {name}")))
@@ -133,7 +139,7 @@ impl Interface {
 
 /// Splits `ty`, starting at `component`, into the parts that lie in one location each. A part is
 /// its distance in locations, its first component, and the lanes of `ty` that it holds.
-fn pieces(ty: Type, component: u8) -> impl Iterator<Item = (u32, u8, std::ops::Range<u8>)> {
+pub(super) fn pieces(ty: Type, component: u8) -> impl Iterator<Item = (u32, u8, std::ops::Range<u8>)> {
     let wide = ty.scalar.bits() == 64;
     let (step, width) = if wide { (2, 2) } else { (4, 1) };
     (0..ty.lanes).step_by(step).map(move |first| {

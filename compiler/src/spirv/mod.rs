@@ -16,6 +16,7 @@ mod composite;
 mod constant;
 mod decoration;
 mod error;
+mod feedback;
 mod flow;
 mod glsl;
 mod id_map;

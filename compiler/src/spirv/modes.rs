@@ -82,6 +82,7 @@ impl Translator<'_> {
             Mode::VertexOrderCcw => modes.tessellation.clockwise = Some(false),
             Mode::PointMode => modes.tessellation.point_mode = true,
 
+            Mode::Xfb => self.has_feedback = true,
             Mode::ContractionOff => self.always_exact = true,
             // The default, what the shader's stores show anyway, and hints.
             Mode::OriginUpperLeft | Mode::DepthReplacing | Mode::StencilRefReplacingEXT => {}

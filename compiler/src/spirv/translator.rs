@@ -62,6 +62,8 @@ pub(super) struct Translator<'m> {
     /// A fragment shader's interface has `SubgroupLocalInvocationId`.
     pub sees_place_in_quad: bool,
     pub always_exact: bool,
+    /// The entry point has the `Xfb` mode.
+    pub has_feedback: bool,
     /// The entry point's `FPFastMathDefault` for floats of 16, 32 and 64 bits, if it has any.
     pub fast_math: Option<[FastMath; 3]>,
     pub robust_buffers: bool,
@@ -91,6 +93,7 @@ pub(super) fn translate<'m>(
         coherent_images: false,
         sees_place_in_quad: false,
         always_exact: false,
+        has_feedback: false,
         fast_math: None,
         robust_buffers: request.robust_buffers,
         work: 0,

@@ -46,6 +46,9 @@ impl Translator<'_> {
             if is_interface {
                 inst.blame(self.note_interface(id, pointee, class == StorageClass::Output))?;
             }
+            if class == StorageClass::Output && self.has_feedback {
+                inst.blame(self.note_feedback(id, pointee))?;
+            }
             match class {
                 _ if inst.args(1).is_empty() => {}
                 StorageClass::Workgroup if self.entry.stage != Stage::Compute => {}

@@ -94,7 +94,7 @@ pub(crate) fn lower_fragment_values(
             }
             SystemValue::ViewIndex => view_index(b, tables, key),
             SystemValue::Layer => tables.uniforms.word(b, abi::SystemValue::Layer),
-            // There is one viewport.
+            // No stage has chosen a viewport, or given the primitive an id.
             _ => b.splat(inst.ty, 0),
         })
     })

@@ -20,6 +20,7 @@ pub(super) const CULL_DISTANCES: u8 = 144;
 pub(super) const CULL_FLAGS: u8 = 160;
 pub(super) const DEPTH_DISTANCES: u8 = 176;
 pub(super) const CLIP_W: u8 = 177;
+pub(super) const RELAYED: u8 = 178;
 
 /// The fragment shader's varying table.
 #[derive(Clone, Default)]

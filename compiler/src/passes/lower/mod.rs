@@ -14,6 +14,7 @@ mod divide;
 pub(super) mod float_division;
 mod footprint;
 pub(super) mod fragment_inputs;
+pub(super) mod front;
 pub(super) mod helpers;
 pub(super) mod image;
 pub(super) mod int64;

@@ -3,7 +3,7 @@
 use super::tables::{indexed_resources, length};
 use crate::Error;
 use crate::abi::{MAX_WORKGROUP_INVOCATIONS, Options};
-use crate::ir::{Dim, Inst, Op, Resource, Scalar, Shader, Slot, Stage, SystemValue, TexOp};
+use crate::ir::{Dim, Inst, Io, Op, Resource, Scalar, Shader, Slot, Stage, SystemValue, TexOp};
 
 /// Bytes of an invocation's variables, and of a workgroup's.
 const MAX_PRIVATE_BYTES: u64 = 1 << 20;
@@ -14,18 +14,11 @@ const MAX_LOCATIONS: u32 = 64;
 
 /// Checks that a shader can be compiled as `stage`.
 pub(crate) fn check_stage(shader: &Shader, stage: Stage) -> Result<(), Error> {
-    match shader.stage {
-        Stage::TessControl | Stage::TessEval | Stage::Geometry => {
-            let what =
-                "generating code for tessellation and geometry shaders, which are only analysed,";
-            Err(Error::Unsupported(what.into()))
-        }
-        found if found != stage => {
-            let (found, stage) = (found.name(), stage.name());
-            Err(Error::Unsupported(format!("a `{found}` shader in the `{stage}` stage")))
-        }
-        _ => Ok(()),
+    if shader.stage == stage {
+        return Ok(());
     }
+    let (found, stage) = (shader.stage.name(), stage.name());
+    Err(Error::Unsupported(format!("a `{found}` shader in the `{stage}` stage")))
 }
 
 /// Checks what a shader declares, before any work is spent on it.
@@ -50,8 +43,11 @@ pub(crate) fn check_declarations(shader: &Shader, stage: Stage) -> Result<(), Er
 }
 
 /// Checks the instructions that optimisation has left.
-pub(crate) fn check_instructions(shader: &Shader, options: &Options) -> Result<(), Error> {
-    if let Some(what) = shader.insts.iter().find_map(|inst| unsupported(shader.stage, inst)) {
+pub(crate) fn check_instructions(shader: &Shader, options: &Options, is_front: bool) -> Result<(), Error> {
+    // The linker has a vertex shader pass on the id of its primitive.
+    let is_links = |inst: &&Inst| is_front && inst.op == Op::System(SystemValue::PrimitiveId);
+    let mut insts = shader.insts.iter().filter(|inst| !is_links(inst));
+    if let Some(what) = insts.find_map(|inst| unsupported(shader.stage, inst)) {
         return Err(Error::Unsupported(what));
     }
     if shader.modes.origin_lower_left {
@@ -81,6 +77,8 @@ fn indexed(shader: &Shader) -> impl Iterator<Item = &Resource> {
 
 fn unsupported(stage: Stage, inst: &Inst) -> Option<String> {
     let in_stage = |what: &str| Some(format!("`{what}` in a `{}` shader", stage.name()));
+    let reads_vertices = matches!(stage, Stage::TessControl | Stage::TessEval | Stage::Geometry);
+    let makes_vertices = reads_vertices || stage == Stage::Vertex;
     match inst.op {
         _ if inst.ty.scalar == Scalar::F64 => Some("64-bit floating point".into()),
         Op::Atomic(..) if inst.ty.scalar != Scalar::I32 => Some("an atomic not of 32 bits".into()),
@@ -92,9 +90,9 @@ fn unsupported(stage: Stage, inst: &Inst) -> Option<String> {
             in_stage("OpImageRead of an input attachment")
         }
         op if op.needs_subgroup() && stage != Stage::Compute => in_stage("OpGroupNonUniform"),
-        Op::Barrier(_) if stage != Stage::Compute => in_stage("OpControlBarrier"),
+        Op::Barrier(_) if !matches!(stage, Stage::Compute | Stage::TessControl) => in_stage("OpControlBarrier"),
         Op::Discard | Op::Demote | Op::IsHelper if stage != Stage::Fragment => in_stage("OpKill"),
-        Op::EmitVertex { .. } | Op::EndPrimitive { .. } => in_stage("OpEmitVertex"),
+        Op::EmitVertex { .. } | Op::EndPrimitive { .. } if stage != Stage::Geometry => in_stage("OpEmitVertex"),
         Op::System(value) if !has_system_value(stage, value) => in_stage(value.name()),
         Op::LoadInput(io) | Op::InterpolateAtOffset(io) | Op::InterpolateAtSample(io) => {
             let exists = match io.slot {
@@ -112,9 +110,10 @@ fn unsupported(stage: Stage, inst: &Inst) -> Option<String> {
         }
         Op::LoadOutput(io) | Op::StoreOutput(io) => {
             let exists = match io.slot {
+                _ if io.patch => stage == Stage::TessControl && fits_patch(io),
                 Slot::Generic => stage != Stage::Compute,
-                Slot::Position | Slot::PointSize => stage == Stage::Vertex,
-                Slot::ClipDistance | Slot::CullDistance => stage == Stage::Vertex,
+                Slot::Position | Slot::PointSize | Slot::ClipDistance | Slot::CullDistance => makes_vertices,
+                Slot::Layer | Slot::ViewportIndex | Slot::PrimitiveId => makes_vertices,
                 Slot::FragDepth | Slot::FragStencil | Slot::SampleMask => stage == Stage::Fragment,
                 _ => false,
             };
@@ -124,6 +123,13 @@ fn unsupported(stage: Stage, inst: &Inst) -> Option<String> {
             too_far(io.location, io.count)
         }
         _ => None,
+    }
+}
+
+fn fits_patch(io: Io) -> bool {
+    match io.slot {
+        Slot::TessLevelOuter | Slot::TessLevelInner => u32::from(io.location) + u32::from(io.count) <= 4,
+        slot => slot == Slot::Generic,
     }
 }
 
@@ -144,6 +150,9 @@ fn has_system_value(stage: Stage, value: SystemValue) -> bool {
         LocalInvocationId | LocalInvocationIndex | GlobalInvocationId => stage == Stage::Compute,
         WorkgroupId | NumWorkgroups | WorkgroupSize => stage == Stage::Compute,
         SubgroupId | SubgroupInvocation => stage == Stage::Compute,
-        PrimitiveId | InvocationId | PatchVertices | TessCoord => false,
+        PrimitiveId => !matches!(stage, Stage::Vertex | Stage::Compute),
+        InvocationId => matches!(stage, Stage::TessControl | Stage::Geometry),
+        PatchVertices => matches!(stage, Stage::TessControl | Stage::TessEval),
+        TessCoord => stage == Stage::TessEval,
     }
 }

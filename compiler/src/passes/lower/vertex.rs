@@ -6,7 +6,7 @@ use super::tables::Tables;
 use crate::abi::{self, Attribute, GraphicsKey, Varying, Vertices};
 use crate::ir::lowered::{Lowered, Memory, Transfer};
 use crate::ir::{
-    Alu, Builder, NumClass, Op, Rewrite, Scalar, Shader, Slot, Src, SystemValue, Type,
+    Alu, Builder, Inst, Io, NumClass, Op, Rewrite, Scalar, Shader, Slot, Src, SystemValue, Type,
 };
 use crate::passes::emit::{Emit, append, rewrite_with_prologue};
 
@@ -40,20 +40,28 @@ pub(crate) fn lower_vertex_inputs(
             Op::System(SystemValue::BaseInstance) => word(b, abi::SystemValue::BaseInstance),
             Op::System(SystemValue::DrawIndex) => word(b, abi::SystemValue::DrawIndex),
             Op::System(_) => view_index(b, tables, key),
-            Op::LoadInput(io) => {
-                let value = b.choose(inst.srcs[0], io.count.into(), |b, element| {
-                    let location = u32::from(io.location) + element;
-                    let by_instance = fetch.map_or(0, |it| u64::from(it.per_instance_locations));
-                    let vertex = vertex.filter(|_| by_instance >> location & 1 == 0);
-                    attribute(b, tables, (location, io.class), vertex)
-                });
-                let value = value.pick(io.component..io.component + inst.ty.lanes);
-                b.resize(value, io.class, inst.ty.scalar.bits())
-            }
+            Op::LoadInput(io) => load_input(b, io, inst, |b, location| {
+                let by_instance = fetch.map_or(0, |it| u64::from(it.per_instance_locations));
+                let vertex = vertex.filter(|_| by_instance >> location & 1 == 0);
+                attribute(b, tables, (location, io.class), vertex)
+            }),
             _ => return Rewrite::Keep,
         })
     });
     true
+}
+
+/// Stands for `load`, given all four components at a location.
+pub(super) fn load_input(
+    b: &mut Builder,
+    io: Io,
+    load: &Inst,
+    mut fetch: impl FnMut(&mut Builder, u32) -> Src,
+) -> Src {
+    let element = |b: &mut Builder, element| fetch(b, u32::from(io.location) + element);
+    let value = b.choose(load.srcs[0], io.count.into(), element);
+    let value = value.pick(io.component..io.component + load.ty.lanes);
+    b.resize(value, io.class, load.ty.scalar.bits())
 }
 
 fn id(b: &mut Builder, tables: &mut Tables, attribute: Attribute) -> Src {
@@ -97,7 +105,7 @@ fn read_list(b: &mut Builder, tables: &mut Tables, element: Src, bytes: u64) -> 
 }
 
 /// All four components of an input, for the hardware's vertex or for the given one.
-fn attribute(
+pub(super) fn attribute(
     b: &mut Builder,
     tables: &mut Tables,
     (location, class): (u32, NumClass),
