@@ -3,8 +3,8 @@
 use std::ops::RangeInclusive;
 
 use crate::abi::{
-    ComputeKey, ComputeProgram, Cost, FragmentProgram, Front, FrontStage, PolygonMode, VaryingLayout, GraphicsKey, GraphicsProgram, Options,
-    Program, TargetOutput,
+    ComputeKey, ComputeProgram, Cost, FragmentProgram, Front, FrontStage, GraphicsKey,
+    GraphicsProgram, Options, PolygonMode, Program, TargetOutput, VaryingLayout,
 };
 use crate::info::ShaderInfo;
 use crate::ir::lowered::{Lowered, TILE_DEPTH, TILE_STENCIL};
@@ -123,10 +123,15 @@ pub fn compile_graphics(
     options: &Options,
     key: &GraphicsKey,
 ) -> Result<GraphicsProgram, Error> {
-    let translate = |source, stage| Translated::new(source, stage, SubgroupSize::default(), options);
+    let translate =
+        |source, stage| Translated::new(source, stage, SubgroupSize::default(), options);
     let vertex = translate(vertex, Stage::Vertex)?;
     let fragment = fragment.map(|source| translate(source, Stage::Fragment)).transpose()?;
-    compile_translated_graphics(&Vec::from_iter([&vertex].into_iter().chain(&fragment)), options, key)
+    compile_translated_graphics(
+        &Vec::from_iter([&vertex].into_iter().chain(&fragment)),
+        options,
+        key,
+    )
 }
 
 /// Compiles a compute shader or a kernel. It keeps the subgroup size that it was translated for.
@@ -135,7 +140,10 @@ pub fn compile_translated_compute(
     options: &Options,
     key: &ComputeKey,
 ) -> Result<ComputeProgram, Error> {
-    generate_compute(&passes::Compute::new(shader.shader(Stage::Compute, options)?, options, key)?, options)
+    generate_compute(
+        &passes::Compute::new(shader.shader(Stage::Compute, options)?, options, key)?,
+        options,
+    )
 }
 
 fn generate_compute(compute: &passes::Compute, options: &Options) -> Result<ComputeProgram, Error> {
@@ -164,7 +172,10 @@ pub fn compile_translated_graphics(
     use Stage::*;
     let stages = Vec::from_iter(shaders.iter().map(|shader| shader.stage()));
     let before = stages.strip_suffix(&[Fragment]).unwrap_or(&stages);
-    if !matches!(before.strip_suffix(&[Geometry]).unwrap_or(before), [Vertex] | [Vertex, TessControl, TessEval]) {
+    if !matches!(
+        before.strip_suffix(&[Geometry]).unwrap_or(before),
+        [Vertex] | [Vertex, TessControl, TessEval]
+    ) {
         let names = Vec::from_iter(stages.iter().map(|stage| stage.name()));
         return Err(Error::Unsupported(format!("a pipeline of the stages `{}`", names.join(" "))));
     }
@@ -172,7 +183,11 @@ pub fn compile_translated_graphics(
     let mut shaders = shaders.collect::<Result<Vec<_>, _>>()?;
     let fragment = shaders.pop_if(|shader| shader.stage == Fragment);
     if !passes::needs_front(&shaders, fragment.as_ref(), &key.front) {
-        return generate_graphics(passes::lower_graphics((shaders.remove(0), None), fragment, options, key)?, options, key);
+        return generate_graphics(
+            passes::lower_graphics((shaders.remove(0), None), fragment, options, key)?,
+            options,
+            key,
+        );
     }
 
     let mut empty = Shader::new(Vertex);
@@ -180,12 +195,17 @@ pub fn compile_translated_graphics(
     let linked = passes::link_front(shaders, fragment.as_ref(), &key.front)?;
     let points = linked.output.corners == 1 || linked.output.polygon_mode == PolygonMode::Point;
     let key = &GraphicsKey { points, ..key.clone() };
-    let lowered = passes::lower_graphics((empty, Some(linked.relay.clone())), fragment, options, key)?;
+    let lowered =
+        passes::lower_graphics((empty, Some(linked.relay.clone())), fragment, options, key)?;
     let front = Some(generate_front(linked, options, key)?);
     Ok(GraphicsProgram { front, ..generate_graphics(lowered, options, key)? })
 }
 
-fn generate_front(linked: LinkedFront, options: &Options, key: &GraphicsKey) -> Result<Front, Error> {
+fn generate_front(
+    linked: LinkedFront,
+    options: &Options,
+    key: &GraphicsKey,
+) -> Result<Front, Error> {
     let LinkedFront { stages, tessellation, geometry, output, .. } = linked;
     let mut stages = stages.into_iter();
     let mut next = || {
@@ -196,7 +216,9 @@ fn generate_front(linked: LinkedFront, options: &Options, key: &GraphicsKey) -> 
     };
     Ok(Front {
         vertex: next()?,
-        tessellation: tessellation.map(|it| Ok::<_, Error>((it, [next()?, next()?]))).transpose()?,
+        tessellation: tessellation
+            .map(|it| Ok::<_, Error>((it, [next()?, next()?])))
+            .transpose()?,
         geometry: geometry.map(|it| next().map(|stage| (it, stage))).transpose()?,
         output,
     })

@@ -106,6 +106,14 @@ pub struct Front {
     pub output: FrontOutput,
 }
 
+impl Front {
+    /// Its stages, in order.
+    pub fn stages(&self) -> impl Iterator<Item = &FrontStage> {
+        let tessellation = self.tessellation.iter().flat_map(|(_, stages)| stages);
+        [&self.vertex].into_iter().chain(tessellation).chain(self.geometry.iter().map(|it| &it.1))
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct FrontStage {
     pub program: ComputeProgram,

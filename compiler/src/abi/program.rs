@@ -67,6 +67,15 @@ pub struct GraphicsProgram {
     pub varyings: VaryingLayout,
 }
 
+impl GraphicsProgram {
+    /// What each of the given shaders has become, in order. That leaves out a relay.
+    pub fn stages(&self) -> impl Iterator<Item = &Program> {
+        let front = self.front.iter().flat_map(Front::stages).map(|stage| &stage.program.program);
+        let vertex = self.front.is_none().then_some(&self.vertex);
+        front.chain(vertex).chain(self.fragment.iter().map(|fragment| &fragment.program))
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct FragmentProgram {
     pub program: Program,

@@ -9,7 +9,8 @@ use crate::abi::{
     FeedbackBuffer, FeedbackCopy, FrontKey, FrontOutput, Geometry, PolygonMode, Tessellation,
 };
 use crate::ir::{
-    Feedback, Inst, Interpolation, Io, Op, Primitive, Rewrite, Shader, Slot, Spacing, Stage, SystemValue,
+    Feedback, Inst, Interpolation, Io, Op, Primitive, Rewrite, Shader, Slot, Spacing, Stage,
+    SystemValue,
 };
 
 /// The vertices of a patch, a geometry shader's invocations, and the vertices that one emits.
@@ -40,7 +41,8 @@ fn input_of(inst: &Inst) -> Option<Io> {
 /// Whether the hardware's vertex stage cannot do all that these `stages` ask for.
 pub(crate) fn needs_front(stages: &[Shader], fragment: Option<&Shader>, key: &FrontKey) -> bool {
     let [vertex] = stages else { return true };
-    let routes = |op: &Op| matches!(op, Op::StoreOutput(Io { slot: Slot::Layer | Slot::ViewportIndex, .. }));
+    let routes =
+        |op: &Op| matches!(op, Op::StoreOutput(Io { slot: Slot::Layer | Slot::ViewportIndex, .. }));
     !vertex.modes.feedback.is_empty()
         || key.polygon_mode != PolygonMode::Fill && key.corners == 3
         || contains(vertex, routes)
@@ -56,8 +58,16 @@ pub(crate) fn link_front(
     let mut tessellation = tessellation(&mut stages)?;
     let geometry = stages.last().filter(|it| it.stage == Stage::Geometry).map(describe_geometry);
     if let Some((geometry, _)) = geometry {
-        Error::check_limit("invocations of a geometry shader", geometry.invocations, MAX_INVOCATIONS)?;
-        Error::check_limit("vertices from a geometry shader", geometry.vertices, MAX_EMITTED_VERTICES)?;
+        Error::check_limit(
+            "invocations of a geometry shader",
+            geometry.invocations,
+            MAX_INVOCATIONS,
+        )?;
+        Error::check_limit(
+            "vertices from a geometry shader",
+            geometry.vertices,
+            MAX_EMITTED_VERTICES,
+        )?;
     }
     Error::check_limit("vertices in a patch", key.corners, MAX_PATCH_SIZE)?;
 
@@ -66,7 +76,9 @@ pub(crate) fn link_front(
         (Stage::Geometry, _, Some((_, made))) => (made, true),
         (Stage::TessControl, Some(it), _) => (it.output_vertices, false),
         (Stage::TessEval, Some(it), _) if it.point_mode => (1, true),
-        (Stage::TessEval, Some(it), _) => (if it.domain == Primitive::Isolines { 2 } else { 3 }, true),
+        (Stage::TessEval, Some(it), _) => {
+            (if it.domain == Primitive::Isolines { 2 } else { 3 }, true)
+        }
         (_, None, Some((geometry, _))) => (geometry.corners, false),
         _ => (key.corners.max(1), false),
     };
@@ -119,7 +131,13 @@ pub(crate) fn link_front(
         linked.push((shader, link));
     }
     linked.reverse();
-    Ok(LinkedFront { stages: linked, tessellation, geometry: geometry.map(|it| it.0), output, relay })
+    Ok(LinkedFront {
+        stages: linked,
+        tessellation,
+        geometry: geometry.map(|it| it.0),
+        output,
+        relay,
+    })
 }
 
 /// Gathers the modes, which either stage may declare.
@@ -153,7 +171,9 @@ fn pass_on_primitive_id(shader: &mut Shader) {
 
 fn fix_patch_size(shader: &mut Shader, vertices: u32) {
     let is_size = |op: &Op| *op == Op::System(SystemValue::PatchVertices);
-    shader.rewrite_if_any(is_size, |b, _, inst| if is_size(&inst.op) { Rewrite::Replace(b.u32(vertices)) } else { Rewrite::Keep });
+    shader.rewrite_if_any(is_size, |b, _, inst| {
+        if is_size(&inst.op) { Rewrite::Replace(b.u32(vertices)) } else { Rewrite::Keep }
+    });
 }
 
 /// What a stage reads of the vertices that the one before has made.
@@ -174,7 +194,8 @@ fn patch_layout(stages: &[Shader]) -> Layout {
 
 /// All but its input.
 fn relay(last: &Shader, fragment: Option<&Shader>, polygon_mode: PolygonMode) -> Relay {
-    let read = |select: fn(&Inst) -> Option<Io>| fragment.map_or(Lanes::new(), |it| accessed(it, select));
+    let read =
+        |select: fn(&Inst) -> Option<Io>| fragment.map_or(Lanes::new(), |it| accessed(it, select));
     let (varyings, mut outputs) = (read(input_of), written(last));
     let flat = read(|inst| input_of(inst).filter(|io| io.interpolation == Interpolation::Flat));
     outputs.retain(|name, _| match name.slot {
@@ -190,7 +211,11 @@ fn feedback_buffer(all: &[Feedback], buffer: u8, layout: &Layout) -> Option<Feed
     let &Feedback { stream, stride, .. } = own.clone().next()?;
     let copies = own.filter_map(|it| {
         let (name, lane) = Name::at(it.io, 0);
-        Some(FeedbackCopy { from: layout.offset(name)? + 4 * u32::from(lane), to: it.offset, words: it.words })
+        Some(FeedbackCopy {
+            from: layout.offset(name)? + 4 * u32::from(lane),
+            to: it.offset,
+            words: it.words,
+        })
     });
     Some(FeedbackBuffer { stream, stride, copies: copies.collect() })
 }

@@ -56,19 +56,33 @@ pub(super) fn note_accesses(
     false
 }
 
-pub(super) fn use_relay(shader: &mut Shader, tables: &mut Tables, key: &GraphicsKey, found: &Findings) -> bool {
+pub(super) fn use_relay(
+    shader: &mut Shader,
+    tables: &mut Tables,
+    key: &GraphicsKey,
+    found: &Findings,
+) -> bool {
     found.relay.as_ref().is_some_and(|relay| match shader.stage {
         Stage::Vertex => build_relay(shader, tables, key, relay),
         _ => read_relayed_values(shader, relay),
     })
 }
 
-pub(super) fn run_in_front(shader: &mut Shader, tables: &mut Tables, key: &GraphicsKey, found: &mut Findings) -> bool {
+pub(super) fn run_in_front(
+    shader: &mut Shader,
+    tables: &mut Tables,
+    key: &GraphicsKey,
+    found: &mut Findings,
+) -> bool {
     found.writes_memory = true;
     found.link.as_ref().is_some_and(|link| lower_front(shader, tables, key, link))
 }
 
-pub(super) fn count_fragments(shader: &mut Shader, tables: &mut Tables, found: &mut Findings) -> bool {
+pub(super) fn count_fragments(
+    shader: &mut Shader,
+    tables: &mut Tables,
+    found: &mut Findings,
+) -> bool {
     found.writes_memory = true;
     count_invocations(shader, tables)
 }

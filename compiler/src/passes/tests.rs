@@ -150,7 +150,8 @@ fn linking_drops_unread_and_constant_varyings_and_packs_the_rest() {
     let mut key = GraphicsKey::default();
     key.targets[0] = Some(ColorTarget::RGBA8);
     let [vertex, fragment] = [vertex, fragment].map(|text| translated(text).unwrap());
-    let (_, _, layout) = lower_graphics(vertex, Some(fragment), &Options::default(), &key).unwrap();
+    let (_, _, layout) =
+        lower_graphics((vertex, None), Some(fragment), &Options::default(), &key).unwrap();
     let xyz = Varying::General { offset: 0, kind: VaryingType::F32, components: 3 };
     assert_eq!(
         (layout.stride, layout.vertex, layout.fragment),

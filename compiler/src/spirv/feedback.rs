@@ -54,7 +54,11 @@ impl Translator<'_> {
             for member in self.types[block].members.clone() {
                 let (mut at, target) = (at, target.decorated(member.decorations));
                 at.enter_member(&member)?;
-                self.capture(at, member.ty, Target { buffer: target.buffer.saturating_add(nth), ..target })?;
+                self.capture(
+                    at,
+                    member.ty,
+                    Target { buffer: target.buffer.saturating_add(nth), ..target },
+                )?;
             }
         }
         Ok(())
@@ -86,13 +90,23 @@ impl Translator<'_> {
                     }
                 }
                 Kind::Number { ty, .. } if ty.scalar.bits() >= 32 => {
-                    let start = at.start().ok_or_else(|| malformed("a captured output has no place"))?;
+                    let start =
+                        at.start().ok_or_else(|| malformed("a captured output has no place"))?;
                     offset = align_up(offset, ty.scalar.bytes());
                     for (skip, component, lanes) in pieces(ty, start.component) {
-                        let words = lanes.len() as u8 * if ty.scalar == Scalar::I64 { 2 } else { 1 };
+                        let words =
+                            lanes.len() as u8 * if ty.scalar == Scalar::I64 { 2 } else { 1 };
                         let location = start.location.saturating_add(skip as u8);
-                        let (io, stream, buffer) = (Io { location, component, ..start }, stream as u8, buffer as u8);
-                        self.b.shader.modes.feedback.push(Feedback { io, words, stream, buffer, offset, stride });
+                        let (io, stream, buffer) =
+                            (Io { location, component, ..start }, stream as u8, buffer as u8);
+                        self.b.shader.modes.feedback.push(Feedback {
+                            io,
+                            words,
+                            stream,
+                            buffer,
+                            offset,
+                            stride,
+                        });
                         offset = offset.saturating_add(4 * u32::from(words));
                     }
                     ensure(offset <= stride, "a captured output ends beyond its buffer's stride")?;

@@ -139,7 +139,10 @@ impl Interface {
 
 /// Splits `ty`, starting at `component`, into the parts that lie in one location each. A part is
 /// its distance in locations, its first component, and the lanes of `ty` that it holds.
-pub(super) fn pieces(ty: Type, component: u8) -> impl Iterator<Item = (u32, u8, std::ops::Range<u8>)> {
+pub(super) fn pieces(
+    ty: Type,
+    component: u8,
+) -> impl Iterator<Item = (u32, u8, std::ops::Range<u8>)> {
     let wide = ty.scalar.bits() == 64;
     let (step, width) = if wide { (2, 2) } else { (4, 1) };
     (0..ty.lanes).step_by(step).map(move |first| {

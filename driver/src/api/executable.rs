@@ -7,7 +7,7 @@ use embla_compiler::abi::Stats;
 use embla_hw::isa;
 
 use super::Pipeline;
-use crate::shader::MachineCode;
+use crate::shader::{FrontStage, GraphicsProgram, MachineCode};
 
 /// One compiled shader of a pipeline.
 pub struct Executable<'a> {
@@ -35,7 +35,7 @@ pub struct Representation {
 
 impl Pipeline {
     /// The shaders that an ordinary draw or dispatch runs. Those of rare variants are not listed.
-    pub fn executables(&self) -> Vec<Executable<'_>> {
+    pub fn executables<'a>(&'a self) -> Vec<Executable<'a>> {
         use vk::ShaderStageFlags as Stage;
         let of = |stage, name, description, code| Executable {
             stage,
@@ -50,12 +50,38 @@ impl Pipeline {
                 vec![Executable { subgroup_size: program.subgroup_size(), ..shader }]
             }
             Self::Graphics(program) => {
-                let (vertex, fragment) = program.code();
-                let about = c"The vertex shader, with the viewport transform";
-                let vertex = of(Stage::VERTEX, c"Vertex", about, vertex);
+                let GraphicsProgram { front, vertex, fragment, .. } = program.usual();
+                let mut all = Vec::new();
+                let mut last = Stage::VERTEX;
+                let mut add = |stage, name, front: &'a FrontStage| {
+                    all.push(of(
+                        stage,
+                        name,
+                        c"A stage that runs as a compute job",
+                        front.program.code(),
+                    ));
+                    last = stage;
+                };
+                if let Some(front) = front {
+                    add(Stage::VERTEX, c"Vertex", &front.vertex);
+                    if let Some((_, [control, evaluation])) = &front.tessellation {
+                        add(Stage::TESSELLATION_CONTROL, c"Tessellation control", control);
+                        add(Stage::TESSELLATION_EVALUATION, c"Tessellation evaluation", evaluation);
+                    }
+                    if let Some((_, stage)) = &front.geometry {
+                        add(Stage::GEOMETRY, c"Geometry", stage);
+                    }
+                }
+                let (name, about) = match front {
+                    Some(_) => (c"Relay", c"What hands the last stage's vertices to the tiler"),
+                    None => (c"Vertex", c"The vertex shader, with the viewport transform"),
+                };
+                all.push(of(last, name, about, &vertex.code));
                 let about = c"The fragment shader, with the blending that the hardware cannot do";
-                let fragment = fragment.map(|code| of(Stage::FRAGMENT, c"Fragment", about, code));
-                [vertex].into_iter().chain(fragment).collect()
+                all.extend(
+                    fragment.iter().map(|it| of(Stage::FRAGMENT, c"Fragment", about, &it.code)),
+                );
+                all
             }
         }
     }

@@ -111,13 +111,18 @@ features! {
         shader_uniform_buffer_array_dynamic_indexing texture_compression_astc_ldr
         texture_compression_bc texture_compression_etc2 vertex_pipeline_stores_and_atomics
         wide_lines
-        !depth_bounds !fill_mode_non_solid !geometry_shader !inherited_queries !multi_viewport
-        !pipeline_statistics_query !shader_float64 !shader_resource_min_lod
-        !shader_resource_residency !shader_storage_image_multisample
-        !shader_tessellation_and_geometry_point_size !sparse_binding !sparse_residency16_samples
+        fill_mode_non_solid
+        geometry_shader
+        inherited_queries
+        multi_viewport
+        pipeline_statistics_query
+        shader_tessellation_and_geometry_point_size
+        tessellation_shader
+        !depth_bounds !shader_float64 !shader_resource_min_lod
+        !shader_resource_residency !shader_storage_image_multisample !sparse_binding !sparse_residency16_samples
         !sparse_residency2_samples !sparse_residency4_samples !sparse_residency8_samples
         !sparse_residency_aliased !sparse_residency_buffer !sparse_residency_image2_d
-        !sparse_residency_image3_d !tessellation_shader !variable_multisample_rate
+        !sparse_residency_image3_d !variable_multisample_rate
     }
 
     PhysicalDeviceVulkan11Features | PhysicalDevice16BitStorageFeatures {
@@ -126,7 +131,8 @@ features! {
     }
     PhysicalDeviceVulkan11Features | PhysicalDeviceMultiviewFeatures {
         multiview
-        !multiview_geometry_shader !multiview_tessellation_shader
+        multiview_geometry_shader
+        multiview_tessellation_shader
     }
     PhysicalDeviceVulkan11Features | PhysicalDeviceVariablePointersFeatures {
         variable_pointers_storage_buffer variable_pointers
@@ -193,8 +199,9 @@ features! {
     }
     PhysicalDeviceVulkan12Features {
         sampler_mirror_clamp_to_edge draw_indirect_count subgroup_broadcast_dynamic_id
-        !descriptor_indexing !sampler_filter_minmax !shader_output_viewport_index
-        !shader_output_layer
+        shader_output_viewport_index
+        shader_output_layer
+        !descriptor_indexing !sampler_filter_minmax
     }
 
     PhysicalDeviceVulkan13Features | PhysicalDeviceDynamicRenderingFeatures { dynamic_rendering }
@@ -269,6 +276,10 @@ features! {
     PhysicalDeviceComputeShaderDerivativesFeaturesNV {
         compute_derivative_group_quads compute_derivative_group_linear
     }
+    PhysicalDeviceConditionalRenderingFeaturesEXT {
+        conditional_rendering
+        inherited_conditional_rendering
+    }
     PhysicalDeviceCustomBorderColorFeaturesEXT {
         custom_border_colors custom_border_color_without_format
     }
@@ -277,16 +288,26 @@ features! {
     PhysicalDeviceExtendedDynamicStateFeaturesEXT { extended_dynamic_state }
     PhysicalDeviceExtendedDynamicState2FeaturesEXT {
         extended_dynamic_state2
-        !extended_dynamic_state2_logic_op !extended_dynamic_state2_patch_control_points
+        extended_dynamic_state2_patch_control_points
+        !extended_dynamic_state2_logic_op
     }
     PhysicalDeviceImage2DViewOf3DFeaturesEXT { image2_d_view_of3_d sampler2_d_view_of3_d }
     PhysicalDeviceNonSeamlessCubeMapFeaturesEXT { non_seamless_cube_map }
     PhysicalDevicePipelineExecutablePropertiesFeaturesKHR { pipeline_executable_info }
     PhysicalDevicePresentIdFeaturesKHR { present_id }
     PhysicalDevicePresentWaitFeaturesKHR { present_wait }
+    PhysicalDevicePrimitiveTopologyListRestartFeaturesEXT {
+        primitive_topology_list_restart
+        primitive_topology_patch_list_restart
+    }
+    PhysicalDevicePrimitivesGeneratedQueryFeaturesEXT {
+        primitives_generated_query
+        primitives_generated_query_with_rasterizer_discard
+        primitives_generated_query_with_non_zero_streams
+    }
     PhysicalDeviceProvokingVertexFeaturesEXT {
         provoking_vertex_last
-        !transform_feedback_preserves_provoking_vertex
+        transform_feedback_preserves_provoking_vertex
     }
     PhysicalDeviceRobustness2FeaturesEXT {
         robust_buffer_access2 robust_image_access2 null_descriptor
@@ -294,6 +315,8 @@ features! {
     PhysicalDeviceShaderClockFeaturesKHR { shader_subgroup_clock !shader_device_clock }
     PhysicalDeviceSwapchainMaintenance1FeaturesEXT { swapchain_maintenance1 }
     PhysicalDeviceTexelBufferAlignmentFeaturesEXT { texel_buffer_alignment }
+    PhysicalDeviceTransformFeedbackFeaturesEXT { transform_feedback geometry_streams }
+    PhysicalDeviceVertexInputDynamicStateFeaturesEXT { vertex_input_dynamic_state }
 }
 
 #[cfg(test)]

@@ -77,6 +77,19 @@ pub(super) fn device_limits() -> vk::PhysicalDeviceLimits {
         max_vertex_input_bindings: limits::VERTEX_BUFFERS as u32,
         max_vertex_input_attribute_offset: 2047,
         max_vertex_input_binding_stride: 2048,
+        max_tessellation_generation_level: limits::TESSELLATION_LEVEL,
+        max_tessellation_patch_size: 32,
+        max_tessellation_control_per_vertex_input_components: 128,
+        max_tessellation_control_per_vertex_output_components: 128,
+        max_tessellation_control_per_patch_output_components: 128,
+        max_tessellation_control_total_output_components: 4096 + 128,
+        max_tessellation_evaluation_input_components: 128,
+        max_tessellation_evaluation_output_components: 128,
+        max_geometry_shader_invocations: 32,
+        max_geometry_input_components: 128,
+        max_geometry_output_components: 128,
+        max_geometry_output_vertices: 256,
+        max_geometry_total_output_components: 1024,
         max_fragment_dual_src_attachments: 1,
         max_fragment_combined_output_resources: limits::COLOR_TARGETS as u32
             + storage_buffers
@@ -93,13 +106,14 @@ pub(super) fn device_limits() -> vk::PhysicalDeviceLimits {
         max_draw_indirect_count: u32::MAX,
         max_sampler_lod_bias: 16.0,
         max_sampler_anisotropy: 16.0,
-        max_viewports: 1,
+        max_viewports: limits::VIEWPORTS,
         max_viewport_dimensions: [limits::IMAGE_SIDE; 2],
         viewport_bounds_range: [
             -2.0 * limits::IMAGE_SIDE as f32,
             2.0 * limits::IMAGE_SIDE as f32 - 1.0,
         ],
 
+        viewport_sub_pixel_bits: 8,
         min_memory_map_alignment: 64,
         min_texel_buffer_offset_alignment: limits::TEXEL_BUFFER_ALIGNMENT,
         min_uniform_buffer_offset_alignment: limits::UNIFORM_BUFFER_ALIGNMENT,
@@ -134,7 +148,7 @@ pub(super) fn device_limits() -> vk::PhysicalDeviceLimits {
         optimal_buffer_copy_offset_alignment: CACHE_LINE,
         optimal_buffer_copy_row_pitch_alignment: CACHE_LINE,
         non_coherent_atom_size: CACHE_LINE,
-        // Tessellation, geometry and sparse resources are not offered.
+        // Sparse resources are not offered.
         ..Default::default()
     }
 }

@@ -63,12 +63,14 @@ pub use surface::Surface;
 pub use swapchain::{Presentation, Swapchain, SwapchainDesc};
 
 pub use crate::error::Error;
-pub use crate::list::{ClearValue, Dependency, Indirect};
+pub use crate::list::{CapturedDraw, ClearValue, Dependency, FeedbackCounters, Indirect};
 pub use crate::resource::{
     BindingDesc, Bounds, BufferView, Event, GpuInfo, HostCopy, HostLayout, ImageDesc, ImageSharing,
     Placement, Robustness, Sampler, SamplerDesc, SetLayout, SyncPoint, ViewDesc,
 };
-pub use crate::shader::{GraphicsState, Lookup, Multisample, ShaderModule, State, TileMap};
+pub use crate::shader::{
+    GraphicsState, Lookup, Multisample, ShaderModule, State, TileMap, VertexAttribute,
+};
 use limits::MAX_ALLOCATION_BYTES;
 
 /// A code says little, so the cause is logged here: by default only where the application can

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use ash::{prelude::VkResult, vk};
 use embla_compiler::abi::SubgroupSize;
+use embla_compiler::ir;
 
 use super::{Device, Error, GraphicsState, Lookup, Robustness, SetLayout, ShaderModule};
 use crate::shader::{ComputeDesc, ComputeProgram, GraphicsDesc, GraphicsPipeline, ShaderSource};
@@ -67,24 +68,24 @@ impl Pipeline {
         dynamic: &[vk::DynamicState],
     ) -> VkResult<Self> {
         use vk::ShaderStageFlags as Stage;
-        let find = |stage| shaders.iter().find(|shader| shader.stage == stage);
-        let (vertex, fragment) = (find(Stage::VERTEX), find(Stage::FRAGMENT));
-        let Some(vertex) = vertex.filter(|_| shaders.len() == 1 + usize::from(fragment.is_some()))
-        else {
+        let stages = [
+            (Stage::VERTEX, ir::Stage::Vertex),
+            (Stage::TESSELLATION_CONTROL, ir::Stage::TessControl),
+            (Stage::TESSELLATION_EVALUATION, ir::Stage::TessEval),
+            (Stage::GEOMETRY, ir::Stage::Geometry),
+            (Stage::FRAGMENT, ir::Stage::Fragment),
+        ];
+        let find =
+            |(bit, stage)| Some((stage, shaders.iter().find(|it| it.stage == bit)?.source()));
+        let ordered = Vec::from_iter(stages.into_iter().filter_map(find));
+        if ordered.len() != shaders.len() {
             let stages: Vec<_> = shaders.iter().map(|shader| shader.stage).collect();
             return Err(Error::Unsupported(format!("a pipeline of stages {stages:?}")).into());
-        };
+        }
         dynamic.iter().for_each(|&name| state.make_dynamic(name));
-        let desc = GraphicsDesc {
-            sets: &layout.sets,
-            vertex: vertex.source(),
-            fragment: fragment.map(ShaderStage::source),
-            state,
-            robustness: shaders
-                .iter()
-                .map(|it| it.robustness)
-                .fold(vertex.robustness, Robustness::with),
-        };
+        let robustness =
+            shaders.iter().map(|it| it.robustness).reduce(Robustness::with).unwrap_or_default();
+        let desc = GraphicsDesc { sets: &layout.sets, shaders: ordered, state, robustness };
         Ok(Self::Graphics(GraphicsPipeline::new(&device.library, desc, lookup)?))
     }
 }

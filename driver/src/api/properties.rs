@@ -1,7 +1,7 @@
 //! The properties that versions after 1.0 and extensions add.
 
 use ash::vk;
-use embla_compiler::abi::SubgroupSize;
+use embla_compiler::abi::{MAX_STREAMS, SubgroupSize};
 
 use super::PhysicalDevice;
 use super::limits::{self, MAX_ALLOCATION_BYTES};
@@ -164,6 +164,7 @@ impl PhysicalDevice {
             early_fragment_multisample_coverage_after_sample_counting: vk::TRUE,
             early_fragment_sample_mask_test_before_sample_counting: vk::TRUE,
             depth_stencil_swizzle_one_support: vk::TRUE,
+            polygon_mode_point_size: vk::TRUE,
             block_texel_view_compatible_multiple_layers: vk::TRUE,
             max_combined_image_sampler_descriptor_count: 1,
             default_robustness_storage_buffers: unchecked,
@@ -176,13 +177,29 @@ impl PhysicalDevice {
         }
     }
 
+    pub fn feedback_properties(&self) -> vk::PhysicalDeviceTransformFeedbackPropertiesEXT<'static> {
+        vk::PhysicalDeviceTransformFeedbackPropertiesEXT {
+            max_transform_feedback_streams: MAX_STREAMS as u32,
+            max_transform_feedback_buffers: MAX_STREAMS as u32,
+            max_transform_feedback_buffer_size: MAX_ALLOCATION_BYTES,
+            max_transform_feedback_stream_data_size: 2048,
+            max_transform_feedback_buffer_data_size: 512,
+            max_transform_feedback_buffer_data_stride: 2048,
+            transform_feedback_queries: vk::TRUE,
+            transform_feedback_streams_lines_triangles: vk::FALSE,
+            transform_feedback_rasterization_stream_select: vk::TRUE,
+            transform_feedback_draw: vk::TRUE,
+            ..Default::default()
+        }
+    }
+
     pub fn extension_limits(&self) -> ExtensionLimits {
         ExtensionLimits {
             max_custom_border_color_samplers: limits::device_limits().max_sampler_allocation_count,
             robust_storage_buffer_access_size_alignment: 4,
             robust_uniform_buffer_access_size_alignment: 16,
             provoking_vertex_mode_per_pipeline: vk::TRUE,
-            transform_feedback_preserves_triangle_fan_provoking_vertex: vk::FALSE,
+            transform_feedback_preserves_triangle_fan_provoking_vertex: vk::TRUE,
             mesh_and_task_shader_derivatives: vk::FALSE,
         }
     }

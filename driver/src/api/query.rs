@@ -7,16 +7,21 @@ use std::time::Duration;
 use ash::{prelude::VkResult, vk};
 
 use super::{Device, Error};
-use crate::resource;
+use crate::resource::{self, QueryKind};
 
 pub struct QueryPool(pub(super) Arc<resource::QueryPool>);
 
 impl QueryPool {
-    pub fn new(ty: vk::QueryType, count: u32) -> VkResult<Self> {
-        if !matches!(ty, vk::QueryType::OCCLUSION | vk::QueryType::TIMESTAMP) {
-            return Err(Error::Unsupported(format!("queries of type {ty:?}")).into());
-        }
-        Ok(Self(resource::QueryPool::new(count)?))
+    pub fn new(info: &vk::QueryPoolCreateInfo) -> VkResult<Self> {
+        let kind = match info.query_type {
+            vk::QueryType::OCCLUSION => QueryKind::Occlusion,
+            vk::QueryType::TIMESTAMP => QueryKind::Timestamp,
+            vk::QueryType::PIPELINE_STATISTICS => QueryKind::Pipeline(info.pipeline_statistics),
+            vk::QueryType::TRANSFORM_FEEDBACK_STREAM_EXT => QueryKind::Feedback,
+            vk::QueryType::PRIMITIVES_GENERATED_EXT => QueryKind::Generated,
+            ty => return Err(Error::Unsupported(format!("queries of type {ty:?}")).into()),
+        };
+        Ok(Self(resource::QueryPool::new(kind, info.query_count)?))
     }
 
     /// Calls `store` with each word of the results and its offset in the application's data.
@@ -31,7 +36,7 @@ impl QueryPool {
         device.health()?;
         if flags.contains(vk::QueryResultFlags::WAIT) {
             for query in queries.clone() {
-                device.timeline().wait(Duration::MAX, || self.0.result(query).is_some())?;
+                device.timeline().wait(Duration::MAX, || self.0.is_available(query))?;
             }
         }
         let store = |offset, word: &[u8]| {

@@ -87,6 +87,11 @@ impl Arena {
         self.upload(descriptor.pack().as_ref(), D::ALIGN as u32)
     }
 
+    /// Adds bytes that lie elsewhere to those in use.
+    pub(super) fn count(&mut self, bytes: u32) {
+        self.used_before += u64::from(bytes);
+    }
+
     pub(super) fn bytes_used(&self) -> u64 {
         self.used_before + u64::from(self.used)
     }

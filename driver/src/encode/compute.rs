@@ -33,6 +33,11 @@ impl ComputeEncoder {
         self.arena.bytes_used()
     }
 
+    /// Counts memory that its jobs use, and that stays in use as long as its own.
+    pub(crate) fn count_bytes(&mut self, bytes: u32) {
+        self.arena.count(bytes);
+    }
+
     /// `groups` are the hardware's, of which one of the shader's may take several.
     pub(crate) fn dispatch(
         &mut self,

@@ -11,13 +11,13 @@ use embla_hw::desc::{
 use super::arena::Arena;
 use crate::error::Result;
 use crate::resource::{Output, Outputs, Rect, limits};
-use crate::shader::{GraphicsProgram, GraphicsState, ViewportTransform};
+use crate::shader::{GraphicsProgram, GraphicsState, ViewportTransform, corners};
 
 /// The tiler's task split, which Mesa never varies.
 const TILER_TASK_SPLIT: u32 = 6;
 
 fn draws_triangles(state: &GraphicsState) -> bool {
-    !matches!(state.topology, Topology::POINT_LIST | Topology::LINE_LIST | Topology::LINE_STRIP)
+    corners(state.topology) == 3
 }
 
 /// Also gives the point size or line width.
@@ -47,14 +47,13 @@ pub(super) fn primitive(state: &GraphicsState) -> (PrimitiveFlags, DrawFlags, f3
 }
 
 /// The pixels that a draw may touch. The scissor is all that clips to the viewport's sides.
-pub(crate) fn draw_clip(state: &GraphicsState, area: Rect) -> Rect {
-    let view = &state.viewport;
+pub(crate) fn draw_clip(view: &ViewportTransform, scissor: Rect, area: Rect) -> Rect {
     let spans = [(view.x, view.x + view.width), (view.y, view.y + view.height)];
     // The first pixel whose centre is at or past `edge`.
     let pixel = |edge: f32| (edge - 0.5).ceil() as u32;
     let viewport =
         Rect { min: spans.map(|(a, b)| pixel(a.min(b))), max: spans.map(|(a, b)| pixel(a.max(b))) };
-    viewport.intersection(state.scissor).intersection(area)
+    viewport.intersection(scissor).intersection(area)
 }
 
 pub(super) fn viewport(state: &GraphicsState, clip: Rect) -> Viewport {
@@ -166,8 +165,11 @@ mod tests {
         let viewport =
             vk::Viewport { x: -3.0, y: 20.25, width: 13.75, height: -15.0, ..Default::default() };
         let mut state = GraphicsState::default();
-        state.set(State::Viewport(viewport));
-        state.set(State::Scissor(Rect::sized([100, 100]).into()));
-        assert_eq!(draw_clip(&state, Rect::sized([64, 64])), Rect { min: [0, 5], max: [11, 20] });
+        state.set(State::Viewport(0, viewport));
+        state.set(State::Scissor(0, Rect::sized([100, 100]).into()));
+        assert_eq!(
+            draw_clip(&state.viewport, state.scissor, Rect::sized([64, 64])),
+            Rect { min: [0, 5], max: [11, 20] }
+        );
     }
 }

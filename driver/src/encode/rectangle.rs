@@ -27,7 +27,7 @@ impl RenderEncoder {
         bindings.bind_graphics(pipeline);
         bindings.bind_set(BindPoint::Graphics, 0, descriptor.as_slice(), &[]);
         bindings.push(0, push_constants);
-        bindings.state.set(State::Viewport(viewport));
+        bindings.state.set(State::Viewport(0, viewport));
         bindings.state.set(State::StencilReference(faces, *stencil_reference));
 
         let tests = Tests { attached: (*output).into(), ..Tests::default() };

@@ -65,6 +65,11 @@ impl RenderEncoder {
         self.arena.bytes_used() + self.scratch.bytes_used()
     }
 
+    /// Counts memory that its draws read, and that stays in use as long as its own.
+    pub(crate) fn count_bytes(&mut self, bytes: u32) {
+        self.scratch.count(bytes);
+    }
+
     pub(crate) fn stack_bytes(&self) -> u32 {
         self.stack_bytes
     }

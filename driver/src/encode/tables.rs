@@ -208,8 +208,10 @@ impl<'a> TableInputs<'a> {
             SystemValue::LastVertex { location } => {
                 let alpha = state.attribute(location).map(|it| it.format.swizzle().channels()[3]);
                 let is_one = alpha.is_none_or(|alpha| alpha == Channel::One);
-                [self.bindings.last_vertex(location).unwrap_or(0), is_one.into(), 0, 0]
+                let divisor = state.attribute(location).and_then(|it| it.divisor()).unwrap_or(0);
+                [self.bindings.last_vertex(location).unwrap_or(0), is_one.into(), divisor, 0]
             }
+            SystemValue::Front(value) => self.bindings.front[value as usize],
             SystemValue::BlendConstants => floats(state.blend_constants),
             SystemValue::WorkgroupCount => three(arguments.groups),
             SystemValue::BaseWorkgroup => three(arguments.base_group),

@@ -1,5 +1,6 @@
 //! What a list has bound so far.
 
+use embla_compiler::abi::{FrontValue, MAX_STREAMS};
 use embla_hw::GpuVa;
 
 use super::command::{Bind, BindPoint, CommandList};
@@ -18,7 +19,10 @@ pub(crate) struct Bindings<'a> {
     pub(crate) vertex_buffers: [GpuRange; limits::VERTEX_BUFFERS],
     /// The index buffer, with the size of an index.
     pub(crate) index_buffer: Option<(&'a BufferSlice, u8)>,
+    pub(crate) feedback_buffers: [GpuRange; MAX_STREAMS],
     pub(crate) local_size: [u32; 3],
+    /// What the planner tells front stages and relays, by [`FrontValue`].
+    pub(crate) front: [[u32; 4]; FrontValue::COUNT],
     /// Copies of the uniform buffers that are shorter than the bound shaders take for granted, with
     /// zeros after them.
     pub(crate) padded: Vec<(Slot, Vec<u8>)>,
@@ -34,7 +38,9 @@ impl<'a> Bindings<'a> {
             state: GraphicsState::default(),
             vertex_buffers: Default::default(),
             index_buffer: None,
+            feedback_buffers: Default::default(),
             local_size: [1; 3],
+            front: Default::default(),
             padded: Vec::new(),
         }
     }
@@ -68,6 +74,10 @@ impl<'a> Bindings<'a> {
             Bind::State(state) => self.state.change(state),
             Bind::Compute(program) => {
                 self.compute = Some(program);
+                Dirty::empty()
+            }
+            Bind::FeedbackBuffer { binding, range } => {
+                self.feedback_buffers[*binding as usize] = *range;
                 Dirty::empty()
             }
             Bind::LocalSize(size) => {
@@ -105,6 +115,10 @@ impl<'a> Bindings<'a> {
         let pairs = (0..).zip(old.dynamic_offsets.iter().zip(dynamic_offsets));
         let changed = pairs.filter(|(_, (old, new))| old != new);
         changed.map(|(nth, _)| Dirty::of_offset(index.into(), nth)).collect()
+    }
+
+    pub(crate) fn set_front(&mut self, value: FrontValue, words: [u32; 4]) {
+        self.front[value as usize] = words;
     }
 
     pub(crate) fn push(&mut self, first_word: u32, words: &[u32]) {

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use ash::vk;
+use embla_compiler::abi::MAX_STREAMS;
 
 use super::dependency::{Dependency, Units};
 use super::pass::PassDesc;
@@ -65,6 +66,7 @@ pub(crate) enum Command {
     Query(QueryCommand),
     ResetQueries(Arc<QueryPool>, Range<u32>),
     CopyQueries(Arc<QueryCopy>),
+    Condition(Condition),
 }
 
 /// A command inside a pass.
@@ -82,7 +84,29 @@ pub(crate) enum PassCommand {
     Call(Arc<CommandList>),
     Barrier(Dependency),
     Query(QueryCommand),
+    DrawCaptured(Box<CapturedDraw>),
+    /// Each has the counters to go on from, or to store.
+    BeginFeedback(Box<FeedbackCounters>),
+    EndFeedback(Box<FeedbackCounters>),
+    Condition(Condition),
 }
+
+/// For each buffer of transform feedback, the word that says how far it is filled, if it has one.
+pub type FeedbackCounters = [Option<BufferSlice>; MAX_STREAMS];
+
+/// A draw of as many vertices as transform feedback has captured.
+pub struct CapturedDraw {
+    pub counter: BufferSlice,
+    /// The counter's bytes that come before the first vertex.
+    pub skipped: u32,
+    pub stride: u32,
+    pub instances: u32,
+    pub first_instance: u32,
+}
+
+/// Draws, dispatches and clears of attachments count only if the word is not zero, or with the flag
+/// only if it is. `None` ends that.
+pub(crate) type Condition = Option<Box<(BufferSlice, bool)>>;
 
 pub(crate) enum Bind {
     Graphics(Arc<GraphicsPipeline>),
@@ -106,6 +130,10 @@ pub(crate) enum Bind {
         first_word: u32,
         words: Range<u32>,
     },
+    FeedbackBuffer {
+        binding: u32,
+        range: GpuRange,
+    },
     State(State),
     LocalSize([u32; 3]),
 }
@@ -113,6 +141,9 @@ pub(crate) enum Bind {
 pub(crate) enum QueryCommand {
     BeginOcclusion(Arc<QueryPool>, u32),
     EndOcclusion,
+    /// The last is the stream, for the queries that have one.
+    BeginStatistics(Arc<QueryPool>, u32, u8),
+    EndStatistics(Arc<QueryPool>, u32),
     /// Notes when earlier work in these units has ended.
     Timestamp(Arc<QueryPool>, u32, Units),
 }
@@ -141,10 +172,11 @@ pub(crate) struct QueryCopy {
 }
 
 impl QueryCopy {
-    /// Holds every byte that it writes: at most two 64-bit words for each query.
+    /// Holds every byte that it writes: at most 64 bits for each value, and for availability.
     pub(crate) fn writes(&self) -> GpuRange {
         let further = self.queries.len().saturating_sub(1) as u64;
-        let words = self.dst.range(0, self.stride.saturating_mul(further).saturating_add(16));
+        let last = 8 * (self.pool.kind.values() as u64 + 1);
+        let words = self.dst.range(0, self.stride.saturating_mul(further).saturating_add(last));
         self.dst.memory.written_back(words)
     }
 }

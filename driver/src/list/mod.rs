@@ -14,8 +14,8 @@ mod rectangle;
 mod transfer;
 
 pub(crate) use bindings::{Bindings, Sets};
-pub use command::{BindPoint, CommandList, Indirect};
-pub(crate) use command::{Clear, Command, Pass, PassCommand, QueryCommand, QueryCopy};
+pub use command::{BindPoint, CapturedDraw, CommandList, FeedbackCounters, Indirect};
+pub(crate) use command::{Clear, Command, Condition, Pass, PassCommand, QueryCommand, QueryCopy};
 pub use dependency::Dependency;
 pub(crate) use dependency::Units;
 pub use pass::ClearValue;

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use ash::vk;
 
 use super::command::{
-    Bind, BindPoint, Clear, Command, CommandList, Indirect, Pass, PassCommand, QueryCommand,
+    Bind, BindPoint, CapturedDraw, Clear, Command, CommandList, Condition, Indirect, Pass,
+    PassCommand, QueryCommand,
 };
 use super::dependency::Dependency;
 use super::pass::{ClearValue, PassDesc};
@@ -118,6 +119,14 @@ impl Recorder {
         self.bind(Bind::IndexBuffer { buffer, bytes });
     }
 
+    pub(crate) fn bind_feedback_buffer(&mut self, binding: u32, range: GpuRange) {
+        self.bind(Bind::FeedbackBuffer { binding, range });
+    }
+
+    pub(crate) fn set_condition(&mut self, condition: Condition) {
+        self.push_anywhere(condition, Command::Condition, PassCommand::Condition);
+    }
+
     /// Later commands are the pass's.
     pub(crate) fn open_pass(&mut self, desc: PassDesc) {
         match self.place {
@@ -161,6 +170,10 @@ impl Recorder {
 
     pub(crate) fn draw_indirect(&mut self, records: Indirect, indexed: bool) {
         self.push_draw(PassCommand::DrawIndirect { records: Box::new(records), indexed });
+    }
+
+    pub(crate) fn draw_captured(&mut self, draw: CapturedDraw) {
+        self.push_draw(PassCommand::DrawCaptured(Box::new(draw)));
     }
 
     pub(crate) fn clear_attachment(

@@ -1,7 +1,12 @@
 //! What a pass's draws make of a list's bindings.
 
+use embla_compiler::abi::FrontValue;
+use embla_hw::GpuVa;
+
+use super::assembly::has_adjacency;
 use super::cost::LastCost;
 use super::cut::primitive_vertices;
+use super::front_job::addresses;
 use super::pass::PassPlanner;
 use super::render_batch::pixel_cost;
 use super::tally::Tariff;
@@ -10,7 +15,7 @@ use crate::encode::{Arguments, DrawPart, TableInputs, draw_clip};
 use crate::error::Result;
 use crate::list::{BindPoint, Bindings};
 use crate::resource::Bounds;
-use crate::shader::{Dirty, GraphicsPipeline, GraphicsProgram, Multisample, Stage, Variant};
+use crate::shader::{Dirty, Front, GraphicsPipeline, GraphicsProgram, Multisample, Stage, Variant};
 
 pub(super) struct Bound<'b, 'a> {
     pub(super) bindings: &'b mut Bindings<'a>,
@@ -56,7 +61,7 @@ impl<'b, 'a> Bound<'b, 'a> {
         self.program.expect("a draw starts with an update")
     }
 
-    fn wanted_variant(&self) -> Variant {
+    fn wanted_variant(&self, counts_invocations: bool) -> Variant {
         let (pipeline, Bindings { state, sets, .. }) = (self.pipeline(), &*self.bindings);
         let sets = &sets[BindPoint::Graphics as usize];
         let is_anisotropic = |stage: &Stage| {
@@ -68,7 +73,29 @@ impl<'b, 'a> Bound<'b, 'a> {
             anisotropic: usual.may_be_anisotropic && usual.stages().any(is_anisotropic),
             constants_differ: channels != 0 && state.constants_differ(channels) == Some(true),
             checks_nulls: usual.stages().any(|it| sets.needs_null_checks(it, pipeline.robustness)),
-            ..Variant::default()
+            counts_invocations,
+            ..usual
+                .front
+                .as_deref()
+                .map_or_else(Variant::default, |front| self.front_variant(front))
+        }
+    }
+
+    #[cold]
+    fn front_variant(&self, front: &Front) -> Variant {
+        let patch_size =
+            front.tessellation.as_ref().map_or(0, |_| self.bindings.state.patch_size.max(1));
+        self.fetching(Variant { patch_size, ..Variant::default() })
+    }
+
+    /// Completes a variant whose vertex shader fetches its inputs for itself.
+    pub(super) fn fetching(&self, variant: Variant) -> Variant {
+        match self.pipeline().state.has_dynamic_inputs {
+            true => Variant {
+                instanced_locations: self.bindings.state.instanced_locations(),
+                ..variant
+            },
+            false => variant,
         }
     }
 }
@@ -91,7 +118,16 @@ impl<'a> PassPlanner<'a> {
     #[inline(never)]
     pub(super) fn update(&mut self, bound: &mut Bound<'_, 'a>) -> Result<()> {
         if bound.dirty.intersects(bound.pipeline().variant_follows) {
-            let variant = bound.wanted_variant();
+            if !self.patches.is_empty() && bound.pipeline().usual().front.is_none() {
+                self.draw_waiting_patches(bound)?;
+            }
+            let counter = self.queries.position.fragment_counter;
+            if let Some(counter) = counter {
+                bound
+                    .bindings
+                    .set_front(FrontValue::Invocations, addresses([counter, GpuVa::NULL]));
+            }
+            let variant = bound.wanted_variant(counter.is_some());
             if bound.dirty.contains(Dirty::PROGRAM) || variant != bound.variant {
                 (bound.variant, bound.program) = (variant, Some(self.program(bound, variant)?));
                 bound.dirty |= Dirty::PROGRAM;
@@ -109,7 +145,7 @@ impl<'a> PassPlanner<'a> {
         if dirty.intersects(Dirty::PROGRAM | Dirty::PRIMITIVE | Dirty::VIEWPORT | Dirty::SCISSOR) {
             let (state, tariff) = (&bound.bindings.state, &mut bound.tariff);
             if dirty.intersects(Dirty::VIEWPORT | Dirty::SCISSOR) {
-                tariff.clip = draw_clip(state, self.layer.area);
+                tariff.clip = draw_clip(&state.viewport, state.scissor, self.layer.area);
             }
             let Multisample { samples, mask, .. } = state.multisample;
             let has_samples = mask & ((1 << samples) - 1) != 0;
@@ -131,7 +167,11 @@ impl<'a> PassPlanner<'a> {
             bound.vertices_in_bounds = u64::MAX;
             bound.bindings.padded.clear();
         }
-        let is_special = program.clips_after_tests || program.needs_named_vertices;
+        let is_special = program.clips_after_tests
+            || program.needs_named_vertices
+            || program.front.is_some()
+            || has_adjacency(bound.bindings.state.topology)
+            || self.queries.is_counting();
         let is_priced = bound.tariff.rasterizes && bound.tariff.vertex.1.is_bounded;
         bound.ordinary = (is_priced && !is_special).then_some(program);
         Ok(())

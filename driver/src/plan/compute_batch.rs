@@ -29,6 +29,8 @@ pub(super) struct ComputeBatch {
     recent: Footprint,
     /// The part of both that goes through those other caches.
     cached: Footprint,
+    /// The units that its jobs stand for: front stages are part of a draw.
+    pub(super) units: Units,
     /// The recent jobs are transfers.
     is_transferring: bool,
     pub(super) copies: PlainCopies,
@@ -54,6 +56,7 @@ impl ComputeBatch {
             earlier: Footprint::default(),
             recent: Footprint::default(),
             cached: Footprint::default(),
+            units: Units::COMPUTE,
             is_transferring: false,
             copies: PlainCopies::default(),
             load: ChainLoad::default(),
@@ -68,7 +71,7 @@ impl ComputeBatch {
 
     pub(super) fn order(&mut self, dependency: &Dependency) {
         self.separate();
-        self.earlier.order(Units::COMPUTE, dependency);
+        self.earlier.order(self.units, dependency);
     }
 
     /// Whether a job may join. Writes to one range with no barrier between them are taken to be to
@@ -118,7 +121,8 @@ impl ComputeBatch {
         self.earlier.may_write(range, units) || self.recent.may_write(range, units)
     }
 
-    fn separate(&mut self) {
+    /// Makes later jobs depend on those so far.
+    pub(super) fn separate(&mut self) {
         self.earlier.add(&std::mem::take(&mut self.recent));
     }
 }
@@ -137,6 +141,13 @@ impl Schedule {
         self.submit_compute(batch, is_timed, Lesson::Chain)
     }
 
+    /// Waits for every compute job so far.
+    pub(super) fn finish_compute(&mut self) -> Result<()> {
+        self.flush_compute()?;
+        let last = self.pending.iter().rfind(|step| step.work.unit.contains(Units::COMPUTE));
+        self.settle(last.map(|step| step.ticket).unwrap_or_default()).map(drop)
+    }
+
     pub(super) fn submit_compute(
         &mut self,
         mut batch: ComputeBatch,
@@ -144,9 +155,10 @@ impl Schedule {
         lesson: impl FnOnce(ChainLoad) -> Lesson,
     ) -> Result<Ticket> {
         batch.separate();
-        let ComputeBatch { encoder, earlier, copies, load, follows_fragments, then, .. } = batch;
+        let ComputeBatch { encoder, earlier, units, copies, load, follows_fragments, then, .. } =
+            batch;
         let (bytes, lesson) = (encoder.bytes_used(), Some(lesson(load)));
-        let work = Work { copies, bytes, lesson, ..Work::new(Units::COMPUTE, earlier) };
+        let work = Work { copies, bytes, lesson, ..Work::new(units, earlier) };
         let after = if follows_fragments { self.last_fragment() } else { Ticket::default() };
         let jobs = encoder.finish(is_timed && self.device.timestamp_hertz().is_some())?;
         let ticket = jobs.map(|jobs| self.submit_vertex_tiler(jobs, work, after)).transpose()?;

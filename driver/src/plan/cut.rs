@@ -1,10 +1,9 @@
 //! From a draw as it was asked for to parts that the hardware can take: the range of vertices to
 //! shade is found, and a draw that is too large for one batch is cut up.
 
-use std::ops::Range;
-
 use ash::vk::PrimitiveTopology as Topology;
 
+use super::assembly::has_adjacency;
 use super::bound::Bound;
 use super::indices::Indices;
 use super::pass::PassPlanner;
@@ -48,12 +47,31 @@ impl<'a> PassPlanner<'a> {
         let padded = self.pad_indices(bound, &mut whole)?;
         let index_buffer = padded.as_ref().map(|(buffer, bytes)| (buffer, *bytes));
         let index_buffer = index_buffer.or(bound.bindings.index_buffer).filter(|_| whole.indexed);
-        let (mut next, mut later) = (Some(whole), Vec::new());
-        while let Some(request) = next {
-            later.extend(
-                self.draw_or_cut(bound, request, index_buffer)?.into_iter().flatten().rev(),
-            );
-            next = later.pop();
+        if whole.indexed {
+            let present = index_buffer.map_or(0, |(buffer, bytes)| buffer.size >> bytes.ilog2());
+            whole.count = whole.count.min((present as u32).saturating_sub(whole.first));
+        }
+        let (state, front) = (&bound.bindings.state, bound.program().front.as_deref());
+        let indices = index_buffer.and_then(|(buffer, bytes)| {
+            Indices::of(buffer, bytes, state.restart, whole.first, whole.count)
+        });
+        if front.is_none() && self.queries.is_counting() {
+            self.count_plain_draw(state, whole, indices)?;
+        }
+        if let Some(front) = front {
+            self.draw_through_front(bound, front, whole, indices)?;
+        } else if bound.program().clips_after_tests && self.must_test_apart(bound) {
+            self.draw_assembled(bound, (whole, indices), 1, Self::draw_twice)?;
+        } else if has_adjacency(state.topology) {
+            self.draw_as_list(bound, whole, indices)?;
+        } else {
+            let (mut next, mut later) = (Some(whole), Vec::new());
+            while let Some(request) = next {
+                later.extend(
+                    self.draw_or_cut(bound, request, index_buffer)?.into_iter().flatten().rev(),
+                );
+                next = later.pop();
+            }
         }
         padded.into_iter().for_each(|padded| self.release_after_batch(padded));
         Ok(())
@@ -63,14 +81,10 @@ impl<'a> PassPlanner<'a> {
     fn draw_or_cut(
         &mut self,
         bound: &mut Bound<'_, 'a>,
-        mut request: Request,
+        request: Request,
         index_buffer: Option<(&BufferSlice, u8)>,
     ) -> Result<Option<Cut>> {
         let (program, state) = (bound.program(), &bound.bindings.state);
-        if request.indexed {
-            let present = index_buffer.map_or(0, |(buffer, bytes)| buffer.size >> bytes.ilog2());
-            request.count = request.count.min((present as u32).saturating_sub(request.first));
-        }
         if request.instances == 0 || request.count < bound.tariff.assembly.0 {
             return Ok(None);
         }
@@ -96,9 +110,6 @@ impl<'a> PassPlanner<'a> {
             // Only a shader that fetches for itself can clamp.
             by_index |=
                 u64::from(part.first_vertex) + u64::from(part.vertices) > bound.vertices_in_bounds;
-        }
-        if program.clips_after_tests && self.must_test_apart(bound) {
-            return self.draw_and_test_apart(bound, request, indices).map(|()| None);
         }
         if by_index {
             part = request.part(0, request.count);
@@ -168,7 +179,7 @@ impl<'a> PassPlanner<'a> {
         }
         let restart = indices.map(|it| middle_restart(self.schedule, it)).transpose()?.flatten();
         let Some((end, start)) = cut(whole.count, state.topology, restart) else {
-            return self.draw_long_fan(bound, whole, indices).map(|()| None);
+            return self.draw_as_list(bound, whole, indices).map(|()| None);
         };
         let (first, count) = (whole.first.wrapping_add(start), whole.count - start);
         Ok(Some([Request { count: end, ..whole }, Request { first, count, ..whole }]))
@@ -206,7 +217,8 @@ impl<'a> PassPlanner<'a> {
         indices: Option<Indices>,
     ) -> Result<()> {
         let Some(indices @ Indices { bytes, restart, .. }) = indices else {
-            let list = list_indices(self.schedule, request, None, 0..request.count)?;
+            let first = request.first.wrapping_sub(request.base_vertex);
+            let list = Vec::from_iter((0..request.count).map(|nth| first.wrapping_add(nth)));
             return self.draw_listed(bound, request, &list, false);
         };
         let numbers = restart.then(|| number_vertices(self.schedule, indices)).transpose()?;
@@ -216,22 +228,19 @@ impl<'a> PassPlanner<'a> {
             ..request.part(0, request.count)
         };
         let shaded = Shaded::PerIndex { bytes, restart };
-        self.draw_variant(bound, Variant { shaded, ..bound.variant }, &part)
+        self.draw_variant(bound, bound.fetching(Variant { shaded, ..bound.variant }), &part)
     }
 
-    /// Each piece starts with the hub, which no range of vertices could hold.
-    fn draw_long_fan(
+    /// For what the tiler cannot assemble, or not in pieces.
+    fn draw_as_list(
         &mut self,
         bound: &mut Bound<'_, 'a>,
         whole: Request,
         indices: Option<Indices>,
     ) -> Result<()> {
-        const TRIANGLES: u32 = 1 << 12;
-        let hub = list_indices(self.schedule, whole, indices, 0..1)?;
-        (1..whole.count - 1).step_by(TRIANGLES as usize).try_for_each(|start| {
-            let end = whole.count.min(start.saturating_add(TRIANGLES + 1));
-            let rim = list_indices(self.schedule, whole, indices, start..end)?;
-            self.draw_listed(bound, whole, &[&hub[..], &rim].concat(), false)
+        const PRIMITIVES: u32 = 1 << 12;
+        self.draw_assembled(bound, (whole, indices), PRIMITIVES, |this, bound, request, list| {
+            this.draw_listed(bound, request, list, false)
         })
     }
 
@@ -248,27 +257,10 @@ impl<'a> PassPlanner<'a> {
         let part = DrawPart { vertex_list: Some(Words::Own(indices)), ..part };
         self.draw_variant(
             bound,
-            Variant { shaded: OWN_INDICES, tests_only, ..bound.variant },
+            bound.fetching(Variant { shaded: OWN_INDICES, tests_only, ..bound.variant }),
             &part,
         )
     }
-}
-
-/// What a draw adds its base vertex to, for the vertices at these positions. They must be few
-/// enough for one batch.
-pub(super) fn list_indices(
-    schedule: &mut Schedule,
-    request: Request,
-    indices: Option<Indices>,
-    at: Range<u32>,
-) -> Result<Vec<u32>> {
-    let mut list = Vec::with_capacity(at.len());
-    let first = request.first.wrapping_sub(request.base_vertex);
-    match indices {
-        Some(indices) => indices.part(at).read(schedule, |piece| list.extend(piece))?,
-        None => list.extend(at.map(|nth| first.wrapping_add(nth))),
-    }
-    Ok(list)
 }
 
 /// 32-bit indices that count up from zero, and restart where `indices` do.

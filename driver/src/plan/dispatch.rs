@@ -11,8 +11,8 @@ use super::pace::{ABSURD, Cycles, Estimate, Pace, ThreadCost};
 use super::schedule::Schedule;
 use crate::encode::{Arguments, TableInputs, count_bits};
 use crate::error::Result;
-use crate::list::{BindPoint, Bindings, Transfer};
-use crate::shader::{ComputeProgram, StageId};
+use crate::list::{BindPoint, Bindings, Sets, Transfer, Units};
+use crate::shader::{ComputeProgram, Stage, StageId};
 
 /// Work with no bound is measured as it goes if it is new, or needs more jobs than this.
 const MOST_UNWATCHED_JOBS: u64 = 8;
@@ -20,20 +20,30 @@ const MOST_UNWATCHED_JOBS: u64 = 8;
 const GROWTH: u64 = 4;
 
 /// A dispatch, before it is cut.
-struct Launch<'a> {
-    program: &'a ComputeProgram,
-    bindings: &'a Bindings<'a>,
-    arguments: Arguments,
-    reach: Reach,
+pub(super) struct Launch<'a> {
+    pub(super) program: &'a ComputeProgram,
+    pub(super) bindings: &'a Bindings<'a>,
+    /// A launch with the graphics sets is part of a draw.
+    pub(super) point: BindPoint,
+    pub(super) arguments: Arguments,
+    pub(super) reach: Reach,
+}
+
+/// All that a stage reaches of the application's memory, and the part that goes through caches.
+pub(super) fn footprints(stage: &Stage, sets: &Sets) -> [Footprint; 2] {
+    let mut all = Footprint::of(stage.accesses.iter(), sets);
+    (all.reads_pointers, all.writes_pointers) = (stage.reads_pointers, stage.writes_pointers);
+    [all, Footprint::of(stage.accesses.iter().filter(|it| it.is_cached), sets)]
 }
 
 impl Schedule {
+    /// Gives the number of its invocations.
     pub(super) fn dispatch(
         &mut self,
         bindings: &mut Bindings,
         base: [u32; 3],
         groups: [u32; 3],
-    ) -> Result<()> {
+    ) -> Result<u64> {
         let program = bindings.compute.expect("the recorder lets no dispatch go without a program");
         let sets = &bindings.sets[BindPoint::Compute as usize];
         let program =
@@ -41,11 +51,10 @@ impl Schedule {
         let group_size = program.workgroup.size.unwrap_or(bindings.local_size);
         let arguments = Arguments { groups, base_group: base, group_size, ..Default::default() };
         self.pad_short_buffers(bindings, BindPoint::Compute, [&program.stage].into_iter())?;
-        let (stage, sets) = (&program.stage, &bindings.sets[BindPoint::Compute as usize]);
-        let mut all = Footprint::of(stage.accesses.iter(), sets);
-        (all.reads_pointers, all.writes_pointers) = (stage.reads_pointers, stage.writes_pointers);
-        let cached = Footprint::of(stage.accesses.iter().filter(|it| it.is_cached), sets);
-        self.launch(&Launch { program, bindings, arguments, reach: self.reach(all, cached, false) })
+        let [all, cached] = footprints(&program.stage, &bindings.sets[BindPoint::Compute as usize]);
+        let reach = self.reach(all, cached, false);
+        self.launch(&Launch { program, bindings, point: BindPoint::Compute, arguments, reach })?;
+        Ok(groups.into_iter().chain(group_size).map(u64::from).fold(1, u64::wrapping_mul))
     }
 
     pub(super) fn transfer(&mut self, transfer: &Transfer) -> Result<()> {
@@ -58,23 +67,29 @@ impl Schedule {
         footprint.reads.insert(*reads);
         footprint.writes.insert(*writes);
         let reach = self.reach(footprint, Footprint::default(), true);
-        self.launch(&Launch { program, bindings: &bindings, arguments, reach })?;
+        self.launch(&Launch {
+            program,
+            bindings: &bindings,
+            point: BindPoint::Compute,
+            arguments,
+            reach,
+        })?;
         self.compute_batch().copies.insert(transfer);
         Ok(())
     }
 
-    fn reach(&self, all: Footprint, cached: Footprint, is_transfer: bool) -> Reach {
+    pub(super) fn reach(&self, all: Footprint, cached: Footprint, is_transfer: bool) -> Reach {
         let cached = if self.device.fallbacks().split_chains { all.clone() } else { cached };
         Reach { all, cached, is_transfer }
     }
 
-    fn launch(&mut self, launch: &Launch) -> Result<()> {
-        let &Launch { program, bindings, ref arguments, .. } = launch;
+    pub(super) fn launch(&mut self, launch: &Launch) -> Result<()> {
+        let &Launch { program, bindings, point, ref arguments, .. } = launch;
         let all = GridBox { first: [0; 3], count: arguments.groups }.cells();
         if all == 0 {
             return Ok(());
         }
-        let tables = TableInputs::new(bindings, BindPoint::Compute, arguments, self.device.sink());
+        let tables = TableInputs::new(bindings, point, arguments, self.device.sink());
         let thread = self.thread_cost(&program.stage, &tables);
         let mut cost = GroupCost::new(program, thread, self.pace.cores);
         if self.share(cost.estimate(&self.pace, all))? > 1.0 {
@@ -108,7 +123,7 @@ impl Schedule {
         part: GridBox,
         is_first: bool,
     ) -> Result<()> {
-        let &Launch { program, bindings, mut arguments, ref reach } = launch;
+        let &Launch { program, bindings, point, mut arguments, ref reach } = launch;
         let (cycles, rate) = (cost.cycles(part.cells()), cost.rate(&self.pace, part.cells()));
         if let Some(batch) = &mut self.compute {
             // The parts of one dispatch do not depend on each other.
@@ -120,9 +135,12 @@ impl Schedule {
         }
         let base = arguments.base_group;
         arguments.base_group = [0, 1, 2].map(|axis| base[axis].wrapping_add(part.first[axis]));
-        let tables = TableInputs::new(bindings, BindPoint::Compute, &arguments, self.device.sink());
+        let tables = TableInputs::new(bindings, point, &arguments, self.device.sink());
         let batch = self.compute.get_or_insert_with(|| ComputeBatch::new(&self.device));
         batch.add(reach);
+        if point == BindPoint::Graphics {
+            batch.units |= Units::GEOMETRY;
+        }
         batch.load.add(cost.stage, cost.thread.is_bounded, cycles, rate);
         batch.load.add_overhead(LAUNCH_CYCLES);
         batch.encode(&self.device, &mut self.scratch, program, &tables, part.count)

@@ -164,6 +164,11 @@ impl RenderBatch {
             for &binding in &program.vertex_bindings {
                 self.geometry.reads.cover(bindings.vertex_buffers[binding], geometry_hints);
             }
+            for input in
+                program.dynamic_inputs.iter().filter_map(|&it| bindings.state.attribute(it))
+            {
+                self.geometry.reads.cover(bindings.vertex_buffers[input.binding()], geometry_hints);
+            }
         }
         if let Some((buffer, _)) =
             bindings.index_buffer.filter(|_| dirty.contains(Dirty::INDEX_BUFFER))

@@ -6,7 +6,9 @@
 //! the planner knows only of the steps that it has waited for. So a program gets the same chains
 //! however fast or busy the host is.
 
+mod assembly;
 mod bound;
+mod capture;
 mod chain_load;
 mod compute_batch;
 mod continuation;
@@ -19,12 +21,15 @@ mod early_tests;
 mod footprint;
 mod fragment_load;
 mod fragments;
+mod front;
+mod front_job;
 mod grid;
 mod history;
 mod index_cache;
 mod indices;
 mod intact;
 mod layer;
+mod layered;
 mod pace;
 mod pass;
 mod plain_copies;
@@ -32,6 +37,7 @@ mod planner;
 mod query;
 mod ranges;
 mod readback;
+mod relay;
 mod render_batch;
 mod request;
 mod schedule;
@@ -39,6 +45,8 @@ mod scratch;
 mod short_buffers;
 mod small_map;
 mod tally;
+mod tessellation;
+mod tessellator;
 mod vertex_bounds;
 mod writeback;
 

@@ -1,15 +1,22 @@
-//! The walk over a pass's commands, once for each layer.
+//! The walk over a pass's commands, once for each view.
+
+use std::sync::Arc;
 
 use super::bound::Bound;
 use super::layer::Layer;
+use super::layered::{Deferred, OtherLayers};
 use super::pace::Estimate;
 use super::query::Queries;
 use super::render_batch::RenderBatch;
 use super::request::Request;
 use super::schedule::Schedule;
+use super::tessellation::WaitingPatches;
 use crate::error::Result;
-use crate::list::{Bindings, Clear, CommandList, Indirect, Load, Pass, PassCommand, Rectangle};
-use crate::resource::{Output, Rect, Ticket};
+use crate::list::{
+    Bindings, CapturedDraw, Clear, CommandList, Condition, Indirect, Load, Pass, PassCommand,
+    Rectangle,
+};
+use crate::resource::{Block, Output, Rect, Ticket};
 use crate::shader::Dirty;
 use crate::submit::Retire;
 
@@ -23,11 +30,28 @@ pub(super) struct PassPlanner<'a> {
     views: u32,
     /// Opened by the first draw, so that the clears before it can be the tile buffer's own.
     pub(super) batch: Option<Box<RenderBatch>>,
+    /// The condition of conditional rendering does not hold.
+    pub(super) is_suppressed: bool,
+    /// How far each buffer is filled, while transform feedback is active.
+    pub(super) feedback_offsets: Option<Arc<Block>>,
+    pub(super) patches: WaitingPatches<'a>,
+    /// Absent unless the pass has layers for shaders to choose from.
+    pub(super) other_layers: Option<Box<OtherLayers<'a>>>,
 }
 
 impl<'a> PassPlanner<'a> {
     pub(super) fn new(schedule: &'a mut Schedule, queries: &'a mut Queries) -> Self {
-        Self { schedule, queries, layer: Layer::default(), views: 0, batch: None }
+        Self {
+            schedule,
+            queries,
+            layer: Layer::default(),
+            views: 0,
+            batch: None,
+            is_suppressed: false,
+            feedback_offsets: None,
+            patches: WaitingPatches::default(),
+            other_layers: None,
+        }
     }
 
     pub(super) fn plan(
@@ -44,19 +68,19 @@ impl<'a> PassPlanner<'a> {
         }
         self.end()?;
         self.views = desc.view_mask.count_ones().max(1);
-        let is_multiview = desc.view_mask != 0;
-        let start = is_multiview.then(|| (bindings.clone(), self.queries.position));
+        if desc.view_mask == 0 {
+            self.layer = Layer::new(desc, 0);
+            self.other_layers = Some(Box::new(OtherLayers::new(desc)));
+            self.walk(list, commands, &mut Bound::new(bindings))?;
+            self.draw_other_layers(true)?;
+            self.other_layers = None;
+            return self.end();
+        }
+        let start = (bindings.clone(), self.queries.position, self.is_suppressed);
         for number in desc.layer_numbers() {
-            if let Some(start) = &start {
-                (*bindings, self.queries.position) = start.clone();
-            }
+            (*bindings, self.queries.position, self.is_suppressed) = start.clone();
             self.layer = Layer::new(desc, number);
-            // No shader chooses a layer, so draws reach only the first.
-            if is_multiview || number == 0 {
-                self.walk(list, commands, &mut Bound::new(bindings))?;
-            } else {
-                self.walk_clears(commands)?;
-            }
+            self.walk(list, commands, &mut Bound::new(bindings))?;
             self.end_batch(true)?;
         }
         self.end()
@@ -79,47 +103,72 @@ impl<'a> PassPlanner<'a> {
     ) -> Result<()> {
         for command in commands {
             match command {
+                PassCommand::Draw(_) | PassCommand::DrawIndexed(_) if self.is_suppressed => {}
                 PassCommand::Draw(words) => self.draw(bound, Request::direct(*words))?,
                 PassCommand::DrawIndexed(words) => self.draw(bound, Request::indexed(*words))?,
                 PassCommand::Bind(bind) => bound.dirty |= bound.bindings.apply(list, bind),
                 rare => self.plan_rare(rare, bound)?,
             }
         }
-        Ok(())
+        self.tessellate_waiting()
     }
 
     #[inline(never)]
     fn plan_rare(&mut self, command: &'a PassCommand, bound: &mut Bound<'_, 'a>) -> Result<()> {
+        if !matches!(command, PassCommand::DrawIndirect { .. }) {
+            self.draw_waiting_patches(bound)?;
+        }
         match command {
             PassCommand::Draw(_) | PassCommand::DrawIndexed(_) | PassCommand::Bind(_) => {}
+            PassCommand::DrawIndirect { .. }
+            | PassCommand::DrawCaptured(_)
+            | PassCommand::Clear(_)
+                if self.is_suppressed => {}
             PassCommand::DrawIndirect { records, indexed } => {
                 self.draw_indirect(bound, records, *indexed)?
             }
-            // In a multiview pass, layer zero stands for every view.
-            PassCommand::Clear(clear) => self.clear_attachment(clear, 0)?,
+            PassCommand::DrawCaptured(draw) => self.draw_captured(bound, draw)?,
+            PassCommand::Clear(clear) => {
+                // In a multiview pass, layer zero stands for every view.
+                self.clear_attachment(clear, 0)?;
+                self.defer_to_other_layers(|| Deferred::Clear(clear))?;
+            }
             PassCommand::Rectangle(rectangle) => self.draw_rectangle(rectangle)?,
             PassCommand::Call(list) => {
                 self.walk(list, &list.continuation, &mut Bound::new(&mut Bindings::new()))?;
                 bound.dirty = Dirty::all();
             }
             PassCommand::Barrier(dependency) => {
+                self.defer_to_other_layers(|| Deferred::Barrier(dependency))?;
                 self.barrier(dependency, true)?;
                 (bound.dirty, bound.follows) = (bound.dirty | Dirty::SETS, Dirty::all());
             }
             PassCommand::Query(command) => {
                 self.queries.apply(&self.schedule.device, command, self.views)?;
-                bound.dirty |= Dirty::PRIMITIVE | Dirty::TESTS;
+                bound.dirty |= Dirty::PROGRAM | Dirty::PRIMITIVE | Dirty::TESTS;
             }
+            PassCommand::BeginFeedback(counters) => self.begin_feedback(counters)?,
+            PassCommand::EndFeedback(counters) => self.end_feedback(counters)?,
+            PassCommand::Condition(condition) => self.set_condition(condition)?,
         }
         Ok(())
     }
 
-    fn walk_clears(&mut self, commands: &[PassCommand]) -> Result<()> {
-        commands.iter().try_for_each(|command| match command {
-            PassCommand::Clear(clear) => self.clear_attachment(clear, self.layer.number),
-            PassCommand::Call(list) => self.walk_clears(&list.continuation),
-            _ => Ok(()),
-        })
+    /// Vulkan lets the word be read once, as conditional rendering begins.
+    pub(super) fn set_condition(&mut self, condition: &Condition) -> Result<()> {
+        self.is_suppressed = match condition.as_deref() {
+            Some((word, is_inverted)) => {
+                (self.schedule.read_words(word, 0)? == [0]) != *is_inverted
+            }
+            None => false,
+        };
+        Ok(())
+    }
+
+    fn draw_captured(&mut self, bound: &mut Bound<'_, 'a>, draw: &CapturedDraw) -> Result<()> {
+        let [bytes] = self.schedule.read_words(&draw.counter, 0)?;
+        let vertices = bytes.saturating_sub(draw.skipped).checked_div(draw.stride).unwrap_or(0);
+        self.draw(bound, Request::direct([vertices, draw.instances, 0, draw.first_instance]))
     }
 
     fn draw_indirect(
@@ -144,7 +193,7 @@ impl<'a> PassPlanner<'a> {
     }
 
     /// Vulkan lets a clear miss the layer, and name an attachment that is unused.
-    fn clear_attachment(&mut self, clear: &Clear, layer_number: u32) -> Result<()> {
+    pub(super) fn clear_attachment(&mut self, clear: &Clear, layer_number: u32) -> Result<()> {
         let &Clear { output, value, rect, ref layers } = clear;
         match self.layer.attached(output).filter(|_| layers.contains(&layer_number)) {
             Some(output) => self.clear(output, value, rect.intersection(self.layer.area)),

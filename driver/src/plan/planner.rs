@@ -8,7 +8,7 @@ use super::query::Queries;
 use super::schedule::Schedule;
 use crate::error::Result;
 use crate::list::{Bindings, Command, CommandList, Dependency};
-use crate::resource::SyncPoint;
+use crate::resource::{Statistic, SyncPoint};
 use crate::shader::Library;
 use crate::submit::{Completion, Retire};
 
@@ -90,20 +90,24 @@ fn walk<'a>(passes: &mut PassPlanner<'a>, list: &'a CommandList) -> Result<()> {
             passes.end()?;
             passes.schedule.mend_discarded()?;
         }
-        let PassPlanner { schedule, queries, .. } = passes;
+        let PassPlanner { schedule, queries, is_suppressed, .. } = passes;
         match command {
             Command::Bind(bind) => _ = bindings.apply(list, bind),
             Command::Pass(pass) => passes.plan(list, pass, &mut bindings)?,
             Command::Call(list) => walk(passes, list)?,
             Command::Barrier(dependency) => passes.barrier(dependency, false)?,
             Command::Discard(subresource) => passes.discard(subresource)?,
+            Command::Dispatch { .. } | Command::DispatchIndirect(_) if *is_suppressed => {}
             Command::Dispatch { base, groups } => {
-                schedule.dispatch(&mut bindings, *base, *groups)?
+                let invocations = schedule.dispatch(&mut bindings, *base, *groups)?;
+                queries.count(Statistic::ComputeInvocations, invocations);
             }
             Command::DispatchIndirect(buffer) => {
                 let groups = schedule.read_words(buffer, 0)?;
-                schedule.dispatch(&mut bindings, [0; 3], groups)?;
+                let invocations = schedule.dispatch(&mut bindings, [0; 3], groups)?;
+                queries.count(Statistic::ComputeInvocations, invocations);
             }
+            Command::Condition(condition) => passes.set_condition(condition)?,
             Command::Transfer(transfer) => schedule.transfer(transfer)?,
             Command::SetEvent(event, is_set) => {
                 event.plan_change(*is_set);

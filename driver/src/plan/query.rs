@@ -1,13 +1,17 @@
-//! Occlusion queries and timestamps, as their commands go by.
+//! Queries and timestamps, as their commands go by.
 
 use std::ops::Range;
 use std::sync::Arc;
+
+use embla_hw::GpuVa;
 
 use super::compute_batch::ComputeBatch;
 use super::schedule::Schedule;
 use crate::error::Result;
 use crate::list::{QueryCommand, Units};
-use crate::resource::{Allocator as _, Counters, Device, PoolKind, QueryPool};
+use crate::resource::{
+    Allocator as _, Block, Counters, Device, PoolKind, QueryPool, Statistic, Statistics,
+};
 use crate::submit::{Retire, Stamp};
 
 /// The queries whose jobs may not all be submitted.
@@ -16,6 +20,10 @@ pub(super) struct Queries {
     begun: Vec<Counters>,
     pub(super) position: Position,
     timestamps: Vec<(Arc<QueryPool>, Range<u32>, Units)>,
+    /// Each with the word in which fragment shaders count themselves for it, if they do.
+    statistics: Vec<(Statistics, Option<GpuVa>)>,
+    /// The places of those that have not ended.
+    open: Vec<usize>,
 }
 
 /// How far the commands have come. Each view of a pass starts again from the same position.
@@ -25,6 +33,8 @@ pub(super) struct Position {
     /// The last occlusion query to begin has not ended.
     active: bool,
     timestamps: usize,
+    statistics: usize,
+    pub(super) fragment_counter: Option<GpuVa>,
 }
 
 impl Position {
@@ -42,7 +52,7 @@ impl Queries {
         command: &QueryCommand,
         views: u32,
     ) -> Result<()> {
-        let Self { begun, position, timestamps } = self;
+        let Self { begun, position, timestamps, statistics, open } = self;
         match command {
             QueryCommand::BeginOcclusion(pool, query) => {
                 if position.begun == begun.len() {
@@ -51,6 +61,21 @@ impl Queries {
                 (position.begun, position.active) = (position.begun + 1, true);
             }
             QueryCommand::EndOcclusion => position.active = false,
+            QueryCommand::BeginStatistics(pool, query, stream) => {
+                if position.statistics == statistics.len() {
+                    statistics.push(begin(
+                        device,
+                        Statistics::new(pool, *query..query + views, *stream),
+                    )?);
+                }
+                open.push(position.statistics);
+                position.statistics += 1;
+                position.fragment_counter = open.iter().find_map(|&nth| statistics[nth].1);
+            }
+            QueryCommand::EndStatistics(pool, query) => {
+                open.retain(|&nth| !statistics[nth].0.is(pool, *query));
+                position.fragment_counter = open.iter().find_map(|&nth| statistics[nth].1);
+            }
             QueryCommand::Timestamp(pool, query, after) => {
                 if position.timestamps == timestamps.len() {
                     timestamps.push((Arc::clone(pool), *query..query + views, *after));
@@ -66,10 +91,33 @@ impl Queries {
         self.position.active.then(|| &self.begun[self.position.begun - 1])
     }
 
+    /// Whether a query counts anything but samples.
+    pub(super) fn is_counting(&self) -> bool {
+        !self.open.is_empty()
+    }
+
+    pub(super) fn count(&mut self, statistic: Statistic, count: u64) {
+        self.open.iter().for_each(|&nth| self.statistics[nth].0.add(statistic, count));
+    }
+
+    /// Counts what the GPU will leave in a word.
+    pub(super) fn count_word(&mut self, statistic: Statistic, block: &Arc<Block>, offset: u32) {
+        self.open.iter().for_each(|&nth| self.statistics[nth].0.add_word(statistic, block, offset));
+    }
+
     /// Call outside passes: a query that ends inside one goes on until the pass has been drawn.
     pub(super) fn publish(&mut self, schedule: &mut Schedule) -> Result<()> {
         let active = self.position.active;
-        self.position = Position { begun: active.into(), active, timestamps: 0 };
+        let statistics = self.open.len();
+        self.position =
+            Position { begun: active.into(), timestamps: 0, statistics, ..self.position };
+        for (nth, query) in std::mem::take(&mut self.statistics).into_iter().enumerate() {
+            match self.open.contains(&nth) {
+                true => self.statistics.push(query),
+                false => schedule.defer(Retire::Statistics(query.0)),
+            }
+        }
+        self.open.iter_mut().zip(0..).for_each(|(place, nth)| *place = nth);
         for counters in self.begun.drain(..self.begun.len() - self.position.begun) {
             schedule.defer(Retire::Occlusion(counters));
         }
@@ -79,6 +127,15 @@ impl Queries {
         }
         Ok(())
     }
+}
+
+fn begin(device: &Device, mut query: Statistics) -> Result<(Statistics, Option<GpuVa>)> {
+    if !query.counts(Statistic::FragmentInvocations) {
+        return Ok((query, None));
+    }
+    let counter = Arc::new(device.persist(|| device.pools.data.upload(&[0; 4]))?);
+    query.add_word(Statistic::FragmentInvocations, &counter, 0);
+    Ok((query, Some(counter.va())))
 }
 
 impl Schedule {

@@ -1,5 +1,7 @@
 //! A batch of draws, from its preloads to its place in the schedule.
 
+use std::sync::Arc;
+
 use embla_hw::GpuVa;
 
 use super::chain_load::ChainLoad;
@@ -12,7 +14,7 @@ use super::tally::Tally;
 use crate::encode::{FramebufferDesc, RenderEncoder, StorageLayout};
 use crate::error::Result;
 use crate::list::{Load, Rectangle, Units};
-use crate::resource::{GpuRange, Outputs, Rect, Ticket};
+use crate::resource::{Block, GpuRange, Outputs, Rect, Ticket};
 use crate::shader::GraphicsProgram;
 use crate::submit::Retire;
 
@@ -39,6 +41,8 @@ pub(super) struct RenderBatch {
     pub(super) time_left: f64,
     /// What happens once it has ended.
     pub(super) then: Vec<Retire>,
+    /// The last block of records that it has been given to hold.
+    last_held: GpuVa,
 }
 
 impl RenderBatch {
@@ -68,6 +72,7 @@ impl RenderBatch {
             tally: Tally::default(),
             time_left: f64::NEG_INFINITY,
             then: Vec::new(),
+            last_held: GpuVa::NULL,
         })))
     }
 
@@ -81,6 +86,14 @@ impl RenderBatch {
     /// Whether a shader reads any of these bytes.
     pub(super) fn reads(&self, range: GpuRange) -> bool {
         self.geometry.reads.overlaps(range) || self.fragments.reads.overlaps(range)
+    }
+
+    /// Keeps the records that a draw reads, and counts them as its own.
+    pub(super) fn hold(&mut self, records: &Arc<Block>) {
+        if std::mem::replace(&mut self.last_held, records.va()) != records.va() {
+            self.encoder.count_bytes(records.size());
+            self.then.push(Retire::release(Arc::clone(records)));
+        }
     }
 
     /// Brings the loads up to date.

@@ -6,6 +6,8 @@ pub(crate) const TILE_SLOTS: usize = 8;
 pub const DESCRIPTOR_SETS: usize = 8;
 pub(crate) const VERTEX_BUFFERS: usize = 32;
 pub(crate) const VERTEX_ATTRIBUTES: usize = 32;
+pub(crate) const VIEWPORTS: u32 = 16;
+pub(crate) const TESSELLATION_LEVEL: u32 = 64;
 pub const PUSH_CONSTANT_BYTES: usize = 256;
 /// Of 1D, 2D and cube images, and of framebuffers.
 pub(crate) const IMAGE_SIDE: u32 = 16384;

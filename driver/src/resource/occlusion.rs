@@ -18,7 +18,6 @@ pub(crate) struct Counters {
     row_bytes: u32,
     pool: Arc<QueryPool>,
     query: u32,
-    /// A multiview pass takes a query for each view, and may put the whole count in the first.
     views: u32,
 }
 
@@ -44,8 +43,6 @@ impl Counters {
         self.block.read(0, bytemuck::cast_slice_mut(&mut counts));
         let (single, multiple) = counts.split_at(counts.len() / 2);
         let samples = single.iter().sum::<u64>() / 4 + multiple.iter().sum::<u64>();
-        for view in 0..self.views {
-            self.pool.publish(self.query + view, if view == 0 { samples } else { 0 });
-        }
+        self.pool.publish(self.query..self.query + self.views, &[samples]);
     }
 }

@@ -5,11 +5,10 @@
 
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
-use embla_compiler::abi::Options;
+use embla_compiler::abi::{self, Options};
 use embla_compiler::{Source, compile_graphics, compile_translated_graphics, ir};
 
 use super::cache::{Lookup, ShaderCache};
-use super::code::MachineCode;
 use super::library::Library;
 use super::module::{Role, Shader, ShaderSource};
 use super::options::{application_options, with_robustness};
@@ -24,8 +23,8 @@ use crate::resource::{Pools, Robustness, SetLayout};
 
 pub(crate) struct GraphicsDesc<'a> {
     pub(crate) sets: &'a [Arc<SetLayout>],
-    pub(crate) vertex: ShaderSource<'a>,
-    pub(crate) fragment: Option<ShaderSource<'a>>,
+    /// In the order of their stages.
+    pub(crate) shaders: Vec<(ir::Stage, ShaderSource<'a>)>,
     pub(crate) state: GraphicsState,
     pub(crate) robustness: Robustness,
 }
@@ -53,8 +52,7 @@ struct Compiled {
 }
 
 struct Sources {
-    vertex: Arc<Shader>,
-    fragment: Option<Arc<Shader>>,
+    shaders: Vec<Arc<Shader>>,
     sets: Vec<Arc<SetLayout>>,
     options: Options,
     robustness: Robustness,
@@ -72,24 +70,29 @@ impl Sources {
         (variant, tile_map): (Variant, Option<&Arc<TileMap>>),
         lookup: &mut Lookup,
     ) -> Result<Compiled> {
-        let Self { vertex, sets, .. } = self;
+        let Self { shaders, sets, .. } = self;
         let options = Options { anisotropy: variant.anisotropic, ..self.options.clone() };
         let for_nulls = if variant.checks_nulls { Robustness::FOR_NULLS } else { self.robustness };
         let options = &with_robustness(options, self.robustness.with(for_nulls));
         let map = tile_map.map(Arc::as_ref);
         let targets = variant.targets(state, map)?;
         let key = variant.key(state, map, &targets);
-        let fragment = self.fragment.as_ref().filter(|_| !variant.tests_only);
-        let digests = (vertex.digest, fragment.map(|shader| shader.digest));
-        let compiled = lookup.or_compile(&(digests, options, &key), || {
-            let vertex = vertex.translated(options)?;
-            let fragment = fragment.map(|shader| shader.translated(options)).transpose()?;
-            Ok(compile_translated_graphics(&vertex, fragment.as_deref(), options, &key)?)
-        })?;
-        let code = compiled.fragment.as_ref().map(|fragment| &fragment.program.code);
-        let stages = [(&**vertex, &compiled.vertex.code)].into_iter();
+        let is_run =
+            |shader: &&Shader| !variant.tests_only || shader.role.stage != ir::Stage::Fragment;
+        let shaders = shaders.iter().map(Arc::as_ref).filter(is_run);
+        let digests = Vec::from_iter(shaders.clone().map(|shader| shader.digest));
+        let compiled: abi::GraphicsProgram =
+            lookup.or_compile(&(digests, options, &key), || {
+                let translated = shaders.clone().map(|shader| shader.translated(options));
+                let translated = translated.collect::<Result<Vec<_>>>()?;
+                Ok(compile_translated_graphics(
+                    &Vec::from_iter(translated.iter().map(Arc::as_ref)),
+                    options,
+                    &key,
+                )?)
+            })?;
         let count = key.targets.iter().rposition(Option::is_some).map_or(0, |last| last + 1);
-        save(stages.chain(fragment.map(Arc::as_ref).zip(code)), options, &key, count);
+        save(shaders.zip(compiled.stages().map(|stage| &stage.code)), options, &key, count);
         let program = GraphicsProgram::new(pools, options, sets, (state, &targets), &compiled)?;
         Ok(Compiled { variant, tile_map: tile_map.cloned(), program, next: OnceLock::new() })
     }
@@ -98,13 +101,13 @@ impl Sources {
 impl GraphicsPipeline {
     pub(crate) fn new(
         library: &Library,
-        GraphicsDesc { sets, vertex, fragment, state, robustness }: GraphicsDesc,
+        GraphicsDesc { sets, shaders, state, robustness }: GraphicsDesc,
         lookup: &mut Lookup,
     ) -> Result<Arc<Self>> {
+        let tessellates = shaders.iter().any(|it| it.0 == ir::Stage::TessControl);
+        let shader = |(stage, source)| library.shader(source, Role::graphics(stage));
         let sources = Sources {
-            vertex: library.shader(vertex, Role::graphics(ir::Stage::Vertex)),
-            fragment: fragment
-                .map(|source| library.shader(source, Role::graphics(ir::Stage::Fragment))),
+            shaders: shaders.into_iter().map(shader).collect(),
             sets: sets.to_vec(),
             options: application_options(library.device(), sets),
             robustness,
@@ -117,12 +120,16 @@ impl GraphicsPipeline {
         let variant = Variant {
             flat_depth: state.has_flat_depth(),
             constants_differ: state.constants_differ(constant_channels) == Some(true),
+            patch_size: if tessellates { state.patch_size.max(1) } else { 0 },
             ..Variant::default()
         };
         let pools = &library.device().pools;
         let first = sources.compile(pools, &state, (variant, state.tile_map.as_ref()), lookup)?;
         let mut variant_follows = Dirty::PROGRAM | Dirty::VIEWPORT | Dirty::NULLS;
         variant_follows.set(Dirty::BLEND_CONSTANTS, constant_channels != 0);
+        variant_follows.set(Dirty::PRIMITIVE, tessellates);
+        variant_follows
+            .set(Dirty::VERTEX_BUFFERS, state.has_dynamic_inputs && first.program.front.is_some());
         if first.program.may_be_anisotropic {
             variant_follows.extend(first.program.stages().map(|stage| stage.textures_follow));
         }
@@ -171,12 +178,6 @@ impl GraphicsPipeline {
     /// The program that nearly every draw runs.
     pub(crate) fn usual(&self) -> &GraphicsProgram {
         &self.first.program
-    }
-
-    /// The code of the vertex shader, and of the fragment shader if it has any effect.
-    pub(crate) fn code(&self) -> (&MachineCode, Option<&MachineCode>) {
-        let GraphicsProgram { vertex, fragment, .. } = self.usual();
-        (&vertex.code, fragment.as_ref().map(|stage| &stage.code))
     }
 
     /// The program of a variant, if it has been compiled.

@@ -6,7 +6,9 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use embla_compiler::abi::{self, FragmentProgram, Options, TargetOutput, Varying, VaryingType};
+use embla_compiler::abi::{
+    self, FragmentProgram, Options, PolygonMode, TargetOutput, Varying, VaryingType,
+};
 use embla_hw::GpuVa;
 use embla_hw::desc::{
     Attribute, AttributeBuffer, AttributeSource, Blend, CompareFunc, DepthSource, Descriptor as _,
@@ -16,18 +18,23 @@ use embla_hw::desc::{
 use embla_hw::format::{Format, PixelFormat, Swizzle};
 use embla_hw::gpu::Arch;
 
-use super::stage::{Input, Stage, StageId};
-use super::state::{Dirty, GraphicsState};
+use super::front::Front;
+use super::stage::{Stage, StageId};
+use super::state::{Dirty, GraphicsState, corners};
 use super::variant::Targets;
 use crate::error::Result;
 use crate::resource::{Block, Bounds, Output, Outputs, Pools, SetLayout, limits};
 
 pub(crate) struct GraphicsProgram {
+    /// The stages that run before a draw, if any must. `vertex` is then their relay.
+    pub(crate) front: Option<Box<Front>>,
     pub(crate) vertex: Stage,
     /// What it does about accesses beyond buffers.
     pub(crate) bounds: Bounds,
     /// The vertex buffers that it reads.
     pub(crate) vertex_bindings: Vec<usize>,
+    /// The locations that it reads, if only commands say from which buffers.
+    pub(crate) dynamic_inputs: Vec<u32>,
     /// The vertex shader must not run for the gaps between a draw's indices.
     pub(crate) needs_named_vertices: bool,
     /// The fragment shader asks for its tests to come first, and clips after them.
@@ -155,19 +162,21 @@ impl GraphicsProgram {
         let vertex_varyings = tables.va() + RendererState::SIZE as u64;
         let fragment_varyings = vertex_varyings + (layout.vertex.len() * Attribute::SIZE) as u64;
 
-        let binding = |input: &Input| match *input {
-            Input::Vertex { location } | Input::IndexedVertex { location } => {
-                Some(state.attribute(location)?.binding())
+        let bindings = vertex.locations().filter_map(|it| Some(state.attribute(it)?.binding()));
+        let draws_lines = match &compiled.front {
+            Some(abi::Front { output, .. }) => {
+                output.corners == 2 || output.polygon_mode == PolygonMode::Line
             }
-            _ => None,
+            None => corners(state.topology) == 2,
         };
+        let front = compiled.front.as_ref().map(|front| Front::new(pools, options, sets, front));
         let mut program = Self {
-            vertex_bindings: Vec::from_iter(BTreeSet::from_iter(
-                vertex.inputs.iter().filter_map(binding),
-            )),
+            front: front.transpose()?.map(Box::new),
+            vertex_bindings: Vec::from_iter(BTreeSet::from_iter(bindings)),
+            dynamic_inputs: vertex.locations().filter(|_| state.has_dynamic_inputs).collect(),
             stack_bytes: vertex.stack_bytes,
             reads_arguments: vertex.uniforms_follow.contains(Dirty::ARGUMENTS),
-            may_be_anisotropic: compiled.vertex.resources.may_be_anisotropic,
+            may_be_anisotropic: compiled.stages().any(|it| it.resources.may_be_anisotropic),
             costs_follow: vertex.cost_follows,
             threads_per_pixel: 1,
             vertex,
@@ -181,7 +190,7 @@ impl GraphicsProgram {
             fragment: None,
             fragment_id: StageId::new(),
             vertex_state: tables.va(),
-            fragment_state: shaderless_state(state),
+            fragment_state: shaderless_state(state, draws_lines),
             blend: [Blend::DISABLED.pack(); limits::TILE_SLOTS],
             constant_channel: None,
             colors: Outputs::default(),
@@ -205,7 +214,8 @@ impl GraphicsProgram {
     }
 
     pub(crate) fn stages(&self) -> impl Iterator<Item = &Stage> {
-        [&self.vertex].into_iter().chain(&self.fragment)
+        let front = self.front.iter().flat_map(|front| front.stages());
+        [&self.vertex].into_iter().chain(&self.fragment).chain(front.map(|it| &it.program.stage))
     }
 
     fn add_fragment(
@@ -243,7 +253,6 @@ impl GraphicsProgram {
         self.reads_arguments |= stage.uniforms_follow.contains(Dirty::ARGUMENTS);
         self.threads_per_pixel = if fragment.per_sample { state.multisample.samples } else { 1 };
         self.reads_depth_stencil = fragment.reads_depth_stencil;
-        self.may_be_anisotropic |= fragment.program.resources.may_be_anisotropic;
         self.costs_follow |= stage.cost_follows;
         self.fragment = Some(stage);
         Ok(())
@@ -286,12 +295,12 @@ fn has_effect(fragment: &FragmentProgram) -> bool {
 }
 
 /// The state of a draw that only tests and writes depth and stencil.
-fn shaderless_state(state: &GraphicsState) -> RendererState {
+fn shaderless_state(state: &GraphicsState, draws_lines: bool) -> RendererState {
     /// No address, and the tag that ends a shader.
     const NO_SHADER: GpuVa = GpuVa(1);
     let multisampled = state.multisample.samples > 1;
     let (clips, clamps) = (!state.no_depth_clip, state.depth_clamp);
-    let is_aliased = state.bresenham_lines && state.draws_lines();
+    let is_aliased = state.bresenham_lines && draws_lines;
     RendererState {
         shader: NO_SHADER,
         properties: RendererProperties::new()

@@ -214,6 +214,14 @@ impl Stage {
         })
     }
 
+    /// The vertex inputs that it reads.
+    pub(crate) fn locations(&self) -> impl Iterator<Item = u32> {
+        self.inputs.iter().filter_map(|input| match *input {
+            Input::Vertex { location } | Input::IndexedVertex { location } => Some(location),
+            _ => None,
+        })
+    }
+
     /// Only a fetch goes without a sampler.
     pub(crate) fn fetches_texels(&self) -> bool {
         self.samplers.contains(&(Slot::NONE, false))
@@ -285,6 +293,7 @@ fn origin(sets: &[Arc<SetLayout>], source: UniformSource) -> Result<(Dirty, Slot
     let follows = match value {
         ViewportScale | PerspectiveScale | ViewportOffset => Dirty::VIEWPORT,
         BlendConstants => Dirty::BLEND_CONSTANTS,
+        Front(_) => Dirty::ARGUMENTS,
         LastVertex { .. } => Dirty::VERTEX_BUFFERS,
         // A new layer starts a new batch, in which everything is emitted anew.
         ViewIndex | Layer => Dirty::empty(),

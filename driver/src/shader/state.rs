@@ -16,8 +16,14 @@ use crate::resource::{Output, Outputs, Rect, Slot, compare_func, limits};
 /// A piece of [`GraphicsState`] that a pipeline may leave to commands.
 #[derive(Clone, Copy, Debug)]
 pub enum State {
-    Viewport(vk::Viewport),
-    Scissor(vk::Rect2D),
+    /// The first is its index, here and in the next.
+    Viewport(u8, vk::Viewport),
+    Scissor(u8, vk::Rect2D),
+    ViewportCount(u8),
+    PatchSize(u8),
+    /// No location has an input until it is given one again.
+    NoAttributes,
+    Attribute(u8, VertexAttribute),
     LineWidth(f32),
     DepthBiasEnable(bool),
     DepthBias {
@@ -103,7 +109,7 @@ impl Dirty {
 
 /// How one vertex input is read. Its stride is a [`State`].
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct VertexAttribute {
+pub struct VertexAttribute {
     binding: u8,
     bytes: u8,
     by_instance: bool,
@@ -113,6 +119,31 @@ pub(crate) struct VertexAttribute {
 }
 
 impl VertexAttribute {
+    /// Also gives its location. `divisor` is `None` for an input that advances by vertex.
+    pub fn new(
+        desc: &vk::VertexInputAttributeDescription,
+        divisor: Option<u32>,
+    ) -> Result<(u8, Self)> {
+        let &vk::VertexInputAttributeDescription { location, binding, format, offset } = desc;
+        if location as usize >= limits::VERTEX_ATTRIBUTES
+            || binding as usize >= limits::VERTEX_BUFFERS
+        {
+            return Err(Error::Unsupported(format!(
+                "vertex input {location} from binding {binding}"
+            )));
+        }
+        let info = FormatInfo::of(format)?;
+        let attribute = Self {
+            binding: binding as u8,
+            bytes: info.bytes as u8,
+            by_instance: divisor.is_some(),
+            format: info.pixel,
+            offset,
+            divisor: divisor.unwrap_or(0),
+        };
+        Ok((location as u8, attribute))
+    }
+
     pub(crate) fn binding(self) -> usize {
         self.binding.into()
     }
@@ -171,6 +202,12 @@ macro_rules! graphics_state {
             $($(#[$told])* pub $output: $output_ty,)*
             $($(#[$about])* $vis $compiled: $compiled_ty,)*
             $($(#[$doc])* pub(crate) $field: $ty,)*
+            /// By location.
+            pub(crate) attributes: [Option<VertexAttribute>; limits::VERTEX_ATTRIBUTES],
+            pub(crate) has_dynamic_inputs: bool,
+            /// Those after the first, which few programs have.
+            further_viewports: Vec<ViewportTransform>,
+            further_scissors: Vec<Rect>,
             given: Given,
         }
 
@@ -185,6 +222,7 @@ macro_rules! graphics_state {
             pub(crate) fn make_dynamic(&mut self, name: vk::DynamicState) {
                 match name {
                     $(vk::DynamicState::$name => self.given.$field = false,)*
+                    vk::DynamicState::VERTEX_INPUT_EXT => self.has_dynamic_inputs = true,
                     _ => {}
                 }
             }
@@ -192,11 +230,15 @@ macro_rules! graphics_state {
             /// Takes what a pipeline's shaders are compiled for. Its output is all in its programs.
             pub(crate) fn copy_compiled(&mut self, from: &Self) {
                 $(self.$compiled = from.$compiled;)*
+                if !from.has_dynamic_inputs {
+                    self.attributes = from.attributes;
+                }
             }
 
             /// Takes the dynamic pieces that a pipeline has been given.
             pub(crate) fn copy_given(&mut self, from: &Self) -> Dirty {
-                let mut dirty = Dirty::empty();
+                let has_further = !(from.further_viewports.is_empty() && from.further_scissors.is_empty());
+                let mut dirty = if has_further { self.copy_further(from) } else { Dirty::empty() };
                 $(if from.given.$field {
                     dirty |= self.$field(|_| from.$field);
                 })*
@@ -221,10 +263,11 @@ graphics_state! {
         tile_map: Option<Arc<TileMap>>,
         /// The map is the pipeline's own, as in dynamic rendering, and no subpass's.
         owns_tile_map: bool,
+        polygon_mode: vk::PolygonMode,
+        rasterized_stream: u8,
+        lower_left_domain: bool,
     }
     compiled {
-        /// By location.
-        pub(crate) attributes: [Option<VertexAttribute>; limits::VERTEX_ATTRIBUTES],
         pub provoking_vertex_last: bool,
         pub depth_clamp: bool,
         pub no_depth_clip: bool,
@@ -238,6 +281,8 @@ graphics_state! {
         /// A pipeline's gives the class of primitive, even if it is dynamic.
         topology: vk::PrimitiveTopology, PRIMITIVE_TOPOLOGY, PRIMITIVE;
         restart: bool, PRIMITIVE_RESTART_ENABLE, PRIMITIVE;
+        patch_size: u8, PATCH_CONTROL_POINTS_EXT, PRIMITIVE;
+        viewport_count: u8, VIEWPORT_WITH_COUNT, VIEWPORT;
         viewport: ViewportTransform, VIEWPORT, VIEWPORT;
         scissor: Rect, SCISSOR, SCISSOR;
         discard: bool, RASTERIZER_DISCARD_ENABLE, PRIMITIVE;
@@ -276,37 +321,40 @@ impl GraphicsState {
         self.change(&state);
     }
 
-    /// `divisor` is `None` for an input that advances by vertex.
-    pub fn set_attribute(
-        &mut self,
-        desc: &vk::VertexInputAttributeDescription,
-        divisor: Option<u32>,
-    ) -> Result<()> {
-        let &vk::VertexInputAttributeDescription { location, binding, format, offset } = desc;
-        let (info, binding) = (FormatInfo::of(format)?, binding as usize);
-        let beyond = || format!("vertex input {location} from binding {binding}");
-        let attribute = self.attributes.get_mut(location as usize);
-        let attribute = attribute.filter(|_| binding < limits::VERTEX_BUFFERS);
-        *attribute.ok_or_else(|| Error::Unsupported(beyond()))? = Some(VertexAttribute {
-            binding: binding as u8,
-            bytes: info.bytes as u8,
-            by_instance: divisor.is_some(),
-            format: info.pixel,
-            offset,
-            divisor: divisor.unwrap_or(0),
-        });
-        Ok(())
-    }
-
     pub(crate) fn attribute(&self, location: u32) -> Option<VertexAttribute> {
         *self.attributes.get(location as usize)?
     }
 
-    pub(crate) fn draws_lines(&self) -> bool {
-        matches!(
-            self.topology,
-            vk::PrimitiveTopology::LINE_LIST | vk::PrimitiveTopology::LINE_STRIP
-        )
+    /// A bit for each location that advances by instance, and for each whose divisor is not one.
+    pub(crate) fn instanced_locations(&self) -> [u32; 2] {
+        let divisors = self.attributes.iter().map(|it| it.and_then(VertexAttribute::divisor));
+        divisors.rfold([0; 2], |[all, divided], divisor| {
+            [
+                all << 1 | u32::from(divisor.is_some()),
+                divided << 1 | u32::from(divisor.is_some_and(|it| it != 1)),
+            ]
+        })
+    }
+
+    /// Each viewport, with its scissor.
+    pub(crate) fn viewports(&self) -> impl Iterator<Item = (ViewportTransform, Rect)> {
+        let further =
+            self.further_viewports.iter().copied().zip(self.further_scissors.iter().copied());
+        [(self.viewport, self.scissor)]
+            .into_iter()
+            .chain(further)
+            .take(self.viewport_count.max(1).into())
+    }
+
+    #[cold]
+    fn copy_further(&mut self, from: &Self) -> Dirty {
+        (1..)
+            .zip(&from.further_viewports)
+            .for_each(|(nth, &it)| _ = set_further(&mut self.further_viewports, nth, it));
+        (1..)
+            .zip(&from.further_scissors)
+            .for_each(|(nth, &it)| _ = set_further(&mut self.further_scissors, nth, it));
+        Dirty::VIEWPORT
     }
 
     /// Whether the viewport has been given and has no depth, so the hardware cannot clip against it.
@@ -339,10 +387,22 @@ impl GraphicsState {
 
     pub(crate) fn change(&mut self, state: &State) -> Dirty {
         match *state {
-            State::Viewport(vk::Viewport { x, y, width, height, min_depth, max_depth }) => {
-                self.viewport(|_| ViewportTransform { x, y, width, height, min_depth, max_depth })
+            State::Viewport(0, viewport) => self.viewport(|_| viewport.into()),
+            State::Viewport(nth, viewport) => {
+                set_further(&mut self.further_viewports, nth, viewport.into())
             }
-            State::Scissor(rect) => self.scissor(|_| rect.into()),
+            State::Scissor(0, rect) => self.scissor(|_| rect.into()),
+            State::Scissor(nth, rect) => set_further(&mut self.further_scissors, nth, rect.into()),
+            State::ViewportCount(count) => self.viewport_count(|_| count),
+            State::PatchSize(size) => self.patch_size(|_| size),
+            State::NoAttributes => {
+                self.attributes = [None; _];
+                Dirty::VERTEX_BUFFERS
+            }
+            State::Attribute(location, attribute) => {
+                self.attributes[usize::from(location)] = Some(attribute);
+                Dirty::VERTEX_BUFFERS
+            }
             State::LineWidth(width) => self.line_width(|_| width),
             State::DepthBiasEnable(on) => self.depth_bias_enable(|_| on),
             State::DepthBias { constant, clamp, slope } => {
@@ -389,6 +449,30 @@ impl Extend<State> for GraphicsState {
     fn extend<I: IntoIterator<Item = State>>(&mut self, pieces: I) {
         pieces.into_iter().for_each(|piece| self.set(piece));
     }
+}
+
+impl From<vk::Viewport> for ViewportTransform {
+    fn from(vk::Viewport { x, y, width, height, min_depth, max_depth }: vk::Viewport) -> Self {
+        Self { x, y, width, height, min_depth, max_depth }
+    }
+}
+
+/// The vertices of a point, a line or a triangle, without the adjacent ones.
+pub(crate) fn corners(topology: vk::PrimitiveTopology) -> u32 {
+    use vk::PrimitiveTopology as Topology;
+    match topology {
+        Topology::POINT_LIST => 1,
+        Topology::LINE_LIST | Topology::LINE_LIST_WITH_ADJACENCY => 2,
+        Topology::LINE_STRIP | Topology::LINE_STRIP_WITH_ADJACENCY => 2,
+        _ => 3,
+    }
+}
+
+#[cold]
+fn set_further<T: Copy + Default>(further: &mut Vec<T>, nth: u8, value: T) -> Dirty {
+    further.resize(further.len().max(nth.into()), T::default());
+    further[usize::from(nth) - 1] = value;
+    Dirty::VIEWPORT
 }
 
 fn on_faces<T: Copy>(faces: vk::StencilFaceFlags, new: T) -> impl FnOnce([T; 2]) -> [T; 2] {

@@ -1,10 +1,10 @@
 //! What only a draw knows, yet shaders are compiled for.
 
 use ash::vk;
-use embla_compiler::abi::{GraphicsKey, PerIndexFetch, Vertices};
+use embla_compiler::abi::{FrontKey, GraphicsKey, PerIndexFetch, PolygonMode, Vertices};
 
 use super::blend::{self, Plan};
-use super::state::{GraphicsState, Multisample};
+use super::state::{GraphicsState, Multisample, corners};
 use super::tile_map::TileMap;
 use crate::error::Result;
 use crate::resource::limits::COLOR_TARGETS;
@@ -22,6 +22,12 @@ pub(crate) struct Variant {
     pub(crate) constants_differ: bool,
     /// It may meet a null descriptor, so it checks its accesses.
     pub(crate) checks_nulls: bool,
+    /// A query counts the invocations of its fragment shader.
+    pub(crate) counts_invocations: bool,
+    /// The vertices of a patch, if it draws any.
+    pub(crate) patch_size: u8,
+    /// The [`GraphicsState::instanced_locations`] that commands have set, if it fetches for itself.
+    pub(crate) instanced_locations: [u32; 2],
 }
 
 /// Which vertices a draw shades: see the compiler's [`Vertices`].
@@ -57,9 +63,11 @@ impl Variant {
     ) -> GraphicsKey {
         let Multisample { samples, min_shading, alpha_to_coverage, alpha_to_one, .. } =
             state.multisample;
-        let per_instance = state.attributes.map(|it| it.is_some_and(|it| it.divisor().is_some()));
-        let per_instance_locations =
-            per_instance.iter().rfold(0, |mask, &is| mask << 1 | u32::from(is));
+        let [per_instance_locations, divided_locations] = if state.has_dynamic_inputs {
+            self.instanced_locations
+        } else {
+            state.instanced_locations()
+        };
         let mut key = GraphicsKey {
             vertices: match self.shaded {
                 Shaded::Range => Vertices::Range,
@@ -79,6 +87,23 @@ impl Variant {
             alpha_to_coverage,
             alpha_to_one,
             multiview: state.view_mask != 0,
+            counts_invocations: self.counts_invocations,
+            front: FrontKey {
+                corners: if self.patch_size == 0 {
+                    corners(state.topology)
+                } else {
+                    self.patch_size.into()
+                },
+                per_instance_locations,
+                divided_locations,
+                provoking_vertex_last: state.provoking_vertex_last,
+                rasterized_stream: state.rasterized_stream,
+                polygon_mode: match state.polygon_mode {
+                    vk::PolygonMode::LINE => PolygonMode::Line,
+                    vk::PolygonMode::POINT => PolygonMode::Point,
+                    _ => PolygonMode::Fill,
+                },
+            },
             ..Default::default()
         };
         for (location, target) in targets.iter().enumerate() {

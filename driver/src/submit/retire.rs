@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 
 use crate::error::Result;
 use crate::list::{CommandList, QueryCopy};
-use crate::resource::{Block, Counters, Device, Event, QueryPool, SyncPoint};
+use crate::resource::{Block, Counters, Device, Event, QueryPool, Statistics, SyncPoint};
 
 pub(crate) enum Retire {
     /// Drops what those chains were using.
@@ -22,6 +22,7 @@ pub(crate) enum Retire {
     SetEvent(Event, bool),
     ResetQueries(Arc<QueryPool>, Range<u32>),
     Occlusion(Counters),
+    Statistics(Statistics),
     Timestamp(Arc<QueryPool>, Range<u32>, Stamp),
     CopyQueries(Arc<QueryCopy>),
     EndSubmission(Completion),
@@ -57,9 +58,10 @@ impl Retire {
             Self::SetEvent(event, is_set) => event.retire_change(*is_set),
             Self::ResetQueries(pool, queries) => pool.reset(queries.clone()),
             Self::Occlusion(counters) => counters.publish(),
+            Self::Statistics(statistics) => statistics.publish(),
             Self::Timestamp(pool, queries, stamp) => {
                 let time = stamp.nanoseconds(last_end);
-                queries.clone().for_each(|query| pool.publish(query, time));
+                queries.clone().for_each(|query| pool.publish(query..query + 1, &[time]));
             }
             // The CPU sums the cores' counters, so it is also what stores the results.
             Self::CopyQueries(copy) => {

@@ -63,9 +63,9 @@ pub(crate) fn get_sparse_requirements2<Info>(
 
 pub(crate) fn set_depth_bounds_test(_: &mut CommandBuffer, _enable: vk::Bool32) {}
 
-/// `vkCmdSetLogicOpEXT` and `vkCmdSetPatchControlPointsEXT`, whose features are off.
-pub(crate) fn set_unsupported_state<Value>(commands: &mut CommandBuffer, _: Value) {
-    commands.fail(Unsupported("dynamic logic ops and patch sizes".into()).into());
+/// Its feature is off.
+pub(crate) fn set_logic_op(commands: &mut CommandBuffer, _: vk::LogicOp) {
+    commands.fail(Unsupported("dynamic logic ops".into()).into());
 }
 
 /// The command is legal, though no pipeline can enable stippling.

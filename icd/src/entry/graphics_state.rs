@@ -4,7 +4,7 @@
 //! state is known to count.
 
 use ash::{prelude::VkResult, vk};
-use embla_driver::api::{GraphicsState, Multisample, State, TargetFormats};
+use embla_driver::api::{GraphicsState, Multisample, State, TargetFormats, VertexAttribute};
 
 use super::{Device, on, rendering};
 use crate::ffi::In;
@@ -25,7 +25,14 @@ pub(super) fn decode(
     }
     (state.view_mask, state.tile_map) = (formats.view_mask, formats.tile_map.clone());
 
-    vertex_input(&mut state, info.p_vertex_input_state())?;
+    if !dynamic.contains(&vk::DynamicState::VERTEX_INPUT_EXT) {
+        // SAFETY: a pipeline must have vertex input state, unless that is dynamic.
+        vertex_input(&mut state, unsafe { In::decode(info.p_vertex_input_state) })?;
+    }
+    if info.p_stages().iter().any(|it| it.stage == vk::ShaderStageFlags::TESSELLATION_CONTROL) {
+        // SAFETY: the pointer counts in a pipeline that tessellates.
+        tessellation(&mut state, unsafe { Option::<In<_>>::decode(info.p_tessellation_state) });
+    }
     input_assembly(&mut state, &info.p_input_assembly_state());
     rasterization(&mut state, raster);
     if !rasterizes {
@@ -87,10 +94,25 @@ fn vertex_input(
         let divisor = divisors.iter().find(|it| it.binding == binding).map_or(1, |it| it.divisor);
         let divisor = (input_rate == vk::VertexInputRate::INSTANCE).then_some(divisor);
         for it in attributes.iter().filter(|attribute| attribute.binding == binding) {
-            state.set_attribute(it, divisor)?;
+            let (location, attribute) = VertexAttribute::new(it, divisor)?;
+            state.set(State::Attribute(location, attribute));
         }
     }
     Ok(())
+}
+
+/// There may be none where the size of a patch is dynamic. The shaders are then compiled for
+/// triangles, until a draw asks for something else.
+fn tessellation(
+    state: &mut GraphicsState,
+    info: Option<In<vk::PipelineTessellationStateCreateInfo>>,
+) {
+    let size = info.map(|it| it.patch_control_points).filter(|size| (1..=32).contains(size));
+    state.set(State::PatchSize(size.unwrap_or(3) as u8));
+    let origin =
+        info.and_then(|it| it.find::<vk::PipelineTessellationDomainOriginStateCreateInfo>());
+    state.lower_left_domain =
+        origin.is_some_and(|it| it.domain_origin == vk::TessellationDomainOrigin::LOWER_LEFT);
 }
 
 fn input_assembly(state: &mut GraphicsState, info: &vk::PipelineInputAssemblyStateCreateInfo) {
@@ -102,6 +124,9 @@ fn rasterization(state: &mut GraphicsState, info: In<vk::PipelineRasterizationSt
     let provoking = info.find::<vk::PipelineRasterizationProvokingVertexStateCreateInfoEXT>();
     state.provoking_vertex_last = provoking
         .is_some_and(|it| it.provoking_vertex_mode == vk::ProvokingVertexModeEXT::LAST_VERTEX);
+    let stream = info.find::<vk::PipelineRasterizationStateStreamCreateInfoEXT>();
+    state.rasterized_stream = stream.map_or(0, |it| it.rasterization_stream as u8);
+    state.polygon_mode = info.polygon_mode;
     state.depth_clamp = on(info.depth_clamp_enable);
     let clip = info.find::<vk::PipelineRasterizationDepthClipStateCreateInfoEXT>();
     state.no_depth_clip = clip.map_or(state.depth_clamp, |it| !on(it.depth_clip_enable));
@@ -139,8 +164,9 @@ fn viewport(
     // SAFETY: each array has its count of elements, unless its state is dynamic and none is read.
     let (viewports, scissors) =
         unsafe { (In::array(info.p_viewports, viewports), In::array(info.p_scissors, scissors)) };
-    state.extend(viewports.first().copied().map(State::Viewport));
-    state.extend(scissors.first().copied().map(State::Scissor));
+    state.set(State::ViewportCount(info.viewport_count as u8));
+    state.extend((0..).zip(viewports.iter()).map(|(nth, &it)| State::Viewport(nth, it)));
+    state.extend((0..).zip(scissors.iter()).map(|(nth, &it)| State::Scissor(nth, it)));
 }
 
 fn multisample(state: &mut GraphicsState, info: In<vk::PipelineMultisampleStateCreateInfo>) {

@@ -58,6 +58,7 @@ members! {
     MappedMemoryRange { memory: &'a DeviceMemory }
     BindBufferMemoryInfo { buffer: &'a Buffer, memory: &'a DeviceMemory }
     BufferDeviceAddressInfo { buffer: &'a Buffer }
+    ConditionalRenderingBeginInfoEXT { buffer: &'a Buffer }
     BufferMemoryRequirementsInfo2 { buffer: &'a Buffer }
     BufferViewCreateInfo { buffer: &'a Buffer }
     DeviceBufferMemoryRequirements { p_create_info: In<'a, vk::BufferCreateInfo<'a>> }
@@ -116,7 +117,6 @@ members! {
         render_pass: Option<&'a Arc<RenderPass>>,
         p_stages[stage_count]: vk::PipelineShaderStageCreateInfo<'a>,
         p_dynamic_state: Option<In<'a, vk::PipelineDynamicStateCreateInfo<'a>>>,
-        p_vertex_input_state: In<'a, vk::PipelineVertexInputStateCreateInfo<'a>>,
         p_input_assembly_state: In<'a, vk::PipelineInputAssemblyStateCreateInfo<'a>>,
         p_rasterization_state: In<'a, vk::PipelineRasterizationStateCreateInfo<'a>>,
     }

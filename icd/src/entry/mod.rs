@@ -20,6 +20,7 @@ pub(crate) mod draw;
 pub(crate) mod executable;
 pub(crate) mod external;
 pub(crate) mod features;
+pub(crate) mod feedback;
 mod graphics_state;
 pub(crate) mod host_copy;
 pub(crate) mod image;

@@ -181,6 +181,11 @@ fn fill(mut link: OutLink, gpu: &api::PhysicalDevice) {
         list_layouts!(it);
     } else if let Some(it) = link.get_mut::<vk::PhysicalDeviceHostImageCopyPropertiesEXT>() {
         list_layouts!(it);
+    } else if let Some(it) = link.get_mut::<vk::PhysicalDeviceTransformFeedbackPropertiesEXT>() {
+        *it = vk::PhysicalDeviceTransformFeedbackPropertiesEXT {
+            p_next: it.p_next,
+            ..gpu.feedback_properties()
+        };
     } else if let Some(it) = link.get_mut::<vk::PhysicalDeviceDrmPropertiesEXT>() {
         let fields = |node: Option<(u32, u32)>| {
             node.map_or((vk::FALSE, 0, 0), |(major, minor)| (vk::TRUE, major.into(), minor.into()))

@@ -14,7 +14,7 @@ pub(crate) fn create_pool(
     callbacks: Callbacks,
     out: Out<vk::QueryPool>,
 ) -> VkResult<()> {
-    device.create(QueryPool::new(info.query_type, info.query_count)?, callbacks, out)
+    device.create(QueryPool::new(&info)?, callbacks, out)
 }
 
 pub(crate) fn get_results(
@@ -46,11 +46,30 @@ pub(crate) fn cmd_begin(
     query: u32,
     _: vk::QueryControlFlags,
 ) {
-    commands.begin_query(pool, query);
+    commands.begin_query(pool, query, 0);
 }
 
-pub(crate) fn cmd_end(commands: &mut CommandBuffer, _: &QueryPool, _query: u32) {
-    commands.end_query();
+pub(crate) fn cmd_begin_indexed(
+    commands: &mut CommandBuffer,
+    pool: &QueryPool,
+    query: u32,
+    _: vk::QueryControlFlags,
+    stream: u32,
+) {
+    commands.begin_query(pool, query, stream);
+}
+
+pub(crate) fn cmd_end(commands: &mut CommandBuffer, pool: &QueryPool, query: u32) {
+    commands.end_query(pool, query);
+}
+
+pub(crate) fn cmd_end_indexed(
+    commands: &mut CommandBuffer,
+    pool: &QueryPool,
+    query: u32,
+    _stream: u32,
+) {
+    commands.end_query(pool, query);
 }
 
 pub(crate) fn cmd_write_timestamp(

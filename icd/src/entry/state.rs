@@ -1,28 +1,62 @@
 //! The `vkCmdSet*` commands of dynamic state.
 
 use ash::vk;
-use embla_driver::api::{CommandBuffer, State};
+use embla_driver::api::{CommandBuffer, State, VertexAttribute};
 
 use super::on;
-use crate::ffi::In;
+use crate::ffi::{Array, Count, In};
 
-/// There is one viewport, so the array has one element.
 pub(crate) fn set_viewport(
     commands: &mut CommandBuffer,
-    _first: u32,
-    _count: u32,
-    viewport: In<vk::Viewport>,
+    first: u32,
+    count: Count,
+    viewports: Array<vk::Viewport>,
 ) {
-    commands.set_state(State::Viewport(*viewport));
+    for (nth, &viewport) in (first..).zip(viewports.take(count).iter()) {
+        commands.set_state(State::Viewport(nth as u8, viewport));
+    }
 }
 
 pub(crate) fn set_scissor(
     commands: &mut CommandBuffer,
-    _first: u32,
-    _count: u32,
-    scissor: In<vk::Rect2D>,
+    first: u32,
+    count: Count,
+    scissors: Array<vk::Rect2D>,
 ) {
-    commands.set_state(State::Scissor(*scissor));
+    for (nth, &scissor) in (first..).zip(scissors.take(count).iter()) {
+        commands.set_state(State::Scissor(nth as u8, scissor));
+    }
+}
+
+pub(crate) fn set_patch_size(commands: &mut CommandBuffer, vertices: u32) {
+    commands.set_state(State::PatchSize(vertices as u8));
+}
+
+pub(crate) fn set_vertex_input(
+    commands: &mut CommandBuffer,
+    binding_count: Count,
+    bindings: Array<vk::VertexInputBindingDescription2EXT>,
+    attribute_count: Count<1>,
+    attributes: Array<vk::VertexInputAttributeDescription2EXT, 1>,
+) {
+    commands.set_state(State::NoAttributes);
+    let attributes = attributes.take(attribute_count);
+    for it in bindings.take(binding_count).iter() {
+        commands.set_state(State::VertexStride { binding: it.binding, stride: it.stride });
+        let divisor = (it.input_rate == vk::VertexInputRate::INSTANCE).then_some(it.divisor);
+        for &vk::VertexInputAttributeDescription2EXT {
+            location, binding, format, offset, ..
+        } in attributes.iter().filter(|attribute| attribute.binding == it.binding)
+        {
+            let desc = vk::VertexInputAttributeDescription { location, binding, format, offset };
+            match VertexAttribute::new(&desc, divisor) {
+                Ok((location, attribute)) => {
+                    commands.set_state(State::Attribute(location, attribute))
+                }
+                Err(error) => commands.fail(error.into()),
+            }
+        }
+    }
 }
 
 pub(crate) fn set_line_width(commands: &mut CommandBuffer, width: f32) {
@@ -63,18 +97,19 @@ pub(crate) fn set_stencil_reference(
 
 pub(crate) fn set_viewport_with_count(
     commands: &mut CommandBuffer,
-    count: u32,
-    viewport: In<vk::Viewport>,
+    count: Count,
+    viewports: Array<vk::Viewport>,
 ) {
-    set_viewport(commands, 0, count, viewport);
+    commands.set_state(State::ViewportCount(count.get() as u8));
+    set_viewport(commands, 0, count, viewports);
 }
 
 pub(crate) fn set_scissor_with_count(
     commands: &mut CommandBuffer,
-    count: u32,
-    scissor: In<vk::Rect2D>,
+    count: Count,
+    scissors: Array<vk::Rect2D>,
 ) {
-    set_scissor(commands, 0, count, scissor);
+    set_scissor(commands, 0, count, scissors);
 }
 
 pub(crate) fn set_stencil_ops(

@@ -315,8 +315,8 @@ commands! {
         PFN_vkCmdSetRasterizerDiscardEnable => state::set_rasterizer_discard,
     }
     Device, Extended(ExtendedDynamicState2) => {
-        PFN_vkCmdSetLogicOpEXT => absent::set_unsupported_state::<vk::LogicOp>,
-        PFN_vkCmdSetPatchControlPointsEXT => absent::set_unsupported_state::<u32>,
+        PFN_vkCmdSetLogicOpEXT => absent::set_logic_op,
+        PFN_vkCmdSetPatchControlPointsEXT => state::set_patch_size,
     }
     Device, Promoted(3, Maintenance4) => {
         PFN_vkGetDeviceBufferMemoryRequirements => buffer::predict_requirements,
@@ -476,5 +476,20 @@ commands! {
     }
     PhysicalDevice, Grouped(Swapchain) => {
         PFN_vkGetPhysicalDevicePresentRectanglesKHR => surface::get_present_rectangles,
+    }
+    Device, Extended(ConditionalRendering) => {
+        PFN_vkCmdBeginConditionalRenderingEXT => feedback::begin_condition,
+        PFN_vkCmdEndConditionalRenderingEXT => feedback::end_condition,
+    }
+    Device, Extended(TransformFeedback) => {
+        PFN_vkCmdBeginQueryIndexedEXT => query::cmd_begin_indexed,
+        PFN_vkCmdBeginTransformFeedbackEXT => feedback::begin,
+        PFN_vkCmdBindTransformFeedbackBuffersEXT => feedback::bind_buffers,
+        PFN_vkCmdDrawIndirectByteCountEXT => feedback::draw,
+        PFN_vkCmdEndQueryIndexedEXT => query::cmd_end_indexed,
+        PFN_vkCmdEndTransformFeedbackEXT => feedback::end,
+    }
+    Device, Extended(VertexInputDynamicState) => {
+        PFN_vkCmdSetVertexInputEXT => state::set_vertex_input,
     }
 }

@@ -43,7 +43,11 @@ pub(crate) fn check_declarations(shader: &Shader, stage: Stage) -> Result<(), Er
 }
 
 /// Checks the instructions that optimisation has left.
-pub(crate) fn check_instructions(shader: &Shader, options: &Options, is_front: bool) -> Result<(), Error> {
+pub(crate) fn check_instructions(
+    shader: &Shader,
+    options: &Options,
+    is_front: bool,
+) -> Result<(), Error> {
     // The linker has a vertex shader pass on the id of its primitive.
     let is_links = |inst: &&Inst| is_front && inst.op == Op::System(SystemValue::PrimitiveId);
     let mut insts = shader.insts.iter().filter(|inst| !is_links(inst));
@@ -90,17 +94,23 @@ fn unsupported(stage: Stage, inst: &Inst) -> Option<String> {
             in_stage("OpImageRead of an input attachment")
         }
         op if op.needs_subgroup() && stage != Stage::Compute => in_stage("OpGroupNonUniform"),
-        Op::Barrier(_) if !matches!(stage, Stage::Compute | Stage::TessControl) => in_stage("OpControlBarrier"),
+        Op::Barrier(_) if !matches!(stage, Stage::Compute | Stage::TessControl) => {
+            in_stage("OpControlBarrier")
+        }
         Op::Discard | Op::Demote | Op::IsHelper if stage != Stage::Fragment => in_stage("OpKill"),
-        Op::EmitVertex { .. } | Op::EndPrimitive { .. } if stage != Stage::Geometry => in_stage("OpEmitVertex"),
+        Op::EmitVertex { .. } | Op::EndPrimitive { .. } if stage != Stage::Geometry => {
+            in_stage("OpEmitVertex")
+        }
         Op::System(value) if !has_system_value(stage, value) => in_stage(value.name()),
         Op::LoadInput(io) | Op::InterpolateAtOffset(io) | Op::InterpolateAtSample(io) => {
             let exists = match io.slot {
-                Slot::Generic => {
-                    stage == Stage::Fragment
-                        || stage == Stage::Vertex && inst.op == Op::LoadInput(io)
+                _ if inst.op != Op::LoadInput(io) && stage != Stage::Fragment => false,
+                _ if io.patch => stage == Stage::TessEval && fits_patch(io),
+                Slot::Generic => stage != Stage::Compute,
+                Slot::Position | Slot::PointSize => reads_vertices,
+                Slot::ClipDistance | Slot::CullDistance => {
+                    reads_vertices || stage == Stage::Fragment
                 }
-                Slot::ClipDistance | Slot::CullDistance => stage == Stage::Fragment,
                 _ => false,
             };
             if !exists {
@@ -112,7 +122,9 @@ fn unsupported(stage: Stage, inst: &Inst) -> Option<String> {
             let exists = match io.slot {
                 _ if io.patch => stage == Stage::TessControl && fits_patch(io),
                 Slot::Generic => stage != Stage::Compute,
-                Slot::Position | Slot::PointSize | Slot::ClipDistance | Slot::CullDistance => makes_vertices,
+                Slot::Position | Slot::PointSize | Slot::ClipDistance | Slot::CullDistance => {
+                    makes_vertices
+                }
                 Slot::Layer | Slot::ViewportIndex | Slot::PrimitiveId => makes_vertices,
                 Slot::FragDepth | Slot::FragStencil | Slot::SampleMask => stage == Stage::Fragment,
                 _ => false,
@@ -128,7 +140,9 @@ fn unsupported(stage: Stage, inst: &Inst) -> Option<String> {
 
 fn fits_patch(io: Io) -> bool {
     match io.slot {
-        Slot::TessLevelOuter | Slot::TessLevelInner => u32::from(io.location) + u32::from(io.count) <= 4,
+        Slot::TessLevelOuter | Slot::TessLevelInner => {
+            u32::from(io.location) + u32::from(io.count) <= 4
+        }
         slot => slot == Slot::Generic,
     }
 }

@@ -2,6 +2,7 @@
 
 mod bind;
 mod draw;
+mod feedback;
 mod sync;
 mod transfer;
 

@@ -9,7 +9,7 @@ use super::CommandBuffer;
 use crate::api::render_pass::discards;
 use crate::api::{Buffer, Dependency, Event, Image, QueryPool};
 use crate::list::{Command, QueryCommand, QueryCopy, Units};
-use crate::resource::span;
+use crate::resource::{QueryKind, span};
 
 impl CommandBuffer {
     pub fn barrier(&mut self, dependency: Dependency) {
@@ -50,13 +50,18 @@ impl CommandBuffer {
         self.recorder().push(Command::ResetQueries(Arc::clone(&pool.0), queries));
     }
 
-    pub fn begin_query(&mut self, pool: &QueryPool, query: u32) {
-        self.recorder().query(QueryCommand::BeginOcclusion(Arc::clone(&pool.0), query));
+    pub fn begin_query(&mut self, QueryPool(pool): &QueryPool, query: u32, stream: u32) {
+        self.recorder().query(match pool.kind {
+            QueryKind::Occlusion => QueryCommand::BeginOcclusion(Arc::clone(pool), query),
+            _ => QueryCommand::BeginStatistics(Arc::clone(pool), query, stream as u8),
+        });
     }
 
-    /// Ends the query that was begun last.
-    pub fn end_query(&mut self) {
-        self.recorder().query(QueryCommand::EndOcclusion);
+    pub fn end_query(&mut self, QueryPool(pool): &QueryPool, query: u32) {
+        self.recorder().query(match pool.kind {
+            QueryKind::Occlusion => QueryCommand::EndOcclusion,
+            _ => QueryCommand::EndStatistics(Arc::clone(pool), query),
+        });
     }
 
     pub fn write_timestamp(

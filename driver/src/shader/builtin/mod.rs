@@ -2,13 +2,14 @@
 
 pub(crate) mod calibration;
 pub(crate) mod copy;
+pub(crate) mod feedback;
 pub(crate) mod rectangle;
 pub(crate) mod squares;
 
 use std::sync::Arc;
 
 use embla_compiler::abi::{ComputeKey, Options};
-use embla_compiler::ir::{Access, Builder, Space, Src, Type};
+use embla_compiler::ir::{Access, Builder, Shader, Space, Src, Type};
 use embla_compiler::{Source, compile_compute};
 
 use crate::error::Result;
@@ -21,6 +22,8 @@ pub(crate) enum Kernel {
     Copy(copy::CopyKey),
     Squares(squares::SquaresKey),
     Calibration,
+    Rank,
+    Advance,
 }
 
 impl Kernel {
@@ -29,10 +32,20 @@ impl Kernel {
             Self::Copy(key) => key.shader(),
             Self::Squares(key) => key.shader(),
             Self::Calibration => calibration::shader(),
+            Self::Rank => feedback::rank(),
+            Self::Advance => feedback::advance(),
         };
-        let compiled = compile_compute(Source::Ir(&shader), options, &ComputeKey::default())?;
-        ComputeProgram::upload(pools, &[], &compiled).map(Arc::new)
+        compile_kernel(pools, options, &shader).map(Arc::new)
     }
+}
+
+pub(super) fn compile_kernel(
+    pools: &Pools,
+    options: &Options,
+    shader: &Shader,
+) -> Result<ComputeProgram> {
+    let compiled = compile_compute(Source::Ir(shader), options, &ComputeKey::default())?;
+    ComputeProgram::upload(pools, &[], &compiled)
 }
 
 fn push_constant(b: &mut Builder, word: u32, ty: Type) -> Src {

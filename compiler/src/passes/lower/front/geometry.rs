@@ -8,7 +8,8 @@ use super::record::{Held, store_words};
 use super::{Context, Thread, address, divide, value};
 use crate::abi::{FrontValue, Geometry, MAX_STREAMS, RESTART_INDEX};
 use crate::ir::{
-    Alu, Builder, GeometryModes, Inst, LocalId, Op, Primitive, Rewrite, Scalar, Shader, Src, SystemValue, Type,
+    Alu, Builder, GeometryModes, Inst, LocalId, Op, Primitive, Rewrite, Scalar, Shader, Src,
+    SystemValue, Type,
 };
 use crate::passes::emit::Emit;
 
@@ -32,11 +33,13 @@ pub(crate) fn describe_geometry(shader: &Shader) -> (Geometry, u32) {
         match inst.op {
             Op::EmitVertex { stream } => {
                 let times = if loops > 0 { u32::MAX } else { 1 };
-                (emitted, in_strip) = (emitted.saturating_add(times), in_strip.saturating_add(times));
+                (emitted, in_strip) =
+                    (emitted.saturating_add(times), in_strip.saturating_add(times));
                 streams = streams.max(u32::from(stream) + 1);
             }
             Op::EndPrimitive { .. } if depth == 0 => {
-                finished = finished.saturating_add(std::mem::take(&mut in_strip).saturating_sub(made - 1));
+                finished =
+                    finished.saturating_add(std::mem::take(&mut in_strip).saturating_sub(made - 1));
             }
             Op::Loop(_) => (loops, depth) = (loops + 1, depth + 1),
             Op::EndLoop => (loops, depth) = (loops - 1, depth - 1),
@@ -93,7 +96,8 @@ impl Emitter {
             let completes = b.alu(Alu::ULe, &[needed, before]);
             b.if_then(completes, |b| {
                 let distances = self.distances(b, cx, before);
-                let (indices, nth) = (b.isub(vertex, distances), increment(b, self.finished[stream]));
+                let (indices, nth) =
+                    (b.isub(vertex, distances), increment(b, self.finished[stream]));
                 self.store_primitive(b, cx, (stream, nth), indices);
             });
         });
@@ -112,7 +116,13 @@ impl Emitter {
         b.select(is_odd, odd, even)
     }
 
-    fn store_primitive(&self, b: &mut Builder, cx: &mut Context, (stream, nth): (usize, Src), indices: Src) {
+    fn store_primitive(
+        &self,
+        b: &mut Builder,
+        cx: &mut Context,
+        (stream, nth): (usize, Src),
+        indices: Src,
+    ) {
         let bytes = u64::from(4 * self.corners);
         let list_bytes = value(b, cx.tables, FrontValue::Lists).lane(2);
         let list = b.alu_imm(Alu::IMul, list_bytes, stream as u64);
@@ -138,10 +148,20 @@ impl Thread for Emitter {
         Self { geometry, corners, number, primitive, invocation, emitted, in_strip, finished }
     }
 
-    fn lower(&self, b: &mut Builder, cx: &mut Context, held: &Held, inst: &Inst) -> Option<Rewrite> {
+    fn lower(
+        &self,
+        b: &mut Builder,
+        cx: &mut Context,
+        held: &Held,
+        inst: &Inst,
+    ) -> Option<Rewrite> {
         match inst.op {
-            Op::System(SystemValue::InvocationId) => return Some(Rewrite::Replace(self.invocation)),
-            Op::EmitVertex { stream } => self.emit_vertex(b, cx, held, usize::from(stream) % MAX_STREAMS),
+            Op::System(SystemValue::InvocationId) => {
+                return Some(Rewrite::Replace(self.invocation));
+            }
+            Op::EmitVertex { stream } => {
+                self.emit_vertex(b, cx, held, usize::from(stream) % MAX_STREAMS)
+            }
             // A shader with several streams makes only points, so they can share this.
             Op::EndPrimitive { .. } => {
                 let zero = b.u32(0);

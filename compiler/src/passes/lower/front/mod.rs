@@ -59,7 +59,8 @@ trait Thread: Sized {
     fn start(b: &mut Builder, cx: &mut Context, number: Src) -> Self;
 
     /// Lowers an instruction, unless it is one that every stage treats alike.
-    fn lower(&self, b: &mut Builder, cx: &mut Context, held: &Held, inst: &Inst) -> Option<Rewrite>;
+    fn lower(&self, b: &mut Builder, cx: &mut Context, held: &Held, inst: &Inst)
+    -> Option<Rewrite>;
 
     fn end(&self, b: &mut Builder, cx: &mut Context, held: &Held, number: Src) {
         let record = cx.output(b, number);
@@ -76,7 +77,8 @@ pub(crate) fn lower_front(
     let cx = &mut Context { tables, key, link };
     match shader.stage {
         Stage::TessControl => {
-            let meets = tessellation::settle_barriers(shader).then_some(shader.modes.tessellation.output_vertices);
+            let meets = tessellation::settle_barriers(shader)
+                .then_some(shader.modes.tessellation.output_vertices);
             run::<tessellation::Control>(shader, cx, meets.flatten());
         }
         Stage::TessEval => run::<tessellation::Evaluation>(shader, cx, None),
@@ -97,11 +99,13 @@ fn run<T: Thread>(shader: &mut Shader, cx: &mut Context, meeting: Option<u32>) {
             let exists = b.ult(number, threads);
             b.effect(Op::If, &[exists]);
         }
-        Option::insert({ place }, (T::start(b, cx, number), Held::new(b, outputs), number, cx))
+        Option::insert(place, (T::start(b, cx, number), Held::new(b, outputs), number, cx))
     };
     rewrite_with_prologue(shader, prologue, |b, (thread, held, _, cx), _, inst| {
         thread.lower(b, cx, held, inst).unwrap_or_else(|| match inst.op {
-            Op::System(SystemValue::ViewIndex) => Rewrite::Replace(view_index(b, cx.tables, cx.key)),
+            Op::System(SystemValue::ViewIndex) => {
+                Rewrite::Replace(view_index(b, cx.tables, cx.key))
+            }
             Op::LoadOutput(io) => Rewrite::Replace(held.load(b, io, inst)),
             Op::StoreOutput(io) => {
                 held.store(b, io, inst);
@@ -148,7 +152,8 @@ impl Primitives {
         if !self.is_indexed {
             return place;
         }
-        let (list, offset) = (address(b, tables, FrontValue::Input, 1), b.alu_imm(Alu::Shl, place, 2));
+        let (list, offset) =
+            (address(b, tables, FrontValue::Input, 1), b.alu_imm(Alu::Shl, place, 2));
         load_words(b, list, offset, Type::I32)
     }
 

@@ -8,7 +8,9 @@ use std::collections::BTreeSet;
 use super::record::{Lanes, Name, Record};
 use super::{Primitives, divide, value};
 use crate::abi::{self, FrontValue, GraphicsKey, PolygonMode, RESTART_INDEX};
-use crate::ir::{Alu, Builder, Io, NumClass, Op, Rewrite, Scalar, Shader, Slot, Src, SystemValue, Type};
+use crate::ir::{
+    Alu, Builder, Io, NumClass, Op, Rewrite, Scalar, Shader, Slot, Src, SystemValue, Type,
+};
 use crate::passes::emit::{Emit, append};
 use crate::passes::lower::link::RELAYED;
 use crate::passes::lower::tables::Tables;
@@ -37,13 +39,24 @@ fn relayed(component: u8) -> Io {
 }
 
 /// Fills an empty vertex shader.
-pub(crate) fn build_relay(shader: &mut Shader, tables: &mut Tables, key: &GraphicsKey, relay: &Relay) -> bool {
+pub(crate) fn build_relay(
+    shader: &mut Shader,
+    tables: &mut Tables,
+    key: &GraphicsKey,
+    relay: &Relay,
+) -> bool {
     append(shader, |b| {
-        let (vertex, route) = (b.system(SystemValue::VertexIndex), value(b, tables, FrontValue::Route));
+        let (vertex, route) =
+            (b.system(SystemValue::VertexIndex), value(b, tables, FrontValue::Route));
         let Vertex { own, provoking, position, mut is_hidden } = match relay.polygon_mode {
             PolygonMode::Fill => {
                 let own = relay.input.record(b, tables, vertex);
-                Vertex { own, provoking: own, position: relay.position(b, own), is_hidden: b.bool(false) }
+                Vertex {
+                    own,
+                    provoking: own,
+                    position: relay.position(b, own),
+                    is_hidden: b.bool(false),
+                }
             }
             _ => relay.unfilled(b, tables, key, vertex),
         };
@@ -57,7 +70,8 @@ pub(crate) fn build_relay(shader: &mut Shader, tables: &mut Tables, key: &Graphi
                     b.and(difference, route.lane(1))
                 }
                 Slot::ViewportIndex => {
-                    let (others, index) = (b.not(route.lane(2)), b.alu_imm(Alu::And, words.lane(0), 31));
+                    let (others, index) =
+                        (b.not(route.lane(2)), b.alu_imm(Alu::And, words.lane(0), 31));
                     let shifted = b.ushr(others, index);
                     b.alu_imm(Alu::And, shifted, 1)
                 }
@@ -78,7 +92,9 @@ fn pass_on(b: &mut Builder, Name { slot, vector }: Name, lanes: u8, words: Src) 
     for lane in (0..4).filter(|lane| lanes >> lane & 1 != 0) {
         let (io, value) = match BUILT_INS.iter().position(|it| it.1 == slot) {
             Some(component) => (relayed(component as u8), words),
-            None if slot == Slot::Generic => (Io { component: lane, ..Io::generic(vector, NumClass::Unsigned) }, words),
+            None if slot == Slot::Generic => {
+                (Io { component: lane, ..Io::generic(vector, NumClass::Unsigned) }, words)
+            }
             None => (Io { location: 4 * vector + lane, ..Io::builtin(slot) }, floats),
         };
         b.store_output(io, value.lane(lane));
@@ -110,9 +126,19 @@ impl Relay {
     }
 
     /// An end of one of a triangle's edges, or one of its corners.
-    fn unfilled(&self, b: &mut Builder, tables: &mut Tables, key: &GraphicsKey, vertex: Src) -> Vertex<'_> {
+    fn unfilled(
+        &self,
+        b: &mut Builder,
+        tables: &mut Tables,
+        key: &GraphicsKey,
+        vertex: Src,
+    ) -> Vertex<'_> {
         // Two bits for each vertex say which corner it is.
-        let (vertices, order) = if self.polygon_mode == PolygonMode::Line { (6, 0b00_10_10_01_01_00) } else { (3, 0b10_01_00) };
+        let (vertices, order) = if self.polygon_mode == PolygonMode::Line {
+            (6, 0b00_10_10_01_01_00)
+        } else {
+            (3, 0b10_01_00)
+        };
         let (triangle, nth) = divide(b, vertex, vertices);
         let (order, shift) = (b.u32(order), b.alu_imm(Alu::Shl, nth, 1));
         let shifted = b.ushr(order, shift);
@@ -153,10 +179,12 @@ fn face(b: &mut Builder, tables: &mut Tables, corners: [Src; 3]) -> (Src, Src) {
     let determinant = b.fdot(normal, third);
     let route = value(b, tables, FrontValue::Route).lane(3);
     let [is_flipped, culls_front, culls_back] =
-        [FrontValue::FRONT_IS_NEGATIVE, FrontValue::CULLS_FRONT, FrontValue::CULLS_BACK].map(|flag| {
-            let bit = b.alu_imm(Alu::And, route, flag.into());
-            b.alu_imm(Alu::INe, bit, 0)
-        });
+        [FrontValue::FRONT_IS_NEGATIVE, FrontValue::CULLS_FRONT, FrontValue::CULLS_BACK].map(
+            |flag| {
+                let bit = b.alu_imm(Alu::And, route, flag.into());
+                b.alu_imm(Alu::INe, bit, 0)
+            },
+        );
     let (negated, zero) = (b.fneg(determinant), b.f32(0.0));
     let area = b.select(is_flipped, negated, determinant);
     let is_front = b.flt(zero, area);

@@ -49,13 +49,17 @@ pub(super) fn settle_barriers(shader: &mut Shader) -> bool {
             Op::Loop(_) => loops += 1,
             Op::EndLoop => loops -= 1,
             Op::Barrier(_) => matters |= has_shared || loops > 0,
-            Op::StoreOutput(io) | Op::LoadOutput(io) => has_shared |= io.patch || !shared.0.is_empty(),
+            Op::StoreOutput(io) | Op::LoadOutput(io) => {
+                has_shared |= io.patch || !shared.0.is_empty()
+            }
             Op::Load(access) => has_shared |= !access.constant,
             op => has_shared |= writes_memory(&op) || matches!(op, Op::Image(_)),
         }
     }
     let is_dropped = |op: &Op| !matters && matches!(op, Op::Barrier(_));
-    shader.rewrite_if_any(is_dropped, |_, _, inst| if is_dropped(&inst.op) { Rewrite::Remove } else { Rewrite::Keep });
+    shader.rewrite_if_any(is_dropped, |_, _, inst| {
+        if is_dropped(&inst.op) { Rewrite::Remove } else { Rewrite::Keep }
+    });
     matters
 }
 
@@ -78,10 +82,18 @@ impl Thread for Control {
         Self { number, patch, invocation, invocations }
     }
 
-    fn lower(&self, b: &mut Builder, cx: &mut Context, held: &Held, inst: &Inst) -> Option<Rewrite> {
+    fn lower(
+        &self,
+        b: &mut Builder,
+        cx: &mut Context,
+        held: &Held,
+        inst: &Inst,
+    ) -> Option<Rewrite> {
         Some(match inst.op {
             Op::System(SystemValue::InvocationId) => Rewrite::Replace(self.invocation),
-            Op::LoadOutput(io) if io.patch => Rewrite::Replace(patch_record(b, cx, self.patch).load(b, io, inst)),
+            Op::LoadOutput(io) if io.patch => {
+                Rewrite::Replace(patch_record(b, cx, self.patch).load(b, io, inst))
+            }
             Op::StoreOutput(io) if io.patch => {
                 patch_record(b, cx, self.patch).store(b, io, inst);
                 Rewrite::Remove
@@ -98,7 +110,9 @@ impl Thread for Control {
                 let stored = elements(&b.shader, io, inst.srcs[1]);
                 let [first, last] = [stored.start, stored.end - 1].map(|it| Name::at(io, it).0);
                 let record = cx.output(b, self.number);
-                held.flush(b, record, |name| (first..=last).contains(&name) && cx.link.shared.0.contains(&name));
+                held.flush(b, record, |name| {
+                    (first..=last).contains(&name) && cx.link.shared.0.contains(&name)
+                });
                 Rewrite::Remove
             }
             _ => return cx.read(b, self.patch, inst),

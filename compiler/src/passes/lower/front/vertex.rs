@@ -19,10 +19,12 @@ fn word(b: &mut Builder, cx: &mut Context, value: abi::SystemValue) -> Src {
 }
 
 fn read_index(b: &mut Builder, cx: &mut Context, place: Src) -> Src {
-    let (indices, instances) = (value(b, cx.tables, FrontValue::Indices), value(b, cx.tables, FrontValue::Instances));
+    let (indices, instances) =
+        (value(b, cx.tables, FrontValue::Indices), value(b, cx.tables, FrontValue::Instances));
     let bytes = b.imul(place, indices.lane(2));
     let offset = b.iadd(bytes, instances.lane(3));
-    let (base, aligned) = (address(b, cx.tables, FrontValue::Indices, 0), b.alu_imm(Alu::And, offset, !3));
+    let (base, aligned) =
+        (address(b, cx.tables, FrontValue::Indices, 0), b.alu_imm(Alu::And, offset, !3));
     let word = load_words(b, base, aligned, Type::I32);
     let byte = b.alu_imm(Alu::And, offset, 3);
     let shift = b.alu_imm(Alu::Shl, byte, 3);
@@ -62,7 +64,11 @@ impl Thread for Fetcher {
         let index = b.if_else(is_indexed, |b| read_index(b, cx, place), |_| place);
         let first_vertex = word(b, cx, abi::SystemValue::FirstVertex);
         let first_instance = word(b, cx, abi::SystemValue::FirstInstance);
-        Self { vertex: b.iadd(index, first_vertex), instance: b.iadd(instance, first_instance), place }
+        Self {
+            vertex: b.iadd(index, first_vertex),
+            instance: b.iadd(instance, first_instance),
+            place,
+        }
     }
 
     fn lower(&self, b: &mut Builder, cx: &mut Context, _: &Held, inst: &Inst) -> Option<Rewrite> {
