@@ -18,8 +18,6 @@ const THREAD_STEPS: [u32; 2] = [4, 8];
 const STEP_WORTH: u64 = 20;
 /// The units to leave free in turn, when vectors would not pack into the gaps.
 const SLACKS: [u32; 4] = [0, 4, 8, 12];
-/// The units by which the least pressure is often overestimated, since texels may be read where they land.
-const ESTIMATE_ERROR: u32 = 2;
 /// A ceiling that never holds the scheduler back.
 const NO_CEILING: u32 = u32::MAX / 2;
 
@@ -48,7 +46,7 @@ impl Ordered {
         let mut best: Option<Fitted> = None;
         let gains_threads = |step: &u32| (target.min_work_registers..cap).contains(step);
         for budget in THREAD_STEPS.into_iter().filter(gains_threads).chain([cap]) {
-            if scheduler.least_pressure() > budget * UNITS_PER_REG + ESTIMATE_ERROR {
+            if scheduler.least_pressure() > budget * UNITS_PER_REG {
                 continue;
             }
             best = match (best, self.fit_budget(&mut scheduler, budget)) {

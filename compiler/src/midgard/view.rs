@@ -88,6 +88,25 @@ impl Width {
     }
 }
 
+/// For each width, the units that each lane touches.
+static LANE_UNITS: [[Units; 16]; 6] = [
+    lane_units(Width::B8, 1),
+    lane_units(Width::B16, 1),
+    lane_units(Width::B32, 3),
+    lane_units(Width::B64, 0xf),
+    lane_units(Width::Twin, 0x11),
+    lane_units(Width::TwinBytes, 5),
+];
+
+const fn lane_units(width: Width, of_first: Units) -> [Units; 16] {
+    let (mut all, mut lane) = ([0; 16], 0);
+    while lane * width.bytes() < 16 {
+        all[lane as usize] = of_first << (lane * width.bytes() / 2);
+        lane += 1;
+    }
+    all
+}
+
 /// A list of up to four small values, without the heap.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Four<T> {
@@ -176,8 +195,8 @@ impl View {
     }
 
     pub(super) fn units(self) -> Units {
-        let (size, first) = (self.width.bytes(), [1, 1, 3, 0xf, 0x11, 5][self.width as usize]);
-        self.lanes.iter().fold(0, |units, &lane| units | first << (lane * size / 2))
+        let of_lane = &LANE_UNITS[self.width as usize];
+        self.lanes.iter().fold(0, |units, &lane| units | of_lane[usize::from(lane % 16)])
     }
 
     #[inline]
@@ -187,7 +206,7 @@ impl View {
 
     /// The same data in `reg`, `shift` units further up.
     pub(super) fn moved(self, reg: Reg, shift: i8) -> Self {
-        let step = 2 * shift / self.width.bytes() as i8;
+        let step = (2 * shift) >> self.width.bytes().trailing_zeros();
         let lanes = self.lanes.iter().map(|lane| lane.wrapping_add_signed(step)).collect();
         Self { reg, width: self.width, lanes }
     }

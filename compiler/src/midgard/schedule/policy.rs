@@ -3,8 +3,8 @@
 use super::graph::Node;
 use super::survey::Facts;
 
-/// Beyond this many instructions, working on every chain at once takes too many registers.
-const MAX_BROAD_BLOCK: usize = 96;
+/// Beyond this many instructions, working on every chain at once is seldom worth a try.
+const MAX_BROAD_BLOCK: usize = 48;
 /// Below this many, instructions seldom queue for a unit.
 pub(super) const MIN_PACKED_BLOCK: usize = 20;
 /// From this many on, they queue so often that the length of a chain says little.
