@@ -23,6 +23,9 @@ pub struct Creation {
 #[derive(Clone, Copy)]
 pub struct GraphicsDesc<'a> {
     pub vertex: &'a [u32],
+    /// The tessellation and geometry shaders.
+    pub between: &'a [(vk::ShaderStageFlags, &'a [u32])],
+    pub patch_size: u32,
     pub fragment: Option<&'a [u32]>,
     pub vertex_buffers: &'a [vk::VertexInputBindingDescription],
     pub attributes: &'a [vk::VertexInputAttributeDescription],
@@ -44,6 +47,8 @@ impl<'a> GraphicsDesc<'a> {
     pub fn new(vertex: &'a [u32], fragment: &'a [u32]) -> Self {
         Self {
             vertex,
+            between: &[],
+            patch_size: 3,
             fragment: Some(fragment),
             vertex_buffers: &[],
             attributes: &[],
@@ -105,12 +110,15 @@ impl Gpu {
         desc: GraphicsDesc<'_>,
     ) -> Pipeline {
         let mut stages = vec![self.stage(vk::ShaderStageFlags::VERTEX, desc.vertex)];
+        stages.extend(desc.between.iter().map(|&(stage, spirv)| self.stage(stage, spirv)));
         stages.extend(desc.fragment.map(|spirv| self.stage(vk::ShaderStageFlags::FRAGMENT, spirv)));
         let input = vk::PipelineVertexInputStateCreateInfo::default()
             .vertex_binding_descriptions(desc.vertex_buffers)
             .vertex_attribute_descriptions(desc.attributes);
         let viewport =
             vk::PipelineViewportStateCreateInfo::default().viewport_count(1).scissor_count(1);
+        let patches = vk::PipelineTessellationStateCreateInfo::default()
+            .patch_control_points(desc.patch_size);
         let multisample = desc.multisample.rasterization_samples(pass.samples);
         let targets = vec![desc.target; pass.color_count];
         let blend = match desc.blend.attachment_count {
@@ -125,6 +133,7 @@ impl Gpu {
             .stages(&stages)
             .vertex_input_state(&input)
             .input_assembly_state(&desc.assembly)
+            .tessellation_state(&patches)
             .viewport_state(&viewport)
             .rasterization_state(&desc.raster)
             .multisample_state(&multisample)

@@ -12,7 +12,7 @@ pub const FULL_SCREEN: &str = "#version 450
         gl_Position = vec4(uv * 2.0 - 1.0, 0.0, 1.0);
     }";
 
-/// Compiles GLSL for Vulkan 1.0. The stage is `vert`, `frag` or `comp`.
+/// Compiles GLSL for Vulkan 1.0. The stage is named as glslang does, such as `vert`.
 pub fn glsl(stage: &str, source: &str) -> Vec<u32> {
     tool(&["glslangValidator", "-V", "-S", stage], source.as_bytes())
 }

@@ -183,7 +183,7 @@ impl PhysicalDevice {
             max_transform_feedback_buffers: MAX_STREAMS as u32,
             max_transform_feedback_buffer_size: MAX_ALLOCATION_BYTES,
             max_transform_feedback_stream_data_size: 2048,
-            max_transform_feedback_buffer_data_size: 512,
+            max_transform_feedback_buffer_data_size: 2048,
             max_transform_feedback_buffer_data_stride: 2048,
             transform_feedback_queries: vk::TRUE,
             transform_feedback_streams_lines_triangles: vk::FALSE,

@@ -136,15 +136,11 @@ impl Pattern {
         {
             let own = self.point([across.at(column), down.at(row), 0]);
             if column > 1 && row > 1 {
-                let opposite = grid(column - 1, row - 1);
-                self.indices.extend([
-                    opposite,
-                    grid(column, row - 1),
-                    own,
-                    opposite,
-                    own,
-                    grid(column - 1, row),
-                ]);
+                let mut cell =
+                    [grid(column - 1, row - 1), grid(column, row - 1), own, grid(column - 1, row)];
+                // Diagonals point to the middle, so that the triangles make concentric rings.
+                cell.rotate_left(usize::from((2 * column <= columns) != (2 * row <= rows)));
+                self.indices.extend([0, 1, 2, 0, 2, 3].map(|corner| cell[corner]));
             }
         }
         let inner: [Side; 4] = [
