@@ -142,7 +142,7 @@ fn lift_producer(tail: &mut [Bundle], reader: &Inst) -> Option<()> {
     let is_tied = |other: &Issued| is_first_stage(other) && depends(&other.inst, &producer.inst);
     let is_plain = producer.inst.dest.is_some_and(|dest| dest.reg.is_virtual())
         && producer.inst.as_alu().is_some_and(|alu| !alu.op.is_select());
-    if !is_plain || rest.issued.iter().any(is_tied) {
+    if !is_plain || rest.issued.is_empty() || rest.issued.iter().any(is_tied) {
         return None;
     }
     let rest = merge(&rest, &[])?;
@@ -183,4 +183,24 @@ fn merge(earlier: &Bundle, later: &[&Issued]) -> Option<Bundle> {
         draft.add(&issued.inst, allowed)
     });
     fits.then(|| draft.finish())
+}
+
+#[cfg(test)]
+mod tests {
+    use embla_hw::isa::Unit;
+
+    use super::*;
+    use crate::midgard::mir::Source;
+
+    #[test]
+    fn a_producer_that_is_alone_in_its_bundle_stays() {
+        let copy =
+            |to, from| Inst::copy(View::word(Reg(to), 0), Source::plain(View::word(Reg(from), 0)));
+        let alone = |inst| Bundle {
+            issued: vec![Issued { unit: Some(Unit::VMul), inst }],
+            ..Bundle::default()
+        };
+        let mut tail = [alone(copy(40, 41)), alone(copy(42, 43))];
+        assert_eq!(lift_producer(&mut tail, &copy(44, 42)), None);
+    }
 }
