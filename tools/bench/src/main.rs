@@ -51,6 +51,8 @@ enum Task {
     Features { names: Vec<String> },
     /// Print the bundles and the bytes of uploads in Vulkan
     Uploads,
+    /// Print what geometry shaders, tessellation and transform feedback cost in Vulkan
+    Stages,
     /// Draw many times in each of several ways
     Draws { api: Api },
     /// The same with an engine's meshes and uniform buffers, and with `KHR_no_error`
@@ -74,6 +76,7 @@ fn main() -> Result<()> {
         Task::FrameCost { api, names } => frame_cost(api, &names),
         Task::Features { names } => features(&names),
         Task::Uploads => vulkan::upload::run(&first_gpu()),
+        Task::Stages => vulkan::stages::run(),
         Task::Draws { api: Api::Vulkan } => vulkan::draws::run(&first_gpu()),
         Task::Draws { api: Api::Gles } => gles::draws::run(&Gles::new()?),
         Task::Objects { api } => object_cost(api),

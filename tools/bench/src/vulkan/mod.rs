@@ -8,5 +8,6 @@ mod memory;
 pub(crate) mod objects;
 mod recorder;
 mod sets;
+pub(crate) mod stages;
 pub(crate) mod upload;
 mod vertices;

@@ -65,6 +65,13 @@ pub(super) fn uploads(rig: &Rig) -> Result<Vec<Series>> {
     Ok(vec![Series { measure: &figures::UPLOAD, lines }])
 }
 
+pub(super) fn stages(rig: &Rig) -> Result<Vec<Series>> {
+    let table = rig.client(On::Shim, "stages")?.read()?;
+    let series = |(figure, measure)| Ok(Series { measure, lines: lines_of(&table, figure)? });
+    let all = [("sprites", &figures::SPRITES), ("capture", &figures::CAPTURE), ("cube", &figures::CUBE), ("waits", &figures::STAGE_WAITS)];
+    all.into_iter().map(series).collect()
+}
+
 pub(super) fn cost(rig: &Rig, names: &[String]) -> Result<Vec<Series>> {
     let count = |on, api: &str| {
         callgrind::of_client(rig, on, &[&["frame-cost".into(), api.into()], names].concat())

@@ -25,7 +25,7 @@ use crate::workspace::{self, Binaries};
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum Row {
-    /// Whole frames: the next four rows
+    /// Whole frames: the next five rows
     Frames,
     /// The bundles, estimated time, bytes, submits and drains of whole frames
     FrameWork,
@@ -35,6 +35,8 @@ enum Row {
     Features,
     /// The bundles that uploading a texture takes
     Uploads,
+    /// What geometry shaders, tessellation and transform feedback cost
+    Stages,
     /// Each shader's bundles, threads and spills
     Size,
     /// The bundles that the model executes
@@ -55,7 +57,7 @@ enum Row {
     Model,
 }
 
-const FRAME_ROWS: [Row; 4] = [Row::FrameWork, Row::FrameCost, Row::Features, Row::Uploads];
+const FRAME_ROWS: [Row; 5] = [Row::FrameWork, Row::FrameCost, Row::Features, Row::Uploads, Row::Stages];
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
@@ -145,6 +147,7 @@ impl Row {
             Self::FrameCost => frames::cost(rig, only),
             Self::Features => frames::features(rig, only),
             Self::Uploads => frames::uploads(rig),
+            Self::Stages => frames::stages(rig),
             Self::Size => shaders::size(rig),
             Self::Work => shaders::work(rig),
             Self::Compile => shaders::compile_cost(rig),
