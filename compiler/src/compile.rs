@@ -182,12 +182,10 @@ pub fn compile_translated_graphics(
     let shaders = shaders.iter().map(|shader| shader.shader(shader.stage(), options));
     let mut shaders = shaders.collect::<Result<Vec<_>, _>>()?;
     let fragment = shaders.pop_if(|shader| shader.stage == Fragment);
+    let feedback = shaders.last().map(passes::feedback_buffers).unwrap_or_default();
     if !passes::needs_front(&shaders, fragment.as_ref(), &key.front) {
-        return generate_graphics(
-            passes::lower_graphics((shaders.remove(0), None), fragment, options, key)?,
-            options,
-            key,
-        );
+        let lowered = passes::lower_graphics((shaders.remove(0), None), fragment, options, key)?;
+        return Ok(GraphicsProgram { feedback, ..generate_graphics(lowered, options, key)? });
     }
 
     let mut empty = Shader::new(Vertex);
@@ -198,7 +196,7 @@ pub fn compile_translated_graphics(
     let lowered =
         passes::lower_graphics((empty, Some(linked.relay.clone())), fragment, options, key)?;
     let front = Some(generate_front(linked, options, key)?);
-    Ok(GraphicsProgram { front, ..generate_graphics(lowered, options, key)? })
+    Ok(GraphicsProgram { front, feedback, ..generate_graphics(lowered, options, key)? })
 }
 
 fn generate_front(
@@ -231,6 +229,7 @@ fn generate_graphics(
 ) -> Result<GraphicsProgram, Error> {
     Ok(GraphicsProgram {
         front: None,
+        feedback: Default::default(),
         needs_named_vertices: vertex.needs_named_vertices,
         vertex: generate(vertex.lowered, options, 0..=Gpu::MAX_WORK_REGISTERS)?,
         fragment: fragment.map(|fragment| generate_fragment(fragment, options, key)).transpose()?,

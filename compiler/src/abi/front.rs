@@ -71,7 +71,8 @@ pub enum FrontValue {
     /// The address of the patches' records.
     Patches,
     /// The address of a geometry shader's index lists, in which each thread has room for
-    /// [`Geometry::primitives`] of each stream in turn. Then the bytes of one stream's list.
+    /// [`Geometry::primitives`] of each stream in turn. Then the bytes of one stream's list, and
+    /// the number of primitives that the job reads.
     Lists,
     /// The address of four words for each thread of a geometry shader: its primitives by stream.
     Counts,
@@ -81,6 +82,10 @@ pub enum FrontValue {
     /// Floats, for triangles that are not filled: the depth bias's constant in window depth, its
     /// slope, and the least and the most that it may come to.
     Bias,
+    /// For a vertex shader that [captures](super::GraphicsKey::captures): the address of two
+    /// vectors, and the vertices of an instance. The first vector has each buffer's address for the
+    /// first vertex, or zero. The second starts with the number of vertices that fit.
+    Capture,
     /// The address of a word that counts a fragment shader's invocations.
     Invocations,
 }
@@ -149,6 +154,9 @@ pub struct Geometry {
     pub primitives: u32,
     /// It emits to no stream from this one on.
     pub streams: u32,
+    /// Each invocation draws to the layer of its own number, and nothing is captured. So its room
+    /// lies beside that of the same invocation for the other primitives.
+    pub is_sorted_by_layer: bool,
 }
 
 /// What the last front stage leaves.
@@ -160,21 +168,25 @@ pub struct FrontOutput {
     /// Where a record has its layer and its viewport, if the shader chooses them.
     pub layer: Option<u32>,
     pub viewport: Option<u32>,
-    pub buffers: [Option<FeedbackBuffer>; MAX_STREAMS],
+    pub copies: Vec<FeedbackCopy>,
 }
 
 /// What transform feedback writes to one buffer.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FeedbackBuffer {
     pub stream: u8,
     pub stride: u32,
-    pub copies: Vec<FeedbackCopy>,
+    /// Where the last output ends in a vertex.
+    pub end: u32,
 }
+
+pub type FeedbackBuffers = [Option<FeedbackBuffer>; MAX_STREAMS];
 
 /// Words of one 16-byte vector of a record, and where they go in a captured vertex.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FeedbackCopy {
     pub from: u32,
+    pub buffer: u8,
     pub to: u32,
     pub words: u8,
 }

@@ -100,6 +100,9 @@ pub struct GraphicsKey {
     pub multiview: bool,
     /// The fragment shader adds one to [`FrontValue::Invocations`](super::FrontValue::Invocations).
     pub counts_invocations: bool,
+    /// Without front stages, the vertex shader stores for transform feedback by itself. The draw
+    /// must then be a list that shades each corner. See [`FrontValue::Capture`](super::FrontValue::Capture).
+    pub captures: bool,
     pub front: FrontKey,
 }
 
@@ -119,6 +122,7 @@ impl Default for GraphicsKey {
             alpha_to_one: false,
             multiview: false,
             counts_invocations: false,
+            captures: false,
             front: FrontKey::default(),
         }
     }

@@ -23,7 +23,7 @@ pub use code::{Code, Stats};
 pub use cost::{Bundles, Cost, CostInput};
 pub(crate) use cost::{Path, Paths};
 pub use front::{
-    DomainPoint, FeedbackBuffer, FeedbackCopy, Front, FrontKey, FrontOutput, FrontStage,
+    DomainPoint, FeedbackBuffer, FeedbackBuffers, FeedbackCopy, Front, FrontKey, FrontOutput, FrontStage,
     FrontValue, Geometry, MAX_STREAMS, PolygonMode, RESTART_INDEX, Tessellation,
     TessellationLevels,
 };

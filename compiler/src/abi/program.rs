@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Accesses, Code, Cost, Front, MAX_COLOR_TARGETS, Preload, Resources, SubgroupSize, Uniforms,
+    Accesses, Code, Cost, FeedbackBuffers, Front, MAX_COLOR_TARGETS, Preload, Resources, SubgroupSize, Uniforms,
     VaryingLayout,
 };
 
@@ -65,6 +65,8 @@ pub struct GraphicsProgram {
     /// The fragment shader, unless none was given and none is needed to clip or cull.
     pub fragment: Option<FragmentProgram>,
     pub varyings: VaryingLayout,
+    /// What the last stage before the rasterizer declares.
+    pub feedback: FeedbackBuffers,
 }
 
 impl GraphicsProgram {

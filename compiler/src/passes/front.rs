@@ -6,7 +6,7 @@ use super::lower::front::relay::Relay;
 use super::lower::front::{Link, Primitives, constant_levels, describe_geometry, shared_outputs};
 use crate::Error;
 use crate::abi::{
-    FeedbackBuffer, FeedbackCopy, FrontKey, FrontOutput, Geometry, PolygonMode, Tessellation,
+    FeedbackCopy, FrontKey, FrontOutput, Geometry, PolygonMode, Tessellation,
 };
 use crate::ir::{
     Feedback, Inst, Interpolation, Io, Op, Primitive, Rewrite, Shader, Slot, Spacing, Stage,
@@ -43,8 +43,7 @@ pub(crate) fn needs_front(stages: &[Shader], fragment: Option<&Shader>, key: &Fr
     let [vertex] = stages else { return true };
     let routes =
         |op: &Op| matches!(op, Op::StoreOutput(Io { slot: Slot::Layer | Slot::ViewportIndex, .. }));
-    !vertex.modes.feedback.is_empty()
-        || key.polygon_mode != PolygonMode::Fill && key.corners == 3
+    key.polygon_mode != PolygonMode::Fill && key.corners == 3
         || contains(vertex, routes)
         || fragment.is_some_and(|shader| reads(shader, SystemValue::PrimitiveId))
 }
@@ -103,7 +102,7 @@ pub(crate) fn link_front(
         polygon_mode,
         layer: layout.offset(Name::of(Slot::Layer)),
         viewport: layout.offset(Name::of(Slot::ViewportIndex)),
-        buffers: [0, 1, 2, 3].map(|buffer| feedback_buffer(&last.modes.feedback, buffer, &layout)),
+        copies: last.modes.feedback.iter().filter_map(|it| feedback_copy(it, &layout)).collect(),
     };
     relay.input = Primitives { layout: layout.clone(), corners, is_indexed };
 
@@ -206,16 +205,7 @@ fn relay(last: &Shader, fragment: Option<&Shader>, polygon_mode: PolygonMode) ->
     Relay { input: Primitives::default(), outputs, flat: flat.into_keys().collect(), polygon_mode }
 }
 
-fn feedback_buffer(all: &[Feedback], buffer: u8, layout: &Layout) -> Option<FeedbackBuffer> {
-    let own = all.iter().filter(|it| it.buffer == buffer);
-    let &Feedback { stream, stride, .. } = own.clone().next()?;
-    let copies = own.filter_map(|it| {
-        let (name, lane) = Name::at(it.io, 0);
-        Some(FeedbackCopy {
-            from: layout.offset(name)? + 4 * u32::from(lane),
-            to: it.offset,
-            words: it.words,
-        })
-    });
-    Some(FeedbackBuffer { stream, stride, copies: copies.collect() })
+fn feedback_copy(&Feedback { io, words, buffer, offset, .. }: &Feedback, layout: &Layout) -> Option<FeedbackCopy> {
+    let (name, lane) = Name::at(io, 0);
+    Some(FeedbackCopy { from: layout.offset(name)? + 4 * u32::from(lane), buffer, to: offset, words })
 }

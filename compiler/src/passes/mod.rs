@@ -49,6 +49,7 @@ use crate::info::ShaderInfo;
 use crate::ir::{Shader, Stage};
 
 pub(crate) use front::{LinkedFront, link_front, needs_front};
+pub(crate) use lower::feedback::feedback_buffers;
 pub(crate) use lower::supported::{check_declarations, check_stage};
 pub(crate) use lower::workgroup::register_limit;
 

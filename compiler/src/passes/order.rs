@@ -59,7 +59,7 @@ use super::opt::widen::widen_gathers;
 use super::runner::{Runner, pass, passes};
 use super::size::check_size;
 use super::stage::{
-    choose_rate, count_fragments, end_fragment, end_vertex, note_accesses, note_anisotropy,
+    capture_vertex, choose_rate, count_fragments, end_fragment, end_vertex, note_accesses, note_anisotropy,
     note_vertex_needs, pack_uniforms, preload_uniforms, run_in_front, use_relay,
 };
 use super::trips::count_trips;
@@ -105,6 +105,7 @@ pub(super) fn run(lowering: &mut Lowering, phase: Phase) -> Result<(), Error> {
         count_trips(tables);
         flatten_descriptors(tables);
         remove_implicit_lod();
+        [vertex && key.captures] capture_vertex(tables, found);
         [front] run_in_front(tables, key, found);
         gather_outputs();
         lower_constant_tables(tables);

@@ -8,6 +8,7 @@ use super::accesses::gather_accesses;
 use super::emit::contains;
 use super::lower::anisotropy::may_be_anisotropic;
 use super::lower::clip::{DistanceTest, output_distances};
+use super::lower::feedback::capture_outputs;
 use super::lower::fragment_inputs::Rate;
 use super::lower::front::relay::{Relay, build_relay, read_relayed_values};
 use super::lower::front::{Link, count_invocations, lower_front};
@@ -76,6 +77,11 @@ pub(super) fn run_in_front(
 ) -> bool {
     found.writes_memory = true;
     found.link.as_ref().is_some_and(|link| lower_front(shader, tables, key, link))
+}
+
+pub(super) fn capture_vertex(shader: &mut Shader, tables: &mut Tables, found: &mut Findings) -> bool {
+    found.writes_memory = true;
+    capture_outputs(shader, tables)
 }
 
 pub(super) fn count_fragments(

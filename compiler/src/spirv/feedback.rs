@@ -10,7 +10,7 @@ use super::error::{Result, ensure, malformed, unsupported};
 use super::interface::{Interface, pieces};
 use super::pointer::Linear;
 use super::translator::Translator;
-use super::types::{Kind, TypeId, align_up};
+use super::types::{Kind, TypeId, align_up, num_class};
 use crate::abi::MAX_STREAMS;
 use crate::ir::{Feedback, Io, Scalar};
 
@@ -98,7 +98,7 @@ impl Translator<'_> {
                             lanes.len() as u8 * if ty.scalar == Scalar::I64 { 2 } else { 1 };
                         let location = start.location.saturating_add(skip as u8);
                         let (io, stream, buffer) =
-                            (Io { location, component, ..start }, stream as u8, buffer as u8);
+                            (Io { location, component, class: num_class(kind), ..start }, stream as u8, buffer as u8);
                         self.b.shader.modes.feedback.push(Feedback {
                             io,
                             words,

@@ -61,7 +61,7 @@ impl<'b, 'a> Bound<'b, 'a> {
         self.program.expect("a draw starts with an update")
     }
 
-    fn wanted_variant(&self, counts_invocations: bool) -> Variant {
+    fn wanted_variant(&self, counts_invocations: bool, has_feedback: bool) -> Variant {
         let (pipeline, Bindings { state, sets, .. }) = (self.pipeline(), &*self.bindings);
         let sets = &sets[BindPoint::Graphics as usize];
         let is_anisotropic = |stage: &Stage| {
@@ -74,6 +74,7 @@ impl<'b, 'a> Bound<'b, 'a> {
             constants_differ: channels != 0 && state.constants_differ(channels) == Some(true),
             checks_nulls: usual.stages().any(|it| sets.needs_null_checks(it, pipeline.robustness)),
             counts_invocations,
+            captures: has_feedback && usual.could_capture(),
             ..usual
                 .front
                 .as_deref()
@@ -127,7 +128,7 @@ impl<'a> PassPlanner<'a> {
                     .bindings
                     .set_front(FrontValue::Invocations, addresses([counter, GpuVa::NULL]));
             }
-            let variant = bound.wanted_variant(counter.is_some());
+            let variant = bound.wanted_variant(counter.is_some(), self.feedback_offsets.is_some());
             if bound.dirty.contains(Dirty::PROGRAM) || variant != bound.variant {
                 (bound.variant, bound.program) = (variant, Some(self.program(bound, variant)?));
                 bound.dirty |= Dirty::PROGRAM;
@@ -170,6 +171,7 @@ impl<'a> PassPlanner<'a> {
         let is_special = program.clips_after_tests
             || program.needs_named_vertices
             || program.front.is_some()
+            || bound.variant.captures
             || has_adjacency(bound.bindings.state.topology)
             || self.queries.is_counting();
         let is_priced = bound.tariff.rasterizes && bound.tariff.vertex.1.is_bounded;

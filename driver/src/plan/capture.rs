@@ -2,19 +2,24 @@
 
 use std::sync::Arc;
 
-use embla_compiler::abi::MAX_STREAMS;
+use embla_compiler::abi::{FrontValue, MAX_STREAMS};
 use embla_hw::GpuVa;
 
+use super::bound::Bound;
 use super::front::{FrontDraw, Primitives};
+use super::front_job::address_and;
 use super::pass::PassPlanner;
+use crate::encode::DrawPart;
 use crate::error::Result;
-use crate::list::{FeedbackCounters, Side, Source, Transfer};
-use crate::resource::{Extent, GpuRange, PoolKind, Statistic};
+use crate::list::{Bindings, FeedbackCounters, Side, Source, Transfer};
+use crate::resource::{Block, Extent, GpuRange, PoolKind, Statistic};
 use crate::shader::builtin::Kernel;
+use crate::shader::{Dirty, GraphicsProgram, corners};
 use crate::shader::builtin::feedback::{Arguments, Outcome, RUN};
 
-impl PassPlanner<'_> {
-    pub(super) fn begin_feedback(&mut self, counters: &FeedbackCounters) -> Result<()> {
+impl<'a> PassPlanner<'a> {
+    pub(super) fn begin_feedback(&mut self, bound: &mut Bound, counters: &FeedbackCounters) -> Result<()> {
+        bound.dirty |= Dirty::PROGRAM;
         let (mut offsets, [first]) =
             self.schedule.front_memory(PoolKind::Data, [4 * MAX_STREAMS as u32])?;
         offsets.write(0, &[0; 4 * MAX_STREAMS]);
@@ -28,7 +33,8 @@ impl PassPlanner<'_> {
         Ok(())
     }
 
-    pub(super) fn end_feedback(&mut self, counters: &FeedbackCounters) -> Result<()> {
+    pub(super) fn end_feedback(&mut self, bound: &mut Bound, counters: &FeedbackCounters) -> Result<()> {
+        bound.dirty |= Dirty::PROGRAM;
         let Some(offsets) = self.feedback_offsets.take() else { return Ok(()) };
         for (nth, counter) in (0..).zip(counters).filter_map(|(nth, it)| Some((nth, it.as_ref()?)))
         {
@@ -60,14 +66,25 @@ impl PassPlanner<'_> {
         if is_read { self.end_batch(false).map(drop) } else { Ok(()) }
     }
 
+    /// Adds a draw of a list whose vertex shader captures by itself.
+    pub(super) fn draw_capturing(&mut self, bound: &mut Bound<'_, 'a>, program: &'a GraphicsProgram, part: &DrawPart) -> Result<()> {
+        let corners = corners(bound.bindings.state.topology);
+        let primitives = part.count / corners * part.instances;
+        let mut arguments = Arguments { corners, primitives, ..Arguments::default() };
+        let buffers = describe_buffers(bound.bindings, &mut arguments);
+        let outcome = self.advance(&mut arguments, true)?;
+        bound.bindings.set_front(FrontValue::Capture, address_and(outcome.va(), [part.count, 0]));
+        self.draw_part(bound, program, part)?;
+        if let Some(batch) = &mut self.batch {
+            buffers.into_iter().for_each(|range| batch.geometry.writes.insert(range));
+            batch.hold(&outcome);
+        }
+        Ok(())
+    }
+
     /// `rasterized` is the stream that goes on to be drawn, if any does.
-    pub(super) fn capture_and_count(
-        &mut self,
-        draw: &FrontDraw,
-        list: &Primitives,
-        rasterized: Option<u8>,
-    ) -> Result<()> {
-        let capture = draw.front.capture.as_ref().zip(self.feedback_offsets.clone());
+    pub(super) fn capture_and_count(&mut self, draw: &FrontDraw, list: &Primitives, rasterized: Option<u8>) -> Result<()> {
+        let capture = draw.front.capture.as_ref().filter(|_| self.feedback_offsets.is_some());
         if list.emitted.is_none() {
             self.queries.count(Statistic::Generated(0), list.count.into());
             self.queries.count(Statistic::Rasterized, rasterized.map_or(0, |_| list.count.into()));
@@ -78,76 +95,77 @@ impl PassPlanner<'_> {
         }
 
         let emitters = list.emitted.map_or(0, |it| it.threads);
-        let runs = emitters.div_ceil(RUN);
-        let (sums_memory, [ranks, sums]) =
-            self.schedule.front_memory(PoolKind::Scratch, [16 * emitters, 16 * runs])?;
-        let (outcome, _) = self.schedule.front_memory(PoolKind::Data, [Outcome::BYTES])?;
-        let low = |va: GpuVa| va.0 as u32;
+        let sizes = [emitters, emitters.div_ceil(RUN)].map(|vectors| 16 * vectors);
+        let (memory, [ranks, sums]) = self.schedule.front_memory(PoolKind::Scratch, sizes)?;
         let mut arguments = Arguments {
+            corners: list.corners,
             primitives: if emitters == 0 { list.count } else { 0 },
             emitters,
             counts: list.emitted.map_or(0, |it| low(it.counts)),
             ranks: low(ranks),
             sums: low(sums),
-            // With nothing to capture, any vector will do.
-            offsets: low(capture.as_ref().map_or(outcome.va(), |(_, offsets)| offsets.va())),
-            outcome: low(outcome.va()),
             records: low(list.records),
             indices: list.indices.map_or(0, low),
             list_bytes: list.emitted.map_or(0, |it| it.list_bytes),
-            corners: list.count * list.corners,
+            room: list.count * list.corners,
             ..Arguments::default()
         };
-        let buffers =
-            capture.as_ref().map_or(Vec::new(), |_| describe_buffers(draw, &mut arguments));
+        let buffers = capture.map_or(Vec::new(), |_| describe_buffers(&draw.bindings, &mut arguments));
         buffers.iter().try_for_each(|&range| self.before_writing(range))?;
-
-        let (schedule, words) =
-            (&mut *self.schedule, bytemuck::cast_slice(bytemuck::bytes_of(&arguments)));
-        for (kernel, threads) in
-            [(Kernel::Rank, runs), (Kernel::Advance, 1)].into_iter().filter(|it| it.1 > 0)
-        {
-            let program = schedule.device.persist(|| schedule.library.kernel(kernel))?;
-            schedule.run_kernel(&program, words, threads, &[])?;
+        let outcome = self.advance(&mut arguments, capture.is_some())?;
+        if let Some(program) = capture {
+            self.schedule.run_kernel(program, arguments.words(), arguments.room, &buffers)?;
         }
-        if let Some((program, offsets)) = &capture {
-            schedule.run_kernel(program, words, arguments.corners, &buffers)?;
-            schedule.hold(offsets);
-        }
-        let [sums_memory, outcome] = [sums_memory, outcome].map(Arc::new);
-        schedule.hold(&sums_memory);
-        schedule.hold(&outcome);
+        self.schedule.hold(&Arc::new(memory));
+        self.schedule.hold(&outcome);
 
-        for stream in 0..MAX_STREAMS as u8 {
-            let (captures, emits) = (capture.is_some(), list.emitted.is_some());
-            let counted = [
-                (captures, Statistic::Written(stream), Outcome::WRITTEN),
-                (captures, Statistic::Needed(stream), Outcome::GENERATED),
-                (emits, Statistic::Generated(stream), Outcome::GENERATED),
-                (emits, Statistic::GeometryPrimitives, Outcome::GENERATED),
-                (emits && rasterized == Some(stream), Statistic::Rasterized, Outcome::GENERATED),
-            ];
-            for (_, statistic, vector) in counted.into_iter().filter(|it| it.0) {
-                self.queries.count_word(statistic, &outcome, vector + 4 * u32::from(stream));
+        for stream in (0..MAX_STREAMS as u8).filter(|_| list.emitted.is_some()) {
+            let drawn = (rasterized == Some(stream)).then_some(Statistic::Rasterized);
+            for statistic in [Statistic::Generated(stream), Statistic::GeometryPrimitives].into_iter().chain(drawn) {
+                self.queries.count_word(statistic, &outcome, Outcome::GENERATED + 4 * u32::from(stream));
             }
         }
         Ok(())
     }
+
+    /// Counts a list's primitives, and if it `captures` finds room for them. Gives the [`Outcome`].
+    fn advance(&mut self, arguments: &mut Arguments, captures: bool) -> Result<Arc<Block>> {
+        let schedule = &mut *self.schedule;
+        let outcome = Arc::new(schedule.front_memory(PoolKind::Data, [Outcome::BYTES])?.0);
+        // With nothing to capture, any vector will do for the offsets.
+        let offsets = self.feedback_offsets.as_ref().filter(|_| captures).unwrap_or(&outcome);
+        (arguments.offsets, arguments.outcome) = (low(offsets.va()), low(outcome.va()));
+        let jobs = [(Kernel::Rank, arguments.emitters.div_ceil(RUN)), (Kernel::Advance, 1)];
+        for (kernel, threads) in jobs.into_iter().filter(|it| it.1 > 0) {
+            let program = schedule.device.persist(|| schedule.library.kernel(kernel))?;
+            schedule.run_kernel(&program, arguments.words(), threads, &[])?;
+        }
+        schedule.hold(offsets);
+        schedule.hold(&outcome);
+        for stream in (0..MAX_STREAMS as u8).filter(|_| captures) {
+            let lane = 4 * u32::from(stream);
+            self.queries.count_word(Statistic::Written(stream), &outcome, Outcome::WRITTEN + lane);
+            self.queries.count_word(Statistic::Needed(stream), &outcome, Outcome::GENERATED + lane);
+        }
+        Ok(outcome)
+    }
+}
+
+/// The kernel keeps every address below 4 GiB.
+fn low(va: GpuVa) -> u32 {
+    va.0 as u32
 }
 
 /// Gives the ranges that are captured to.
-fn describe_buffers(draw: &FrontDraw, arguments: &mut Arguments) -> Vec<GpuRange> {
-    let (output, mut ranges) = (&draw.front.output, Vec::new());
-    for (nth, (buffer, range)) in
-        output.buffers.iter().zip(draw.bindings.feedback_buffers).enumerate()
-    {
-        let Some(buffer) = buffer.as_ref().filter(|_| !range.va.is_null()) else { continue };
+fn describe_buffers(bindings: &Bindings, arguments: &mut Arguments) -> Vec<GpuRange> {
+    let declared = bindings.graphics.map(|it| it.usual().feedback).unwrap_or_default();
+    let mut ranges = Vec::new();
+    for (nth, (buffer, range)) in declared.into_iter().zip(bindings.feedback_buffers).enumerate() {
+        let Some(buffer) = buffer.filter(|_| !range.va.is_null()) else { continue };
+        arguments.buffers[nth] = low(range.va);
         // The last vertex needs no room for the gap that it ends in.
-        let end = buffer.copies.iter().map(|copy| copy.to + 4 * u32::from(copy.words)).max();
-        arguments.buffers[nth] = range.va.0 as u32;
-        arguments.sizes[nth] =
-            (range.size as u32).saturating_add(buffer.stride - end.unwrap_or(buffer.stride));
-        arguments.steps[nth] = buffer.stride.saturating_mul(output.corners);
+        arguments.sizes[nth] = (range.size as u32).saturating_add(buffer.stride.saturating_sub(buffer.end));
+        arguments.steps[nth] = buffer.stride.saturating_mul(arguments.corners);
         arguments.streams[nth] = buffer.stream.into();
         ranges.push(range);
     }

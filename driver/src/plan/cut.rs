@@ -3,7 +3,7 @@
 
 use ash::vk::PrimitiveTopology as Topology;
 
-use super::assembly::has_adjacency;
+use super::assembly::{Assembly, has_adjacency};
 use super::bound::Bound;
 use super::indices::Indices;
 use super::pass::PassPlanner;
@@ -13,7 +13,7 @@ use super::vertex_bounds;
 use crate::encode::{DrawPart, Words};
 use crate::error::Result;
 use crate::resource::{Bounds, BufferSlice};
-use crate::shader::{Dirty, GraphicsState, Shaded, Variant};
+use crate::shader::{Dirty, GraphicsState, Shaded, Variant, corners};
 
 /// A range this many times larger than its count of indices is shaded index by index instead, unless
 /// it is too small to be worth compiling that variant for.
@@ -58,11 +58,19 @@ impl<'a> PassPlanner<'a> {
         if front.is_none() && self.queries.is_counting() {
             self.count_plain_draw(state, whole, indices)?;
         }
+        let mut is_listed = has_adjacency(state.topology);
+        if bound.variant.captures {
+            let assembly = Assembly::new(self.schedule, state, corners(state.topology), (whole, indices))?;
+            match assembly.is_plain() {
+                true => whole.count = assembly.primitives() * corners(state.topology),
+                false => is_listed = true,
+            }
+        }
         if let Some(front) = front {
             self.draw_through_front(bound, front, whole, indices)?;
         } else if bound.program().clips_after_tests && self.must_test_apart(bound) {
             self.draw_assembled(bound, (whole, indices), 1, Self::draw_twice)?;
-        } else if has_adjacency(state.topology) {
+        } else if is_listed {
             self.draw_as_list(bound, whole, indices)?;
         } else {
             let (mut next, mut later) = (Some(whole), Vec::new());
@@ -101,7 +109,7 @@ impl<'a> PassPlanner<'a> {
         if let Some(indices) = indices {
             let Some(range) = self.schedule.index_range(indices)? else { return Ok(None) };
             part = request.indexed_part(indices, range);
-            by_index = part.vertices > request.count && self.is_range_wasteful(bound, part)?;
+            by_index = bound.variant.captures || part.vertices > request.count && self.is_range_wasteful(bound, part)?;
         }
         if program.bounds != Bounds::Unchecked {
             if let Some(fit) = vertex_bounds::instances_in_bounds(bound.bindings, &request) {
@@ -122,6 +130,7 @@ impl<'a> PassPlanner<'a> {
         match indices {
             _ if by_index => self.draw_by_index(bound, request, indices),
             Some(indices) if program.needs_named_vertices => self.draw_named(bound, part, indices),
+            _ if bound.variant.captures => self.draw_capturing(bound, program, &part),
             _ => self.draw_part(bound, program, &part),
         }?;
         Ok(None)
@@ -192,7 +201,7 @@ impl<'a> PassPlanner<'a> {
         part: &DrawPart,
     ) -> Result<()> {
         let program = self.program(bound, variant)?;
-        self.draw_part(bound, program, part)
+        if variant.captures { self.draw_capturing(bound, program, part) } else { self.draw_part(bound, program, part) }
     }
 
     /// Shades a part's range, but for any gaps between its indices, which could do harm.
@@ -257,7 +266,7 @@ impl<'a> PassPlanner<'a> {
         let part = DrawPart { vertex_list: Some(Words::Own(indices)), ..part };
         self.draw_variant(
             bound,
-            bound.fetching(Variant { shaded: OWN_INDICES, tests_only, ..bound.variant }),
+            bound.fetching(Variant { shaded: OWN_INDICES, tests_only, captures: bound.variant.captures && !tests_only, ..bound.variant }),
             &part,
         )
     }

@@ -218,7 +218,7 @@ impl<'a> PassPlanner<'a> {
             let sizes = [vertices * stride, streams * list_bytes, 16 * threads];
             let (memory, [records, lists, counts]) = self.record_memory(draw, sizes)?;
             draw.bindings.set_front(FrontValue::Input, input.input_from(part.start));
-            draw.bindings.set_front(FrontValue::Lists, address_and(lists, [list_bytes, 0]));
+            draw.bindings.set_front(FrontValue::Lists, address_and(lists, [list_bytes, part.len() as u32]));
             draw.bindings.set_front(FrontValue::Counts, address_and(counts, [0; 2]));
             self.run_stage(draw, stage, threads, records)?;
             self.queries.count(Statistic::GeometryInvocations, threads.into());
@@ -247,7 +247,9 @@ impl<'a> PassPlanner<'a> {
             return Ok(());
         };
         list.indices = list.indices.map(|lists| lists + u64::from(stream * list_bytes));
-        self.rasterize(draw, &list, list.all())?;
+        if let Some(span) = self.span_in_layer(draw, &list) {
+            self.rasterize(draw, &list, span)?;
+        }
         self.defer_draw(draw, list)
     }
 }

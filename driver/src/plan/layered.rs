@@ -50,9 +50,25 @@ impl<'a> OtherLayers<'a> {
     }
 }
 
+/// The layers that a draw reaches, if its lists have an equal part for each in turn.
+fn sorted_layers(draw: &FrontDraw) -> Option<u32> {
+    let (geometry, _) = draw.front.geometry.as_ref()?;
+    geometry.is_sorted_by_layer.then_some(geometry.invocations)
+}
+
 impl<'a> PassPlanner<'a> {
-    pub(super) fn has_many_layers(&self) -> bool {
-        self.other_layers.as_ref().is_some_and(|others| others.desc.layers > FEW_LAYERS)
+    /// Whether the CPU waits to see which layers a draw reaches.
+    pub(super) fn reads_layers(&self, draw: &FrontDraw) -> bool {
+        let has_many = self.other_layers.as_ref().is_some_and(|it| it.desc.layers > FEW_LAYERS);
+        has_many && sorted_layers(draw).is_none()
+    }
+
+    /// The part of a list that may reach the open layer, as far as the shaders tell.
+    pub(super) fn span_in_layer(&self, draw: &FrontDraw, list: &Primitives) -> Option<Span> {
+        match sorted_layers(draw).filter(|_| self.other_layers.is_some()) {
+            Some(layers) => list.part(self.layer.number, layers),
+            None => Some(list.all()),
+        }
     }
 
     pub(super) fn defer_to_other_layers(
@@ -109,7 +125,7 @@ impl<'a> PassPlanner<'a> {
                         let (draw, list, position) = &**deferred;
                         self.queries.position = *position;
                         let span =
-                            spans.as_ref().map_or(Some(list.all()), |it| it.get(&number).cloned());
+                            spans.as_ref().map_or(self.span_in_layer(draw, list), |it| it.get(&number).cloned());
                         span.into_iter().try_for_each(|span| self.rasterize(draw, list, span))?;
                     }
                     Deferred::Clear(clear) => self.clear_attachment(clear, number)?,
@@ -134,7 +150,7 @@ impl<'a> PassPlanner<'a> {
     fn spans_by_layer(&mut self, command: &Deferred) -> Result<Option<BTreeMap<u32, Span>>> {
         let Deferred::Draw(deferred) = command else { return Ok(None) };
         let (draw, list, _) = &**deferred;
-        let Some(offset) = draw.front.output.layer.filter(|_| self.has_many_layers()) else {
+        let Some(offset) = draw.front.output.layer.filter(|_| self.reads_layers(draw)) else {
             return Ok(None);
         };
         self.schedule.finish_compute()?;

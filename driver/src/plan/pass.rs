@@ -147,8 +147,8 @@ impl<'a> PassPlanner<'a> {
                 self.queries.apply(&self.schedule.device, command, self.views)?;
                 bound.dirty |= Dirty::PROGRAM | Dirty::PRIMITIVE | Dirty::TESTS;
             }
-            PassCommand::BeginFeedback(counters) => self.begin_feedback(counters)?,
-            PassCommand::EndFeedback(counters) => self.end_feedback(counters)?,
+            PassCommand::BeginFeedback(counters) => self.begin_feedback(bound, counters)?,
+            PassCommand::EndFeedback(counters) => self.end_feedback(bound, counters)?,
             PassCommand::Condition(condition) => self.set_condition(condition)?,
         }
         Ok(())

@@ -46,6 +46,12 @@ impl Primitives {
         Span { primitives: 0..self.count, vertices: 0..self.vertices }
     }
 
+    /// The `nth` of so many equal `parts`, if there is such a part.
+    pub(super) fn part(&self, nth: u32, parts: u32) -> Option<Span> {
+        let of = |all: u32| all / parts * nth..all / parts * (nth + 1);
+        (nth < parts).then(|| Span { primitives: of(self.count), vertices: of(self.vertices) })
+    }
+
     /// Each primitive of `span` that exists, with the word at `offset` in its first record. The
     /// jobs that make them must have ended.
     pub(super) fn read_routes(&self, span: Span, offset: u32) -> Vec<(u32, Span)> {
@@ -99,7 +105,7 @@ impl<'a> PassPlanner<'a> {
     /// Whether the CPU may come to read which layers or viewports a draw's primitives go to.
     pub(super) fn may_read_routes(&self, draw: &FrontDraw) -> bool {
         let FrontOutput { layer, viewport, .. } = draw.front.output;
-        layer.is_some() && self.has_many_layers() || viewport.is_some() && self.viewports(draw).1
+        layer.is_some() && self.reads_layers(draw) || viewport.is_some() && self.viewports(draw).1
     }
 
     pub(super) fn rasterize(

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use embla_compiler::abi::{self, FrontOutput, Geometry, Options, Tessellation};
+use embla_compiler::abi::{self, FeedbackBuffers, FrontOutput, Geometry, Options, Tessellation};
 
 use super::builtin::compile_kernel;
 use super::builtin::feedback::capture;
@@ -31,7 +31,7 @@ impl Front {
         pools: &Pools,
         options: &Options,
         sets: &[Arc<SetLayout>],
-        compiled: &abi::Front,
+        (compiled, feedback): (&abi::Front, &FeedbackBuffers),
     ) -> Result<Self> {
         let stage = |it: &abi::FrontStage| -> Result<_> {
             let mut program = ComputeProgram::upload(pools, sets, &it.program)?;
@@ -47,14 +47,14 @@ impl Front {
         });
         let geometry =
             compiled.geometry.as_ref().map(|(it, shader)| stage(shader).map(|stage| (*it, stage)));
-        let captures = compiled.output.buffers.iter().any(Option::is_some);
+        let captures = feedback.iter().any(Option::is_some);
         Ok(Self {
             vertex: stage(&compiled.vertex)?,
             tessellation: tessellation.transpose()?,
             geometry: geometry.transpose()?,
             output: compiled.output.clone(),
             capture: captures
-                .then(|| compile_kernel(pools, options, &capture(compiled)))
+                .then(|| compile_kernel(pools, options, &capture(compiled, feedback)))
                 .transpose()?,
         })
     }

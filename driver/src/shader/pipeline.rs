@@ -205,7 +205,8 @@ impl GraphicsPipeline {
         self.sources.as_ref()?.cache.upgrade()
     }
 
-    /// Compiles what dynamic blend constants may call for, and with `anisotropic` what samplers may.
+    /// Compiles what dynamic blend constants and transform feedback may call for, and with
+    /// `anisotropic` what samplers may.
     pub(super) fn foresee(
         &self,
         pools: &Pools,
@@ -218,7 +219,9 @@ impl GraphicsPipeline {
         for constants_differ in [usual.constants_differ, usual.constants_differ || may_differ] {
             for anisotropic in [false, anisotropic] {
                 let variant = Variant { anisotropic, constants_differ, ..usual };
-                self.add(pools, (variant, self.state.tile_map.as_ref()), lookup)?;
+                for captures in [false, self.usual().could_capture()] {
+                    self.add(pools, (Variant { captures, ..variant }, self.state.tile_map.as_ref()), lookup)?;
+                }
             }
         }
         Ok(())

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use embla_compiler::abi::{
-    self, FragmentProgram, Options, PolygonMode, TargetOutput, Varying, VaryingType,
+    self, FeedbackBuffers, FragmentProgram, Options, PolygonMode, TargetOutput, Varying, VaryingType,
 };
 use embla_hw::GpuVa;
 use embla_hw::desc::{
@@ -29,6 +29,7 @@ pub(crate) struct GraphicsProgram {
     /// The stages that run before a draw, if any must. `vertex` is then their relay.
     pub(crate) front: Option<Box<Front>>,
     pub(crate) vertex: Stage,
+    pub(crate) feedback: FeedbackBuffers,
     /// What it does about accesses beyond buffers.
     pub(crate) bounds: Bounds,
     /// The vertex buffers that it reads.
@@ -169,9 +170,10 @@ impl GraphicsProgram {
             }
             None => corners(state.topology) == 2,
         };
-        let front = compiled.front.as_ref().map(|front| Front::new(pools, options, sets, front));
+        let front = compiled.front.as_ref().map(|front| Front::new(pools, options, sets, (front, &compiled.feedback)));
         let mut program = Self {
             front: front.transpose()?.map(Box::new),
+            feedback: compiled.feedback,
             vertex_bindings: Vec::from_iter(BTreeSet::from_iter(bindings)),
             dynamic_inputs: vertex.locations().filter(|_| state.has_dynamic_inputs).collect(),
             stack_bytes: vertex.stack_bytes,
@@ -211,6 +213,11 @@ impl GraphicsProgram {
             }
         }
         Ok(program)
+    }
+
+    /// Whether transform feedback calls for another variant.
+    pub(crate) fn could_capture(&self) -> bool {
+        self.front.is_none() && self.feedback.iter().any(Option::is_some)
     }
 
     pub(crate) fn stages(&self) -> impl Iterator<Item = &Stage> {

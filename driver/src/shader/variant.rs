@@ -24,6 +24,8 @@ pub(crate) struct Variant {
     pub(crate) checks_nulls: bool,
     /// A query counts the invocations of its fragment shader.
     pub(crate) counts_invocations: bool,
+    /// Its vertex shader stores for transform feedback.
+    pub(crate) captures: bool,
     /// The vertices of a patch, if it draws any.
     pub(crate) patch_size: u8,
     /// The [`GraphicsState::instanced_locations`] that commands have set, if it fetches for itself.
@@ -88,6 +90,7 @@ impl Variant {
             alpha_to_one,
             multiview: state.view_mask != 0,
             counts_invocations: self.counts_invocations,
+            captures: self.captures,
             front: FrontKey {
                 corners: if self.patch_size == 0 {
                     corners(state.topology)

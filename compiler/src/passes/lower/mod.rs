@@ -11,6 +11,7 @@ pub(super) mod coherence;
 pub(super) mod constant_tables;
 pub(super) mod denormals;
 mod divide;
+pub(super) mod feedback;
 pub(super) mod float_division;
 mod footprint;
 pub(super) mod fragment_inputs;

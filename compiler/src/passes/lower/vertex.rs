@@ -64,7 +64,7 @@ pub(super) fn load_input(
     b.resize(value, io.class, load.ty.scalar.bits())
 }
 
-fn id(b: &mut Builder, tables: &mut Tables, attribute: Attribute) -> Src {
+pub(super) fn id(b: &mut Builder, tables: &mut Tables, attribute: Attribute) -> Src {
     let slot = tables.attribute(attribute);
     b.emit(Lowered::Attribute { slot, component: 0, class: NumClass::Signed }, Type::I32, &[])
 }

@@ -4,7 +4,7 @@
 //! list fit and moves the offsets past them, and [`capture`] then copies those. After a geometry
 //! shader, [`rank`] comes first. Their words are vectors with a lane for each stream or buffer.
 
-use embla_compiler::abi::{FeedbackBuffer, Front, MAX_STREAMS};
+use embla_compiler::abi::{FeedbackBuffer, FeedbackBuffers, Front, MAX_STREAMS};
 use embla_compiler::ir::{
     Access, Alu, Builder, Scalar, Shader, Space, Src, Stage, SystemValue, Type,
 };
@@ -27,6 +27,8 @@ pub(crate) struct Arguments {
     pub(crate) sizes: [u32; MAX_STREAMS],
     pub(crate) steps: [u32; MAX_STREAMS],
     pub(crate) streams: [u32; MAX_STREAMS],
+    /// The vertices of a primitive.
+    pub(crate) corners: u32,
     /// The primitives of stream zero, if they need no counting.
     pub(crate) primitives: u32,
     /// Otherwise, the geometry shader's threads, and the address of their counts.
@@ -43,19 +45,27 @@ pub(crate) struct Arguments {
     pub(crate) records: u32,
     pub(crate) indices: u32,
     pub(crate) list_bytes: u32,
-    pub(crate) corners: u32,
+    pub(crate) room: u32,
+}
+
+impl Arguments {
+    pub(crate) fn words(&self) -> &[u32] {
+        bytemuck::cast_slice(bytemuck::bytes_of(self))
+    }
 }
 
 /// The byte offsets of the vectors that [`advance`] leaves.
 pub(crate) struct Outcome;
 
 impl Outcome {
-    /// By buffer: where the list starts.
+    /// By buffer: the address where the list starts, or zero. This and the next are also what a
+    /// vertex shader that captures by itself reads.
     const STARTS: u32 = 0;
-    /// By stream: the primitives that fit, and all of them.
-    pub(crate) const WRITTEN: u32 = 16;
-    pub(crate) const GENERATED: u32 = 32;
-    pub(crate) const BYTES: u32 = 48;
+    /// By stream: the vertices that fit, their primitives, and all primitives.
+    const ENDS: u32 = 16;
+    pub(crate) const WRITTEN: u32 = 32;
+    pub(crate) const GENERATED: u32 = 48;
+    pub(crate) const BYTES: u32 = 64;
 }
 
 macro_rules! argument {
@@ -160,8 +170,11 @@ pub(super) fn advance() -> Shader {
         let bytes = b.imul(by_buffer, steps);
         let moved = b.iadd(starts, bytes);
         store(b, offsets, 0, moved);
+        let (buffers, corners) = (argument!(b, buffers), argument!(b, corners));
+        let (addresses, ends) = (b.iadd(buffers, starts), b.imul(written, corners));
+        let addresses = b.select(is_used, addresses, zero.splat(4));
         for (offset, value) in [
-            (Outcome::STARTS, starts),
+            (Outcome::STARTS, addresses), (Outcome::ENDS, ends),
             (Outcome::WRITTEN, written),
             (Outcome::GENERATED, generated),
         ] {
@@ -171,36 +184,30 @@ pub(super) fn advance() -> Shader {
 }
 
 /// It has a thread for each corner that a stream has room for.
-pub(crate) fn capture(front: &Front) -> Shader {
+pub(crate) fn capture(front: &Front, buffers: &FeedbackBuffers) -> Shader {
     let buffers =
-        (0..).zip(&front.output.buffers).filter_map(|(nth, it)| Some((nth, it.as_ref()?)));
+        (0..).zip(buffers).filter_map(|(nth, it)| Some((nth, it.as_ref()?)));
     let stride = front.stages().last().map_or(0, |stage| stage.stride);
     kernel(64, |b, corner| {
-        let corners = argument!(b, corners);
-        let exists = b.ult(corner, corners);
+        let room = argument!(b, room);
+        let exists = b.ult(corner, room);
         b.if_then(exists, |b| {
             let outcome = argument!(b, outcome);
-            let [starts, written] =
-                [Outcome::STARTS, Outcome::WRITTEN].map(|it| load(b, outcome, it, VECTOR));
+            let [starts, ends] =
+                [Outcome::STARTS, Outcome::ENDS].map(|it| load(b, outcome, it, VECTOR));
             let (vertex, is_made) = place(b, front, corner);
-            let ends = b.alu_imm(Alu::IMul, written, front.output.corners.into());
             let fits = b.ult(vertex, ends);
             let is_captured = b.and(fits, is_made);
             for (nth, buffer) in buffers {
-                let address = argument!(b, buffers).lane(nth);
-                let is_bound = b.alu_imm(Alu::INe, address, 0);
+                let is_bound = b.alu_imm(Alu::INe, starts.lane(nth), 0);
                 let is_due = b.and(is_bound, is_captured.lane(buffer.stream));
                 b.if_then(is_due, |b| {
-                    let (start, records) =
-                        (b.iadd(address, starts.lane(nth)), argument!(b, records));
-                    let record = record_number(b, front, buffer, corner);
+                    let (records, record) = (argument!(b, records), record_number(b, front, buffer, corner));
                     let from = element(b, records, record, stride);
-                    let to = element(b, start, vertex.lane(buffer.stream), buffer.stride);
-                    let words = buffer
-                        .copies
-                        .iter()
-                        .map(|copy| load(b, from, copy.from, Scalar::I32.x(copy.words)));
-                    for (words, copy) in Vec::from_iter(words).into_iter().zip(&buffer.copies) {
+                    let to = element(b, starts.lane(nth), vertex.lane(buffer.stream), buffer.stride);
+                    let copies = front.output.copies.iter().filter(|copy| copy.buffer == nth);
+                    let words = copies.clone().map(|copy| load(b, from, copy.from, Scalar::I32.x(copy.words)));
+                    for (words, copy) in Vec::from_iter(words).into_iter().zip(copies) {
                         store(b, to, copy.to, words);
                     }
                 });

@@ -8,7 +8,7 @@ use super::record::{Held, store_words};
 use super::{Context, Thread, address, divide, value};
 use crate::abi::{FrontValue, Geometry, MAX_STREAMS, RESTART_INDEX};
 use crate::ir::{
-    Alu, Builder, GeometryModes, Inst, LocalId, Op, Primitive, Rewrite, Scalar, Shader, Src,
+    Alu, Builder, GeometryModes, Inst, LocalId, Op, Primitive, Rewrite, Scalar, Shader, Slot, Src,
     SystemValue, Type,
 };
 use crate::passes::emit::Emit;
@@ -50,7 +50,10 @@ pub(crate) fn describe_geometry(shader: &Shader) -> (Geometry, u32) {
     }
     let vertices = emitted.min(output_vertices.unwrap_or(0));
     let by_strips = finished.saturating_add(in_strip.saturating_sub(made - 1));
+    let mut layers = shader.insts.iter().filter(|inst| matches!(inst.op, Op::StoreOutput(io) if io.slot == Slot::Layer)).peekable();
+    let is_own = |store: &Inst| shader[store.srcs[0].value].op == Op::System(SystemValue::InvocationId);
     let geometry = Geometry {
+        is_sorted_by_layer: layers.peek().is_some() && layers.all(is_own) && shader.modes.feedback.is_empty(),
         corners: corners(input),
         invocations: invocations.unwrap_or(1).max(1),
         vertices,
@@ -64,6 +67,7 @@ pub(super) struct Emitter {
     geometry: Geometry,
     /// The vertices of a primitive that it makes.
     corners: u32,
+    /// Its place among the threads, for its room.
     number: Src,
     primitive: Src,
     invocation: Src,
@@ -137,6 +141,12 @@ impl Thread for Emitter {
     fn start(b: &mut Builder, cx: &mut Context, number: Src) -> Self {
         let geometry = cx.link.geometry.expect("the linker has described it");
         let (primitive, invocation) = divide(b, number, geometry.invocations);
+        let mut number = number;
+        if geometry.is_sorted_by_layer {
+            let primitives = value(b, cx.tables, FrontValue::Lists).lane(3);
+            let first = b.imul(invocation, primitives);
+            number = b.iadd(first, primitive);
+        }
         let counter = |b: &mut Builder| {
             let (local, zero) = (b.local(Type::I32, 1), b.u32(0));
             b.store_local(local, zero);

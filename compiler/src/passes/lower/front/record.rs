@@ -6,7 +6,7 @@ use crate::ir::lowered::{Lowered, Memory, Transfer};
 use crate::ir::{Alu, Builder, Inst, Io, LocalId, Op, Scalar, Shader, Slot, Src, Type};
 use crate::passes::emit::Emit;
 
-pub(super) const VECTOR: Type = Scalar::I32.x(4);
+pub(crate) const VECTOR: Type = Scalar::I32.x(4);
 const VECTOR_BYTES: u32 = VECTOR.bytes();
 
 /// Four words of a record: a location, or four elements of a built-in array of scalars.
@@ -82,13 +82,13 @@ impl Layout {
     }
 }
 
-pub(super) fn load_words(b: &mut Builder, base: Src, offset: Src, ty: Type) -> Src {
+pub(crate) fn load_words(b: &mut Builder, base: Src, offset: Src, ty: Type) -> Src {
     let align = if ty == VECTOR { 16 } else { 4 };
     let transfer = Transfer { constant: true, ..Transfer::new(Memory::Global, align) };
     b.emit(Lowered::Load(transfer), ty, &[base, offset])
 }
 
-pub(super) fn store_words(b: &mut Builder, base: Src, offset: Src, value: Src, align: u8) {
+pub(crate) fn store_words(b: &mut Builder, base: Src, offset: Src, value: Src, align: u8) {
     b.effect(Lowered::Store(Transfer::new(Memory::Global, align)), &[base, offset, value]);
 }
 
