@@ -182,9 +182,11 @@ pub fn compile_translated_graphics(
     let shaders = shaders.iter().map(|shader| shader.shader(shader.stage(), options));
     let mut shaders = shaders.collect::<Result<Vec<_>, _>>()?;
     let fragment = shaders.pop_if(|shader| shader.stage == Fragment);
+    let run = |fragment: Option<Shader>| fragment.filter(|_| !key.tests_only);
     let feedback = shaders.last().map(passes::feedback_buffers).unwrap_or_default();
     if !passes::needs_front(&shaders, fragment.as_ref(), &key.front) {
-        let lowered = passes::lower_graphics((shaders.remove(0), None), fragment, options, key)?;
+        let lowered =
+            passes::lower_graphics((shaders.remove(0), None), run(fragment), options, key)?;
         return Ok(GraphicsProgram { feedback, ..generate_graphics(lowered, options, key)? });
     }
 
@@ -194,7 +196,7 @@ pub fn compile_translated_graphics(
     let points = linked.output.corners == 1 || linked.output.polygon_mode == PolygonMode::Point;
     let key = &GraphicsKey { points, ..key.clone() };
     let lowered =
-        passes::lower_graphics((empty, Some(linked.relay.clone())), fragment, options, key)?;
+        passes::lower_graphics((empty, Some(linked.relay.clone())), run(fragment), options, key)?;
     let front = Some(generate_front(linked, options, key)?);
     Ok(GraphicsProgram { front, feedback, ..generate_graphics(lowered, options, key)? })
 }

@@ -97,6 +97,8 @@ impl FrontValue {
     pub const CULLS_BACK: u32 = 2;
     /// A triangle faces the front if the determinant of its corners' x, y and w is negative.
     pub const FRONT_IS_NEGATIVE: u32 = 4;
+    /// The near plane is at -w, and not at zero.
+    pub const NEAR_IS_NEGATIVE: u32 = 8;
 }
 
 /// The bits of three floats of a tessellation coordinate, and the number of its patch's records.
@@ -168,6 +170,8 @@ pub struct FrontOutput {
     /// Where a record has its layer and its viewport, if the shader chooses them.
     pub layer: Option<u32>,
     pub viewport: Option<u32>,
+    /// A bit for each viewport that it may choose.
+    pub viewports: u32,
     pub copies: Vec<FeedbackCopy>,
 }
 

@@ -98,6 +98,8 @@ pub struct GraphicsKey {
     pub alpha_to_one: bool,
     /// The view index is a system value. Otherwise it is zero.
     pub multiview: bool,
+    /// The fragment shader is only linked. What runs in its place just clips.
+    pub tests_only: bool,
     /// The fragment shader adds one to [`FrontValue::Invocations`](super::FrontValue::Invocations).
     pub counts_invocations: bool,
     /// Without front stages, the vertex shader stores for transform feedback by itself. The draw
@@ -121,6 +123,7 @@ impl Default for GraphicsKey {
             alpha_to_coverage: false,
             alpha_to_one: false,
             multiview: false,
+            tests_only: false,
             counts_invocations: false,
             captures: false,
             front: FrontKey::default(),

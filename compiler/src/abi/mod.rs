@@ -23,8 +23,8 @@ pub use code::{Code, Stats};
 pub use cost::{Bundles, Cost, CostInput};
 pub(crate) use cost::{Path, Paths};
 pub use front::{
-    DomainPoint, FeedbackBuffer, FeedbackBuffers, FeedbackCopy, Front, FrontKey, FrontOutput, FrontStage,
-    FrontValue, Geometry, MAX_STREAMS, PolygonMode, RESTART_INDEX, Tessellation,
+    DomainPoint, FeedbackBuffer, FeedbackBuffers, FeedbackCopy, Front, FrontKey, FrontOutput,
+    FrontStage, FrontValue, Geometry, MAX_STREAMS, PolygonMode, RESTART_INDEX, Tessellation,
     TessellationLevels,
 };
 pub use key::{

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Accesses, Code, Cost, FeedbackBuffers, Front, MAX_COLOR_TARGETS, Preload, Resources, SubgroupSize, Uniforms,
-    VaryingLayout,
+    Accesses, Code, Cost, FeedbackBuffers, Front, MAX_COLOR_TARGETS, Preload, Resources,
+    SubgroupSize, Uniforms, VaryingLayout,
 };
 
 /// What every stage has.

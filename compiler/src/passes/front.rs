@@ -5,9 +5,7 @@ use super::lower::front::record::{Lanes, Layout, Name, accessed, written};
 use super::lower::front::relay::Relay;
 use super::lower::front::{Link, Primitives, constant_levels, describe_geometry, shared_outputs};
 use crate::Error;
-use crate::abi::{
-    FeedbackCopy, FrontKey, FrontOutput, Geometry, PolygonMode, Tessellation,
-};
+use crate::abi::{FeedbackCopy, FrontKey, FrontOutput, Geometry, PolygonMode, Tessellation};
 use crate::ir::{
     Feedback, Inst, Interpolation, Io, Op, Primitive, Rewrite, Shader, Slot, Spacing, Stage,
     SystemValue,
@@ -102,6 +100,7 @@ pub(crate) fn link_front(
         polygon_mode,
         layer: layout.offset(Name::of(Slot::Layer)),
         viewport: layout.offset(Name::of(Slot::ViewportIndex)),
+        viewports: possible_viewports(last),
         copies: last.modes.feedback.iter().filter_map(|it| feedback_copy(it, &layout)).collect(),
     };
     relay.input = Primitives { layout: layout.clone(), corners, is_indexed };
@@ -191,6 +190,23 @@ fn patch_layout(stages: &[Shader]) -> Layout {
     Layout(names.chain([Slot::TessLevelOuter, Slot::TessLevelInner].map(Name::of)).collect())
 }
 
+fn possible_viewports(shader: &Shader) -> u32 {
+    let stores = shader
+        .insts
+        .iter()
+        .filter(|inst| matches!(inst.op, Op::StoreOutput(io) if io.slot == Slot::ViewportIndex));
+    let invocations = shader.modes.geometry.invocations.unwrap_or(1);
+    let possible = |index| match shader.splat_constant(index) {
+        Some(index) => 1u32.unbounded_shl(index as u32),
+        None if shader[index.value].op == Op::System(SystemValue::InvocationId) => {
+            !u32::MAX.unbounded_shl(invocations)
+        }
+        None => u32::MAX,
+    };
+    // A path that stores none uses the first.
+    stores.fold(1, |all, store| all | possible(store.srcs[0]))
+}
+
 /// All but its input.
 fn relay(last: &Shader, fragment: Option<&Shader>, polygon_mode: PolygonMode) -> Relay {
     let read =
@@ -205,7 +221,15 @@ fn relay(last: &Shader, fragment: Option<&Shader>, polygon_mode: PolygonMode) ->
     Relay { input: Primitives::default(), outputs, flat: flat.into_keys().collect(), polygon_mode }
 }
 
-fn feedback_copy(&Feedback { io, words, buffer, offset, .. }: &Feedback, layout: &Layout) -> Option<FeedbackCopy> {
+fn feedback_copy(
+    &Feedback { io, words, buffer, offset, .. }: &Feedback,
+    layout: &Layout,
+) -> Option<FeedbackCopy> {
     let (name, lane) = Name::at(io, 0);
-    Some(FeedbackCopy { from: layout.offset(name)? + 4 * u32::from(lane), buffer, to: offset, words })
+    Some(FeedbackCopy {
+        from: layout.offset(name)? + 4 * u32::from(lane),
+        buffer,
+        to: offset,
+        words,
+    })
 }

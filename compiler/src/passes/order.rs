@@ -59,8 +59,8 @@ use super::opt::widen::widen_gathers;
 use super::runner::{Runner, pass, passes};
 use super::size::check_size;
 use super::stage::{
-    capture_vertex, choose_rate, count_fragments, end_fragment, end_vertex, note_accesses, note_anisotropy,
-    note_vertex_needs, pack_uniforms, preload_uniforms, run_in_front, use_relay,
+    capture_vertex, choose_rate, count_fragments, end_fragment, end_vertex, note_accesses,
+    note_anisotropy, note_vertex_needs, pack_uniforms, preload_uniforms, run_in_front, use_relay,
 };
 use super::trips::count_trips;
 use crate::Error;

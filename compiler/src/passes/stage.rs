@@ -79,7 +79,11 @@ pub(super) fn run_in_front(
     found.link.as_ref().is_some_and(|link| lower_front(shader, tables, key, link))
 }
 
-pub(super) fn capture_vertex(shader: &mut Shader, tables: &mut Tables, found: &mut Findings) -> bool {
+pub(super) fn capture_vertex(
+    shader: &mut Shader,
+    tables: &mut Tables,
+    found: &mut Findings,
+) -> bool {
     found.writes_memory = true;
     capture_outputs(shader, tables)
 }

@@ -97,8 +97,11 @@ impl Translator<'_> {
                         let words =
                             lanes.len() as u8 * if ty.scalar == Scalar::I64 { 2 } else { 1 };
                         let location = start.location.saturating_add(skip as u8);
-                        let (io, stream, buffer) =
-                            (Io { location, component, class: num_class(kind), ..start }, stream as u8, buffer as u8);
+                        let (io, stream, buffer) = (
+                            Io { location, component, class: num_class(kind), ..start },
+                            stream as u8,
+                            buffer as u8,
+                        );
                         self.b.shader.modes.feedback.push(Feedback {
                             io,
                             words,

@@ -35,7 +35,7 @@ pub(super) fn take_resolves(pass: &mut PassDesc, options: &DeviceOptions) -> Opt
         attachment.store = Store::Yes;
         Some((aspect, Arc::clone(&attachment.view), resolve))
     }
-    // Without multiview, draws reach only the first layer.
+    // Without multiview, rectangles reach only the first layer.
     let shader_can = !options.debug.merge_by_sample && (pass.view_mask != 0 || pass.layers == 1);
     let can_average = |info: &FormatInfo| {
         info.blendable.is_some() || shader_can && !info.is_integer() && info.bytes <= MOST_RAW_BYTES

@@ -14,11 +14,15 @@ use crate::error::Result;
 use crate::list::{Bindings, FeedbackCounters, Side, Source, Transfer};
 use crate::resource::{Block, Extent, GpuRange, PoolKind, Statistic};
 use crate::shader::builtin::Kernel;
-use crate::shader::{Dirty, GraphicsProgram, corners};
 use crate::shader::builtin::feedback::{Arguments, Outcome, RUN};
+use crate::shader::{Dirty, GraphicsProgram, corners};
 
 impl<'a> PassPlanner<'a> {
-    pub(super) fn begin_feedback(&mut self, bound: &mut Bound, counters: &FeedbackCounters) -> Result<()> {
+    pub(super) fn begin_feedback(
+        &mut self,
+        bound: &mut Bound,
+        counters: &FeedbackCounters,
+    ) -> Result<()> {
         bound.dirty |= Dirty::PROGRAM;
         let (mut offsets, [first]) =
             self.schedule.front_memory(PoolKind::Data, [4 * MAX_STREAMS as u32])?;
@@ -33,7 +37,11 @@ impl<'a> PassPlanner<'a> {
         Ok(())
     }
 
-    pub(super) fn end_feedback(&mut self, bound: &mut Bound, counters: &FeedbackCounters) -> Result<()> {
+    pub(super) fn end_feedback(
+        &mut self,
+        bound: &mut Bound,
+        counters: &FeedbackCounters,
+    ) -> Result<()> {
         bound.dirty |= Dirty::PROGRAM;
         let Some(offsets) = self.feedback_offsets.take() else { return Ok(()) };
         for (nth, counter) in (0..).zip(counters).filter_map(|(nth, it)| Some((nth, it.as_ref()?)))
@@ -61,13 +69,19 @@ impl<'a> PassPlanner<'a> {
         let is_read = self.batch.as_mut().is_some_and(|batch| {
             batch.geometry.reads.tidy();
             batch.fragments.reads.tidy();
-            batch.reads(range)
+            let has_pointers = batch.geometry.reads_pointers || batch.fragments.reads_pointers;
+            batch.reads(range) || has_pointers && self.layer.is_fenced
         });
         if is_read { self.end_batch(false).map(drop) } else { Ok(()) }
     }
 
     /// Adds a draw of a list whose vertex shader captures by itself.
-    pub(super) fn draw_capturing(&mut self, bound: &mut Bound<'_, 'a>, program: &'a GraphicsProgram, part: &DrawPart) -> Result<()> {
+    pub(super) fn draw_capturing(
+        &mut self,
+        bound: &mut Bound<'_, 'a>,
+        program: &'a GraphicsProgram,
+        part: &DrawPart,
+    ) -> Result<()> {
         let corners = corners(bound.bindings.state.topology);
         let primitives = part.count / corners * part.instances;
         let mut arguments = Arguments { corners, primitives, ..Arguments::default() };
@@ -83,7 +97,12 @@ impl<'a> PassPlanner<'a> {
     }
 
     /// `rasterized` is the stream that goes on to be drawn, if any does.
-    pub(super) fn capture_and_count(&mut self, draw: &FrontDraw, list: &Primitives, rasterized: Option<u8>) -> Result<()> {
+    pub(super) fn capture_and_count(
+        &mut self,
+        draw: &FrontDraw,
+        list: &Primitives,
+        rasterized: Option<u8>,
+    ) -> Result<()> {
         let capture = draw.front.capture.as_ref().filter(|_| self.feedback_offsets.is_some());
         if list.emitted.is_none() {
             self.queries.count(Statistic::Generated(0), list.count.into());
@@ -110,7 +129,8 @@ impl<'a> PassPlanner<'a> {
             room: list.count * list.corners,
             ..Arguments::default()
         };
-        let buffers = capture.map_or(Vec::new(), |_| describe_buffers(&draw.bindings, &mut arguments));
+        let buffers =
+            capture.map_or(Vec::new(), |_| describe_buffers(&draw.bindings, &mut arguments));
         buffers.iter().try_for_each(|&range| self.before_writing(range))?;
         let outcome = self.advance(&mut arguments, capture.is_some())?;
         if let Some(program) = capture {
@@ -121,8 +141,15 @@ impl<'a> PassPlanner<'a> {
 
         for stream in (0..MAX_STREAMS as u8).filter(|_| list.emitted.is_some()) {
             let drawn = (rasterized == Some(stream)).then_some(Statistic::Rasterized);
-            for statistic in [Statistic::Generated(stream), Statistic::GeometryPrimitives].into_iter().chain(drawn) {
-                self.queries.count_word(statistic, &outcome, Outcome::GENERATED + 4 * u32::from(stream));
+            for statistic in [Statistic::Generated(stream), Statistic::GeometryPrimitives]
+                .into_iter()
+                .chain(drawn)
+            {
+                self.queries.count_word(
+                    statistic,
+                    &outcome,
+                    Outcome::GENERATED + 4 * u32::from(stream),
+                );
             }
         }
         Ok(())
@@ -164,7 +191,8 @@ fn describe_buffers(bindings: &Bindings, arguments: &mut Arguments) -> Vec<GpuRa
         let Some(buffer) = buffer.filter(|_| !range.va.is_null()) else { continue };
         arguments.buffers[nth] = low(range.va);
         // The last vertex needs no room for the gap that it ends in.
-        arguments.sizes[nth] = (range.size as u32).saturating_add(buffer.stride.saturating_sub(buffer.end));
+        arguments.sizes[nth] =
+            (range.size as u32).saturating_add(buffer.stride.saturating_sub(buffer.end));
         arguments.steps[nth] = buffer.stride.saturating_mul(arguments.corners);
         arguments.streams[nth] = buffer.stream.into();
         ranges.push(range);

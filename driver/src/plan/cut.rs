@@ -60,7 +60,8 @@ impl<'a> PassPlanner<'a> {
         }
         let mut is_listed = has_adjacency(state.topology);
         if bound.variant.captures {
-            let assembly = Assembly::new(self.schedule, state, corners(state.topology), (whole, indices))?;
+            let assembly =
+                Assembly::new(self.schedule, state, corners(state.topology), (whole, indices))?;
             match assembly.is_plain() {
                 true => whole.count = assembly.primitives() * corners(state.topology),
                 false => is_listed = true,
@@ -68,8 +69,12 @@ impl<'a> PassPlanner<'a> {
         }
         if let Some(front) = front {
             self.draw_through_front(bound, front, whole, indices)?;
-        } else if bound.program().clips_after_tests && self.must_test_apart(bound) {
-            self.draw_assembled(bound, (whole, indices), 1, Self::draw_twice)?;
+        } else if self.must_test_apart(bound.program(), state) {
+            self.draw_assembled(bound, (whole, indices), 1, |this, bound, request, primitive| {
+                this.draw_twice(bound, |this, bound, tests_only| {
+                    this.draw_listed(bound, request, primitive, tests_only)
+                })
+            })?;
         } else if is_listed {
             self.draw_as_list(bound, whole, indices)?;
         } else {
@@ -109,7 +114,8 @@ impl<'a> PassPlanner<'a> {
         if let Some(indices) = indices {
             let Some(range) = self.schedule.index_range(indices)? else { return Ok(None) };
             part = request.indexed_part(indices, range);
-            by_index = bound.variant.captures || part.vertices > request.count && self.is_range_wasteful(bound, part)?;
+            by_index = bound.variant.captures
+                || part.vertices > request.count && self.is_range_wasteful(bound, part)?;
         }
         if program.bounds != Bounds::Unchecked {
             if let Some(fit) = vertex_bounds::instances_in_bounds(bound.bindings, &request) {
@@ -194,14 +200,18 @@ impl<'a> PassPlanner<'a> {
         Ok(Some([Request { count: end, ..whole }, Request { first, count, ..whole }]))
     }
 
-    fn draw_variant(
+    pub(super) fn draw_variant(
         &mut self,
         bound: &mut Bound<'_, 'a>,
         variant: Variant,
         part: &DrawPart,
     ) -> Result<()> {
         let program = self.program(bound, variant)?;
-        if variant.captures { self.draw_capturing(bound, program, part) } else { self.draw_part(bound, program, part) }
+        if variant.captures {
+            self.draw_capturing(bound, program, part)
+        } else {
+            self.draw_part(bound, program, part)
+        }
     }
 
     /// Shades a part's range, but for any gaps between its indices, which could do harm.
@@ -266,7 +276,12 @@ impl<'a> PassPlanner<'a> {
         let part = DrawPart { vertex_list: Some(Words::Own(indices)), ..part };
         self.draw_variant(
             bound,
-            bound.fetching(Variant { shaded: OWN_INDICES, tests_only, captures: bound.variant.captures && !tests_only, ..bound.variant }),
+            bound.fetching(Variant {
+                shaded: OWN_INDICES,
+                tests_only,
+                captures: bound.variant.captures && !tests_only,
+                ..bound.variant
+            }),
             &part,
         )
     }

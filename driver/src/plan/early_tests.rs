@@ -6,20 +6,20 @@
 
 use super::bound::Bound;
 use super::pass::PassPlanner;
-use super::request::Request;
 use crate::error::Result;
-use crate::shader::Dirty;
+use crate::shader::{Dirty, GraphicsProgram, GraphicsState};
 
 impl<'a> PassPlanner<'a> {
-    pub(super) fn must_test_apart(&self, bound: &Bound) -> bool {
-        !bound.bindings.state.tests_write().is_empty() || self.queries.active().is_some()
+    pub(super) fn must_test_apart(&self, program: &GraphicsProgram, state: &GraphicsState) -> bool {
+        program.clips_after_tests
+            && (!state.tests_write().is_empty() || self.queries.active().is_some())
     }
 
+    /// `draw` adds one primitive, and is told whether it is only to be tested.
     pub(super) fn draw_twice(
         &mut self,
         bound: &mut Bound<'_, 'a>,
-        request: Request,
-        primitive: &[u32],
+        draw: impl Fn(&mut Self, &mut Bound<'_, 'a>, bool) -> Result<()>,
     ) -> Result<()> {
         let (state, position) = (&bound.bindings.state, self.queries.position);
         let writes = (state.depth_write, state.stencil_write_mask);
@@ -28,7 +28,7 @@ impl<'a> PassPlanner<'a> {
             let state = &mut bound.bindings.state;
             ((state.depth_write, state.stencil_write_mask), self.queries.position) =
                 (writes, position);
-            self.draw_listed(bound, request, primitive, tests_only)?;
+            draw(self, bound, tests_only)?;
         }
         bound.dirty |= Dirty::PRIMITIVE | Dirty::TESTS;
         Ok(())

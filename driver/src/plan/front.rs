@@ -106,8 +106,9 @@ impl<'a> PassPlanner<'a> {
                 ..whole
             };
             for primitives in pieces(assembly.primitives(), most) {
+                // Only a plain list uses the first, and that has no more corners than vertices.
                 let (first, count) =
-                    (primitives.start * corners, primitives.len() as u32 * corners);
+                    (primitives.start.wrapping_mul(corners), primitives.len() as u32 * corners);
                 let source = match indices {
                     _ if !assembly.is_plain() => Source::Listed(assembly.list(primitives.clone())),
                     Some(indices) => Source::Indexed(indices.part(first..first + count)),
@@ -218,7 +219,8 @@ impl<'a> PassPlanner<'a> {
             let sizes = [vertices * stride, streams * list_bytes, 16 * threads];
             let (memory, [records, lists, counts]) = self.record_memory(draw, sizes)?;
             draw.bindings.set_front(FrontValue::Input, input.input_from(part.start));
-            draw.bindings.set_front(FrontValue::Lists, address_and(lists, [list_bytes, part.len() as u32]));
+            draw.bindings
+                .set_front(FrontValue::Lists, address_and(lists, [list_bytes, part.len() as u32]));
             draw.bindings.set_front(FrontValue::Counts, address_and(counts, [0; 2]));
             self.run_stage(draw, stage, threads, records)?;
             self.queries.count(Statistic::GeometryInvocations, threads.into());

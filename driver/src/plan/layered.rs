@@ -124,8 +124,9 @@ impl<'a> PassPlanner<'a> {
                     Deferred::Draw(deferred) => {
                         let (draw, list, position) = &**deferred;
                         self.queries.position = *position;
-                        let span =
-                            spans.as_ref().map_or(self.span_in_layer(draw, list), |it| it.get(&number).cloned());
+                        let span = spans
+                            .as_ref()
+                            .map_or(self.span_in_layer(draw, list), |it| it.get(&number).cloned());
                         span.into_iter().try_for_each(|span| self.rasterize(draw, list, span))?;
                     }
                     Deferred::Clear(clear) => self.clear_attachment(clear, number)?,
@@ -155,7 +156,7 @@ impl<'a> PassPlanner<'a> {
         };
         self.schedule.finish_compute()?;
         let mut spans = BTreeMap::<u32, Span>::new();
-        for (layer, span) in list.read_routes(list.all(), offset) {
+        for (layer, span) in list.read_routes(list.all(), Some(offset)) {
             spans.entry(layer).and_modify(|it| it.extend(&span)).or_insert(span);
         }
         Ok(Some(spans))

@@ -2,7 +2,8 @@
 //!
 //! A tiler job has one viewport, so a list is drawn once for each, with the others' primitives
 //! hidden. That keeps the order of primitives only if the viewports lie apart. If they do not, the
-//! CPU waits for the list, and draws each run of primitives in turn.
+//! CPU waits for the list, and draws each run of primitives in turn. It does the same, primitive
+//! by primitive, where each must be drawn twice.
 
 use std::ops::Range;
 
@@ -17,7 +18,7 @@ use crate::encode::{DrawPart, Words, draw_clip};
 use crate::error::Result;
 use crate::list::Bindings;
 use crate::resource::{GpuRange, Output, Rect};
-use crate::shader::{GraphicsState, ViewportTransform};
+use crate::shader::{GraphicsState, Variant, ViewportTransform};
 
 /// Some primitives of a list, and the records that they name.
 #[derive(Clone)]
@@ -52,9 +53,10 @@ impl Primitives {
         (nth < parts).then(|| Span { primitives: of(self.count), vertices: of(self.vertices) })
     }
 
-    /// Each primitive of `span` that exists, with the word at `offset` in its first record. The
+    /// Each primitive of `span` that exists, with the word at `offset` in its first record, or
+    /// zero. The
     /// jobs that make them must have ended.
-    pub(super) fn read_routes(&self, span: Span, offset: u32) -> Vec<(u32, Span)> {
+    pub(super) fn read_routes(&self, span: Span, offset: Option<u32>) -> Vec<(u32, Span)> {
         let start = |va| (va - self.memory.va()) as u32;
         let corners = span.primitives.start * self.corners..span.primitives.end * self.corners;
         let mut indices = Vec::from_iter(corners.clone());
@@ -66,8 +68,10 @@ impl Primitives {
         let routes =
             primitives.filter(|(_, corners)| corners[0] != RESTART_INDEX).map(|(nth, corners)| {
                 let mut word = [0; 4];
-                self.memory
-                    .read(start(self.records) + corners[0] * self.stride + offset, &mut word);
+                if let Some(offset) = offset {
+                    self.memory
+                        .read(start(self.records) + corners[0] * self.stride + offset, &mut word);
+                }
                 let (least, greatest) =
                     corners.iter().fold((u32::MAX, 0), |(a, b), &it| (a.min(it), b.max(it)));
                 (
@@ -83,8 +87,9 @@ impl<'a> PassPlanner<'a> {
     /// The viewports that a draw's primitives may go to, and whether any of them overlap.
     fn viewports(&self, draw: &FrontDraw) -> (Vec<Viewport>, bool) {
         let (state, mut all) = (&draw.bindings.state, Vec::<Viewport>::new());
-        let count = draw.front.output.viewport.map_or(1, |_| usize::MAX);
-        for (index, view) in state.viewports().take(count).enumerate() {
+        for (index, view) in
+            state.viewports().enumerate().filter(|it| draw.front.output.viewports >> it.0 & 1 != 0)
+        {
             match all.iter_mut().find(|it| it.view == view) {
                 Some(alike) => alike.members |= 1 << index,
                 None => all.push(Viewport { view, members: 1 << index }),
@@ -105,7 +110,14 @@ impl<'a> PassPlanner<'a> {
     /// Whether the CPU may come to read which layers or viewports a draw's primitives go to.
     pub(super) fn may_read_routes(&self, draw: &FrontDraw) -> bool {
         let FrontOutput { layer, viewport, .. } = draw.front.output;
-        layer.is_some() && self.reads_layers(draw) || viewport.is_some() && self.viewports(draw).1
+        layer.is_some() && self.reads_layers(draw)
+            || viewport.is_some() && self.viewports(draw).1
+            || self.draws_twice(draw)
+    }
+
+    fn draws_twice(&self, FrontDraw { front, bindings }: &FrontDraw) -> bool {
+        faces(&bindings.state, front.output.polygon_mode).count() > 1
+            || bindings.graphics.is_some_and(|it| self.must_test_apart(it.usual(), &bindings.state))
     }
 
     pub(super) fn rasterize(
@@ -114,15 +126,15 @@ impl<'a> PassPlanner<'a> {
         list: &Primitives,
         span: Span,
     ) -> Result<()> {
-        let (viewports, overlap) = self.viewports(draw);
+        let ((viewports, overlap), is_twice) = (self.viewports(draw), self.draws_twice(draw));
         let mut jobs = Vec::from_iter(viewports.iter().map(|viewport| (viewport, span.clone())));
-        if let Some(offset) = draw.front.output.viewport.filter(|_| overlap) {
+        if overlap || is_twice {
             self.schedule.finish_compute()?;
             jobs.clear();
-            for (index, span) in list.read_routes(span, offset) {
+            for (index, span) in list.read_routes(span, draw.front.output.viewport) {
                 let has = |viewport: &Viewport| viewport.members.unbounded_shr(index) & 1 != 0;
                 match jobs.last_mut() {
-                    Some((viewport, run)) if has(viewport) => run.extend(&span),
+                    Some((viewport, run)) if has(viewport) && !is_twice => run.extend(&span),
                     _ => jobs.extend(viewports.iter().find(|it| has(it)).map(|it| (it, span))),
                 }
             }
@@ -131,15 +143,20 @@ impl<'a> PassPlanner<'a> {
         let mut bindings = draw.bindings.clone();
         let part = self.prepare(&mut bindings, &draw.front.output, list);
         for (viewport, span) in jobs {
+            let add = |this: &mut Self, bound: &mut Bound<'_, 'a>, tests_only| {
+                this.draw_variant(bound, Variant { tests_only, ..bound.variant }, &part(&span))?;
+                this.batch.iter_mut().for_each(|batch| batch.hold(&list.memory));
+                Ok(())
+            };
             (bindings.state.viewport, bindings.state.scissor) = viewport.view;
             for face in faces(&draw.bindings.state, draw.front.output.polygon_mode) {
                 self.route(&mut bindings, &draw.bindings.state, viewport.members, face);
                 let bound = &mut Bound::new(&mut bindings);
                 self.update(bound)?;
-                self.draw_part(bound, bound.program(), &part(&span))?;
-                if let Some(batch) = &mut self.batch {
-                    batch.hold(&list.memory);
-                }
+                match self.must_test_apart(bound.program(), &bound.bindings.state) {
+                    true => self.draw_twice(bound, add),
+                    false => add(self, bound, false),
+                }?;
             }
         }
         Ok(())
@@ -213,6 +230,7 @@ impl<'a> PassPlanner<'a> {
                 FrontValue::CULLS_BACK,
             ),
             (is_counter_clockwise == (state.viewport.height > 0.0), FrontValue::FRONT_IS_NEGATIVE),
+            (given.negative_one_to_one, FrontValue::NEAR_IS_NEGATIVE),
         ];
         if let Some(face) = face {
             state.stencil_ops[0] = given.stencil_ops[face];

@@ -77,9 +77,7 @@ impl Sources {
         let map = tile_map.map(Arc::as_ref);
         let targets = variant.targets(state, map)?;
         let key = variant.key(state, map, &targets);
-        let is_run =
-            |shader: &&Shader| !variant.tests_only || shader.role.stage != ir::Stage::Fragment;
-        let shaders = shaders.iter().map(Arc::as_ref).filter(is_run);
+        let shaders = shaders.iter().map(Arc::as_ref);
         let digests = Vec::from_iter(shaders.clone().map(|shader| shader.digest));
         let compiled: abi::GraphicsProgram =
             lookup.or_compile(&(digests, options, &key), || {
@@ -220,7 +218,11 @@ impl GraphicsPipeline {
             for anisotropic in [false, anisotropic] {
                 let variant = Variant { anisotropic, constants_differ, ..usual };
                 for captures in [false, self.usual().could_capture()] {
-                    self.add(pools, (Variant { captures, ..variant }, self.state.tile_map.as_ref()), lookup)?;
+                    self.add(
+                        pools,
+                        (Variant { captures, ..variant }, self.state.tile_map.as_ref()),
+                        lookup,
+                    )?;
                 }
             }
         }

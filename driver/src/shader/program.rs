@@ -7,7 +7,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use embla_compiler::abi::{
-    self, FeedbackBuffers, FragmentProgram, Options, PolygonMode, TargetOutput, Varying, VaryingType,
+    self, FeedbackBuffers, FragmentProgram, Options, PolygonMode, TargetOutput, Varying,
+    VaryingType,
 };
 use embla_hw::GpuVa;
 use embla_hw::desc::{
@@ -170,7 +171,10 @@ impl GraphicsProgram {
             }
             None => corners(state.topology) == 2,
         };
-        let front = compiled.front.as_ref().map(|front| Front::new(pools, options, sets, (front, &compiled.feedback)));
+        let front = compiled
+            .front
+            .as_ref()
+            .map(|front| Front::new(pools, options, sets, (front, &compiled.feedback)));
         let mut program = Self {
             front: front.transpose()?.map(Box::new),
             feedback: compiled.feedback,

@@ -91,6 +91,7 @@ impl Variant {
             multiview: state.view_mask != 0,
             counts_invocations: self.counts_invocations,
             captures: self.captures,
+            tests_only: self.tests_only,
             front: FrontKey {
                 corners: if self.patch_size == 0 {
                     corners(state.topology)

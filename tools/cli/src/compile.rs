@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail};
 use clap::value_parser;
 use embla_compiler::abi::{self, Code, ColorTarget, ComputeKey, GraphicsKey, Stats};
 use embla_compiler::ir::{Stage, SubgroupSize};
-use embla_compiler::{Source, analyze, compile_compute, compile_graphics};
+use embla_compiler::{Source, Translated, analyze, compile_compute, compile_translated_graphics};
 use embla_driver::api::DebugSwitches;
 use embla_hw::{Gpu, isa};
 
@@ -24,7 +24,7 @@ pub(crate) struct Options {
     /// Print what each shader reads, writes and relies on, instead of its code. Takes any stage
     #[arg(long)]
     info: bool,
-    /// Use only the entry points with this name. STAGE is vert, frag or comp
+    /// Use only the entry points with this name. STAGE is vert, tesc, tese, geom, frag or comp
     #[arg(long, value_name = "[STAGE=]NAME")]
     entry: Vec<String>,
     /// Set a specialization constant, as in 0=u32:64 or frag.1=f32:0.5
@@ -42,7 +42,7 @@ pub(crate) struct Options {
     /// The number of RGBA8 colour targets
     #[arg(long, default_value_t = 1, value_parser = value_parser!(u8).range(..=MAX_TARGETS))]
     targets: u8,
-    /// SPIR-V modules: a compute shader, or a vertex and a fragment shader in either order
+    /// SPIR-V modules: a compute shader, or the shaders of a graphics pipeline in any order
     #[arg(required = true, value_name = "FILE.spv")]
     files: Vec<PathBuf>,
 }
@@ -86,28 +86,30 @@ pub(crate) fn run(options: &Options) -> Result<()> {
 /// Compiles as a pipeline with so many RGBA8 `targets` and no blending would.
 fn compile(entries: &[Entry], options: &abi::Options, targets: u8) -> Result<Vec<(Stage, Code)>> {
     let stages: Vec<Stage> = entries.iter().map(|entry| entry.stage).collect();
-    let source = |index: usize| entries.get(index).map(|entry| Source::Ir(&entry.shader));
-    let first = Source::Ir(&entries[0].shader);
-    let programs = match stages[..] {
-        [Stage::Compute] => vec![compile_compute(first, options, &ComputeKey::default())?.program],
-        [Stage::Vertex] | [Stage::Vertex, Stage::Fragment] => {
+    let codes = match stages[..] {
+        [Stage::Compute] => {
+            let source = Source::Ir(&entries[0].shader);
+            vec![compile_compute(source, options, &ComputeKey::default())?.program.code]
+        }
+        [Stage::Vertex, ..]
+            if stages.is_sorted_by(|one, next| one < next) && !stages.contains(&Stage::Compute) =>
+        {
             let mut key = GraphicsKey::default();
             key.targets[..targets.into()].fill(Some(ColorTarget::RGBA8));
-            let linked = compile_graphics(first, source(1), options, &key)?;
-            [linked.vertex].into_iter().chain(linked.fragment.map(|f| f.program)).collect()
+            let translate = |it: &Entry| {
+                Translated::new(Source::Ir(&it.shader), it.stage, SubgroupSize::default(), options)
+            };
+            let shaders = entries.iter().map(translate).collect::<Result<Vec<_>, _>>()?;
+            let linked = compile_translated_graphics(&Vec::from_iter(&shaders), options, &key)?;
+            linked.stages().map(|program| program.code.clone()).collect()
         }
-        _ if stages.iter().any(is_only_analysed) => {
-            bail!("tessellation and geometry shaders cannot be compiled yet; --info analyses them")
-        }
-        [Stage::Fragment] => bail!("a fragment shader needs its vertex shader beside it"),
-        _ => bail!("give one compute shader, or one vertex and one fragment shader (see --entry)"),
+        [stage] => bail!("a `{}` shader needs its vertex shader beside it", stage.name()),
+        _ => bail!(
+            "give one compute shader, or one shader for each stage of a pipeline (see --entry)"
+        ),
     };
-    let stages = [stages[0], Stage::Fragment];
-    Ok(stages.into_iter().zip(programs.into_iter().map(|program| program.code)).collect())
-}
-
-fn is_only_analysed(stage: &Stage) -> bool {
-    matches!(stage, Stage::TessControl | Stage::TessEval | Stage::Geometry)
+    // Clipping may need a fragment shader where none is given.
+    Ok(stages.into_iter().chain([Stage::Fragment]).zip(codes).collect())
 }
 
 fn print_stats(out: &mut impl Write, stages: &[(Stage, Code)]) -> io::Result<()> {

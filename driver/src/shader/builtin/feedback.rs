@@ -153,6 +153,7 @@ pub(super) fn advance() -> Shader {
         let (sizes, steps, streams) =
             (argument!(b, sizes), argument!(b, steps), argument!(b, streams));
         let starts = load(b, offsets, 0, VECTOR);
+        let starts = b.alu_imm(Alu::And, starts, !3);
         let ends = b.alu(Alu::UMax, &[sizes, starts]);
         let room = b.isub(ends, starts);
         let (fits, is_used) = (b.alu(Alu::UDiv, &[room, steps]), b.alu_imm(Alu::INe, steps, 0));
@@ -174,7 +175,8 @@ pub(super) fn advance() -> Shader {
         let (addresses, ends) = (b.iadd(buffers, starts), b.imul(written, corners));
         let addresses = b.select(is_used, addresses, zero.splat(4));
         for (offset, value) in [
-            (Outcome::STARTS, addresses), (Outcome::ENDS, ends),
+            (Outcome::STARTS, addresses),
+            (Outcome::ENDS, ends),
             (Outcome::WRITTEN, written),
             (Outcome::GENERATED, generated),
         ] {
@@ -185,8 +187,7 @@ pub(super) fn advance() -> Shader {
 
 /// It has a thread for each corner that a stream has room for.
 pub(crate) fn capture(front: &Front, buffers: &FeedbackBuffers) -> Shader {
-    let buffers =
-        (0..).zip(buffers).filter_map(|(nth, it)| Some((nth, it.as_ref()?)));
+    let buffers = (0..).zip(buffers).filter_map(|(nth, it)| Some((nth, it.as_ref()?)));
     let stride = front.stages().last().map_or(0, |stage| stage.stride);
     kernel(64, |b, corner| {
         let room = argument!(b, room);
@@ -202,11 +203,15 @@ pub(crate) fn capture(front: &Front, buffers: &FeedbackBuffers) -> Shader {
                 let is_bound = b.alu_imm(Alu::INe, starts.lane(nth), 0);
                 let is_due = b.and(is_bound, is_captured.lane(buffer.stream));
                 b.if_then(is_due, |b| {
-                    let (records, record) = (argument!(b, records), record_number(b, front, buffer, corner));
+                    let (records, record) =
+                        (argument!(b, records), record_number(b, front, buffer, corner));
                     let from = element(b, records, record, stride);
-                    let to = element(b, starts.lane(nth), vertex.lane(buffer.stream), buffer.stride);
+                    let to =
+                        element(b, starts.lane(nth), vertex.lane(buffer.stream), buffer.stride);
                     let copies = front.output.copies.iter().filter(|copy| copy.buffer == nth);
-                    let words = copies.clone().map(|copy| load(b, from, copy.from, Scalar::I32.x(copy.words)));
+                    let words = copies
+                        .clone()
+                        .map(|copy| load(b, from, copy.from, Scalar::I32.x(copy.words)));
                     for (words, copy) in Vec::from_iter(words).into_iter().zip(copies) {
                         store(b, to, copy.to, words);
                     }

@@ -77,7 +77,7 @@ fn a_bad_file_gets_one_message_that_names_it_and_the_cause() {
 }
 
 #[test]
-fn stages_that_make_no_pipeline_are_refused() {
+fn only_stages_that_make_a_pipeline_are_compiled() {
     let embla = with_shaders();
     embla.write_glsl(
         "geom.spv",
@@ -88,7 +88,10 @@ fn stages_that_make_no_pipeline_are_refused() {
     );
     embla.embla("compile frag.spv").assert_refusal(&["frag.spv", "needs its vertex shader"]);
     embla.embla("compile comp.spv vert.spv").assert_refusal(&["one compute shader"]);
-    embla.embla("compile vert.spv geom.spv frag.spv").assert_refusal(&["geometry", "--info"]);
+    embla.embla("compile geom.spv").assert_refusal(&["geom", "vertex shader"]);
+    let figures = embla.embla("compile --stats frag.spv geom.spv vert.spv").success();
+    let stages = figures.lines().skip(1).filter_map(|line| line.split('\t').next());
+    assert_eq!(Vec::from_iter(stages), ["vert", "geom", "frag"]);
     embla
         .embla("compile --entry other comp.spv")
         .assert_refusal(&["no entry point named \"other\""]);

@@ -128,10 +128,13 @@ pub(super) const ANISOTROPY: Measure =
 pub(super) const UPLOAD: Measure =
     each("Bundles for an upload", "Upload", 1.0).against("its bytes").except("R8", 2.0);
 
-pub(super) const SPRITES: Measure = each("Vertex work with a geometry shader", "Sprites", 3.0).against("instances");
-pub(super) const CAPTURE: Measure = each("Vertex work with capture", "Capture", 2.0).against("without");
+pub(super) const SPRITES: Measure =
+    each("Vertex work with a geometry shader", "Sprites", 3.0).against("instances");
+pub(super) const CAPTURE: Measure =
+    each("Vertex work with capture", "Capture", 2.0).against("without");
 pub(super) const CUBE: Measure = each("A layered pass", "Cube map", 1.5).against("six passes");
-pub(super) const STAGE_WAITS: Measure = surplus("Waits for a stage", "Stage", 0).against("those allowed");
+pub(super) const STAGE_WAITS: Measure =
+    surplus("Waits for a stage", "Stage", 0).against("those allowed");
 
 #[derive(Clone)]
 pub(super) struct Line {

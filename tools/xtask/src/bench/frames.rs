@@ -68,7 +68,12 @@ pub(super) fn uploads(rig: &Rig) -> Result<Vec<Series>> {
 pub(super) fn stages(rig: &Rig) -> Result<Vec<Series>> {
     let table = rig.client(On::Shim, "stages")?.read()?;
     let series = |(figure, measure)| Ok(Series { measure, lines: lines_of(&table, figure)? });
-    let all = [("sprites", &figures::SPRITES), ("capture", &figures::CAPTURE), ("cube", &figures::CUBE), ("waits", &figures::STAGE_WAITS)];
+    let all = [
+        ("sprites", &figures::SPRITES),
+        ("capture", &figures::CAPTURE),
+        ("cube", &figures::CUBE),
+        ("waits", &figures::STAGE_WAITS),
+    ];
     all.into_iter().map(series).collect()
 }
 

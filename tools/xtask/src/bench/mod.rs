@@ -57,7 +57,8 @@ enum Row {
     Model,
 }
 
-const FRAME_ROWS: [Row; 5] = [Row::FrameWork, Row::FrameCost, Row::Features, Row::Uploads, Row::Stages];
+const FRAME_ROWS: [Row; 5] =
+    [Row::FrameWork, Row::FrameCost, Row::Features, Row::Uploads, Row::Stages];
 
 #[derive(clap::Args)]
 pub(crate) struct Options {

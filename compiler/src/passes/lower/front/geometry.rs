@@ -4,7 +4,7 @@
 //! could make. It turns its strips into a list, and fills the rest of its room with restarts. So
 //! the primitives are in order without anything being counted first.
 
-use super::record::{Held, store_words};
+use super::record::{Held, Name, store_words};
 use super::{Context, Thread, address, divide, value};
 use crate::abi::{FrontValue, Geometry, MAX_STREAMS, RESTART_INDEX};
 use crate::ir::{
@@ -50,10 +50,17 @@ pub(crate) fn describe_geometry(shader: &Shader) -> (Geometry, u32) {
     }
     let vertices = emitted.min(output_vertices.unwrap_or(0));
     let by_strips = finished.saturating_add(in_strip.saturating_sub(made - 1));
-    let mut layers = shader.insts.iter().filter(|inst| matches!(inst.op, Op::StoreOutput(io) if io.slot == Slot::Layer)).peekable();
-    let is_own = |store: &Inst| shader[store.srcs[0].value].op == Op::System(SystemValue::InvocationId);
+    let mut layers = shader
+        .insts
+        .iter()
+        .filter(|inst| matches!(inst.op, Op::StoreOutput(io) if io.slot == Slot::Layer))
+        .peekable();
+    let is_own =
+        |store: &Inst| shader[store.srcs[0].value].op == Op::System(SystemValue::InvocationId);
     let geometry = Geometry {
-        is_sorted_by_layer: layers.peek().is_some() && layers.all(is_own) && shader.modes.feedback.is_empty(),
+        is_sorted_by_layer: layers.peek().is_some()
+            && layers.all(is_own)
+            && shader.modes.feedback.is_empty(),
         corners: corners(input),
         invocations: invocations.unwrap_or(1).max(1),
         vertices,
@@ -76,6 +83,8 @@ pub(super) struct Emitter {
     in_strip: LocalId,
     /// The primitives that it has finished, by stream.
     finished: Vec<LocalId>,
+    /// The layer and viewport of a strip's first vertex, which a relay needs all of them to share.
+    route: Held,
 }
 
 /// Adds one to a variable, and gives what it held.
@@ -94,7 +103,14 @@ impl Emitter {
             let (first, nth) = (b.imul(self.number, room), increment(b, self.emitted));
             let vertex = b.iadd(first, nth);
             let record = cx.output(b, vertex);
-            held.flush(b, record, |_| true);
+            let is_route = |name: Name| {
+                self.corners > 1 && matches!(name.slot, Slot::Layer | Slot::ViewportIndex)
+            };
+            held.flush(b, record, |name| !is_route(name));
+            let in_strip = b.load_local(self.in_strip);
+            let starts_strip = b.alu_imm(Alu::IEq, in_strip, 0);
+            b.if_then(starts_strip, |b| self.route.copy(b, held));
+            self.route.flush(b, record, is_route);
 
             let (before, needed) = (increment(b, self.in_strip), b.u32(self.corners - 1));
             let completes = b.alu(Alu::ULe, &[needed, before]);
@@ -154,8 +170,20 @@ impl Thread for Emitter {
         };
         let (emitted, in_strip) = (counter(b), counter(b));
         let finished = (0..geometry.streams).map(|_| counter(b)).collect();
+        let routes = [Slot::Layer, Slot::ViewportIndex].map(|slot| (Name::of(slot), 1));
+        let route = Held::new(b, routes.into());
         let corners = corners(b.shader.modes.geometry.output);
-        Self { geometry, corners, number, primitive, invocation, emitted, in_strip, finished }
+        Self {
+            geometry,
+            corners,
+            number,
+            primitive,
+            invocation,
+            emitted,
+            in_strip,
+            finished,
+            route,
+        }
     }
 
     fn lower(
@@ -197,5 +225,27 @@ impl Thread for Emitter {
         let (counts, offset) = (b.vec(&counts), b.alu_imm(Alu::Shl, number, 4));
         let base = address(b, cx.tables, FrontValue::Counts, 0);
         store_words(b, base, offset, counts, 16);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ir;
+
+    fn room(body: &str) -> (u32, u32) {
+        let mut shader = ir::parse(&format!("shader.geom\n{body}")).unwrap();
+        shader.modes.geometry.output = Some(Primitive::TriangleStrip);
+        shader.modes.geometry.output_vertices = Some(20);
+        let (geometry, _) = describe_geometry(&shader);
+        (geometry.vertices, geometry.primitives)
+    }
+
+    #[test]
+    fn a_thread_has_room_for_what_it_emits_and_not_for_what_it_declares() {
+        let strip = "emit_vertex\n".repeat(4);
+        assert_eq!(room(&format!("{strip}end_primitive\n{strip}")), (8, 4));
+        assert_eq!(room(&strip.repeat(6)), (20, 18));
+        assert_eq!(room("%again = loop\nemit_vertex\nendloop"), (20, 18));
     }
 }

@@ -191,6 +191,16 @@ impl Held {
         }
     }
 
+    /// Takes those of `other`'s values that it has too.
+    pub(super) fn copy(&self, b: &mut Builder, other: &Self) {
+        for (name, &(local, _)) in &self.0 {
+            if let Some(&(from, _)) = other.0.get(name) {
+                let words = b.load_local(from);
+                b.store_local(local, words);
+            }
+        }
+    }
+
     /// Writes those to `record` that it has room for and that are `wanted`.
     pub(super) fn flush(&self, b: &mut Builder, record: Record, wanted: impl Fn(Name) -> bool) {
         for (&name, &(local, lanes)) in &self.0 {

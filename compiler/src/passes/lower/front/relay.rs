@@ -48,21 +48,21 @@ pub(crate) fn build_relay(
     append(shader, |b| {
         let (vertex, route) =
             (b.system(SystemValue::VertexIndex), value(b, tables, FrontValue::Route));
-        let Vertex { own, provoking, position, mut is_hidden } = match relay.polygon_mode {
-            PolygonMode::Fill => {
-                let own = relay.input.record(b, tables, vertex);
-                Vertex {
-                    own,
-                    provoking: own,
-                    position: relay.position(b, own),
-                    is_hidden: b.bool(false),
-                }
-            }
+        let Vertex { own, provoking, first, position, mut is_hidden } = match relay.polygon_mode {
+            PolygonMode::Fill => relay.filled(b, tables, vertex),
             _ => relay.unfilled(b, tables, key, vertex),
         };
         for (&name, &lanes) in relay.outputs.iter().filter(|it| it.0.slot != Slot::Position) {
-            let is_flat = relay.flat.contains(&name) || name.slot == Slot::PrimitiveId;
-            let words = if is_flat { provoking } else { own }.vector(b, name);
+            let record = match name.slot {
+                Slot::Layer | Slot::ViewportIndex => first,
+                _ if name.slot == Slot::PrimitiveId || relay.flat.contains(&name) => provoking,
+                _ => own,
+            };
+            let mut words = record.vector(b, name);
+            if name.slot == Slot::CullDistance && relay.polygon_mode != PolygonMode::Fill {
+                // The whole triangle has been tested, and its edges must not be.
+                words = b.alu_imm(Alu::SMax, words, 0);
+            }
             pass_on(b, name, lanes, words);
             let mismatch = match name.slot {
                 Slot::Layer => {
@@ -105,6 +105,8 @@ fn pass_on(b: &mut Builder, Name { slot, vector }: Name, lanes: u8, words: Src) 
 struct Vertex<'a> {
     own: Record<'a>,
     provoking: Record<'a>,
+    /// The one that says where the primitive goes. All its vertices must agree on hiding it.
+    first: Record<'a>,
     position: Src,
     is_hidden: Src,
 }
@@ -123,6 +125,21 @@ impl Relay {
         }
         let words = record.vector(b, name);
         b.bitcast(words, Scalar::F32)
+    }
+
+    fn filled(&self, b: &mut Builder, tables: &mut Tables, vertex: Src) -> Vertex<'_> {
+        let own = self.input.record(b, tables, vertex);
+        let (_, corner) =
+            divide(b, vertex, if self.input.is_indexed { 1 } else { self.input.corners });
+        let first = b.isub(vertex, corner);
+        let first = self.input.record(b, tables, first);
+        Vertex {
+            own,
+            provoking: own,
+            first,
+            position: self.position(b, own),
+            is_hidden: b.bool(false),
+        }
     }
 
     /// An end of one of a triangle's edges, or one of its corners.
@@ -158,17 +175,36 @@ impl Relay {
         });
         let (own, positions) = (record(b, own), corners.map(|corner| self.position(b, corner)));
 
-        let (is_front, is_culled) = face(b, tables, positions);
+        let (is_front, mut is_culled) = face(b, tables, positions);
+        for (&name, &lanes) in self.outputs.iter().filter(|it| it.0.slot == Slot::CullDistance) {
+            let [one, other, third] = corners.map(|corner| {
+                let words = corner.vector(b, name);
+                b.bitcast(words, Scalar::F32)
+            });
+            let larger = b.fmax(one, other);
+            let largest = b.fmax(larger, third);
+            let outside = b.alu_fimm(Alu::FLt, largest, 0.0);
+            let outside =
+                b.alu(Alu::Any, &[outside.pick((0..4).filter(|lane| lanes >> lane & 1 != 0))]);
+            is_culled = b.or(is_culled, outside);
+        }
         let facing = b.count(is_front);
         b.store_output(relayed(FACING), facing);
         let (position, is_absent) = (self.position(b, own), b.not(exists));
         Vertex {
             own,
             provoking: corners[if key.front.provoking_vertex_last { 2 } else { 0 }],
+            first: corners[0],
             position: bias(b, tables, positions, position),
             is_hidden: b.or(is_culled, is_absent),
         }
     }
+}
+
+fn has_flag(b: &mut Builder, tables: &mut Tables, flag: u32) -> Src {
+    let flags = value(b, tables, FrontValue::Route).lane(3);
+    let bit = b.alu_imm(Alu::And, flags, flag.into());
+    b.alu_imm(Alu::INe, bit, 0)
 }
 
 /// Whether a triangle faces the front, and whether it is culled. The determinant has the sign of
@@ -177,14 +213,8 @@ fn face(b: &mut Builder, tables: &mut Tables, corners: [Src; 3]) -> (Src, Src) {
     let [first, second, third] = corners.map(|corner| corner.pick([0, 1, 3]));
     let normal = cross(b, first, second);
     let determinant = b.fdot(normal, third);
-    let route = value(b, tables, FrontValue::Route).lane(3);
-    let [is_flipped, culls_front, culls_back] =
-        [FrontValue::FRONT_IS_NEGATIVE, FrontValue::CULLS_FRONT, FrontValue::CULLS_BACK].map(
-            |flag| {
-                let bit = b.alu_imm(Alu::And, route, flag.into());
-                b.alu_imm(Alu::INe, bit, 0)
-            },
-        );
+    let flags = [FrontValue::FRONT_IS_NEGATIVE, FrontValue::CULLS_FRONT, FrontValue::CULLS_BACK];
+    let [is_flipped, culls_front, culls_back] = flags.map(|flag| has_flag(b, tables, flag));
     let (negated, zero) = (b.fneg(determinant), b.f32(0.0));
     let area = b.select(is_flipped, negated, determinant);
     let is_front = b.flt(zero, area);
@@ -216,7 +246,14 @@ fn bias(b: &mut Builder, tables: &mut Tables, corners: [Src; 3], position: Src) 
     let offset = b.fmin(offset, factors.lane(3));
     let offset = b.fdiv(offset, scale.lane(2));
     let offset = finite(b, offset);
-    let z = b.fmad(offset, position.lane(3), position.lane(2));
+    let (z, w) = (position.lane(2), position.lane(3));
+    let biased = b.fmad(offset, w, z);
+    // A bias comes after clipping, so it must not carry a vertex across either plane.
+    let (is_negative, negated) = (has_flag(b, tables, FrontValue::NEAR_IS_NEGATIVE), b.fneg(w));
+    let near = b.zero_unless(is_negative, negated);
+    let (least, most) = (b.fmin(z, near), b.fmax(z, w));
+    let raised = b.fmax(biased, least);
+    let z = b.fmin(raised, most);
     b.vec(&[position.pick(0..2), z, position.lane(3)])
 }
 

@@ -20,7 +20,9 @@ const CORNER: &str = "
     }";
 
 pub(super) fn instanced_sprites() -> String {
-    format!("{CAMERA}{VERTEX}{CORNER} void main() {{ corner(model * place, normal, gl_VertexIndex); }}")
+    format!(
+        "{CAMERA}{VERTEX}{CORNER} void main() {{ corner(model * place, normal, gl_VertexIndex); }}"
+    )
 }
 
 /// A vertex shader for the geometry shaders here.
