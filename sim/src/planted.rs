@@ -50,6 +50,8 @@ defects! {
     ListConsumed = "polygon-list",
     /// An image starts at its buffer, whatever its offset.
     ImageOffsetIgnored = "strided-images",
+    /// The tiler gives up on its indices after some hundreds of restarts in a row.
+    RestartsEndList = "restart-runs",
     /// Occlusion counters only tell whether anything passed.
     CounterSaturates = "occlusion-counter",
     /// With tiles of under 64 pixels, only the first target is written.

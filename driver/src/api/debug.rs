@@ -40,6 +40,7 @@ const SWITCHES: &[Switch] = &[
     ("nocrc", |on| on.fallbacks.no_checksums = true, "write tiles even if they have not changed"),
     // The model reads this one itself.
     ("noexec", |_| (), "make the model end jobs without running them"),
+    ("nogeometry", |on| on.fallbacks.no_geometry = true, "offer no geometry shaders"),
     ("nolazy", |on| on.fallbacks.eager_memory = true, "give lazy memory all its pages at once"),
     ("noopt", |on| on.compiler.no_optimize = true, "run only the passes that correctness needs"),
     (

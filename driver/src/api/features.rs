@@ -333,7 +333,7 @@ mod tests {
 
     #[test]
     fn a_feature_that_no_device_has_is_refused() {
-        let core = vk::PhysicalDeviceFeatures::default().geometry_shader(true);
+        let core = vk::PhysicalDeviceFeatures::default().sparse_binding(true);
         let outcome = Features::default().enable_core(&core);
         assert_eq!(outcome, Err(vk::Result::ERROR_FEATURE_NOT_PRESENT));
     }

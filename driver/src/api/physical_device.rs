@@ -57,7 +57,12 @@ impl PhysicalDevice {
     pub fn features(&self) -> Features {
         let [etc2, astc, bc] = self.gpu.compressed_families();
         let is_coherent = self.gpu.is_coherent.into();
+        let has_geometry = (!self.debug.fallbacks.no_geometry).into();
         Features {
+            geometry_shader: has_geometry,
+            geometry_streams: has_geometry,
+            multiview_geometry_shader: has_geometry,
+            primitives_generated_query_with_non_zero_streams: has_geometry,
             vulkan_memory_model: is_coherent,
             vulkan_memory_model_device_scope: is_coherent,
             vulkan_memory_model_availability_visibility_chains: is_coherent,

@@ -48,6 +48,8 @@ pub struct Fallbacks {
     pub coarse_filters: bool,
     /// Offer only as many vertex inputs and varyings as Mesa does.
     pub few_inputs: bool,
+    /// Offer no geometry shaders, whose lists the tiler must find between long runs of restarts.
+    pub no_geometry: bool,
     /// Give lazily allocated memory all its pages at once.
     pub eager_memory: bool,
     /// End a chain before any job that needs what it has written.

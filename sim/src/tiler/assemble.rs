@@ -10,6 +10,7 @@ use crate::descriptor::require_aligned;
 use crate::fault::{Fault, Result, known};
 use crate::footprint::LINE_BYTES;
 use crate::memory::Memory;
+use crate::planted::{self, Defect};
 use crate::stores::Path;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,6 +59,13 @@ pub(super) fn primitives(
         PrimitiveRestart::Explicit => all_ones.and(Some(primitive.restart_index)),
         _ => None,
     };
+
+    if planted::is(Defect::RestartsEndList) {
+        const RUN: usize = 256;
+        let is_empty = |run: &[u32]| run.iter().all(|&index| Some(index) == restart);
+        let end = indices.chunks_exact(RUN).position(is_empty);
+        indices.truncate(end.map_or(usize::MAX, |runs| runs * RUN));
+    }
 
     let mut assembled = Vec::new();
     for run in indices.split_mut(|&index| Some(index) == restart) {

@@ -211,3 +211,25 @@ pub(super) fn centroid(gpu: &Gpu) -> Reading {
 pub(super) fn rectangular_lines(gpu: &Gpu) -> Reading {
     Reading::exact(rig::diagonal(gpu), rig::pixels().map(|[x, y]| y == x || y == x + 1))
 }
+
+/// Of every eight points, a geometry shader drops seven, and makes of the last a primitive for each
+/// pixel of a row up to the diagonal. The room that it leaves unused is all restarts.
+///
+/// A device without geometry shaders assumes nothing, so the reading is the error.
+pub(super) fn restart_runs(gpu: &Gpu) -> Reading {
+    // SAFETY: the physical device is one of this instance's.
+    let features = unsafe { gpu.instance.get_physical_device_features(gpu.physical) };
+    let wrong_pixels = |geometry: &Vec<u32>| {
+        let (vertex, fragment) = (spirv!("cover.vert"), spirv!("paint.frag"));
+        let between = &[(vk::ShaderStageFlags::GEOMETRY, &geometry[..])];
+        let mut desc = GraphicsDesc { between, ..GraphicsDesc::new(vertex, fragment) };
+        desc.assembly.topology = vk::PrimitiveTopology::POINT_LIST;
+        let image = rig::target(gpu, RGBA8);
+        rig::draw_from(gpu, &image, desc, &[0_u32], 8 * SIDE);
+        let pixels = gpu.download::<u32>(&image, 0).into_iter().zip(rig::pixels());
+        pixels.filter(|&(pixel, [x, y])| pixel != if x <= y { !0 } else { 0 }).count() as u32
+    };
+    let shaders = [spirv!("dots.geom"), spirv!("dashes.geom"), spirv!("wedges.geom")];
+    let is_offered = features.geometry_shader == vk::TRUE;
+    Reading::exact(shaders.map(|it| if is_offered { wrong_pixels(it) } else { 0 }), [0; 3])
+}
