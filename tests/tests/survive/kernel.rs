@@ -21,6 +21,7 @@ const SYNC_IOC_FILE_INFO: u32 = 0xc038_3e04;
 struct State {
     /// The sizes of buffers, by descriptor and handle.
     buffers: BTreeMap<(c_int, u32), u32>,
+    peak_bytes: u64,
     syncobjs: usize,
     /// Counts the requests that take memory.
     requests: u32,
@@ -30,6 +31,12 @@ struct State {
     calls: u64,
     failing_waits: bool,
     submits: Vec<Submit>,
+}
+
+impl State {
+    fn bytes(&self) -> u64 {
+        self.buffers.values().copied().map(u64::from).sum()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -79,7 +86,11 @@ pub(crate) fn objects() -> usize {
 }
 
 pub(crate) fn bytes() -> u64 {
-    with(|state| state.buffers.values().copied().map(u64::from).sum())
+    with(|state| state.bytes())
+}
+
+pub(crate) fn peak_bytes() -> u64 {
+    with(|state| state.peak_bytes)
 }
 
 fn refusal(state: &mut State, number: u8) -> Option<c_int> {
@@ -123,7 +134,10 @@ unsafe extern "C" fn ioctl(fd: c_int, request: c_ulong, argument: *mut c_void) -
     }
     let result = unsafe { NEXT(fd, request, argument) };
     match (result, number) {
-        (0, CREATE_BO) => with(|state| _ = state.buffers.insert((fd, word(2)), word(0))),
+        (0, CREATE_BO) => with(|state| {
+            state.buffers.insert((fd, word(2)), word(0));
+            state.peak_bytes = state.peak_bytes.max(state.bytes());
+        }),
         (0, SUBMIT) if with(|state| state.submits.len() < 100) => {
             let list = unsafe { argument.cast::<u64>().add(3).read() } as *const u32;
             let buffers =

@@ -9,6 +9,7 @@
 )]
 
 mod access;
+mod amplification;
 mod faults;
 mod frame;
 mod growth;

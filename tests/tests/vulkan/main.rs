@@ -27,6 +27,7 @@ mod resolves;
 mod robustness2;
 mod scene;
 mod shaders;
+mod stages;
 mod texture_words;
 mod transfer;
 mod xvfb;
