@@ -11,7 +11,8 @@ pub(crate) type Id = u32;
 
 const VERSION: u32 = 0x0001_0300;
 const GLSL: Id = 1;
-const EXTENSIONS: [(Capability, &str); 2] = [
+const EXTENSIONS: [(Capability, &str); 3] = [
+    (Capability::ShaderViewportIndexLayerEXT, "SPV_EXT_shader_viewport_index_layer"),
     (Capability::StorageBuffer8BitAccess, "SPV_KHR_8bit_storage"),
     (Capability::DemoteToHelperInvocation, "SPV_EXT_demote_to_helper_invocation"),
 ];

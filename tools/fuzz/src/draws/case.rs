@@ -5,12 +5,16 @@ use std::{array, fmt};
 use ash::vk::{self, ImageAspectFlags as Aspect, PrimitiveTopology as Topology};
 
 use super::format::Format;
+use super::front::Front;
 use super::settings::settings;
 
 /// Slots are the eight colour locations, and then these two.
 pub(super) const DEPTH: usize = 8;
 pub(super) const STENCIL: usize = DEPTH + 1;
 pub(super) const SLOTS: usize = DEPTH + 2;
+
+/// An x from which nothing reaches the frame. Large draws have most of their vertices there.
+pub(super) const FAR: f32 = -256.0;
 
 /// What multisampled attachments start with, since no buffer can be copied to them.
 pub(super) const BACKGROUND: [f32; 4] = [0.8125, 0.1875, 0.5625, 0.3125];
@@ -28,6 +32,7 @@ settings! {
         anisotropy: bool = false,
         size: [i32; 2] = [0; 2],
         samples: usize = 1,
+        layers: u32 = 1,
         linear_tiling: bool = false,
         colors: [Option<vk::Format>; DEPTH] = [None; DEPTH],
         depth_stencil: Option<vk::Format> = None,
@@ -65,13 +70,20 @@ settings! {
 
 #[derive(Clone, PartialEq)]
 pub(super) enum Step {
-    Clear { slot: usize, rect: Rect, value: [f32; 4] },
+    /// Of one layer, or else of all.
+    Clear {
+        slot: usize,
+        rect: Rect,
+        layer: Option<u32>,
+        value: [f32; 4],
+    },
     Draw(Box<Draw>),
 }
 
 #[derive(Clone, Default, PartialEq)]
 pub(super) struct Draw {
     pub shaders: Shaders,
+    pub front: Front,
     pub fixed: Fixed,
     pub blends: [Blend; DEPTH],
     pub state: State,
@@ -109,7 +121,7 @@ pub(super) enum Discard {
 }
 
 settings! {
-    /// What the shaders do. `shaders.rs` says how.
+    /// What the shaders do. `shaders` says how.
     Shaders {
         /// Of an input that moves each instance.
         divisor: Option<u32> = None,
@@ -214,11 +226,16 @@ settings! {
         index_step: u32 = 1,
         descending: bool = false,
         first_vertex: u32 = 0,
+        /// So many vertices that lie [`FAR`] come before the draw's own.
+        lead: usize = 0,
         instances: u32 = 1,
         first_instance: u32 = 0,
         indirect: bool = false,
         /// A push constant that multiplies the colour.
         tint: [f32; 4] = [1.0; 4],
+        /// The vertices that transform feedback's buffer already holds, and has room for.
+        captured: u32 = 0,
+        room: u32 = 100,
     }
 }
 
@@ -259,6 +276,11 @@ impl Rect {
         Self { min: clamp(self.min), max: clamp(self.max) }
     }
 
+    pub(super) fn moved(self, by: [i32; 2]) -> Self {
+        let [min, max] = [self.min, self.max].map(|[x, y]| [x + by[0], y + by[1]]);
+        Self { min, max }
+    }
+
     pub(super) fn pixels(self) -> impl Iterator<Item = [i32; 2]> {
         let row = move |y| (self.min[0]..self.max[0]).map(move |x| [x, y]);
         (self.min[1]..self.max[1]).flat_map(row)
@@ -286,12 +308,23 @@ impl Frame {
         Rect { min: [0; 2], max: self.size }
     }
 
+    /// Of all layers.
     pub(super) fn pixel_count(&self) -> usize {
-        (self.size[0] * self.size[1]) as usize
+        (self.size[0] * self.size[1]) as usize * self.layers as usize
     }
 
-    pub(super) fn pixel_number(&self, [x, y]: [i32; 2]) -> usize {
-        (y * self.size[0] + x) as usize
+    pub(super) fn pixel_number(&self, [x, y]: [i32; 2], layer: u32) -> usize {
+        ((layer as i32 * self.size[1] + y) * self.size[0] + x) as usize
+    }
+
+    /// The numbers of a rectangle's pixels, in one layer or else in all.
+    pub(super) fn pixel_numbers(
+        &self,
+        rect: Rect,
+        layer: Option<u32>,
+    ) -> impl Iterator<Item = usize> {
+        let layers = layer.map_or(0..self.layers, |it| it..it + 1);
+        layers.flat_map(move |layer| rect.pixels().map(move |at| self.pixel_number(at, layer)))
     }
 
     /// Of every aspect that the images have.
@@ -317,6 +350,13 @@ impl Frame {
 }
 
 impl Case {
+    pub(super) fn draws(&self) -> impl Iterator<Item = &Draw> {
+        self.passes.iter().flat_map(|pass| &pass.steps).filter_map(|step| match step {
+            Step::Draw(draw) => Some(&**draw),
+            Step::Clear { .. } => None,
+        })
+    }
+
     /// Whether a slot's image has a single-sampled one beside it.
     pub(super) fn resolves(&self, slot: usize) -> bool {
         let sharing = if slot < DEPTH { slot..slot + 1 } else { DEPTH..SLOTS };
@@ -331,15 +371,6 @@ impl Pass {
 }
 
 impl State {
-    /// The vertices of one primitive.
-    pub(super) fn corners(&self) -> usize {
-        match self.topology {
-            Topology::POINT_LIST => 1,
-            Topology::LINE_LIST | Topology::LINE_STRIP => 2,
-            _ => 3,
-        }
-    }
-
     pub(super) fn viewport(&self, frame: &Frame) -> Rect {
         self.viewport.unwrap_or(frame.rect())
     }
@@ -357,20 +388,33 @@ impl Blend {
 }
 
 impl Draw {
-    /// How far the `nth` of `vertices` lies beyond the first in their buffer. Equal vertices share
-    /// an index.
+    /// The vertices that the command names, with the lead and the restarts.
+    pub(super) fn count(&self) -> usize {
+        self.call.lead + self.vertices.len()
+    }
+
+    pub(super) fn vertex(&self, nth: usize) -> Option<Vertex> {
+        match nth.checked_sub(self.call.lead) {
+            Some(own) => self.vertices[own],
+            None => Some(Vertex { at: [FAR, 0.0], key: nth as u32, ..Vertex::default() }),
+        }
+    }
+
+    /// How far the `nth` vertex lies beyond the first in their buffer. Equal vertices share an index.
     pub(super) fn place(&self, nth: usize) -> u32 {
         if self.call.index_bytes == 0 {
             return nth as u32;
         }
-        let first = self.vertices.iter().position(|it| *it == self.vertices[nth]).unwrap_or(nth);
-        let rank = if self.call.descending { self.vertices.len() - 1 - first } else { first };
+        let mut earlier = self.call.lead..nth;
+        let first = earlier.find(|&it| self.vertex(it) == self.vertex(nth)).unwrap_or(nth);
+        let rank = if self.call.descending { self.count() - 1 - first } else { first };
         rank as u32 * self.call.index_step
     }
 
     /// The pixels by which one element of the per-instance input moves a vertex.
     pub(super) fn shift(element: u32) -> [f32; 2] {
-        [(element * 3 % 7) as f32, -((element * 2 % 5) as f32)]
+        let is_seen = element < 10 || element % 1024 == 1000;
+        [if is_seen { (element * 3 % 7) as f32 } else { FAR }, -((element * 2 % 5) as f32)]
     }
 }
 
@@ -391,14 +435,14 @@ impl fmt::Display for Case {
             list(f, "    slot ", &pass.attachments)?;
             for step in &pass.steps {
                 match step {
-                    Step::Clear { slot, rect, value } => {
-                        writeln!(f, "    clear: slot {slot}, {rect:?}, to {value:?}")?
+                    Step::Clear { slot, rect, layer, value } => {
+                        writeln!(f, "    clear: slot {slot}, {rect:?}, {layer:?}, to {value:?}")?
                     }
                     Step::Draw(draw) => {
-                        let Draw { shaders, fixed, blends, state, stencil, call, vertices } =
+                        let Draw { shaders, front, fixed, blends, state, stencil, call, vertices } =
                             &**draw;
                         writeln!(f, "    draw: {call:?}\n      {shaders:?}")?;
-                        writeln!(f, "      {fixed:?}\n      {state:?}")?;
+                        writeln!(f, "      {front:?}\n      {fixed:?}\n      {state:?}")?;
                         list(f, "      slot ", blends)?;
                         list(f, "      face ", stencil)?;
                         vertices.iter().try_for_each(|vertex| match vertex {

@@ -8,11 +8,12 @@ use super::case::{
     Attachment, Blend, Call, Case, DEPTH, Discard, Draw, Equation, Fixed, Frame, Input, Pass,
     PerSample, Rect, SLOTS, STENCIL, Scope, Shaders, State, Stencil, Step, Vertex,
 };
+use super::front::{Domain, Front, Geometry, Tessellation};
 use super::outcome::Expected;
 use super::reference::{self, Ambiguous};
 use super::run::Offer;
 use super::settings::Settings;
-use super::valid::{make_draw_valid, make_valid};
+use super::valid::{clipping, make_draw_valid, make_valid};
 
 const TILE: i32 = 16;
 /// How often vertices are replaced for their coverage, and for their depth, before some are dropped.
@@ -113,6 +114,7 @@ impl Dice {
                 _ => self.0.i32(8..24),
             }),
             samples: self.pick(&offer.sample_counts),
+            layers: self.maybe(15, |it| it.pick(&[2, 3, 3, 10])).unwrap_or(1),
             linear_tiling: self.percent(15),
             colors: array::from_fn(|slot| self.maybe(if slot < count { 92 } else { 0 }, color)),
             depth_stencil: self
@@ -135,7 +137,12 @@ impl Dice {
             };
             // Tests need defined depths and stencils.
             if slot >= DEPTH && load == Load::DONT_CARE {
-                steps.push(Step::Clear { slot, rect: area, value: self.clear_value(slot) });
+                steps.push(Step::Clear {
+                    slot,
+                    rect: area,
+                    layer: None,
+                    value: self.clear_value(slot),
+                });
             }
             let resolve = frame.samples > 1 && self.percent(40);
             let drops = (slot < DEPTH || is_last) && self.percent(if resolve { 50 } else { 8 });
@@ -147,7 +154,8 @@ impl Dice {
                 let slots = Vec::from_iter((0..frame.color_count()).chain(DEPTH..SLOTS));
                 let slot = self.pick(&slots);
                 let rect = self.maybe(70, |it| it.rect(area)).unwrap_or(area);
-                steps.push(Step::Clear { slot, rect, value: self.clear_value(slot) });
+                let layer = self.maybe(50, |it| it.0.u32(..frame.layers));
+                steps.push(Step::Clear { slot, rect, layer, value: self.clear_value(slot) });
             }
             let draw = self.draw(frame, area, last_draw.as_ref());
             steps.push(Step::Draw(Box::new(last_draw.insert(draw).clone())));
@@ -159,6 +167,9 @@ impl Dice {
     fn draw(&mut self, frame: &Frame, area: Rect, last: Option<&Draw>) -> Draw {
         let mut draw = Draw {
             shaders: self.shaders(),
+            front: self
+                .maybe(if frame.layers > 1 { 80 } else { 45 }, |it| it.front(frame))
+                .unwrap_or_default(),
             fixed: self.fixed(),
             blends: array::from_fn(|_| self.blend(frame)),
             state: self.state(frame),
@@ -166,13 +177,14 @@ impl Dice {
             call: self.call(),
             vertices: Vec::new(),
         };
+        self.suit_front(&mut draw, frame);
         if let Some(last) = last.filter(|last| last.fixed.dynamic && self.percent(75)) {
             let state = match self.0.u8(..4) {
                 0 => last.state,
                 1 => self.pick(&[last.state.plainer(), vec![draw.state]].concat()),
                 _ => draw.state,
             };
-            let same_class = state.corners() == last.state.corners();
+            let same_class = Draw { state, ..last.clone() }.assembly().0 == last.assembly().0;
             let topology = if same_class { state.topology } else { last.state.topology };
             draw = Draw {
                 state: State { topology, ..state },
@@ -181,6 +193,7 @@ impl Dice {
                 ..last.clone()
             };
         }
+        make_draw_valid(&mut draw, frame, &frame.attached());
         // Drawing the same vertices again tries the depth tests on equal values.
         if draw.vertices.is_empty() || self.percent(75) {
             self.fill(&mut draw, frame, area);
@@ -212,6 +225,66 @@ impl Dice {
             writes_mask: self.percent(12),
             early_tests: self.percent(12),
             omits_masked: self.percent(50),
+        }
+    }
+
+    fn front(&mut self, frame: &Frame) -> Front {
+        let tessellation = |it: &mut Self| Tessellation {
+            domain: it.pick(&[Domain::Points, Domain::Isolines, Domain::Triangles, Domain::Quads]),
+            clockwise: it.percent(50),
+            patch_size: it.pick(&[1, 2, 3, 3, 4, 4, 5, 32]),
+            output_vertices: it.pick(&[1, 2, 3, 4, 4, 7, 32]),
+            level: it.maybe(8, |_| 64).unwrap_or(it.pick(&[1, 2, 2, 3, 3, 4, 7])),
+            varies: it.percent(60),
+            crosses: it.percent(40),
+        };
+        let geometry = |it: &mut Self| {
+            let (corners, is_wide) = (it.pick(&[1, 2, 3, 3]), it.percent(12));
+            Geometry {
+                corners,
+                invocations: if is_wide { 32 } else { it.pick(&[1, 1, 2, 3]) },
+                vertices: it.0.u32(corners as u32..=6),
+                spare: if is_wide { 50 } else { it.pick(&[0, 0, 3]) },
+                varies: is_wide || it.percent(50),
+                loops: is_wide || it.percent(40),
+                strip: it.maybe(50, |it| it.0.u32(corners as u32..=4)),
+            }
+        };
+        let modes = [vk::PolygonMode::LINE, vk::PolygonMode::POINT];
+        Front {
+            tessellation: self.maybe(30, tessellation),
+            geometry: self.maybe(50, geometry),
+            captures: self.percent(35),
+            writes_layer: self.percent(if frame.layers > 1 { 80 } else { 3 }),
+            viewports: self.maybe(25, |it| it.pick(&[2, 2, 3, 16])).unwrap_or(1),
+            viewport_step: self.pick(&[[0, 0], [1, 2], [-3, 0]]),
+            reads_ids: self.percent(35),
+            polygon_mode: self.maybe(25, |it| it.pick(&modes)).unwrap_or_default(),
+        }
+    }
+
+    /// Gives a draw what its front stages are best tried with: a size that is cut, or viewports
+    /// that lie apart.
+    fn suit_front(&mut self, Draw { front, call, shaders, state, .. }: &mut Draw, frame: &Frame) {
+        if *front == Front::default() {
+            return;
+        }
+        call.captured = self.pick(&[0, 0, 1, 5]);
+        call.room = self.maybe(40, |it| it.0.u32(1..20)).unwrap_or(300);
+        match self.0.u8(..100) {
+            0..4 => call.lead = self.0.usize(20_000..50_000),
+            4..6 => (call.instances, shaders.divisor) = (self.0.u32(2000..5000), Some(1)),
+            6..30 => call.lead = self.0.usize(..40),
+            _ => {}
+        }
+        if call.lead + call.instances as usize > 1000 {
+            call.room = self.0.u32(20_000..120_000);
+        }
+        state.rasterizer_discard |= front.captures && self.percent(15);
+        if front.viewports > 1 && self.percent(40) {
+            let width = (frame.size[0] / 2).max(1);
+            state.viewport = Some(Rect { min: [0; 2], max: [width, frame.size[1]] });
+            front.viewport_step = [width, 0];
         }
     }
 
@@ -260,7 +333,10 @@ impl Dice {
             [constant, it.pick(&[0.0, 0.0, 0.01, -0.01]), it.pick(&[0.0, 0.0, 1.0, -2.0])]
         };
         State {
-            topology: Topology::from_raw(self.pick(&[0, 1, 2, 3, 3, 3, 4, 4, 5])),
+            topology: match self.percent(15) {
+                true => Topology::from_raw(self.pick(&[6, 7, 8, 9, 9])),
+                false => Topology::from_raw(self.pick(&[0, 1, 2, 3, 3, 3, 4, 4, 5])),
+            },
             restart: self.percent(50),
             viewport: self.maybe(30, |it| it.rect(frame.rect())),
             flip_y: self.percent(20),
@@ -300,12 +376,13 @@ impl Dice {
             first_instance: self.pick(&[0, 0, 1, 4]),
             indirect: self.percent(15),
             tint: self.maybe(60, Self::color).unwrap_or([1.0; 4]),
+            ..Call::default()
         }
     }
 
     fn fill(&mut self, draw: &mut Draw, frame: &Frame, area: Rect) {
         draw.vertices.clear();
-        let corners = draw.state.corners();
+        let (corners, _) = draw.assembly();
         for nth in 0..corners * self.0.usize(1..=3) + self.pick(&[0, 0, 1, 2]) {
             let vertex = match self.0.u8(..20) {
                 0..2 if nth >= corners => None,
@@ -320,7 +397,7 @@ impl Dice {
     fn vertex(&mut self, draw: &Draw, frame: &Frame, area: Rect) -> Vertex {
         let near = draw.state.scissor(area).within(draw.state.viewport(frame));
         let at = [0, 1].map(|axis| {
-            let margin = [2, 0, near.size()[axis] / 2 + 2][draw.state.corners() - 1];
+            let margin = [2, 0, near.size()[axis] / 2 + 2][draw.corners() - 1];
             let (low, high) = (near.min[axis] - margin, near.max[axis] + margin);
             self.0.i32(low * 256..=high * 256) as f32 / 256.0
         });
@@ -341,6 +418,7 @@ impl Dice {
 
     /// Replaces vertices until Vulkan leaves no doubt about the samples that the draw covers.
     fn settle(&mut self, draw: &mut Draw, frame: &Frame, area: Rect) {
+        clipping(draw);
         let mut tries = 0;
         while let Err(Ambiguous { vertex }) = reference::check_coverage(draw, frame, area) {
             tries += 1;
@@ -349,12 +427,9 @@ impl Dice {
                 continue;
             }
             // The fault may be that of an edge between the vertices before.
-            let back = if self.percent(70) { 0 } else { self.0.usize(..draw.state.corners()) };
-            let mut new = self.vertex(draw, frame, area);
-            if draw.state.corners() != 3 {
-                new.w = new.w.abs();
-            }
-            draw.vertices[vertex.saturating_sub(back)] = Some(new);
+            let back = if self.percent(70) { 0 } else { self.0.usize(..draw.assembly().0.min(6)) };
+            draw.vertices[vertex.saturating_sub(back)] = Some(self.vertex(draw, frame, area));
+            clipping(draw);
         }
     }
 }

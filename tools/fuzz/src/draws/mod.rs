@@ -5,6 +5,7 @@
 
 mod case;
 mod format;
+mod front;
 mod generate;
 mod interval;
 mod outcome;
@@ -133,7 +134,7 @@ mod tests {
             let case = failures[0].case.as_ref().unwrap();
             let [pass] = &case.passes[..] else { panic!("{case}") };
             let [Step::Draw(draw)] = &pass.steps[..] else { panic!("{case}") };
-            assert_eq!((draw.state.corners(), draw.vertices.len()), (2, 2), "{case}");
+            assert_eq!((draw.corners(), draw.vertices.len()), (2, draw.assembly().0), "{case}");
         });
     }
 }

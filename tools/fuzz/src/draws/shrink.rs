@@ -86,10 +86,17 @@ impl Candidates<'_> {
             draw
         }
         let count = draw.vertices.len();
-        for run in (1..=draw.state.corners()).rev() {
+        for run in (1..=draw.assembly().0).rev() {
             for start in (0..count).step_by(run) {
                 self.add(|case| _ = find(case, at).vertices.drain(start..count.min(start + run)));
             }
+        }
+        self.plainer(|case| &mut find(case, at).front);
+        if draw.front.tessellation.is_some() {
+            self.plainer(|case| find(case, at).front.tessellation.get_or_insert_default());
+        }
+        if draw.front.geometry.is_some() {
+            self.plainer(|case| find(case, at).front.geometry.get_or_insert_default());
         }
         self.plainer(|case| &mut find(case, at).shaders);
         self.plainer(|case| &mut find(case, at).fixed);

@@ -60,11 +60,11 @@ impl Device<'_> {
 
 /// `None` if it is undefined.
 fn depth(draw: &Draw, fragment: &Fragment, format: &Format) -> Option<Interval> {
-    let [near, far] = draw.state.depth_range.map(Interval::from);
+    let [near, far] = fragment.primitive.state.depth_range.map(Interval::from);
     let depth = fragment.written_depth().unwrap_or_else(|| {
         let depth = fragment.primitive.depth_at(fragment.sample.position);
-        match draw.state.depth_bias.filter(|_| draw.state.corners() == 3) {
-            Some(factors) => depth + bias(factors, fragment, format),
+        match draw.state.depth_bias.zip(fragment.primitive.polygon_slopes) {
+            Some((factors, slopes)) => depth + bias(factors, slopes, format),
             None => depth.clamp(near.hull(far)),
         }
     });
@@ -74,8 +74,8 @@ fn depth(draw: &Draw, fragment: &Fragment, format: &Format) -> Option<Interval> 
     }
 }
 
-fn bias([constant, clamp, slope]: [f32; 3], fragment: &Fragment, format: &Format) -> Interval {
-    let [across, down] = fragment.primitive.depth_slopes().map(f64::abs);
+fn bias([constant, clamp, slope]: [f32; 3], slopes: [f64; 2], format: &Format) -> Interval {
+    let [across, down] = slopes.map(f64::abs);
     let steepest = Interval { low: across.max(down), high: across.hypot(down) };
     let unit = match format.is_float() {
         // It follows the exponent of the primitive's greatest depth, which clipping changes.

@@ -1,4 +1,4 @@
-//! What the fragment shader of `shaders.rs` computes, and the coverage that it leaves.
+//! What the fragment shader of `shaders` computes, and the coverage that it leaves.
 
 use std::array;
 

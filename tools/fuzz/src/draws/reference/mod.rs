@@ -6,6 +6,7 @@
 mod blend;
 mod depth_stencil;
 mod fragment;
+mod front;
 mod raster;
 
 use std::array;
@@ -48,12 +49,14 @@ pub(super) fn expect(case: &Case) -> Result<Expected, ((usize, usize), Ambiguous
         }),
         marks: vec![Interval::ZERO; frame.pixel_count()],
         counts: Vec::new(),
+        captures: Vec::new(),
     };
     let mut device = Device { frame, attached: frame.attached(), expected, passed: 0 };
     for (nth, pass) in case.passes.iter().enumerate() {
         device.pass(pass).map_err(|(step, ambiguous)| ((nth, step), ambiguous))?;
     }
-    Ok(device.expected)
+    let captures = case.draws().filter(|draw| draw.front.captures).map(front::capture).collect();
+    Ok(Expected { captures, ..device.expected })
 }
 
 /// The part of [`expect`]'s refusals that needs no attachments.
@@ -81,15 +84,19 @@ impl Device<'_> {
         let area = pass.area(self.frame);
         for (slot, attachment) in pass.attachments.iter().enumerate() {
             match attachment.load {
-                vk::AttachmentLoadOp::CLEAR => self.fill(slot, area, Some(attachment.clear)),
-                vk::AttachmentLoadOp::DONT_CARE => self.fill(slot, area, None),
+                vk::AttachmentLoadOp::CLEAR => {
+                    self.fill(slot, (area, None), Some(attachment.clear))
+                }
+                vk::AttachmentLoadOp::DONT_CARE => self.fill(slot, (area, None), None),
                 _ => {}
             }
         }
         self.passed = 0;
         for (nth, step) in pass.steps.iter().enumerate() {
             match step {
-                Step::Clear { slot, rect, value } => self.fill(*slot, *rect, Some(*value)),
+                &Step::Clear { slot, rect, layer, value } => {
+                    self.fill(slot, (rect, layer), Some(value))
+                }
                 Step::Draw(draw) => self.draw(draw, area).map_err(|it| (nth, it))?,
             }
         }
@@ -99,18 +106,18 @@ impl Device<'_> {
                 self.resolve(slot, area);
             }
             if pass.attachments[slot].store == vk::AttachmentStoreOp::DONT_CARE {
-                self.fill(slot, area, None);
+                self.fill(slot, (area, None), None);
             }
         }
         Ok(())
     }
 
     /// Clears, or makes undefined.
-    fn fill(&mut self, slot: usize, rect: Rect, value: Option<[f32; 4]>) {
+    fn fill(&mut self, slot: usize, (rect, layer): (Rect, Option<u32>), value: Option<[f32; 4]>) {
         let Some(format) = &self.attached[slot] else { return };
         let codes = value.map_or([Interval::UNDEFINED; 4], |value| cleared(format, value));
         let samples = self.frame.samples;
-        for pixel in rect.pixels().map(|at| self.frame.pixel_number(at)) {
+        for pixel in self.frame.pixel_numbers(rect, layer) {
             self.expected.images[slot][pixel * samples..][..samples].fill(codes);
         }
     }
@@ -118,7 +125,7 @@ impl Device<'_> {
     fn resolve(&mut self, slot: usize, area: Rect) {
         let Some(format) = &self.attached[slot] else { return };
         let count = self.frame.samples;
-        for pixel in area.pixels().map(|at| self.frame.pixel_number(at)) {
+        for pixel in self.frame.pixel_numbers(area, None) {
             let samples = &self.expected.images[slot][pixel * count..][..count];
             let resolved = &mut self.expected.resolved[slot][pixel];
             *resolved = samples[0];
@@ -151,8 +158,9 @@ impl Device<'_> {
         let fragment = Fragment::new(draw, primitive, sample);
         let (early, kept) = (draw.shaders.early_tests, fragment.is_kept());
         let in_mask = draw.fixed.sample_mask >> sample.index & 1 == 1;
-        let pixel = self.frame.pixel_number(sample.pixel);
-        let at = pixel * self.frame.samples + sample.index;
+        let [pixel, in_layer] =
+            [0, primitive.layer].map(|it| self.frame.pixel_number(sample.pixel, it));
+        let at = in_layer * self.frame.samples + sample.index;
         let passes = in_mask && (kept || early) && self.test(draw, &fragment, at)?;
         if fragment.stores() {
             // A device may or may not shade what the pipeline's mask has left no sample of.

@@ -1,16 +1,17 @@
-//! Assembles, clips and rasterizes primitives.
+//! Clips and rasterizes primitives.
 //!
 //! A primitive is an intersection of half-planes in window coordinates, its clip planes among
 //! them, so nothing is cut up. Lines are rectangles, which Vulkan allows even where it does not
-//! demand them.
+//! demand them. An unfilled triangle is its edges or its corners, in the order of its vertices.
 
 use std::array;
 use std::ops::Range;
 
-use ash::vk::{self, PrimitiveTopology as Topology};
+use ash::vk;
 
+use super::front::{self, Made, Wanted};
 use super::{Ambiguous, Color};
-use crate::draws::case::{Draw, Frame, Input, Rect, Vertex};
+use crate::draws::case::{Draw, FAR, Frame, Input, Rect, State, Vertex};
 use crate::draws::format::SINGLE;
 use crate::draws::interval::Interval;
 
@@ -20,6 +21,9 @@ const SNAP: f64 = 0.003;
 const DRIFT: f64 = 1.0 / 16384.0;
 /// The roundings that one interpolation may take.
 const ROUNDINGS: f64 = 8.0;
+
+/// Twice the area under which the facing and the slope of an unfilled triangle are in doubt.
+const SLIVER: f64 = 4.0;
 
 type Point = [f64; 2];
 
@@ -64,8 +68,15 @@ impl Plane {
     }
 }
 
+#[derive(Clone)]
 pub(super) struct Primitive {
     pub last_vertex: usize,
+    pub layer: u32,
+    /// The draw's, with its own viewport and scissor.
+    pub state: State,
+    /// Of the depth of the triangle that it is, or is part of.
+    pub polygon_slopes: Option<[f64; 2]>,
+    corners: usize,
     pub provoking: Vertex,
     pub front: bool,
     /// A point or a line repeats its last.
@@ -87,59 +98,51 @@ pub(super) fn primitives(
     area: Rect,
 ) -> Result<Vec<Primitive>, Ambiguous> {
     let mut all = Vec::new();
-    let assembled = if draw.state.rasterizer_discard { Vec::new() } else { assemble(draw) };
-    for instance in 0..draw.call.instances {
-        for &(places, provoking) in &assembled {
-            let last_vertex = places.into_iter().fold(0, usize::max);
-            let [a, b, c, provoking] =
-                [places[0], places[1], places[2], provoking].map(|nth| shade(draw, nth, instance));
-            let mut primitive = Primitive::new([a, b, c], provoking, last_vertex);
+    if draw.state.rasterizer_discard {
+        return Ok(all);
+    }
+    for made in front::primitives(draw, Wanted::Visible) {
+        let everywhere = |holds: fn(&Vertex) -> bool| made.vertices.iter().all(holds);
+        if everywhere(|it| it.at[0] < FAR / 2.0)
+            || draw.shaders.cull_distance && everywhere(|it| it.cull < 0.0)
+        {
+            continue;
+        }
+        let whole = Primitive::new(draw, &made, frame, area);
+        let ambiguous = || Ambiguous { vertex: made.last_vertex };
+        let is_filled = whole.corners == draw.corners();
+        let parts =
+            if is_filled { vec![whole] } else { whole.outline(draw).ok_or_else(ambiguous)? };
+        for mut primitive in parts {
             let Some(edges) = primitive.set_up(draw) else { continue };
-            primitive.cover(edges, draw, frame, area).ok_or(Ambiguous { vertex: last_vertex })?;
+            primitive.cover(edges, draw, frame, area).ok_or_else(ambiguous)?;
             all.push(primitive);
         }
     }
     Ok(all)
 }
 
-/// The places of each primitive's vertices, and of the one that provokes.
-fn assemble(draw: &Draw) -> Vec<([usize; 3], usize)> {
-    let (mut all, mut start) = (Vec::new(), 0);
-    for run in draw.vertices.split(Option::is_none) {
-        let primitives = (0..).map(|i| match draw.state.topology {
-            Topology::POINT_LIST => ([i; 3], i),
-            Topology::LINE_LIST => ([2 * i, 2 * i + 1, 2 * i + 1], 2 * i + 1),
-            Topology::LINE_STRIP => ([i, i + 1, i + 1], i + 1),
-            Topology::TRIANGLE_LIST => ([3 * i, 3 * i + 1, 3 * i + 2], 3 * i + 2),
-            Topology::TRIANGLE_STRIP => ([i, i + 1 + i % 2, i + 2 - i % 2], i + 2),
-            _ => ([i + 1, i + 2, 0], i + 2),
-        });
-        for (places, last) in primitives.take_while(|&(_, last)| last < run.len()) {
-            let provoking = if draw.fixed.provoking_last { last } else { places[0] };
-            all.push((places.map(|place| start + place), start + provoking));
-        }
-        start += run.len() + 1;
-    }
-    all
-}
-
-/// What the vertex shader of `shaders.rs` makes of a vertex.
-fn shade(draw: &Draw, nth: usize, instance: u32) -> Vertex {
-    let (mut vertex, call) = (draw.vertices[nth].expect("runs have no restarts"), &draw.call);
-    if let Some(divisor) = draw.shaders.divisor {
-        let shift = Draw::shift(call.first_instance + instance / divisor);
-        vertex.at = [0, 1].map(|axis| vertex.at[axis] + shift[axis]);
-    }
-    if draw.shaders.reads_indices {
-        vertex.key += call.first_vertex + draw.place(nth) + 5 * (call.first_instance + instance);
-    }
-    vertex
-}
-
 impl Primitive {
-    fn new(vertices: [Vertex; 3], provoking: Vertex, last_vertex: usize) -> Self {
+    fn new(draw: &Draw, made: &Made, frame: &Frame, area: Rect) -> Self {
+        let (front, corners) = (&draw.front, made.vertices.len());
+        let layer = if front.writes_layer { made.route % frame.layers } else { 0 };
+        let viewport = made.route % front.viewports;
+        let mut provoking = made.vertices[if draw.fixed.provoking_last { corners - 1 } else { 0 }];
+        if front.reads_ids {
+            provoking.key += made.id + 3 * layer + 5 * viewport;
+        }
+        let state = front.view(&draw.state, viewport, frame, area);
+        let [from, to] = [draw.state.viewport(frame), state.viewport(frame)].map(|it| it.min);
+        let vertices = array::from_fn(|nth| {
+            let vertex = made.vertices[nth.min(corners - 1)];
+            Vertex { at: [0, 1].map(|i| vertex.at[i] + (to[i] - from[i]) as f32), ..vertex }
+        });
         Self {
-            last_vertex,
+            last_vertex: made.last_vertex,
+            layer,
+            state,
+            polygon_slopes: None,
+            corners,
             provoking,
             front: true,
             vertices,
@@ -151,8 +154,25 @@ impl Primitive {
         }
     }
 
+    /// The lines or points of an unfilled triangle. `None` if there is doubt about them.
+    fn outline(mut self, draw: &Draw) -> Option<Vec<Self>> {
+        (self.doubled_area().abs() > SLIVER).then_some(())?;
+        let count = self.set_up(draw).map_or(0, |_| 3);
+        let part = |nth: usize| {
+            let (corners, start) = (draw.corners(), self.vertices[nth]);
+            let end = self.vertices[(nth + corners - 1) % 3];
+            Self { corners, vertices: [start, end, end], ..self.clone() }
+        };
+        Some((0..count).map(part).collect())
+    }
+
     fn points(&self) -> [Point; 3] {
         self.vertices.map(|vertex| vertex.at.map(f64::from))
+    }
+
+    fn doubled_area(&self) -> f64 {
+        let [p, q, r] = self.points();
+        (q[0] - p[0]) * (r[1] - p[1]) - (r[0] - p[0]) * (q[1] - p[1])
     }
 
     /// Interpolates without perspective. It is exact if all vertices agree.
@@ -165,10 +185,10 @@ impl Primitive {
 
     /// Finds the facing and the planes, and gives the edges. `None` if it is culled.
     fn set_up(&mut self, draw: &Draw) -> Option<Vec<Plane>> {
-        let (state, [p, q, r]) = (&draw.state, self.points());
+        let (state, [p, q, r]) = (self.state, self.points());
         let mut slopes = [[0.0; 2]; 2];
         let mut edges = Vec::new();
-        match state.corners() {
+        match self.corners {
             1 => {
                 let half = f64::from(self.vertices[0].point_size) / 2.0;
                 edges.extend([[1.0, 0.0], [0.0, 1.0]].map(|it| Plane::band(p, it, half)).concat());
@@ -182,7 +202,7 @@ impl Primitive {
                 slopes[0] = [x / length, y / length];
             }
             _ => {
-                let area = (q[0] - p[0]) * (r[1] - p[1]) - (r[0] - p[0]) * (q[1] - p[1]);
+                let area = self.doubled_area();
                 let w: f32 = self.vertices.iter().map(|vertex| vertex.w).product();
                 let counter_clockwise = area * f64::from(w) < 0.0;
                 self.front = counter_clockwise == (state.front_face != vk::FrontFace::CLOCKWISE);
@@ -197,7 +217,7 @@ impl Primitive {
         let [b, c] = slopes.map(|slopes| Plane::through(p, 0.0, slopes));
         let a = Plane::through(p, 1.0, [0, 1].map(|axis| -slopes[0][axis] - slopes[1][axis]));
         self.weights = [a, b, c];
-        if state.corners() == 3 {
+        if self.corners == 3 {
             // A point is in front of the eye where each weight has the sign of its vertex's w.
             edges.extend(self.weights.iter().zip(&self.vertices).map(|(weight, vertex)| {
                 let sign = f64::from(vertex.w.signum());
@@ -206,9 +226,6 @@ impl Primitive {
                     constant: weight.constant * sign,
                 }
             }));
-        }
-        if draw.shaders.cull_distance && self.vertices.iter().all(|vertex| vertex.cull < 0.0) {
-            return None;
         }
         for nth in 0..draw.shaders.clip_distances {
             edges.push(self.plane(|vertex| (vertex.clip[nth] / vertex.w).into()));
@@ -219,6 +236,9 @@ impl Primitive {
         }
         let [near, far] = state.depth_range;
         self.depth = self.plane(|vertex| (near + vertex.z * (far - near)).into());
+        if self.corners == 3 {
+            self.polygon_slopes = Some(self.depth.slopes);
+        }
         self.inverse_w = self.plane(|vertex| vertex.w.recip().into());
         self.color = [false, true].map(|perspective| {
             let divisor = |vertex: &Vertex| if perspective { vertex.w } else { 1.0 };
@@ -229,7 +249,7 @@ impl Primitive {
 
     /// Finds the covered samples. `None` if there is doubt about any.
     fn cover(&mut self, edges: Vec<Plane>, draw: &Draw, frame: &Frame, area: Rect) -> Option<()> {
-        let (viewport, scissor) = (draw.state.viewport(frame), draw.state.scissor(area));
+        let (viewport, scissor) = (self.state.viewport(frame), self.state.scissor(area));
         let inset = |point: Point| {
             let sides = [0, 1].map(|axis| {
                 let [min, max] = [viewport.min[axis], viewport.max[axis]].map(f64::from);
@@ -239,7 +259,7 @@ impl Primitive {
         };
         // The sides of the view volume spare points, as the device reports, and give a wide line
         // ends that depend on how it was clipped.
-        let bounds = match draw.state.corners() {
+        let bounds = match self.corners {
             3 => scissor.within(viewport),
             2 if self.points().iter().any(|&point| inset(point) < SNAP) => return None,
             _ => scissor,
@@ -291,10 +311,6 @@ impl Primitive {
             0.0 => depth,
             slope => depth.widen(slope * DRIFT + self.error(at, 0.0, |it| it.z.abs().max(1.0))),
         }
-    }
-
-    pub(super) fn depth_slopes(&self) -> [f64; 2] {
-        self.depth.slopes
     }
 
     pub(super) fn inverse_w_at(&self, at: Point) -> Interval {

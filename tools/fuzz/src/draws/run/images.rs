@@ -35,12 +35,12 @@ pub(super) fn readers(gpu: &Gpu) -> [Pipeline; 3] {
             let source = format!(
                 "#version 450
                 layout(local_size_x = 4) in;
-                layout(binding = 0) uniform {prefix}sampler2DMS image;
+                layout(binding = 0) uniform {prefix}sampler2DMSArray image;
                 layout(binding = 1) writeonly buffer Samples {{ {prefix}vec4 samples[]; }};
                 void main() {{
                     uvec3 id = gl_GlobalInvocationID;
-                    samples[id.y * gl_NumWorkGroups.x * 4 + id.x] =
-                        texelFetch(image, ivec2(gl_WorkGroupID.xy), int(gl_LocalInvocationID.x));
+                    samples[(id.z * gl_NumWorkGroups.y + id.y) * gl_NumWorkGroups.x * 4 + id.x] =
+                        texelFetch(image, ivec3(gl_WorkGroupID), int(gl_LocalInvocationID.x));
                 }}"
             );
             shader::glsl("comp", &source)
@@ -94,6 +94,11 @@ impl<'a> Images<'a> {
         let desc = ImageDesc {
             samples: vk::SampleCountFlags::from_raw(samples as u32),
             tiling: vk::ImageTiling::from_raw((frame.linear_tiling && slot < DEPTH).into()),
+            layers: frame.layers,
+            view_type: match frame.layers {
+                1 => vk::ImageViewType::TYPE_2D,
+                _ => vk::ImageViewType::TYPE_2D_ARRAY,
+            },
             usage: attachment | reading | Usage::TRANSFER_DST,
             ..ImageDesc::plain(name.expect("the slot has a format"), width, height)
         };
@@ -162,7 +167,7 @@ impl<'a> Images<'a> {
                 continue;
             }
             let view = vk::ImageViewCreateInfo::default().image(image.raw);
-            let view = view.view_type(image.desc.view_type).format(image.desc.format);
+            let view = view.view_type(vk::ImageViewType::TYPE_2D_ARRAY).format(image.desc.format);
             let view = gpu.view(&view.subresource_range(plane.range()));
             let texture = Resource::Texture(view, gpu.sampler(&Default::default()));
             let reader = match plane.format.numeric {
@@ -172,7 +177,7 @@ impl<'a> Images<'a> {
             };
             let bindings = gpu.bindings(&[texture, Resource::Storage(buffer)]);
             commands.bind(&Pipeline { bindings, ..reader });
-            commands.dispatch([width, height, 1]);
+            commands.dispatch([width, height, self.frame.layers]);
         }
     }
 

@@ -2,6 +2,7 @@
 
 #![allow(clippy::undocumented_unsafe_blocks, reason = "all are Vulkan calls, as in `embla-tests`")]
 
+mod capture;
 mod images;
 mod pipeline;
 mod record;
@@ -16,6 +17,7 @@ use ash::vk::{self, FormatFeatureFlags as Feature, ImageAspectFlags as Aspect};
 use ash::{ext, khr};
 use embla_tests::{Config, Driver, Gpu, ImageDesc, Pipeline, Resource};
 
+use self::capture::Captures;
 use self::images::Images;
 use self::record::Recorder;
 use super::case::Case;
@@ -28,8 +30,11 @@ const EXTENSIONS: &[&CStr] = &[
     ext::extended_dynamic_state::NAME,
     ext::extended_dynamic_state2::NAME,
     ext::index_type_uint8::NAME,
+    ext::primitive_topology_list_restart::NAME,
     ext::provoking_vertex::NAME,
     ext::shader_demote_to_helper_invocation::NAME,
+    ext::shader_viewport_index_layer::NAME,
+    ext::transform_feedback::NAME,
     ext::vertex_attribute_divisor::NAME,
     khr::dynamic_rendering::NAME,
 ];
@@ -132,16 +137,23 @@ impl Device {
         let mut c = vk::PhysicalDeviceExtendedDynamicState2FeaturesEXT::default()
             .extended_dynamic_state2(true);
         let mut d = vk::PhysicalDeviceIndexTypeUint8FeaturesEXT::default().index_type_uint8(true);
-        let mut e =
-            vk::PhysicalDeviceProvokingVertexFeaturesEXT::default().provoking_vertex_last(true);
+        let mut e = vk::PhysicalDeviceProvokingVertexFeaturesEXT::default()
+            .provoking_vertex_last(true)
+            .transform_feedback_preserves_provoking_vertex(true);
         let mut f = vk::PhysicalDeviceShaderDemoteToHelperInvocationFeatures::default()
             .shader_demote_to_helper_invocation(true);
         let mut g = vk::PhysicalDeviceVertexAttributeDivisorFeaturesEXT::default()
             .vertex_attribute_instance_rate_divisor(true);
         let mut h = vk::PhysicalDeviceDynamicRenderingFeatures::default().dynamic_rendering(true);
+        let mut i =
+            vk::PhysicalDeviceTransformFeedbackFeaturesEXT::default().transform_feedback(true);
+        let mut j = vk::PhysicalDevicePrimitiveTopologyListRestartFeaturesEXT::default()
+            .primitive_topology_list_restart(true)
+            .primitive_topology_patch_list_restart(true);
         let gpu = Gpu::with_features(config, |info| {
             let info = info.push_next(&mut a).push_next(&mut b).push_next(&mut c).push_next(&mut d);
-            info.push_next(&mut e).push_next(&mut f).push_next(&mut g).push_next(&mut h)
+            let info = info.push_next(&mut e).push_next(&mut f).push_next(&mut g).push_next(&mut h);
+            info.push_next(&mut i).push_next(&mut j)
         });
         Self {
             rendering: khr::dynamic_rendering::Device::new(&gpu.instance, &gpu.device),
@@ -156,7 +168,7 @@ impl Device {
     fn run(&self, case: &Case) -> Found {
         let gpu = &self.gpu;
         gpu.scoped(|| {
-            let images = Images::new(gpu, case);
+            let (images, mut captures) = (Images::new(gpu, case), Captures::new(gpu, case));
             let marks = gpu.storage_buffer(&[0_u32; MARKS_SIDE * MARKS_SIDE]);
             let bindings = gpu.bindings(&[self.texture, Resource::Storage(marks)]);
             let queries = case.passes.iter().filter(|pass| pass.scope.occlusion_query).count();
@@ -166,7 +178,8 @@ impl Device {
             gpu.run(|commands| {
                 unsafe { gpu.device.cmd_reset_query_pool(commands.raw, pool, 0, info.query_count) };
                 images.prepare(commands);
-                Recorder::new(self, commands, bindings, &case.frame).passes(
+                captures.prepare(commands);
+                Recorder::new(self, commands, bindings, &case.frame, &mut captures).passes(
                     &case.passes,
                     &images,
                     pool,
@@ -176,6 +189,7 @@ impl Device {
             let (mut found, marks) = (images.found(), marks.read::<u32>());
             let mark = |[x, y]: [i32; 2]| f64::from(marks[y as usize * MARKS_SIDE + x as usize]);
             found.marks = case.frame.rect().pixels().map(mark).collect();
+            found.captures = captures.found();
             if queries > 0 {
                 found.counts.resize(queries, 0);
                 let flags = vk::QueryResultFlags::TYPE_64 | vk::QueryResultFlags::WAIT;

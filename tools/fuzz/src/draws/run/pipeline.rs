@@ -5,6 +5,7 @@ use embla_tests::Gpu;
 
 use super::vertices;
 use crate::draws::case::{Blend, DEPTH, Draw, Frame, PerSample, Rect, STENCIL, State, Stencil};
+use crate::draws::front::Front;
 use crate::draws::shaders;
 
 /// All of [`State`] and [`Stencil`].
@@ -38,9 +39,20 @@ pub(super) fn viewport(state: &State, frame: &Frame) -> vk::Viewport {
     vk::Viewport { x, y, width, height, min_depth, max_depth }
 }
 
+/// All viewports and scissors.
+pub(super) fn views(
+    front: &Front,
+    state: &State,
+    frame: &Frame,
+    area: Rect,
+) -> (Vec<vk::Viewport>, Vec<vk::Rect2D>) {
+    let states = (0..front.viewports).map(|nth| front.view(state, nth, frame, area));
+    states.map(|it| (viewport(&it, frame), vk::Rect2D::from(it.scissor(area)))).unzip()
+}
+
 /// Whether the dynamic pipeline of one draw serves another.
 pub(super) fn is_shared(a: &Draw, b: &Draw) -> bool {
-    let key = |draw: &Draw| (draw.shaders, draw.fixed, draw.blends, draw.state.corners());
+    let key = |draw: &Draw| (draw.shaders, draw.front, draw.fixed, draw.blends, draw.assembly().0);
     a.fixed.dynamic && key(a) == key(b)
 }
 
@@ -57,7 +69,8 @@ pub(super) fn create(
         true => (State { topology: draw.state.topology, ..State::default() }, Default::default()),
         false => (draw.state, draw.stencil),
     };
-    let mut stages = vec![gpu.stage(Stage::VERTEX, &shaders::vertex(draw))];
+    let stages = shaders::before_rasterizer(draw, frame);
+    let mut stages = Vec::from_iter(stages.iter().map(|(stage, spirv)| gpu.stage(*stage, spirv)));
     if !shaders.no_fragment_shader {
         stages.push(gpu.stage(Stage::FRAGMENT, &shaders::fragment(draw, &attached)));
     }
@@ -78,13 +91,16 @@ pub(super) fn create(
     let assembly = vk::PipelineInputAssemblyStateCreateInfo::default()
         .topology(state.topology)
         .primitive_restart_enable(state.restart);
-    let (viewports, scissors) = ([viewport(&state, frame)], [state.scissor(area).into()]);
+    let patches = vk::PipelineTessellationStateCreateInfo::default()
+        .patch_control_points(draw.assembly().0 as u32);
+    let (viewports, scissors) = views(&draw.front, &state, frame, area);
     let viewport =
         vk::PipelineViewportStateCreateInfo::default().viewports(&viewports).scissors(&scissors);
 
     let mut provoking = vk::PipelineRasterizationProvokingVertexStateCreateInfoEXT::default()
         .provoking_vertex_mode(vk::ProvokingVertexModeEXT::from_raw(fixed.provoking_last.into()));
-    let raster = raster(&state).depth_clamp_enable(fixed.depth_clamp).push_next(&mut provoking);
+    let raster = raster(&state).polygon_mode(draw.front.polygon_mode);
+    let raster = raster.depth_clamp_enable(fixed.depth_clamp).push_next(&mut provoking);
     let sample_mask = [fixed.sample_mask];
     let multisample = vk::PipelineMultisampleStateCreateInfo::default()
         .rasterization_samples(vk::SampleCountFlags::from_raw(frame.samples as u32))
@@ -124,6 +140,7 @@ pub(super) fn create(
         .stages(&stages)
         .vertex_input_state(&input)
         .input_assembly_state(&assembly)
+        .tessellation_state(&patches)
         .viewport_state(&viewport)
         .rasterization_state(&raster)
         .multisample_state(&multisample)

@@ -5,28 +5,31 @@ use std::array;
 use ash::vk::{self, RenderingFlags as Flags};
 use embla_tests::{Access, Bindings, Commands, Pipeline};
 
+use super::capture::Captures;
 use super::images::{Images, clear_value};
 use super::{Device, pipeline, vertices};
 use crate::draws::case::{DEPTH, Draw, Formats, Frame, Pass, Rect, SLOTS, STENCIL, Step};
 
-pub(super) struct Recorder<'a> {
+pub(super) struct Recorder<'a, 'gpu> {
     device: &'a Device,
     commands: &'a Commands<'a>,
     bindings: Bindings,
     frame: &'a Frame,
     attached: Formats,
+    captures: &'a mut Captures<'gpu>,
     /// With its render area.
     last: Option<(&'a Draw, Rect)>,
 }
 
-impl<'a> Recorder<'a> {
+impl<'a, 'gpu> Recorder<'a, 'gpu> {
     pub(super) fn new(
         device: &'a Device,
         commands: &'a Commands<'a>,
         bindings: Bindings,
         frame: &'a Frame,
+        captures: &'a mut Captures<'gpu>,
     ) -> Self {
-        Self { device, commands, bindings, frame, attached: frame.attached(), last: None }
+        Self { device, commands, bindings, frame, attached: frame.attached(), captures, last: None }
     }
 
     pub(super) fn passes(&mut self, passes: &'a [Pass], images: &Images, pool: vk::QueryPool) {
@@ -48,7 +51,9 @@ impl<'a> Recorder<'a> {
                     self.begin(pass, images, Flags::RESUMING);
                 }
                 match step {
-                    Step::Clear { slot, rect, value } => self.clear(*slot, *rect, *value),
+                    &Step::Clear { slot, rect, layer, value } => {
+                        self.clear(slot, rect, layer, value)
+                    }
                     Step::Draw(draw) => self.draw(draw, pass.area(self.frame)),
                 }
             }
@@ -80,21 +85,22 @@ impl<'a> Recorder<'a> {
         let info = vk::RenderingInfo::default()
             .flags(flags)
             .render_area(pass.area(self.frame).into())
-            .layer_count(1)
+            .layer_count(self.frame.layers)
             .color_attachments(&attachments[..self.frame.color_count()])
             .depth_attachment(&attachments[DEPTH])
             .stencil_attachment(&attachments[STENCIL]);
         unsafe { self.device.rendering.cmd_begin_rendering(self.commands.raw, &info) };
     }
 
-    fn clear(&self, slot: usize, rect: Rect, value: [f32; 4]) {
+    fn clear(&self, slot: usize, rect: Rect, layer: Option<u32>, value: [f32; 4]) {
         let format = self.attached[slot].expect("the slot is in use");
         let attachment = [vk::ClearAttachment {
             aspect_mask: format.aspect,
             color_attachment: slot as u32,
             clear_value: clear_value(&format, value),
         }];
-        let rect = [vk::ClearRect::default().rect(rect.into()).layer_count(1)];
+        let (base_array_layer, layer_count) = layer.map_or((0, self.frame.layers), |it| (it, 1));
+        let rect = [vk::ClearRect { rect: rect.into(), base_array_layer, layer_count }];
         unsafe {
             self.commands.device.cmd_clear_attachments(self.commands.raw, &attachment, &rect)
         };
@@ -111,14 +117,20 @@ impl<'a> Recorder<'a> {
             bound.raw = pipeline::create(&self.device.gpu, bindings.layout, draw, self.frame, area);
             self.commands.bind(&bound);
         }
-        if last.is_none_or(|(last, _)| last.call.tint != draw.call.tint) {
-            self.commands.push(&bound, &draw.call.tint);
+        let constants = |draw: &Draw| {
+            let viewport = pipeline::viewport(&draw.state, self.frame);
+            [draw.call.tint, [2.0 / viewport.width, 2.0 / viewport.height, 0.0, 0.0]]
+        };
+        if last.is_none_or(|(last, _)| constants(last) != constants(draw)) {
+            self.commands.push(&bound, &constants(draw));
         }
         if draw.fixed.dynamic {
             self.set_state(draw, area, last.filter(|(last, _)| last.fixed.dynamic));
         }
         let viewport = pipeline::viewport(&draw.state, self.frame);
-        vertices::draw(&self.device.gpu, self.commands, draw, &viewport);
+        let (gpu, commands) = (&self.device.gpu, self.commands);
+        let call = || vertices::draw(gpu, commands, draw, &viewport);
+        if draw.front.captures { self.captures.around(commands, &draw.call, call) } else { call() }
     }
 
     fn set_state(&self, draw: &Draw, area: Rect, last: Option<(&Draw, Rect)>) {
@@ -134,12 +146,13 @@ impl<'a> Recorder<'a> {
                 }
             };
         }
-        if last.is_none_or(|(last, area_then)| last.state.scissor(area_then) != state.scissor(area))
-        {
-            unsafe { core.cmd_set_scissor(raw, 0, &[state.scissor(area).into()]) };
+        let views = |draw: &Draw, area| pipeline::views(&draw.front, &draw.state, self.frame, area);
+        let (viewports, scissors) = views(draw, area);
+        if last.is_none_or(|(last, area_then)| views(last, area_then).1 != scissors) {
+            unsafe { core.cmd_set_scissor(raw, 0, &scissors) };
         }
-        let viewport = [pipeline::viewport(state, self.frame)];
-        set!(state.viewport, state.flip_y, state.depth_range => core.cmd_set_viewport(raw, 0, &viewport));
+        set!(state.viewport, state.flip_y, state.depth_range, front.viewports, front.viewport_step =>
+            core.cmd_set_viewport(raw, 0, &viewports));
         set!(state.topology => dynamic.cmd_set_primitive_topology(raw, state.topology));
         set!(state.restart => dynamic2.cmd_set_primitive_restart_enable(raw, state.restart));
         let discard = state.rasterizer_discard;

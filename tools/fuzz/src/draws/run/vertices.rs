@@ -50,12 +50,12 @@ pub(super) fn input(
 pub(super) fn draw(gpu: &Gpu, commands: &Commands<'_>, draw: &Draw, viewport: &vk::Viewport) {
     let (device, raw, call) = (commands.device, commands.raw, &draw.call);
     let scale = [2.0 / viewport.width, 2.0 / viewport.height];
-    let places: Vec<_> = (0..draw.vertices.len()).map(|nth| draw.place(nth)).collect();
+    let places: Vec<_> = (0..draw.count()).map(|nth| draw.place(nth)).collect();
     // Whatever no index names is a NaN.
     let records = call.first_vertex + places.iter().max().unwrap_or(&0) + 1;
     let mut records = vec![[!0; _]; records as usize];
-    for (vertex, place) in draw.vertices.iter().zip(&places) {
-        if let Some(vertex) = vertex {
+    for (nth, place) in places.iter().enumerate() {
+        if let Some(vertex) = &draw.vertex(nth) {
             records[(call.first_vertex + place) as usize] =
                 record(vertex, [viewport.x, viewport.y], scale);
         }
@@ -110,8 +110,8 @@ fn record(vertex: &Vertex, origin: [f32; 2], scale: [f32; 2]) -> Record {
 fn indices<'gpu>(gpu: &'gpu Gpu, draw: &Draw, places: &[u32]) -> Buffer<'gpu> {
     let size = draw.call.index_bytes as usize;
     let mut bytes = vec![0x77; draw.call.first_index as usize * size];
-    for (vertex, place) in draw.vertices.iter().zip(places) {
-        let index = vertex.map_or(!0, |_| draw.call.least_index + place);
+    for (nth, place) in places.iter().enumerate() {
+        let index = draw.vertex(nth).map_or(!0, |_| draw.call.least_index + place);
         bytes.extend(&index.to_le_bytes()[..size]);
     }
     gpu.index_buffer(&bytes)

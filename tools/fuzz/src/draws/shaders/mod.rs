@@ -3,6 +3,8 @@
 //! Each fragment has a colour, which is interpolated, and a *key*, which is an exact integer. The
 //! key decides all that must not be in doubt: discards, masks, depths and integer outputs.
 
+mod front;
+
 use std::array;
 
 use embla_compiler::ir::{Scalar, Type};
@@ -10,6 +12,7 @@ use spirv::{
     BuiltIn, Capability, Decoration, ExecutionMode, ExecutionModel, GlslStd450Op, Op, StorageClass,
 };
 
+pub(super) use self::front::before_rasterizer;
 use super::case::{Discard, Draw, Formats, Input, PerSample, Shaders};
 use super::format::{Format, Numeric};
 use crate::assembler::{Assembler, Id};
@@ -47,60 +50,6 @@ pub(super) fn integer_factor(slot: usize, lane: usize) -> u32 {
     0x85eb_ca6b_u32.wrapping_mul((8 * slot + 2 * lane + 1) as u32)
 }
 
-pub(super) fn vertex(draw: &Draw) -> Vec<u32> {
-    let (shaders, mut w) = (&draw.shaders, Writer::new(false));
-    let mut position = w.input(VEC4, POSITION, &[]);
-    if shaders.divisor.is_some() {
-        let (shift, scale) = (w.input(VEC4, SHIFT, &[]), w.lane(position, 3));
-        let shift = w.asm.op(Op::VectorTimesScalar, VEC4, &[shift, scale]);
-        position = w.asm.op(Op::FAdd, VEC4, &[position, shift]);
-    }
-    if shaders.overruns {
-        let zero = w.input(VEC4, OVERRUN, &[]);
-        let zero = w.swizzle(zero, [0, 1, 2, 0]);
-        position = w.asm.op(Op::FAdd, VEC4, &[position, zero]);
-    }
-    let vec4 = w.asm.ty(VEC4);
-    let output = w.built_in_output(BuiltIn::Position, vec4, position);
-    w.asm.decorate(output, Decoration::Invariant, &[]);
-
-    let color = w.input(VEC4, COLOR, &[]);
-    let output = w.output(vec4, COLOR, color);
-    if shaders.relaxed {
-        w.asm.decorate(output, Decoration::RelaxedPrecision, &[]);
-    }
-    let mut key = w.input(Type::I32, KEY, &[]);
-    if shaders.reads_indices {
-        for (index, factor) in [(BuiltIn::VertexIndex, 1), (BuiltIn::InstanceIndex, 5)] {
-            let index = w.built_in(Type::I32, index, &[]);
-            let term = w.asm.op_imm(Op::IMul, Type::I32, index, factor);
-            key = w.asm.op(Op::IAdd, Type::I32, &[key, term]);
-        }
-    }
-    let uint = w.asm.ty(Type::I32);
-    w.output(uint, KEY, key);
-
-    let distances = w.input(VEC4, DISTANCES, &[]);
-    let lanes: [Id; 4] = array::from_fn(|lane| w.lane(distances, lane as u32));
-    let arrays = [
-        (Capability::ClipDistance, BuiltIn::ClipDistance, &lanes[..shaders.clip_distances]),
-        (
-            Capability::CullDistance,
-            BuiltIn::CullDistance,
-            &lanes[2..][..shaders.cull_distance.into()],
-        ),
-    ];
-    for (capability, built_in, lanes) in arrays.into_iter().filter(|it| !it.2.is_empty()) {
-        w.asm.require(capability);
-        w.array_output(built_in, Type::F32, lanes);
-    }
-    if draw.state.corners() == 1 {
-        let float = w.asm.ty(Type::F32);
-        w.built_in_output(BuiltIn::PointSize, float, lanes[3]);
-    }
-    w.finish(ExecutionModel::Vertex, &[])
-}
-
 pub(super) fn fragment(draw: &Draw, attached: &Formats) -> Vec<u32> {
     let (shaders, mut w) = (&draw.shaders, Writer::new(draw.shaders.relaxed));
     let coord = w.built_in(VEC4, BuiltIn::FragCoord, &[]);
@@ -108,7 +57,7 @@ pub(super) fn fragment(draw: &Draw, attached: &Formats) -> Vec<u32> {
         w.asm.require(Capability::SampleRateShading);
         w.built_in(Type::I32, BuiltIn::SampleId, &[Decoration::Flat])
     });
-    let key = w.key(shaders, coord, sample);
+    let key = w.key(draw, coord, sample);
     if shaders.discard == Some(Discard::Demote) {
         w.discard(Discard::Demote, key);
     }
@@ -134,20 +83,22 @@ pub(super) fn fragment(draw: &Draw, attached: &Formats) -> Vec<u32> {
         w.asm.decorate(second, Decoration::Index, &[1]);
     }
 
-    let mut modes = vec![ExecutionMode::OriginUpperLeft];
+    w.mode(ExecutionMode::OriginUpperLeft, None);
     if shaders.writes_depth {
         let sixteenths = w.bits_as_float(key, 15);
         let depth = w.asm.op_imm(Op::FMul, Type::F32, sixteenths, bits(1.0 / 16.0));
         let float = w.asm.ty(Type::F32);
         w.built_in_output(BuiltIn::FragDepth, float, depth);
-        modes.push(ExecutionMode::DepthReplacing);
+        w.mode(ExecutionMode::DepthReplacing, None);
     }
     if shaders.writes_mask {
         let mask = w.asm.op_imm(Op::ShiftRightLogical, Type::I32, key, 1);
         w.array_output(BuiltIn::SampleMask, Type::I32, &[mask]);
     }
-    modes.extend(shaders.early_tests.then_some(ExecutionMode::EarlyFragmentTests));
-    w.finish(ExecutionModel::Fragment, &modes)
+    if shaders.early_tests {
+        w.mode(ExecutionMode::EarlyFragmentTests, None);
+    }
+    w.finish(ExecutionModel::Fragment)
 }
 
 fn bits(value: f32) -> u64 {
@@ -157,14 +108,25 @@ fn bits(value: f32) -> u64 {
 struct Writer {
     asm: Assembler,
     main: Id,
+    modes: Vec<(ExecutionMode, Option<u32>)>,
     /// Whether colours have `RelaxedPrecision`.
     relaxed: bool,
 }
 
 /// The parts of the fragment shader.
 impl Writer {
-    fn key(&mut self, shaders: &Shaders, coord: Id, sample: Option<Id>) -> Id {
+    fn key(&mut self, Draw { shaders, front, .. }: &Draw, coord: Id, sample: Option<Id>) -> Id {
         let mut terms = Vec::from_iter(sample);
+        let ids = [
+            (true, Capability::Geometry, BuiltIn::PrimitiveId, 1),
+            (front.writes_layer, Capability::Geometry, BuiltIn::Layer, 3),
+            (front.viewports > 1, Capability::MultiViewport, BuiltIn::ViewportIndex, 5),
+        ];
+        for (_, capability, id, factor) in ids.into_iter().filter(|it| it.0 && front.reads_ids) {
+            self.asm.require(capability);
+            let id = self.built_in(Type::I32, id, &[Decoration::Flat]);
+            terms.push(self.asm.op_imm(Op::IMul, Type::I32, id, factor));
+        }
         if shaders.patterned {
             let [x, y] = self.pixel(coord);
             terms.extend([x, self.asm.op_imm(Op::IMul, Type::I32, y, 3)]);
@@ -227,11 +189,7 @@ impl Writer {
             let texel = self.sample(coord, [level + stretch, level]);
             color = self.color_op(Op::FMul, &[color, texel]);
         }
-        let block = self.asm.block_of(VEC4, Some(1));
-        let (block, zero) =
-            (self.asm.variable(StorageClass::PushConstant, block, false), self.asm.u32(0));
-        let tint = self.asm.chain(StorageClass::PushConstant, VEC4, &[block, zero, zero]);
-        let tint = self.asm.op(Op::Load, VEC4, &[tint]);
+        let tint = self.push_constant(0);
         color = self.color_op(Op::FMul, &[color, tint]);
         if let Some(sample) = sample {
             let (sample, step) =
@@ -314,25 +272,43 @@ impl Writer {
     }
 }
 
-/// What both stages are written with.
+/// What all stages are written with.
 impl Writer {
     fn new(relaxed: bool) -> Self {
         let mut asm = Assembler::default();
         let (main, _) = asm.function(Type::VOID, &[]);
-        Self { asm, main, relaxed }
+        Self { asm, main, modes: Vec::new(), relaxed }
     }
 
-    fn finish(mut self, model: ExecutionModel, modes: &[ExecutionMode]) -> Vec<u32> {
+    fn mode(&mut self, mode: ExecutionMode, operand: Option<u32>) {
+        self.modes.push((mode, operand));
+    }
+
+    /// The tint, and then the size of a pixel in clip space. A shader may read only one.
+    fn push_constant(&mut self, nth: u32) -> Id {
+        let block = self.asm.block_of(VEC4, Some(2));
+        let block = self.asm.variable(StorageClass::PushConstant, block, false);
+        let [zero, nth] = [0, nth].map(|it| self.asm.u32(it));
+        let vector = self.asm.chain(StorageClass::PushConstant, VEC4, &[block, zero, nth]);
+        self.asm.op(Op::Load, VEC4, &[vector])
+    }
+
+    fn finish(mut self, model: ExecutionModel) -> Vec<u32> {
         self.asm.statement(Op::Return, &[]);
         self.asm.statement(Op::FunctionEnd, &[]);
-        let modes: Vec<_> = modes.iter().map(|&mode| (mode, &[][..])).collect();
+        let modes: Vec<_> = self.modes.iter().map(|(mode, it)| (*mode, it.as_slice())).collect();
         self.asm.finish_stage(model, self.main, &modes)
+    }
+
+    fn named(&mut self, class: StorageClass, ty: Id, name: (Decoration, u32)) -> Id {
+        let variable = self.asm.variable(class, ty, false);
+        self.asm.decorate(variable, name.0, &[name.1]);
+        variable
     }
 
     fn read(&mut self, ty: Type, name: (Decoration, u32), more: &[Decoration]) -> Id {
         let pointee = self.asm.ty(ty);
-        let variable = self.asm.variable(StorageClass::Input, pointee, false);
-        self.asm.decorate(variable, name.0, &[name.1]);
+        let variable = self.named(StorageClass::Input, pointee, name);
         more.iter().for_each(|&decoration| self.asm.decorate(variable, decoration, &[]));
         self.asm.op(Op::Load, ty, &[variable])
     }
@@ -347,8 +323,7 @@ impl Writer {
 
     /// Gives the variable.
     fn write(&mut self, ty: Id, name: (Decoration, u32), value: Id) -> Id {
-        let variable = self.asm.variable(StorageClass::Output, ty, false);
-        self.asm.decorate(variable, name.0, &[name.1]);
+        let variable = self.named(StorageClass::Output, ty, name);
         self.asm.statement(Op::Store, &[variable, value]);
         variable
     }
@@ -361,11 +336,11 @@ impl Writer {
         self.write(ty, (Decoration::BuiltIn, built_in as u32), value)
     }
 
-    fn array_output(&mut self, built_in: BuiltIn, element: Type, values: &[Id]) {
+    fn array_output(&mut self, built_in: BuiltIn, element: Type, values: &[Id]) -> Id {
         let element = self.asm.ty(element);
         let ty = self.asm.array(element, values.len() as u32);
         let array = self.asm.typed(Op::CompositeConstruct, ty, values);
-        self.built_in_output(built_in, ty, array);
+        self.built_in_output(built_in, ty, array)
     }
 
     fn relax(&mut self, id: Id) -> Id {
