@@ -14,6 +14,7 @@ mod library;
 mod manifest;
 mod manual;
 mod module;
+mod opengl;
 mod output;
 mod profile;
 mod run;
@@ -37,7 +38,7 @@ The driver reads these variables:
 #[derive(Parser)]
 #[command(name = "embla", version, after_long_help = ENVIRONMENT)]
 enum Command {
-    /// Run a Vulkan program on this driver alone
+    /// Run a Vulkan or OpenGL program on this driver alone
     Run(run::Options),
     /// Run a Vulkan program on the model, and list its shaders by their share of the time
     Profile(profile::Options),
@@ -62,6 +63,9 @@ enum Command {
     Completions(manual::Completions),
     /// Write the manual pages
     Manual(manual::Manual),
+    /// The trial that `run --opengl` makes
+    #[command(hide = true)]
+    TryOpengl,
 }
 
 fn main() -> ExitCode {
@@ -78,6 +82,7 @@ fn main() -> ExitCode {
         Command::Dispatch(options) => dispatch::run(&options),
         Command::Completions(options) => options.print(Command::command()),
         Command::Manual(options) => options.write(Command::command()),
+        Command::TryOpengl => opengl::try_context(),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

@@ -25,6 +25,12 @@ pub(crate) const NEEDS: &[Need] = &[
     program("xvfb", "Xvfb"),
     program("weston", "weston"),
     program("binutils", "nm"),
+    program("waffle-utils", "wflinfo"),
+    library("libegl1", "libEGL.so.1"),
+    library("libegl-mesa0", "libEGL_mesa.so.0"),
+    library("libgl1", "libGL.so.1"),
+    library("libgles2", "libGLESv2.so.2"),
+    file("libgl1-mesa-dri", "/usr/share/drirc.d", "00-mesa-defaults"),
     library("libx11-xcb1", "libX11-xcb.so.1"),
 ];
 
