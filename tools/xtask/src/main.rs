@@ -3,6 +3,7 @@
 //! Each command installs what it lacks and says so. What it downloads or builds for later runs
 //! stays in a cache outside the checkout.
 
+mod batches;
 mod bench;
 mod clients;
 mod cross;
@@ -16,6 +17,7 @@ mod needs;
 mod oracle;
 mod package;
 mod pattern;
+mod piglit;
 mod process;
 mod python;
 mod source;
@@ -42,6 +44,8 @@ enum Task {
     Cts(cts::Options),
     /// Run other people's programs on the driver, and compare with lavapipe or the CPU
     Clients(clients::Options),
+    /// Run a sample of piglit on Zink over the driver, and compare with the expected failures
+    Piglit(piglit::Options),
     /// Test the compiler with random programs, damaged modules and ever larger shaders
     Fuzz(fuzz::Options),
     /// Run the tests of memory, faults, threads and size at their full sizes
@@ -61,6 +65,7 @@ fn main() -> ExitCode {
         Task::Package(options) => package::run(&options),
         Task::Cts(options) => cts::run(&options),
         Task::Clients(options) => clients::run(&options),
+        Task::Piglit(options) => piglit::run(&options),
         Task::Fuzz(options) => fuzz::run(&options),
         Task::Stress(options) => stress::run(&options),
         Task::Bench(options) => bench::run(&options),

@@ -11,6 +11,13 @@ use crate::needs::{self, file, library, program};
 use crate::source::Package;
 use crate::workspace;
 
+/// The variables that make any Mesa use Zink, even on an X server without DRI3.
+pub(crate) const ZINK_ALONE: [(&str, &str); 3] = [
+    ("MESA_LOADER_DRIVER_OVERRIDE", "zink"),
+    ("GALLIUM_DRIVER", "zink"),
+    ("LIBGL_KOPPER_DRI2", "1"),
+];
+
 const PACKAGE: Package = Package {
     name: "mesa",
     needs: &[

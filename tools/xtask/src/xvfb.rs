@@ -14,8 +14,17 @@ pub(crate) struct Xvfb {
 
 impl Xvfb {
     /// The screen is the file `Xvfb_screen0` in `folder`.
-    pub(crate) fn start([width, height]: [usize; 2], folder: &Path) -> Result<Self> {
+    pub(crate) fn start(size: [usize; 2], folder: &Path) -> Result<Self> {
+        Self::with_dpi(size, None, folder)
+    }
+
+    pub(crate) fn with_dpi(
+        [width, height]: [usize; 2],
+        dpi: Option<u32>,
+        folder: &Path,
+    ) -> Result<Self> {
         let mut command = Command::new("Xvfb");
+        command.args(dpi.iter().flat_map(|dpi| ["-dpi".to_owned(), dpi.to_string()]));
         command.args(["-displayfd", "1", "-nolisten", "tcp", "-noreset", "-nocursor"]);
         command.args(["-screen", "0", &format!("{width}x{height}x24"), "-fbdir"]).arg(folder);
         let server = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn();

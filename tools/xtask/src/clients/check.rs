@@ -119,6 +119,20 @@ impl Checker {
         });
     }
 
+    /// The client saves a picture as this TGA file in its home folder, and then prints `ready`.
+    pub(super) fn targa(&mut self, name: &str, launch: &Launch, file: &str, ready: &str) {
+        self.record(name, |checker| {
+            let picture = |driver| {
+                let mut client = checker.launcher.start(name, launch, driver)?;
+                client.until(|client| Ok(client.log()?.contains(ready)))?;
+                client.check_driver()?;
+                Picture::from_targa(&client.read(file)?)
+            };
+            let (reference, ours) = (picture(Driver::Lavapipe)?, picture(Driver::Embla)?);
+            checker.compare(name, ours, &reference)
+        });
+    }
+
     /// The client's window comes to rest, some time after the client has printed `ready`.
     pub(super) fn window(&mut self, name: &str, launch: &Launch, ready: &str) {
         self.window_like(name, launch, launch, ready);
@@ -154,15 +168,15 @@ impl Checker {
         self.record(name, |checker| checker.find_frame(name, shoot(&checker.launcher)?, peer));
     }
 
-    /// The client prints a line for each of its tests to [`RESULT`]. Those that end in `success` where
-    /// lavapipe runs `peer` must here too.
-    pub(super) fn successes(&mut self, name: &str, launch: &Launch, peer: &Launch, success: &str) {
+    /// The client prints a line for each of its tests to [`RESULT`]. Those that end in `success` on
+    /// lavapipe must here too.
+    pub(super) fn successes(&mut self, name: &str, launch: &Launch, success: &str) {
         self.record(name, |checker| {
-            let passed = |launch, driver| -> Result<Vec<String>> {
+            let passed = |driver| -> Result<Vec<String>> {
                 let text = String::from_utf8(checker.result(name, launch, driver)?)?;
                 Ok(text.lines().filter_map(|it| it.strip_suffix(success)).map(Into::into).collect())
             };
-            let (expected, got) = (passed(peer, Driver::Lavapipe)?, passed(launch, Driver::Embla)?);
+            let (expected, got) = (passed(Driver::Lavapipe)?, passed(Driver::Embla)?);
             ensure!(!expected.is_empty(), "nothing succeeds on lavapipe");
             let failed = Vec::from_iter(expected.iter().filter(|test| !got.contains(test)));
             ensure!(failed.is_empty(), "these succeed only on lavapipe: {failed:#?}");
@@ -205,18 +219,19 @@ impl Checker {
         ready: &str,
         accept: impl Fn(&Picture, Duration) -> bool,
     ) -> Result<Picture> {
-        let screen = Screen::start([WIDTH, HEIGHT])?;
+        let screen = Screen::with_dpi([WIDTH, HEIGHT], launch.dpi)?;
         let launch = launch.clone().env("DISPLAY", &screen.server.display);
         let mut client = self.launcher.start(name, &launch, driver)?;
-        let (mut shown, mut since) = (screen.picture()?, Instant::now());
+        let look = || screen.picture().map(|it| it.without_caption(launch.caption_rows));
+        let (mut shown, mut since) = (look()?, Instant::now());
         loop {
             thread::sleep(POLL);
             ensure!(!client.has_ended()?, client.blame("closed its window"));
-            let picture = screen.picture()?;
+            let picture = look()?;
             if picture != shown || !client.log()?.contains(ready) {
                 (shown, since) = (picture, Instant::now());
             }
-            if !shown.is_black() && accept(&shown, since.elapsed()) && screen.picture()? == shown {
+            if !shown.is_black() && accept(&shown, since.elapsed()) && look()? == shown {
                 client.check_driver()?;
                 return Ok(shown);
             }

@@ -1,13 +1,12 @@
-//! The clients that other programs run on: a browser, a compositor and OpenGL.
+//! The clients that other programs run on: a browser and a compositor.
 
 use anyhow::{Context, Result};
 
 use super::INTERFACES;
 use super::check::{Checker, RESULT};
-use super::install::{DESKTOP, Root, ZINK};
+use super::install::{DESKTOP, Root};
 use super::launch::{Driver, Launch, Launcher};
 use super::picture::{HEIGHT, Picture, WIDTH};
-use super::screen::Screen;
 
 /// The first that a compositor takes in an empty folder.
 const SOCKET: &str = "wayland-1";
@@ -99,21 +98,4 @@ fn composite(
     cube.check_driver()?;
     sway.check_driver()?;
     picture.context("there is no screenshot")
-}
-
-pub(super) fn zink(checker: &mut Checker) -> Result<()> {
-    let (root, screen) = (ZINK.install()?, Screen::start([WIDTH, HEIGHT])?);
-    for program in ["glmark2-es2", "glmark2"] {
-        let glmark2 = Launch::new(root.boxed(&format!("bin/{program}"))?)
-            .words("--off-screen --validate")
-            .env("DISPLAY", &screen.server.display)
-            .env("MESA_LOADER_DRIVER_OVERRIDE", "zink")
-            // Xvfb has no DRI3.
-            .env("LIBGL_KOPPER_DRI2", "1")
-            .printing_result();
-        // Zink takes a software device only if it is asked to.
-        let peer = glmark2.clone().env("LIBGL_ALWAYS_SOFTWARE", "1");
-        checker.successes(&format!("zink-{program}"), &glmark2, &peer, ": Validation: Success");
-    }
-    Ok(())
 }

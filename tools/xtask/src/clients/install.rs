@@ -13,7 +13,7 @@ use crate::debian::PrivateApt;
 use crate::process::Run;
 use crate::{needs, python, workspace};
 
-pub(super) struct Suite {
+pub(crate) struct Suite {
     name: &'static str,
     folder: &'static str,
     packages: &'static [&'static str],
@@ -61,7 +61,27 @@ pub(super) const DESKTOP: Suite = Suite {
 pub(super) const ZINK: Suite = Suite {
     name: "sid",
     folder: "zink",
-    packages: &["glmark2-es2-x11", "glmark2-x11", "libegl-mesa0", "libegl1", "libgl1", "libgles2"],
+    packages: &[
+        "glmark2-es2-x11",
+        "glmark2-x11",
+        "libegl-mesa0",
+        "libegl1",
+        "libgl1",
+        "libgles2",
+        "mesa-utils",
+    ],
+};
+pub(super) const OPENGL: Suite = Suite {
+    name: "trixie",
+    folder: "opengl",
+    packages: &["blender", "libegl-mesa0", "libfaketime", "libgles2", "mesa-utils", "openarena"],
+};
+pub(super) const VKD3D: Suite =
+    Suite { name: "sid", folder: "vkd3d", packages: &["libfaketime", "vkd3d-demos"] };
+pub(crate) const PIGLIT: Suite = Suite {
+    name: "trixie",
+    folder: "piglit",
+    packages: &["libegl-mesa0", "libgles2", "mesa-utils", "piglit"],
 };
 
 /// ncnn also asks for what its model zoo needs, which is left out.
@@ -79,10 +99,10 @@ pub(super) struct Installed {
 
 /// An unpacked suite.
 #[derive(Clone)]
-pub(super) struct Root(PathBuf);
+pub(crate) struct Root(PathBuf);
 
 impl Suite {
-    pub(super) fn install(&self) -> Result<Root> {
+    pub(crate) fn install(&self) -> Result<Root> {
         let clients = workspace::make_folder(workspace::cache()?.join("clients"))?;
         let folder = clients.join(self.folder);
         let (list, packages) = (folder.join("packages.txt"), self.packages.join("\n"));
@@ -119,7 +139,7 @@ impl Root {
     }
 
     /// Makes the box, and takes a program and its arguments next. All in it end when it does.
-    pub(super) fn bubblewrap(&self) -> Vec<OsString> {
+    pub(crate) fn bubblewrap(&self) -> Vec<OsString> {
         let words =
             "bwrap --unshare-net --unshare-pid --die-with-parent --dev-bind / / --proc /proc";
         let mut line = Vec::from_iter(words.split(' ').map(OsString::from));
@@ -131,7 +151,7 @@ impl Root {
         self.0.join("usr").join(path)
     }
 
-    pub(super) fn library(&self, path: &str) -> PathBuf {
+    pub(crate) fn library(&self, path: &str) -> PathBuf {
         self.usr(&format!("lib/{}/{path}", triplet()))
     }
 

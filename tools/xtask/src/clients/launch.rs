@@ -12,6 +12,7 @@ use tempfile::TempDir;
 
 use super::check::RESULT;
 use super::install::Installed;
+use crate::mesa::ZINK_ALONE;
 use crate::workspace;
 
 const TIME_LIMIT: Duration = Duration::from_secs(180);
@@ -38,10 +39,16 @@ pub(super) struct Launch {
     /// Another folder to start in.
     pub(super) folder: Option<PathBuf>,
     pub(super) preload: Option<PathBuf>,
+    /// That of its screen.
+    pub(super) dpi: Option<u32>,
+    /// The rows at the top of its window in which it names the device.
+    pub(super) caption_rows: usize,
     pub(super) time_limit: Duration,
     is_offline: bool,
     prints_result: bool,
     is_on_shim: bool,
+    is_on_zink: bool,
+    is_idle: bool,
     /// What its log must have on Embla.
     signs: Vec<&'static str>,
 }
@@ -56,10 +63,14 @@ impl Launch {
             fixtures: None,
             folder: None,
             preload: None,
+            dpi: None,
+            caption_rows: 0,
             time_limit: TIME_LIMIT,
             is_offline: false,
             prints_result: false,
             is_on_shim: false,
+            is_on_zink: false,
+            is_idle: false,
             signs,
         }
     }
@@ -104,20 +115,33 @@ impl Launch {
         Self { is_on_shim: true, ..self }
     }
 
+    /// Gives it OpenGL through its suite's Zink, on either driver. It must be boxed.
+    pub(super) fn on_zink(self) -> Self {
+        Self { is_on_zink: true, ..self }
+    }
+
+    /// It only asks questions, so it need not run a job.
+    pub(super) fn idle(self) -> Self {
+        Self { is_idle: true, ..self }
+    }
+
     /// On Embla it must log this, which shows that it took the path in question.
     pub(super) fn logging(mut self, sign: &'static str) -> Self {
         self.signs.push(sign);
         self
     }
 
-    fn command_line(&self) -> Result<Vec<OsString>> {
+    /// `embla_run` goes inside a box, where it finds the suite's Mesa, and before a linker.
+    fn command_line(&self, embla_run: Vec<OsString>) -> Result<Vec<OsString>> {
         let mut line = Vec::new();
         if self.is_offline {
             line.extend(["unshare", "--map-current-user", "--net"].map(OsString::from));
         }
-        if let Some(root) = &self.installed.root {
-            line.extend(if self.installed.is_boxed { root.bubblewrap() } else { root.linker()? });
-        }
+        line.extend(match &self.installed.root {
+            Some(root) if self.installed.is_boxed => [root.bubblewrap(), embla_run].concat(),
+            Some(root) => [embla_run, root.linker()?].concat(),
+            None => embla_run,
+        });
         line.extend(self.preload.iter().flat_map(|library| ["--preload".into(), library.into()]));
         line.push(self.installed.program.clone().into());
         line.extend(self.arguments.iter().cloned());
@@ -138,6 +162,12 @@ impl Launcher {
         self.output.join(format!("{name}.usage"))
     }
 
+    fn embla_run(&self, launch: &Launch) -> Vec<OsString> {
+        let gpu = self.gpu.iter().filter(|_| !launch.is_on_shim).flat_map(|gpu| ["--gpu", gpu]);
+        let words = ["run"].into_iter().chain(gpu).chain(launch.is_on_zink.then_some("--opengl"));
+        [self.embla.clone().into()].into_iter().chain(words.chain(["--"]).map(Into::into)).collect()
+    }
+
     pub(super) fn start(&self, name: &str, launch: &Launch, driver: Driver) -> Result<Running> {
         let (home, fixtures) = (TempDir::new()?, workspace::root().join("tests/clients"));
         if let Some(folder) = launch.fixtures {
@@ -146,18 +176,14 @@ impl Launcher {
                 fs::copy(entry.path(), home.path().join(entry.file_name()))?;
             }
         }
-        let (line, usage) = (launch.command_line()?, self.usage_record(name));
-        let mut command =
-            Command::new(if driver == Driver::Embla { self.embla.as_os_str() } else { &line[0] });
-        command.env_clear().envs(env::var_os("PATH").map(|path| ("PATH", path)));
+        let embla_run = if driver == Driver::Embla { self.embla_run(launch) } else { Vec::new() };
+        let (line, usage) = (launch.command_line(embla_run)?, self.usage_record(name));
+        let mut command = Command::new(&line[0]);
+        command.args(&line[1..]).env_clear().envs(env::var_os("PATH").map(|path| ("PATH", path)));
         let log = if driver == Driver::Embla {
             let _ = fs::remove_file(&usage);
-            command.arg("run");
-            match launch.is_on_shim {
-                true => command.env("LD_PRELOAD", &self.shim),
-                false => command.args(self.gpu.iter().flat_map(|gpu| ["--gpu", gpu])),
-            };
-            command.arg("--").args(&line).env("EMBLA_LOG", "info").env("EMBLA_SIM_USAGE", &usage);
+            command.envs(launch.is_on_shim.then_some(("LD_PRELOAD", &self.shim)));
+            command.env("EMBLA_LOG", "info").env("EMBLA_SIM_USAGE", &usage);
             command.envs(env::var_os("EMBLA_DEBUG").map(|switches| ("EMBLA_DEBUG", switches)));
             let shaders = self.output.join("shaders").join(name);
             let _ = fs::remove_dir_all(&shaders);
@@ -167,7 +193,11 @@ impl Launcher {
             self.output.join(format!("{name}.log"))
         } else {
             // The manifest gives no folder, so the client's linker finds the lavapipe that suits it.
-            command.args(&line[1..]).env("VK_ICD_FILENAMES", fixtures.join("lavapipe.json"));
+            command.env("VK_ICD_FILENAMES", fixtures.join("lavapipe.json"));
+            if launch.is_on_zink {
+                // Zink takes a software device only if it is asked to.
+                command.envs(ZINK_ALONE).env("LIBGL_ALWAYS_SOFTWARE", "1");
+            }
             self.output.join(format!("{name}.reference.log"))
         };
         command.envs(["HOME", "XDG_RUNTIME_DIR"].map(|name| (name, home.path())));
@@ -257,7 +287,10 @@ impl Running {
         let is_model = self.launch.is_on_shim
             || rest.lines().next().is_some_and(|name| name.ends_with("(model)"));
         let ran_jobs = fs::metadata(usage).is_ok_and(|record| record.len() > 0);
-        ensure!(ran_jobs || !is_model, self.blame("ran no job on the model"));
+        ensure!(
+            ran_jobs || !is_model || self.launch.is_idle,
+            self.blame("ran no job on the model")
+        );
         Ok(())
     }
 

@@ -5,10 +5,11 @@ mod compute;
 mod desktop;
 mod gamecube;
 mod games;
-mod install;
+pub(crate) mod install;
 mod launch;
 mod llama;
 mod networks;
+mod opengl;
 mod picture;
 mod screen;
 mod submits;
@@ -29,6 +30,8 @@ use crate::workspace::{self, Binaries};
 /// The checks whose pictures make up `sheet.png`, row by row.
 const SHEET: [[&str; 3]; 2] =
     [["godot", "dolphin", "retroarch-shader"], ["wgpu-frame", "mpv-gpu-next", "gtk-rotated_text"]];
+/// The same for `stages.png`.
+const STAGES: [[&str; 3]; 1] = [["blender", "openarena", "vkd3d"]];
 
 /// The model's kernel interfaces, with cached buffers and without.
 const INTERFACES: [&str; 2] = ["1.6", "1.2"];
@@ -75,7 +78,10 @@ enum Client {
     Warzone,
     Chromium,
     Sway,
+    Vkd3d,
     Zink,
+    Openarena,
+    Blender,
 }
 
 /// The folder in which each check has saved its pipelines. The clients that make the most kinds are
@@ -138,12 +144,17 @@ pub(crate) fn run(options: &Options) -> Result<()> {
             Client::Warzone => games::warzone,
             Client::Chromium => desktop::chromium,
             Client::Sway => desktop::sway,
-            Client::Zink => desktop::zink,
+            Client::Vkd3d => windowed::vkd3d,
+            Client::Zink => opengl::zink,
+            Client::Openarena => opengl::openarena,
+            Client::Blender => opengl::blender,
         };
         check(&mut checker)?;
     }
-    if let Some(sheet) = checker.sheet(&SHEET) {
-        sheet.save(&output.join("sheet.png"))?;
+    for (name, sheet) in [("sheet", checker.sheet(&SHEET)), ("stages", checker.sheet(&STAGES))] {
+        if let Some(sheet) = sheet {
+            sheet.save(&output.join(format!("{name}.png")))?;
+        }
     }
     println!("Pictures and logs are in {}", output.display());
     let mut records = checker.usage_records();

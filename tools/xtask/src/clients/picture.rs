@@ -28,6 +28,14 @@ impl Picture {
         Ok(Self { width: WIDTH, pixels })
     }
 
+    /// One frame, from a TGA file of 24 bits without compression.
+    pub(super) fn from_targa(file: &[u8]) -> Result<Self> {
+        // After the header come BGR pixels, from the bottom row up.
+        let pixels = file.get(18..18 + 3 * WIDTH * HEIGHT).context("the TGA file is cut short")?;
+        let rows = pixels.as_chunks().0.chunks(WIDTH).rev();
+        Self::from_frames(rows.flatten().map(|&[b, g, r]| [r, g, b]).collect())
+    }
+
     /// Single frames, side by side in rows of equal length.
     pub(super) fn sheet(rows: &[Vec<&Self>]) -> Self {
         let mut pixels = Vec::new();
@@ -35,6 +43,13 @@ impl Picture {
             row.iter().for_each(|frame| pixels.extend(&frame.pixels[y * WIDTH..][..WIDTH]));
         }
         Self { width: WIDTH * rows[0].len(), pixels }
+    }
+
+    /// Paints over the first rows, in the colour with which the next one starts.
+    pub(super) fn without_caption(mut self, rows: usize) -> Self {
+        let (caption, rest) = self.pixels.split_at_mut(rows * self.width);
+        caption.fill(rest[0]);
+        self
     }
 
     pub(super) fn is_black(&self) -> bool {

@@ -20,8 +20,12 @@ pub(super) struct Screen {
 
 impl Screen {
     pub(super) fn start(size: [usize; 2]) -> Result<Self> {
+        Self::with_dpi(size, None)
+    }
+
+    pub(super) fn with_dpi(size: [usize; 2], dpi: Option<u32>) -> Result<Self> {
         let folder = TempDir::new()?;
-        Ok(Self { server: Xvfb::start(size, folder.path())?, size, folder })
+        Ok(Self { server: Xvfb::with_dpi(size, dpi, folder.path())?, size, folder })
     }
 
     /// May catch a client halfway through a frame.

@@ -5,7 +5,7 @@ use tempfile::Builder;
 
 use super::check::Checker;
 use super::gamecube;
-use super::install::{SID, TRIXIE};
+use super::install::{SID, TRIXIE, VKD3D};
 use super::launch::Launch;
 use super::picture::{HEIGHT, WIDTH};
 use crate::workspace;
@@ -44,6 +44,20 @@ pub(super) fn vkmark(checker: &mut Checker) -> Result<()> {
         let [ours, peer] = [scene, &plain].map(|it| vkmark.clone().option("--benchmark", it));
         checker.window_like(&name, &ours, &peer, "");
     }
+    Ok(())
+}
+
+/// Direct3D 12's tessellation, of Bézier patches.
+pub(super) fn vkd3d(checker: &mut Checker) -> Result<()> {
+    let root = VKD3D.install()?;
+    let mut teapot =
+        Launch::new(root.program("bin/vkd3d-teapot")).env("FAKETIME", "2025-01-01 00:00:00");
+    // With the clock stopped, it does not turn.
+    teapot.preload = Some(root.library("faketime/libfaketimeMT.so.1"));
+    // Its window is 800x600 at 96 dots an inch.
+    teapot.dpi = Some(39);
+    teapot.caption_rows = 16;
+    checker.window("vkd3d", &teapot, "");
     Ok(())
 }
 

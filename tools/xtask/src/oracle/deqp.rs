@@ -5,8 +5,9 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 
-use super::results::Status;
-use super::runner::{Event, Suite};
+use super::MesaSuite;
+use crate::batches::results::Status;
+use crate::batches::runner::{Event, Suite};
 use crate::mesa::{Device, Mesa};
 use crate::process::Run;
 use crate::workspace;
@@ -52,6 +53,16 @@ impl Module {
     }
 }
 
+impl MesaSuite for Module {
+    fn command(&self, _: Device<'_>, batch: &[&str], scratch: &Path) -> Result<Command> {
+        let list = scratch.join("cases.txt");
+        workspace::write(&list, batch.join("\n") + "\n")?;
+        let mut command = self.start();
+        command.arg("--deqp-caselist-file").arg(list);
+        Ok(command)
+    }
+}
+
 impl Suite for Module {
     fn name(&self) -> &str {
         self.name
@@ -59,14 +70,6 @@ impl Suite for Module {
 
     fn batches<'a>(&self, cases: &'a [String]) -> Vec<&'a [String]> {
         cases.chunks(BATCH).collect()
-    }
-
-    fn command(&self, _: Device<'_>, batch: &[&str], scratch: &Path) -> Result<Command> {
-        let list = scratch.join("cases.txt");
-        workspace::write(&list, batch.join("\n") + "\n")?;
-        let mut command = self.start();
-        command.arg("--deqp-caselist-file").arg(list);
-        Ok(command)
     }
 
     fn event<'a>(&self, line: &'a str) -> Option<Event<'a>> {

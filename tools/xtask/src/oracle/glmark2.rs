@@ -5,8 +5,9 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 
-use super::results::Status;
-use super::runner::{Event, Suite};
+use super::MesaSuite;
+use crate::batches::results::Status;
+use crate::batches::runner::{Event, Suite};
 use crate::mesa::Device;
 use crate::needs::{self, file, program};
 use crate::process::Run;
@@ -78,6 +79,14 @@ impl Glmark2 {
     }
 }
 
+impl MesaSuite for Glmark2 {
+    fn command(&self, device: Device<'_>, batch: &[&str], _: &Path) -> Result<Command> {
+        let mut command = self.start(device);
+        command.args(batch.iter().flat_map(|scene| ["--benchmark", scene]));
+        Ok(command)
+    }
+}
+
 impl Suite for Glmark2 {
     fn name(&self) -> &str {
         "glmark2"
@@ -85,12 +94,6 @@ impl Suite for Glmark2 {
 
     fn batches<'a>(&self, cases: &'a [String]) -> Vec<&'a [String]> {
         cases.chunks(usize::MAX).collect()
-    }
-
-    fn command(&self, device: Device<'_>, batch: &[&str], _: &Path) -> Result<Command> {
-        let mut command = self.start(device);
-        command.args(batch.iter().flat_map(|scene| ["--benchmark", scene]));
-        Ok(command)
     }
 
     fn event<'a>(&self, line: &'a str) -> Option<Event<'a>> {

@@ -6,20 +6,19 @@ mod glmark2;
 mod piglit;
 pub(crate) mod proven;
 mod report;
-mod results;
-mod runner;
 
 use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::num::NonZeroUsize;
 use std::path::{self, Path, PathBuf};
+use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use regex::RegexSet;
 
 use self::report::Report;
-use self::results::{Results, Status};
-use self::runner::{Runner, Suite};
+use crate::batches::results::{self, Results, Status};
+use crate::batches::runner::{Pace, Runner, Suite};
 use crate::mesa::{Device, Gpu, Mesa};
 use crate::pattern::Pattern;
 use crate::workspace::{self, Binaries};
@@ -61,15 +60,8 @@ pub(crate) struct Options {
     /// target/oracle for this build of the model]
     #[arg(long, value_name = "FOLDER")]
     output: Option<PathBuf>,
-    /// Run the cases that failed before again
-    #[arg(long)]
-    retry_failures: bool,
-    /// Programs to run at once
-    #[arg(long, default_value = "2")]
-    jobs: NonZeroUsize,
-    /// Seconds that a program may go without output
-    #[arg(long, default_value_t = 120)]
-    timeout: u64,
+    #[command(flatten)]
+    pace: Pace,
     #[command(flatten)]
     binaries: Binaries,
 }
@@ -102,6 +94,11 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     oracle.report.finish(&oracle.output, is_whole)
 }
 
+trait MesaSuite: Suite {
+    /// The program that runs a batch. It may keep files in `scratch`.
+    fn command(&self, device: Device<'_>, batch: &[&str], scratch: &Path) -> Result<Command>;
+}
+
 struct Oracle<'a> {
     options: &'a Options,
     mesa: Mesa,
@@ -132,7 +129,7 @@ impl<'a> Oracle<'a> {
         cases.into_iter().step_by(step).collect()
     }
 
-    fn run(&self, suite: &dyn Suite, device: Device<'_>, cases: &[String]) -> Result<Results> {
+    fn run(&self, suite: &dyn MesaSuite, device: Device<'_>, cases: &[String]) -> Result<Results> {
         // The peers do not change with the model, so their results outlive a run.
         let parent = match device {
             Device::Model { .. } => self.output.clone(),
@@ -141,12 +138,25 @@ impl<'a> Oracle<'a> {
             }
         };
         let folder = workspace::make_folder(parent.join(suite.name()))?;
-        Runner { suite, device, folder: &folder, options: self.options, doubted: &self.doubted }
-            .run(cases)
+        let start = |batch: &[&str], scratch: &Path| {
+            let mut command = suite.command(device, batch, scratch)?;
+            device.select(&mut command);
+            Ok(command)
+        };
+        let runner = Runner {
+            suite,
+            start: &start,
+            device: device.name(),
+            is_peer: !matches!(device, Device::Model { .. }),
+            folder: &folder,
+            pace: &self.options.pace,
+            doubted: &self.doubted,
+        };
+        runner.run(cases)
     }
 
     /// Mesa's no-op shim reports all that the GPU has, so what runs there must run on the model.
-    fn on_model(&self, suite: &dyn Suite, cases: &[String]) -> Result<Results> {
+    fn on_model(&self, suite: &dyn MesaSuite, cases: &[String]) -> Result<Results> {
         let mut results =
             self.run(suite, Device::Model { mesa: &self.mesa, shim: &self.shim }, cases)?;
         let skipped = results::with_status(&results, Status::Skip);
@@ -159,7 +169,7 @@ impl<'a> Oracle<'a> {
     }
 
     /// Judges the cases that llvmpipe passes.
-    fn beside_llvmpipe(&mut self, suite: &dyn Suite, cases: Vec<String>) -> Result<()> {
+    fn beside_llvmpipe(&mut self, suite: &dyn MesaSuite, cases: Vec<String>) -> Result<()> {
         let cases = self.filtered(cases);
         let reference = self.run(suite, Device::Llvmpipe, &cases)?;
         let passes = |case: &String| reference[case].status == Status::Pass;

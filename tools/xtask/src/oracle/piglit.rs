@@ -10,8 +10,9 @@ use anyhow::{Context, Result, ensure};
 use flate2::read::GzDecoder;
 use regex::Regex;
 
-use super::results::Status;
-use super::runner::{Event, Suite};
+use super::MesaSuite;
+use crate::batches::results::Status;
+use crate::batches::runner::{Event, Suite};
 use crate::mesa::Device;
 use crate::needs;
 
@@ -61,6 +62,16 @@ fn choose(profile: &str) -> Result<BTreeMap<String, Test>> {
     Ok(tests)
 }
 
+impl MesaSuite for Piglit {
+    fn command(&self, _: Device<'_>, batch: &[&str], _: &Path) -> Result<Command> {
+        let mut command = Command::new(self.folder.join("bin").join(&self.tests[batch[0]].program));
+        command.args(batch.iter().map(|&case| self.folder.join(&self.tests[case].script)));
+        command.args(["-auto", "-fbo", "-report-subtests"]);
+        command.env("PIGLIT_PLATFORM", "surfaceless_egl").env("PIGLIT_SOURCE_DIR", &self.folder);
+        Ok(command)
+    }
+}
+
 impl Suite for Piglit {
     fn name(&self) -> &str {
         "piglit"
@@ -69,14 +80,6 @@ impl Suite for Piglit {
     fn batches<'a>(&self, cases: &'a [String]) -> Vec<&'a [String]> {
         let alike = cases.chunk_by(|a, b| self.tests[a].program == self.tests[b].program);
         alike.flat_map(|cases| cases.chunks(BATCH)).collect()
-    }
-
-    fn command(&self, _: Device<'_>, batch: &[&str], _: &Path) -> Result<Command> {
-        let mut command = Command::new(self.folder.join("bin").join(&self.tests[batch[0]].program));
-        command.args(batch.iter().map(|&case| self.folder.join(&self.tests[case].script)));
-        command.args(["-auto", "-fbo", "-report-subtests"]);
-        command.env("PIGLIT_PLATFORM", "surfaceless_egl").env("PIGLIT_SOURCE_DIR", &self.folder);
-        Ok(command)
     }
 
     fn event<'a>(&self, line: &'a str) -> Option<Event<'a>> {

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use regex::bytes::RegexSet;
 
-use super::runner::USAGE;
+use crate::batches::runner::USAGE;
 use crate::workspace::{self, read_text};
 
 /// What Mesa made the model do in passing cases, an item a line.

@@ -1,13 +1,14 @@
 //! Judging a run against the expected failures, and saving what Mesa proved.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
 use super::proven::PROVEN;
-use super::results::{Journal, Results, Status, with_status};
+use crate::batches::expected::Expected;
+use crate::batches::results::{Journal, Results, Status, with_status};
 use crate::workspace;
 
 const EXPECTED: &str = "tests/oracle/expected-failures.txt";
@@ -15,8 +16,7 @@ const EXPECTED: &str = "tests/oracle/expected-failures.txt";
 const LEAST_SHARE: usize = 98;
 
 pub(super) struct Report {
-    /// The cause of each expected failure.
-    expected: BTreeMap<String, String>,
+    expected: Expected,
     figures: Vec<String>,
     surprises: Vec<String>,
     passed: usize,
@@ -26,9 +26,8 @@ pub(super) struct Report {
 
 impl Report {
     pub(super) fn new() -> Result<Self> {
-        let expected = causes(&workspace::read_text(&workspace::root().join(EXPECTED))?)?;
         Ok(Self {
-            expected,
+            expected: Expected::read(EXPECTED)?,
             figures: Vec::new(),
             surprises: Vec::new(),
             passed: 0,
@@ -45,17 +44,7 @@ impl Report {
         self.figures.push(format!(
             "{name}: {passed} pass, {failed} fail ({share:.2}% pass); {skipped} skipped"
         ));
-        for (case, outcome) in results {
-            match (outcome.status, self.expected.get(case)) {
-                (Status::Fail, None) => {
-                    self.surprises.push(format!("FAILS {case}: {}", outcome.reason))
-                }
-                (Status::Pass | Status::Skip, Some(cause)) => {
-                    self.surprises.push(format!("NO LONGER FAILS {case}: was \"{cause}\""));
-                }
-                _ => {}
-            }
-        }
+        self.surprises.extend(self.expected.surprises(results));
     }
 
     /// Results of cases that fail on the chip. A pass shows where the model is too kind.
@@ -104,43 +93,5 @@ impl Report {
             println!("Saved the {} items that passing cases used in {PROVEN}", proven.len());
         }
         Ok(())
-    }
-}
-
-/// The list is paragraphs: a cause on lines that start with `#`, then the cases that have it.
-fn causes(list: &str) -> Result<BTreeMap<String, String>> {
-    let (mut causes, mut cause) = (BTreeMap::new(), None);
-    for line in list.lines().map(str::trim) {
-        if line.is_empty() {
-            cause = None;
-        } else if let Some(comment) = line.strip_prefix('#') {
-            cause.get_or_insert(comment.trim());
-        } else {
-            let cause = cause.with_context(|| format!("{EXPECTED} gives no cause for {line}"))?;
-            causes.insert(line.to_owned(), cause.to_owned());
-        }
-    }
-    Ok(causes)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::super::results::Outcome;
-    use super::*;
-
-    #[test]
-    fn every_expected_failure_needs_a_cause() {
-        assert_eq!(causes("# Why.\n# More.\na\n").unwrap()["a"], "Why.");
-        assert!(causes("# Why.\na\n\nb\n").is_err());
-    }
-
-    #[test]
-    fn new_failures_and_new_passes_are_both_surprises() {
-        let mut report = Report::new().unwrap();
-        report.expected = causes("# Known.\nold\nfixed").unwrap();
-        let results = [("old", Status::Fail), ("fixed", Status::Pass), ("new", Status::Fail)]
-            .map(|(case, status)| (case.to_owned(), Outcome { status, reason: "why".to_owned() }));
-        report.add_suite("suite", &results.into());
-        assert_eq!(report.surprises, ["NO LONGER FAILS fixed: was \"Known.\"", "FAILS new: why"]);
     }
 }

@@ -4,6 +4,7 @@
 //! each lands under the case that caused it. `deqp-runner` keeps the output to itself.
 
 use std::fs::{self, File};
+use std::num::NonZeroUsize;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::Mutex;
@@ -13,17 +14,15 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use regex::RegexSet;
 
-use super::Options;
 use super::results::{Finished, Journal, Outcome, Results, Status};
-use crate::mesa::Device;
 
 /// What the model puts before an item of its record, and before a fault.
-pub(super) const USAGE: &str = "usage: ";
+pub(crate) const USAGE: &str = "usage: ";
 const REFUSAL: &str = "the model refuses a job: ";
 const TIMED_OUT: &str = "timed out";
 
 /// What a line of a program's output says.
-pub(super) enum Event<'a> {
+pub(crate) enum Event<'a> {
     /// Needed only where cases may run in another order than they were given in.
     Begin(&'a str),
     End(Status),
@@ -31,37 +30,58 @@ pub(super) enum Event<'a> {
     Stop(Status),
 }
 
-pub(super) trait Suite: Sync {
+pub(crate) trait Suite: Sync {
     fn name(&self) -> &str;
 
     /// Splits cases into the groups that one process can run.
     fn batches<'a>(&self, cases: &'a [String]) -> Vec<&'a [String]>;
 
-    /// The program that runs a batch. It may keep files in `scratch`.
-    fn command(&self, device: Device<'_>, batch: &[&str], scratch: &Path) -> Result<Command>;
-
     fn event<'a>(&self, line: &'a str) -> Option<Event<'a>>;
+
+    /// Whether a program that prints gets its time anew.
+    fn output_is_progress(&self) -> bool {
+        true
+    }
 }
 
-pub(super) struct Runner<'a> {
-    pub(super) suite: &'a dyn Suite,
-    pub(super) device: Device<'a>,
-    pub(super) folder: &'a Path,
-    pub(super) options: &'a Options,
+#[derive(clap::Args)]
+pub(crate) struct Pace {
+    /// Run the cases that failed before again
+    #[arg(long)]
+    retry_failures: bool,
+    /// Programs to run at once
+    #[arg(long, default_value = "2")]
+    jobs: NonZeroUsize,
+    /// Seconds that a program may go without progress
+    #[arg(long, default_value_t = 120)]
+    timeout: u64,
+}
+
+/// Makes the program that runs a batch, which may keep files in the folder.
+pub(crate) type Start<'a> = dyn Fn(&[&str], &Path) -> Result<Command> + Sync + 'a;
+
+pub(crate) struct Runner<'a> {
+    pub(crate) suite: &'a dyn Suite,
+    pub(crate) start: &'a Start<'a>,
+    /// The name of what draws.
+    pub(crate) device: &'a str,
+    /// It is a reference, and not what is under test.
+    pub(crate) is_peer: bool,
+    pub(crate) folder: &'a Path,
+    pub(crate) pace: &'a Pace,
     /// The cases whose usage is not kept.
-    pub(super) doubted: &'a RegexSet,
+    pub(crate) doubted: &'a RegexSet,
 }
 
 impl Runner<'_> {
     /// Runs the cases that the folder has no result for, and gives the results of all of `cases`.
-    pub(super) fn run(&self, cases: &[String]) -> Result<Results> {
+    pub(crate) fn run(&self, cases: &[String]) -> Result<Results> {
         let journal = Journal::open(self.folder)?;
-        let is_model = matches!(self.device, Device::Model { .. });
         // A peer does not change, but it may have timed out on a busy machine.
         let runs_again = |outcome: &Outcome| {
-            self.options.retry_failures
+            self.pace.retry_failures
                 && outcome.status == Status::Fail
-                && (is_model || outcome.reason == TIMED_OUT)
+                && (!self.is_peer || outcome.reason == TIMED_OUT)
         };
         let is_due = |case: &&String| journal.results.get(*case).is_none_or(runs_again);
         let due: Vec<String> = cases.iter().filter(is_due).cloned().collect();
@@ -74,7 +94,7 @@ impl Runner<'_> {
                 let (done, failed) = &mut *progress.lock().unwrap();
                 (*done, *failed) = (*done + batch.len(), *failed + failures);
                 let (suite, device, seconds) =
-                    (self.suite.name(), self.device.name(), began.elapsed().as_secs());
+                    (self.suite.name(), self.device, began.elapsed().as_secs());
                 eprintln!(
                     "{suite} on {device}: {done}/{}, {failed} failed, {seconds} s",
                     due.len()
@@ -83,7 +103,7 @@ impl Runner<'_> {
             Ok(())
         };
         thread::scope(|scope| {
-            let workers: Vec<_> = (0..self.options.jobs.get()).map(|_| scope.spawn(work)).collect();
+            let workers: Vec<_> = (0..self.pace.jobs.get()).map(|_| scope.spawn(work)).collect();
             workers.into_iter().try_for_each(|worker| worker.join().unwrap())
         })?;
         let all = journal.into_inner().unwrap().results;
@@ -114,9 +134,9 @@ impl Runner<'_> {
         let scratch = tempfile::tempdir()?;
         let path = scratch.path().join("transcript");
         let transcript = File::options().create(true).append(true).open(&path)?;
-        let mut command = self.suite.command(self.device, cases, scratch.path())?;
-        self.device.select(command.env("EMBLA_SIM_USAGE", &path));
+        let mut command = (self.start)(cases, scratch.path())?;
         command
+            .env("EMBLA_SIM_USAGE", &path)
             .stdin(Stdio::null())
             .stdout(transcript.try_clone()?)
             .stderr(transcript.try_clone()?);
@@ -130,9 +150,11 @@ impl Runner<'_> {
                     orderly: status.code().is_some(),
                 };
             }
-            if std::mem::replace(&mut length, transcript.metadata()?.len()) != length {
+            let has_printed =
+                std::mem::replace(&mut length, transcript.metadata()?.len()) != length;
+            if has_printed && self.suite.output_is_progress() {
                 last_output = Instant::now();
-            } else if last_output.elapsed().as_secs() >= self.options.timeout {
+            } else if last_output.elapsed().as_secs() >= self.pace.timeout {
                 child.kill()?;
                 child.wait()?;
                 break Ending { text: TIMED_OUT.to_owned(), orderly: false };
@@ -204,8 +226,24 @@ fn with_refusals(mut finished: Vec<Finished<'_>>) -> Vec<Finished<'_>> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::deqp::Module;
     use super::*;
+
+    struct Deqp;
+
+    impl Suite for Deqp {
+        fn name(&self) -> &str {
+            "deqp"
+        }
+
+        fn batches<'a>(&self, cases: &'a [String]) -> Vec<&'a [String]> {
+            vec![cases]
+        }
+
+        fn event<'a>(&self, line: &'a str) -> Option<Event<'a>> {
+            let begin = line.split('\'').nth(1).map(Event::Begin);
+            begin.or(line.contains("Pass").then_some(Event::End(Status::Pass)))
+        }
+    }
 
     #[test]
     fn a_transcript_is_shared_out_among_its_cases() {
@@ -213,8 +251,7 @@ mod tests {
                           Test case 'a'..\nthe model refuses a job: rule 3: no\n  Pass (Pass)\n\
                           Test case 'd'..\n";
         let ending = Ending { text: "crashed".to_owned(), orderly: false };
-        let module = Module { name: "gles2", program: "deqp-gles2".into() };
-        let finished = read_transcript(&module, transcript, &ending, &["a", "b", "c", "d"]);
+        let finished = read_transcript(&Deqp, transcript, &ending, &["a", "b", "c", "d"]);
         let summary: Vec<_> = finished
             .iter()
             .map(|done| (done.case, done.outcome.status, &*done.outcome.reason))

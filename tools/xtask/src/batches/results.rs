@@ -10,51 +10,51 @@ use anyhow::Result;
 use crate::workspace;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Status {
+pub(crate) enum Status {
     Pass,
     Skip,
     Fail,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Outcome {
-    pub(super) status: Status,
+pub(crate) struct Outcome {
+    pub(crate) status: Status,
     /// One line on why.
-    pub(super) reason: String,
+    pub(crate) reason: String,
 }
 
 impl Outcome {
-    pub(super) fn failure(reason: &str) -> Self {
+    pub(crate) fn failure(reason: &str) -> Self {
         Self { status: Status::Fail, reason: reason.to_owned() }
     }
 }
 
-pub(super) type Results = BTreeMap<String, Outcome>;
+pub(crate) type Results = BTreeMap<String, Outcome>;
 
-pub(super) fn with_status(results: &Results, status: Status) -> Vec<String> {
+pub(crate) fn with_status(results: &Results, status: Status) -> Vec<String> {
     let matching = results.iter().filter(|(_, outcome)| outcome.status == status);
     matching.map(|(case, _)| case.clone()).collect()
 }
 
 /// A finished case, with all that was printed while it ran.
 #[derive(Debug)]
-pub(super) struct Finished<'a> {
-    pub(super) case: &'a str,
-    pub(super) outcome: Outcome,
-    pub(super) messages: Vec<&'a str>,
-    pub(super) usage: Vec<&'a str>,
+pub(crate) struct Finished<'a> {
+    pub(crate) case: &'a str,
+    pub(crate) outcome: Outcome,
+    pub(crate) messages: Vec<&'a str>,
+    pub(crate) usage: Vec<&'a str>,
 }
 
 /// One suite's folder. `results.tsv` has a line for each run of a case, the last one counting;
 /// `usage.txt` has what the passing cases made the model do; `failures.log` has the others' output.
-pub(super) struct Journal {
+pub(crate) struct Journal {
     folder: PathBuf,
-    pub(super) results: Results,
-    pub(super) usage: BTreeSet<String>,
+    pub(crate) results: Results,
+    pub(crate) usage: BTreeSet<String>,
 }
 
 impl Journal {
-    pub(super) fn open(folder: &Path) -> Result<Self> {
+    pub(crate) fn open(folder: &Path) -> Result<Self> {
         let read = |name| match folder.join(name) {
             path if fs::exists(&path)? => workspace::read_text(&path),
             _ => Ok(String::new()),
@@ -74,7 +74,7 @@ impl Journal {
         })
     }
 
-    pub(super) fn record(&mut self, finished: Finished<'_>) -> Result<()> {
+    pub(crate) fn record(&mut self, finished: Finished<'_>) -> Result<()> {
         let Finished { case, outcome, messages, mut usage } = finished;
         usage.retain(|&item| {
             outcome.status == Status::Pass
