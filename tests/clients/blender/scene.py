@@ -19,7 +19,6 @@ scene.camera.data.lens = 70
 scene.render.engine = "BLENDER_WORKBENCH"
 scene.display.render_aa = "FXAA"
 scene.display.shading.color_type = "OBJECT"
-# Shadow volumes are extruded by a geometry shader.
 scene.display.shading.show_shadows = True
 scene.view_settings.view_transform = "Standard"
 scene.render.resolution_x, scene.render.resolution_y = WIDTH, HEIGHT

@@ -51,6 +51,8 @@ pub(super) struct Launch {
     is_idle: bool,
     /// What its log must have on Embla.
     signs: Vec<&'static str>,
+    /// What the model's record must have.
+    usage: Option<&'static str>,
 }
 
 impl Launch {
@@ -72,6 +74,7 @@ impl Launch {
             is_on_zink: false,
             is_idle: false,
             signs,
+            usage: None,
         }
     }
 
@@ -129,6 +132,11 @@ impl Launch {
     pub(super) fn logging(mut self, sign: &'static str) -> Self {
         self.signs.push(sign);
         self
+    }
+
+    /// The same for an item of the model's record.
+    pub(super) fn using(self, item: &'static str) -> Self {
+        Self { usage: Some(item), ..self }
     }
 
     /// `embla_run` goes inside a box, where it finds the suite's Mesa, and before a linker.
@@ -291,6 +299,10 @@ impl Running {
             ran_jobs || !is_model || self.launch.is_idle,
             self.blame("ran no job on the model")
         );
+        if let Some(item) = self.launch.usage.filter(|_| is_model) {
+            let is_used = workspace::read_text(usage)?.contains(item);
+            ensure!(is_used, self.blame(&format!("did not use {item:?}")));
+        }
         Ok(())
     }
 

@@ -30,8 +30,6 @@ use crate::workspace::{self, Binaries};
 /// The checks whose pictures make up `sheet.png`, row by row.
 const SHEET: [[&str; 3]; 2] =
     [["godot", "dolphin", "retroarch-shader"], ["wgpu-frame", "mpv-gpu-next", "gtk-rotated_text"]];
-/// The same for `stages.png`.
-const STAGES: [[&str; 3]; 1] = [["blender", "openarena", "vkd3d"]];
 
 /// The model's kernel interfaces, with cached buffers and without.
 const INTERFACES: [&str; 2] = ["1.6", "1.2"];
@@ -151,10 +149,8 @@ pub(crate) fn run(options: &Options) -> Result<()> {
         };
         check(&mut checker)?;
     }
-    for (name, sheet) in [("sheet", checker.sheet(&SHEET)), ("stages", checker.sheet(&STAGES))] {
-        if let Some(sheet) = sheet {
-            sheet.save(&output.join(format!("{name}.png")))?;
-        }
+    if let Some(sheet) = checker.sheet(&SHEET) {
+        sheet.save(&output.join("sheet.png"))?;
     }
     println!("Pictures and logs are in {}", output.display());
     let mut records = checker.usage_records();

@@ -49,9 +49,11 @@ pub(super) fn openarena(checker: &mut Checker) -> Result<()> {
              +set r_ext_multisample 4 +set cg_draw2D 0 +set con_notifytime 0"
         ))
         // Spectators have a fixed place on this map, and `fixedtime` makes the clock count frames.
-        .words("+devmap oa_ctf2 +fixedtime 50 +wait 10 +team spectator +wait 20")
+        .words("+devmap oa_dm4 +fixedtime 50 +wait 10 +team spectator +wait 20")
         // It is not told to quit: Zink may then destroy a swapchain that it has yet to present to.
-        .words("+screenshot frame +wait 4 +echo Saved:");
+        .words("+screenshot frame +wait 4 +echo Saved:")
+        // It would take one sample if it were refused four.
+        .using("sample_pattern Rotated4x");
     checker.targa("openarena", &game, "baseoa/screenshots/frame.tga", "Saved:");
     Ok(())
 }
