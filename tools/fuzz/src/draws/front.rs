@@ -68,6 +68,8 @@ settings! {
         /// The number of vertices depends on the first one's key, and most invocations make none.
         varies: bool = false,
         loops: bool = false,
+        /// The route is the invocation's number, as when a cube map is drawn.
+        own_route: bool = false,
         /// A strip ends after every so many vertices.
         strip: Option<u32> = None,
     }

@@ -247,6 +247,7 @@ impl Dice {
                 spare: if is_wide { 50 } else { it.pick(&[0, 0, 3]) },
                 varies: is_wide || it.percent(50),
                 loops: is_wide || it.percent(40),
+                own_route: it.percent(35),
                 strip: it.maybe(50, |it| it.0.u32(corners as u32..=4)),
             }
         };

@@ -175,7 +175,7 @@ fn amplify(draw: &Draw, geometry: &Geometry, input: &Made) -> Vec<Made> {
                     corners => strip[i..][..corners].to_vec(),
                 },
                 id: input.id + 1,
-                route: input.route + input.id + invocation,
+                route: invocation + if geometry.own_route { 0 } else { input.route + input.id },
                 last_vertex: input.last_vertex,
             }));
         }

@@ -49,7 +49,7 @@ fn vertex(draw: &Draw, frame: &Frame) -> Vec<u32> {
     let values = [position, color, distances, key, instance];
     match draw.front.tessellation.is_some() || draw.front.geometry.is_some() {
         true => w.pass_on(values),
-        false => Outputs::new(&mut w, draw, Stage::VERTEX).store(&mut w, values, frame),
+        false => Outputs::new(&mut w, draw, frame, Stage::VERTEX).store(&mut w, values),
     }
     w.finish(ExecutionModel::Vertex)
 }
@@ -121,7 +121,7 @@ fn evaluation(draw: &Draw, modes: &Tessellation, frame: &Frame) -> Vec<u32> {
     match draw.front.geometry {
         Some(_) => w.pass_on(values),
         None => {
-            Outputs::new(&mut w, draw, Stage::TESSELLATION_EVALUATION).store(&mut w, values, frame)
+            Outputs::new(&mut w, draw, frame, Stage::TESSELLATION_EVALUATION).store(&mut w, values)
         }
     }
     w.finish(ExecutionModel::TessellationEvaluation)
@@ -144,11 +144,11 @@ fn geometry(draw: &Draw, geometry: &Geometry, frame: &Frame) -> Vec<u32> {
     w.mode(OutputVertices, Some(geometry.vertices + geometry.spare));
 
     let inputs = w.arrays(StorageClass::Input, corners);
-    let outputs = Outputs::new(&mut w, draw, Stage::GEOMETRY);
+    let outputs = Outputs::new(&mut w, draw, frame, Stage::GEOMETRY);
     let (id, invocation) = (w.number(BuiltIn::PrimitiveId), w.number(BuiltIn::InvocationId));
     let id_output = w.declare(Type::I32, (Decoration::BuiltIn, BuiltIn::PrimitiveId as u32));
     let ([.., key, route], pixel) = (w.load_nth(&inputs, 0), w.push_constant(1));
-    let route = w.sum(&[route, id, invocation]);
+    let route = if geometry.own_route { invocation } else { w.sum(&[route, id, invocation]) };
     let count = if geometry.varies {
         let (sum, phase) =
             (w.sum(&[key, invocation]), w.with(invocation, Op::UMod, Geometry::PERIOD));
@@ -170,7 +170,7 @@ fn geometry(draw: &Draw, geometry: &Geometry, frame: &Frame) -> Vec<u32> {
         let shift = w.asm.op(Op::FMul, VEC4, &[pixels, pixel]);
         let key = if draw.front.tessellation.is_some() { key } else { w.sum(&[key, nth]) };
         let (position, next_id) = (w.shifted(position, shift), w.with(id, Op::IAdd, 1));
-        outputs.store(w, [position, color, distances, key, route], frame);
+        outputs.store(w, [position, color, distances, key, route]);
         w.asm.statement(Op::Store, &[id_output, next_id]);
         w.asm.statement(Op::EmitVertex, &[]);
     };
@@ -214,12 +214,12 @@ struct Outputs {
     key: Id,
     /// Each takes one lane of the distances.
     lanes: Vec<(Id, u32)>,
-    layer: Option<Id>,
-    viewport: Option<(Id, u32)>,
+    /// Each takes the route, modulo a count unless it is known to be less.
+    routes: Vec<(Id, Option<u32>)>,
 }
 
 impl Outputs {
-    fn new(w: &mut Writer, draw: &Draw, stage: Stage) -> Self {
+    fn new(w: &mut Writer, draw: &Draw, frame: &Frame, stage: Stage) -> Self {
         let Draw { shaders, front, .. } = draw;
         let built_in = |it| (Decoration::BuiltIn, it as u32);
         let position = w.declare(VEC4, built_in(BuiltIn::Position));
@@ -260,27 +260,32 @@ impl Outputs {
             lanes.push((w.declare(Type::F32, built_in(BuiltIn::PointSize)), 3));
         }
 
-        let mut route = |name, in_geometry| {
-            let is_geometry = stage == Stage::GEOMETRY;
-            w.asm.require(if is_geometry {
-                in_geometry
-            } else {
-                Capability::ShaderViewportIndexLayerEXT
-            });
-            w.declare(Type::I32, built_in(name))
-        };
-        let layer = front.writes_layer.then(|| route(BuiltIn::Layer, Capability::Geometry));
-        let viewport = (front.viewports > 1)
-            .then(|| (route(BuiltIn::ViewportIndex, Capability::MultiViewport), front.viewports));
-        Self { position, color, key, lanes, layer, viewport }
+        let choices = [
+            (front.writes_layer, Capability::Geometry, BuiltIn::Layer, frame.layers),
+            (
+                front.viewports > 1,
+                Capability::MultiViewport,
+                BuiltIn::ViewportIndex,
+                front.viewports,
+            ),
+        ];
+        let routes = choices.into_iter().filter(|it| it.0).map(|(_, capability, name, count)| {
+            w.asm.require(
+                front.geometry.map_or(Capability::ShaderViewportIndexLayerEXT, |_| capability),
+            );
+            let fits = front.geometry.is_some_and(|it| it.own_route && it.invocations <= count);
+            (w.declare(Type::I32, built_in(name)), (!fits).then_some(count))
+        });
+        Self { position, color, key, lanes, routes: routes.collect() }
     }
 
-    fn store(&self, w: &mut Writer, values: Values, frame: &Frame) {
+    fn store(&self, w: &mut Writer, values: Values) {
         let [position, color, distances, key, route] = values;
         let mut all = vec![[self.position, position], [self.color, color], [self.key, key]];
         all.extend(self.lanes.iter().map(|&(output, lane)| [output, w.lane(distances, lane)]));
-        let routes = self.layer.map(|it| (it, frame.layers)).into_iter().chain(self.viewport);
-        all.extend(routes.map(|(output, count)| [output, w.with(route, Op::UMod, count)]));
+        for &(output, count) in &self.routes {
+            all.push([output, count.map_or(route, |count| w.with(route, Op::UMod, count))]);
+        }
         all.iter().for_each(|operands| w.asm.statement(Op::Store, operands));
     }
 }
