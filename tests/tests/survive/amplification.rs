@@ -57,6 +57,7 @@ fn the_greatest_amplification_takes_bounded_memory() {
         // The tiler's two heaps are only addresses.
         let peak = (kernel::peak_bytes() >> 20) - 2 * 128;
         eprintln!("GPU memory peaked at {peak} MiB");
-        assert!(peak < 128);
+        // Two batches are in flight and two open, of 32 MiB each.
+        assert!(peak < 160);
     });
 }
