@@ -57,8 +57,19 @@ impl PhysicalDevice {
     pub fn features(&self) -> Features {
         let [etc2, astc, bc] = self.gpu.compressed_families();
         let is_coherent = self.gpu.is_coherent.into();
-        let has_geometry = (!self.debug.fallbacks.no_geometry).into();
+        let has_geometry = (self.has_front_stages() && !self.debug.fallbacks.no_geometry).into();
+        let has_front = self.has_front_stages().into();
         Features {
+            tessellation_shader: has_front,
+            multiview_tessellation_shader: has_front,
+            shader_tessellation_and_geometry_point_size: has_front,
+            fill_mode_non_solid: has_front,
+            shader_output_layer: has_front,
+            shader_output_viewport_index: has_front,
+            transform_feedback: has_front,
+            transform_feedback_preserves_provoking_vertex: has_front,
+            primitives_generated_query: has_front,
+            primitives_generated_query_with_rasterizer_discard: has_front,
             geometry_shader: has_geometry,
             geometry_streams: has_geometry,
             multiview_geometry_shader: has_geometry,
@@ -73,9 +84,20 @@ impl PhysicalDevice {
         }
     }
 
+    /// They read vertex buffers as images, and have no other way.
+    fn has_front_stages(&self) -> bool {
+        !self.debug.fallbacks.whole_ranges
+    }
+
     pub fn extensions(&self) -> impl Iterator<Item = Extension> {
-        let all = Extension::all(Scope::Device);
-        all.filter(|&it| it != Extension::VulkanMemoryModel || self.gpu.is_coherent)
+        use Extension::*;
+        Extension::all(Scope::Device).filter(|extension| match extension {
+            VulkanMemoryModel => self.gpu.is_coherent,
+            PrimitivesGeneratedQuery | ShaderViewportIndexLayer | TransformFeedback => {
+                self.has_front_stages()
+            }
+            _ => true,
+        })
     }
 
     /// Vulkan 1.3 needs the memory model, and 1.4 eight bits of filtering.

@@ -204,6 +204,8 @@ macro_rules! graphics_state {
             $($(#[$doc])* pub(crate) $field: $ty,)*
             /// By location.
             pub(crate) attributes: [Option<VertexAttribute>; limits::VERTEX_ATTRIBUTES],
+            /// No location from this one on has any.
+            locations: usize,
             pub(crate) has_dynamic_inputs: bool,
             /// Those after the first, which few programs have.
             further_viewports: Vec<ViewportTransform>,
@@ -231,7 +233,9 @@ macro_rules! graphics_state {
             pub(crate) fn copy_compiled(&mut self, from: &Self) {
                 $(self.$compiled = from.$compiled;)*
                 if !from.has_dynamic_inputs {
-                    self.attributes = from.attributes;
+                    let stale = std::mem::replace(&mut self.locations, from.locations);
+                    let used = ..stale.max(from.locations);
+                    self.attributes[used].copy_from_slice(&from.attributes[used]);
                 }
             }
 
@@ -401,6 +405,7 @@ impl GraphicsState {
             }
             State::Attribute(location, attribute) => {
                 self.attributes[usize::from(location)] = Some(attribute);
+                self.locations = self.locations.max(usize::from(location) + 1);
                 Dirty::VERTEX_BUFFERS
             }
             State::LineWidth(width) => self.line_width(|_| width),

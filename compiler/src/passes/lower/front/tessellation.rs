@@ -146,3 +146,40 @@ impl Thread for Evaluation {
         }))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ir;
+
+    fn control(body: &str) -> Shader {
+        let prologue = "shader.tesc
+            %0: i32 = const 0
+            %level: f32 = const 5.0
+            %own: i32 = system.invocation_id
+            %in: f32 = load_input.generic %0, %own";
+        ir::parse(&format!("{prologue}\n{body}")).unwrap()
+    }
+
+    #[test]
+    fn a_barrier_stays_only_if_another_invocation_reads_what_came_before() {
+        let stays = |vertex| {
+            settle_barriers(&mut control(&format!(
+                "store_output.generic %in, %0, %own
+                barrier.workgroup
+                %out: f32 = load_output.generic %0, {vertex}
+                store_output.generic[location=1] %out, %0, %own"
+            )))
+        };
+        assert_eq!([stays("%own"), stays("%0")], [false, true]);
+    }
+
+    #[test]
+    fn levels_are_constant_only_if_every_store_is() {
+        let levels = |value| {
+            constant_levels(&control(&format!("store_output.tess_level_inner[patch] {value}, %0")))
+        };
+        assert_eq!(levels("%level"), Some([0.0, 0.0, 0.0, 0.0, 5.0, 0.0, 0.0, 0.0]));
+        assert_eq!(levels("%in"), None);
+    }
+}
