@@ -93,7 +93,7 @@ pub(super) const PROBES: &[Probe] = &[
     assumption("single-target", ladder::depth, "The T720's framebuffer descriptor").on(Arch::V4),
     assumption("polygon-list", passes::polygon_list, "Several fragment jobs on one polygon list").or("wholepass"),
     assumption("strided-images", passes::strided_images, "Vertex buffers read as images").or("wholerange"),
-    assumption("restart-runs", passes::restart_runs, "Lists from a compute job, with thousands of restarts in a row").or("nogeometry"),
+    assumption("restart-runs", passes::restart_runs, "Lists from a compute job, with thousands of restarts in a row").or("nogeometry").without(&["wholerange"]),
     assumption("occlusion-counter", passes::occlusion_counter, "Precise occlusion queries"),
     assumption("small-tiles", passes::small_tiles, "Tiles of under 64 pixels").on(Arch::V5),
     assumption("full-tile-buffer", passes::full_tile_buffer, "Tiles that take over half the tile buffer").on(Arch::V5),
