@@ -135,7 +135,7 @@ mod tests {
 
     #[test]
     fn features_that_we_lack_are_left_out() {
-        let names = ["dEQP-VK.geometry.basic", "dEQP-VK.glsl.missing", "dEQP-VK.glsl.a_miss"];
+        let names = ["dEQP-VK.video.basic", "dEQP-VK.glsl.missing", "dEQP-VK.glsl.a_miss"];
         assert_eq!(without_left_out(names.map(Into::into).into()).unwrap(), [names[1]]);
     }
 }
