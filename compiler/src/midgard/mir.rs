@@ -366,6 +366,11 @@ impl Pipe {
         matches!(class, Some(LdStClass::Load | LdStClass::Store | LdStClass::Atomic))
     }
 
+    pub(super) fn accesses_image(&self) -> bool {
+        let class = self.load_store_op().map(LdStOp::class);
+        matches!(class, Some(LdStClass::LoadImage | LdStClass::StoreImage))
+    }
+
     /// Whether it takes its level of detail, or its result, from the rest of the quad.
     pub(super) fn needs_helpers(&self) -> bool {
         matches!(self.word, PipeWord::Texture(word)

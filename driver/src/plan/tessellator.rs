@@ -11,8 +11,7 @@ use crate::resource::limits::TESSELLATION_LEVEL;
 /// A float holds every multiple of the unit up to this.
 const ONE: u32 = 1 << 23;
 
-/// The least that a fractional level adds to an edge with two segments fewer, as a power of two.
-/// It keeps all points apart, and inner ones off the boundary.
+/// The bits of a level's fraction. Rounding up to them keeps an edge's points apart.
 const LEVEL_BITS: u32 = 12;
 
 /// How an edge is divided: the level in fixed point, and the segments that it rounds up to.
@@ -33,8 +32,8 @@ impl Edge {
             Spacing::FractionalEven => (whole.next_multiple_of(2), level.max(2.0)),
             Spacing::FractionalOdd => (whole | 1, level),
         };
-        let level = (level * (1 << LEVEL_BITS) as f32) as u32;
-        Self { level: level.max((segments.saturating_sub(2) << LEVEL_BITS) + 1), segments }
+        let level = (level * (1 << LEVEL_BITS) as f32).ceil() as u32;
+        Self { level, segments }
     }
 
     /// Where a segment starts. The two short ones are the nearest to the middle.
@@ -204,7 +203,8 @@ impl Tessellator {
                 1,
             );
         }
-        // If anything is divided, there must be a point inside.
+        // If anything is divided, so are the inner edges. With odd spacing, a level of one then
+        // leaves its points on the boundary, so that the inside is as with no division.
         if edges.iter().any(|edge| edge.segments > 1) {
             inner.for_each(|nth| edges[nth] = Edge::new(levels[nth], self.spacing, 2));
         }
@@ -253,10 +253,17 @@ mod tests {
                         [0, 1, 2].map(|nth| points[corners[nth] as usize].map(f64::from));
                     (b[0] - a[0]) * (c[1] - a[1]) - (b[1] - a[1]) * (c[0] - a[0])
                 });
-                assert!(doubled.clone().all(|it| it > 0.0), "{domain:?} {spacing:?} {levels:?}");
+                assert!(doubled.clone().all(|it| it >= 0.0), "{domain:?} {spacing:?} {levels:?}");
                 assert_eq!(doubled.sum::<f64>(), area, "{domain:?} {spacing:?} {levels:?}");
             }
         }
+    }
+
+    #[test]
+    fn an_odd_inner_level_of_one_adds_no_point_inside() {
+        let levels = [5.0, 2.0, 3.0, 4.0, 1.0, 1.0];
+        let points = pattern(Primitive::Quads, Spacing::FractionalOdd, levels).unwrap().points;
+        assert!(points.iter().all(|[u, v, _]| u.fract() == 0.0 || v.fract() == 0.0));
     }
 
     #[test]

@@ -18,7 +18,9 @@ impl Attempt<'_> {
     }
 
     fn may_pair(&self, a: Node, b: Node) -> bool {
-        !(self.job.survey.facts[a].is_addressed && self.job.survey.facts[b].is_addressed)
+        let [a, b] = [a, b].map(|node| &self.job.survey.facts[node]);
+        !(a.is_addressed && (b.is_addressed || b.accesses_image)
+            || a.accesses_image && b.is_addressed)
     }
 
     /// Places up to `count` ready instructions of a class that have room, and requests their

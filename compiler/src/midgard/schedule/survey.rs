@@ -42,6 +42,8 @@ pub(super) struct Facts {
     pub units: UnitSet,
     /// It goes to memory at an address. Mesa never puts two such in a bundle.
     pub is_addressed: bool,
+    /// Nothing shows that such a one works beside an addressed one.
+    pub accesses_image: bool,
     /// The earliest that it can finish, in ALU stages from the start of the block.
     pub depth: u32,
     /// The same, where instructions wait for their units.
@@ -230,6 +232,7 @@ fn facts(inst: &Inst, start: u32, live_out: &LiveList) -> Facts {
         class,
         units,
         is_addressed: inst.as_pipe().is_some_and(Pipe::is_addressed),
+        accesses_image: inst.as_pipe().is_some_and(Pipe::accesses_image),
         depth,
         finish: depth,
         only_feeds_ports: is_local && class != Class::Texture,
