@@ -163,6 +163,11 @@ impl<'a> Sets<'a> {
         self.set(slot).descriptors.get(slot.index as usize).unwrap_or_else(|| Descriptor::null())
     }
 
+    #[inline(always)]
+    pub(crate) fn has_nulls(&self) -> bool {
+        self.with_nulls != 0
+    }
+
     /// Whether a stage could reach a null descriptor in a way that `robustness` leaves unchecked.
     #[inline]
     pub(crate) fn needs_null_checks(&self, stage: &Stage, robustness: Robustness) -> bool {
@@ -170,7 +175,7 @@ impl<'a> Sets<'a> {
             (true, it) => it.view.is_null() && stage.fetches_texels(),
             (false, it) => it.buffer.size == 0 && robustness.buffers == Bounds::Unchecked,
         };
-        self.with_nulls != 0
+        self.has_nulls()
             && robustness.with(Robustness::FOR_NULLS) != robustness
             && stage.accesses.iter().any(is_unchecked)
     }

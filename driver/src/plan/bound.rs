@@ -14,8 +14,8 @@ use super::vertex_bounds;
 use crate::encode::{Arguments, DrawPart, TableInputs, draw_clip};
 use crate::error::Result;
 use crate::list::{BindPoint, Bindings};
-use crate::resource::Bounds;
-use crate::shader::{Dirty, Front, GraphicsPipeline, GraphicsProgram, Multisample, Stage, Variant};
+use crate::resource::{Bounds, Slot};
+use crate::shader::{Dirty, Front, GraphicsPipeline, GraphicsProgram, Multisample, Variant};
 
 pub(super) struct Bound<'b, 'a> {
     pub(super) bindings: &'b mut Bindings<'a>,
@@ -61,18 +61,18 @@ impl<'b, 'a> Bound<'b, 'a> {
         self.program.expect("a draw starts with an update")
     }
 
+    #[inline(always)]
     fn wanted_variant(&self, counts_invocations: bool, has_feedback: bool) -> Variant {
         let (pipeline, Bindings { state, sets, .. }) = (self.pipeline(), &*self.bindings);
         let sets = &sets[BindPoint::Graphics as usize];
-        let is_anisotropic = |stage: &Stage| {
-            stage.samplers.iter().any(|&(slot, _)| sets.descriptor(slot).sampler.is_anisotropic())
-        };
+        let is_anisotropic = |&slot: &Slot| sets.descriptor(slot).sampler.is_anisotropic();
         let (usual, channels) = (pipeline.usual(), pipeline.constant_channels);
         Variant {
             flat_depth: state.has_flat_depth(),
-            anisotropic: usual.may_be_anisotropic && usual.stages().any(is_anisotropic),
+            anisotropic: usual.may_be_anisotropic && usual.samplers.iter().any(is_anisotropic),
             constants_differ: channels != 0 && state.constants_differ(channels) == Some(true),
-            checks_nulls: usual.stages().any(|it| sets.needs_null_checks(it, pipeline.robustness)),
+            checks_nulls: sets.has_nulls()
+                && usual.stages().any(|it| sets.needs_null_checks(it, pipeline.robustness)),
             counts_invocations,
             captures: has_feedback && usual.could_capture(),
             ..usual

@@ -24,7 +24,7 @@ use super::stage::{Stage, StageId};
 use super::state::{Dirty, GraphicsState, corners};
 use super::variant::Targets;
 use crate::error::Result;
-use crate::resource::{Block, Bounds, Output, Outputs, Pools, SetLayout, limits};
+use crate::resource::{Block, Bounds, Output, Outputs, Pools, SetLayout, Slot, limits};
 
 pub(crate) struct GraphicsProgram {
     /// The stages that run before a draw, if any must. `vertex` is then their relay.
@@ -57,6 +57,8 @@ pub(crate) struct GraphicsProgram {
     pub(crate) reads_depth_stencil: bool,
     /// An anisotropic sampler calls for another variant.
     pub(crate) may_be_anisotropic: bool,
+    /// The samplers of all its stages.
+    pub(crate) samplers: Vec<Slot>,
     /// The changes that outdate either stage's cost.
     pub(crate) costs_follow: Dirty,
     /// The T720 has no blend records: its one is in the fragment state.
@@ -184,6 +186,7 @@ impl GraphicsProgram {
             reads_arguments: vertex.uniforms_follow.contains(Dirty::ARGUMENTS),
             may_be_anisotropic: compiled.stages().any(|it| it.resources.may_be_anisotropic),
             costs_follow: vertex.cost_follows,
+            samplers: Vec::new(),
             threads_per_pixel: 1,
             vertex,
             bounds: match (options.robust_buffers, options.robust_buffers2) {
@@ -216,6 +219,7 @@ impl GraphicsProgram {
                 program.fragment_varyings = fragment_varyings;
             }
         }
+        program.samplers = program.stages().flat_map(|it| &it.samplers).map(|it| it.0).collect();
         Ok(program)
     }
 
