@@ -28,12 +28,27 @@ pub(super) fn list_of(corners: u32) -> Topology {
     }
 }
 
+/// The vertices that the first primitive takes, and that each further one adds. Not for patches.
+pub(super) fn primitive_vertices(topology: Topology) -> (u32, u32) {
+    match topology {
+        Topology::POINT_LIST => (1, 1),
+        Topology::LINE_LIST => (2, 2),
+        Topology::LINE_STRIP => (2, 1),
+        Topology::TRIANGLE_LIST => (3, 3),
+        Topology::LINE_LIST_WITH_ADJACENCY => (4, 4),
+        Topology::LINE_STRIP_WITH_ADJACENCY => (4, 1),
+        Topology::TRIANGLE_LIST_WITH_ADJACENCY => (6, 6),
+        Topology::TRIANGLE_STRIP_WITH_ADJACENCY => (6, 2),
+        _ => (3, 1),
+    }
+}
+
 /// How consecutive vertices make primitives.
 #[derive(Clone, Copy)]
 struct Shape {
     topology: Topology,
     last_provokes: bool,
-    /// The vertices that the first primitive takes, and that each further one adds.
+    /// See [`primitive_vertices`].
     first: u32,
     further: u32,
 }
@@ -41,16 +56,8 @@ struct Shape {
 impl Shape {
     fn new(topology: Topology, last_provokes: bool, patch_size: u32) -> Self {
         let (first, further) = match topology {
-            Topology::POINT_LIST => (1, 1),
-            Topology::LINE_LIST => (2, 2),
-            Topology::LINE_STRIP => (2, 1),
-            Topology::TRIANGLE_LIST => (3, 3),
-            Topology::LINE_LIST_WITH_ADJACENCY => (4, 4),
-            Topology::LINE_STRIP_WITH_ADJACENCY => (4, 1),
-            Topology::TRIANGLE_LIST_WITH_ADJACENCY => (6, 6),
-            Topology::TRIANGLE_STRIP_WITH_ADJACENCY => (6, 2),
             Topology::PATCH_LIST => (patch_size, patch_size),
-            _ => (3, 1),
+            _ => primitive_vertices(topology),
         };
         Self { topology, last_provokes, first, further }
     }

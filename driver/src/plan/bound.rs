@@ -3,9 +3,8 @@
 use embla_compiler::abi::FrontValue;
 use embla_hw::GpuVa;
 
-use super::assembly::has_adjacency;
+use super::assembly::{has_adjacency, primitive_vertices};
 use super::cost::LastCost;
-use super::cut::primitive_vertices;
 use super::front_job::addresses;
 use super::pass::PassPlanner;
 use super::render_batch::pixel_cost;

@@ -3,7 +3,7 @@
 
 use ash::vk::PrimitiveTopology as Topology;
 
-use super::assembly::{Assembly, has_adjacency};
+use super::assembly::{Assembly, has_adjacency, primitive_vertices};
 use super::bound::Bound;
 use super::indices::Indices;
 use super::pass::PassPlanner;
@@ -25,17 +25,6 @@ const OWN_INDICES: Shaded = Shaded::PerIndex { bytes: 4, restart: false };
 
 /// Two draws that make one, and may need cutting again.
 type Cut = [Request; 2];
-
-/// The vertices that the first primitive takes, and that each further one adds.
-pub(super) fn primitive_vertices(topology: Topology) -> (u32, u32) {
-    match topology {
-        Topology::POINT_LIST => (1, 1),
-        Topology::LINE_LIST => (2, 2),
-        Topology::LINE_STRIP => (2, 1),
-        Topology::TRIANGLE_LIST => (3, 3),
-        _ => (3, 1),
-    }
-}
 
 impl<'a> PassPlanner<'a> {
     #[inline(never)]

@@ -126,7 +126,7 @@ impl<'a> PassPlanner<'a> {
     }
 
     /// The memory for a stage's records. The CPU can read it if it may have to route them.
-    pub(super) fn record_memory<const N: usize>(
+    fn record_memory<const N: usize>(
         &mut self,
         draw: &FrontDraw,
         sizes: [u32; N],

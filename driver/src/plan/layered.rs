@@ -71,12 +71,8 @@ impl<'a> PassPlanner<'a> {
         }
     }
 
-    pub(super) fn defer_to_other_layers(
-        &mut self,
-        command: impl FnOnce() -> Deferred<'a>,
-    ) -> Result<()> {
+    pub(super) fn defer_to_other_layers(&mut self, command: Deferred<'a>) -> Result<()> {
         let Some(others) = &mut self.other_layers else { return Ok(()) };
-        let command = command();
         // What follows a barrier may need the writes of every layer.
         let is_due = others.bytes > BATCH_BYTES
             || others.writes_memory && matches!(command, Deferred::Barrier(_));
@@ -96,7 +92,7 @@ impl<'a> PassPlanner<'a> {
         }
         others.bytes += u64::from(list.memory.size()) + size_of::<FrontDraw>() as u64;
         let position = self.queries.position;
-        self.defer_to_other_layers(|| Deferred::Draw(Box::new((draw.clone(), list, position))))
+        self.defer_to_other_layers(Deferred::Draw(Box::new((draw.clone(), list, position))))
     }
 
     /// Call before `range` is written.

@@ -131,7 +131,7 @@ impl<'a> PassPlanner<'a> {
             PassCommand::Clear(clear) => {
                 // In a multiview pass, layer zero stands for every view.
                 self.clear_attachment(clear, 0)?;
-                self.defer_to_other_layers(|| Deferred::Clear(clear))?;
+                self.defer_to_other_layers(Deferred::Clear(clear))?;
             }
             PassCommand::Rectangle(rectangle) => self.draw_rectangle(rectangle)?,
             PassCommand::Call(list) => {
@@ -139,7 +139,7 @@ impl<'a> PassPlanner<'a> {
                 bound.dirty = Dirty::all();
             }
             PassCommand::Barrier(dependency) => {
-                self.defer_to_other_layers(|| Deferred::Barrier(dependency))?;
+                self.defer_to_other_layers(Deferred::Barrier(dependency))?;
                 self.barrier(dependency, true)?;
                 (bound.dirty, bound.follows) = (bound.dirty | Dirty::SETS, Dirty::all());
             }
